@@ -1,0 +1,17 @@
+"""The regression gate for LLM features and agents."""
+
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from evalgate.library import Case, EvalgateError, gate, run_eval
+
+__all__ = ["Case", "EvalgateError", "gate", "run_eval"]
+
+
+def __getattr__(name: str) -> Any:
+    # Loaded on first use, so that the command line starts without pydantic.
+    if name not in __all__:
+        raise AttributeError(f"module 'evalgate' has no attribute {name!r}")
+    from evalgate import library
+
+    return getattr(library, name)

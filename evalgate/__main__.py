@@ -1,0 +1,3 @@
+from evalgate.cli.app import main
+
+main()

@@ -1,0 +1,38 @@
+"""The report that a run is compared with, or the reason why there is none."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from evalgate.core.facts import HISTORY_LENGTH, Facts, Predecessor
+from evalgate.core.report import Report, Result
+from evalgate.core.trial import Scorers
+from evalgate.core.values import digest
+
+
+@dataclass(frozen=True)
+class Baseline:
+    report: Report
+    facts: Facts = field(default_factory=Facts)
+    recordings: Path | None = None
+    branch: str | None = None
+    commit: str | None = None
+    behind: int = 0  # Commits between it and the one that the change was made on.
+
+    @property
+    def history(self) -> list[Predecessor]:
+        """Its predecessors' scores and its own, oldest first."""
+        own = Predecessor(
+            commit=self.commit, mean_score=self.report.mean_score, pass_rate=self.report.pass_rate
+        )
+        return [*self.facts.history, own][-HISTORY_LENGTH:]
+
+
+@dataclass(frozen=True)
+class NoBaseline:
+    reason: str = "No baseline was given. Pass --baseline REPORT or --base REF."
+    lookup_failed: bool = False
+
+
+def rescoring_digest(old: Result, scorers: Scorers) -> str:
+    fingerprints = {name: info.fingerprint for name, info in scorers.items()}
+    return digest([trial.output for trial in old.trials], fingerprints)

@@ -1,0 +1,86 @@
+"""One test case."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from evalgate.core.values import Json, as_text, digest
+
+EXPECTED_NAMES = ("expected_output", "ideal", "target", "answer", "reference")
+
+_ANSWER_KEY = re.compile(
+    rf"_*expected([\W_\d].*)?|rubric|scorers|outputs|{'|'.join(EXPECTED_NAMES)}", re.IGNORECASE
+)
+_LIKELY_ANSWER_KEY = re.compile(r"label|gold|truth|solution|answer|output", re.IGNORECASE)
+
+
+@dataclass(slots=True)
+class Case:
+    """An input, and what a right answer to it looks like. Without an `id`, one is derived from the input."""
+
+    id: str = ""
+    input: Json = None
+    expected: Json = None
+    tags: Sequence[str] = ()
+    metadata: dict[str, Json] = field(default_factory=dict)
+    rubric: str | None = None
+    scorers: Sequence[Json] = ()
+    # Set by evalgate.
+    trial: int = field(default=0, kw_only=True, compare=False)
+    files: tuple[Path, ...] = field(default=(), kw_only=True, repr=False)
+    files_digest: str = field(default="", kw_only=True, repr=False)
+    origin: str = field(default="", kw_only=True, repr=False, compare=False)
+
+
+def fingerprint(case: Case) -> str:
+    """Changes when the case is edited. Tags only sort cases, so they are not part of it."""
+    expected = [*map(as_text, case.expected)] if isinstance(case.expected, list) else as_text(case.expected)
+    return digest(case.input, expected, case.metadata, case.rubric, case.scorers, case.files_digest)
+
+
+def target_view(case: Case, trial: int) -> dict[str, Json]:
+    """All that a target may know about a case besides its input: nothing that gives the answer away."""
+    metadata = {
+        key: value
+        for key, value in case.metadata.items()
+        if not _ANSWER_KEY.fullmatch(key) and not (_LIKELY_ANSWER_KEY.search(key) and value == case.expected)
+    }
+    return {"id": case.id, "tags": list(case.tags), "metadata": metadata, "trial": trial}
+
+
+def scorer_view(case: Case, trial: int) -> dict[str, Json]:
+    return {
+        "id": case.id,
+        "input": case.input,
+        "expected": case.expected,
+        "tags": list(case.tags),
+        "metadata": case.metadata,
+        "rubric": case.rubric,
+        "trial": trial,
+    }
+
+
+@dataclass(frozen=True, slots=True)
+class Label:
+    """A score that a person gave to one output."""
+
+    case: Case
+    output: Json
+    score: float
+    scorer: str | None = None
+    note: str | None = None
+
+
+@dataclass(slots=True)
+class Answer:
+    """What a target gave, live or recorded."""
+
+    output: Json = None
+    error: str | None = None
+    tool_calls: Json = None
+    usage: Json = None
+
+
+# By case id, then by trial. The trial None stands for every trial.
+RecordedAnswers = dict[str, dict[int | None, Answer]]

@@ -1,0 +1,45 @@
+"""The ways in which things go wrong. Each has its own consequence, so none is caught as another."""
+
+
+class EvalgateError(Exception):
+    """Bad configuration, cases, usage or credentials. Ends the run without a verdict."""
+
+    exit_code = 2
+
+
+class CouldNotRun(EvalgateError):
+    """The set-up is right, but something that the run needs did not become available."""
+
+    exit_code = 3
+
+
+class CaseError(Exception):
+    """The target or a scorer failed on one case, which scores 0."""
+
+
+class Unjudged(Exception):
+    """A judge answered, but gave no verdict that can be used."""
+
+
+class Skipped(Exception):
+    """The case could not be tried, for a reason that says nothing about its quality."""
+
+
+class Refused(Exception):
+    """A rate limit or an outage: worth waiting out."""
+
+    def __init__(self, message: str, *, rate_limit: bool = False, retry_after: float | None = None) -> None:
+        super().__init__(message)
+        self.rate_limit = rate_limit
+        self.retry_after = retry_after
+
+
+class QuotaSpent(Exception):
+    """The account has no quota or credit left: waiting will not help."""
+
+
+def missing_extra(feature: str, extra: str) -> EvalgateError:
+    return EvalgateError(
+        f"{feature} needs the extra '{extra}'. Install it from a clone of evalgate with "
+        f"pip install '.[{extra}]', or give the host action `extras: {extra}`."
+    )

@@ -1,0 +1,98 @@
+"""run.json: what varies from run to run, and so has no place in the report."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Literal, TypeAlias
+
+from pydantic import BaseModel, ConfigDict, computed_field
+
+from evalgate.core.strict import NotNegative, Share
+from evalgate.core.trial import Fault, tidy
+from evalgate.core.values import Json
+
+Role: TypeAlias = Literal["target", "judges"]
+
+HISTORY_LENGTH = 20
+
+
+def add_dollars(amounts: Iterable[float | None]) -> float | None:
+    """One unknown price makes the sum unknown."""
+    every = list(amounts)
+    return None if None in every else tidy(math.fsum(amount or 0.0 for amount in every))
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    """One model call. A replayed one carries the tokens and price that it had when it was live."""
+
+    role: Role
+    model: str
+    source: Literal["live", "baseline", "cache", "reported"]
+    input_tokens: int
+    output_tokens: int
+    cost: float | None
+
+    @property
+    def replayed(self) -> bool:
+        return self.source in ("baseline", "cache")
+
+
+@dataclass(slots=True)
+class Meter:
+    """What one trial used."""
+
+    seconds: float | None = None
+    calls: list[Call] = field(default_factory=list)
+    recordings: dict[str, Json] = field(default_factory=dict)  # Parked lines, by key.
+    transcript: Json = None  # Parked.
+
+
+class _Stored(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False, defer_build=True)
+
+
+class Usage(_Stored):
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: NotNegative | None = 0.0
+
+
+class Predecessor(_Stored):
+    commit: str | None = None
+    mean_score: Share
+    pass_rate: Share
+
+
+class RescoredTrial(_Stored):
+    scores: dict[str, Share]
+    fault: Fault | None = None
+
+
+class Rescored(_Stored):
+    """Today's scorers on one case of the baseline."""
+
+    of: str  # A digest of the outputs and scorers, so that it is applied to no other baseline.
+    trials: list[RescoredTrial]
+
+
+class Facts(_Stored):
+    commit: str | None = None
+    started: str | None = None
+    seconds: NotNegative = 0.0
+    live_calls: int = 0
+    replayed_calls: int = 0
+    spend: NotNegative | None = 0.0
+    usage: dict[Role, Usage] = {}
+    unpriced_models: list[str] = []
+    cost_per_trial: NotNegative | None = None
+    history: list[Predecessor] = []
+    replayed_cases: list[str] = []  # Their trials are the baseline's own draws, so they add no noise.
+    rescored: dict[str, Rescored] = {}
+    latencies: dict[str, list[NotNegative]] = {}
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def latency_p95(self) -> float | None:
+        ordered = sorted(seconds for trials in self.latencies.values() for seconds in trials)
+        return ordered[math.ceil(0.95 * len(ordered)) - 1] if ordered else None

@@ -1,0 +1,70 @@
+"""Finds JSON in text, and values in JSON."""
+
+import functools
+import json
+import re
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from evalgate.core.values import Json, written_number
+
+if TYPE_CHECKING:
+    from jmespath.parser import ParsedResult
+
+MOST_FALSE_STARTS = 1000
+
+_OPENING = re.compile(r'\{\s*["}]|\[\s*[-\d"\[\]{tfn]')
+_DOTTED = re.compile(r"[\w$@ -]+(\.[\w$@ -]+)*")
+
+
+def _reject(constant: str) -> Json:
+    raise ValueError(f"{constant} is not JSON")
+
+
+STRICT_JSON = json.JSONDecoder(parse_float=written_number, parse_constant=_reject)
+
+
+def _embedded(text: str) -> Iterator[Json]:
+    position = false_starts = 0
+    while false_starts < MOST_FALSE_STARTS and (opening := _OPENING.search(text, position)):
+        try:
+            value, position = STRICT_JSON.raw_decode(text, opening.start())
+        except (ValueError, RecursionError) as error:
+            # Go on behind the broken part: a piece of a cut-off value is not the answer.
+            position = max(getattr(error, "pos", 0), opening.start() + 1)
+            false_starts += 1
+        else:
+            yield value
+
+
+def json_values(text: str) -> list[Json]:
+    """The JSON in a text, likeliest first: all of it, else fenced blocks, then objects, then arrays."""
+    try:
+        return [STRICT_JSON.decode(text)]
+    except (ValueError, RecursionError):
+        fenced = [value for block in text.split("```")[1::2] for value in _embedded(block)]
+        return fenced + sorted(_embedded(text), key=lambda value: not isinstance(value, dict))
+
+
+@functools.cache
+def compile_path(path: str) -> "ParsedResult":
+    """A dotted path such as `items.0.name`, or a JMESPath expression. Raises ValueError."""
+    import jmespath
+
+    if _DOTTED.fullmatch(path):
+        parts = path.split(".")
+        path = " | ".join(f'not_null([{part}], "{part}")' if part.isdecimal() else f'"{part}"' for part in parts)
+    try:
+        return jmespath.compile(path)
+    except ValueError:
+        raise ValueError("should be a dotted path, such as choices.0.text.") from None
+
+
+def value_at(value: Json, path: str) -> Json:
+    """None if there is nothing at the path."""
+    if isinstance(value, dict) and path in value:
+        return value[path]
+    try:
+        return compile_path(path).search(value)
+    except ValueError:
+        return None

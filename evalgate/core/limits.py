@@ -1,0 +1,20 @@
+"""Every bound on input, set well above real use. docs/limits.md lists them."""
+
+MB = 1024 * 1024
+
+FILE_BYTES = 200 * MB
+YAML_BYTES = 20 * MB
+REPORT_BYTES = 2048 * MB
+CASES = 500_000
+NESTING = 100
+YAML_ALIAS_BYTES = 20 * MB
+SHEET_CELLS = 10_000_000
+OUTPUT_BYTES = 10 * MB
+MODEL_BYTES = 64 * MB
+REGEX_SECONDS = 2.0
+STORE_BYTES = 1024 * MB
+ARTIFACT_BYTES = 1024 * MB
+
+
+def megabytes(size: int) -> str:
+    return f"{size // MB} MB"

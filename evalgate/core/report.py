@@ -1,0 +1,228 @@
+"""The report: all that passes from running to gating to rendering. Every figure derives from the trials."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal, TypeAlias
+
+from evalgate.core.rules import Rules
+from evalgate.core.trial import Grade, ScorerInfo, Scorers, Trial, at_least, grade, mean, passes, zero_grade
+from evalgate.core.values import Json
+
+Status: TypeAlias = Literal["passed", "failed", "error", "skipped"]
+
+
+def trial_status(trial: Trial, graded: Grade | None) -> Status:
+    if trial.fault:
+        return "skipped" if trial.fault == "skipped" else "error"
+    return "passed" if graded and graded.passed else "failed"
+
+
+@dataclass(slots=True)
+class Result:
+    id: str
+    input: Json
+    expected: Json
+    tags: Sequence[str]
+    fingerprint: str
+    scorers: Scorers = field(repr=False)
+    threshold: float = field(repr=False)
+    trials: list[Trial] = field(repr=False)
+    grades: list[Grade | None] = field(init=False, repr=False)
+    status: Status = field(init=False)
+    score: float | None = field(init=False)
+    scores: dict[str, float] = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.grades = [grade(t.scores, t.fault, self.scorers, self.threshold) for t in self.trials]
+        counted = self.counted
+        if not counted:
+            self.status, self.score, self.scores = "skipped", None, {}
+            return
+        if len(counted) == 1:
+            self.score, self.scores, passed = counted[0].score, counted[0].scores, counted[0].passed
+        else:
+            self.score = mean([each.score for each in counted])
+            self.scores = {name: mean([each.scores[name] for each in counted]) for name in self.scorers}
+            passed = passes(self.score, self.scores, self.scorers, self.threshold)
+        if all(trial.fault for trial in self.trials):
+            self.status = "error"
+        else:
+            self.status = "passed" if passed else "failed"
+
+    @property
+    def counted(self) -> list[Grade]:
+        """The grades behind the case's score: skipped trials count as nothing, and unjudged ones as 0."""
+        return [
+            graded or zero_grade(self.scorers)
+            for trial, graded in zip(self.trials, self.grades, strict=True)
+            if trial.fault != "skipped"
+        ]
+
+    @property
+    def shown(self) -> Trial:
+        """The trial that stands for the case: the first that ended as the case did."""
+        if len(self.trials) > 1:
+            for trial, graded in zip(self.trials, self.grades, strict=True):
+                if trial_status(trial, graded) == self.status:
+                    return trial
+        return self.trials[0]
+
+    @property
+    def output(self) -> Json:
+        return self.shown.output
+
+    @property
+    def error(self) -> str | None:
+        return self.shown.error
+
+    @property
+    def details(self) -> dict[str, dict[str, Json]]:
+        return self.shown.details
+
+
+@dataclass(frozen=True, slots=True)
+class Totals:
+    total: int
+    passed: int
+    pass_rate: float
+    mean_score: float
+
+    @classmethod
+    def of(cls, results: Sequence[Result]) -> "Totals":
+        scored = [result for result in results if result.score is not None]
+        return cls(
+            total=len(results),
+            passed=sum(result.status == "passed" for result in results),
+            pass_rate=mean([mean([float(each.passed) for each in result.counted]) for result in scored]),
+            mean_score=mean([result.score or 0.0 for result in scored]),
+        )
+
+
+@dataclass(frozen=True)
+class Settings:
+    threshold: float = 0.7
+    repeats: int = 1
+    max_repeats: int = 1
+    gate: Rules = field(default_factory=Rules)
+
+
+@dataclass(frozen=True)
+class Shard:
+    index: int
+    count: int
+    suite: str  # A digest of the whole suite, which all shards of a run share.
+    positions: list[int]  # Where its cases stand in the whole suite.
+
+
+@dataclass(frozen=True)
+class Report:
+    suite: str
+    settings: Settings
+    scorers: dict[str, ScorerInfo] = field(repr=False)
+    results: list[Result] = field(repr=False)
+    warnings: list[str] = field(default_factory=list)
+    corpus_commit: str | None = None
+    filtered: bool = False
+    shard: Shard | None = None
+    stopped: str | None = None  # Why the run ended early.
+
+    @property
+    def complete(self) -> bool:
+        return not (self.filtered or self.shard or self.stopped)
+
+    @cached_property
+    def _totals(self) -> Totals:
+        return Totals.of(self.results)
+
+    @property
+    def total(self) -> int:
+        return len(self.results)
+
+    @property
+    def passed(self) -> int:
+        return self._totals.passed
+
+    @property
+    def failed(self) -> int:
+        """Errors included."""
+        return self.total - self.passed - self.skipped
+
+    @cached_property
+    def errors(self) -> int:
+        return sum(result.status == "error" for result in self.results)
+
+    @cached_property
+    def skipped(self) -> int:
+        return sum(result.status == "skipped" for result in self.results)
+
+    @property
+    def pass_rate(self) -> float:
+        return self._totals.pass_rate
+
+    @property
+    def mean_score(self) -> float:
+        return self._totals.mean_score
+
+    @cached_property
+    def by_scorer(self) -> dict[str, float]:
+        scores: dict[str, list[float]] = defaultdict(list)
+        for result in self.results:
+            for name, score in result.scores.items():
+                scores[name].append(score)
+        return {name: mean(values) for name, values in scores.items()}
+
+    @cached_property
+    def tagged(self) -> dict[str, list[Result]]:
+        results: dict[str, list[Result]] = defaultdict(list)
+        for result in self.results:
+            for tag in result.tags:
+                results[tag].append(result)
+        return dict(sorted(results.items()))
+
+    @cached_property
+    def by_tag(self) -> dict[str, Totals]:
+        return {tag: Totals.of(results) for tag, results in self.tagged.items()}
+
+    @cached_property
+    def scorer_names(self) -> list[str]:
+        return list(dict.fromkeys(name for result in self.results for name in result.scorers))
+
+    @cached_property
+    def _passes_of_trials(self) -> list[tuple[int, int]]:
+        counted = (result.counted for result in self.results)
+        return [(sum(each.passed for each in grades), len(grades)) for grades in counted if grades]
+
+    def _chance_of_only(self, passing: bool) -> dict[int, float]:
+        """For each k that every case reaches: the chance that k of a case's trials all pass, or all fail."""
+        tallies = [(hits if passing else tried - hits, tried) for hits, tried in self._passes_of_trials]
+        fewest = min((tried for _, tried in tallies), default=0)
+        return {
+            k: mean([math.comb(hits, k) / math.comb(tried, k) for hits, tried in tallies])
+            for k in range(1, fewest + 1)
+        }
+
+    @cached_property
+    def pass_at_k(self) -> dict[int, float]:
+        """The chance that at least one of k trials passes."""
+        return {k: round(1 - chance, 12) for k, chance in self._chance_of_only(passing=False).items()}
+
+    @cached_property
+    def pass_hat_k(self) -> dict[int, float]:
+        """The chance that all of k trials pass."""
+        return self._chance_of_only(passing=True)
+
+    @property
+    def why_no_baseline(self) -> str | None:
+        """Why later runs must not be compared with this one."""
+        if self.stopped:
+            return f"its run ended early ({self.stopped})"
+        if self.shard:
+            return "it is a single shard"
+        if self.filtered:
+            return "it ran only some of the cases"
+        if not at_least(self.settings.gate.max_skipped * self.total, self.skipped):
+            return f"{self.skipped} of its {self.total} cases were skipped"
+        return None

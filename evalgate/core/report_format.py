@@ -1,0 +1,186 @@
+"""report.json, both ways. A format that has been released must stay readable."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import Annotated, NotRequired
+
+from pydantic import Field, TypeAdapter
+from typing_extensions import TypedDict
+
+from evalgate.core.report import Report, Result, Settings, Shard, trial_status
+from evalgate.core.rules import Rules
+from evalgate.core.spool import park
+from evalgate.core.strict import STORED, Share, SuiteName
+from evalgate.core.trial import Fault, ScorerInfo, Trial, unscored
+from evalgate.core.values import Json, to_json
+
+FORMAT = 1
+
+
+class _Evidence(TypedDict, total=False):
+    output: Json
+    error: str | None
+    details: dict[str, dict[str, Json]]
+    tool_calls: Json
+
+
+class StoredTrial(_Evidence):
+    scores: dict[str, Share]
+    fault: NotRequired[Fault | None]
+
+
+class _StoredResult(_Evidence):
+    id: str
+    input: Json
+    expected: Json
+    tags: list[str]
+    fingerprint: str
+    scorers: NotRequired[dict[str, ScorerInfo]]
+    trials: Annotated[list[StoredTrial], Field(min_length=1)]
+
+
+class _StoredReport(TypedDict):
+    suite: SuiteName
+    complete: bool
+    threshold: Share
+    repeats: Annotated[int, Field(ge=1)]
+    max_repeats: Annotated[int, Field(ge=1)]
+    gate: dict[str, Json]
+    scorers: dict[str, ScorerInfo]
+    warnings: list[str]
+    corpus_commit: str | None
+    filtered: bool
+    shard: Shard | None
+    stopped: str | None
+    results: list[_StoredResult]
+
+
+def summary(report: Report) -> dict[str, Json]:
+    return {
+        "format": FORMAT,
+        "suite": report.suite,
+        "complete": report.complete,
+        "total": report.total,
+        "passed": report.passed,
+        "failed": report.failed,
+        "errors": report.errors,
+        "skipped": report.skipped,
+        "pass_rate": report.pass_rate,
+        "mean_score": report.mean_score,
+        "by_scorer": report.by_scorer,
+        "by_tag": {tag: asdict(totals) for tag, totals in report.by_tag.items()},
+        "pass_at_k": report.pass_at_k,
+        "pass_hat_k": report.pass_hat_k,
+    }
+
+
+def _evidence(trial: Trial) -> dict[str, Json]:
+    evidence = {"output": trial.output, "error": trial.error, "details": trial.details}
+    if trial.parked_tool_calls is not None:
+        evidence["tool_calls"] = trial.tool_calls
+    return evidence
+
+
+def dump_trial(trial: Trial) -> dict[str, Json]:
+    return {"scores": trial.scores, "fault": trial.fault, **_evidence(trial)}
+
+
+def _dump_result(result: Result, report: Report) -> dict[str, Json]:
+    # A single trial's output is the case's, and is not stored twice.
+    single = len(result.trials) == 1
+    trials = [
+        {
+            "status": trial_status(trial, graded),
+            "score": graded.score if graded else None,
+            **({"scores": trial.scores, "fault": trial.fault} if single else dump_trial(trial)),
+        }
+        for trial, graded in zip(result.trials, result.grades, strict=True)
+    ]
+    stored = {
+        "id": result.id,
+        "status": result.status,
+        "score": result.score,
+        "scores": result.scores,
+        "input": result.input,
+        "expected": result.expected,
+        **_evidence(result.shown),
+        "tags": result.tags,
+        "fingerprint": result.fingerprint,
+        "trials": trials,
+    }
+    if own := {name: asdict(info) for name, info in result.scorers.items() if name not in report.scorers}:
+        stored["scorers"] = own
+    return stored
+
+
+def dump(report: Report) -> Iterator[str]:
+    """The text of report.json in pieces, one case a line, so that it is never in memory as a whole."""
+    head = {
+        **summary(report),
+        "threshold": report.settings.threshold,
+        "repeats": report.settings.repeats,
+        "max_repeats": report.settings.max_repeats,
+        "gate": report.settings.gate.model_dump(exclude_none=True),
+        "scorers": {name: asdict(info) for name, info in report.scorers.items()},
+        "warnings": report.warnings,
+        "corpus_commit": report.corpus_commit,
+        "filtered": report.filtered,
+        "shard": report.shard and asdict(report.shard),
+        "stopped": report.stopped,
+    }
+    yield json.dumps(head, ensure_ascii=False, indent=2).removesuffix("\n}") + ',\n  "results": ['
+    for index, result in enumerate(report.results):
+        yield f"{',' if index else ''}\n    {to_json(_dump_result(result, report))}"
+    yield "\n  ]\n}\n"
+
+
+def load_trial(stored: StoredTrial, evidence: _Evidence | None = None) -> Trial:
+    evidence = evidence or stored
+    return Trial(
+        park(evidence.get("output")),
+        stored["scores"],
+        evidence.get("details", {}),
+        stored.get("fault"),
+        evidence.get("error"),
+        park(evidence.get("tool_calls")),
+    )
+
+
+def _load_result(stored: _StoredResult, report: _StoredReport) -> Result:
+    scorers = report["scorers"] | stored["scorers"] if "scorers" in stored else report["scorers"]
+    single = len(stored["trials"]) == 1
+    trials = [load_trial(trial, stored if single else None) for trial in stored["trials"]]
+    if any(not trial.fault and unscored(trial.scores, scorers) for trial in trials):
+        raise ValueError(f"case {stored['id']!r} lacks a score")
+    return Result(
+        stored["id"],
+        stored["input"],
+        stored["expected"],
+        stored["tags"],
+        stored["fingerprint"],
+        scorers,
+        report["threshold"],
+        trials,
+    )
+
+
+def load(data: Json) -> Report:
+    """Raises ValueError for anything that is not a whole report."""
+    stored = TypeAdapter(_StoredReport).validate_python(data)
+    results = [_load_result(result, stored) for result in stored["results"]]
+    if len({result.id for result in results}) != len(results) or data.get("total") != len(results):
+        raise ValueError("its results do not add up to its total")
+    rules = Rules.model_validate(stored["gate"], context=STORED)
+    explained = stored["complete"] or stored["filtered"] or stored["shard"]
+    return Report(
+        suite=stored["suite"],
+        settings=Settings(stored["threshold"], stored["repeats"], stored["max_repeats"], rules),
+        scorers=stored["scorers"],
+        results=results,
+        warnings=stored["warnings"],
+        corpus_commit=stored["corpus_commit"],
+        filtered=stored["filtered"],
+        shard=stored["shard"],
+        stopped=stored["stopped"] or (None if explained else "marked as incomplete"),
+    )

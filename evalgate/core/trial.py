@@ -1,0 +1,127 @@
+"""One try at a case, and how its scores add up to a grade."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, TypeAlias
+
+from evalgate.core.spool import fetch
+from evalgate.core.strict import NotNegative, Share
+from evalgate.core.values import Json
+
+# Far below any real difference in scores, and far above float error.
+TOLERANCE = 1e-9
+
+Fault: TypeAlias = Literal["target", "scorer", "unjudged", "skipped"]
+
+
+def at_least(value: float, limit: float) -> bool:
+    return value >= limit - TOLERANCE
+
+
+def tidy(value: float) -> float:
+    """Drops float error, and the sign of a zero."""
+    return round(value, 12) + 0.0
+
+
+def mean(values: Sequence[float]) -> float:
+    if len(values) == 1:
+        return values[0]
+    return tidy(math.fsum(values) / len(values)) if values else 0.0
+
+
+@dataclass(frozen=True, slots=True)
+class ScorerInfo:
+    """What a report remembers of a scorer. The fingerprint covers how it measures, not how it counts."""
+
+    fingerprint: str
+    weight: NotNegative = 1.0
+    required: Share | None = None
+    judged: bool = False
+
+
+Scorers: TypeAlias = Mapping[str, ScorerInfo]
+
+
+@dataclass(slots=True)
+class Trial:
+    parked_output: Json = None
+    scores: dict[str, float] = field(default_factory=dict)
+    details: dict[str, dict[str, Json]] = field(default_factory=dict)
+    fault: Fault | None = None
+    error: str | None = None
+    parked_tool_calls: Json = None
+
+    @property
+    def output(self) -> Json:
+        return fetch(self.parked_output)
+
+    @property
+    def tool_calls(self) -> Json:
+        return fetch(self.parked_tool_calls)
+
+    def scores_valid_under(self, then: Scorers, now: Scorers) -> dict[str, float]:
+        """The scores that today's scorers would give as well."""
+        return {
+            name: score
+            for name, score in self.scores.items()
+            if name in now
+            and name in then
+            and now[name].fingerprint == then[name].fingerprint
+            and not self.details.get(name, {}).get("not_asked")
+        }
+
+
+@dataclass(slots=True)
+class Grade:
+    score: float
+    passed: bool
+    scores: dict[str, float]
+
+
+def judges_spared(scores: Mapping[str, float], scorers: Scorers) -> bool:
+    """Whether a required plain scorer has failed the trial, so that no judge is asked."""
+    return any(
+        info.required and not info.judged and name in scores and not at_least(scores[name], info.required)
+        for name, info in scorers.items()
+    )
+
+
+def unscored(scores: Mapping[str, float], scorers: Scorers) -> list[str]:
+    """The scorers that have yet to speak before a trial can be graded."""
+    spared = judges_spared(scores, scorers)
+    return [name for name, info in scorers.items() if name not in scores and not (spared and info.judged)]
+
+
+def passes(score: float, scores: Mapping[str, float], scorers: Scorers, threshold: float) -> bool:
+    return at_least(score, threshold) and all(
+        not info.required or at_least(scores[name], info.required) for name, info in scorers.items()
+    )
+
+
+def grade(scores: dict[str, float], fault: Fault | None, scorers: Scorers, threshold: float) -> Grade | None:
+    """None when the trial says nothing about quality."""
+    if fault in ("skipped", "unjudged"):
+        return None
+    if fault:
+        return zero_grade(scorers)
+    if judges_spared(scores, scorers):
+        scores = {name: 0.0 if info.judged else scores[name] for name, info in scorers.items()}
+    weighted = weights = 0.0
+    for name, info in scorers.items():
+        weighted += info.weight * scores[name]
+        weights += info.weight
+    score = tidy(weighted / weights) if weights else 0.0
+    return Grade(score, passes(score, scores, scorers, threshold), scores)
+
+
+def zero_grade(scorers: Scorers) -> Grade:
+    return Grade(0.0, False, dict.fromkeys(scorers, 0.0))
+
+
+def explain(detail: Mapping[str, Json]) -> str:
+    """A score's reason as a single text."""
+    reason = str(detail.get("reason", ""))
+    if "grades" not in detail:
+        return reason
+    return f"RUBRIC: {detail['rubric']} JUDGMENT: {reason}" if detail.get("rubric") else f"JUDGMENT: {reason}"

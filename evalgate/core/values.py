@@ -1,0 +1,77 @@
+"""JSON values, and the text that stands for them."""
+
+import hashlib
+import json
+import math
+from collections.abc import Iterable
+from typing import Any, TypeAlias
+
+Json: TypeAlias = Any
+
+to_json = json.JSONEncoder(ensure_ascii=False).encode
+_canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
+
+
+class WrittenNumber(float):
+    """A number that remembers its spelling, so that `2.50` stays `2.50` for text scorers."""
+
+    text: str
+
+
+def written_number(text: str) -> WrittenNumber | str:
+    number = WrittenNumber(text)
+    number.text = text
+    return number if math.isfinite(number) else text
+
+
+def as_text(value: Json) -> str:
+    if isinstance(value, str):
+        return value
+    if isinstance(value, WrittenNumber):
+        return value.text
+    return "" if value is None else to_json(value)
+
+
+def is_blank(value: Json) -> bool:
+    return value is None or (isinstance(value, str) and (not value or value.isspace()))
+
+
+def is_number(value: Json) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)
+
+
+def same_json(left: Json, right: Json) -> bool:
+    """Equality in which `true` is not 1."""
+    if isinstance(left, dict) and isinstance(right, dict):
+        return left.keys() == right.keys() and all(same_json(left[key], right[key]) for key in left)
+    if isinstance(left, list) and isinstance(right, list):
+        return len(left) == len(right) and all(map(same_json, left, right))
+    return isinstance(left, bool) == isinstance(right, bool) and bool(left == right)
+
+
+def digest(*values: Json, length: int = 16) -> str:
+    return hashlib.sha256(_canonical(values).encode()).hexdigest()[:length]
+
+
+def clip(text: str, length: int) -> str:
+    return text if len(text) <= length else text[: length - 1] + "…"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listed(names: Iterable[str], most: int = 5) -> str:
+    every = list(names)
+    shown = ", ".join(clip(name, 80) for name in every[:most])
+    return shown if len(every) <= most else f"{shown} and {len(every) - most:,} more"
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """The remedy for a name that does not exist."""
+    import difflib
+
+    known = list(choices)
+    if nearest := difflib.get_close_matches(word.lower(), known, n=1):
+        return f"Did you mean '{nearest[0]}'?"
+    return f"Choose from: {listed(known, 25)}." if known else "There are none."

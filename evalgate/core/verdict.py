@@ -1,0 +1,156 @@
+"""What the gate decided, and the evidence that people are shown."""
+
+from dataclasses import dataclass, field
+from typing import Literal, Self, TypeAlias
+
+from evalgate.core.report import Result
+from evalgate.core.trial import TOLERANCE
+from evalgate.core.values import Json
+
+ACCEPT_LABEL = "evalgate-accept"
+EXIT_CODES = {"pass": 0, "fail": 1, "inconclusive": 3}
+
+Unit: TypeAlias = Literal["score", "share", "dollars", "seconds"]
+State: TypeAlias = Literal["held", "broken", "undecided", "noise", "warned", "accepted", "unchecked"]
+
+
+def figure(value: float | None, unit: Unit = "score", beside: float | None = None) -> str:
+    """A figure with enough digits to tell it from the limit that it stands beside."""
+    if value is None:
+        return "–"
+    scale, digits, pattern = {
+        "score": (1, 3, "{}"),
+        "share": (100, 1, "{}%"),
+        "dollars": (1, 4 if 0 < value < 0.01 else 2, "${}"),
+        "seconds": (1, 2, "{} s"),
+    }[unit]
+    while beside is not None and abs(value - beside) > TOLERANCE and digits < 9:
+        if f"{value * scale:.{digits}f}" != f"{beside * scale:.{digits}f}":
+            break
+        digits += 1
+    return pattern.format(f"{value * scale:.{digits}f}")
+
+
+@dataclass(frozen=True)
+class Check:
+    """One rule, applied. For a regression, `actual` is the fall from `before` to `after`."""
+
+    rule: str
+    state: State
+    message: str = ""
+    label: str = ""  # Checks without one are no row of the table.
+    unit: Unit = "score"
+    actual: float | None = None
+    limit: float | None = None
+    before: float | None = None
+    after: float | None = None
+    subject: str = ""  # The tag or scorer, for a slice.
+
+    @property
+    def is_regression(self) -> bool:
+        return self.rule.endswith("max_regression")
+
+    @property
+    def blocks(self) -> bool:
+        return self.state in ("broken", "undecided")
+
+
+class Reason(str):
+    """Why the gate did not pass: a sentence that also carries the rule and its figures."""
+
+    rule: str
+    message: str
+    actual: float | None
+    limit: float | None
+
+    @classmethod
+    def of(cls, check: Check) -> Self:
+        reason = cls(f"{check.rule}: {check.message}")
+        reason.rule, reason.message = check.rule, check.message
+        reason.actual, reason.limit = check.actual, check.limit
+        return reason
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    """One case in both reports, scored alike."""
+
+    old: Result
+    new: Result
+    before: float
+    after: float
+    flickers: bool  # The difference is within what the case's own trials vary by.
+
+
+@dataclass(frozen=True)
+class Noise:
+    standard_error: float
+    detectable: float  # The smallest fall that the gate catches four times in five.
+
+
+@dataclass(frozen=True)
+class Comparison:
+    changes: list[Change] = field(repr=False)
+    added: list[str]
+    removed: list[str]
+    changed: list[str]
+    before: float | None
+    after: float | None
+    fall: float | None
+    noise: Noise | None
+    by_scorer: dict[str, tuple[float, float]]
+    by_tag: dict[str, tuple[float, float]]
+
+    @property
+    def regressed(self) -> list[Change]:
+        return [change for change in self.changes if change.after < change.before - TOLERANCE]
+
+    @property
+    def improved(self) -> list[Change]:
+        return [change for change in self.changes if change.after > change.before + TOLERANCE]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    checks: list[Check]
+    warnings: list[str]
+    comparison: Comparison | None = field(default=None, repr=False)
+    weakened: list[str] = field(default_factory=list)
+    accepted: bool = False
+
+    @property
+    def verdict(self) -> str:
+        states = {check.state for check in self.checks}
+        return "fail" if "broken" in states else "inconclusive" if "undecided" in states else "pass"
+
+    @property
+    def ok(self) -> bool:
+        return self.verdict == "pass"
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    @property
+    def reasons(self) -> list[Reason]:
+        blocking = [check for check in self.checks if check.blocks]
+        return [Reason.of(check) for check in sorted(blocking, key=lambda check: check.state != "broken")]
+
+    @property
+    def regression(self) -> float | None:
+        return self.comparison.fall if self.comparison else None
+
+    def as_json(self) -> dict[str, Json]:
+        compared = self.comparison
+        return {
+            "verdict": self.verdict,
+            "reasons": [vars(reason) for reason in self.reasons],
+            "warnings": self.warnings,
+            "regression": self.regression,
+            "regressed": [change.new.id for change in compared.regressed] if compared else [],
+            "improved": [change.new.id for change in compared.improved] if compared else [],
+            "added": compared.added if compared else [],
+            "removed": compared.removed if compared else [],
+            "changed": compared.changed if compared else [],
+            "weakened": self.weakened,
+            "accepted": self.accepted,
+        }

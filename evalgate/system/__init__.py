@@ -1,0 +1,1 @@
+"""Other processes: commands, Python workers and git."""

@@ -1,0 +1,138 @@
+"""Runs a user's command with bounded output, and leaves nothing of it running."""
+
+import asyncio
+import contextlib
+import os
+import shlex
+import signal
+from collections.abc import AsyncIterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from evalgate.core import limits
+from evalgate.core.errors import CaseError, EvalgateError
+from evalgate.core.redaction import redact
+
+KEPT_LOG_BYTES = 8192
+SHOWN_LOG_CHARACTERS = 1500
+DRAIN_SECONDS = 0.5
+
+
+def kill_group(pid: int) -> None:
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.killpg(pid, signal.SIGKILL)
+
+
+def describe_exit(code: int) -> str:
+    return f"exit code {code}" if code >= 0 else f"killed by signal {-code}"
+
+
+class LogTail(asyncio.Protocol):
+    """Keeps the end of what a process prints."""
+
+    def __init__(self) -> None:
+        self._data = b""
+
+    def data_received(self, data: bytes) -> None:
+        self._data = (self._data + data[-KEPT_LOG_BYTES:])[-KEPT_LOG_BYTES:]
+
+    def clear(self) -> None:
+        self._data = b""
+
+    def text(self) -> str:
+        # Redacted before it is cut, so that no half of a secret is left.
+        return redact(self._data.decode(errors="replace")).strip()[-SHOWN_LOG_CHARACTERS:]
+
+
+@dataclass(frozen=True)
+class Finished:
+    code: int
+    stdout: str
+    stderr: str
+
+    @property
+    def failure(self) -> str:
+        return describe_exit(self.code) + (f": {self.stderr}" if self.stderr else "")
+
+
+class _Process(asyncio.SubprocessProtocol):
+    def __init__(self) -> None:
+        self.stdout = bytearray()
+        self.stderr = LogTail()
+        self.ended = asyncio.Event()
+        self.drained = asyncio.Event()
+
+    def pipe_data_received(self, fd: int, data: bytes) -> None:
+        if fd == 2:
+            self.stderr.data_received(data)
+        elif len(self.stdout) <= limits.OUTPUT_BYTES:
+            self.stdout += data
+        else:
+            self.ended.set()
+
+    def process_exited(self) -> None:
+        self.ended.set()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self.drained.set()
+
+    async def drain(self, seconds: float) -> None:
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(self.drained.wait(), seconds)
+
+
+def argv(command: str | list[str]) -> list[str]:
+    return ["/bin/sh", "-c", command] if isinstance(command, str) else command
+
+
+@contextlib.asynccontextmanager
+async def command_run(
+    command: str | list[str], *, cwd: Path, env: Mapping[str, str], stdin: str = "", keep_children: bool = False
+) -> AsyncIterator[Finished]:
+    """Runs the command to its end. With `keep_children`, what it started lives until the block ends."""
+    line = command if isinstance(command, str) else shlex.join(command)
+    try:
+        transport, process = await asyncio.get_running_loop().subprocess_exec(
+            _Process, *argv(command), cwd=cwd, env=env, start_new_session=True
+        )
+    except (FileNotFoundError, PermissionError) as error:
+        raise EvalgateError(f"The command `{line}` cannot be started: {error.strerror}. Check its path.") from None
+    except OSError as error:
+        raise CaseError(f"the command could not be started: {error.strerror}") from None
+    try:
+        pipe = transport.get_pipe_transport(0)
+        assert isinstance(pipe, asyncio.WriteTransport)
+        pipe.write(stdin.encode(errors="replace"))
+        pipe.close()
+        await process.ended.wait()
+        if not keep_children:
+            kill_group(transport.get_pid())
+        await process.drain(0.01 if keep_children else DRAIN_SECONDS)
+        if len(process.stdout) > limits.OUTPUT_BYTES:
+            raise CaseError(f"the output is over the limit of {limits.megabytes(limits.OUTPUT_BYTES)}")
+        finished = Finished(
+            transport.get_returncode() or 0, process.stdout.decode(errors="replace"), process.stderr.text()
+        )
+        if isinstance(command, str) and finished.code == 127 and "not found" in finished.stderr:
+            raise EvalgateError(f"The command `{line}` cannot be started: {finished.stderr}. Check its path.")
+        yield finished
+    finally:
+        kill_group(transport.get_pid())
+        if transport.get_returncode() is None:
+            await process.drain(DRAIN_SECONDS)
+        transport.close()
+
+
+async def run_command(command: str | list[str], *, cwd: Path, env: Mapping[str, str], stdin: str = "") -> Finished:
+    async with command_run(command, cwd=cwd, env=env, stdin=stdin) as finished:
+        return finished
+
+
+def kill_marked(variable: str, value: str) -> None:
+    """Kills what left its process group: every process that inherited this environment variable."""
+    import psutil
+
+    for process in psutil.process_iter():
+        with contextlib.suppress(psutil.Error, OSError):
+            if process.environ().get(variable) == value:
+                process.kill()

@@ -1,0 +1,42 @@
+"""Calls a function that was handed to the library, which may be a closure that no worker could import."""
+
+import asyncio
+import contextlib
+import inspect
+import json
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future, InvalidStateError
+from typing import Any
+
+from evalgate.core.values import Json
+from evalgate.system.worker_main import describe, jsonable, takes_case
+from evalgate.system.workers import Raised
+
+
+def _in_thread(function: Callable[..., Any], arguments: tuple[Any, ...]) -> "asyncio.Future[Any]":
+    """In a daemon thread, so that a call that outlives its timeout does not keep the program alive."""
+    future: Future[Any] = Future()
+
+    def call() -> None:
+        with contextlib.suppress(InvalidStateError):
+            try:
+                future.set_result(function(*arguments))
+            except BaseException as error:
+                future.set_exception(Raised(**describe(error)))
+
+    threading.Thread(target=call, daemon=True).start()
+    return asyncio.wrap_future(future)
+
+
+async def call_in_process(function: Callable[..., Any], value: Json, case: object = None) -> Json:
+    arguments = (value, case) if case is not None and takes_case(function) else (value,)
+    try:
+        result = await _in_thread(function, arguments)
+        if inspect.isawaitable(result):
+            result = await result
+        return result if isinstance(result, str) else json.loads(json.dumps(result, default=jsonable))
+    except Raised:
+        raise
+    except Exception as error:
+        raise Raised(**describe(error)) from error

@@ -1,0 +1,243 @@
+"""Runs a user's function for evalgate, in the user's own interpreter (3.9 or later, standard library only).
+
+The process begins as a nursery: it imports the function once, then forks a worker for each request on
+its control socket. A worker answers one JSON line with another.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import importlib
+import importlib.machinery
+import inspect
+import json
+import os
+import signal
+import socket
+import sys
+import threading
+import traceback
+from collections.abc import Callable
+from types import SimpleNamespace
+from typing import Any
+
+LONGEST_MESSAGE = 20_000
+
+
+class CaseView(SimpleNamespace):
+    """Reads as `case.id` and as `case["id"]`."""
+
+    def __getitem__(self, name: str) -> Any:
+        return vars(self)[name]
+
+    def get(self, name: str, default: Any = None) -> Any:
+        return vars(self).get(name, default)
+
+
+def takes_case(function: Callable[..., Any]) -> bool:
+    """Whether there is a second parameter for the case. One with a default must be named `case`."""
+    try:
+        parameters = list(inspect.signature(function).parameters.values())
+    except (TypeError, ValueError):
+        return False
+    positional = [p for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
+    return len(positional) > 1 and (positional[1].default is inspect.Parameter.empty or positional[1].name == "case")
+
+
+def jsonable(value: Any) -> Any:
+    """The `default` of json.dumps: pydantic models, dataclasses and NumPy's numbers."""
+    if hasattr(value, "model_dump"):
+        return value.model_dump(mode="json")
+    if hasattr(value, "__dataclass_fields__"):
+        return {name: getattr(value, name) for name in value.__dataclass_fields__}
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    raise TypeError(f"returned a {type(value).__name__}; return text or a JSON value")
+
+
+def _sdk_fault(error: BaseException) -> str | None:
+    names = {kind.__name__ for kind in type(error).__mro__ if kind.__module__.split(".")[0] in ("openai", "anthropic")}
+    if "AuthenticationError" in names:
+        return "credentials"
+    if "RateLimitError" in names:
+        return "rate_limit"
+    if "APIConnectionError" in names or ("APIStatusError" in names and getattr(error, "status_code", 0) >= 500):
+        return "outage"
+    return None
+
+
+def describe(error: BaseException) -> dict[str, Any]:
+    """The error's type and message, and whether a model SDK's error is behind it."""
+    fault, causes = None, [error]
+    for _ in range(50):
+        if fault or not causes:
+            break
+        cause = causes.pop()
+        fault = _sdk_fault(cause)
+        causes += [each for each in (cause.__cause__ or cause.__context__, *getattr(cause, "exceptions", ())) if each]
+    return {"type": type(error).__name__, "message": str(error)[:LONGEST_MESSAGE], "fault": fault}
+
+
+def _is_users(path: str, root: str) -> bool:
+    return os.path.abspath(path).startswith(root + os.sep) and "site-packages" not in path
+
+
+def load(name: str, root: str) -> Callable[..., Any]:
+    module, _, attributes = name.partition(":")
+    imported = importlib.import_module(module.removesuffix(".py").strip("./").replace("/", "."))
+    function: Any = functools.reduce(getattr, attributes.split("."), imported)
+    if not callable(function):
+        raise TypeError(f"{attributes} is not a function")
+    return function  # type: ignore[no-any-return]
+
+
+def describe_import_error(error: BaseException, root: str) -> dict[str, Any]:
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if _is_users(frame.filename, root)]
+    frames = [frame for frame in frames if frame.filename != __file__ and not frame.filename.startswith("<")]
+    place = f" ({os.path.relpath(frames[-1].filename, root)}:{frames[-1].lineno})" if frames else ""
+    return {"unloadable": f"{type(error).__name__}: {str(error)[:LONGEST_MESSAGE]}{place}"}
+
+
+@functools.cache
+def event_loop() -> Any:
+    """One loop for the worker's life, since an async client is tied to the loop that it first ran on."""
+    import asyncio
+
+    loop = asyncio.new_event_loop()
+    asyncio.set_event_loop(loop)
+    return loop
+
+
+def answer(function: Callable[..., Any], with_case: bool, request: dict[str, Any], limit: int) -> str:
+    try:
+        if "cwd" in request:
+            os.chdir(request["cwd"])
+        os.environ.update(request.get("env", {}))
+        arguments = (request["value"], CaseView(**request["case"])) if with_case else (request["value"],)
+        value = function(*arguments)
+        if inspect.isawaitable(value):
+            value = event_loop().run_until_complete(value)
+        reply = json.dumps({"value": value}, default=jsonable, ensure_ascii=False)
+        return reply if len(reply) <= limit else json.dumps({"too_large": True})
+    except BaseException as error:
+        return json.dumps({"raised": describe(error)})
+
+
+def serve(channel: int, function: Callable[..., Any] | None, setup: dict[str, Any]) -> None:
+    os.set_inheritable(channel, False)
+    # A child of the user's code must not hold the channel open, or our death would go unnoticed.
+    null = os.open(os.devnull, os.O_RDWR)
+    os.register_at_fork(after_in_child=lambda: os.dup2(null, channel, inheritable=False))
+    with open(channel, "rb", closefd=False) as requests, open(channel, "wb", closefd=False) as replies:
+
+        def send(text: str) -> None:
+            replies.write(text.encode(errors="backslashreplace") + b"\n")
+            replies.flush()
+
+        with_case = function is not None and takes_case(function)
+        for line in requests:
+            request = json.loads(line)
+            if function is None:
+                try:
+                    os.chdir(request.get("cwd", "."))
+                    os.environ.update(request.get("env", {}))
+                    function = load(setup["function"], setup["root"])
+                    with_case = takes_case(function)
+                except BaseException as error:
+                    send(json.dumps(describe_import_error(error, setup["root"])))
+                    return
+            send(answer(function, with_case, request, setup["limit"]))
+
+
+def fork_worker(control: socket.socket, fds: list[int], function: Any, setup: dict[str, Any]) -> int:
+    channel, log = fds
+    pid = os.fork()
+    if pid == 0:
+        try:
+            os.setpgid(0, 0)
+            control.close()
+            os.dup2(log, 1)
+            os.dup2(log, 2)
+            os.close(log)
+            if "numpy.random" in sys.modules:
+                sys.modules["numpy.random"].seed()  # Unlike `random`, it would repeat itself in every worker.
+            if "tempfile" in sys.modules:
+                sys.modules["tempfile"].tempdir = None  # type: ignore[attr-defined]
+            serve(channel, function, setup)
+        finally:
+            os._exit(0)
+    with contextlib.suppress(OSError):
+        os.setpgid(pid, pid)
+    os.close(channel)
+    os.close(log)
+    return pid
+
+
+def reap(pid: int) -> int:
+    with contextlib.suppress(OSError):
+        os.killpg(pid, signal.SIGKILL)
+    try:
+        return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+    except ChildProcessError:
+        return 0
+
+
+def open_files() -> int:
+    """How many files and sockets are open, apart from logs, which processes can share."""
+    if sys.platform != "linux":
+        return 0
+    handlers = getattr(sys.modules.get("logging"), "_handlerList", [])
+    logs = sum(bool(getattr(each(), "baseFilename", None) and each().stream) for each in handlers)
+    return len(os.listdir("/proc/self/fd")) - logs
+
+
+def keep_no_bytecode_of(root: str) -> None:
+    """Cached bytecode goes by size and second, so it could hide an edit to the code under test."""
+    loader: Any = importlib.machinery.SourceFileLoader
+    write = loader.set_data
+    loader.set_data = lambda self, path, *a, **k: None if _is_users(path, root) else write(self, path, *a, **k)
+
+
+def main() -> None:
+    setup = json.loads(sys.argv.pop())
+    control = socket.socket(fileno=setup["control"])
+    control.set_inheritable(False)
+    own_folder = os.path.dirname(os.path.realpath(__file__))
+    sys.path[:] = [setup["root"], *(entry for entry in sys.path if os.path.realpath(entry) != own_folder)]
+    keep_no_bytecode_of(setup["root"])
+
+    def send(message: dict[str, Any]) -> None:
+        control.sendall(json.dumps(message).encode() + b"\n")
+
+    function, files = None, open_files()
+    if setup["preload"]:
+        try:
+            function = load(setup["function"], setup["root"])
+        except BaseException as error:
+            send(describe_import_error(error, setup["root"]))
+            return
+    # Threads do not survive a fork, and workers must not share a connection.
+    send({"forkable": sys.platform == "linux" and threading.active_count() == 1 and open_files() <= files})
+
+    workers: set[int] = set()
+    try:
+        while True:
+            message, fds, _, _ = socket.recv_fds(control, 64, 2)
+            if not message:
+                break
+            if fds:
+                pid = fork_worker(control, fds, function, setup)
+                workers.add(pid)
+                send({"pid": pid})
+            else:
+                workers.discard(int(message))
+                send({"code": reap(int(message))})
+    finally:  # Also when evalgate was killed.
+        for pid in workers:
+            reap(pid)
+        os.killpg(0, signal.SIGKILL)
+
+
+if __name__ == "__main__":
+    main()

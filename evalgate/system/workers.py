@@ -1,0 +1,246 @@
+"""Calls a user's Python function in worker processes, which a timeout can really stop."""
+
+import asyncio
+import contextlib
+import json
+import os
+import socket
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from evalgate.core import limits
+from evalgate.core.errors import CaseError, EvalgateError
+from evalgate.core.values import Json
+from evalgate.system.commands import LogTail, describe_exit, kill_group
+
+WORKER_MAIN = Path(__file__).with_name("worker_main.py")
+IMPORT_SECONDS = 300
+CONTROL_SECONDS = 30
+
+
+class Raised(CaseError):
+    """The user's function raised. `fault` names the model SDK's error behind it, if there is one."""
+
+    def __init__(self, type: str, message: str, fault: str | None) -> None:
+        super().__init__(f"{type}: {message}" if message else type)
+        self.message = message
+        self.fault = fault
+
+
+def default_interpreter() -> str:
+    environment = os.environ.get("VIRTUAL_ENV")
+    if environment and (python := Path(environment, "bin", "python")).exists():
+        return str(python)
+    return sys.executable
+
+
+@dataclass(frozen=True)
+class Function:
+    name: str
+    root: Path
+    interpreter: str
+
+    def unloadable(self, why: str) -> EvalgateError:
+        advice = f" Imports resolve from the folder of eval.yml, in {self.interpreter}." if "Module" in why else ""
+        return EvalgateError(f"{self.name} cannot be loaded: {why}.{advice}")
+
+
+async def _watch(read_end: int) -> tuple[asyncio.ReadTransport, LogTail]:
+    return await asyncio.get_running_loop().connect_read_pipe(LogTail, os.fdopen(read_end, "rb", 0))
+
+
+class _Nursery:
+    """The process that imports the function and forks the workers."""
+
+    def __init__(self) -> None:
+        self._control, self._their_control = socket.socketpair()
+        self._control.setblocking(False)
+        self._asking = asyncio.Lock()
+        self._process: asyncio.subprocess.Process | None = None
+        self._log_pipe: asyncio.ReadTransport | None = None
+        self.alive = True
+
+    async def start(self, function: Function, cwd: Path, env: Mapping[str, str], *, preload: bool) -> bool:
+        """Returns whether workers can safely be forked from it."""
+        control = self._their_control.fileno()
+        setup = {"function": function.name, "root": str(function.root), "limit": limits.OUTPUT_BYTES}
+        read_end, write_end = os.pipe()
+        self._log_pipe, log = await _watch(read_end)
+        try:
+            self._process = await asyncio.create_subprocess_exec(
+                function.interpreter,
+                "-u",
+                WORKER_MAIN,
+                json.dumps({**setup, "control": control, "preload": preload}),
+                stdin=asyncio.subprocess.DEVNULL,
+                stdout=write_end,
+                stderr=write_end,
+                pass_fds=[control],
+                cwd=cwd,
+                env=env,
+                start_new_session=True,
+            )
+        except OSError as error:
+            raise EvalgateError(
+                f"The interpreter {function.interpreter} cannot be started: {error.strerror}. "
+                "Set target.interpreter to the path of a Python."
+            ) from None
+        finally:
+            os.close(write_end)
+            self._their_control.close()
+        try:
+            greeting = await asyncio.wait_for(self._receive(), IMPORT_SECONDS)
+        except TimeoutError:
+            raise function.unloadable(f"its import did not end within {IMPORT_SECONDS} s") from None
+        except ConnectionError:
+            code = await self._process.wait()
+            raise function.unloadable(f"its process ended ({describe_exit(code)}) {log.text()}".strip()) from None
+        if "unloadable" in greeting:
+            raise function.unloadable(greeting["unloadable"])
+        return bool(greeting["forkable"])
+
+    async def _receive(self) -> Json:
+        line = b""
+        while not line.endswith(b"\n"):
+            if not (data := await asyncio.get_running_loop().sock_recv(self._control, 65536)):
+                raise ConnectionResetError
+            line += data
+        return json.loads(line)
+
+    async def _exchange(self, message: bytes, fds: list[int]) -> Json:
+        async with self._asking:
+            try:
+                socket.send_fds(self._control, [message], fds)
+                return await asyncio.wait_for(self._receive(), CONTROL_SECONDS)
+            except OSError:
+                self.alive = False
+                return {}
+            finally:
+                for fd in fds:
+                    os.close(fd)
+
+    async def ask(self, message: bytes, fds: list[int]) -> Json:
+        """Empty if the nursery is gone. Shielded, since an unread reply would answer the next question."""
+        return await asyncio.shield(self._exchange(message, fds))
+
+    async def close(self) -> None:
+        self.alive = False
+        async with self._asking:
+            self._control.close()
+        if self._process:
+            kill_group(self._process.pid)
+            await self._process.wait()
+        if self._log_pipe:
+            self._log_pipe.close()
+
+
+@dataclass
+class _Worker:
+    nursery: _Nursery
+    reader: asyncio.StreamReader
+    writer: asyncio.StreamWriter
+    log_pipe: asyncio.ReadTransport
+    log: LogTail
+    pid: int | None = None
+
+    @classmethod
+    async def fork(cls, nursery: _Nursery) -> "_Worker":
+        ours, theirs = socket.socketpair()
+        read_end, write_end = os.pipe()
+        reader, writer = await asyncio.open_unix_connection(sock=ours, limit=6 * limits.OUTPUT_BYTES)
+        worker = cls(nursery, reader, writer, *await _watch(read_end))
+        worker.pid = (await nursery.ask(b"fork", [theirs.detach(), write_end])).get("pid")
+        return worker
+
+    async def stop(self) -> int | None:
+        pid, self.pid = self.pid, None
+        try:
+            if pid is None:
+                return None
+            kill_group(pid)
+            code: int | None = (await self.nursery.ask(str(pid).encode(), [])).get("code")
+            return code
+        finally:
+            self.writer.close()
+            self.log_pipe.close()
+
+
+class WorkerPool:
+    """As many workers as there are calls at once. With `fresh`, no worker answers twice."""
+
+    def __init__(self, function: Function, cwd: Path, env: Mapping[str, str], *, fresh: bool = False) -> None:
+        self._function, self._cwd, self._env, self._fresh = function, cwd, env, fresh
+        self._nursery: _Nursery | None = None
+        self._starting = asyncio.Lock()
+        self._idle: list[_Worker] = []
+
+    async def start(self) -> _Nursery:
+        """Imports the function, unless that has been done."""
+        async with self._starting:
+            if self._nursery is None or not self._nursery.alive:
+                # Where a fork after the import is unsafe, each worker imports for itself.
+                for preload in (True, False):
+                    if self._nursery:
+                        await self._nursery.close()
+                    self._nursery = _Nursery()
+                    if await self._nursery.start(self._function, self._cwd, self._env, preload=preload):
+                        break
+            assert self._nursery
+            return self._nursery
+
+    async def _take(self) -> _Worker:
+        while self._idle:
+            worker = self._idle.pop()
+            if not worker.reader.at_eof():
+                return worker
+            await worker.stop()
+        worker = await _Worker.fork(await self.start())
+        if worker.pid is None:  # The nursery was killed. That is no fault of this case.
+            await worker.stop()
+            worker = await _Worker.fork(await self.start())
+        return worker
+
+    async def call(self, request: Mapping[str, Json]) -> Json:
+        """`request` has the first argument as `value`, the `case`, and optionally `cwd` and `env`."""
+        worker, reusable = await self._take(), False
+        try:
+            worker.log.clear()
+            worker.writer.write(json.dumps(request).encode() + b"\n")
+            line = b""
+            with contextlib.suppress(ConnectionError):
+                line = await worker.reader.readline()
+            if not line.endswith(b"\n"):
+                code = await worker.stop()
+                how = "was killed" if code is None else f"ended ({describe_exit(code)})"
+                raise CaseError(f"the Python process {how} {worker.log.text()}".strip())
+            reusable = not self._fresh
+        finally:
+            if reusable:
+                self._idle.append(worker)
+            else:
+                await worker.stop()
+        return self._value_of(line)
+
+    def _value_of(self, line: bytes) -> Json:
+        try:
+            reply = json.loads(line)
+        except RecursionError:
+            raise CaseError(f"the output is nested more than {limits.NESTING} levels deep") from None
+        if "value" in reply:
+            return reply["value"]
+        if "raised" in reply:
+            raise Raised(**reply["raised"])
+        if "unloadable" in reply:
+            raise self._function.unloadable(reply["unloadable"])
+        raise CaseError(f"the output is over the limit of {limits.megabytes(limits.OUTPUT_BYTES)}")
+
+    async def close(self) -> None:
+        idle, self._idle = self._idle, []
+        for worker in idle:
+            kill_group(worker.pid) if worker.pid else None
+        for worker in idle:
+            await worker.stop()
+        if self._nursery:
+            await self._nursery.close()
