@@ -28,7 +28,7 @@ class Case:
     scorers: Sequence[Json] = ()
     # Set by evalgate.
     trial: int = field(default=0, kw_only=True, compare=False)
-    files: tuple[Path, ...] = field(default=(), kw_only=True, repr=False)
+    files: tuple[Path, ...] | None = field(default=None, kw_only=True, repr=False)  # Of a task folder.
     files_digest: str = field(default="", kw_only=True, repr=False)
     origin: str = field(default="", kw_only=True, repr=False, compare=False)
 
@@ -80,6 +80,7 @@ class Answer:
     error: str | None = None
     tool_calls: Json = None
     usage: Json = None
+    settled: bool = False  # The error is known to be no rate limit.
 
 
 # By case id, then by trial. The trial None stands for every trial.

@@ -16,6 +16,7 @@ from evalgate.core.redaction import redact
 KEPT_LOG_BYTES = 8192
 SHOWN_LOG_CHARACTERS = 1500
 DRAIN_SECONDS = 0.5
+SCRIPT_SUFFIXES = {".py", ".sh", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl", ".go", ".php", ".jq", ".awk", ".R"}
 
 
 def kill_group(pid: int) -> None:
@@ -83,6 +84,19 @@ class _Process(asyncio.SubprocessProtocol):
 
 def argv(command: str | list[str]) -> list[str]:
     return ["/bin/sh", "-c", command] if isinstance(command, str) else command
+
+
+def with_script_from(root: Path, command: str | list[str], cwd: Path) -> str | list[str]:
+    """Lets `[python, agent.py]` find its script beside eval.yml when it runs in another folder."""
+    if isinstance(command, str) or cwd == root:
+        return command
+
+    def located(index: int, word: str) -> str:
+        is_path = "/" in word or (index > 0 and Path(word).suffix in SCRIPT_SUFFIXES)
+        beside_config = index < 2 and is_path and os.path.isfile(root / word) and not os.path.exists(cwd / word)
+        return str(root / word) if beside_config else word
+
+    return [located(index, word) for index, word in enumerate(command)]
 
 
 @contextlib.asynccontextmanager

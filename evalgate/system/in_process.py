@@ -9,9 +9,17 @@ from collections.abc import Callable
 from concurrent.futures import Future, InvalidStateError
 from typing import Any
 
-from evalgate.core.values import Json
+from evalgate.core.values import Json, digest
 from evalgate.system.worker_main import describe, jsonable, takes_case
 from evalgate.system.workers import Raised
+
+
+def code_digest(function: Callable[..., Any]) -> str:
+    """Covers the function's own source, where Python can tell it."""
+    try:
+        return digest(inspect.getsource(function).strip())
+    except (OSError, TypeError):
+        return digest(getattr(function, "__qualname__", type(function).__qualname__))
 
 
 def _in_thread(function: Callable[..., Any], arguments: tuple[Any, ...]) -> "asyncio.Future[Any]":

@@ -7,6 +7,7 @@ import shlex
 from pathlib import Path
 
 from evalgate.core.values import digest
+from evalgate.system.commands import SCRIPT_SUFFIXES
 
 
 def file_digest(path: Path) -> str:
@@ -97,5 +98,3 @@ def command_digest(root: Path, command: str | list[str]) -> str:
                 digests.append(file_digest(path))
     return digest(digests)
 
-
-SCRIPT_SUFFIXES = {".py", ".sh", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl", ".go", ".php", ".jq", ".awk", ".R"}

@@ -1,0 +1,1 @@
+"""Reads cases, recorded outputs and labels from wherever people keep them."""

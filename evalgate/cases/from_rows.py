@@ -1,0 +1,111 @@
+"""Makes a case from a row, and gives a list of cases its ids."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from evalgate.cases.columns import Columns, normal, plain
+from evalgate.cases.promptfoo import read_promptfoo
+from evalgate.core import limits
+from evalgate.core.case import Case, fingerprint
+from evalgate.core.errors import EvalgateError
+from evalgate.core.redaction import whole_unicode
+from evalgate.core.values import Json, as_text, clip, digest, is_blank, listed
+from evalgate.files.json_reader import parse_json
+
+
+def structured(value: Json, kind: type, field: str, where: str) -> Json:
+    """A list or mapping, which a spreadsheet holds as JSON text."""
+    if is_blank(value):
+        return kind()
+    if isinstance(value, str) and value.lstrip()[0] in "[{":
+        name, _, line = where.rpartition(":")
+        value = parse_json(value, name, int(line)) if line.isdecimal() else parse_json(value, where)
+    if not isinstance(value, kind):
+        shape = "a list" if kind is list else "a mapping"
+        raise EvalgateError(f"{where}: `{field}` should be {shape} (JSON in a cell), not {clip(as_text(value), 40)!r}.")
+    return value
+
+
+def id_text(value: Json, where: str) -> str:
+    if isinstance(value, dict | list):
+        raise EvalgateError(f"{where}: `id` should be text or a number.")
+    return whole_unicode(as_text(value)).strip()
+
+
+def _tags(value: Json, where: str) -> tuple[str, ...]:
+    if value is None:
+        return ()
+    if isinstance(value, list | tuple):
+        tags = value
+    elif isinstance(value, dict) or as_text(value).lstrip().startswith('["'):
+        tags = structured(value, list, "tags", where)
+    else:
+        tags = as_text(value).split(",")
+    return tuple(dict.fromkeys(whole_unicode(as_text(tag)).strip() for tag in tags if not is_blank(tag)))
+
+
+def only_value(value: Json) -> Json:
+    """LangSmith wraps every output in a mapping, usually of one key."""
+    return next(iter(value.values())) if isinstance(value, dict) and len(value) == 1 else value
+
+
+def fields_of(row: dict[str, Json], columns: Columns, where: str) -> tuple[Case, dict[str, Json]]:
+    """The row's case, and all of its recognised fields."""
+    layout = columns.layout(tuple(row), where)
+    fields = {field: row[column] for field, column in layout.fields.items()}
+    for field, group in layout.groups.items():
+        fields[field] = {key: row[column] for key, column in group.items()}
+    if normal(layout.fields.get("expected", "")) == "outputs":
+        fields["expected"] = only_value(fields["expected"])
+    others = {column: row[column] for column in layout.others}
+    scorers = structured(fields["scorers"], list, "scorers", where) if "scorers" in fields else ()
+    if layout.is_promptfoo:
+        variables, metadata, checks = read_promptfoo(others, where)
+        fields.setdefault("input", variables)
+        others, scorers = variables | metadata, [*scorers, *checks]
+        fields.setdefault("tags", metadata.get("tags"))
+    if "metadata" in fields:
+        others |= structured(fields["metadata"], dict, "metadata", where)
+    if fields.get("input") is None:
+        raise EvalgateError(
+            f"{where}: this case has no input; its columns are {listed(row, 12)}. Name one `input`, or map it:\n"
+            f"  cases: {{path: FILE, columns: {{input: {plain(next(iter(layout.others), 'COLUMN'))}}}}}"
+        )
+    rubric = fields.get("rubric")
+    if is_blank(rubric):
+        rubric = others.get("rubric") or others.get("expected_behavior")
+    case = Case(
+        id=id_text(fields.get("id"), where),
+        input=fields["input"],
+        expected=None if is_blank(fields.get("expected")) else fields["expected"],
+        tags=_tags(fields.get("tags"), where),
+        metadata=others,
+        rubric=None if is_blank(rubric) else as_text(rubric),
+        scorers=scorers or (),
+        origin=where,
+    )
+    return case, fields
+
+
+def with_ids(cases: Iterable[Case]) -> list[Case]:
+    """Derives the missing ids from the inputs, and refuses doubled ones."""
+    every: list[Case] = []
+    unnamed: dict[str, list[Case]] = defaultdict(list)
+    for case in cases:
+        every.append(case)
+        if len(every) > limits.CASES:
+            raise EvalgateError(f"{case.origin}: more than the limit of {limits.CASES:,} cases. Split the suite.")
+        if not case.id:
+            unnamed[digest(case.input, length=12)].append(case)
+    for derived, twins in unnamed.items():
+        # Cases with the same input are numbered by their content, so that their order does not matter.
+        for number, case in enumerate(sorted(twins, key=fingerprint) if len(twins) > 1 else twins, 1):
+            case.id = derived if number == 1 else f"{derived}-{number}"
+    first: dict[str, Case] = {}
+    for case in every:
+        if first.setdefault(case.id, case) is not case:
+            raise EvalgateError(
+                f"{case.origin}: duplicate id {clip(case.id, 80)!r}, first used at {first[case.id].origin}. "
+                "Give each case its own."
+            )
+    return every

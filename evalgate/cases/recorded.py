@@ -1,0 +1,86 @@
+"""Files of outputs: recorded ones for the `outputs` target, and ones that people have scored."""
+
+import math
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from evalgate.cases.columns import Columns, normal
+from evalgate.cases.from_rows import fields_of, id_text, structured
+from evalgate.core.case import Answer, Label, RecordedAnswers
+from evalgate.core.errors import EvalgateError
+from evalgate.core.spool import park
+from evalgate.core.tool_calls import calls_in, text_in
+from evalgate.core.values import Json, as_text, clip, is_blank, listed
+from evalgate.files.rows import read_rows
+from evalgate.files.text import shown
+
+ANSWER_COLUMNS = ("id", "output", "error", "trial", "tool_calls", "messages", "usage")
+LABEL_FIELDS = ("output", "score", "scorer", "note")
+
+
+def _trial(value: Json, where: str) -> int | None:
+    if is_blank(value):
+        return None
+    text = as_text(value).strip().removesuffix(".0")
+    if not text.isdecimal():
+        raise EvalgateError(f"{where}: `trial` should be a whole number from 0, not {clip(text, 40)!r}.")
+    return int(text)
+
+
+def _answer(row: dict[str, Json], where: str) -> Answer:
+    output, calls = row.get("output"), None
+    if not is_blank(row.get("tool_calls")):
+        calls = structured(row["tool_calls"], list, "tool_calls", where)
+    if not is_blank(row.get("messages")):
+        messages = structured(row["messages"], list, "messages", where)
+        try:
+            calls = calls_in(messages) if calls is None else calls
+        except ValueError as error:
+            raise EvalgateError(f"{where}: in `messages`, {error}.") from None
+        if is_blank(output):
+            said = [m.get("content") for m in messages if isinstance(m, dict) and m.get("role") == "assistant"]
+            output = next(filter(None, map(text_in, reversed(said))), calls or None)
+    error = None if is_blank(row.get("error")) or row["error"] is False else as_text(row["error"])
+    return Answer(park(output), error, park(calls), structured(row.get("usage"), dict, "usage", where) or None)
+
+
+def read_answers(path: Path) -> RecordedAnswers:
+    answers: RecordedAnswers = {}
+    for where, cells in read_rows(path, lambda cell: normal(cell[:200]) in ANSWER_COLUMNS):
+        row = {normal(column): cell for column, cell in cells.items()}
+        if is_blank(row.get("id")) or not row.keys() & {"output", "error", "messages"}:
+            raise EvalgateError(f"{where}: a recorded output needs `id` and `output`; this row has {listed(cells)}.")
+        case_id, trial = id_text(row["id"], where), _trial(row.get("trial"), where)
+        trials = answers.setdefault(case_id, {})
+        if trial in trials:
+            raise EvalgateError(
+                f"{where}: a second output for the case {clip(case_id, 80)!r}. Remove it, or number them with `trial`."
+            )
+        trials[trial] = _answer(row, where)
+    if not answers:
+        raise EvalgateError(f"{shown(path)} holds no outputs. Add rows with `id` and `output`.")
+    return answers
+
+
+def share_in(value: Json, column: str, where: str) -> float:
+    text = as_text(value).strip().lower()
+    try:
+        score = float({"true": "1", "false": "0"}.get(text, text))
+    except ValueError:
+        score = math.nan
+    if not 0 <= score <= 1:
+        raise EvalgateError(f"{where}: `{column}` should be a number from 0 to 1, such as 0.5, not {clip(text, 40)!r}.")
+    return score
+
+
+def read_labels(path: Path, mapped: Mapping[str, str] | None = None) -> Iterator[Label]:
+    """Rows that nobody has scored yet are passed over."""
+    columns = Columns(mapped, LABEL_FIELDS)
+    for where, row in read_rows(path, columns.is_column):
+        case, fields = fields_of(row, columns, where)
+        if "score" not in fields and "score" not in (mapped or {}):
+            raise EvalgateError(f"{where}: a labelled output needs the column `score`; this row has {listed(row, 12)}.")
+        if not is_blank(fields.get("score")):
+            scorer, note = (as_text(fields.get(field)).strip() or None for field in ("scorer", "note"))
+            yield Label(case, fields.get("output"), share_in(fields["score"], "score", where), scorer, note)
+    columns.check_all_found(shown(path))

@@ -1,0 +1,1 @@
+"""From eval.yml to a suite that is ready to run."""

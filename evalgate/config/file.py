@@ -1,0 +1,102 @@
+"""Reads eval.yml, with the command line's changes on top."""
+
+import contextlib
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import TypeAdapter
+
+from evalgate.config.messages import validate
+from evalgate.config.schema import DEFAULT_NAME, SuiteFile
+from evalgate.core.errors import EvalgateError
+from evalgate.core.strict import SuiteName
+from evalgate.core.values import Json
+from evalgate.files.rows import read_yaml
+from evalgate.files.text import read_text, shown
+from evalgate.files.yaml_reader import Location, parse_yaml
+from evalgate.targets.kinds import KEYS as TARGET_KEYS
+
+CACHE_FOLDER = ".evalgate"
+
+
+@dataclass(frozen=True)
+class Config:
+    root: Path
+    settings: SuiteFile
+    name_of_file: str
+    lines: dict[Location, int]
+    overridden: Sequence[Location]
+
+    def where(self, *location: str | int) -> str:
+        return _where(self.name_of_file, self.lines, self.overridden, location)
+
+
+def _where(name: str, lines: dict[Location, int], overridden: Sequence[Location], location: Location) -> str:
+    if any(location and (location[: len(path)] == path or (location not in lines and path[: len(location)] == location)) for path in overridden):
+        return "--set"
+    while location and location not in lines:
+        location = location[:-1]
+    return f"{name}:{lines.get(location, 1)}"
+
+
+def _override(data: Json, assignment: str) -> Location:
+    key, equals, text = assignment.partition("=")
+    if not equals or not key.strip():
+        raise EvalgateError(f"--set {assignment}: should be KEY=VALUE, such as gate.min_pass_rate=0.9.")
+    value: Json = text
+    with contextlib.suppress(EvalgateError):  # What is not YAML, such as a prompt, is text.
+        parsed = parse_yaml(text, "--set").value
+        value = text if isinstance(parsed, dict) and not text.lstrip().startswith("{") else parsed
+    path: list[str | int] = []
+    steps = re.sub(r"\[(\d+)\]", r".\1", key.strip()).split(".")
+    for index, word in enumerate(steps):
+        is_item = isinstance(data, list) and word.isdecimal() and int(word) < len(data)
+        if not is_item and not isinstance(data, dict):
+            raise EvalgateError(f"--set {key}: {'.'.join(steps[:index])} has no '{word}'.")
+        path.append(int(word) if is_item else word)
+        if index < len(steps) - 1:
+            data = data[path[-1]] if is_item else data.setdefault(word, {})
+    if len(path) == 2 and path[0] == "target" and path[1] in TARGET_KEYS:
+        for other in TARGET_KEYS:  # A target of another kind takes the place of the old one.
+            data.pop(other, None)
+    data[path[-1]] = value
+    if value is None:
+        del data[path[-1]]
+    return tuple(path)
+
+
+def find_config(path: Path) -> Path:
+    path = path / "eval.yml" if path.is_dir() else path
+    return path.with_suffix(".yaml") if not path.exists() and path.with_suffix(".yaml").exists() else path
+
+
+def read_config(path: Path, overrides: Sequence[str] = ()) -> Config:
+    path = find_config(path)
+    if not path.exists():
+        raise EvalgateError(f"There is no {shown(path)}. Write one with `evalgate init`, or give its path.")
+    document = read_yaml(path)
+    if not isinstance(document.value, dict):
+        raise EvalgateError(f"{document.where()}: should be a mapping with `cases`, `target` and `scorers`.")
+    overridden = [_override(document.value, assignment) for assignment in overrides]
+
+    def where(*location: str | int) -> str:
+        return _where(document.name, document.lines, overridden, location)
+
+    settings = validate(TypeAdapter(SuiteFile), document.value, where)
+    return Config(path.absolute().parent.resolve(), settings, document.name, document.lines, overridden)
+
+
+def peek_name(path: Path, overrides: Sequence[str] = ()) -> str:
+    """The suite's name even if its file is broken: its old report and comment must still be found."""
+    names = [assignment[5:] for assignment in reversed(overrides) if assignment.startswith("name=")]
+    with contextlib.suppress(EvalgateError):
+        names += re.findall(r"""(?m)(?:^|\A\s*\{\s*)["']?name["']? *:(.*)""", read_text(find_config(path)))
+    with contextlib.suppress(EvalgateError, AttributeError, KeyError, TypeError):
+        if not any(assignment.startswith("name=") for assignment in overrides) and not names:
+            return TypeAdapter(SuiteName).validate_python(read_yaml(find_config(path)).value["name"])
+    with contextlib.suppress(EvalgateError, ValueError, IndexError):
+        name: str = TypeAdapter(SuiteName).validate_python(parse_yaml(names[0], "").value)
+        return name
+    return DEFAULT_NAME

@@ -1,0 +1,64 @@
+"""Reads all the files that eval.yml names."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from evalgate.cases.from_rows import with_ids
+from evalgate.cases.recorded import read_answers, read_labels
+from evalgate.cases.sources import CaseReader
+from evalgate.config.file import CACHE_FOLDER, Config
+from evalgate.config.suite import Suite, assemble
+from evalgate.core.case import Case, Label, RecordedAnswers
+from evalgate.core.errors import EvalgateError
+from evalgate.core.values import count, listed, suggest
+from evalgate.targets.recorded import LangSmithTarget, OutputsTarget
+
+# Given an experiment's name, the suite's folder and its own cases if it has any.
+ReadExperiment = Callable[[str, Path, list[Case]], tuple[list[Case], RecordedAnswers]]
+
+
+
+def read_corrections(config: Config) -> list[Label]:
+    if not config.settings.corrections:
+        return []
+    labels = list(read_labels(config.root / config.settings.corrections))
+    judged = [scorer.title for scorer in config.settings.scorers if scorer.judged]
+    for label in labels:
+        if label.output is None:
+            raise EvalgateError(f"{label.case.origin}: a correction needs the `output` that was scored.")
+        if label.scorer and judged and label.scorer not in judged:
+            raise EvalgateError(
+                f"{label.case.origin}: no judged scorer is called '{label.scorer}'. {suggest(label.scorer, judged)}"
+            )
+    return labels
+
+
+def _about_recorded(suite: Suite) -> list[str]:
+    warnings = []
+    if unused := sorted(suite.recorded.keys() - {case.id for case in suite.cases}):
+        warnings.append(f"{count(len(unused), 'recorded output')} matched no case: {listed(unused)}.")
+    trials = 1 + max((trial or 0 for trials in suite.recorded.values() for trial in trials), default=0)
+    if trials > suite.settings.most_trials:
+        warnings.append(f"The recorded outputs have {trials} trials. Set `repeats: {trials}` to use them all.")
+    return warnings
+
+
+def load_suite(config: Config, read_experiment: ReadExperiment) -> Suite:
+    settings, target = config.settings, config.settings.target
+    if target is None:
+        raise EvalgateError(f"{config.where()}: `target` is missing. Add one, such as `target: {{python: app:answer}}`.")
+    if settings.cases is None and not isinstance(target, LangSmithTarget):
+        raise EvalgateError(f"{config.where()}: `cases` is missing. Add it, such as `cases: cases.jsonl`.")
+    reader = CaseReader(config.root, config.root / CACHE_FOLDER, config.where)
+    cases = with_ids(reader.read(settings.cases or []))
+    recorded: RecordedAnswers = {}
+    if isinstance(target, OutputsTarget):
+        recorded = read_answers(config.root / target.outputs)
+    elif isinstance(target, LangSmithTarget):
+        cases, recorded = read_experiment(target.langsmith, config.root, cases)
+    corrections = read_corrections(config)
+    suite = assemble(settings, config.root, cases, target, settings.scorers, where=config.where, corrections=corrections)
+    suite.recorded = recorded
+    suite.corpus_commit = " ".join(dict.fromkeys(reader.commits)) or None
+    suite.warnings = _about_recorded(suite) if recorded else []
+    return suite

@@ -1,0 +1,72 @@
+"""The top level of eval.yml."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from evalgate.cases.sources import Sources
+from evalgate.core.rules import Rules
+from evalgate.core.strict import NotNegative, Positive, Share, Strict, SuiteName, Text, key_error
+from evalgate.llm.providers import ProviderSettings
+from evalgate.llm.recordings import CacheMode
+from evalgate.scorers.judged.judge import AnyJudge
+from evalgate.scorers.kinds import AnyScorer
+from evalgate.targets.kinds import AnyTarget
+
+DEFAULT_NAME = "default"
+
+_InFlight = Annotated[int, Field(ge=1, le=1024)]
+_Trials = Annotated[int, Field(ge=1, le=100)]
+
+
+class LockSettings(Strict):
+    redis: Text | None = Field(None, description="Its URL. Without one, a file lock serves on this machine.")
+    ttl: Positive = Field(600, description="Seconds after which the lock of a dead run expires.")
+    max_wait: Positive = Field(3600, description="Seconds to wait for the lock.")
+
+
+class RunSettings(Strict):
+    """All but what is run and how it is scored, which the library takes as Python values."""
+
+    name: SuiteName = Field(DEFAULT_NAME, description="Names the output folder, artifact and comment.")
+    threshold: Share = Field(0.7, description="A case passes at or above this weighted score.")
+    concurrency: _InFlight = Field(4, description="Cases in flight.")
+    retries: Annotated[int, Field(ge=0, le=20)] = Field(0, description="Extra attempts after a target error.")
+    timeout: Annotated[Positive, Field(le=86_400)] = Field(300, description="Seconds per attempt, wall clock.")
+    repeats: _Trials = Field(1, description="Trials per case.")
+    max_repeats: _Trials | None = Field(None, description="Extra trials settle close calls. Default: repeats.")
+    gate: Rules = Field(default_factory=Rules, description="Without it, every case must pass.")
+    baseline: Text | None = Field(None, description="A committed report, used in place of the artifact.")
+    cache: CacheMode = Field("use", description="How recorded model calls are used.")
+    judge: AnyJudge | None = Field(None, description="The judge of scorers that name none.")
+    corrections: Text | None = Field(None, description="People's corrected scores, shown to the judge.")
+    waves: _InFlight | None = Field(None, description="Run in waves of this size, in place of `concurrency`.")
+    lock: LockSettings | None = Field(None, description="Runs of one corpus take turns.")
+    budget: NotNegative | None = Field(None, description="Dollars of live calls, after which the run stops.")
+    executor: Literal["local", "ray"] = "local"
+    providers: dict[str, ProviderSettings] = {}
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if self.max_repeats is not None and self.max_repeats < self.repeats:
+            raise key_error("max_repeats", f"is below repeats ({self.repeats}). Raise it, or remove it.")
+        for name, provider in self.providers.items():
+            if not provider.base_url and not provider.type and name not in ("openai", "anthropic", "azure", "bedrock", "vertex"):
+                raise key_error("providers", f"'{name}' needs a `base_url`.")
+        return self
+
+    @property
+    def most_trials(self) -> int:
+        return self.max_repeats or self.repeats
+
+    @property
+    def in_flight(self) -> int:
+        return self.waves or self.concurrency
+
+
+class SuiteFile(RunSettings):
+    """An evalgate suite: its cases, the system under test, the scorers and the gate."""
+
+    cases: Sources | None = Field(None, description="A file, glob or task folder, a list of those, or inline cases.")
+    target: AnyTarget | None = Field(None, description="The system under test.")
+    scorers: list[AnyScorer] = []

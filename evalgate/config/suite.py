@@ -1,0 +1,227 @@
+"""A suite: cases, target and scorers, checked against each other before anything runs."""
+
+import contextlib
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from pydantic import TypeAdapter
+
+from evalgate.config.messages import validate
+from evalgate.config.schema import RunSettings
+from evalgate.core.case import Case, Label, RecordedAnswers, fingerprint
+from evalgate.core.errors import EvalgateError
+from evalgate.core.rules import EACH
+from evalgate.core.trial import ScorerInfo
+from evalgate.core.values import clip, digest, suggest, to_json
+from evalgate.llm.chat import provider_of
+from evalgate.llm.providers import BUILT_IN
+from evalgate.scorers.base import Scorer
+from evalgate.scorers.judged.prompt import rank_examples
+from evalgate.scorers.judged.rubrics import JudgedScorer
+from evalgate.scorers.kinds import AnyScorer
+from evalgate.targets.base import TargetSettings
+from evalgate.targets.model import ModelTarget
+
+
+@dataclass(frozen=True)
+class Panel:
+    """The scorers of one case, by name."""
+
+    scorers: dict[str, Scorer]
+    infos: dict[str, ScorerInfo]
+
+    @cached_property
+    def cheapest_first(self) -> list[tuple[str, Scorer]]:
+        return sorted(self.scorers.items(), key=lambda item: item[1].judged)
+
+
+@dataclass
+class Suite:
+    settings: RunSettings
+    root: Path
+    cases: list[Case]
+    target: TargetSettings
+    shared: Panel
+    own: dict[str, Panel]  # For the cases that have scorers of their own.
+    recorded: RecordedAnswers = field(default_factory=dict)
+    corrections: Sequence[Label] = ()
+    corpus_commit: str | None = None
+    warnings: list[str] = field(default_factory=list)
+
+    def panel(self, case: Case) -> Panel:
+        return self.own.get(case.id, self.shared)
+
+    @cached_property
+    def scorers(self) -> list[Scorer]:
+        panels = [self.shared, *self.own.values()]
+        return list({id(scorer): scorer for panel in panels for scorer in panel.scorers.values()}.values())
+
+    @cached_property
+    def judge_models(self) -> list[str]:
+        seats = (judge for scorer in self.scorers if isinstance(scorer, JudgedScorer) for judge in scorer.seats)
+        return sorted({judge.model for judge in seats if judge.model})
+
+    @cached_property
+    def in_cleanroom(self) -> bool:
+        return self.target.isolation == "cleanroom"
+
+    @cached_property
+    def calls_models(self) -> bool:
+        return self.target.record or isinstance(self.target, ModelTarget) or any(s.judged for s in self.scorers)
+
+    @cached_property
+    def fingerprints(self) -> list[str]:
+        return [fingerprint(case) for case in self.cases]
+
+    @cached_property
+    def draws(self) -> list[str]:
+        """For each case, its part of a recording's key: the input, numbered where cases share one."""
+        draws = [digest(case.input) for case in self.cases]
+        seen: Counter[str] = Counter()
+        for index in sorted(range(len(draws)), key=lambda index: self.cases[index].id):
+            seen[draws[index]] += 1
+            draws[index] = f"{draws[index]}-{seen[draws[index]]}"
+        return draws
+
+    @cached_property
+    def digest(self) -> str:
+        """Of all that decides the report. Shards must agree on it, and so must a run and its resumption."""
+        settings = self.settings
+        return digest(
+            [[case.id, list(case.tags)] for case in self.cases],
+            self.fingerprints,
+            [[name, info.fingerprint, info.weight, info.required] for name, info in self.shared.infos.items()],
+            {case_id: [info.fingerprint for info in panel.infos.values()] for case_id, panel in self.own.items()},
+            repr(self.target),
+            [settings.name, settings.threshold, settings.repeats, settings.most_trials],
+        )
+
+
+class _Assembler:
+    def __init__(
+        self, settings: RunSettings, root: Path, corrections: Sequence[Label], where: Callable[..., str]
+    ) -> None:
+        self.settings, self.root, self.corrections, self.where = settings, root, corrections, where
+        self.default_judge = settings.judge
+        self.parsed: dict[str, tuple[Scorer, ScorerInfo]] = {}
+
+    @cached_property
+    def adapter(self) -> TypeAdapter[Scorer]:
+        return TypeAdapter(AnyScorer)
+
+    def check_provider(self, model: str, place: str) -> None:
+        known = [*BUILT_IN, *self.settings.providers]
+        if provider_of(model) not in known:
+            raise EvalgateError(
+                f"{place}: '{model}' names no known provider. {suggest(provider_of(model), known)} "
+                "Add others under `providers`."
+            )
+
+    def completed(self, scorer: Scorer, place: str) -> tuple[Scorer, ScorerInfo]:
+        if isinstance(scorer, JudgedScorer):
+            if not scorer.seats and not self.default_judge:
+                raise EvalgateError(
+                    f"{place}: the scorer '{scorer.title}' needs a judge. Give it one, or give eval.yml one for all: "
+                    "`judge: anthropic/claude-sonnet-5-6`."
+                )
+            scorer = scorer if scorer.seats else scorer.model_copy(update={"judge": self.default_judge})
+            for judge in scorer.seats:
+                if judge.model:
+                    self.check_provider(judge.model, place)
+        return scorer, scorer.info(self.root, self.corrections)
+
+    def shared_panel(self, scorers: Sequence[Scorer]) -> Panel:
+        panel = Panel({}, {})
+        for index, scorer in enumerate(scorers):
+            place = self.where("scorers", index)
+            if scorer.title in panel.scorers:
+                raise EvalgateError(f"{place}: two scorers are called '{scorer.title}'. Give one a `name`.")
+            panel.scorers[scorer.title], panel.infos[scorer.title] = self.completed(scorer, place)
+        # A case's own judged scorers may borrow the suite's.
+        seats = (judge for each in panel.scorers.values() if isinstance(each, JudgedScorer) for judge in each.seats)
+        self.default_judge = self.default_judge or next(seats, None)
+        return panel
+
+    def own_panel(self, case: Case, shared: Panel) -> Panel:
+        panel = Panel(dict(shared.scorers), dict(shared.infos))
+        for entry in case.scorers:
+            key = to_json(entry)
+            if key not in self.parsed:
+                scorer = validate(self.adapter, entry, lambda *_: case.origin, "scorers")
+                self.parsed[key] = self.completed(scorer, case.origin)
+            scorer, info = self.parsed[key]
+            if scorer.name in panel.scorers:
+                raise EvalgateError(f"{case.origin}: two scorers are called '{scorer.name}'. Rename one.")
+            names = (scorer.title if n == 1 else f"{scorer.title}-{n}" for n in range(1, len(panel.scorers) + 2))
+            name = next(name for name in names if name not in panel.scorers)
+            panel.scorers[name], panel.infos[name] = scorer, info
+        return panel
+
+    def check_slices(self, suite: Suite) -> None:
+        names = {
+            "tags": {tag for case in suite.cases for tag in case.tags},
+            "scorers": {name for panel in (suite.shared, *suite.own.values()) for name in panel.scorers},
+        }
+        for kind, known in names.items():
+            for name in getattr(self.settings.gate, kind):
+                if name not in known and not (name == EACH and known):
+                    raise EvalgateError(
+                        f"{self.where('gate', kind, name)}: gate.{kind}: '{name}' matches no {kind[:-1]}. "
+                        f"{suggest(name, sorted(known))}"
+                    )
+
+
+@contextlib.contextmanager
+def _blaming(case: Case) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise EvalgateError(f"{case.origin}: case {clip(case.id, 80)!r}: {error}") from None
+
+
+def _check_case(case: Case, panel: Panel, target: TargetSettings) -> None:
+    if not panel.scorers:
+        raise ValueError("it has no scorer. Add one to eval.yml, such as `scorers: [{type: includes}]`.")
+    if not any(info.weight for info in panel.infos.values()):
+        raise ValueError("all its scorers have weight 0. Give at least one a weight.")
+    target.check_case(case)
+    for name, scorer in panel.scorers.items():
+        try:
+            scorer.check_case(case)
+        except ValueError as error:
+            raise ValueError(f"'{name}' cannot score it: {error}") from None
+
+
+def assemble(
+    settings: RunSettings,
+    root: Path,
+    cases: list[Case],
+    target: TargetSettings,
+    scorers: Sequence[Scorer],
+    *,
+    where: Callable[..., str],
+    corrections: Sequence[Label] = (),
+) -> Suite:
+    if not cases:
+        raise EvalgateError(f"{where('cases')}: there are no cases. Add some.")
+    corrections = rank_examples(corrections)
+    assembler = _Assembler(settings, root, corrections, where)
+    if isinstance(target, ModelTarget):
+        assembler.check_provider(target.model, where("target", "model"))
+    if target.record and not target.runs_code:
+        if not isinstance(target, ModelTarget):
+            raise EvalgateError(f"{where('target', 'record')}: `record` works with python and command targets. Remove it.")
+        target = target.model_copy(update={"record": False})  # Its call is always recorded.
+    if target.isolation is None and target.runs_code and any(case.files is not None for case in cases):
+        target = target.model_copy(update={"isolation": "cleanroom"})
+    shared = assembler.shared_panel(scorers)
+    own = {case.id: assembler.own_panel(case, shared) for case in cases if case.scorers}
+    suite = Suite(settings, root, cases, target, shared, own, corrections=corrections)
+    for case in cases:
+        with _blaming(case):
+            _check_case(case, suite.panel(case), target)
+    assembler.check_slices(suite)
+    return suite

@@ -1,0 +1,1 @@
+"""The one road for every model call: providers, pacing, recording and cost."""

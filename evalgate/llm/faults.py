@@ -1,0 +1,103 @@
+"""Tells a provider's errors apart: each kind has a different remedy."""
+
+import contextlib
+import json
+import math
+import re
+import time
+from collections.abc import Mapping
+
+from evalgate.core.errors import CaseError, EvalgateError, QuotaSpent, Refused
+from evalgate.core.redaction import redact
+from evalgate.core.values import Json, as_text, clip
+
+_QUOTA = re.compile(
+    r"insufficient_quota|credit_balance_exhausted|(spend|usage)_limit_(exceeded|reached)|billing_(error|hard_limit)"
+    r"|credit balance is too low|reached your specified (workspace )?API usage limits",
+    re.IGNORECASE,
+)
+_UNKNOWN_MODEL = re.compile(
+    r"model_not_found|DeploymentNotFound|(unknown|invalid|not a valid) model|model identifier is invalid",
+    re.IGNORECASE,
+)
+_BAD_PARAMETER = re.compile(r"(unsupported|unknown)_(parameter|value)|\b(temperature|top_p|top_k)\b")
+_ABOUT_STRUCTURE = re.compile(r"response_format|output_config|json_schema|structured output", re.IGNORECASE)
+# What an error that was sent with status 200 would have been sent with.
+_STATUS_OF = {
+    "rate_limit": 429,
+    "rate limit": 429,
+    "resource_exhausted": 429,
+    "authentication": 401,
+    "invalid_api_key": 401,
+    "permission": 403,
+    "not_found": 404,
+    "invalid_request": 400,
+}
+
+
+class Rejected(CaseError):
+    """The provider refuses this one request, as it would an over-long prompt."""
+
+    def __init__(self, message: str, status: int, body: str) -> None:
+        super().__init__(message)
+        self.status, self.body = status, body
+
+    @property
+    def about_structured_output(self) -> bool:
+        return bool(_ABOUT_STRUCTURE.search(self.body))
+
+    def raise_if_misconfigured(self) -> None:
+        """For requests that eval.yml describes: these faults would repeat in every case."""
+        if self.status in (404, 405):
+            raise EvalgateError(f"{self} Check the model's name and the provider's base_url.")
+        if _BAD_PARAMETER.search(self.body):
+            raise EvalgateError(f"{self} Change `params` in eval.yml.")
+
+
+def retry_after(headers: Mapping[str, str]) -> float | None:
+    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1.0)):
+        with contextlib.suppress(ValueError):
+            seconds = float(headers.get(name, "")) * unit
+            if math.isfinite(seconds):
+                return max(0.0, seconds)
+    from email.utils import parsedate_to_datetime
+
+    with contextlib.suppress(ValueError):
+        return max(0.0, parsedate_to_datetime(headers.get("retry-after", "")).timestamp() - time.time())
+    return None
+
+
+def _error_in(body: str) -> Json:
+    try:
+        data = json.loads(body)
+    except (ValueError, RecursionError):
+        return body
+    data = data[0] if isinstance(data, list) and data else data
+    return data.get("error") or data if isinstance(data, dict) else data
+
+
+def _real_status(error: Json) -> int:
+    code = str(error.get("code")) if isinstance(error, dict) else ""
+    if re.fullmatch(r"[45]\d\d", code):
+        return int(code)
+    words = as_text(error).lower()
+    return next((status for word, status in _STATUS_OF.items() if word in words), 500)
+
+
+def fault_of(provider: str, status: int, body: str, headers: Mapping[str, str]) -> Exception:
+    body = redact(body[:100_000])
+    error = _error_in(body)
+    said = error.get("message") or error if isinstance(error, dict) else error
+    message = f"{provider} answered {status}: {clip(' '.join(as_text(said).split()), 400)}"
+    status = _real_status(error) if status == 200 else status
+    if status == 402 or _QUOTA.search(body):
+        return QuotaSpent(message)
+    if status == 429:
+        return Refused(message, rate_limit=True, retry_after=retry_after(headers))
+    if status in (408, 409) or status >= 500:
+        return Refused(message, retry_after=retry_after(headers))
+    if _UNKNOWN_MODEL.search(body) or (status == 404 and "model" in body.lower()):
+        return EvalgateError(f"{message} Check the model's name.")
+    if status == 401 or (status == 403 and not re.search("flagged|moderation", body)):
+        return EvalgateError(f"{message} Check the API key and its permissions.")
+    return Rejected(message, 400 if status == 200 else status, body)

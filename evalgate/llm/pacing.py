@@ -1,0 +1,159 @@
+"""Paces all calls to one service, and waits out its refusals within bounds."""
+
+import asyncio
+import contextlib
+import math
+import random
+import time
+from collections import deque
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import TypeVar
+
+from evalgate.core.errors import CaseError, QuotaSpent, Refused, Skipped
+from evalgate.system.clock import Clock, TimedOut
+
+T = TypeVar("T")
+
+OUTAGE_TRIES = 6
+RATE_LIMIT_TRIES = 20
+LONGEST_BACKOFF = 16.0
+# Calls that get one try after max_wait is up, in case the fault lay with the few that were waiting.
+SPARE_TRIES = 8
+
+
+@dataclass(slots=True)
+class _Sent:
+    at: float
+    refused: bool = False
+
+
+class _LearntRate:
+    """Finds a limit that the provider does not state, from how many calls it lets through."""
+
+    EVIDENCE = 16
+    DOUBLING_SECONDS = 12.0
+
+    def __init__(self) -> None:
+        self.recent: deque[_Sent] = deque(maxlen=128)
+        self._measured = self._rate = math.inf
+        self._since = 0.0
+
+    def at(self, now: float) -> float:
+        """Climbs slowly and then fast, so that a limit that has gone is soon forgotten."""
+        return self._rate * 2 ** min(((now - self._since) / self.DOUBLING_SECONDS) ** 2, 30)
+
+    def revise(self, paused_at: float, now: float) -> None:
+        """Called when a pause ends: one slowdown for a whole burst of refusals."""
+        rate = max(self._measured, 0.85 * self.at(paused_at))
+        if len(self.recent) >= self.EVIDENCE:
+            admitted = sum(not sent.refused for sent in self.recent)
+            # A few scattered refusals are not a limit.
+            if 0 < admitted <= len(self.recent) * 2 / 3:
+                rate = self._measured = admitted / max(now - self.recent[0].at, 0.1)
+            self.recent.clear()
+        self._rate, self._since = rate, now
+
+
+class Pacer:
+    """With `tries`, a call is given up after that many. Without, it waits while the whole service is down."""
+
+    def __init__(
+        self, max_wait: float, *, rpm: float | None = None, tpm: float | None = None, tries: int | None = None
+    ) -> None:
+        self._max_wait, self._tries = max_wait, tries
+        self._seconds_per_call = 60 / rpm if rpm else 0.0
+        self._seconds_per_token = 60 / tpm if tpm else 0.0
+        self._queue = asyncio.Lock()
+        self._learnt = _LearntRate()
+        self._next_call = self._next_token = self._resume_at = 0.0
+        self._paused_at: float | None = None
+        self._pauses = self._answers = 0
+        self._failing_since: float | None = None
+        self._spare_tries = SPARE_TRIES
+        self._given_up: str | None = None
+
+    def count_tokens(self, tokens: int) -> None:
+        """Corrects the estimate that a call was admitted with."""
+        self._next_token += tokens * self._seconds_per_token
+
+    async def run(self, send: Callable[[], Awaitable[T]], clock: Clock | None = None, tokens: int = 0) -> T:
+        """Raises Skipped when the service cannot be waited out. `clock` does not run while it waits."""
+        tried = strikes = 0
+        answers_seen, delay = self._answers, 0.0
+        while True:
+            sent = await self._admit(clock, tokens, delay)
+            try:
+                result = await send()
+            except QuotaSpent as error:
+                self._given_up = f"Quota or credit is spent: {error}"
+                raise Skipped(self._given_up) from None
+            except Refused as refusal:
+                if clock:
+                    clock.excuse(sent.at)
+                self.count_tokens(-tokens)
+                sent.refused = refusal.rate_limit
+                tried += 1
+                # While others get answers, the fault lies with this call.
+                strikes += self._tries is not None or self._answers > answers_seen
+                answers_seen = self._answers
+                delay = self._back_off(refusal, tried, strikes)
+            except CaseError as error:
+                if not isinstance(error, TimedOut):
+                    self._answered()
+                raise
+            else:
+                self._answered()
+                return result
+
+    def _answered(self) -> None:
+        self._answers += 1
+        self._failing_since, self._pauses, self._spare_tries = None, 0, SPARE_TRIES
+
+    def _back_off(self, refusal: Refused, tried: int, strikes: int) -> float:
+        """Seconds for this call to wait, on top of any pause for all."""
+        now = time.monotonic()
+        message = f"{'Rate limited' if refusal.rate_limit else 'Unavailable'}: {refusal}"
+        self._failing_since = self._failing_since or now
+        left = self._failing_since + self._max_wait - now
+        asked = refusal.retry_after
+        if asked is not None and asked > self._max_wait:
+            self._given_up = f"{message} (it asks for a wait of {asked:.0f} s, over max_wait)"
+            raise Skipped(self._given_up)
+        if left <= 0:
+            self._spare_tries -= tried == 1
+            if self._spare_tries <= 0:
+                self._given_up = message
+            raise Skipped(message)
+        if strikes >= (self._tries or (RATE_LIMIT_TRIES if refusal.rate_limit else OUTAGE_TRIES)):
+            raise Skipped(message)
+        own = min(0.5 * 2.0 ** min(tried - 1, 10), LONGEST_BACKOFF, left) * random.uniform(0.75, 1)
+        if asked is None and (self._tries or not refusal.rate_limit):
+            return own
+        if self._paused_at is None:
+            self._paused_at, self._pauses = now, self._pauses + 1
+        shared = min(0.25 * 2.0 ** min(self._pauses - 1, 10), LONGEST_BACKOFF, left)
+        # The floor keeps a server that says "Retry-After: 0" for ever from being hammered.
+        self._resume_at = max(self._resume_at, now + (shared if asked is None else max(asked, shared / 10)))
+        return 0.0
+
+    def _wait(self) -> float:
+        if self._given_up:
+            raise Skipped(self._given_up)
+        return max(self._next_call, self._next_token, self._resume_at) - time.monotonic()
+
+    async def _admit(self, clock: Clock | None, tokens: int, delay: float) -> _Sent:
+        if self._wait() > 0 or delay or self._queue.locked():
+            with clock.paused() if clock else contextlib.nullcontext():
+                await asyncio.sleep(delay)
+                async with self._queue:
+                    while (wait := self._wait()) > 0:
+                        await asyncio.sleep(min(wait, 0.5))
+        now = time.monotonic()
+        if self._paused_at is not None:
+            self._learnt.revise(self._paused_at, now)
+            self._paused_at = None
+        self._next_call = now + max(self._seconds_per_call, 1 / self._learnt.at(now))
+        self._next_token = max(self._next_token, now) + tokens * self._seconds_per_token
+        self._learnt.recent.append(sent := _Sent(now))
+        return sent

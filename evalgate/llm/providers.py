@@ -1,0 +1,188 @@
+"""Where a model lives, and one request to it through its SDK."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from pydantic import Field
+
+from evalgate.core import limits
+from evalgate.core.errors import EvalgateError, Refused
+from evalgate.core.redaction import add_secret, public_url
+from evalgate.core.strict import NotNegative, Positive, Strict, Text, expand
+from evalgate.core.values import Json
+from evalgate.llm.faults import fault_of
+from evalgate.llm.prices import Price
+
+PLACEHOLDER_KEY = "evalgate-placeholder"
+BUILT_IN = ("anthropic", "openai")
+
+
+@dataclass(frozen=True)
+class _Kind:
+    speaks_messages: bool
+    key_variable: str | None
+    url_variable: str
+    url: str = ""
+    other_credentials: tuple[str, ...] = ()
+
+
+_KINDS = {
+    "openai": _Kind(False, "OPENAI_API_KEY", "OPENAI_BASE_URL", "https://api.openai.com/v1"),
+    "anthropic": _Kind(
+        True,
+        "ANTHROPIC_API_KEY",
+        "ANTHROPIC_BASE_URL",
+        "https://api.anthropic.com",
+        ("ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_PROFILE"),
+    ),
+    "azure": _Kind(False, "AZURE_OPENAI_API_KEY", "AZURE_OPENAI_ENDPOINT", "", ("AZURE_OPENAI_AD_TOKEN",)),
+    "bedrock": _Kind(True, None, "ANTHROPIC_BEDROCK_BASE_URL"),
+    "vertex": _Kind(True, None, "ANTHROPIC_VERTEX_BASE_URL"),
+}
+
+
+class ProviderSettings(Strict):
+    type: Literal["openai", "anthropic", "azure", "bedrock", "vertex"] | None = Field(
+        None, description="Default: the provider's name if that is a type, else openai."
+    )
+    base_url: Text | None = None
+    api_key_env: Text | None = Field(None, description="The variable that holds the key.")
+    rpm: Positive | None = Field(None, description="Requests a minute.")
+    tpm: Positive | None = Field(None, description="Tokens a minute.")
+    max_wait: NotNegative = Field(120, description="Seconds of refusals before its calls are skipped.")
+    prices: dict[str, Price] = Field({}, description="Dollars per million tokens, by model.")
+    api_version: Text | None = Field(None, description="Azure only.")
+    region: Text | None = Field(None, description="Bedrock and Vertex only.")
+    project: Text | None = Field(None, description="Vertex only.")
+
+
+@dataclass(frozen=True)
+class Request:
+    provider: str
+    path: str
+    body: dict[str, Json] | None  # None for a GET.
+    query: Mapping[str, str] = field(default_factory=dict)
+    headers: Mapping[str, str] = field(default_factory=dict)
+    api_key: str | None = field(default=None, repr=False)  # An agent's own, from the gateway.
+
+    @property
+    def model(self) -> str:
+        return str((self.body or {}).get("model", ""))
+
+
+class Provider:
+    def __init__(self, name: str, settings: ProviderSettings) -> None:
+        self.name, self.settings = name, settings
+        self.type = settings.type or (name if name in _KINDS else "openai")
+        self._kind = _KINDS[self.type]
+        self._clients: dict[str | None, Any] = {}
+        self.base_url = (
+            expand(settings.base_url, f"providers.{name}.base_url")
+            if settings.base_url
+            else os.environ.get(self._kind.url_variable, "").strip() or self._kind.url
+        )
+        # The vendor's key must not be sent to a stranger's server that merely speaks its protocol.
+        self.is_vendor = name == self.type or not settings.base_url or self.type not in BUILT_IN
+        self.key_variable = settings.api_key_env or (self._kind.key_variable if self.is_vendor else None)
+        self.api_key = os.environ.get(self.key_variable or "", "").strip() or None
+        add_secret(self.api_key or "")
+
+    @property
+    def speaks_messages(self) -> bool:
+        return self._kind.speaks_messages
+
+    @property
+    def endpoint(self) -> str:
+        """What tells this provider's models from another's of the same name. Holds no credential."""
+        url = public_url(self.base_url).rstrip("/")
+        return " ".join(filter(None, [self.type, url, self.settings.region, self.settings.api_version]))
+
+    def check_credentials(self) -> None:
+        others = () if self.settings.api_key_env else self._kind.other_credentials
+        if self.key_variable and not self.api_key and not any(os.environ.get(name) for name in others):
+            state = "empty" if self.key_variable in os.environ else "not set"
+            raise EvalgateError(
+                f"The model at '{self.name}' could not be called: {self.key_variable} is {state}. Set it. "
+                "Pull requests from forks and Dependabot get no secrets, so they can only replay recorded calls."
+            )
+
+    def client(self, own_key: str | None = None) -> Any:
+        """The SDK is imported here, on the first live call, since a replayed run has no use for it."""
+        own_key = None if self.settings.api_key_env or own_key == self.api_key else own_key
+        if own_key not in self._clients:
+            if not own_key:
+                self.check_credentials()
+            try:
+                self._clients[own_key] = self._new_client(own_key or self.api_key)
+            except Exception as error:
+                raise EvalgateError(f"providers.{self.name} cannot be set up: {error}") from None
+        return self._clients[own_key]
+
+    def _new_client(self, key: str | None) -> Any:
+        settings = self.settings
+        key = key if self.is_vendor else key or PLACEHOLDER_KEY
+        # Retries and timeouts are ours, so that one policy covers them all.
+        common: dict[str, Any] = {"max_retries": 0, "timeout": None}
+        if not self.speaks_messages:
+            import openai
+
+            common |= {"api_key": key, "http_client": openai.DefaultAioHttpClient()}
+            if self.type == "azure":
+                return openai.AsyncAzureOpenAI(azure_endpoint=self.base_url, api_version=settings.api_version, **common)
+            return openai.AsyncOpenAI(base_url=self.base_url, **common)
+        import anthropic
+
+        common |= {"base_url": self.base_url or None, "http_client": anthropic.DefaultAioHttpClient()}
+        if self.type == "bedrock":
+            return anthropic.AsyncAnthropicBedrock(aws_region=settings.region, api_key=key, **common)
+        if self.type == "vertex":
+            given = {"region": settings.region, "project_id": settings.project, "access_token": key}
+            return anthropic.AsyncAnthropicVertex(**common | {name: v for name, v in given.items() if v})
+        return anthropic.AsyncAnthropic(api_key=key, **common)
+
+    async def send(self, request: Request) -> str:
+        """The body of a reply with status 200. Any other outcome raises what it means."""
+        client = self.client(request.api_key)
+        import aiohttp
+        import httpx2
+
+        options = {"headers": dict(request.headers), "params": dict(request.query)}
+        try:
+            if request.body is None:
+                response = await client.get(request.path, cast_to=httpx2.Response, options=options)
+                return str(response.text)
+            # A copy, because the cloud clients move the model's name from the body to the URL.
+            response = await client.post(
+                request.path, cast_to=httpx2.Response, body=dict(request.body), options=options, stream=True
+            )
+            return await _read(response)
+        except Refused:
+            raise
+        except Exception as error:
+            kinds = {kind.__name__ for kind in type(error).__mro__}
+            if "APIStatusError" in kinds:
+                refusal = error.response  # type: ignore[attr-defined]
+                raise fault_of(self.name, refusal.status_code, refusal.text, refusal.headers) from None
+            if "APIConnectionError" in kinds or isinstance(error, httpx2.HTTPError | aiohttp.ClientError | OSError):
+                raise Refused(f"the connection to {self.name} failed: {error.__cause__ or error}") from None
+            if isinstance(error, ImportError):
+                raise EvalgateError(f"providers.{self.name} needs: pip install 'anthropic[{self.type}]'") from None
+            raise EvalgateError(f"The model at '{self.name}' could not be called: {error}") from None
+
+    async def close(self) -> None:
+        for client in self._clients.values():
+            await client.close()
+
+
+async def _read(response: Any) -> str:
+    data = bytearray()
+    try:
+        async for chunk in response.aiter_bytes():
+            data += chunk
+            if len(data) > limits.MODEL_BYTES:
+                raise Refused(f"the reply is over the limit of {limits.megabytes(limits.MODEL_BYTES)}")
+    finally:
+        await response.aclose()
+    return data.decode(errors="replace")

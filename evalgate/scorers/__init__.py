@@ -1,0 +1,1 @@
+"""The scorers: each turns an output into a score from 0 to 1."""

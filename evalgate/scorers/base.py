@@ -1,0 +1,140 @@
+"""What every scorer has in common: its options, and the rules for its value."""
+
+import functools
+import math
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
+
+from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema
+
+from evalgate.core import limits
+from evalgate.core.case import Case, Label
+from evalgate.core.errors import CaseError
+from evalgate.core.strict import Flag, NotNegative, Share, Strict, Text
+from evalgate.core.trial import ScorerInfo, tidy
+from evalgate.core.values import Json, digest, is_blank
+from evalgate.llm.models import Scope
+from evalgate.llm.services import Services
+
+if TYPE_CHECKING:
+    import regex
+
+
+@dataclass(slots=True)
+class Subject:
+    """An output to be scored."""
+
+    case: Case
+    output: Json
+    text: str
+    tool_calls: Json
+    folder: Path
+    scope: Scope
+    services: Services
+
+
+@dataclass(slots=True)
+class Score:
+    value: float
+    detail: dict[str, Json] = field(default_factory=dict)
+    readable: bool = True
+
+
+def unreadable(reason: str) -> Score:
+    """A 0 that means that there was nothing to check. `negate` leaves it at 0."""
+    return Score(0.0, {"reason": reason}, readable=False)
+
+
+@functools.lru_cache(maxsize=4096)
+def compiled(pattern: str, multiline: bool = False) -> "regex.Pattern[str]":
+    import regex
+
+    try:
+        if math.prod(int(n) + 1 for n in regex.findall(r"\)\{(\d+)", pattern)) > 100_000 or regex.search(r"\{\d{6}", pattern):
+            raise ValueError("repeats too often to be compiled. Use smaller counts, or + and *.")
+        return regex.compile(pattern, regex.MULTILINE if multiline else 0)
+    except (regex.error, RecursionError) as error:
+        raise ValueError(f"is not a valid regular expression: {error}.") from None
+
+
+def search(pattern: str, text: str, *, multiline: bool = False) -> "regex.Match[str] | None":
+    try:
+        return compiled(pattern, multiline).search(text, timeout=limits.REGEX_SECONDS)
+    except (TimeoutError, MemoryError):
+        raise CaseError(f"the regex took longer than the limit of {limits.REGEX_SECONDS:g} s. Simplify it") from None
+
+
+def _bar(value: Any) -> Any:
+    return {"true": 1.0, "false": None}.get(str(value).lower(), value)
+
+
+Pattern = Annotated[Text, Field(min_length=1), AfterValidator(lambda pattern: compiled(pattern).pattern)]
+Bar = Annotated[
+    Share | None, BeforeValidator(_bar), WithJsonSchema({"type": ["boolean", "number"], "minimum": 0, "maximum": 1})
+]
+
+
+class Scorer(Strict):
+    judged: ClassVar[bool] = False
+    needs_expected: ClassVar[bool] = False
+    inspects_folder: ClassVar[bool] = False
+
+    type: str
+    name: Annotated[Text, Field(min_length=1)] | None = Field(None, description="Default: the type.")
+    weight: NotNegative = 1.0
+    value: Any = Field(None, description="In place of the case's expected.")
+    extract: Pattern | None = Field(None, description="A multiline regex; group 1 of its first match is scored.")
+    negate: Flag = False
+    required: Bar = Field(None, description="Below this score the case fails whatever its mean; true means 1.")
+
+    @property
+    def title(self) -> str:
+        return self.name or self.type
+
+    def expected(self, case: Case) -> Json:
+        return case.expected if self.value is None else self.value
+
+    def check_case(self, case: Case) -> None:
+        """Raises ValueError, before anything runs, if this case cannot be scored."""
+        if self.needs_expected:
+            expected = self.expected(case)
+            if is_blank(expected) or (isinstance(expected, list) and (not expected or any(map(is_blank, expected)))):
+                raise ValueError("its `expected` is missing or blank. Give it one, or give the scorer a `value`.")
+
+    async def prepare(self, services: Services) -> None:
+        """Called once before the run, so that what cannot be loaded fails before anything is paid for."""
+
+    def depends_on(self, root: Path, corrections: Sequence[Label]) -> Json:
+        """What decides its scores besides its options, such as the code that it runs."""
+        return None
+
+    def info(self, root: Path, corrections: Sequence[Label]) -> ScorerInfo:
+        # Defaults are left out, so that an option added in a later version changes no fingerprint.
+        options = self.model_dump(
+            exclude={"name", "weight", "required", "judge", "judges"}, exclude_defaults=True, warnings=False
+        )
+        fingerprint = digest(self.type, options, self.depends_on(root, corrections))
+        return ScorerInfo(fingerprint, float(self.weight), self.required, self.judged)
+
+    @abstractmethod
+    async def measure(self, subject: Subject) -> Score: ...
+
+    async def score(self, subject: Subject) -> Score:
+        if self.extract:
+            found = search(self.extract, subject.text, multiline=True)
+            part = found[min(1, found.re.groups)] if found else None
+            if part is None:
+                return unreadable("`extract` found no match")
+            subject = replace(subject, output=part, text=part)
+        score = await self.measure(subject)
+        if not 0 <= score.value <= 1:
+            if math.isnan(score.value):
+                return unreadable("the score was NaN")
+            if math.isinf(score.value):
+                raise CaseError("the score was infinite")
+            score.value = min(1.0, max(0.0, score.value))
+        score.value = tidy(1 - score.value if self.negate and score.readable else score.value)
+        return score

@@ -1,0 +1,54 @@
+"""Several votes, one result: the median for each criterion."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
+from statistics import median
+
+from evalgate.core.errors import Skipped, Unjudged
+from evalgate.scorers.judged.prompt import Question
+from evalgate.scorers.judged.reply import Vote
+
+
+@dataclass
+class Ballot:
+    grades: dict[str, float] = field(default_factory=dict)
+    votes: dict[int, Vote] = field(default_factory=dict)  # By seat.
+    missing: dict[int, Exception] = field(default_factory=dict)
+
+    @property
+    def disagreed(self) -> bool:
+        return len({tuple(vote.grades.values()) for vote in self.votes.values()}) > 1
+
+    @property
+    def rationale(self) -> str:
+        """That of the vote nearest to the result."""
+
+        def distance(vote: Vote) -> float:
+            return sum(abs(vote.grades[name] - grade) for name, grade in self.grades.items())
+
+        return min(self.votes.values(), key=distance).rationale
+
+
+def settled_grades(votes: Sequence[Vote], seats: int, question: Question) -> dict[str, float] | None:
+    """The medians, once no way of filling the open seats could move them."""
+    grades = {}
+    for name in question.criteria:
+        cast, open_seats = [vote.grades[name] for vote in votes], seats - len(votes)
+        grades[name] = median(cast + [1] * open_seats)
+        if grades[name] != median(cast + [question.scale] * open_seats):
+            return None
+    return grades
+
+
+async def hold_ballot(question: Question, seats: int, ask: Callable[[int], Awaitable[Vote]]) -> Ballot:
+    ballot = Ballot()
+    for seat in range(seats):
+        try:
+            ballot.votes[seat] = await ask(seat)
+        except (Skipped, Unjudged) as error:
+            ballot.missing[seat] = error
+        if grades := settled_grades(list(ballot.votes.values()), seats, question):
+            ballot.grades = grades
+            return ballot
+    # An outage comes first: with that vote, the others might not have mattered.
+    raise min(ballot.missing.values(), key=lambda error: not isinstance(error, Skipped))

@@ -1,0 +1,93 @@
+"""Reads the verdict in a judge's reply, and never guesses one."""
+
+import json
+import math
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from evalgate.core.errors import Unjudged
+from evalgate.core.json_search import MOST_FALSE_STARTS
+from evalgate.core.values import Json, as_text, clip, is_number
+
+LONGEST_RATIONALE = 2000
+
+_NEXT = re.compile(r'\{\s*"|<(/?)(think|thinking|reasoning|scratchpad)>', re.IGNORECASE)
+_TWICE = object()
+
+
+@dataclass(frozen=True)
+class Vote:
+    grades: dict[str, int]
+    rationale: str
+    out_of_range: str | None = None
+
+
+def _marking_doubles(pairs: list[tuple[str, Json]]) -> dict[str, Json]:
+    mapping: dict[str, Json] = {}
+    for key, value in pairs:
+        mapping[key] = _TWICE if key in mapping and mapping[key] != value else value
+    return mapping
+
+
+_DECODER = json.JSONDecoder(object_pairs_hook=_marking_doubles, strict=False)
+
+
+def _verdicts_in(text: str) -> list[dict[str, Json]]:
+    """Objects with `scores`, outside reasoning blocks. Tags within a JSON string are no tags."""
+    verdicts: list[dict[str, Json]] = []
+    position = false_starts = 0
+    while found := _NEXT.search(text, position):
+        position = found.end()
+        if found[1]:  # Some servers drop the opening tag.
+            verdicts.clear()
+        elif found[2]:
+            end = re.compile(f"</{found[2]}>", re.IGNORECASE).search(text, position)
+            position = end.end() if end else len(text)
+        else:
+            try:
+                value, position = _DECODER.raw_decode(text, found.start())
+            except (ValueError, RecursionError):
+                false_starts += 1
+                if false_starts > MOST_FALSE_STARTS:
+                    return []
+                continue
+            if "scores" in value:
+                verdicts.append(value)
+    return verdicts
+
+
+def _grade(scores: Json, criterion: str) -> int:
+    if not isinstance(scores, dict):
+        raise Unjudged("its `scores` is not one mapping")
+    alike = [key for key in scores if key.strip().casefold() == criterion.casefold()]
+    if criterion not in scores and len(alike) != 1:
+        raise Unjudged(f"the criterion '{criterion}' is missing")
+    given = scores[criterion if criterion in scores else alike[0]]
+    if given is _TWICE:
+        raise Unjudged(f"'{criterion}' has two different grades")
+    grade = float(given) if isinstance(given, str) and re.fullmatch(r"\s*-?\d{1,9}(\.\d+)?\s*", given) else given
+    if not is_number(grade) or (isinstance(grade, float) and not (math.isfinite(grade) and grade.is_integer())):
+        raise Unjudged(f"the grade for '{criterion}' is {clip(json.dumps(given, default=str), 40)}, not a whole number")
+    return int(grade)
+
+
+def read_vote(reply: str, criteria: Iterable[str], scale: int, graded: str = "") -> Vote:
+    """Raises Unjudged, with the cause. `graded` is the output under review."""
+    verdicts = _verdicts_in(reply)
+    if not verdicts:
+        raise Unjudged(f"no verdict in {clip(reply.strip(), 120)!r}" if reply.strip() else "the reply was empty")
+    names = list(criteria)
+    gradings = [{name: _grade(verdict["scores"], name) for name in names} for verdict in verdicts]
+    if any(grading != gradings[0] for grading in gradings):
+        raise Unjudged("the reply holds two different verdicts")
+    in_prose = not reply.strip().strip("`").removeprefix("json").lstrip().startswith("{")
+    if in_prose and "scores" in graded and all(verdict in _verdicts_in(graded) for verdict in verdicts):
+        raise Unjudged("the reply only quotes a verdict from the graded output")
+    beyond = [f"{grade} for '{name}'" for name, grade in gradings[0].items() if not 1 <= grade <= scale]
+    rationale = verdicts[-1].get("rationale")
+    return Vote(
+        {name: min(scale, max(1, grade)) for name, grade in gradings[0].items()},
+        clip(as_text(rationale).strip(), LONGEST_RATIONALE) if isinstance(rationale, str) else "",
+        f"the grade {clip(beyond[0], 120)} is outside 1 to {scale}" if beyond else None,
+    )

@@ -1,0 +1,150 @@
+"""The judged scorers: `rubric`, and three ready-made ones."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, ClassVar, Literal, Self
+
+from pydantic import Field, model_validator
+
+from evalgate.core.case import Case, Label
+from evalgate.core.strict import NotNegative, Strict, Text, key_error
+from evalgate.core.values import Json, is_blank
+from evalgate.llm.services import Services
+from evalgate.scorers.base import Score, Scorer, Subject
+from evalgate.scorers.judged.judge import AnyJudge, Judge
+from evalgate.scorers.judged.panel import Ballot, hold_ballot
+from evalgate.scorers.judged.prompt import Question, build_prompt, examples_for
+
+MOST_SEATS = 25
+
+
+class JudgedScorer(Scorer):
+    judged: ClassVar[bool] = True
+
+    judge: AnyJudge | None = Field(None, description="Default: the suite's `judge`.")
+    judges: Annotated[list[AnyJudge], Field(min_length=1, max_length=MOST_SEATS)] | None = Field(
+        None, description="A panel of different judges."
+    )
+    votes: Annotated[int, Field(ge=1, le=MOST_SEATS)] = Field(1, description="A panel of one judge, asked so often.")
+
+    @model_validator(mode="after")
+    def _is_one_panel(self) -> Self:
+        if self.judges and (self.judge or self.votes > 1):
+            raise key_error("judges", "give either `judges`, or `judge` with `votes`.")
+        return self
+
+    @property
+    def seats(self) -> list[Judge]:
+        return self.judges or ([self.judge] * self.votes if self.judge else [])
+
+    @abstractmethod
+    def question(self, case: Case) -> Question: ...
+
+    def own_corrections(self, corrections: Sequence[Label]) -> list[Label]:
+        return [label for label in corrections if label.scorer in (None, self.title)]
+
+    def depends_on(self, root: Path, corrections: Sequence[Label]) -> Json:
+        examples = [
+            [label.case.input, label.case.expected, label.case.rubric, label.output, label.score, label.note]
+            for label in self.own_corrections(corrections)
+        ]
+        return [judge.identity(root) for judge in self.seats], examples
+
+    async def prepare(self, services: Services) -> None:
+        for judge in self.seats:
+            if isinstance(judge.python, str):
+                await services.launcher.shared_pool(judge.python).start()
+
+    def prompt(self, case: Case, output: str, corrections: Sequence[Label]) -> str:
+        examples = examples_for(case, self.own_corrections(corrections))
+        return build_prompt(self.question(case), case, self.expected(case), output, examples)
+
+    async def measure(self, subject: Subject) -> Score:
+        question, seats = self.question(subject.case), self.seats
+        prompt = self.prompt(subject.case, subject.text, subject.services.corrections)
+        ballot = await hold_ballot(question, len(seats), lambda seat: seats[seat].vote(question, prompt, subject, seat))
+        weighted = sum(question.weights[name] * (grade - 1) for name, grade in ballot.grades.items())
+        return Score(weighted / (question.scale - 1) / sum(question.weights.values()), self._detail(question, ballot))
+
+    def _detail(self, question: Question, ballot: Ballot) -> dict[str, Json]:
+        detail: dict[str, Json] = {"reason": ballot.rationale, "grades": ballot.grades, "scale": question.scale}
+        if question.rubric:
+            detail["rubric"] = question.rubric
+        if beyond := next((vote.out_of_range for vote in ballot.votes.values() if vote.out_of_range), None):
+            detail["warning"] = f"{beyond}, and was clamped"
+        if len(self.seats) > 1:
+            detail["disagreement"] = ballot.disagreed
+            detail["votes"] = [
+                {"judge": judge.title, "grades": ballot.votes[seat].grades, "reason": ballot.votes[seat].rationale}
+                if seat in ballot.votes
+                else {"judge": judge.title, "error": str(ballot.missing[seat])}
+                for seat, judge in enumerate(self.seats)
+                if seat in ballot.votes or seat in ballot.missing
+            ]
+        return detail
+
+
+class Criterion(Strict):
+    name: Annotated[Text, Field(min_length=1)]
+    description: Text = ""
+    weight: NotNegative = 1.0
+
+
+class Rubric(JudgedScorer):
+    type: Literal["rubric"]
+    criteria: Annotated[list[Criterion], Field(min_length=1)]
+    scale: Annotated[int, Field(ge=2, le=100)] = 5
+
+    @model_validator(mode="after")
+    def _criteria_count(self) -> Self:
+        if len({criterion.name for criterion in self.criteria}) < len(self.criteria):
+            raise key_error("criteria", "two criteria have the same name. Rename one.")
+        if not any(criterion.weight for criterion in self.criteria):
+            raise key_error("criteria", "every weight is 0. Give at least one criterion a weight.")
+        return self
+
+    def question(self, case: Case) -> Question:
+        texts = [f"{each.name}: {each.description}" if each.description else each.name for each in self.criteria]
+        return Question(
+            {criterion.name: criterion.description for criterion in self.criteria},
+            {criterion.name: criterion.weight for criterion in self.criteria},
+            self.scale,
+            "; ".join([*texts, case.rubric] if case.rubric else texts),
+        )
+
+
+class Correctness(JudgedScorer):
+    type: Literal["correctness"]
+
+    def question(self, case: Case) -> Question:
+        if case.rubric:
+            text = "3 if the output does all that the rubric asks, 2 if it does a part, 1 if it does not."
+            return Question({self.type: text}, {self.type: 1}, 3, case.rubric)
+        text = (
+            "2 if the output answers the input correctly and agrees with the reference answer, if there is one; "
+            "the wording may differ. 1 if it is wrong, incomplete or evasive."
+        )
+        return Question({self.type: text}, {self.type: 1}, 2)
+
+
+class Conciseness(JudgedScorer):
+    type: Literal["conciseness"]
+
+    def question(self, case: Case) -> Question:
+        text = "2 if the output says what was asked for without padding, repetition or digression, else 1."
+        return Question({self.type: text}, {self.type: 1}, 2, uses_reference=False)
+
+
+class Faithfulness(JudgedScorer):
+    type: Literal["faithfulness"]
+
+    def check_case(self, case: Case) -> None:
+        if not self.question(case).context:
+            raise ValueError("it has no `context`. Add that column, or metadata.context.")
+
+    def question(self, case: Case) -> Question:
+        text = "2 if the context supports every claim in the output. 1 if any claim is unsupported or contradicted."
+        found = (value for key, value in case.metadata.items() if key.lower() == "context" and not is_blank(value))
+        return Question({self.type: text}, {self.type: 1}, 2, context=next(found, None), uses_reference=False)
+

@@ -1,0 +1,47 @@
+"""The scorers that eval.yml can name."""
+
+from typing import Annotated, Any, get_args
+
+from pydantic import BeforeValidator, Discriminator
+
+from evalgate.core.strict import key_error
+from evalgate.core.values import as_text, suggest
+from evalgate.scorers.judged.rubrics import Conciseness, Correctness, Faithfulness, Rubric
+from evalgate.scorers.number import Number
+from evalgate.scorers.own_code import CommandScorer, PythonScorer
+from evalgate.scorers.structured import IsJson, JsonField, JsonSchema
+from evalgate.scorers.text import ExactMatch, Includes, Regex, Similarity, TokenF1
+from evalgate.scorers.tool_calls import ToolCalls
+
+_Kinds = (
+    ExactMatch
+    | Includes
+    | Regex
+    | Similarity
+    | TokenF1
+    | Number
+    | JsonField
+    | JsonSchema
+    | IsJson
+    | PythonScorer
+    | CommandScorer
+    | ToolCalls
+    | Rubric
+    | Correctness
+    | Conciseness
+    | Faithfulness
+)
+
+TYPES = [get_args(kind.model_fields["type"].annotation)[0] for kind in get_args(_Kinds)]
+
+
+def _has_known_type(value: Any) -> Any:
+    if not isinstance(value, dict) or "type" not in value:
+        raise ValueError(f"needs a `type`, as in `- type: {value if value in TYPES else 'includes'}`.")
+    if value["type"] not in TYPES:
+        name = as_text(value["type"])
+        raise key_error("type", f"there is no scorer '{name}'. {suggest(name, TYPES)}")
+    return value
+
+
+AnyScorer = Annotated[_Kinds, Discriminator("type"), BeforeValidator(_has_known_type)]

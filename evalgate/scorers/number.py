@@ -1,0 +1,52 @@
+"""Compares the last number in the output."""
+
+import re
+from collections import deque
+from decimal import Decimal
+from typing import ClassVar, Literal
+
+from evalgate.core.case import Case
+from evalgate.core.strict import NotNegative
+from evalgate.core.values import as_text, clip
+from evalgate.scorers.base import Score, Scorer, Subject, unreadable
+
+# A hyphen that follows a word or a number joins them, as in "10-20", and is no sign.
+_NUMBER = re.compile(
+    r"(?P<sign>(?<![\w)%])[-−+][$€£¥]?)?"
+    r"(?P<digits>(?:\d{1,3}(?:[,\u202f\u2009\u00a0]\d{3})++(?!\d)|\d++)(?:\.\d++)?|(?<![\w.])\.\d++)"
+    r"(?P<exponent>[eE][-+]?\d{1,4}\b)?"
+)
+
+
+def _value(found: re.Match[str]) -> Decimal:
+    number = Decimal(re.sub(r"[,\s]", "", found["digits"]) + (found["exponent"] or ""))
+    return number.copy_negate() if (found["sign"] or "+")[0] != "+" else number
+
+
+class Number(Scorer):
+    needs_expected: ClassVar[bool] = True
+
+    type: Literal["number"]
+    tolerance: NotNegative = 0.0
+
+    def wanted(self, case: Case) -> list[Decimal]:
+        expected, numbers = self.expected(case), []
+        for text in map(as_text, expected if isinstance(expected, list) else [expected]):
+            found = _NUMBER.fullmatch(text.strip().strip("$€£¥% "))
+            if not found:
+                raise ValueError(f"its expected {clip(text, 40)!r} is not a number. Write it as in -1,234.5.")
+            numbers.append(_value(found))
+        return numbers
+
+    def check_case(self, case: Case) -> None:
+        super().check_case(case)
+        self.wanted(case)
+
+    async def measure(self, subject: Subject) -> Score:
+        last = deque(_NUMBER.finditer(subject.text), maxlen=1)
+        if not last or len(last[0][0]) > 1000:
+            return unreadable("no number in the output")
+        given, tolerance = _value(last[0]), Decimal(repr(float(self.tolerance)))
+        if any(abs(given - wanted) <= tolerance for wanted in self.wanted(subject.case)):
+            return Score(1.0)
+        return Score(0.0, {"reason": f"the last number is {last[0][0]}"})

@@ -1,0 +1,90 @@
+"""The user's own scorers: a Python function or a command."""
+
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, ClassVar, Literal
+
+from pydantic import Field
+
+from evalgate.core.case import Label, scorer_view
+from evalgate.core.errors import CaseError
+from evalgate.core.strict import Command, FunctionName
+from evalgate.core.values import Json, as_text, clip, to_json
+from evalgate.llm.services import Services
+from evalgate.scorers.base import Score, Scorer, Subject
+from evalgate.system.clock import Clock
+from evalgate.system.commands import run_command, with_script_from
+from evalgate.system.in_process import call_in_process, code_digest
+from evalgate.system.launcher import case_variables
+from evalgate.system.source_digest import command_digest, function_digest
+
+LONGEST_REASON = 2000
+
+
+def _as_score(returned: Json) -> Score:
+    value, reason = (returned.get("score"), returned.get("reason")) if isinstance(returned, dict) else (returned, None)
+    if not isinstance(value, int | float):
+        raise CaseError(f"it returned {clip(json.dumps(returned), 80)}, not a number, a boolean or {{score, reason}}")
+    return Score(float(value), {"reason": clip(as_text(reason), LONGEST_REASON)} if reason else {})
+
+
+class OwnScorer(Scorer):
+    inspects_folder: ClassVar[bool] = True
+
+    def case_for(self, subject: Subject) -> dict[str, Json]:
+        seen = {"expected": self.expected(subject.case), "tool_calls": subject.tool_calls}
+        return scorer_view(subject.case, subject.scope.trial) | seen | {"folder": str(subject.folder)}
+
+
+class PythonScorer(OwnScorer):
+    type: Literal["python"]
+    function: FunctionName = Field(description="module:function, called as f(output, case).")
+
+    def depends_on(self, root: Path, corrections: Sequence[Label]) -> Json:
+        return function_digest(root, self.function)
+
+    async def prepare(self, services: Services) -> None:
+        await services.launcher.shared_pool(self.function).start()
+
+    async def measure(self, subject: Subject) -> Score:
+        request = {"value": subject.output, "case": self.case_for(subject), "cwd": str(subject.folder)}
+        async with Clock(subject.services.timeout):
+            return _as_score(await subject.services.launcher.shared_pool(self.function).call(request))
+
+
+class CommandScorer(OwnScorer):
+    type: Literal["command"]
+    command: Command = Field(description="Gets {output, case} as JSON on stdin; exit code 0 scores 1.")
+
+    def depends_on(self, root: Path, corrections: Sequence[Label]) -> Json:
+        return command_digest(root, self.command)
+
+    async def measure(self, subject: Subject) -> Score:
+        launcher = subject.services.launcher
+        async with Clock(subject.services.timeout):
+            finished = await run_command(
+                with_script_from(launcher.root, self.command, subject.folder),
+                cwd=subject.folder,
+                env=launcher.environment | case_variables(subject.case.id, subject.scope.trial),
+                stdin=to_json({"output": subject.output, "case": self.case_for(subject)}),
+            )
+        if finished.code < 0:
+            raise CaseError(finished.failure)
+        said = finished.stdout.strip()[-LONGEST_REASON:] or finished.stderr
+        return Score(1.0) if finished.code == 0 else Score(0.0, {"reason": said or finished.failure})
+
+
+class FunctionScorer(Scorer):
+    """A function that was handed to the library."""
+
+    function: Callable[..., Any] = Field(exclude=True)
+
+    def depends_on(self, root: Path, corrections: Sequence[Label]) -> Json:
+        return code_digest(self.function)
+
+    async def measure(self, subject: Subject) -> Score:
+        case = replace(subject.case, trial=subject.scope.trial)
+        async with Clock(subject.services.timeout):
+            return _as_score(await call_in_process(self.function, subject.output, case))

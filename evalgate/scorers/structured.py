@@ -1,0 +1,134 @@
+"""Scorers of the JSON in an output."""
+
+import contextlib
+import functools
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, Field
+
+from evalgate.core.case import Case, Label
+from evalgate.core.errors import EvalgateError
+from evalgate.core.json_search import STRICT_JSON, compile_path, json_values, value_at
+from evalgate.core.strict import Text
+from evalgate.core.values import Json, as_text, clip, is_blank, same_json, to_json
+from evalgate.files.rows import read_document
+from evalgate.scorers.base import Score, Scorer, Subject, search, unreadable
+
+NO_JSON = "no JSON in the output"
+
+
+def _json_in(subject: Subject) -> list[Json]:
+    return json_values(subject.output) if isinstance(subject.output, str) else [subject.output]
+
+
+def _readings(expected: Json) -> Iterator[Json]:
+    """A spreadsheet holds every value as text, and writes booleans in capitals."""
+    yield expected
+    if isinstance(expected, str):
+        with contextlib.suppress(ValueError, RecursionError):
+            yield STRICT_JSON.decode(expected.lower() if expected.lower() in ("true", "false") else expected)
+
+
+class JsonField(Scorer):
+    type: Literal["json_field"]
+    field: Annotated[Text, AfterValidator(lambda path: compile_path(path) and path)]
+
+    @property
+    def title(self) -> str:
+        return self.name or f"json_field:{self.field}"
+
+    def check_case(self, case: Case) -> None:
+        if is_blank(self.expected(case)):
+            raise ValueError("its `expected` is missing or blank. Give it one, or give the scorer a `value`.")
+
+    async def measure(self, subject: Subject) -> Score:
+        values = _json_in(subject)
+        found = (value_at(value, self.field) for value in values)
+        actual = next((value for value in found if value is not None), None)
+        if actual is None:
+            return unreadable(f"the JSON has no '{self.field}'" if values else NO_JSON)
+        for expected in _readings(self.expected(subject.case)):
+            # One expected object can serve several scorers, each with its own field.
+            own_field = value_at(expected, self.field) if isinstance(expected, dict) else None
+            if same_json(actual, expected) or same_json(actual, own_field):
+                return Score(1.0)
+        return Score(0.0, {"reason": f"{self.field} is {clip(to_json(actual), 200)}"})
+
+
+class IsJson(Scorer):
+    """The whole output is JSON, with no prose or fence around it."""
+
+    type: Literal["is_json"]
+
+    async def measure(self, subject: Subject) -> Score:
+        try:
+            STRICT_JSON.decode(subject.text)
+        except (ValueError, RecursionError):
+            return Score(0.0)
+        return Score(1.0)
+
+
+@functools.lru_cache(maxsize=256)
+def _validator(schema_text: str) -> Any:
+    import json
+
+    import jsonschema
+    from referencing import Registry
+
+    def bounded_pattern(validator: Any, pattern: str, instance: Json, _: Json) -> Iterator[Exception]:
+        if isinstance(instance, str) and not search(pattern, instance):
+            yield jsonschema.ValidationError(f"{instance!r} does not match {pattern!r}")
+
+    schema = json.loads(schema_text)
+    kind = jsonschema.validators.validator_for(schema)
+    try:
+        kind.check_schema(schema)
+    except jsonschema.SchemaError as error:
+        raise ValueError(f"is not a valid JSON Schema: {error.message}.") from None
+    bounded = jsonschema.validators.extend(kind, {"pattern": bounded_pattern})  # type: ignore[no-untyped-call]
+    return bounded(schema, registry=Registry())  # An empty registry never fetches a `$ref`.
+
+
+def _inline_or_path(schema: Any) -> Any:
+    if isinstance(schema, dict):
+        _validator(to_json(schema))
+    elif not isinstance(schema, str):
+        raise ValueError("should be a JSON Schema, or the path of one.")
+    return schema
+
+
+class JsonSchema(Scorer):
+    type: Literal["json_schema"]
+    schema_: Annotated[Any, AfterValidator(_inline_or_path)] = Field(alias="schema")
+
+    def depends_on(self, root: Path, corrections: Sequence[Label]) -> Json:
+        if not isinstance(self.schema_, str):
+            return None
+        text = _schema_file(root / self.schema_)
+        try:
+            _validator(text)
+        except ValueError as error:
+            raise EvalgateError(f"{self.schema_} {error}") from None
+        return text
+
+    async def measure(self, subject: Subject) -> Score:
+        from jsonschema.exceptions import best_match
+
+        values = _json_in(subject)
+        if not values:
+            return unreadable(NO_JSON)
+        schema, root = self.schema_, subject.services.launcher.root
+        text = _schema_file(root / schema) if isinstance(schema, str) else as_text(schema)
+        error = best_match(_validator(text).iter_errors(values[0]))
+        return Score(0.0, {"reason": f"{error.json_path}: {clip(error.message, 300)}"}) if error else Score(1.0)
+
+
+def _schema_file(path: Path) -> str:
+    return _schema_text(path, path.stat().st_mtime_ns if path.exists() else 0)
+
+
+@functools.lru_cache(maxsize=256)
+def _schema_text(path: Path, modified: int) -> str:
+    return to_json(read_document(path))

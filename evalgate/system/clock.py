@@ -1,0 +1,68 @@
+"""The timeout of one attempt: wall-clock time, less the time spent waiting for a provider."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import Iterator
+from types import TracebackType
+
+from evalgate.core.errors import CaseError
+
+
+class TimedOut(CaseError):
+    pass
+
+
+class Clock:
+    def __init__(self, seconds: float) -> None:
+        self._seconds = seconds
+        self._timeout: asyncio.Timeout | None = None
+        self._started = time.monotonic()
+        self._pauses = 0
+        self._paused_at = 0.0
+        self._waited = 0.0
+        self._excused_until = 0.0
+
+    async def __aenter__(self) -> "Clock":
+        self._started = time.monotonic()
+        self._timeout = await asyncio.timeout(self._seconds).__aenter__()
+        return self
+
+    async def __aexit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
+    ) -> None:
+        timeout, self._timeout = self._timeout, None
+        assert timeout
+        try:
+            await timeout.__aexit__(kind, error, traceback)
+        except TimeoutError:
+            raise TimedOut(f"timed out after {self._seconds:g} s") from None
+
+    @property
+    def elapsed(self) -> float:
+        return max(0.0, time.monotonic() - self._started - self._waited)
+
+    def excuse(self, since: float) -> None:
+        """Takes the time from `since` until now off the clock. Overlapping waits count once."""
+        now = time.monotonic()
+        self._waited += now - max(since, self._excused_until)
+        self._excused_until = now
+        self._reschedule()
+
+    @contextlib.contextmanager
+    def paused(self) -> Iterator[None]:
+        self._pauses += 1
+        if self._pauses == 1:
+            self._paused_at = time.monotonic()
+            self._reschedule()
+        try:
+            yield
+        finally:
+            self._pauses -= 1
+            if not self._pauses:
+                self.excuse(self._paused_at)
+
+    def _reschedule(self) -> None:
+        if self._timeout and not self._timeout.expired():
+            left = self._seconds - self.elapsed
+            self._timeout.reschedule(None if self._pauses else asyncio.get_running_loop().time() + left)

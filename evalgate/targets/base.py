@@ -1,0 +1,75 @@
+"""What every target has in common."""
+
+import re
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from evalgate.core.case import Answer, Case
+from evalgate.core.errors import CaseError, EvalgateError, Refused
+from evalgate.core.strict import Command, Flag, Strict, Text, key_error
+from evalgate.llm.models import Scope
+from evalgate.llm.services import Services
+
+
+@dataclass(frozen=True, eq=False)
+class Lane:
+    """Where the target's processes start. Attempts that run side by side may share one."""
+
+    folder: Path
+    variables: dict[str, str]
+    fresh: bool = False
+
+
+@dataclass(slots=True)
+class Attempt:
+    case: Case
+    scope: Scope
+    lane: Lane
+    folder: Path
+    variables: dict[str, str]  # On top of the lane's.
+
+
+class Target(ABC):
+    """A target for the length of one run."""
+
+    async def prepare(self, lane: Lane) -> None:  # noqa: B027
+        """Called before a lane's first attempt, off the clock."""
+
+    @abstractmethod
+    async def answer(self, attempt: Attempt) -> Answer:
+        """Raises CaseError for a failure, and Refused for what is worth waiting out."""
+
+    async def close(self) -> None:  # noqa: B027
+        pass
+
+
+class TargetSettings(Strict):
+    env: dict[str, Text] = Field({}, description="Variables for the target; ${NAME} reads one of yours.")
+    isolation: Literal["none", "cleanroom"] | None = Field(None, description="Default: cleanroom for task folders.")
+    setup: Command | None = Field(None, description="Runs before each attempt.")
+    teardown: Command | None = Field(None, description="Runs after each attempt and its scorers.")
+    record: Flag = Field(False, description="Record and replay the model calls of the target's own code.")
+    interpreter: Text | None = Field(None, description="The Python for the target, scorers and judges.")
+
+    @model_validator(mode="after")
+    def _gateway_is_not_bypassed(self) -> Self:
+        for name in ("OPENAI_BASE_URL", "ANTHROPIC_BASE_URL"):
+            if self.record and name in self.env:
+                provider = name.partition("_")[0].lower()
+                raise key_error("env", f"`record` sets {name} itself. Move the URL to providers.{provider}.base_url.")
+        return self
+
+    @abstractmethod
+    def open(self, services: Services) -> Target: ...
+
+    def check_case(self, case: Case) -> None:
+        """Raises ValueError, before anything runs, if the target cannot be given this case."""
+
+    @property
+    def runs_code(self) -> bool:
+        """Whether evalgate starts the target's process, and so can isolate and record it."""
+        return False

@@ -1,0 +1,61 @@
+"""A program: input on stdin, output on stdout."""
+
+import os
+import re
+from pathlib import Path
+
+from pydantic import Field
+
+from evalgate.core.case import Answer
+from evalgate.core.errors import EvalgateError, Refused
+from evalgate.core.strict import Command
+from evalgate.core.values import as_text
+from evalgate.llm.services import Services
+from evalgate.system.commands import run_command, with_script_from
+from evalgate.targets.base import Attempt, Target, TargetSettings
+from evalgate.system.failures import command_failure, last_message
+
+
+def _script_is_missing(command: str | list[str], folder: Path, message: str) -> bool:
+    """An interpreter starts well enough, and then finds no script."""
+    script = next(iter((command.split() if isinstance(command, str) else command)[1:]), "")
+    says_so = re.search(r"can't open file|Cannot find module|cannot open|No such file", message)
+    is_script = re.fullmatch(r"[\w./-]+\.(py|[mc]?js|ts|sh|rb)", script)
+    return bool(says_so and is_script and Path(script).name in message and not (folder / script).exists())
+
+
+class _Program(Target):
+    def __init__(self, command: str | list[str], services: Services) -> None:
+        self._command, self._launcher = command, services.launcher
+
+    async def answer(self, attempt: Attempt) -> Answer:
+        command = with_script_from(self._launcher.root, self._command, attempt.folder)
+        finished = await run_command(
+            command,
+            cwd=attempt.folder,
+            env=self._launcher.environment | attempt.lane.variables | attempt.variables,
+            stdin=as_text(attempt.case.input),
+        )
+        if finished.code == 0:
+            return Answer(finished.stdout.removesuffix("\n"))
+        message = last_message(finished.stderr)
+        if _script_is_missing(command, attempt.folder, message):
+            raise EvalgateError(
+                f"The target cannot be started: {message}. In a cleanroom, a shell line reaches the folder of "
+                'eval.yml as "$EVALGATE_ROOT".'
+            )
+        error = command_failure(finished)
+        if isinstance(error, Refused | EvalgateError):
+            raise error
+        return Answer(finished.stdout.removesuffix("\n") or None, finished.failure, settled=True)
+
+
+class CommandTarget(TargetSettings):
+    command: Command = Field(description="A list of arguments, or a shell line.")
+
+    def open(self, services: Services) -> Target:
+        return _Program(self.command, services)
+
+    @property
+    def runs_code(self) -> bool:
+        return True

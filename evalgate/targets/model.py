@@ -1,0 +1,69 @@
+"""One model call."""
+
+from typing import Any
+
+from pydantic import Field
+
+from evalgate.core.case import Answer, Case
+from evalgate.core.errors import CaseError
+from evalgate.core.strict import Text
+from evalgate.core.values import Json, as_text, is_blank
+from evalgate.llm.chat import ModelName, chat_request, provider_of
+from evalgate.llm.faults import Rejected
+from evalgate.llm.models import Models
+from evalgate.llm.services import Services
+from evalgate.llm.transcript import exchange
+from evalgate.targets.base import Attempt, Target, TargetSettings
+from evalgate.targets.templates import fill
+
+
+def _as_messages(value: Json) -> list[Json]:
+    if isinstance(value, dict) and "messages" in value:
+        value = value["messages"]
+    messages = value if isinstance(value, list) else [value]
+    if messages and all(isinstance(message, dict) and "role" in message for message in messages):
+        return messages
+    return [{"role": "user", "content": as_text(value)}]
+
+
+class ModelTarget(TargetSettings):
+    model: ModelName = Field(description="provider/name")
+    prompt: Text | None = Field(None, description="A template. Default: the input itself.")
+    system: Text | None = Field(None, description="A template.")
+    params: dict[str, Any] = Field({}, description="Sent to the provider as they are.")
+
+    def open(self, services: Services) -> Target:
+        return _Model(self, services.models)
+
+    def messages(self, case: Case) -> list[Json]:
+        system = [{"role": "system", "content": fill(self.system, case, "system")}] if self.system else []
+        return system + _as_messages(fill(self.prompt, case, "prompt") if self.prompt else case.input)
+
+    def check_case(self, case: Case) -> None:
+        self.messages(case)
+
+
+class _Model(Target):
+    def __init__(self, settings: ModelTarget, models: Models) -> None:
+        self._settings, self._models = settings, models
+
+    async def answer(self, attempt: Attempt) -> Answer:
+        settings, models, scope = self._settings, self._models, attempt.scope
+        provider = models.provider(provider_of(settings.model))
+        request = chat_request(provider, settings.model, settings.messages(attempt.case), settings.params)
+        key = scope.key(models.identity(request))
+        reply = models.replay(key, request, scope, "target")
+        if reply is None:
+            try:
+                reply = await models.live(request, scope, "target")
+            except Rejected as rejection:
+                rejection.raise_if_misconfigured()
+                raise
+            if not is_blank(reply.text) or reply.tool_calls:
+                models.record(key, reply, scope)
+        scope.transcript.append(exchange(request, reply))
+        if not is_blank(reply.text):
+            return Answer(reply.text)
+        if reply.problem and not reply.tool_calls:
+            raise CaseError(reply.problem)
+        return Answer(reply.tool_calls or None)
