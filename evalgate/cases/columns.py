@@ -53,7 +53,11 @@ class Columns:
 
     def is_column(self, cell: str) -> bool:
         name = normal(cell[:200])
-        return name in self._known or is_check(name) or bool(re.fullmatch(r"inputs?[_.]\w+", cell.strip().lower()))
+        return (
+            name in self._known
+            or is_check(name)
+            or bool(re.fullmatch(r"inputs?[_.]\w+", cell.strip().lower()))
+        )
 
     def layout(self, columns: tuple[str, ...], where: str) -> Layout:
         if columns not in self._layouts:
@@ -73,7 +77,9 @@ class Columns:
         is_promptfoo = any(map(is_check, columns))
         fields: dict[str, str] = {}
         for field, name in self._mapped.items():
-            if found := [c for c in columns if c == name] or [c for c in columns if normal(c) == normal(name)]:
+            if found := [c for c in columns if c == name] or [
+                c for c in columns if normal(c) == normal(name)
+            ]:
                 fields[field] = found[0]
                 self._unseen.discard(field)
         for field in (field for field in self._fields if field not in self._mapped):
@@ -91,7 +97,9 @@ class Columns:
         taken = {*fields.values(), *(column for group in groups.values() for column in group.values())}
         return Layout(fields, groups, [column for column in columns if column not in taken], is_promptfoo)
 
-    def _langsmith_groups(self, columns: tuple[str, ...], fields: dict[str, str]) -> dict[str, dict[str, str]]:
+    def _langsmith_groups(
+        self, columns: tuple[str, ...], fields: dict[str, str]
+    ) -> dict[str, dict[str, str]]:
         """LangSmith keeps `inputs` beside `outputs`, and exports them as `input_NAME` and `output_NAME`."""
         if "expected" not in fields and normal(fields.get("input", "")) == "inputs":
             fields |= {"expected": column for column in columns if normal(column) == "outputs"}

@@ -22,7 +22,9 @@ def structured(value: Json, kind: type, field: str, where: str) -> Json:
         value = parse_json(value, name, int(line)) if line.isdecimal() else parse_json(value, where)
     if not isinstance(value, kind):
         shape = "a list" if kind is list else "a mapping"
-        raise EvalgateError(f"{where}: `{field}` should be {shape} (JSON in a cell), not {clip(as_text(value), 40)!r}.")
+        raise EvalgateError(
+            f"{where}: `{field}` should be {shape} (JSON in a cell), not {clip(as_text(value), 40)!r}."
+        )
     return value
 
 
@@ -94,7 +96,9 @@ def with_ids(cases: Iterable[Case]) -> list[Case]:
     for case in cases:
         every.append(case)
         if len(every) > limits.CASES:
-            raise EvalgateError(f"{case.origin}: more than the limit of {limits.CASES:,} cases. Split the suite.")
+            raise EvalgateError(
+                f"{case.origin}: more than the limit of {limits.CASES:,} cases. Split the suite."
+            )
         if not case.id:
             unnamed[digest(case.input, length=12)].append(case)
     for derived, twins in unnamed.items():

@@ -71,5 +71,7 @@ def read_promptfoo(cells: dict[str, Json], where: str) -> tuple[dict[str, Json],
         elif name in ("__description", "__metric"):
             metadata[name[2:]] = cell
         else:
-            raise EvalgateError(f"{where}, column {column}: this promptfoo column is not supported. Remove it.")
+            raise EvalgateError(
+                f"{where}, column {column}: this promptfoo column is not supported. Remove it."
+            )
     return variables, metadata, scorers

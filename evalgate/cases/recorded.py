@@ -38,10 +38,14 @@ def _answer(row: dict[str, Json], where: str) -> Answer:
         except ValueError as error:
             raise EvalgateError(f"{where}: in `messages`, {error}.") from None
         if is_blank(output):
-            said = [m.get("content") for m in messages if isinstance(m, dict) and m.get("role") == "assistant"]
+            said = [
+                m.get("content") for m in messages if isinstance(m, dict) and m.get("role") == "assistant"
+            ]
             output = next(filter(None, map(text_in, reversed(said))), calls or None)
     error = None if is_blank(row.get("error")) or row["error"] is False else as_text(row["error"])
-    return Answer(park(output), error, park(calls), structured(row.get("usage"), dict, "usage", where) or None)
+    return Answer(
+        park(output), error, park(calls), structured(row.get("usage"), dict, "usage", where) or None
+    )
 
 
 def read_answers(path: Path) -> RecordedAnswers:
@@ -49,7 +53,9 @@ def read_answers(path: Path) -> RecordedAnswers:
     for where, cells in read_rows(path, lambda cell: normal(cell[:200]) in ANSWER_COLUMNS):
         row = {normal(column): cell for column, cell in cells.items()}
         if is_blank(row.get("id")) or not row.keys() & {"output", "error", "messages"}:
-            raise EvalgateError(f"{where}: a recorded output needs `id` and `output`; this row has {listed(cells)}.")
+            raise EvalgateError(
+                f"{where}: a recorded output needs `id` and `output`; this row has {listed(cells)}."
+            )
         case_id, trial = id_text(row["id"], where), _trial(row.get("trial"), where)
         trials = answers.setdefault(case_id, {})
         if trial in trials:
@@ -69,7 +75,9 @@ def share_in(value: Json, column: str, where: str) -> float:
     except ValueError:
         score = math.nan
     if not 0 <= score <= 1:
-        raise EvalgateError(f"{where}: `{column}` should be a number from 0 to 1, such as 0.5, not {clip(text, 40)!r}.")
+        raise EvalgateError(
+            f"{where}: `{column}` should be a number from 0 to 1, such as 0.5, not {clip(text, 40)!r}."
+        )
     return score
 
 
@@ -79,7 +87,9 @@ def read_labels(path: Path, mapped: Mapping[str, str] | None = None) -> Iterator
     for where, row in read_rows(path, columns.is_column):
         case, fields = fields_of(row, columns, where)
         if "score" not in fields and "score" not in (mapped or {}):
-            raise EvalgateError(f"{where}: a labelled output needs the column `score`; this row has {listed(row, 12)}.")
+            raise EvalgateError(
+                f"{where}: a labelled output needs the column `score`; this row has {listed(row, 12)}."
+            )
         if not is_blank(fields.get("score")):
             scorer, note = (as_text(fields.get(field)).strip() or None for field in ("scorer", "note"))
             yield Label(case, fields.get("output"), share_in(fields["score"], "score", where), scorer, note)

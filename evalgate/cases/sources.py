@@ -21,7 +21,9 @@ from evalgate.files.text import shown
 
 class CaseSource(Strict):
     path: Text = Field(".", description="A file, a glob or a folder of task folders.")
-    columns: dict[str, Text] = Field({}, description="Which column is which field, such as {input: Question}.")
+    columns: dict[str, Text] = Field(
+        {}, description="Which column is which field, such as {input: Question}."
+    )
     git: Text | None = Field(None, description="The repository that holds `path`.")
     ref: Text | None = Field(None, description="Its commit, tag or branch.")
 
@@ -55,7 +57,9 @@ def _entry(value: Any) -> Any:
 _Path = Annotated[Text, Tag("<path>")]
 _Source = Annotated[CaseSource, Tag("<source>")]
 Entry = Annotated[
-    _Path | _Source | Annotated[dict[str, Any], Tag("<inline>")], Discriminator(_kind), BeforeValidator(_entry)
+    _Path | _Source | Annotated[dict[str, Any], Tag("<inline>")],
+    Discriminator(_kind),
+    BeforeValidator(_entry),
 ]
 Sources = Annotated[
     _Path | _Source | Annotated[list[Entry], Tag("<list>")],
@@ -75,7 +79,9 @@ class CaseReader:
             if isinstance(entry, dict):
                 yield fields_of(entry, inline, where)[0]
             else:
-                yield from self._read_source(CaseSource(path=entry) if isinstance(entry, str) else entry, where)
+                yield from self._read_source(
+                    CaseSource(path=entry) if isinstance(entry, str) else entry, where
+                )
 
     def _read_source(self, source: CaseSource, where: str) -> Iterator[Case]:
         root = self._root
@@ -88,7 +94,9 @@ class CaseReader:
             found = glob.glob(source.path, root_dir=root, recursive=True)
             paths = [root / name for name in sorted(found) if not Path(name).name.startswith("~$")]
         if not paths:
-            raise EvalgateError(f"{where}: cases: nothing matches '{source.path}'. Paths start at this file's folder.")
+            raise EvalgateError(
+                f"{where}: cases: nothing matches '{source.path}'. Paths start at this file's folder."
+            )
         columns = Columns(source.columns)
         for path in paths:
             if path.is_dir():

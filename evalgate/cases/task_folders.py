@@ -34,7 +34,9 @@ def _files_under(folder: Path) -> Iterator[Path]:
         folders[:] = sorted(name for name in folders if name not in NEVER_COPIED)
         for name in sorted(names + folders):
             path = Path(parent, name)
-            if path.is_symlink() and (path.readlink().is_absolute() or not path.resolve().is_relative_to(folder.resolve())):
+            if path.is_symlink() and (
+                path.readlink().is_absolute() or not path.resolve().is_relative_to(folder.resolve())
+            ):
                 raise EvalgateError(f"{shown(path)} links out of its folder. Put a copy of the file there.")
             if name not in NEVER_COPIED and path.is_file():
                 yield path
@@ -74,8 +76,13 @@ def read_task(task: Path) -> Case:
     folders = [path for path in parts["input"] + parts["files"] if path.is_dir()]
     prompt = _only([path for path in parts["input"] if path.is_file()] or parts["input"])
     if prompt is None:
-        raise EvalgateError(f"{shown(task)} has no `input`. Add input.txt, or move the folder out of the corpus.")
-    row: dict[str, Json] = {"id": task.name, "input": _input_of(prompt) if prompt.is_dir() else _value(prompt)}
+        raise EvalgateError(
+            f"{shown(task)} has no `input`. Add input.txt, or move the folder out of the corpus."
+        )
+    row: dict[str, Json] = {
+        "id": task.name,
+        "input": _input_of(prompt) if prompt.is_dir() else _value(prompt),
+    }
     if expected := _only(parts["expected"]):
         row["expected"] = _expected_of(expected) if expected.is_dir() else _value(expected)
     if rubric := _only(parts["rubric"]):
@@ -88,7 +95,9 @@ def read_task(task: Path) -> Case:
         row["metadata"] = metadata
     case, _ = fields_of(row, Columns(), shown(task))
     case.files = tuple(folders)
-    files = {str(path.relative_to(task)): file_digest(path) for folder in folders for path in _files_under(folder)}
+    files = {
+        str(path.relative_to(task)): file_digest(path) for folder in folders for path in _files_under(folder)
+    }
     case.files_digest = digest(files) if files else ""
     return case
 
@@ -97,7 +106,9 @@ def read_corpus(folder: Path) -> Iterator[Case]:
     if is_task(folder):
         yield read_task(folder)
         return
-    tasks = sorted(entry for entry in folder.iterdir() if entry.is_dir() and not entry.name.startswith((".", "__")))
+    tasks = sorted(
+        entry for entry in folder.iterdir() if entry.is_dir() and not entry.name.startswith((".", "__"))
+    )
     if not tasks:
         raise EvalgateError(
             f"{shown(folder)} holds no task folders. For the case files in it, write a glob: {folder.name}/*.jsonl"

@@ -34,7 +34,11 @@ class Config:
 
 
 def _where(name: str, lines: dict[Location, int], overridden: Sequence[Location], location: Location) -> str:
-    if any(location and (location[: len(path)] == path or (location not in lines and path[: len(location)] == location)) for path in overridden):
+    if any(
+        location
+        and (location[: len(path)] == path or (location not in lines and path[: len(location)] == location))
+        for path in overridden
+    ):
         return "--set"
     while location and location not in lines:
         location = location[:-1]

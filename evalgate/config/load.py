@@ -17,7 +17,6 @@ from evalgate.targets.recorded import LangSmithTarget, OutputsTarget
 ReadExperiment = Callable[[str, Path, list[Case]], tuple[list[Case], RecordedAnswers]]
 
 
-
 def read_corrections(config: Config) -> list[Label]:
     if not config.settings.corrections:
         return []
@@ -39,14 +38,18 @@ def _about_recorded(suite: Suite) -> list[str]:
         warnings.append(f"{count(len(unused), 'recorded output')} matched no case: {listed(unused)}.")
     trials = 1 + max((trial or 0 for trials in suite.recorded.values() for trial in trials), default=0)
     if trials > suite.settings.most_trials:
-        warnings.append(f"The recorded outputs have {trials} trials. Set `repeats: {trials}` to use them all.")
+        warnings.append(
+            f"The recorded outputs have {trials} trials. Set `repeats: {trials}` to use them all."
+        )
     return warnings
 
 
 def load_suite(config: Config, read_experiment: ReadExperiment) -> Suite:
     settings, target = config.settings, config.settings.target
     if target is None:
-        raise EvalgateError(f"{config.where()}: `target` is missing. Add one, such as `target: {{python: app:answer}}`.")
+        raise EvalgateError(
+            f"{config.where()}: `target` is missing. Add one, such as `target: {{python: app:answer}}`."
+        )
     if settings.cases is None and not isinstance(target, LangSmithTarget):
         raise EvalgateError(f"{config.where()}: `cases` is missing. Add it, such as `cases: cases.jsonl`.")
     reader = CaseReader(config.root, config.root / CACHE_FOLDER, config.where)
@@ -57,7 +60,9 @@ def load_suite(config: Config, read_experiment: ReadExperiment) -> Suite:
     elif isinstance(target, LangSmithTarget):
         cases, recorded = read_experiment(target.langsmith, config.root, cases)
     corrections = read_corrections(config)
-    suite = assemble(settings, config.root, cases, target, settings.scorers, where=config.where, corrections=corrections)
+    suite = assemble(
+        settings, config.root, cases, target, settings.scorers, where=config.where, corrections=corrections
+    )
     suite.recorded = recorded
     suite.corpus_commit = " ".join(dict.fromkeys(reader.commits)) or None
     suite.warnings = _about_recorded(suite) if recorded else []

@@ -36,8 +36,15 @@ def _location(error: ErrorDetails, data: Json) -> list[str | int]:
     steps: list[str | int] = []
     last = len(error["loc"]) - 1
     for index, step in enumerate(error["loc"]):
-        names_kind = isinstance(data, dict) and data.get("type") == step and index and isinstance(error["loc"][index - 1], int)
-        if (isinstance(data, dict) and step in data and not names_kind) or (isinstance(data, list) and isinstance(step, int)):
+        names_kind = (
+            isinstance(data, dict)
+            and data.get("type") == step
+            and index
+            and isinstance(error["loc"][index - 1], int)
+        )
+        if (isinstance(data, dict) and step in data and not names_kind) or (
+            isinstance(data, list) and isinstance(step, int)
+        ):
             steps.append(step)
             data = data[step]
         elif error["type"] == "missing" and index == last:
@@ -67,6 +74,8 @@ def validate(adapter: TypeAdapter[T], data: Any, where: Callable[..., str], *pre
         lines: dict[str, str] = {}
         for error in errors.errors():
             location = [*prefix, *_location(error, data)]
-            path = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in location).lstrip(".")
+            path = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in location).lstrip(
+                "."
+            )
             lines.setdefault(path, ": ".join(filter(None, [where(*location), path, _sentence(error)])))
         raise EvalgateError("\n".join(list(lines.values())[:MOST_ERRORS])) from None

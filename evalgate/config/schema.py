@@ -32,9 +32,13 @@ class RunSettings(Strict):
     threshold: Share = Field(0.7, description="A case passes at or above this weighted score.")
     concurrency: _InFlight = Field(4, description="Cases in flight.")
     retries: Annotated[int, Field(ge=0, le=20)] = Field(0, description="Extra attempts after a target error.")
-    timeout: Annotated[Positive, Field(le=86_400)] = Field(300, description="Seconds per attempt, wall clock.")
+    timeout: Annotated[Positive, Field(le=86_400)] = Field(
+        300, description="Seconds per attempt, wall clock."
+    )
     repeats: _Trials = Field(1, description="Trials per case.")
-    max_repeats: _Trials | None = Field(None, description="Extra trials settle close calls. Default: repeats.")
+    max_repeats: _Trials | None = Field(
+        None, description="Extra trials settle close calls. Default: repeats."
+    )
     gate: Rules = Field(default_factory=Rules, description="Without it, every case must pass.")
     baseline: Text | None = Field(None, description="A committed report, used in place of the artifact.")
     cache: CacheMode = Field("use", description="How recorded model calls are used.")
@@ -51,7 +55,11 @@ class RunSettings(Strict):
         if self.max_repeats is not None and self.max_repeats < self.repeats:
             raise key_error("max_repeats", f"is below repeats ({self.repeats}). Raise it, or remove it.")
         for name, provider in self.providers.items():
-            if not provider.base_url and not provider.type and name not in ("openai", "anthropic", "azure", "bedrock", "vertex"):
+            if (
+                not provider.base_url
+                and not provider.type
+                and name not in ("openai", "anthropic", "azure", "bedrock", "vertex")
+            ):
                 raise key_error("providers", f"'{name}' needs a `base_url`.")
         return self
 
@@ -67,6 +75,8 @@ class RunSettings(Strict):
 class SuiteFile(RunSettings):
     """An evalgate suite: its cases, the system under test, the scorers and the gate."""
 
-    cases: Sources | None = Field(None, description="A file, glob or task folder, a list of those, or inline cases.")
+    cases: Sources | None = Field(
+        None, description="A file, glob or task folder, a list of those, or inline cases."
+    )
     target: AnyTarget | None = Field(None, description="The system under test.")
     scorers: list[AnyScorer] = []

@@ -61,7 +61,9 @@ class Suite:
 
     @cached_property
     def judge_models(self) -> list[str]:
-        seats = (judge for scorer in self.scorers if isinstance(scorer, JudgedScorer) for judge in scorer.seats)
+        seats = (
+            judge for scorer in self.scorers if isinstance(scorer, JudgedScorer) for judge in scorer.seats
+        )
         return sorted({judge.model for judge in seats if judge.model})
 
     @cached_property
@@ -70,7 +72,9 @@ class Suite:
 
     @cached_property
     def calls_models(self) -> bool:
-        return self.target.record or isinstance(self.target, ModelTarget) or any(s.judged for s in self.scorers)
+        return (
+            self.target.record or isinstance(self.target, ModelTarget) or any(s.judged for s in self.scorers)
+        )
 
     @cached_property
     def fingerprints(self) -> list[str]:
@@ -93,8 +97,14 @@ class Suite:
         return digest(
             [[case.id, list(case.tags)] for case in self.cases],
             self.fingerprints,
-            [[name, info.fingerprint, info.weight, info.required] for name, info in self.shared.infos.items()],
-            {case_id: [info.fingerprint for info in panel.infos.values()] for case_id, panel in self.own.items()},
+            [
+                [name, info.fingerprint, info.weight, info.required]
+                for name, info in self.shared.infos.items()
+            ],
+            {
+                case_id: [info.fingerprint for info in panel.infos.values()]
+                for case_id, panel in self.own.items()
+            },
             repr(self.target),
             [settings.name, settings.threshold, settings.repeats, settings.most_trials],
         )
@@ -141,7 +151,9 @@ class _Assembler:
                 raise EvalgateError(f"{place}: two scorers are called '{scorer.title}'. Give one a `name`.")
             panel.scorers[scorer.title], panel.infos[scorer.title] = self.completed(scorer, place)
         # A case's own judged scorers may borrow the suite's.
-        seats = (judge for each in panel.scorers.values() if isinstance(each, JudgedScorer) for judge in each.seats)
+        seats = (
+            judge for each in panel.scorers.values() if isinstance(each, JudgedScorer) for judge in each.seats
+        )
         self.default_judge = self.default_judge or next(seats, None)
         return panel
 
@@ -155,7 +167,9 @@ class _Assembler:
             scorer, info = self.parsed[key]
             if scorer.name in panel.scorers:
                 raise EvalgateError(f"{case.origin}: two scorers are called '{scorer.name}'. Rename one.")
-            names = (scorer.title if n == 1 else f"{scorer.title}-{n}" for n in range(1, len(panel.scorers) + 2))
+            names = (
+                scorer.title if n == 1 else f"{scorer.title}-{n}" for n in range(1, len(panel.scorers) + 2)
+            )
             name = next(name for name in names if name not in panel.scorers)
             panel.scorers[name], panel.infos[name] = scorer, info
         return panel
@@ -213,7 +227,9 @@ def assemble(
         assembler.check_provider(target.model, where("target", "model"))
     if target.record and not target.runs_code:
         if not isinstance(target, ModelTarget):
-            raise EvalgateError(f"{where('target', 'record')}: `record` works with python and command targets. Remove it.")
+            raise EvalgateError(
+                f"{where('target', 'record')}: `record` works with python and command targets. Remove it."
+            )
         target = target.model_copy(update={"record": False})  # Its call is always recorded.
     if target.isolation is None and target.runs_code and any(case.files is not None for case in cases):
         target = target.model_copy(update={"isolation": "cleanroom"})

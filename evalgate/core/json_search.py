@@ -53,7 +53,9 @@ def compile_path(path: str) -> "ParsedResult":
 
     if _DOTTED.fullmatch(path):
         parts = path.split(".")
-        path = " | ".join(f'not_null([{part}], "{part}")' if part.isdecimal() else f'"{part}"' for part in parts)
+        path = " | ".join(
+            f'not_null([{part}], "{part}")' if part.isdecimal() else f'"{part}"' for part in parts
+        )
     try:
         return jmespath.compile(path)
     except ValueError:

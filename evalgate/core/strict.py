@@ -88,9 +88,13 @@ def expand(text: str, key: str, *, secret: bool = False) -> str:
     def variable(match: re.Match[str]) -> str:
         value = os.environ.get(match[1])
         if value is None:
-            raise EvalgateError(f"{key} uses ${{{match[1]}}}, which is not set. Set that environment variable.")
+            raise EvalgateError(
+                f"{key} uses ${{{match[1]}}}, which is not set. Set that environment variable."
+            )
         # What opens a URL is its address; what comes later may be a key under any name.
-        if secret or ("://" in text and match.start() > 0 and "/" in text[: match.start()].partition("://")[2]):
+        if secret or (
+            "://" in text and match.start() > 0 and "/" in text[: match.start()].partition("://")[2]
+        ):
             add_secret(value)
         return value
 

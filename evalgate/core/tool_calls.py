@@ -43,4 +43,6 @@ def text_in(content: Json) -> str:
     if not isinstance(content, list):
         return content if isinstance(content, str) else ""
     blocks = [block for block in content if isinstance(block, dict)]
-    return "".join(str(block.get("text", "")) for block in blocks if block.get("type") in ("text", "output_text"))
+    return "".join(
+        str(block.get("text", "")) for block in blocks if block.get("type") in ("text", "output_text")
+    )

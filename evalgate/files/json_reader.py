@@ -51,7 +51,9 @@ def parse_json(text: str, name: str, line: int = 1) -> Json:
             f"at column {error.colno}. JSON needs straight double quotes, and allows no comment or trailing comma."
         ) from None
     except RecursionError:
-        raise EvalgateError(f"{name}:{line}: nested more than {limits.NESTING} levels deep. Flatten it.") from None
+        raise EvalgateError(
+            f"{name}:{line}: nested more than {limits.NESTING} levels deep. Flatten it."
+        ) from None
     except ValueError as error:
         raise EvalgateError(f"{name}:{line}: {str(error).partition(';')[0]}. Correct the file.") from None
     return value

@@ -28,7 +28,9 @@ def read_yaml(path: Path) -> Document:
 
 def read_document(path: Path) -> Json:
     """The one value in a JSON or YAML file."""
-    return parse_json(read_text(path), shown(path)) if path.suffix.lower() == ".json" else read_yaml(path).value
+    return (
+        parse_json(read_text(path), shown(path)) if path.suffix.lower() == ".json" else read_yaml(path).value
+    )
 
 
 def _list_key(value: Json) -> str | None:

@@ -77,7 +77,9 @@ def read_csv(path: Path, is_column: IsColumn) -> Iterator[tuple[str, dict[str, s
     text, name = read_text(path), shown(path)
     tops = {
         separator: list(
-            itertools.islice(_filled(_csv_lines(text[: limits.MB], separator, name, strict=False)), ROWS_ABOVE_HEADER)
+            itertools.islice(
+                _filled(_csv_lines(text[: limits.MB], separator, name, strict=False)), ROWS_ABOVE_HEADER
+            )
         )
         for separator in ("\t" + SEPARATORS if path.suffix.lower() == ".tsv" else SEPARATORS)
     }
@@ -136,7 +138,9 @@ def read_workbook(path: Path, is_column: IsColumn) -> Iterator[tuple[str, dict[s
             if sheet.visible == SheetVisibleEnum.Visible
         }
     except (CalamineError, zipfile.BadZipFile, zlib.error) as error:
-        raise EvalgateError(f"{name} is not an xlsx workbook ({error}). Save it again, without a password.") from None
+        raise EvalgateError(
+            f"{name} is not an xlsx workbook ({error}). Save it again, without a password."
+        ) from None
     sheets = {
         title: list(_filled((number, [*map(_cell_text, row)]) for number, row in enumerate(grid, 1)))
         for title, grid in grids.items()
@@ -147,5 +151,7 @@ def read_workbook(path: Path, is_column: IsColumn) -> Iterator[tuple[str, dict[s
         return iter(())
     rivals = [title for title, (rank, _) in headers.items() if rank[0] and rank[0] == headers[best][0][0]]
     if len(rivals) > 1:
-        raise EvalgateError(f"{name}: the sheets {listed(rivals)} each hold a table. Keep one a file, or hide the others.")
+        raise EvalgateError(
+            f"{name}: the sheets {listed(rivals)} each hold a table. Keep one a file, or hide the others."
+        )
     return _records(sheets[best], headers[best][1], name)

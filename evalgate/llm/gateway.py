@@ -29,7 +29,13 @@ _ROUTES = {
     ("GET", "openai"): ("/models",),
     ("GET", "anthropic"): ("/v1/models",),
 }
-_PASSED_HEADERS = ("anthropic-beta", "anthropic-version", "openai-beta", "openai-organization", "openai-project")
+_PASSED_HEADERS = (
+    "anthropic-beta",
+    "anthropic-version",
+    "openai-beta",
+    "openai-organization",
+    "openai-project",
+)
 
 
 @dataclass
@@ -84,7 +90,9 @@ class Gateway:
     def open_line(self, environment: Mapping[str, str]) -> Line:
         token = secrets.token_hex(16)
         add_secret(token)
-        direct = ",".join(filter(None, [os.environ.get("no_proxy") or os.environ.get("NO_PROXY"), "127.0.0.1"]))
+        direct = ",".join(
+            filter(None, [os.environ.get("no_proxy") or os.environ.get("NO_PROXY"), "127.0.0.1"])
+        )
         variables = {
             "OPENAI_BASE_URL": f"{self._url}/{token}/openai/v1",
             "ANTHROPIC_BASE_URL": f"{self._url}/{token}/anthropic",
@@ -140,11 +148,15 @@ class Gateway:
             session.trouble = error
             return _refusal(503, str(error))
         text = reply.body.replace(ROOM, session.room) if session.room else reply.body
-        return web.Response(text=text, content_type="text/event-stream" if reply.streamed else "application/json")
+        return web.Response(
+            text=text, content_type="text/event-stream" if reply.streamed else "application/json"
+        )
 
     async def _call(self, request: Request, session: Session) -> Reply:
         scope, models, room = session.scope, self._models, session.room
-        portable = replace(request, body=json.loads(to_json(request.body).replace(room, ROOM))) if room else request
+        portable = (
+            replace(request, body=json.loads(to_json(request.body).replace(room, ROOM))) if room else request
+        )
         # The n-th identical call of an attempt has a key of its own.
         first = scope.key(models.identity(portable), scope.attempt)
         keys = (scope.key(first, n) for n in itertools.count())

@@ -122,7 +122,9 @@ class Models:
             except TimeoutError:
                 timeouts += 1
                 message = f"{provider.name} did not answer within {self._timeout:g} s"
-                raise (Refused(message) if timeouts < JUDGE_TIMEOUTS else Skipped(f"Unavailable: {message}")) from None
+                raise (
+                    Refused(message) if timeouts < JUDGE_TIMEOUTS else Skipped(f"Unavailable: {message}")
+                ) from None
             reply = read_reply(provider.name, request.path, redact(body))
             # Calls made side by side share their time, so that the sum is what the trial waited.
             since, scope.last_reply_at = max(started, scope.last_reply_at), time.monotonic()
@@ -166,7 +168,9 @@ class Models:
         if tokens == Tokens() and not any(models):
             return 0.0
         vendor = provider.type if provider.is_vendor else None
-        prices = (list_price(model, tokens, vendor, provider.base_url) for model in dict.fromkeys(models) if model)
+        prices = (
+            list_price(model, tokens, vendor, provider.base_url) for model in dict.fromkeys(models) if model
+        )
         return next((price for price in prices if price is not None), None)
 
     def _call(self, request: Request, reply: Reply, role: Role, source: str) -> Call:

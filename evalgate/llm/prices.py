@@ -43,6 +43,8 @@ def list_price(model: str, tokens: "Tokens", vendor: str | None, url: str | None
         with warnings.catch_warnings(action="ignore"):
             if url and not vendor:
                 return float(calc_price(usage, model, provider_api_url=url).total_price)
-            return float(calc_price(usage, model, provider_id=_PRICE_LISTS.get(vendor or "", vendor)).total_price)
+            return float(
+                calc_price(usage, model, provider_id=_PRICE_LISTS.get(vendor or "", vendor)).total_price
+            )
     except (LookupError, ValueError):
         return None

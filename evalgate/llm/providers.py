@@ -130,7 +130,9 @@ class Provider:
 
             common |= {"api_key": key, "http_client": openai.DefaultAioHttpClient()}
             if self.type == "azure":
-                return openai.AsyncAzureOpenAI(azure_endpoint=self.base_url, api_version=settings.api_version, **common)
+                return openai.AsyncAzureOpenAI(
+                    azure_endpoint=self.base_url, api_version=settings.api_version, **common
+                )
             return openai.AsyncOpenAI(base_url=self.base_url, **common)
         import anthropic
 
@@ -165,10 +167,14 @@ class Provider:
             if "APIStatusError" in kinds:
                 refusal = error.response  # type: ignore[attr-defined]
                 raise fault_of(self.name, refusal.status_code, refusal.text, refusal.headers) from None
-            if "APIConnectionError" in kinds or isinstance(error, httpx2.HTTPError | aiohttp.ClientError | OSError):
+            if "APIConnectionError" in kinds or isinstance(
+                error, httpx2.HTTPError | aiohttp.ClientError | OSError
+            ):
                 raise Refused(f"the connection to {self.name} failed: {error.__cause__ or error}") from None
             if isinstance(error, ImportError):
-                raise EvalgateError(f"providers.{self.name} needs: pip install 'anthropic[{self.type}]'") from None
+                raise EvalgateError(
+                    f"providers.{self.name} needs: pip install 'anthropic[{self.type}]'"
+                ) from None
             raise EvalgateError(f"The model at '{self.name}' could not be called: {error}") from None
 
     async def close(self) -> None:

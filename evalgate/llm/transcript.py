@@ -21,7 +21,11 @@ def condensed(exchanges: list[dict[str, Json]]) -> list[dict[str, Json]]:
             earlier = previous.get(key)
             if key in ("tools", "system", "instructions") and value == earlier:
                 repeated[key] = "all"
-            elif key in ("messages", "input") and isinstance(earlier, list) and value[: len(earlier)] == earlier:
+            elif (
+                key in ("messages", "input")
+                and isinstance(earlier, list)
+                and value[: len(earlier)] == earlier
+            ):
                 request[key], repeated[key] = value[len(earlier) :], len(earlier)
             else:
                 request[key] = value

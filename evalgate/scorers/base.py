@@ -53,7 +53,9 @@ def compiled(pattern: str, multiline: bool = False) -> "regex.Pattern[str]":
     import regex
 
     try:
-        if math.prod(int(n) + 1 for n in regex.findall(r"\)\{(\d+)", pattern)) > 100_000 or regex.search(r"\{\d{6}", pattern):
+        if math.prod(int(n) + 1 for n in regex.findall(r"\)\{(\d+)", pattern)) > 100_000 or regex.search(
+            r"\{\d{6}", pattern
+        ):
             raise ValueError("repeats too often to be compiled. Use smaller counts, or + and *.")
         return regex.compile(pattern, regex.MULTILINE if multiline else 0)
     except (regex.error, RecursionError) as error:
@@ -64,7 +66,9 @@ def search(pattern: str, text: str, *, multiline: bool = False) -> "regex.Match[
     try:
         return compiled(pattern, multiline).search(text, timeout=limits.REGEX_SECONDS)
     except (TimeoutError, MemoryError):
-        raise CaseError(f"the regex took longer than the limit of {limits.REGEX_SECONDS:g} s. Simplify it") from None
+        raise CaseError(
+            f"the regex took longer than the limit of {limits.REGEX_SECONDS:g} s. Simplify it"
+        ) from None
 
 
 def _bar(value: Any) -> Any:
@@ -73,7 +77,9 @@ def _bar(value: Any) -> Any:
 
 Pattern = Annotated[Text, Field(min_length=1), AfterValidator(lambda pattern: compiled(pattern).pattern)]
 Bar = Annotated[
-    Share | None, BeforeValidator(_bar), WithJsonSchema({"type": ["boolean", "number"], "minimum": 0, "maximum": 1})
+    Share | None,
+    BeforeValidator(_bar),
+    WithJsonSchema({"type": ["boolean", "number"], "minimum": 0, "maximum": 1}),
 ]
 
 
@@ -86,9 +92,13 @@ class Scorer(Strict):
     name: Annotated[Text, Field(min_length=1)] | None = Field(None, description="Default: the type.")
     weight: NotNegative = 1.0
     value: Any = Field(None, description="In place of the case's expected.")
-    extract: Pattern | None = Field(None, description="A multiline regex; group 1 of its first match is scored.")
+    extract: Pattern | None = Field(
+        None, description="A multiline regex; group 1 of its first match is scored."
+    )
     negate: Flag = False
-    required: Bar = Field(None, description="Below this score the case fails whatever its mean; true means 1.")
+    required: Bar = Field(
+        None, description="Below this score the case fails whatever its mean; true means 1."
+    )
 
     @property
     def title(self) -> str:
@@ -101,8 +111,12 @@ class Scorer(Strict):
         """Raises ValueError, before anything runs, if this case cannot be scored."""
         if self.needs_expected:
             expected = self.expected(case)
-            if is_blank(expected) or (isinstance(expected, list) and (not expected or any(map(is_blank, expected)))):
-                raise ValueError("its `expected` is missing or blank. Give it one, or give the scorer a `value`.")
+            if is_blank(expected) or (
+                isinstance(expected, list) and (not expected or any(map(is_blank, expected)))
+            ):
+                raise ValueError(
+                    "its `expected` is missing or blank. Give it one, or give the scorer a `value`."
+                )
 
     async def prepare(self, services: Services) -> None:
         """Called once before the run, so that what cannot be loaded fails before anything is paid for."""

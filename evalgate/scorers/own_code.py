@@ -24,9 +24,13 @@ LONGEST_REASON = 2000
 
 
 def _as_score(returned: Json) -> Score:
-    value, reason = (returned.get("score"), returned.get("reason")) if isinstance(returned, dict) else (returned, None)
+    value, reason = (
+        (returned.get("score"), returned.get("reason")) if isinstance(returned, dict) else (returned, None)
+    )
     if not isinstance(value, int | float):
-        raise CaseError(f"it returned {clip(json.dumps(returned), 80)}, not a number, a boolean or {{score, reason}}")
+        raise CaseError(
+            f"it returned {clip(json.dumps(returned), 80)}, not a number, a boolean or {{score, reason}}"
+        )
     return Score(float(value), {"reason": clip(as_text(reason), LONGEST_REASON)} if reason else {})
 
 

@@ -122,7 +122,9 @@ class JsonSchema(Scorer):
         schema, root = self.schema_, subject.services.launcher.root
         text = _schema_file(root / schema) if isinstance(schema, str) else as_text(schema)
         error = best_match(_validator(text).iter_errors(values[0]))
-        return Score(0.0, {"reason": f"{error.json_path}: {clip(error.message, 300)}"}) if error else Score(1.0)
+        return (
+            Score(0.0, {"reason": f"{error.json_path}: {clip(error.message, 300)}"}) if error else Score(1.0)
+        )
 
 
 def _schema_file(path: Path) -> str:

@@ -62,7 +62,9 @@ class Similarity(TextScorer):
 
 
 def _words(text: str) -> Counter[str]:
-    return Counter(word for word in _PUNCTUATION.sub("", text.lower()).split() if word not in ("a", "an", "the"))
+    return Counter(
+        word for word in _PUNCTUATION.sub("", text.lower()).split() if word not in ("a", "an", "the")
+    )
 
 
 class TokenF1(TextScorer):

@@ -62,14 +62,19 @@ class ToolCalls(Scorer):
 
     def wanted(self, case: Case) -> list[Json]:
         calls = next(
-            (c for c in (self.calls, self.value, case.metadata.get("expected_calls")) if not is_blank(c)), None
+            (c for c in (self.calls, self.value, case.metadata.get("expected_calls")) if not is_blank(c)),
+            None,
         )
         if calls is None:
             if self.forbidden or self.max_calls is not None:
                 return []
             raise ValueError("it has no `expected_calls`. Give it some, or give the scorer `calls`.")
         if isinstance(calls, str):
-            calls = json.loads(calls) if calls.lstrip()[0] in "[{" else [name.strip() for name in calls.split(",")]
+            calls = (
+                json.loads(calls)
+                if calls.lstrip()[0] in "[{"
+                else [name.strip() for name in calls.split(",")]
+            )
         return [tool_call(call) for call in (calls if isinstance(calls, list) else [calls])]
 
     def check_case(self, case: Case) -> None:
@@ -97,7 +102,10 @@ class ToolCalls(Scorer):
         if len(matched) == len(wanted):
             return Score(1.0)
         missing = [call for index, call in enumerate(wanted) if index not in matched]
-        shown = "; ".join(call["name"] + (f" {to_json(call['arguments'])}" if "arguments" in call else "") for call in missing)
+        shown = "; ".join(
+            call["name"] + (f" {to_json(call['arguments'])}" if "arguments" in call else "")
+            for call in missing
+        )
         verb = "not called in order" if self.ordered else "not called"
         return Score(len(matched) / len(wanted), {"reason": f"{verb}: {clip(shown, 600)}"})
 

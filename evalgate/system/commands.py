@@ -16,7 +16,21 @@ from evalgate.core.redaction import redact
 KEPT_LOG_BYTES = 8192
 SHOWN_LOG_CHARACTERS = 1500
 DRAIN_SECONDS = 0.5
-SCRIPT_SUFFIXES = {".py", ".sh", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl", ".go", ".php", ".jq", ".awk", ".R"}
+SCRIPT_SUFFIXES = {
+    ".py",
+    ".sh",
+    ".js",
+    ".mjs",
+    ".cjs",
+    ".ts",
+    ".rb",
+    ".pl",
+    ".go",
+    ".php",
+    ".jq",
+    ".awk",
+    ".R",
+}
 
 
 def kill_group(pid: int) -> None:
@@ -93,7 +107,9 @@ def with_script_from(root: Path, command: str | list[str], cwd: Path) -> str | l
 
     def located(index: int, word: str) -> str:
         is_path = "/" in word or (index > 0 and Path(word).suffix in SCRIPT_SUFFIXES)
-        beside_config = index < 2 and is_path and os.path.isfile(root / word) and not os.path.exists(cwd / word)
+        beside_config = (
+            index < 2 and is_path and os.path.isfile(root / word) and not os.path.exists(cwd / word)
+        )
         return str(root / word) if beside_config else word
 
     return [located(index, word) for index, word in enumerate(command)]
@@ -101,7 +117,12 @@ def with_script_from(root: Path, command: str | list[str], cwd: Path) -> str | l
 
 @contextlib.asynccontextmanager
 async def command_run(
-    command: str | list[str], *, cwd: Path, env: Mapping[str, str], stdin: str = "", keep_children: bool = False
+    command: str | list[str],
+    *,
+    cwd: Path,
+    env: Mapping[str, str],
+    stdin: str = "",
+    keep_children: bool = False,
 ) -> AsyncIterator[Finished]:
     """Runs the command to its end. With `keep_children`, what it started lives until the block ends."""
     line = command if isinstance(command, str) else shlex.join(command)
@@ -110,7 +131,9 @@ async def command_run(
             _Process, *argv(command), cwd=cwd, env=env, start_new_session=True
         )
     except (FileNotFoundError, PermissionError) as error:
-        raise EvalgateError(f"The command `{line}` cannot be started: {error.strerror}. Check its path.") from None
+        raise EvalgateError(
+            f"The command `{line}` cannot be started: {error.strerror}. Check its path."
+        ) from None
     except OSError as error:
         raise CaseError(f"the command could not be started: {error.strerror}") from None
     try:
@@ -137,7 +160,9 @@ async def command_run(
         transport.close()
 
 
-async def run_command(command: str | list[str], *, cwd: Path, env: Mapping[str, str], stdin: str = "") -> Finished:
+async def run_command(
+    command: str | list[str], *, cwd: Path, env: Mapping[str, str], stdin: str = ""
+) -> Finished:
     async with command_run(command, cwd=cwd, env=env, stdin=stdin) as finished:
         return finished
 

@@ -23,7 +23,9 @@ _SDK_FAULTS = {
 
 
 def _message_lines(text: str) -> list[str]:
-    return [_PLACE_IN_CODE.sub(" ", line) for line in text.strip().splitlines() if not _STACK_LINE.match(line)]
+    return [
+        _PLACE_IN_CODE.sub(" ", line) for line in text.strip().splitlines() if not _STACK_LINE.match(line)
+    ]
 
 
 def says_rate_limit(message: str) -> bool:
@@ -54,4 +56,6 @@ def command_failure(finished: Finished) -> Exception:
         return Refused(finished.failure)
     message = last_message(finished.stderr)
     sdk_error = _SDK_ERROR.match(message)
-    return failure(finished.failure, message=message, sdk_fault=_SDK_FAULTS.get(sdk_error[1]) if sdk_error else None)
+    return failure(
+        finished.failure, message=message, sdk_fault=_SDK_FAULTS.get(sdk_error[1]) if sdk_error else None
+    )

@@ -17,13 +17,19 @@ def file_digest(path: Path) -> str:
 
 def _module_file(base: Path, module: str) -> Path | None:
     stem = base.joinpath(*module.split("."))
-    return next((path for path in (stem.parent / f"{stem.name}.py", stem / "__init__.py") if path.is_file()), None)
+    return next(
+        (path for path in (stem.parent / f"{stem.name}.py", stem / "__init__.py") if path.is_file()), None
+    )
 
 
 def _bound_names(statement: ast.stmt) -> set[str]:
     if isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
         return {statement.name}
-    return {node.id for node in ast.walk(statement) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
+    return {
+        node.id
+        for node in ast.walk(statement)
+        if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
+    }
 
 
 class _Reach:
@@ -97,4 +103,3 @@ def command_digest(root: Path, command: str | list[str]) -> str:
             if is_script and path.is_relative_to(root) and path.is_file():
                 digests.append(file_digest(path))
     return digest(digests)
-

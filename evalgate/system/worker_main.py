@@ -42,7 +42,9 @@ def takes_case(function: Callable[..., Any]) -> bool:
     except (TypeError, ValueError):
         return False
     positional = [p for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
-    return len(positional) > 1 and (positional[1].default is inspect.Parameter.empty or positional[1].name == "case")
+    return len(positional) > 1 and (
+        positional[1].default is inspect.Parameter.empty or positional[1].name == "case"
+    )
 
 
 def jsonable(value: Any) -> Any:
@@ -57,12 +59,18 @@ def jsonable(value: Any) -> Any:
 
 
 def _sdk_fault(error: BaseException) -> str | None:
-    names = {kind.__name__ for kind in type(error).__mro__ if kind.__module__.split(".")[0] in ("openai", "anthropic")}
+    names = {
+        kind.__name__
+        for kind in type(error).__mro__
+        if kind.__module__.split(".")[0] in ("openai", "anthropic")
+    }
     if "AuthenticationError" in names:
         return "credentials"
     if "RateLimitError" in names:
         return "rate_limit"
-    if "APIConnectionError" in names or ("APIStatusError" in names and getattr(error, "status_code", 0) >= 500):
+    if "APIConnectionError" in names or (
+        "APIStatusError" in names and getattr(error, "status_code", 0) >= 500
+    ):
         return "outage"
     return None
 
@@ -75,7 +83,9 @@ def describe(error: BaseException) -> dict[str, Any]:
             break
         cause = causes.pop()
         fault = _sdk_fault(cause)
-        causes += [each for each in (cause.__cause__ or cause.__context__, *getattr(cause, "exceptions", ())) if each]
+        causes += [
+            each for each in (cause.__cause__ or cause.__context__, *getattr(cause, "exceptions", ())) if each
+        ]
     return {"type": type(error).__name__, "message": str(error)[:LONGEST_MESSAGE], "fault": fault}
 
 
@@ -196,7 +206,9 @@ def keep_no_bytecode_of(root: str) -> None:
     """Cached bytecode goes by size and second, so it could hide an edit to the code under test."""
     loader: Any = importlib.machinery.SourceFileLoader
     write = loader.set_data
-    loader.set_data = lambda self, path, *a, **k: None if _is_users(path, root) else write(self, path, *a, **k)
+    loader.set_data = lambda self, path, *a, **k: (
+        None if _is_users(path, root) else write(self, path, *a, **k)
+    )
 
 
 def main() -> None:

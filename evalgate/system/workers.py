@@ -43,7 +43,9 @@ class Function:
     interpreter: str
 
     def unloadable(self, why: str) -> EvalgateError:
-        advice = f" Imports resolve from the folder of eval.yml, in {self.interpreter}." if "Module" in why else ""
+        advice = (
+            f" Imports resolve from the folder of eval.yml, in {self.interpreter}." if "Module" in why else ""
+        )
         return EvalgateError(f"{self.name} cannot be loaded: {why}.{advice}")
 
 
@@ -96,7 +98,9 @@ class _Nursery:
             raise function.unloadable(f"its import did not end within {IMPORT_SECONDS} s") from None
         except ConnectionError:
             code = await self._process.wait()
-            raise function.unloadable(f"its process ended ({describe_exit(code)}) {log.text()}".strip()) from None
+            raise function.unloadable(
+                f"its process ended ({describe_exit(code)}) {log.text()}".strip()
+            ) from None
         if "unloadable" in greeting:
             raise function.unloadable(greeting["unloadable"])
         return bool(greeting["forkable"])

@@ -1,6 +1,5 @@
 """What every target has in common."""
 
-import re
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +8,6 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from evalgate.core.case import Answer, Case
-from evalgate.core.errors import CaseError, EvalgateError, Refused
 from evalgate.core.strict import Command, Flag, Strict, Text, key_error
 from evalgate.llm.models import Scope
 from evalgate.llm.services import Services
@@ -49,7 +47,9 @@ class Target(ABC):
 
 class TargetSettings(Strict):
     env: dict[str, Text] = Field({}, description="Variables for the target; ${NAME} reads one of yours.")
-    isolation: Literal["none", "cleanroom"] | None = Field(None, description="Default: cleanroom for task folders.")
+    isolation: Literal["none", "cleanroom"] | None = Field(
+        None, description="Default: cleanroom for task folders."
+    )
     setup: Command | None = Field(None, description="Runs before each attempt.")
     teardown: Command | None = Field(None, description="Runs after each attempt and its scorers.")
     record: Flag = Field(False, description="Record and replay the model calls of the target's own code.")
@@ -60,7 +60,9 @@ class TargetSettings(Strict):
         for name in ("OPENAI_BASE_URL", "ANTHROPIC_BASE_URL"):
             if self.record and name in self.env:
                 provider = name.partition("_")[0].lower()
-                raise key_error("env", f"`record` sets {name} itself. Move the URL to providers.{provider}.base_url.")
+                raise key_error(
+                    "env", f"`record` sets {name} itself. Move the URL to providers.{provider}.base_url."
+                )
         return self
 
     @abstractmethod

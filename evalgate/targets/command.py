@@ -1,6 +1,5 @@
 """A program: input on stdin, output on stdout."""
 
-import os
 import re
 from pathlib import Path
 
@@ -12,8 +11,8 @@ from evalgate.core.strict import Command
 from evalgate.core.values import as_text
 from evalgate.llm.services import Services
 from evalgate.system.commands import run_command, with_script_from
-from evalgate.targets.base import Attempt, Target, TargetSettings
 from evalgate.system.failures import command_failure, last_message
+from evalgate.targets.base import Attempt, Target, TargetSettings
 
 
 def _script_is_missing(command: str | list[str], folder: Path, message: str) -> bool:

@@ -15,8 +15,8 @@ from evalgate.core.strict import Strict, Text, expand
 from evalgate.core.values import Json, as_text, clip
 from evalgate.llm.faults import retry_after
 from evalgate.llm.services import Services
-from evalgate.targets.base import Attempt, Target, TargetSettings
 from evalgate.system.failures import failure
+from evalgate.targets.base import Attempt, Target, TargetSettings
 from evalgate.targets.templates import fill
 
 
@@ -78,15 +78,21 @@ class _Service(Target):
                 async for chunk in response.content.iter_any():
                     data += chunk
                     if len(data) > limits.OUTPUT_BYTES:
-                        raise CaseError(f"the reply is over the limit of {limits.megabytes(limits.OUTPUT_BYTES)}")
+                        raise CaseError(
+                            f"the reply is over the limit of {limits.megabytes(limits.OUTPUT_BYTES)}"
+                        )
                 text = data.decode(response.charset or "utf-8", errors="replace")
         except (aiohttp.ClientError, OSError, LookupError, ValueError) as error:
-            raise CaseError(f"the request to {public_url(self._url)} failed: {type(error).__name__}: {error}") from None
+            raise CaseError(
+                f"the request to {public_url(self._url)} failed: {type(error).__name__}: {error}"
+            ) from None
         if response.status < 300:
             return Answer(self._output_in(text, is_json="json" in response.content_type))
         message = f"HTTP {response.status}: {clip(redact(text).strip(), 500)}"
         if response.status in (429, 503):
-            raise Refused(message, rate_limit=response.status == 429, retry_after=retry_after(response.headers))
+            raise Refused(
+                message, rate_limit=response.status == 429, retry_after=retry_after(response.headers)
+            )
         raise failure(message, message="" if "html" in response.content_type else message)
 
     def _output_in(self, text: str, *, is_json: bool) -> Json:

@@ -10,10 +10,10 @@ from evalgate.core.case import Answer, target_view
 from evalgate.core.strict import FunctionName
 from evalgate.core.values import Json, as_text
 from evalgate.llm.services import Services
+from evalgate.system.failures import raised_failure
 from evalgate.system.in_process import call_in_process
 from evalgate.system.workers import Raised, WorkerPool
 from evalgate.targets.base import Attempt, Lane, Target, TargetSettings
-from evalgate.system.failures import raised_failure
 
 _ANSWER_KEYS = {"output", "error", "tool_calls", "usage"}
 
@@ -25,7 +25,6 @@ def _as_answer(value: Json) -> Answer:
     return Answer(value)
 
 
-
 class _Workers(Target):
     def __init__(self, function: str, services: Services) -> None:
         self._function, self._launcher = function, services.launcher
@@ -34,7 +33,9 @@ class _Workers(Target):
     async def prepare(self, lane: Lane) -> None:
         if lane not in self._pools:
             environment = self._launcher.environment | lane.variables
-            self._pools[lane] = self._launcher.pool(self._function, lane.folder, environment, fresh=lane.fresh)
+            self._pools[lane] = self._launcher.pool(
+                self._function, lane.folder, environment, fresh=lane.fresh
+            )
         await self._pools[lane].start()
 
     async def answer(self, attempt: Attempt) -> Answer:

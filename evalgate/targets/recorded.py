@@ -7,8 +7,8 @@ from evalgate.core.errors import CaseError, Skipped
 from evalgate.core.spool import fetch
 from evalgate.core.strict import Text
 from evalgate.llm.services import Services
-from evalgate.targets.base import Attempt, Target, TargetSettings
 from evalgate.system.failures import says_rate_limit
+from evalgate.targets.base import Attempt, Target, TargetSettings
 
 
 class _Rows(Target):
@@ -37,4 +37,6 @@ class OutputsTarget(RecordedTarget):
 
 
 class LangSmithTarget(RecordedTarget):
-    langsmith: Text = Field(description="The name or id of an experiment, or a file exported by langsmith-cli.")
+    langsmith: Text = Field(
+        description="The name or id of an experiment, or a file exported by langsmith-cli."
+    )

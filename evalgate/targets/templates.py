@@ -21,7 +21,11 @@ def _environment() -> "jinja2.Environment":
     class Environment(ImmutableSandboxedEnvironment):
         def getattr(self, obj: Any, attribute: str) -> Any:
             # `input.items` means the key, not the method.
-            return obj[attribute] if isinstance(obj, dict) and attribute in obj else super().getattr(obj, attribute)
+            return (
+                obj[attribute]
+                if isinstance(obj, dict) and attribute in obj
+                else super().getattr(obj, attribute)
+            )
 
     def finalize(value: Any) -> Any:
         return value if isinstance(value, Undefined) else as_text(value)

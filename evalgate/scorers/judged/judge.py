@@ -45,7 +45,9 @@ class Judge(Strict):
 
     @property
     def title(self) -> str:
-        return self.model or (self.python if isinstance(self.python, str) else "python" if self.python else "command")
+        return self.model or (
+            self.python if isinstance(self.python, str) else "python" if self.python else "command"
+        )
 
     def identity(self, root: Path) -> Json:
         if self.command:
@@ -81,7 +83,9 @@ class Judge(Strict):
                 raise Unjudged(vote.out_of_range)
         except Unjudged as problem:
             # The reply itself is not quoted: it could carry the graded text out of its fence.
-            reminder = ONCE_MORE.format(problem=str(problem).partition(" in '")[0].partition(' in "')[0][:100])
+            reminder = ONCE_MORE.format(
+                problem=str(problem).partition(" in '")[0].partition(' in "')[0][:100]
+            )
             reply = await self._ask(f"{prompt}\n\n{reminder}", question, subject)
             vote = vote_in(reply)
         models.record(key, reply, scope)
@@ -90,12 +94,16 @@ class Judge(Strict):
     def _request(self, models: Models, prompt: str, schema: Json) -> Request:
         assert self.model
         messages = [{"role": "system", "content": INSTRUCTIONS}, {"role": "user", "content": prompt}]
-        return chat_request(models.provider(provider_of(self.model)), self.model, messages, self.params, schema)
+        return chat_request(
+            models.provider(provider_of(self.model)), self.model, messages, self.params, schema
+        )
 
     async def _ask(self, prompt: str, question: Question, subject: Subject) -> Reply:
         models = subject.services.models
         if not self.model:
-            text = await models.own_code_pacer(self.title).run(lambda: self._run(f"{INSTRUCTIONS}\n\n{prompt}", subject))
+            text = await models.own_code_pacer(self.title).run(
+                lambda: self._run(f"{INSTRUCTIONS}\n\n{prompt}", subject)
+            )
             reply = read_reply(self.title, PLAIN_TEXT, redact(text))
             models.count_live(Request(self.title, PLAIN_TEXT, None), reply, subject.scope, "judges")
             return reply
@@ -114,7 +122,9 @@ class Judge(Strict):
         try:
             async with Clock(subject.services.timeout):
                 if self.command:
-                    finished = await run_command(self.command, cwd=launcher.root, env=launcher.environment, stdin=prompt)
+                    finished = await run_command(
+                        self.command, cwd=launcher.root, env=launcher.environment, stdin=prompt
+                    )
                     if finished.code:
                         raise command_failure(finished)
                     return finished.stdout

@@ -40,14 +40,21 @@ class Question:
         grade = {"type": "integer", "enum": list(range(1, self.scale + 1))}
 
         def whole(properties: dict[str, Json]) -> Json:
-            return {"type": "object", "properties": properties, "required": [*properties], "additionalProperties": False}
+            return {
+                "type": "object",
+                "properties": properties,
+                "required": [*properties],
+                "additionalProperties": False,
+            }
 
         return whole({"rationale": {"type": "string"}, "scores": whole(dict.fromkeys(self.criteria, grade))})
 
 
 def rank_examples(labels: Sequence[Label]) -> list[Label]:
     """An order that does not depend on the file's, with the scores taking turns and explained ones first."""
-    ordered = sorted(labels, key=lambda label: (label.score, not label.note, digest(label.case.input, label.output)))
+    ordered = sorted(
+        labels, key=lambda label: (label.score, not label.note, digest(label.case.input, label.output))
+    )
     by_score = [list(group) for _, group in itertools.groupby(ordered, key=lambda label: label.score)]
     return [label for turn in itertools.zip_longest(*by_score) for label in turn if label]
 
@@ -66,11 +73,18 @@ def _reference(expected: Json) -> str:
 def _example(label: Label, scale: int) -> str:
     parts = {"Input": label.case.input, "Reference": label.case.expected, "Rubric": label.case.rubric}
     parts |= {"Output": label.output, "Grade": f"{1 + label.score * (scale - 1):.3g}", "Note": label.note}
-    return "\n".join(f"{k}: {clip(as_text(v), LONGEST_EXAMPLE_PART)}" for k, v in parts.items() if not is_blank(v))
+    return "\n".join(
+        f"{k}: {clip(as_text(v), LONGEST_EXAMPLE_PART)}" for k, v in parts.items() if not is_blank(v)
+    )
 
 
-def build_prompt(question: Question, case: Case, expected: Json, output: str, examples: Sequence[Label]) -> str:
-    parts = [("A person graded this other output. Be as strict.", "example", _example(e, question.scale)) for e in examples]
+def build_prompt(
+    question: Question, case: Case, expected: Json, output: str, examples: Sequence[Label]
+) -> str:
+    parts = [
+        ("A person graded this other output. Be as strict.", "example", _example(e, question.scale))
+        for e in examples
+    ]
     parts.append(("The input that the system was given:", "input", as_text(case.input)))
     if not is_blank(question.context):
         parts.append(("The context that the output must rest on:", "context", as_text(question.context)))
@@ -82,7 +96,9 @@ def build_prompt(question: Question, case: Case, expected: Json, output: str, ex
     parts = [(title, tag, redact(text)) for title, tag, text in parts]
     # Derived from the texts, so that none can hold it, and the same texts make the same request.
     code = digest(parts, length=12)
-    criteria = "\n".join(f"- {name}: {text}" if text else f"- {name}" for name, text in question.criteria.items())
+    criteria = "\n".join(
+        f"- {name}: {text}" if text else f"- {name}" for name, text in question.criteria.items()
+    )
     grades = ", ".join(f"{to_json(name)}: GRADE" for name in question.criteria)
     return "\n\n".join(
         [

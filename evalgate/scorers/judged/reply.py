@@ -66,9 +66,15 @@ def _grade(scores: Json, criterion: str) -> int:
     given = scores[criterion if criterion in scores else alike[0]]
     if given is _TWICE:
         raise Unjudged(f"'{criterion}' has two different grades")
-    grade = float(given) if isinstance(given, str) and re.fullmatch(r"\s*-?\d{1,9}(\.\d+)?\s*", given) else given
-    if not is_number(grade) or (isinstance(grade, float) and not (math.isfinite(grade) and grade.is_integer())):
-        raise Unjudged(f"the grade for '{criterion}' is {clip(json.dumps(given, default=str), 40)}, not a whole number")
+    grade = (
+        float(given) if isinstance(given, str) and re.fullmatch(r"\s*-?\d{1,9}(\.\d+)?\s*", given) else given
+    )
+    if not is_number(grade) or (
+        isinstance(grade, float) and not (math.isfinite(grade) and grade.is_integer())
+    ):
+        raise Unjudged(
+            f"the grade for '{criterion}' is {clip(json.dumps(given, default=str), 40)}, not a whole number"
+        )
     return int(grade)
 
 
@@ -76,7 +82,9 @@ def read_vote(reply: str, criteria: Iterable[str], scale: int, graded: str = "")
     """Raises Unjudged, with the cause. `graded` is the output under review."""
     verdicts = _verdicts_in(reply)
     if not verdicts:
-        raise Unjudged(f"no verdict in {clip(reply.strip(), 120)!r}" if reply.strip() else "the reply was empty")
+        raise Unjudged(
+            f"no verdict in {clip(reply.strip(), 120)!r}" if reply.strip() else "the reply was empty"
+        )
     names = list(criteria)
     gradings = [{name: _grade(verdict["scores"], name) for name in names} for verdict in verdicts]
     if any(grading != gradings[0] for grading in gradings):

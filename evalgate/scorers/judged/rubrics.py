@@ -26,7 +26,9 @@ class JudgedScorer(Scorer):
     judges: Annotated[list[AnyJudge], Field(min_length=1, max_length=MOST_SEATS)] | None = Field(
         None, description="A panel of different judges."
     )
-    votes: Annotated[int, Field(ge=1, le=MOST_SEATS)] = Field(1, description="A panel of one judge, asked so often.")
+    votes: Annotated[int, Field(ge=1, le=MOST_SEATS)] = Field(
+        1, description="A panel of one judge, asked so often."
+    )
 
     @model_validator(mode="after")
     def _is_one_panel(self) -> Self:
@@ -63,12 +65,20 @@ class JudgedScorer(Scorer):
     async def measure(self, subject: Subject) -> Score:
         question, seats = self.question(subject.case), self.seats
         prompt = self.prompt(subject.case, subject.text, subject.services.corrections)
-        ballot = await hold_ballot(question, len(seats), lambda seat: seats[seat].vote(question, prompt, subject, seat))
+        ballot = await hold_ballot(
+            question, len(seats), lambda seat: seats[seat].vote(question, prompt, subject, seat)
+        )
         weighted = sum(question.weights[name] * (grade - 1) for name, grade in ballot.grades.items())
-        return Score(weighted / (question.scale - 1) / sum(question.weights.values()), self._detail(question, ballot))
+        return Score(
+            weighted / (question.scale - 1) / sum(question.weights.values()), self._detail(question, ballot)
+        )
 
     def _detail(self, question: Question, ballot: Ballot) -> dict[str, Json]:
-        detail: dict[str, Json] = {"reason": ballot.rationale, "grades": ballot.grades, "scale": question.scale}
+        detail: dict[str, Json] = {
+            "reason": ballot.rationale,
+            "grades": ballot.grades,
+            "scale": question.scale,
+        }
         if question.rubric:
             detail["rubric"] = question.rubric
         if beyond := next((vote.out_of_range for vote in ballot.votes.values() if vote.out_of_range), None):
@@ -76,7 +86,11 @@ class JudgedScorer(Scorer):
         if len(self.seats) > 1:
             detail["disagreement"] = ballot.disagreed
             detail["votes"] = [
-                {"judge": judge.title, "grades": ballot.votes[seat].grades, "reason": ballot.votes[seat].rationale}
+                {
+                    "judge": judge.title,
+                    "grades": ballot.votes[seat].grades,
+                    "reason": ballot.votes[seat].rationale,
+                }
                 if seat in ballot.votes
                 else {"judge": judge.title, "error": str(ballot.missing[seat])}
                 for seat, judge in enumerate(self.seats)
@@ -105,7 +119,9 @@ class Rubric(JudgedScorer):
         return self
 
     def question(self, case: Case) -> Question:
-        texts = [f"{each.name}: {each.description}" if each.description else each.name for each in self.criteria]
+        texts = [
+            f"{each.name}: {each.description}" if each.description else each.name for each in self.criteria
+        ]
         return Question(
             {criterion.name: criterion.description for criterion in self.criteria},
             {criterion.name: criterion.weight for criterion in self.criteria},
@@ -145,6 +161,7 @@ class Faithfulness(JudgedScorer):
 
     def question(self, case: Case) -> Question:
         text = "2 if the context supports every claim in the output. 1 if any claim is unsupported or contradicted."
-        found = (value for key, value in case.metadata.items() if key.lower() == "context" and not is_blank(value))
+        found = (
+            value for key, value in case.metadata.items() if key.lower() == "context" and not is_blank(value)
+        )
         return Question({self.type: text}, {self.type: 1}, 2, context=next(found, None), uses_reference=False)
-
