@@ -35,8 +35,8 @@ def _answer(row: dict[str, Json], where: str) -> Answer:
         messages = structured(row["messages"], list, "messages", where)
         try:
             calls = calls_in(messages) if calls is None else calls
-        except ValueError as error:
-            raise EvalgateError(f"{where}: in `messages`, {error}.") from None
+        except ValueError as problem:
+            raise EvalgateError(f"{where}: in `messages`, {problem}.") from None
         if is_blank(output):
             said = [
                 m.get("content") for m in messages if isinstance(m, dict) and m.get("role") == "assistant"

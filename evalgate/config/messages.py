@@ -31,23 +31,21 @@ _SHOULD = {
 }
 
 
+def _has(data: Json, step: str | int) -> bool:
+    return step in data if isinstance(data, dict) else isinstance(data, list) and isinstance(step, int)
+
+
 def _location(error: ErrorDetails, data: Json) -> list[str | int]:
     """Without the steps that name a member of a union, and are not in the file."""
     steps: list[str | int] = []
-    last = len(error["loc"]) - 1
-    for index, step in enumerate(error["loc"]):
-        names_kind = (
-            isinstance(data, dict)
-            and data.get("type") == step
-            and index
-            and isinstance(error["loc"][index - 1], int)
-        )
-        if (isinstance(data, dict) and step in data and not names_kind) or (
-            isinstance(data, list) and isinstance(step, int)
-        ):
+    path = error["loc"]
+    for index, step in enumerate(path):
+        is_item = index == 0 or isinstance(path[index - 1], int)
+        names_kind = is_item and isinstance(data, dict) and data.get("type") == step
+        if _has(data, step) and not names_kind:
             steps.append(step)
             data = data[step]
-        elif error["type"] == "missing" and index == last:
+        elif error["type"] == "missing" and index == len(path) - 1:
             steps.append(step)
     return [*steps, error["ctx"]["key"]] if error["type"] == "key" else steps
 

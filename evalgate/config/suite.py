@@ -105,7 +105,7 @@ class Suite:
                 case_id: [info.fingerprint for info in panel.infos.values()]
                 for case_id, panel in self.own.items()
             },
-            repr(self.target),
+            self.target.model_dump(mode="json", exclude_defaults=True, warnings=False),
             [settings.name, settings.threshold, settings.repeats, settings.most_trials],
         )
 

@@ -34,5 +34,13 @@ class NoBaseline:
 
 
 def rescoring_digest(old: Result, scorers: Scorers) -> str:
-    fingerprints = {name: info.fingerprint for name, info in scorers.items()}
-    return digest([trial.output for trial in old.trials], fingerprints)
+    return digest([trial.output for trial in old.trials], _fingerprints(scorers))
+
+
+def scorers_differ(then: Scorers, now: Scorers) -> bool:
+    """In how they measure. Weights and bars need no new scores."""
+    return then is not now and _fingerprints(then) != _fingerprints(now)
+
+
+def _fingerprints(scorers: Scorers) -> dict[str, str]:
+    return {name: info.fingerprint for name, info in scorers.items()}

@@ -46,6 +46,7 @@ class Meter:
     calls: list[Call] = field(default_factory=list)
     recordings: dict[str, Json] = field(default_factory=dict)  # Parked lines, by key.
     transcript: Json = None  # Parked.
+    warning: str | None = None
 
 
 class _Stored(BaseModel):
@@ -86,6 +87,7 @@ class Facts(_Stored):
     usage: dict[Role, Usage] = {}
     unpriced_models: list[str] = []
     cost_per_trial: NotNegative | None = None
+    warnings: list[str] = []
     history: list[Predecessor] = []
     replayed_cases: list[str] = []  # Their trials are the baseline's own draws, so they add no noise.
     rescored: dict[str, Rescored] = {}

@@ -141,7 +141,8 @@ class Provider:
             return anthropic.AsyncAnthropicBedrock(aws_region=settings.region, api_key=key, **common)
         if self.type == "vertex":
             given = {"region": settings.region, "project_id": settings.project, "access_token": key}
-            return anthropic.AsyncAnthropicVertex(**common | {name: v for name, v in given.items() if v})
+            common |= {name: value for name, value in given.items() if value}
+            return anthropic.AsyncAnthropicVertex(**common)
         return anthropic.AsyncAnthropic(api_key=key, **common)
 
     async def send(self, request: Request) -> str:

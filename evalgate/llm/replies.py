@@ -58,7 +58,8 @@ def tokens_of(usage: Json) -> Tokens | None:
 
 
 def _chat_from(events: list[Json], done: bool) -> Json:
-    text, refusal, finish, whole = [], [], None, {}
+    text, refusal, finish = [], [], None
+    whole: dict[str, Json] = {}
     calls: dict[int, dict[str, str]] = {}
     for event in events:
         whole |= {key: event[key] for key in ("model", "usage") if event.get(key)}

@@ -14,9 +14,10 @@ def condensed(exchanges: list[dict[str, Json]]) -> list[dict[str, Json]]:
     """Leaves out of each request what repeats the one before, since an agent resends its whole history."""
     result = []
     previous: dict[str, Json] = {}
-    for entry in exchanges:
+    for entry in filter(None, exchanges):  # A call that failed has left its place empty.
         whole = entry["request"] or {}
-        request, repeated = {}, {}
+        request: dict[str, Json] = {}
+        repeated: dict[str, Json] = {}
         for key, value in whole.items():
             earlier = previous.get(key)
             if key in ("tools", "system", "instructions") and value == earlier:
@@ -24,6 +25,7 @@ def condensed(exchanges: list[dict[str, Json]]) -> list[dict[str, Json]]:
             elif (
                 key in ("messages", "input")
                 and isinstance(earlier, list)
+                and isinstance(value, list)
                 and value[: len(earlier)] == earlier
             ):
                 request[key], repeated[key] = value[len(earlier) :], len(earlier)

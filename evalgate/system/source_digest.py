@@ -1,13 +1,21 @@
-"""Fingerprints the code of a scorer or judge without running it, so that an edit to it is noticed."""
+"""Fingerprints the user's code without running it, so that an edit to it is noticed."""
 
 import ast
 import contextlib
 import hashlib
+import itertools
+import os
 import shlex
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from evalgate.core import limits
 from evalgate.core.values import digest
 from evalgate.system.commands import SCRIPT_SUFFIXES
+from evalgate.system.git import ask_git, commit_of
+
+MOST_LOOSE_FILES = 5000
+_PROMPT_SUFFIXES = (".md", ".j2", ".jinja", ".toml", ".yml", ".yaml")
 
 
 def file_digest(path: Path) -> str:
@@ -103,3 +111,31 @@ def command_digest(root: Path, command: str | list[str]) -> str:
             if is_script and path.is_relative_to(root) and path.is_file():
                 digests.append(file_digest(path))
     return digest(digests)
+
+
+def _is_source(name: str) -> bool:
+    return Path(name).suffix in SCRIPT_SUFFIXES or name.endswith(_PROMPT_SUFFIXES) or "prompt" in name
+
+
+def _loose_files(root: Path) -> Iterator[str]:
+    for parent, folders, names in os.walk(root):
+        is_environment = "pyvenv.cfg" in names or "conda-meta" in folders
+        skipped = ("node_modules", "__pycache__", "evalgate-out")
+        folders[:] = [] if is_environment else sorted(f for f in folders if f[0] != "." and f not in skipped)
+        if "run.json" not in names:  # Else it is an output folder.
+            yield from (os.path.relpath(os.path.join(parent, name), root) for name in sorted(names))
+
+
+def checkout_digest(root: Path, out: Path) -> str:
+    """Changes with the checked-out code. Files that git does not track count only if they look like source."""
+    head = commit_of(root)
+    names: Iterable[str] = _loose_files(root)
+    if head:
+        names = (ask_git(root, "ls-files", "--others", "--exclude-standard", "-z") or "").split("\0")
+    files, out = {}, out.resolve()
+    for name in filter(_is_source, itertools.islice(names, MOST_LOOSE_FILES)):
+        path = root / name
+        with contextlib.suppress(OSError):
+            if not path.is_relative_to(out) and path.is_file() and path.stat().st_size < limits.MB:
+                files[name] = file_digest(path)
+    return digest(head, head and ask_git(root, "diff", "--no-ext-diff", "HEAD"), files)

@@ -1,0 +1,35 @@
+"""A run, gated: everything that is written out or shown."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from evalgate.core.baseline import Baseline, NoBaseline
+from evalgate.core.facts import Facts
+from evalgate.core.report import Report
+from evalgate.core.verdict import EXIT_CODES, Verdict
+
+
+@dataclass(frozen=True)
+class Occasion:
+    """Why the gate is asked. On a push the change is already merged; a schedule looks for drift."""
+
+    kind: Literal["local", "pull_request", "push", "schedule"] = "local"
+    accepted: bool = False
+
+    @property
+    def leaves_baseline(self) -> bool:
+        return self.kind in ("push", "schedule")
+
+
+@dataclass(frozen=True)
+class Outcome:
+    report: Report
+    facts: Facts
+    verdict: Verdict | None  # A shard has none.
+    baseline: Baseline | NoBaseline
+    occasion: Occasion
+    config: str = "eval.yml"  # As it would be typed, for the command that reruns cases.
+
+    @property
+    def exit_code(self) -> int:
+        return EXIT_CODES[self.verdict.verdict] if self.verdict is not None else 0

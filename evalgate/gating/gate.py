@@ -1,0 +1,175 @@
+"""The one gate: every rule, applied to a report and its baseline."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+
+from evalgate.core.baseline import Baseline, NoBaseline
+from evalgate.core.facts import Facts
+from evalgate.core.outcome import Occasion
+from evalgate.core.report import Report
+from evalgate.core.trial import at_least
+from evalgate.core.values import clip, count, listed
+from evalgate.core.verdict import ACCEPT_LABEL, Check, State, Unit, Verdict, figure
+from evalgate.gating.limits import Findings
+from evalgate.gating.pairing import Pairing
+from evalgate.gating.weakening import weakenings
+
+
+class Gate:
+    def __init__(
+        self, report: Report, facts: Facts, baseline: Baseline | NoBaseline, occasion: Occasion
+    ) -> None:
+        self._report, self._facts, self._baseline, self._occasion = report, facts, baseline, occasion
+        self._rules = report.settings.gate
+        self._pairing = Pairing.of(baseline.report, report, facts) if isinstance(baseline, Baseline) else None
+        self._findings = Findings(report, self._rules, self._pairing)
+
+    @property
+    def in_doubt(self) -> bool:
+        """Whether another trial of every case could change a rule's result."""
+        doubts = self._findings.doubts
+        return any(not (self._occasion.accepted and rule.endswith("max_regression")) for rule in doubts)
+
+    def verdict(self) -> Verdict:
+        pairing, findings, weakened = self._pairing, self._findings, []
+        if pairing and isinstance(self._baseline, Baseline):
+            weakened = weakenings(self._baseline.report, self._report, self._rules, pairing)
+        checks = [self._excused(check) if check.is_regression else check for check in findings.checks]
+        checks += [*self._ceilings(), *self._completeness(), *self._protection(weakened)]
+        checks += self._missing_baseline(checks)
+        warnings = [
+            *(f"{check.rule}: {check.message}" for check in checks if check.state in ("warned", "noise")),
+            *self._report.warnings,
+            *self._facts.warnings,
+            *self._about_judges(),
+            *self._about_baseline(),
+            *(f"The suite was weakened: {weakening}." for weakening in weakened),
+        ]
+        comparison = pairing.comparison(findings.fall.value, findings.noise) if pairing else None
+        accepted = any(check.state == "accepted" for check in checks)
+        return Verdict(checks, list(dict.fromkeys(warnings)), comparison, weakened, accepted)
+
+    def _excused(self, check: Check) -> Check:
+        if check.blocks and self._occasion.accepted:
+            return replace(check, state="accepted")
+        return replace(check, state="warned") if check.blocks and self._occasion.kind == "push" else check
+
+    def _ceilings(self) -> Iterator[Check]:
+        facts, rules = self._facts, self._rules
+        old = self._baseline.facts if isinstance(self._baseline, Baseline) else Facts()
+        if rules.max_cost is not None:
+            why = f"no price is known for {listed(facts.unpriced_models)}. Give it under `providers`"
+            why = why if facts.unpriced_models else "run.json is missing"
+            yield _ceiling(
+                "max_cost",
+                "Cost per trial",
+                "dollars",
+                rules.max_cost,
+                facts.cost_per_trial,
+                old.cost_per_trial,
+                why,
+            )
+        if rules.max_latency_p95 is not None:
+            why = "recorded outputs have none, and a report has it only beside its run.json"
+            limit = rules.max_latency_p95
+            yield _ceiling(
+                "max_latency_p95", "Latency (p95)", "seconds", limit, facts.latency_p95, old.latency_p95, why
+            )
+
+    def _completeness(self) -> Iterator[Check]:
+        report, limit = self._report, self._rules.max_skipped
+        if report.stopped:
+            rule = "budget" if "budget" in report.stopped else "complete"
+            yield Check(rule, "undecided", f"The run ended early: {report.stopped}.")
+        elif (
+            not report.total
+            or report.skipped == report.total
+            or not at_least(limit * report.total, report.skipped)
+        ):
+            causes = Counter(result.error for result in report.results if result.status == "skipped")
+            cause = next((f" {clip(text, 300)}" for text, _ in causes.most_common(1) if text), "")
+            message = (
+                f"{report.skipped:,} of {count(report.total, 'case')} were skipped; "
+                f"the limit is {figure(limit, 'share')}.{cause}"
+            )
+            share = report.skipped / max(1, report.total)
+            yield Check("max_skipped", "undecided", message, "Skipped", "share", share, limit, after=share)
+
+    def _protection(self, weakened: list[str]) -> Iterator[Check]:
+        if weakened and isinstance(self._baseline, Baseline) and self._baseline.report.settings.gate.protect:
+            how = (
+                f"add the label {ACCEPT_LABEL}" if self._occasion.kind == "pull_request" else "pass --accept"
+            )
+            message = f"The change weakens a protected suite: {listed(weakened, 3)}. If that is meant, {how}."
+            yield self._excused(Check("protect", "broken", message))
+
+    def _missing_baseline(self, checks: list[Check]) -> Iterator[Check]:
+        rules, baseline = self._rules, self._baseline
+        if (self._pairing and self._pairing.pairs) or not rules.needs_baseline:
+            return
+        state: State = "warned"
+        if isinstance(baseline, NoBaseline):
+            message = baseline.reason
+            state = "undecided" if baseline.lookup_failed else state
+        elif self._pairing and self._pairing.left_out_scorers:
+            message = "The baseline has no score that today's scorers would give, so nothing can be compared."
+        else:
+            message = "The baseline shares no case with this run, so nothing can be compared."
+        if state == "warned" and rules.missing_baseline == "fail":
+            state = "broken"
+        elif self._occasion.kind == "pull_request" and all(check.state == "unchecked" for check in checks):
+            state, message = "undecided", f"No rule could be checked. {message}"
+        check = Check("missing_baseline", state, message)
+        # An accepted rewrite of the whole suite has a baseline, but nothing in common with it.
+        is_excusable = isinstance(baseline, Baseline) or self._occasion.kind == "push"
+        yield self._excused(check) if is_excusable else check
+
+    def _about_judges(self) -> Iterator[str]:
+        clamped: dict[str, dict[str, None]] = {}
+        unjudged = []
+        for result in self._report.results:
+            for trial in result.trials:
+                for name, detail in trial.details.items():
+                    if "warning" in detail:
+                        clamped.setdefault(f"{name}: {detail['warning']}", {})[result.id] = None
+            if any(trial.fault == "unjudged" for trial in result.trials):
+                unjudged.append(result.id)
+        for warning, ids in list(clamped.items())[:10]:
+            yield f"{warning} in {count(len(ids), 'case')}: {listed(ids)}."
+        if unjudged:
+            yield f"The judge gave no usable verdict on {count(len(unjudged), 'case')}: {listed(unjudged)}."
+
+    def _about_baseline(self) -> Iterator[str]:
+        pairing, baseline = self._pairing, self._baseline
+        if isinstance(baseline, NoBaseline):
+            if baseline.lookup_failed and not self._rules.needs_baseline:
+                yield baseline.reason
+            return
+        assert pairing
+        if baseline.report.suite != self._report.suite:
+            yield f"The baseline is of the suite '{baseline.report.suite}', not '{self._report.suite}'."
+        if pairing.left_out_scorers:
+            yield (
+                f"The baseline could not be scored again with {listed(pairing.left_out_scorers)}, "
+                "so the comparison leaves that out on both sides."
+            )
+        elif pairing.rescored:
+            yield "The scorers changed, so the baseline's outputs were scored again with today's."
+        elif pairing.recomputed:
+            yield "The baseline's scores were recomputed with today's scorers, weights and threshold."
+
+
+def _ceiling(
+    rule: str, label: str, unit: Unit, limit: float, actual: float | None, before: float | None, why: str
+) -> Check:
+    state: State = "held"
+    message = ""
+    if actual is None:
+        state, message = "undecided", f"{label} is unknown: {why}."
+    elif not at_least(limit, actual):
+        state = "broken"
+        message = (
+            f"{label} is {figure(actual, unit, limit)}, over the limit of {figure(limit, unit, actual)}."
+        )
+    return Check(rule, state, message, label, unit, actual, limit, before, actual)

@@ -1,0 +1,135 @@
+"""Pairs the cases of two reports, and puts both sides of each pair on the same footing."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+
+from evalgate.core.baseline import rescoring_digest
+from evalgate.core.facts import Facts
+from evalgate.core.report import Report, Result
+from evalgate.core.trial import Grade, Trial, mean, unscored
+from evalgate.core.verdict import Change, Comparison, Noise
+from evalgate.gating.statistics import Sample, variance_of_fall
+
+Measure = Callable[[Grade], float]
+
+
+def score_of(grade: Grade) -> float:
+    return grade.score
+
+
+def sample(result: Result, measure: Measure = score_of) -> Sample:
+    values = [measure(grade) for grade in result.grades if grade]
+    return Sample(values, len(result.grades) - len(values))
+
+
+@dataclass(slots=True)
+class Pair:
+    stored: Result  # As the baseline has it.
+    old: Result
+    new: Result
+    same_draws: bool
+    lost: int = 0  # Trials of the baseline that today's judge could not score.
+
+    def samples(self, measure: Measure = score_of) -> tuple[Sample, Sample, bool]:
+        # What the baseline lacked on its own is simply left out.
+        return Sample(sample(self.old, measure).values, self.lost), sample(self.new, measure), self.same_draws
+
+
+@dataclass
+class Pairing:
+    pairs: list[Pair] = field(default_factory=list)
+    added: list[str] = field(default_factory=list)
+    removed: list[str] = field(default_factory=list)
+    changed: list[str] = field(default_factory=list)
+    left_out_scorers: dict[str, None] = field(default_factory=dict)
+    recomputed: bool = False
+    rescored: bool = False
+
+    def _align(self, stored: Result, new: Result, facts: Facts, same_draws: bool) -> Pair | None:
+        if stored.scorers == new.scorers and stored.threshold == new.threshold:
+            return Pair(stored, stored, new, same_draws)
+        trials = [
+            replace(trial, scores=trial.scores_valid_under(stored.scorers, new.scorers))
+            for trial in stored.trials
+        ]
+        again = facts.rescored.get(new.id)
+        if again and len(again.trials) == len(trials) and again.of == rescoring_digest(stored, new.scorers):
+            self.rescored = True
+            trials = [
+                Trial(trial.parked_output, fresh.scores, fault=fresh.fault, error=trial.error)
+                for trial, fresh in zip(trials, again.trials, strict=True)
+            ]
+        else:
+            self.recomputed = True
+        lacking = {
+            name for trial in trials if not trial.fault for name in unscored(trial.scores, new.scorers)
+        }
+        scorers = {name: info for name, info in new.scorers.items() if name not in lacking}
+        if lacking:
+            self.left_out_scorers |= dict.fromkeys(sorted(lacking))
+            if not any(info.weight for info in scorers.values()):
+                return None
+            new = replace(new, scorers=scorers)
+        old = replace(stored, scorers=scorers, threshold=new.threshold, trials=trials)
+        lost = sum(bool(was) and not now for was, now in zip(stored.grades, old.grades, strict=True))
+        return Pair(stored, old, new, same_draws, lost)
+
+    @classmethod
+    def of(cls, baseline: Report, report: Report, facts: Facts) -> "Pairing":
+        pairing, replayed = cls(), set(facts.replayed_cases)
+        stored = {result.id: result for result in baseline.results}
+        for new in report.results:
+            old = stored.pop(new.id, None)
+            if old is None:
+                pairing.added.append(new.id)
+            elif old.fingerprint != new.fingerprint:
+                pairing.changed.append(new.id)
+            elif (pair := pairing._align(old, new, facts, new.id in replayed)) and (
+                pair.lost or any(pair.old.grades)
+            ):
+                pairing.pairs.append(pair)
+        pairing.removed = [] if report.filtered else list(stored)
+        return pairing
+
+    def comparison(self, fall: float | None, noise: Noise | None) -> Comparison:
+        changes = [change for pair in self.pairs if (change := _change(pair))]
+        by_scorer: dict[str, list[tuple[float, float]]] = defaultdict(list)
+        by_tag: dict[str, list[tuple[float, float]]] = defaultdict(list)
+        for change in changes:
+            for tag in change.new.tags:
+                by_tag[tag].append((change.before, change.after))
+            for name in change.new.scorers:
+                by_scorer[name].append((_scorer_mean(change.old, name), _scorer_mean(change.new, name)))
+        before, after = _means([(c.before, c.after) for c in changes]) if changes else (None, None)
+        return Comparison(
+            changes,
+            self.added,
+            self.removed,
+            self.changed,
+            before,
+            after,
+            fall,
+            noise,
+            {name: _means(values) for name, values in by_scorer.items()},
+            {tag: _means(values) for tag, values in sorted(by_tag.items())},
+        )
+
+
+def _means(values: Sequence[tuple[float, float]]) -> tuple[float, float]:
+    return mean([before for before, _ in values]), mean([after for _, after in values])
+
+
+def _scorer_mean(result: Result, name: str) -> float:
+    return mean([grade.scores[name] for grade in result.grades if grade])
+
+
+def _change(pair: Pair) -> Change | None:
+    old, new, same_draws = pair.samples()
+    if not (old.values and new.values):
+        return None
+    before, after = mean(old.values), mean(new.values)
+    spread = variance_of_fall(old, new, same_draws=same_draws) if before != after else None
+    flickers = bool(spread and abs(before - after) <= 2 * math.sqrt(spread))
+    return Change(pair.old, pair.new, before, after, flickers)

@@ -1,0 +1,77 @@
+"""Merges shards into the report that one run would have given."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from evalgate.core.errors import CouldNotRun, EvalgateError
+from evalgate.core.facts import Facts, Usage, add_dollars
+from evalgate.core.report import Report
+from evalgate.core.values import listed
+
+
+def merge_reports(reports: Sequence[Report]) -> Report:
+    first = reports[0]
+    if first.shard is None and len(reports) == 1:
+        return first
+    shards = [report.shard for report in reports if report.shard]
+    if len(shards) < len(reports):
+        raise EvalgateError(
+            "Only shards can be merged, and one of these reports is a whole run. Gate it alone."
+        )
+    runs = {(shard.suite, shard.count) for shard in shards}
+    same_settings = all(
+        (each.settings, each.filtered) == (first.settings, first.filtered) for each in reports
+    )
+    if len(runs) > 1 or not same_settings:
+        raise EvalgateError(
+            "The shards are not of one run: their suites, settings or counts differ. Run them all on one commit."
+        )
+    numbers, total = sorted(shard.index for shard in shards), shards[0].count
+    if doubled := sorted({str(number) for number in numbers if numbers.count(number) > 1}):
+        raise EvalgateError(f"Shard {listed(doubled)} of {total} is given twice. Give each once.")
+    if len(numbers) < total:
+        missing = [str(number) for number in range(1, min(total, 10_000) + 1) if number not in numbers]
+        raise CouldNotRun(
+            f"Shard {listed(missing)} of {total} is missing. See whether its job ran and uploaded."
+        )
+    placed = {
+        position: result
+        for report, shard in zip(reports, shards, strict=True)
+        for position, result in zip(shard.positions, report.results, strict=False)
+    }
+    if len({result.id for result in placed.values()}) != sum(len(shard.positions) for shard in shards):
+        raise EvalgateError("The shards overlap, or lack some of their cases. Run them all again.")
+    stopped = next((report.stopped for report in reports if report.stopped), None)
+    return replace(first, results=[placed[at] for at in sorted(placed)], shard=None, stopped=stopped)
+
+
+def merge_facts(every: Sequence[Facts]) -> Facts:
+    if len(every) == 1:
+        return every[0]
+    if len({facts.commit for facts in every if facts.commit}) > 1:
+        raise EvalgateError("The shards ran on different commits. Run them all on one.")
+    usage = {}
+    for role in dict.fromkeys(role for facts in every for role in facts.usage):
+        parts = [facts.usage[role] for facts in every if role in facts.usage]
+        usage[role] = Usage(
+            input_tokens=sum(part.input_tokens for part in parts),
+            output_tokens=sum(part.output_tokens for part in parts),
+            cost=add_dollars(part.cost for part in parts),
+        )
+    # Without one shard's run.json, the others' latencies would pass for the whole.
+    measured = all(facts.started for facts in every)
+    return Facts(
+        commit=every[0].commit,
+        started=min((facts.started for facts in every if facts.started), default=None),
+        seconds=max(facts.seconds for facts in every),
+        live_calls=sum(facts.live_calls for facts in every),
+        replayed_calls=sum(facts.replayed_calls for facts in every),
+        spend=add_dollars(facts.spend for facts in every),
+        usage=usage,
+        unpriced_models=sorted({model for facts in every for model in facts.unpriced_models}),
+        cost_per_trial=add_dollars(facts.cost_per_trial for facts in every),
+        warnings=list(dict.fromkeys(warning for facts in every for warning in facts.warnings)),
+        replayed_cases=sorted(case for facts in every for case in facts.replayed_cases),
+        rescored={case: again for facts in every for case, again in facts.rescored.items()},
+        latencies={case: times for facts in every for case, times in facts.latencies.items() if measured},
+    )

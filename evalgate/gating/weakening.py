@@ -1,0 +1,79 @@
+"""The ways in which a change lowers its own bar."""
+
+from collections.abc import Iterator
+
+from evalgate.core.report import Report
+from evalgate.core.rules import EACH, Limits, Rules
+from evalgate.core.values import count, listed
+from evalgate.gating.pairing import Pairing
+
+_FLOORS = ("min_pass_rate", "min_mean_score")
+_LIMITS = (*_FLOORS, "max_regression")
+_STRICTNESS = {"warn": 0, "run": 1, "fail": 1}
+
+
+def _loosened(prefix: str, keys: tuple[str, ...], old: Limits, new: Limits) -> Iterator[str]:
+    for key in keys:
+        was, now = getattr(old, key), getattr(new, key)
+        if was is not None and now is None:
+            yield f"{prefix}{key} of {was:g} was removed"
+        elif was is not None and (now < was if key in _FLOORS else now > was):
+            yield f"{prefix}{key} went from {was:g} to {now:g}"
+
+
+def _in_rules(old: Rules, new: Rules) -> Iterator[str]:
+    if old.every_case_must_pass and not new.every_case_must_pass and new.min_pass_rate != 1:
+        yield "not every case has to pass any more"
+    yield from _loosened("", (*_LIMITS, "max_skipped", "max_cost", "max_latency_p95"), old, new)
+    for kind in ("scorers", "tags"):
+        names = [*getattr(old, kind), *(getattr(new, kind) if EACH in getattr(old, kind) else ())]
+        for name in dict.fromkeys(names):
+            was, now = old.for_slice(kind, name), new.for_slice(kind, name)
+            yield from _loosened(f"{kind}.{name}.", _LIMITS, was, now)
+            if now.warn and not was.warn:
+                yield f"{kind}.{name} now only warns"
+    if _STRICTNESS[new.missing_baseline] < _STRICTNESS[old.missing_baseline]:
+        yield f"missing_baseline went from {old.missing_baseline} to {new.missing_baseline}"
+    if old.protect and not new.protect:
+        yield "protect was switched off"
+
+
+def _in_scorers(old: Report, new: Report, pairing: Pairing) -> Iterator[str]:
+    for name, was in old.scorers.items():
+        now = new.scorers.get(name)
+        if now is None:
+            yield f"the scorer {name} was removed"
+            continue
+        if now.fingerprint != was.fingerprint:
+            yield f"the scorer {name} was edited" + (", or its judge" if was.judged else "")
+        if now.weight != was.weight:
+            yield f"the weight of the scorer {name} went from {was.weight:g} to {now.weight:g}"
+        if (now.required or 0) < (was.required or 0):
+            yield f"`required` of the scorer {name} went from {was.required:g} to {now.required or 0:g}"
+    edited = [
+        pair.new.id
+        for pair in pairing.pairs
+        if any(
+            name not in old.scorers and pair.new.scorers.get(name) != info
+            for name, info in pair.stored.scorers.items()
+        )
+    ]
+    if edited:
+        yield f"the scorers of {count(len(edited), 'case')} were edited: {listed(edited)}"
+
+
+def weakenings(old: Report, new: Report, rules: Rules, pairing: Pairing) -> list[str]:
+    found = list(_in_rules(old.settings.gate, rules))
+    if new.settings.threshold < old.settings.threshold:
+        found.append(f"threshold went from {old.settings.threshold:g} to {new.settings.threshold:g}")
+    found += _in_scorers(old, new, pairing)
+    gated = old.settings.gate.tags
+    untagged = [
+        pair.new.id
+        for pair in (pairing.pairs if gated else ())
+        if any((tag in gated or EACH in gated) and tag not in pair.new.tags for tag in pair.stored.tags)
+    ]
+    for ids, what in ((pairing.removed, "removed"), (pairing.changed, "edited"), (untagged, "untagged")):
+        if ids:
+            found.append(f"{count(len(ids), 'case')} {what}: {listed(ids)}")
+    return found

@@ -1,0 +1,215 @@
+"""Performs trials: the target's attempts at a case, then its scorers."""
+
+import asyncio
+import contextlib
+import functools
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Protocol
+
+from evalgate.config.suite import Suite
+from evalgate.core import limits
+from evalgate.core.case import Answer, Case
+from evalgate.core.errors import CaseError, Refused, Skipped
+from evalgate.core.facts import Call, Meter
+from evalgate.core.redaction import redact_json
+from evalgate.core.spool import park
+from evalgate.core.tool_calls import tool_call
+from evalgate.core.trial import Trial
+from evalgate.core.values import Json, as_text, is_blank, is_number
+from evalgate.files.json_reader import too_deep
+from evalgate.llm.models import Models, Scope
+from evalgate.llm.recordings import Recordings
+from evalgate.llm.replies import tokens_of
+from evalgate.llm.services import Services
+from evalgate.llm.transcript import condensed
+from evalgate.run.scoring import mark, score_trial
+from evalgate.run.station import Station
+from evalgate.scorers.base import Subject
+from evalgate.system.clock import Clock
+from evalgate.system.failures import says_rate_limit
+from evalgate.system.launcher import Launcher
+from evalgate.targets.base import Attempt, Target
+from evalgate.targets.recorded import RecordedTarget
+
+if TYPE_CHECKING:
+    from evalgate.llm.gateway import Gateway
+
+FIRST_BACKOFF, LONGEST_BACKOFF = 0.25, 8.0
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    position: int  # Of the case in the suite.
+    trial: int
+    replay_only: bool = False
+
+
+class Performer(Protocol):
+    async def perform(self, job: Job) -> tuple[Trial, Meter]: ...
+
+
+class Bench:
+    """Holds the target, the scorers and the road to the models. `share` is its part of their limits."""
+
+    def __init__(self, suite: Suite, recordings: Recordings, share: float = 1.0) -> None:
+        self._suite, settings = suite, suite.settings
+        budget = settings.budget and settings.budget * share
+        self._models = Models(
+            settings.providers, recordings, timeout=settings.timeout, budget=budget, share=share
+        )
+        launcher = Launcher(suite.root, suite.target.interpreter)
+        self._services = Services(launcher, self._models, settings.timeout, suite.recorded, suite.corrections)
+        self._pacer = self._models.own_code_pacer("target", settings.retries)
+        self._is_live = not isinstance(suite.target, RecordedTarget)
+        self._gateway: Gateway | None = None
+        self._stations: list[Station] = []
+        self._idle: list[Station] = []
+        self._target: Target
+
+    @contextlib.asynccontextmanager
+    async def opened(self, *, with_target: bool = True) -> AsyncIterator["Bench"]:
+        """Loads the user's code, so that what cannot be loaded fails before anything is paid for."""
+        async with contextlib.AsyncExitStack() as stack:
+            stack.callback(lambda: [station.close() for station in self._stations])
+            stack.push_async_callback(self._models.close)
+            if with_target and self._suite.target.record:
+                from evalgate.llm.gateway import Gateway
+
+                self._gateway = Gateway(self._models)
+                stack.push_async_callback(self._gateway.close)
+                await self._gateway.start()
+            stack.push_async_callback(self._services.launcher.close)
+            if with_target:
+                self._target = self._suite.target.open(self._services)
+                stack.push_async_callback(self._target.close)
+                self._idle.append(await self._new_station())
+            for scorer in self._suite.scorers:
+                await scorer.prepare(self._services)
+            yield self
+
+    async def _new_station(self) -> Station:
+        station = Station(self._suite.target, self._services, self._gateway)
+        self._stations.append(station)
+        await self._target.prepare(station.lane)
+        return station
+
+    def _scope(self, job: Job) -> Scope:
+        draw = self._suite.draws[job.position] if self._suite.calls_models else ""
+        return Scope(draw, job.trial, Meter(), job.replay_only)
+
+    async def perform(self, job: Job) -> tuple[Trial, Meter]:
+        scope, station = self._scope(job), self._stations[0]
+        if station.is_exclusive:
+            station = self._idle.pop() if self._idle else await self._new_station()
+        try:
+            trial = await self._with_retries(self._suite.cases[job.position], scope, station)
+        finally:
+            if station.is_exclusive:
+                self._idle.append(station)
+        if scope.transcript:
+            scope.meter.transcript = park(redact_json(condensed(scope.transcript)))
+        if station.failed_teardowns:
+            scope.meter.warning = station.failed_teardowns.pop()
+        return trial, scope.meter
+
+    async def rescore(self, job: Job, trial: Trial) -> Meter:
+        """Adds the scores that a stored trial lacks. Its folder is long gone."""
+        scope, case, output = self._scope(job), self._suite.cases[job.position], trial.output
+        subject = Subject(
+            case, output, as_text(output), trial.tool_calls, self._suite.root, scope, self._services
+        )
+        await score_trial(trial, self._suite.panel(case), subject, without_folder=self._suite.in_cleanroom)
+        return scope.meter
+
+    async def _with_retries(self, case: Case, scope: Scope, station: Station) -> Trial:
+        attempt = functools.partial(self._attempt, case, scope, station)
+        while True:
+            try:
+                trial = await self._pacer.run(attempt)
+            except Skipped as error:
+                return mark(Trial(), "skipped", str(error), self._suite.root)
+            except CaseError as error:
+                trial = mark(Trial(), "target", f"Run failed: {error}", self._suite.root)
+            if trial.fault != "target" or not self._is_live or scope.attempt == self._suite.settings.retries:
+                return trial
+            await asyncio.sleep(min(FIRST_BACKOFF * 2**scope.attempt, LONGEST_BACKOFF))
+            scope.attempt += 1
+
+    async def _attempt(self, case: Case, scope: Scope, station: Station) -> Trial:
+        scope.replayed_seconds, scope.transcript = 0.0, []
+        async with station.attempt(case, scope) as attempt:
+            answer = await (
+                self._recorded_answer(attempt, station) if station.line else self._answer(attempt)
+            )
+            text, tool_calls = _text_of(answer.output), self._tool_calls(answer, scope)
+            trial = Trial(park(redact_json(answer.output)), parked_tool_calls=park(redact_json(tool_calls)))
+            if answer.error:
+                return mark(trial, "target", f"Run failed: {answer.error}", self._suite.root)
+            if is_blank(answer.output):
+                return mark(trial, "target", "Empty output", self._suite.root)
+            subject = Subject(case, answer.output, text, tool_calls, attempt.folder, scope, self._services)
+            await score_trial(trial, self._suite.panel(case), subject)
+            return trial
+
+    async def _answer(self, attempt: Attempt) -> Answer:
+        scope = attempt.scope
+        clock = scope.clock = Clock(self._services.timeout)
+        try:
+            async with clock:
+                answer = await self._target.answer(attempt)
+        finally:
+            if self._is_live:
+                scope.meter.seconds = round(clock.elapsed + scope.replayed_seconds, 4)
+        if answer.usage and not scope.transcript:
+            scope.meter.calls.append(self._reported_call(answer.usage))
+        if answer.error and not answer.settled and says_rate_limit(answer.error):
+            raise Refused(answer.error, rate_limit=True)
+        return answer
+
+    async def _recorded_answer(self, attempt: Attempt, station: Station) -> Answer:
+        from evalgate.llm.gateway import Session
+
+        assert station.line
+        room = str(attempt.folder.parent) if attempt.lane.fresh else None
+        session = station.line.session = Session(attempt.scope, room)
+        try:
+            answer = await self._answer(attempt)
+        except Exception as error:
+            raise (session.trouble or error) from None
+        finally:
+            await station.line.hang_up()
+        if session.trouble:
+            raise session.trouble
+        return answer
+
+    def _tool_calls(self, answer: Answer, scope: Scope) -> Json:
+        if answer.tool_calls is None:
+            replies = [entry["reply"] for entry in scope.transcript if entry]
+            return [call for reply in replies for call in reply["tool_calls"]] if replies else None
+        try:
+            calls = answer.tool_calls if isinstance(answer.tool_calls, list) else [answer.tool_calls]
+            return [tool_call(call) for call in calls]
+        except ValueError as error:
+            raise CaseError(f"in `tool_calls`, {error}") from None
+
+    def _reported_call(self, usage: Json) -> Call:
+        try:
+            tokens = tokens_of(usage)
+        except (TypeError, ValueError, AttributeError, OverflowError):
+            tokens = None
+        if tokens is None:
+            raise CaseError("`usage` should be a mapping such as {input_tokens, output_tokens, model, cost}")
+        model, cost = as_text(usage.get("model")), usage.get("cost")
+        if not (is_number(cost) and 0 <= cost < 1e9):
+            cost = self._models.price_anywhere(model, tokens) if model else None
+        return Call("target", model or "the target's model", "reported", tokens.input, tokens.output, cost)
+
+
+def _text_of(output: Json) -> str:
+    if not isinstance(output, str) and too_deep(output):
+        raise CaseError(f"the output is nested more than {limits.NESTING} levels deep")
+    text = as_text(output)
+    if len(text) > limits.OUTPUT_BYTES:
+        raise CaseError(f"the output is over the limit of {limits.megabytes(limits.OUTPUT_BYTES)}")
+    return text

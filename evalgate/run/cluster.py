@@ -1,0 +1,147 @@
+"""Performs trials on a Ray cluster. The driver keeps the schedule, the journal, the budget and the lock."""
+
+import asyncio
+import contextlib
+import logging
+import os
+import tempfile
+from collections.abc import AsyncIterator, Iterator
+from pathlib import Path
+from typing import Any
+
+from evalgate.config.suite import Suite
+from evalgate.core.errors import EvalgateError, missing_extra
+from evalgate.core.facts import Meter
+from evalgate.core.redaction import add_named_secrets
+from evalgate.core.trial import Trial
+from evalgate.llm.recordings import Recordings
+from evalgate.run.bench import Bench, Job
+
+RESTARTS = 10
+TRIES_PER_TRIAL = 3
+START_SECONDS = 600
+CLOSE_SECONDS = 30
+
+
+class _RemoteBench:
+    """Opens on first use, so that a restarted actor needs nothing more from the driver."""
+
+    def __init__(self, suite: Suite, recordings: Recordings, share: float, variables: dict[str, str]) -> None:
+        os.environ.update(variables)
+        add_named_secrets(os.environ)
+        self._bench = Bench(suite, recordings, share)
+        self._stack = contextlib.AsyncExitStack()
+        self._opening: asyncio.Future[Bench] | None = None
+
+    async def perform(self, job: Job | None) -> tuple[Trial, Meter] | EvalgateError | None:
+        """An error is returned, since Ray would wrap a raised one in its traceback."""
+        self._opening = self._opening or asyncio.ensure_future(
+            self._stack.enter_async_context(self._bench.opened())
+        )
+        try:
+            await self._opening
+            return await self._bench.perform(job) if job else None
+        except EvalgateError as error:
+            return error
+
+    async def close(self) -> None:
+        await self._stack.aclose()
+
+
+class Cluster:
+    def __init__(self, actors: list[Any]) -> None:
+        self._actors = actors
+        self._load = [0] * len(actors)
+
+    async def perform(self, job: Job) -> tuple[Trial, Meter]:
+        from ray.exceptions import RayError
+
+        for _ in range(TRIES_PER_TRIAL):
+            index = self._load.index(min(self._load))
+            self._load[index] += 1
+            try:
+                result: tuple[Trial, Meter] | EvalgateError = await self._actors[index].perform.remote(job)
+            except RayError:
+                await asyncio.sleep(1)
+                continue
+            finally:
+                self._load[index] -= 1
+            if isinstance(result, EvalgateError):
+                raise result
+            return result
+        return Trial(fault="skipped", error="Unavailable: the Ray worker died each time."), Meter()
+
+
+@contextlib.contextmanager
+def _local_cluster(ray: Any) -> Iterator[dict[str, str]]:
+    """Gives the variables that actors must have back."""
+    home = os.environ.get("HOME", str(Path.home()))
+    with tempfile.TemporaryDirectory(prefix="ray-", ignore_cleanup_errors=True) as scratch:
+        # Without this file Ray asks cloud metadata addresses where it runs, even with usage statistics off.
+        Path(scratch, "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
+        os.environ["HOME"] = scratch
+        try:
+            ray.init(
+                address="local",
+                include_dashboard=False,
+                log_to_driver=False,
+                logging_level=logging.ERROR,
+                object_store_memory=256 * 1024 * 1024,
+                _node_ip_address="127.0.0.1",
+                _temp_dir=scratch if len(scratch) < 40 else None,  # Its sockets' paths must stay short.
+            )
+        finally:
+            os.environ["HOME"] = home
+        try:
+            yield {"HOME": home}
+        finally:
+            ray.shutdown()
+
+
+@contextlib.contextmanager
+def _connection(ray: Any) -> Iterator[dict[str, str]]:
+    if not os.environ.get("RAY_ADDRESS"):
+        with _local_cluster(ray) as variables:
+            yield variables
+        return
+    try:
+        ray.init(log_to_driver=False, logging_level=logging.ERROR)
+    except (ConnectionError, ValueError) as error:
+        raise EvalgateError(f"The Ray cluster at RAY_ADDRESS cannot be reached: {error}") from None
+    try:
+        yield {}
+    finally:
+        ray.shutdown()
+
+
+@contextlib.asynccontextmanager
+async def open_cluster(suite: Suite, recordings: Recordings, share: float) -> AsyncIterator[Cluster]:
+    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    if not os.environ.get("RAY_ADDRESS"):
+        os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # Read at import: binds to loopback.
+    try:
+        import ray
+    except ImportError:
+        raise missing_extra("executor: ray", "ray") from None
+
+    with _connection(ray) as variables:
+        in_flight = suite.settings.in_flight
+        size = max(1, min(in_flight, int(ray.available_resources().get("CPU", 1))))
+        actor: Any = ray.remote(num_cpus=0, max_restarts=RESTARTS, scheduling_strategy="SPREAD")(_RemoteBench)
+        actors = [actor.remote(suite, recordings, share / size, variables) for _ in range(size)]
+        try:
+            try:
+                async with asyncio.timeout(START_SECONDS):
+                    problems = await asyncio.gather(*(each.perform.remote(None) for each in actors))
+            except (ray.exceptions.RayError, TimeoutError) as error:
+                raise EvalgateError(
+                    "A Ray worker could not start. Each node needs evalgate, and the suite at the same path. "
+                    f"{str(error).strip().rpartition(chr(10))[2]}"
+                ) from None
+            if problem := next(filter(None, problems), None):
+                raise problem
+            yield Cluster(actors)
+        finally:
+            closing = asyncio.gather(*(each.close.remote() for each in actors), return_exceptions=True)
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(closing, CLOSE_SECONDS)

@@ -1,0 +1,141 @@
+"""The trials that a run has finished, and the report and the facts that they add up to."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from evalgate.config.suite import Suite
+from evalgate.core.facts import Facts, Meter, Rescored, Role, Usage, add_dollars
+from evalgate.core.redaction import redact, redact_json
+from evalgate.core.report import Report, Result, Settings, Shard
+from evalgate.core.trial import Trial
+from evalgate.core.values import Json, count
+from evalgate.llm.chat import family
+from evalgate.run.bench import Job
+from evalgate.run.selection import Selection
+from evalgate.targets.model import ModelTarget
+
+
+@dataclass
+class Ledger:
+    suite: Suite
+    selection: Selection
+    positions: list[int]
+    rounds: list[dict[int, tuple[Trial, Meter]]] = field(default_factory=list)  # By trial, then position.
+    owed: int = 1  # The trials that every case should have by now.
+    stopped: str | None = None
+    replayed: set[int] = field(default_factory=set)
+    rescored: dict[str, Rescored] = field(default_factory=dict)
+    rescoring: list[Meter] = field(default_factory=list)
+
+    def round(self, trial: int) -> dict[int, tuple[Trial, Meter]]:
+        while len(self.rounds) <= trial:
+            self.rounds.append({})
+        return self.rounds[trial]
+
+    def add(self, job: Job, trial: Trial, meter: Meter) -> None:
+        self.round(job.trial)[job.position] = trial, meter
+
+    def entries(self, position: int) -> list[tuple[Trial, Meter]]:
+        rounds = self.rounds if position in self.replayed else self.rounds[: self.owed]
+        return [finished[position] for finished in rounds if position in finished]
+
+    def meters(self) -> Iterator[Meter]:
+        yield from self.rescoring
+        yield from (meter for finished in self.rounds for _, meter in finished.values())
+
+    def recordings(self) -> dict[str, Json]:
+        return {key: line for meter in self.meters() for key, line in meter.recordings.items()}
+
+    def _result(self, position: int) -> Result:
+        suite, case = self.suite, self.suite.cases[position]
+        trials = [trial for trial, _ in self.entries(position)]
+        for _ in range(len(trials), self.owed):
+            trials.append(Trial(fault="skipped", error=f"Not run: {self.stopped}."))
+        return Result(
+            case.id,
+            redact_json(case.input),
+            redact_json(case.expected),
+            case.tags,
+            suite.fingerprints[position],
+            suite.panel(case).infos,
+            suite.settings.threshold,
+            trials,
+        )
+
+    def report(self) -> Report:
+        suite, settings, shard = self.suite, self.suite.settings, self.selection.shard
+        return Report(
+            suite=settings.name,
+            settings=Settings(settings.threshold, settings.repeats, settings.most_trials, settings.gate),
+            scorers=suite.shared.infos,
+            results=[self._result(position) for position in self.positions],
+            warnings=[redact(warning) for warning in suite.warnings],
+            corpus_commit=suite.corpus_commit,
+            filtered=self.selection.filters,
+            shard=Shard(*shard, suite.digest, self.positions) if shard else None,
+            stopped=self.stopped,
+        )
+
+    def facts(self) -> Facts:
+        calls = [call for meter in self.meters() for call in meter.calls]
+        paid = [call for call in calls if not call.replayed]
+        roles: tuple[Role, ...] = ("target", "judges")
+        usage = {
+            role: Usage(
+                input_tokens=sum(call.input_tokens for call in own),
+                output_tokens=sum(call.output_tokens for call in own),
+                cost=add_dollars(call.cost for call in own),
+            )
+            for role in roles
+            if (own := [call for call in calls if call.role == role])
+        }
+        meters = {self.suite.cases[at].id: [meter for _, meter in self.entries(at)] for at in self.positions}
+        # A replayed call counts at the price that it had, so that a replay does not flatter the suite.
+        costs = (
+            None if call.cost is None else call.cost / len(trials)
+            for trials in meters.values()
+            for meter in trials
+            for call in meter.calls
+        )
+        latencies = {
+            case_id: seconds
+            for case_id, trials in meters.items()
+            if (seconds := [meter.seconds for meter in trials if meter.seconds is not None])
+        }
+        return Facts.model_construct(
+            live_calls=sum(call.source == "live" for call in calls),
+            replayed_calls=len(calls) - len(paid),
+            spend=add_dollars(call.cost for call in paid),
+            usage=usage,
+            unpriced_models=sorted({call.model for call in calls if call.cost is None}),
+            cost_per_trial=add_dollars(costs),
+            warnings=[redact(warning) for warning in self._warnings()],
+            replayed_cases=[self.suite.cases[at].id for at in sorted(self.replayed)],
+            rescored=self.rescored,
+            latencies=latencies,
+        )
+
+    def _warnings(self) -> Iterator[str]:
+        suite, target = self.suite, self.suite.target
+        models = {call.model for meter in self.meters() for call in meter.calls if call.role == "target"}
+        if target.record and not models and self.rounds and not self.stopped:
+            yield (
+                "`record` saw no model call. The target must take its endpoint from OPENAI_BASE_URL or "
+                "ANTHROPIC_BASE_URL, as the official SDKs do."
+            )
+        elif suite.settings.gate.max_cost is not None and not models and not isinstance(target, ModelTarget):
+            yield "max_cost leaves the target out: no call of it was seen. Set `record`, or return `usage`."
+        families = {family(model) for model in models if "/" in model}
+        for judge in suite.judge_models:
+            if family(judge) in families:
+                yield f"The judge {judge} is of the same family as the target's model, and may favour it."
+        for message, times in Counter(meter.warning for meter in self.meters() if meter.warning).most_common(
+            1
+        ):
+            yield f"After {count(times, 'attempt')}, {message}"
+
+
+def spend_of(meter: Meter) -> float:
+    return math.fsum(call.cost or 0.0 for call in meter.calls if not call.replayed)

@@ -1,0 +1,45 @@
+"""Scores the baseline's stored outputs again where today's scorers differ, so that like is compared with like."""
+
+from collections.abc import Iterator
+
+from evalgate.config.suite import Suite
+from evalgate.core.baseline import rescoring_digest, scorers_differ
+from evalgate.core.facts import Rescored, RescoredTrial
+from evalgate.core.report import Report, Result
+from evalgate.core.trial import Scorers, Trial, unscored
+
+
+def shared_cases(suite: Suite, positions: list[int], baseline: Report) -> Iterator[tuple[int, Result]]:
+    stored = {result.id: result for result in baseline.results}
+    for position in positions:
+        old = stored.get(suite.cases[position].id)
+        if old and old.fingerprint == suite.fingerprints[position]:
+            yield position, old
+
+
+class Rescoring:
+    """One case of the baseline. `open` holds, by number, the trials that lack one of today's scores."""
+
+    def __init__(self, old: Result, scorers: Scorers) -> None:
+        self.old, self._scorers = old, scorers
+        self.open: dict[int, Trial] = {}
+        differ = scorers_differ(old.scorers, scorers)
+        for number, trial in enumerate(old.trials):
+            has_output = trial.fault != "target" and trial.parked_output is not None
+            if has_output and (differ or not trial.fault):
+                valid = trial.scores_valid_under(old.scorers, scorers)
+                if unscored(valid, scorers):
+                    self.open[number] = Trial(
+                        trial.parked_output, valid, parked_tool_calls=trial.parked_tool_calls
+                    )
+
+    def result(self) -> Rescored:
+        trials = [
+            RescoredTrial(scores=self.open[number].scores, fault=self.open[number].fault)
+            if number in self.open
+            else RescoredTrial(
+                scores=trial.scores_valid_under(self.old.scorers, self._scorers), fault=trial.fault
+            )
+            for number, trial in enumerate(self.old.trials)
+        ]
+        return Rescored(of=rescoring_digest(self.old, self._scorers), trials=trials)

@@ -1,0 +1,232 @@
+"""Decides which trials are taken, in what order, and when to stop."""
+
+import asyncio
+import contextlib
+import signal
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from evalgate.config.suite import Suite
+from evalgate.core.baseline import Baseline
+from evalgate.core.facts import Facts, Meter
+from evalgate.core.report import Report, Result
+from evalgate.llm.models import BUDGET_SPENT
+from evalgate.llm.recordings import Recordings
+from evalgate.run.bench import Bench, Job, Performer
+from evalgate.run.journal import Journal
+from evalgate.run.ledger import Ledger, spend_of
+from evalgate.run.lock import IsHeld, corpus_lock
+from evalgate.run.rescoring import Rescoring, shared_cases
+from evalgate.run.selection import Selection
+
+T = TypeVar("T")
+SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+
+class Watcher:
+    """Is told how a run is going. This one says nothing."""
+
+    def begin(self, title: str, total: int) -> None:
+        pass
+
+    def advance(self) -> None:
+        pass
+
+    def end(self) -> None:
+        pass
+
+    def say(self, message: str) -> None:
+        pass
+
+
+@dataclass
+class Plan:
+    recordings: Recordings
+    selection: Selection = field(default_factory=Selection)
+    baseline: Baseline | None = None
+    # With it, a run starts with `repeats` trials and adds more while it says so. Without, it takes all.
+    in_doubt: Callable[[Report, Facts], bool] | None = None
+    journal: Journal | None = None
+    resume: bool = False
+    watcher: Watcher = field(default_factory=Watcher)
+    handles_signals: bool = False
+
+
+class Run:
+    def __init__(self, suite: Suite, plan: Plan) -> None:
+        self._suite, self._plan = suite, plan
+        self.ledger = Ledger(suite, plan.selection, plan.selection.positions(suite))
+        self.ledger.owed = suite.settings.repeats if plan.in_doubt else suite.settings.most_trials
+        self.signal: int | None = None
+        self._share = 1 / plan.selection.shard[1] if plan.selection.shard else 1.0
+        self._spend = 0.0
+        self._holds_lock: IsHeld = lambda: True
+        baseline = plan.baseline
+        self._shared = dict(shared_cases(suite, self.ledger.positions, baseline.report)) if baseline else {}
+
+    async def to_the_end(self) -> Ledger:
+        """An interrupt ends it early too, with the trials that were finished."""
+        work = asyncio.create_task(self._work())
+
+        def interrupt(number: int) -> None:
+            if self.signal is None:
+                self.signal, self.ledger.stopped = number, "it was interrupted"
+                work.cancel()
+
+        for number in SIGNALS if self._plan.handles_signals else ():
+            asyncio.get_running_loop().add_signal_handler(number, interrupt, number)
+        try:
+            await work
+        except asyncio.CancelledError:
+            if self.signal is None:
+                raise
+        finally:
+            if self._plan.journal:
+                self._plan.journal.close()
+        return self.ledger
+
+    async def _work(self) -> None:
+        suite, plan = self._suite, self._plan
+        finished = list(plan.journal.read()) if plan.journal and plan.resume else []
+        for job, trial, meter in finished:
+            self.ledger.add(job, trial, meter)
+        if plan.resume:
+            plan.watcher.say(f"Resuming: {len(finished):,} finished trials are kept.")
+        async with contextlib.AsyncExitStack() as stack:
+            lock = corpus_lock(suite, plan.selection.shard, plan.watcher.say)
+            self._holds_lock = await stack.enter_async_context(lock)
+            is_local = suite.settings.executor == "local"
+            bench = Bench(suite, plan.recordings, self._share)
+            await stack.enter_async_context(bench.opened(with_target=is_local))
+            if plan.journal:
+                plan.journal.open(append=bool(finished))
+            await self._rescore(bench)
+            if is_local:
+                await self._take_trials(bench)
+            else:
+                from evalgate.run.cluster import open_cluster
+
+                async with open_cluster(suite, plan.recordings, self._share) as cluster:
+                    await self._take_trials(cluster)
+
+    async def _take_trials(self, performer: Performer) -> None:
+        ledger, in_doubt = self.ledger, self._plan.in_doubt
+        await self._perform(performer, "Running", self._missing(ledger.positions, ledger.owed))
+        await self._take_free_trials(performer)
+        while in_doubt and not ledger.stopped and ledger.owed < self._suite.settings.most_trials:
+            jobs = self._missing(ledger.positions, ledger.owed + 1)
+            if not in_doubt(ledger.report(), ledger.facts()):
+                break
+            ledger.owed += 1
+            await self._perform(performer, f"Close call, trial {ledger.owed}", jobs)
+
+    def _missing(self, positions: Sequence[int], trials: int, *, replay_only: bool = False) -> list[Job]:
+        rounds = [self.ledger.round(trial) for trial in range(trials)]
+        return [
+            Job(position, trial, replay_only)
+            for trial, finished in enumerate(rounds)
+            for position in positions
+            if position not in finished
+        ]
+
+    async def _take_free_trials(self, performer: Performer) -> None:
+        """A case that only replays the baseline's calls takes all of its trials, and so cannot differ by chance."""
+        ledger, most = self.ledger, self._suite.settings.most_trials
+        if not self._suite.calls_models:
+            return
+        wanted = {
+            position: min(len(old.trials), most)
+            for position, old in self._shared.items()
+            if self._replays(position, old, min(len(old.trials), ledger.owed))
+        }
+        jobs = [job for at, trials in wanted.items() for job in self._missing([at], trials, replay_only=True)]
+        await self._perform(performer, "Replaying", jobs)
+        for position, trials in wanted.items():
+            if self._replays(position, self._shared[position], trials):
+                ledger.replayed.add(position)
+        for job in jobs:
+            if job.position not in ledger.replayed:
+                ledger.round(job.trial).pop(job.position, None)
+
+    def _replays(self, position: int, old: Result, trials: int) -> bool:
+        has_recordings = bool(self._plan.baseline and self._plan.baseline.recordings)
+        for number, before in enumerate(old.trials[:trials]):
+            trial, meter = self.ledger.round(number).get(position, (None, None))
+            if trial is None or meter is None or trial.fault == "skipped":
+                return False
+            same_output = trial.output == before.output
+            # A trial may need no call, as when a required check spares the judge.
+            from_baseline = all(
+                call.source == "baseline" or (call.replayed and same_output and not has_recordings)
+                for call in meter.calls
+            )
+            if not from_baseline or not (meter.calls or (number and same_output)):
+                return False
+        return True
+
+    async def _rescore(self, bench: Bench) -> None:
+        suite, ledger = self._suite, self.ledger
+        cases = {
+            position: rescoring
+            for position, old in self._shared.items()
+            if (scorers := suite.panel(suite.cases[position]).infos) != old.scorers
+            and (rescoring := Rescoring(old, scorers)).open
+        }
+
+        async def rescore(job: Job) -> None:
+            meter = await bench.rescore(job, cases[job.position].open[job.trial])
+            ledger.rescoring.append(meter)
+            self._charge(meter)
+            # An output that did not change is then given the very verdict that the baseline's got.
+            self._plan.recordings.baseline.update(meter.recordings)
+
+        jobs = [Job(position, trial) for position, case in cases.items() for trial in case.open]
+        await self._each("Scoring the baseline again", jobs, rescore)
+        if not ledger.stopped:
+            ledger.rescored = {case.old.id: case.result() for case in cases.values()}
+
+    async def _perform(self, performer: Performer, title: str, jobs: list[Job]) -> None:
+        async def perform(job: Job) -> None:
+            trial, meter = await performer.perform(job)
+            self.ledger.add(job, trial, meter)
+            if self._plan.journal and not job.replay_only:
+                self._plan.journal.add(job, trial, meter)
+            self._charge(meter, refused=trial.error == BUDGET_SPENT)
+
+        await self._each(title, jobs, perform)
+
+    def _charge(self, meter: Meter, *, refused: bool = False) -> None:
+        budget = self._suite.settings.budget
+        if budget is not None:
+            self._spend += spend_of(meter)
+            if refused or self._spend > budget * self._share:
+                self.ledger.stopped = self.ledger.stopped or f"the budget of ${budget:g} is spent"
+
+    async def _each(self, title: str, items: Sequence[T], do: Callable[[T], Awaitable[None]]) -> None:
+        settings, watcher = self._suite.settings, self._plan.watcher
+
+        async def work(queue: Iterator[T]) -> None:
+            for item in queue:
+                if not self._holds_lock():
+                    self.ledger.stopped = self.ledger.stopped or "the lock was lost"
+                if self.ledger.stopped:
+                    return
+                await do(item)
+                watcher.advance()
+                await asyncio.sleep(0)  # Signals and heartbeats get their turn even if nothing else waits.
+
+        if not items:
+            return
+        size = settings.waves or len(items)
+        watcher.begin(title, len(items))
+        try:
+            for start in range(0, len(items), size):
+                wave = iter(items[start : start + size])
+                async with asyncio.TaskGroup() as group:
+                    for _ in range(min(settings.in_flight, len(items) - start)):
+                        group.create_task(work(wave))
+        except ExceptionGroup as errors:
+            raise errors.exceptions[0] from None
+        finally:
+            watcher.end()
