@@ -10,6 +10,7 @@ from pydantic import TypeAdapter
 
 from evalgate.config.messages import validate
 from evalgate.config.schema import DEFAULT_NAME, SuiteFile
+from evalgate.core import limits
 from evalgate.core.errors import EvalgateError
 from evalgate.core.strict import SuiteName
 from evalgate.core.values import Json
@@ -94,13 +95,12 @@ def read_config(path: Path, overrides: Sequence[str] = ()) -> Config:
 
 def peek_name(path: Path, overrides: Sequence[str] = ()) -> str:
     """The suite's name even if its file is broken: its old report and comment must still be found."""
-    names = [assignment[5:] for assignment in reversed(overrides) if assignment.startswith("name=")]
-    with contextlib.suppress(EvalgateError):
-        names += re.findall(r"""(?m)(?:^|\A\s*\{\s*)["']?name["']? *:(.*)""", read_text(find_config(path)))
-    with contextlib.suppress(EvalgateError, AttributeError, KeyError, TypeError):
-        if not any(assignment.startswith("name=") for assignment in overrides) and not names:
-            return TypeAdapter(SuiteName).validate_python(read_yaml(find_config(path)).value["name"])
-    with contextlib.suppress(EvalgateError, ValueError, IndexError):
-        name: str = TypeAdapter(SuiteName).validate_python(parse_yaml(names[0], "").value)
+    given = [assignment.removeprefix("name=") for assignment in overrides if assignment.startswith("name=")]
+    with contextlib.suppress(EvalgateError, ValueError, LookupError, TypeError):
+        if not given:
+            text = read_text(find_config(path), limits.YAML_BYTES)
+            given = re.findall(r"""(?m)^["']?name["']? *:(.*)""", text)
+        value = parse_yaml(given[-1], "").value if given else parse_yaml(text, "").value["name"]
+        name: str = TypeAdapter(SuiteName).validate_python(value)
         return name
     return DEFAULT_NAME

@@ -1,5 +1,6 @@
 """The top level of eval.yml."""
 
+import json
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
@@ -80,3 +81,8 @@ class SuiteFile(RunSettings):
     )
     target: AnyTarget | None = Field(None, description="The system under test.")
     scorers: list[AnyScorer] = []
+
+
+def json_schema() -> str:
+    schema = {"$schema": "https://json-schema.org/draft/2020-12/schema", **SuiteFile.model_json_schema()}
+    return json.dumps(schema | {"title": "eval.yml"}, indent=2)

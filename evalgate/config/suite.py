@@ -13,7 +13,6 @@ from evalgate.config.messages import validate
 from evalgate.config.schema import RunSettings
 from evalgate.core.case import Case, Label, RecordedAnswers, fingerprint
 from evalgate.core.errors import EvalgateError
-from evalgate.core.rules import EACH
 from evalgate.core.trial import ScorerInfo
 from evalgate.core.values import clip, digest, suggest, to_json
 from evalgate.llm.chat import provider_of
@@ -174,19 +173,6 @@ class _Assembler:
             panel.scorers[name], panel.infos[name] = scorer, info
         return panel
 
-    def check_slices(self, suite: Suite) -> None:
-        names = {
-            "tags": {tag for case in suite.cases for tag in case.tags},
-            "scorers": {name for panel in (suite.shared, *suite.own.values()) for name in panel.scorers},
-        }
-        for kind, known in names.items():
-            for name in getattr(self.settings.gate, kind):
-                if name not in known and not (name == EACH and known):
-                    raise EvalgateError(
-                        f"{self.where('gate', kind, name)}: gate.{kind}: '{name}' matches no {kind[:-1]}. "
-                        f"{suggest(name, sorted(known))}"
-                    )
-
 
 @contextlib.contextmanager
 def _blaming(case: Case) -> Iterator[None]:
@@ -239,5 +225,6 @@ def assemble(
     for case in cases:
         with _blaming(case):
             _check_case(case, suite.panel(case), target)
-    assembler.check_slices(suite)
+    names = {name for panel in (shared, *own.values()) for name in panel.scorers}
+    settings.gate.check_slices({tag for case in cases for tag in case.tags}, names, where)
     return suite

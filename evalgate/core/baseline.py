@@ -1,19 +1,18 @@
 """The report that a run is compared with, or the reason why there is none."""
 
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from evalgate.core.facts import HISTORY_LENGTH, Facts, Predecessor
 from evalgate.core.report import Report, Result
 from evalgate.core.trial import Scorers
-from evalgate.core.values import digest
+from evalgate.core.values import Json, digest
 
 
 @dataclass(frozen=True)
 class Baseline:
     report: Report
     facts: Facts = field(default_factory=Facts)
-    recordings: Path | None = None
+    recordings: dict[str, Json] = field(default_factory=dict, repr=False)  # Parked lines, by key.
     branch: str | None = None
     commit: str | None = None
     behind: int = 0  # Commits between it and the one that the change was made on.

@@ -13,6 +13,14 @@ class CouldNotRun(EvalgateError):
     exit_code = 3
 
 
+class Interrupted(EvalgateError):
+    """A signal ended the run."""
+
+    def __init__(self, signal: int, message: str = "Interrupted.") -> None:
+        super().__init__(message)
+        self.exit_code = 128 + signal
+
+
 class CaseError(Exception):
     """The target or a scorer failed on one case, which scores 0."""
 

@@ -71,6 +71,14 @@ class Result:
         return self.trials[0]
 
     @property
+    def worst(self) -> Trial:
+        """The trial that best explains lost marks."""
+        if len(self.trials) == 1:
+            return self.trials[0]
+        scores = [graded.score if graded else 0.999 for graded in self.grades]
+        return self.trials[scores.index(min(scores))]
+
+    @property
     def output(self) -> Json:
         return self.shown.output
 

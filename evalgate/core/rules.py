@@ -1,10 +1,13 @@
 """The `gate` section: the limits that a report is held to."""
 
+from collections.abc import Callable, Collection
 from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
+from evalgate.core.errors import EvalgateError
 from evalgate.core.strict import Flag, NotNegative, Positive, Share, Strict
+from evalgate.core.values import suggest
 
 EACH = "*"
 
@@ -52,6 +55,18 @@ class Rules(Limits):
     def needs_baseline(self) -> bool:
         regression = any(limits.max_regression is not None for limits in [self, *self.slices])
         return regression or self.protect or self.missing_baseline != "warn"
+
+    def check_slices(
+        self, tags: Collection[str], scorers: Collection[str], where: Callable[..., str]
+    ) -> None:
+        """A limit on a slice that does not exist would never be checked."""
+        for kind, known in (("tags", tags), ("scorers", scorers)):
+            for name in getattr(self, kind):
+                if name not in known and not (name == EACH and known):
+                    raise EvalgateError(
+                        f"{where('gate', kind, name)}: gate.{kind}: '{name}' matches no {kind[:-1]}. "
+                        f"{suggest(name, sorted(known))}"
+                    )
 
     def for_slice(self, kind: str, name: str) -> SliceLimits:
         """A slice's own limits, on top of those for "*"."""

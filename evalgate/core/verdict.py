@@ -113,7 +113,7 @@ class Comparison:
 @dataclass(frozen=True)
 class Verdict:
     checks: list[Check]
-    warnings: list[str]
+    notes: list[str]
     comparison: Comparison | None = field(default=None, repr=False)
     weakened: list[str] = field(default_factory=list)
     accepted: bool = False
@@ -122,6 +122,10 @@ class Verdict:
     def verdict(self) -> str:
         states = {check.state for check in self.checks}
         return "fail" if "broken" in states else "inconclusive" if "undecided" in states else "pass"
+
+    @property
+    def warnings(self) -> list[str]:
+        return [*self.notes, *(f"The suite was weakened: {weakening}." for weakening in self.weakened)]
 
     @property
     def ok(self) -> bool:

@@ -44,7 +44,6 @@ class Gate:
             *self._facts.warnings,
             *self._about_judges(),
             *self._about_baseline(),
-            *(f"The suite was weakened: {weakening}." for weakening in weakened),
         ]
         comparison = pairing.comparison(findings.fall.value, findings.noise) if pairing else None
         accepted = any(check.state == "accepted" for check in checks)

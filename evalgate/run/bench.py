@@ -71,7 +71,7 @@ class Bench:
     async def opened(self, *, with_target: bool = True) -> AsyncIterator["Bench"]:
         """Loads the user's code, so that what cannot be loaded fails before anything is paid for."""
         async with contextlib.AsyncExitStack() as stack:
-            stack.callback(lambda: [station.close() for station in self._stations])
+            stack.callback(self._close_stations)
             stack.push_async_callback(self._models.close)
             if with_target and self._suite.target.record:
                 from evalgate.llm.gateway import Gateway
@@ -87,6 +87,10 @@ class Bench:
             for scorer in self._suite.scorers:
                 await scorer.prepare(self._services)
             yield self
+
+    def _close_stations(self) -> None:
+        for station in self._stations:
+            station.close()
 
     async def _new_station(self) -> Station:
         station = Station(self._suite.target, self._services, self._gateway)

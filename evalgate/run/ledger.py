@@ -9,6 +9,7 @@ from evalgate.config.suite import Suite
 from evalgate.core.facts import Facts, Meter, Rescored, Role, Usage, add_dollars
 from evalgate.core.redaction import redact, redact_json
 from evalgate.core.report import Report, Result, Settings, Shard
+from evalgate.core.spool import fetch, park
 from evalgate.core.trial import Trial
 from evalgate.core.values import Json, count
 from evalgate.llm.chat import family
@@ -47,6 +48,22 @@ class Ledger:
 
     def recordings(self) -> dict[str, Json]:
         return {key: line for meter in self.meters() for key, line in meter.recordings.items()}
+
+    def transcripts(self) -> dict[str, Json]:
+        """By case id: a parked list with one for each trial."""
+        suite = self.suite
+        if not (suite.target.record or isinstance(suite.target, ModelTarget)):
+            return {}
+        return {
+            suite.cases[at].id: park([fetch(meter.transcript) or [] for _, meter in self.entries(at)])
+            for at in self.positions
+        }
+
+    @property
+    def has_gaps(self) -> bool:
+        """Whether `--resume` would find anything to do."""
+        trials = (trial for finished in self.rounds for trial, _ in finished.values())
+        return bool(self.stopped) or any(trial.fault == "skipped" for trial in trials)
 
     def _result(self, position: int) -> Result:
         suite, case = self.suite, self.suite.cases[position]

@@ -10,6 +10,7 @@ from typing import TypeVar
 from evalgate.config.suite import Suite
 from evalgate.core.baseline import Baseline
 from evalgate.core.facts import Facts, Meter
+from evalgate.core.progress import Watcher
 from evalgate.core.report import Report, Result
 from evalgate.llm.models import BUDGET_SPENT
 from evalgate.llm.recordings import Recordings
@@ -22,22 +23,6 @@ from evalgate.run.selection import Selection
 
 T = TypeVar("T")
 SIGNALS = (signal.SIGINT, signal.SIGTERM)
-
-
-class Watcher:
-    """Is told how a run is going. This one says nothing."""
-
-    def begin(self, title: str, total: int) -> None:
-        pass
-
-    def advance(self) -> None:
-        pass
-
-    def end(self) -> None:
-        pass
-
-    def say(self, message: str) -> None:
-        pass
 
 
 @dataclass

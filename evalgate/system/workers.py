@@ -33,7 +33,7 @@ def default_interpreter() -> str:
     environment = os.environ.get("VIRTUAL_ENV")
     if environment and (python := Path(environment, "bin", "python")).exists():
         return str(python)
-    return sys.executable
+    return os.environ.get("EVALGATE_HOST_PYTHON") or sys.executable  # The host action names the job's own.
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,97 @@
+"""What `calibrate` and `langsmith judge` read from their options, and what they print."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from evalgate.cases.columns import FIELDS
+from evalgate.cases.recorded import LABEL_FIELDS, read_labels
+from evalgate.core.case import Label
+from evalgate.core.errors import EvalgateError
+from evalgate.core.rules import Rules
+from evalgate.core.trial import at_least
+from evalgate.core.values import as_text, count, suggest
+from evalgate.core.verdict import EXIT_CODES, figure
+from evalgate.files.text import shown
+from evalgate.gating.agreement import Agreement
+from evalgate.langsmith.experiment import Experiment
+from evalgate.langsmith.source import CLI_DEFAULT_LIMIT
+from evalgate.pipeline.console import show, show_json
+from evalgate.pipeline.feedback import Judged
+from evalgate.render.escaping import one_line
+
+
+def labels_in(path: Path, columns: Sequence[str]) -> list[Label]:
+    mapped, fields = {}, FIELDS + LABEL_FIELDS
+    for assignment in (part for option in columns for part in option.split(",")):
+        field, _, column = (word.strip() for word in assignment.partition("="))
+        if field not in fields or not column:
+            raise EvalgateError(f"--columns {assignment}: should be FIELD=COLUMN. {suggest(field, fields)}")
+        mapped[field] = column
+    labels = list(read_labels(path, mapped))
+    if not labels:
+        raise EvalgateError(f"{shown(path)} holds no scored output. Fill in the column `score`.")
+    return labels
+
+
+def _agreement_lines(agreement: Agreement) -> Iterator[str]:
+    left_out = f" ({agreement.unjudged:,} more have no verdict)" if agreement.unjudged else ""
+    kappa, confusion, scores = agreement.kappa, agreement.confusion, agreement.scores
+    yield f"Compared: {count(len(agreement.judgements), 'output')}{left_out}"
+    yield f"Agreement: {agreement.share:.2%}"
+    yield "Cohen's kappa: " + (
+        "undefined, since all scores are the same" if kappa is None else f"{kappa:.4f}"
+    )
+    yield "\n" + "people \\ judge".ljust(14) + "".join(f"{score:>8g}" for score in scores)
+    for theirs in scores:
+        yield f"{theirs:>14g}" + "".join(f"{confusion[theirs, its]:>8,}" for its in scores)
+    if agreement.worst:
+        yield "\nWorst disagreements:"
+    for each in agreement.worst:
+        case = each.label.case
+        yield f"  {case.origin}: people {each.label.score:g}, judge {each.score:g}"
+        yield f"    {one_line(as_text(case.input), 80)} → {one_line(as_text(each.label.output), 80)}"
+        if each.reason:
+            yield f"    Judge: {one_line(each.reason, 200)}"
+
+
+def show_agreement(agreement: Agreement, min_kappa: float | None, *, is_live: bool, as_json: bool) -> int:
+    """Gives the exit code."""
+    verdict, why = "pass", ""
+    unjudged_share = agreement.unjudged / (agreement.unjudged + len(agreement.judgements))
+    if is_live and unjudged_share > Rules().max_skipped:
+        verdict, why = "inconclusive", f"the judge gave no verdict on {count(agreement.unjudged, 'output')}"
+    elif min_kappa is not None and agreement.kappa is None:
+        verdict, why = "inconclusive", "kappa needs both good and bad outputs among the labels"
+    elif min_kappa is not None and agreement.kappa is not None:
+        verdict = "pass" if at_least(agreement.kappa, min_kappa) else "fail"
+        why = f"kappa is {figure(agreement.kappa, beside=min_kappa)}, and the floor is {min_kappa:g}"
+    if as_json:
+        show_json({"verdict": verdict, **agreement.as_json()})
+    else:
+        show("\n".join([*_agreement_lines(agreement), *([f"\n{verdict.upper()}  {why}"] if why else [])]))
+    return EXIT_CODES[verdict]
+
+
+def show_judged(judged: Judged, experiment: Experiment) -> int:
+    """Gives the exit code."""
+    report = judged.report
+    scored = [result for result in report.results if result.shown.fault in (None, "target")]
+    failed = sum(result.shown.fault == "target" for result in scored)
+    lines = [
+        f"{count(report.total, 'run')}: {len(scored) - failed:,} judged, {failed:,} failed or empty (scored 0), "
+        f"{judged.rate_limited:,} rate limited (no feedback)",
+        f"People's scores used for calibration: {judged.examples:,}",
+    ]
+    for name in report.scorers if scored else ():
+        lines.append(f"{name}: mean {figure(sum(result.scores[name] for result in scored) / len(scored))}")
+    lines.append(f"Feedback: {', '.join(f'{n:,} {what}' for what, n in judged.writes.items()) or 'none'}")
+    if experiment.is_exported and CLI_DEFAULT_LIMIT in (len(experiment.runs), len(experiment.examples)):
+        lines.append(
+            f"Warning: an export has exactly {CLI_DEFAULT_LIMIT} rows, langsmith-cli's default --limit."
+        )
+    if judged.unjudged:
+        lines.append(
+            f"INCONCLUSIVE  {count(len(judged.unjudged), 'run')} got no verdict: {judged.unjudged[0]}"
+        )
+    show("\n".join(lines))
+    return EXIT_CODES["inconclusive" if judged.unjudged else "pass"]

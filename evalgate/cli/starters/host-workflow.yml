@@ -1,0 +1,32 @@
+name: evalgate
+
+on:
+  pull_request:
+    types: [opened, synchronize, reopened, labeled]
+  push:
+    branches: [main]
+
+permissions:
+  contents: read
+  actions: read # to fetch the baseline
+  pull-requests: write # to comment
+
+concurrency:
+  group: evalgate-${{ github.event.pull_request.number || github.sha }}
+  cancel-in-progress: ${{ github.event_name == 'pull_request' }}
+
+jobs:
+  evalgate:
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v7
+        with:
+          persist-credentials: false
+      - name: Start the service
+        run: |
+          python3 service.py &
+          curl --silent --retry 20 --retry-connrefused --retry-delay 1 --output /dev/null http://127.0.0.1:8000
+      # The host action can reach the job's own services, and uploads the baseline itself.
+      - uses: org/evalgate/host@v1
+        # options

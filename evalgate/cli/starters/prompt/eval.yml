@@ -1,0 +1,12 @@
+# yaml-language-server: $schema=eval.schema.json
+cases: cases.jsonl
+target:
+  model: anthropic/claude-haiku-5-5
+  system: You sort support messages. Reply with one word, which is billing, shipping or account.
+  prompt: "Message: {{ input }}"
+scorers:
+  - type: includes
+max_repeats: 4 # Close calls get more trials, so that noise is not called a regression.
+gate:
+  min_pass_rate: 0.75
+  max_regression: 0.05

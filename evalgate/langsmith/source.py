@@ -1,0 +1,49 @@
+"""Finds an experiment: in exported files, or on the server."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from evalgate.core.case import Case, RecordedAnswers
+from evalgate.core.errors import EvalgateError
+from evalgate.core.values import as_text
+from evalgate.files.rows import read_rows
+from evalgate.langsmith.experiment import Experiment, Record
+
+CLI_DEFAULT_LIMIT = 20
+
+
+def read_export(path: Path | None) -> list[Record]:
+    records = []
+    for where, row in read_rows(path, lambda _: True) if path else ():
+        if "id" not in row:
+            why = (
+                f"langsmith-cli failed: {as_text(row['message'])}"
+                if "message" in row
+                else "a row has no `id`"
+            )
+            raise EvalgateError(f"{where}: {why}. Export it again with `langsmith-cli --json`.")
+        records.append(row | {"id": as_text(row["id"])})
+    return records
+
+
+def _roots(runs: Iterable[Record]) -> list[Record]:
+    roots = {run["id"]: run for run in runs if not run.get("parent_run_id")}
+    return sorted(roots.values(), key=lambda run: (as_text(run.get("start_time")), run["id"]))
+
+
+def read_experiment(
+    name: str, root: Path, examples: Path | None = None, feedback: Path | None = None
+) -> Experiment:
+    if is_exported := name.lower().endswith((".json", ".jsonl")):
+        runs, known, said = read_export(root / name), read_export(examples), read_export(feedback)
+    else:
+        from evalgate.langsmith.service import Service
+
+        (runs, known), said = Service().runs_and_examples(name), []
+    if not runs:
+        raise EvalgateError(f"The experiment '{name}' has no runs. Check its name.")
+    return Experiment(_roots(runs), {example["id"]: example for example in known}, said, is_exported)
+
+
+def read_as_target(name: str, root: Path, cases: list[Case]) -> tuple[list[Case], RecordedAnswers]:
+    return read_experiment(name, root).as_target(cases)

@@ -1,0 +1,168 @@
+"""evalgate as plain functions, for a test or a notebook."""
+
+import asyncio
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from evalgate.cases.columns import FIELDS, Columns
+from evalgate.cases.from_rows import fields_of, with_ids
+from evalgate.cases.sources import CaseReader
+from evalgate.config.file import CACHE_FOLDER
+from evalgate.config.messages import validate
+from evalgate.config.schema import RunSettings
+from evalgate.config.suite import assemble
+from evalgate.core.baseline import Baseline, NoBaseline
+from evalgate.core.case import Case
+from evalgate.core.errors import EvalgateError
+from evalgate.core.facts import Facts
+from evalgate.core.outcome import Occasion, Outcome
+from evalgate.core.redaction import add_named_secrets
+from evalgate.core.report import Report
+from evalgate.core.rules import Rules
+from evalgate.core.values import suggest
+from evalgate.core.verdict import Verdict
+from evalgate.gating.gate import Gate
+from evalgate.llm.recordings import Recordings, Store
+from evalgate.pipeline.folder import OutputFolder, StoredRun, read_baseline
+from evalgate.pipeline.regate import with_rules
+from evalgate.run.runner import Plan, Run
+from evalgate.scorers.base import Scorer
+from evalgate.scorers.kinds import AnyScorer
+from evalgate.scorers.own_code import FunctionScorer
+from evalgate.targets.base import TargetSettings
+from evalgate.targets.kinds import AnyTarget
+from evalgate.targets.python import FunctionTarget
+from evalgate.targets.recorded import RecordedTarget
+
+__all__ = ["Case", "EvalgateError", "gate", "run_eval"]
+
+FilePath = str | os.PathLike[str]
+Entry = Mapping[str, Any] | Callable[..., Any]
+
+
+def _in_run_eval(*_: object) -> str:
+    return "run_eval"
+
+
+def _cases(given: FilePath | Iterable[Case | Mapping[str, Any]], root: Path) -> list[Case]:
+    if isinstance(given, str | os.PathLike):
+        return with_ids(CaseReader(root, root / CACHE_FOLDER, _in_run_eval).read(os.fspath(given)))
+    columns = Columns()
+    rows = ({name: getattr(c, name) for name in FIELDS} if isinstance(c, Case) else dict(c) for c in given)
+    return with_ids(
+        fields_of(row | {"scorers": list(row.get("scorers") or ())}, columns, f"cases[{index}]")[0]
+        for index, row in enumerate(rows)
+    )
+
+
+def _scorers(entries: Sequence[Entry], weights: Mapping[str, float]) -> list[Scorer]:
+    scorers: list[Scorer] = []
+    for index, entry in enumerate(entries):
+        if callable(entry):
+            name = getattr(entry, "__name__", type(entry).__name__).replace("<lambda>", f"scorer_{index + 1}")
+            scorers.append(FunctionScorer(type="python", name=name, function=entry))
+        else:
+            scorers.append(validate(TypeAdapter(AnyScorer), entry, _in_run_eval, "scorers"))
+    names = [scorer.title for scorer in scorers]
+    for name, weight in weights.items():
+        if name not in names:
+            raise EvalgateError(f"weights: there is no scorer '{name}'. {suggest(name, names)}")
+        if not 0 <= weight < float("inf"):
+            raise EvalgateError(f"weights: that of '{name}' should be a number from 0, not {weight}.")
+    return [each.model_copy(update={"weight": weights.get(each.title, each.weight)}) for each in scorers]
+
+
+def _target(given: Entry) -> TargetSettings:
+    if callable(given):
+        return FunctionTarget(function=given)
+    target: TargetSettings = validate(TypeAdapter(AnyTarget), given, _in_run_eval, "target")
+    if isinstance(target, RecordedTarget):
+        raise EvalgateError(
+            "run_eval: for recorded outputs, pass a function that looks them up by `case.id`."
+        )
+    return target
+
+
+def run_eval(
+    cases: FilePath | Iterable[Case | Mapping[str, Any]],
+    target: Entry,
+    scorers: Sequence[Entry] = (),
+    *,
+    weights: Mapping[str, float] | None = None,
+    threshold: float = 0.7,
+    concurrency: int = 4,
+    retries: int = 0,
+    out: FilePath | None = None,
+    **settings: Any,
+) -> Report:
+    """Runs `target` on each case and scores its outputs.
+
+    A target is `f(input)` or `f(input, case)`, and a scorer `f(output, case)`; either may instead be a
+    mapping as in eval.yml. `settings` takes further keys of eval.yml, such as `repeats`, `timeout` and
+    `judge`. Nothing is written unless `out` names a folder, or `cache` is set.
+    """
+    add_named_secrets(os.environ)
+    given = {"cache": "off", "threshold": threshold, "concurrency": concurrency, "retries": retries}
+    root, checked = Path.cwd(), validate(TypeAdapter(RunSettings), given | settings, _in_run_eval)
+    for key in checked.model_fields_set & {"baseline", "corrections"}:
+        raise EvalgateError(f"run_eval: `{key}` works only in eval.yml. A baseline goes to gate().")
+    suite = assemble(
+        checked,
+        root,
+        _cases(cases, root),
+        _target(target),
+        _scorers(scorers, weights or {}),
+        where=_in_run_eval,
+    )
+    run = Run(suite, Plan(Recordings(checked.cache, {}, {}, Store(root / CACHE_FOLDER))))
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        ledger = asyncio.run(run.to_the_end())
+    else:  # A notebook's own loop is busy with this very call.
+        with ThreadPoolExecutor(1) as thread:
+            ledger = thread.submit(asyncio.run, run.to_the_end()).result()
+    report = ledger.report()
+    if out is not None:
+        facts, baseline, occasion = ledger.facts(), NoBaseline(), Occasion()
+        outcome = Outcome(
+            report, facts, Gate(report, facts, baseline, occasion).verdict(), baseline, occasion
+        )
+        OutputFolder(Path(out)).write(outcome, ledger.recordings(), ledger.transcripts())
+    return report
+
+
+def gate(
+    report: Report | FilePath,
+    *,
+    baseline: Report | FilePath | None = None,
+    accept: bool = False,
+    **limits: Any,
+) -> Verdict:
+    """Applies `limits`, which are the keys of eval.yml's `gate`. Without any, the report's own apply.
+
+    The result has `ok`, `verdict`, `reasons` and `warnings`.
+    """
+    stored = StoredRun(report, Facts(), None) if isinstance(report, Report) else StoredRun.read(Path(report))
+    if stored.report.shard:
+        raise EvalgateError("gate: this report is one shard. Merge them with `evalgate gate`.")
+    compared: Baseline | NoBaseline = NoBaseline("No baseline was given.")
+    if isinstance(baseline, Report):
+        if why := baseline.why_no_baseline:
+            raise EvalgateError(f"gate: this report cannot be a baseline: {why}.")
+        compared = Baseline(baseline)
+    elif baseline is not None:
+        compared = read_baseline(Path(baseline))
+    report = stored.report
+    if given := {key: value for key, value in limits.items() if value is not None}:
+        rules = validate(TypeAdapter(Rules), given, lambda *_: "gate")
+        if isinstance(baseline, Report):  # It was made without limits, so these loosen none.
+            compared = Baseline(replace(baseline, settings=replace(baseline.settings, gate=rules)))
+        report = with_rules(report, rules, lambda *_: "gate")
+    return Gate(report, stored.facts, compared, Occasion(accepted=accept)).verdict()

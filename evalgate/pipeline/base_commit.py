@@ -1,0 +1,87 @@
+"""Makes a baseline on the spot, by running the suite on another commit in a temporary worktree."""
+
+import asyncio
+import contextlib
+import shutil
+import tempfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from evalgate.config.file import CACHE_FOLDER, find_config, read_config
+from evalgate.config.load import load_suite
+from evalgate.config.suite import Suite
+from evalgate.core.baseline import Baseline, NoBaseline
+from evalgate.core.errors import EvalgateError, Interrupted
+from evalgate.core.progress import Watcher
+from evalgate.langsmith.source import read_as_target
+from evalgate.llm.recordings import Recordings, Store
+from evalgate.run.runner import Plan, Run
+from evalgate.system.git import ask_git, commit_of, git
+
+
+def _resolve(top: Path, ref: str) -> str:
+    commit = commit_of(top, ref)
+    if commit is None:
+        shallow = ["--depth=1"] if ask_git(top, "rev-parse", "--is-shallow-repository") == "true" else []
+        if ask_git(top, "fetch", "--quiet", *shallow, "--end-of-options", "origin", ref) is not None:
+            commit = commit_of(top, "FETCH_HEAD")
+    if commit is None:
+        raise EvalgateError(
+            f"The base commit '{ref}' is not in this repository. Check the name, or fetch it "
+            "(actions/checkout: `fetch-depth: 2`)."
+        )
+    return commit
+
+
+@contextlib.contextmanager
+def _worktree(top: Path, commit: str) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="evalgate-base-", ignore_cleanup_errors=True) as scratch:
+        tree = Path(scratch).resolve() / top.name
+        git(top, "worktree", "add", "--quiet", "--detach", str(tree), commit)
+        try:
+            yield tree
+        finally:
+            ask_git(top, "worktree", "remove", "--force", str(tree))
+
+
+def _copy_new_files(top: Path, tree: Path) -> None:
+    """The change that adds a suite is compared with the old code under the new suite."""
+    for name in git(top, "ls-files", "--cached", "--others", "--exclude-standard", "-z").split("\0"):
+        if (top / name).is_file() and not (tree / name).exists():
+            (tree / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(top / name, tree / name)
+
+
+def evaluate_base(
+    ref: str, config: Path, overrides: Sequence[str], candidate: Suite, watcher: Watcher
+) -> Baseline | NoBaseline:
+    top_name = ask_git(candidate.root, "rev-parse", "--show-toplevel")
+    if top_name is None:
+        raise EvalgateError("A base commit needs a git repository, and the suite is in none. Use --baseline.")
+    top = Path(top_name).resolve()
+    commit = _resolve(top, ref)
+    watcher.say(f"Evaluating the base commit {commit[:7]}.")
+    with _worktree(top, commit) as tree:
+        path = tree / candidate.root.relative_to(top) / find_config(config).name
+        if not path.exists():
+            _copy_new_files(top, tree)
+        try:
+            suite = load_suite(read_config(path, overrides), read_as_target)
+            if "/" in (interpreter := candidate.target.interpreter or ""):
+                # A virtual environment is not in git.
+                suite.target = suite.target.model_copy(
+                    update={"interpreter": str(candidate.root / interpreter)}
+                )
+            recordings = Recordings(suite.settings.cache, {}, {}, Store(candidate.root / CACHE_FOLDER))
+            run = Run(suite, Plan(recordings, watcher=watcher, handles_signals=True))
+            ledger = asyncio.run(run.to_the_end())
+        except EvalgateError as error:
+            message = str(error).replace(f"{tree}/", "")
+            raise type(error)(f"The base commit {commit[:7]} cannot be evaluated. {message}") from None
+    if run.signal:
+        raise Interrupted(run.signal)
+    report = ledger.report()
+    if why := report.why_no_baseline:
+        return NoBaseline(f"The base commit {commit[:7]} gave no baseline: {why}.", lookup_failed=True)
+    branch = None if commit.startswith(ref) else ref
+    return Baseline(report, ledger.facts(), ledger.recordings(), branch, commit)

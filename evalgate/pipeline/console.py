@@ -1,0 +1,132 @@
+"""All that a program prints: results on standard output, progress and errors on standard error."""
+
+import contextlib
+import gc
+import json
+import os
+import signal
+import sys
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, NoReturn
+
+from evalgate.core.errors import EvalgateError, Interrupted
+from evalgate.core.progress import Watcher
+from evalgate.core.redaction import add_named_secrets, redact_json
+from evalgate.core.values import Json
+from evalgate.files.text import shown
+from evalgate.render.escaping import for_log
+
+if TYPE_CHECKING:
+    from evalgate.core.outcome import Outcome
+
+SECONDS_BETWEEN_LINES = 15
+
+
+def show(text: str) -> None:
+    print(for_log(text), flush=True)
+
+
+def tell(text: str) -> None:
+    print(for_log(text), file=sys.stderr, flush=True)
+
+
+def show_json(value: Json) -> None:
+    print(json.dumps(redact_json(value), indent=2).replace("##[", "#\\u0023["), flush=True)
+
+
+def show_outcome(outcome: "Outcome", folder: Path | None, *, as_json: bool = False) -> None:
+    from evalgate.core.report_format import summary
+    from evalgate.render import terminal
+
+    tell(f"Report: {shown(folder)}" if folder else "Nothing was written. Name a folder with --out.")
+    if as_json:
+        show_json(
+            summary(outcome.report) | (outcome.verdict.as_json() if outcome.verdict is not None else {})
+        )
+    elif sys.stdout.isatty():
+        from rich.console import Console
+
+        Console().print(*terminal.rich_parts(outcome), sep="\n")
+    else:
+        print(terminal.plain(outcome), flush=True)
+
+
+class _Lines(Watcher):
+    def begin(self, title: str, total: int) -> None:
+        self._title, self._total, self._done, self._told_at = title, total, 0, time.monotonic()
+        tell(f"{title}: {total:,} to do")
+
+    def advance(self) -> None:
+        self._done += 1
+        if time.monotonic() - self._told_at > SECONDS_BETWEEN_LINES:
+            self._told_at = time.monotonic()
+            tell(f"{self._title}: {self._done:,} of {self._total:,}")
+
+    def say(self, message: str) -> None:
+        tell(message)
+
+
+class _Bar(_Lines):
+    def begin(self, title: str, total: int) -> None:
+        from rich import progress as bars
+        from rich.console import Console
+
+        columns = (title, bars.BarColumn(), bars.MofNCompleteColumn(), bars.TimeElapsedColumn())
+        self._bar = bars.Progress(*columns, console=Console(stderr=True), transient=True)
+        self._task = self._bar.add_task(title, total=total)
+        self._bar.start()
+
+    def advance(self) -> None:
+        self._bar.advance(self._task)
+
+    def end(self) -> None:
+        self._bar.stop()
+
+
+def progress() -> Watcher:
+    return _Bar() if sys.stderr.isatty() and not os.environ.get("CI") else _Lines()
+
+
+def as_failure(error: BaseException) -> EvalgateError:
+    """Nothing that goes wrong may end with exit code 1, which says that a rule was broken."""
+    if isinstance(error, EvalgateError):
+        return error
+    if isinstance(error, KeyboardInterrupt):
+        return Interrupted(signal.SIGINT)
+    if isinstance(error, OSError):
+        place = f" ({error.filename})" if error.filename else ""
+        return EvalgateError(f"{error.strerror or error}{place}. Check the disk's room and your access.")
+    if isinstance(error, MemoryError):
+        return EvalgateError("There is not enough memory. Split the suite, or run it in shards.")
+    if os.environ.get("EVALGATE_DEBUG"):
+        import traceback
+
+        tell("".join(traceback.format_exception(error)))
+    return EvalgateError(
+        f"A fault in evalgate: {type(error).__name__}: {error}. EVALGATE_DEBUG=1 shows where."
+    )
+
+
+def _interrupt(number: int, _frame: object) -> NoReturn:
+    raise Interrupted(number)
+
+
+@contextlib.contextmanager
+def as_program() -> Iterator[None]:
+    """Turns whatever goes wrong within into a message and an exit code."""
+    add_named_secrets(os.environ)
+    signal.signal(signal.SIGTERM, _interrupt)
+    # A run keeps nearly all that it allocates, so frequent collections would find nothing.
+    gc.set_threshold(100_000, 50, 100)
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="replace")  # type: ignore[union-attr]
+    try:
+        yield
+    except (Exception, KeyboardInterrupt) as error:
+        failure = as_failure(error)
+        tell(str(failure) if isinstance(failure, Interrupted) else f"Error: {failure}")
+        sys.exit(failure.exit_code)
+    finally:
+        gc.freeze()  # Spares the interpreter a last walk over everything.

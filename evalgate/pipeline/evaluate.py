@@ -1,0 +1,140 @@
+"""One run of a suite, from eval.yml to the output folder."""
+
+import asyncio
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+from evalgate.config.file import CACHE_FOLDER, Config, find_config, peek_name, read_config
+from evalgate.config.load import load_suite
+from evalgate.config.suite import Suite
+from evalgate.core.baseline import Baseline, NoBaseline
+from evalgate.core.errors import CouldNotRun, EvalgateError, Interrupted
+from evalgate.core.outcome import Occasion, Outcome
+from evalgate.core.progress import Watcher
+from evalgate.files.text import shown
+from evalgate.gating.gate import Gate
+from evalgate.langsmith.source import read_as_target
+from evalgate.llm.recordings import Recordings, Store, read_recordings
+from evalgate.pipeline.base_commit import evaluate_base
+from evalgate.pipeline.folder import OutputFolder, default_folder, read_baseline
+from evalgate.run.journal import Journal
+from evalgate.run.runner import Plan, Run
+from evalgate.run.selection import Selection
+from evalgate.system.git import commit_of
+
+
+@dataclass(frozen=True)
+class Request:
+    config: Path
+    overrides: Sequence[str] = ()
+    out: Path | None = None
+    selection: Selection = field(default_factory=Selection)
+    resume: bool = False
+    occasion: Occasion = field(default_factory=Occasion)
+    watcher: Watcher = field(default_factory=Watcher)
+    baseline: Path | None = None
+    base: str | None = None
+    # What a CI system can look up: the stored baseline, the commit for `missing_baseline: run`, and
+    # the recordings of an earlier push.
+    stored_baseline: Callable[[], Baseline | NoBaseline] = NoBaseline
+    base_commit: Callable[[], str | None] = lambda: None
+    earlier_recordings: Callable[[], Path | None] = lambda: None
+
+    @property
+    def name(self) -> str:
+        return peek_name(self.config, self.overrides)
+
+    @property
+    def folder(self) -> Path:
+        return self.out or default_folder(find_config(self.config).parent, self.name)
+
+
+def committed_baseline(config: Config) -> Baseline | None:
+    if not config.settings.baseline:
+        return None
+    path = config.root / config.settings.baseline
+    if not path.exists():
+        raise EvalgateError(
+            f"{config.where('baseline')}: there is no {shown(path)}. Make it with "
+            "`evalgate run --set baseline=`, and copy report.json there."
+        )
+    return read_baseline(path)
+
+
+def _choose_baseline(request: Request, config: Config, suite: Suite) -> Baseline | NoBaseline:
+    if request.baseline:
+        return read_baseline(request.baseline)
+    if request.base:
+        return evaluate_base(request.base, request.config, request.overrides, suite, request.watcher)
+    baseline = committed_baseline(config) or request.stored_baseline()
+    runs_base = config.settings.gate.missing_baseline == "run" and not request.selection.shard
+    if isinstance(baseline, NoBaseline) and runs_base and (commit := request.base_commit()):
+        try:
+            return evaluate_base(commit, request.config, request.overrides, suite, request.watcher)
+        except Interrupted:
+            raise
+        except EvalgateError as error:
+            return NoBaseline(str(error), lookup_failed=True)
+    return baseline
+
+
+def _plan(request: Request, suite: Suite, baseline: Baseline | NoBaseline, folder: Path) -> Plan:
+    compared = baseline if isinstance(baseline, Baseline) else None
+    # What may become a baseline reads nothing that a pull request could have left behind.
+    store = None if request.occasion.leaves_baseline else Store(suite.root / CACHE_FOLDER)
+    recordings = Recordings(suite.settings.cache, {}, {}, store)
+    if suite.calls_models and recordings.mode in ("use", "only"):
+        recordings.baseline = dict(compared.recordings) if compared else {}
+        recordings.earlier = read_recordings(request.earlier_recordings())
+    plan = Plan(
+        recordings,
+        request.selection,
+        compared,
+        journal=Journal(suite, folder),
+        resume=request.resume,
+        watcher=request.watcher,
+        handles_signals=True,
+    )
+    if compared and not request.occasion.leaves_baseline and not request.selection.shard:
+        plan.in_doubt = lambda report, facts: Gate(report, facts, compared, request.occasion).in_doubt
+    return plan
+
+
+def _run(request: Request, folder: OutputFolder) -> Outcome:
+    started, clock = datetime.now(UTC), time.monotonic()
+    config = read_config(request.config, request.overrides)
+    suite = load_suite(config, read_as_target)
+    request.selection.positions(suite)  # A filter that matches nothing is refused before anything is fetched.
+    folder.check_writable()
+    baseline = _choose_baseline(request, config, suite)
+    plan = _plan(request, suite, baseline, folder.path)
+    run = Run(suite, plan)
+    ledger = asyncio.run(run.to_the_end())
+    report, facts = ledger.report(), ledger.facts()
+    facts.commit, facts.started = commit_of(suite.root), started.isoformat(timespec="seconds")
+    facts.seconds = round(time.monotonic() - clock, 3)
+    facts.history = baseline.history if isinstance(baseline, Baseline) else []
+    verdict = None if report.shard else Gate(report, facts, baseline, request.occasion).verdict()
+    outcome = Outcome(report, facts, verdict, baseline, request.occasion, shown(find_config(request.config)))
+    folder.write(outcome, ledger.recordings(), ledger.transcripts())
+    if run.signal:
+        raise Interrupted(
+            run.signal, f"Interrupted. What was finished is in {shown(folder.path)}. Go on with --resume."
+        )
+    if plan.journal and not ledger.has_gaps:
+        plan.journal.discard()
+    return outcome
+
+
+def evaluate(request: Request) -> Outcome:
+    folder = OutputFolder(request.folder)
+    if not (request.baseline and request.baseline.resolve().is_relative_to(folder.path.resolve())):
+        folder.clear()
+    try:
+        return _run(replace(request, out=folder.path), folder)
+    except CouldNotRun as error:
+        folder.write_inconclusive(request.name, error)
+        raise

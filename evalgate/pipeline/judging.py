@@ -1,0 +1,78 @@
+"""Runs scorers over outputs that exist already, for `calibrate` and `langsmith judge`."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import TypeAdapter
+
+from evalgate.config.file import CACHE_FOLDER, Config, find_config, read_config
+from evalgate.config.load import read_corrections
+from evalgate.config.messages import validate
+from evalgate.config.schema import SuiteFile
+from evalgate.config.suite import assemble
+from evalgate.core.case import Answer, Case, Label
+from evalgate.core.errors import EvalgateError, Interrupted
+from evalgate.core.progress import Watcher
+from evalgate.core.report import Report
+from evalgate.core.rules import Rules
+from evalgate.core.values import suggest
+from evalgate.llm.recordings import Recordings, Store
+from evalgate.run.runner import Plan, Run
+from evalgate.scorers.base import Scorer
+from evalgate.scorers.judged.judge import AnyJudge
+from evalgate.scorers.kinds import AnyScorer
+from evalgate.targets.recorded import RecordedTarget
+
+READY_MADE = ("correctness", "conciseness", "faithfulness")
+
+
+@dataclass(frozen=True)
+class Judging:
+    config: Config
+    scorers: list[Scorer]
+
+    @classmethod
+    def choose(cls, path: Path | None, judge: str | None, names: Sequence[str]) -> "Judging":
+        """The judged scorers of eval.yml, or ready-made ones by name. `judge` takes the place of theirs."""
+        if path or find_config(Path("eval.yml")).exists():
+            config = read_config(path or Path("eval.yml"))
+        else:
+            config = Config(Path.cwd(), SuiteFile(), "--judge", {}, [])
+        known: dict[str, Scorer] = {each.title: each for each in config.settings.scorers if each.judged}
+        scorers = []
+        for name in dict.fromkeys(names or known or READY_MADE[:1]):
+            if name not in known and name not in READY_MADE:
+                raise EvalgateError(
+                    f"--scorer {name}: no such judged scorer. {suggest(name, [*known, *READY_MADE])}"
+                )
+            scorers.append(known.get(name) or TypeAdapter(AnyScorer).validate_python({"type": name}))
+        if judge:
+            seat = validate(TypeAdapter(AnyJudge), judge, lambda *_: "--judge")
+            scorers = [each.model_copy(update={"judge": seat, "judges": None}) for each in scorers]
+        elif not config.settings.judge and not all(getattr(each, "seats", None) for each in scorers):
+            raise EvalgateError("There is no judge. Name one with --judge provider/model, or in eval.yml.")
+        return cls(config, scorers)
+
+    def run(
+        self, outputs: Sequence[tuple[Case, Answer]], labels: Sequence[Label], watcher: Watcher
+    ) -> Report:
+        config = self.config
+        once = {"repeats": 1, "max_repeats": None, "gate": Rules(), "executor": "local", "lock": None}
+        suite = assemble(
+            config.settings.model_copy(update=once),
+            config.root,
+            [case for case, _ in outputs],
+            RecordedTarget.model_construct(interpreter=getattr(config.settings.target, "interpreter", None)),
+            self.scorers,
+            where=config.where,
+            corrections=[*read_corrections(config), *labels],
+        )
+        suite.recorded = {case.id: {None: answer} for case, answer in outputs}
+        recordings = Recordings(config.settings.cache, {}, {}, Store(config.root / CACHE_FOLDER))
+        run = Run(suite, Plan(recordings, watcher=watcher, handles_signals=True))
+        ledger = asyncio.run(run.to_the_end())
+        if run.signal:
+            raise Interrupted(run.signal)
+        return ledger.report()

@@ -1,0 +1,118 @@
+"""`evalgate check`: loads all that a run would, and says what it would cost. It calls no model."""
+
+import asyncio
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from evalgate.config.file import Config
+from evalgate.config.load import load_suite
+from evalgate.config.suite import Suite
+from evalgate.core.errors import EvalgateError
+from evalgate.core.facts import add_dollars
+from evalgate.core.strict import expand
+from evalgate.core.values import as_text, count, listed, to_json
+from evalgate.core.verdict import figure
+from evalgate.langsmith.source import read_as_target
+from evalgate.llm.chat import provider_of
+from evalgate.llm.models import Models
+from evalgate.llm.recordings import Recordings
+from evalgate.llm.replies import Tokens
+from evalgate.pipeline.evaluate import committed_baseline
+from evalgate.render.escaping import one_line
+from evalgate.run.bench import Bench
+from evalgate.scorers.judged.prompt import INSTRUCTIONS
+from evalgate.scorers.judged.rubrics import JudgedScorer
+from evalgate.targets.kinds import KEYS
+from evalgate.targets.model import ModelTarget
+
+CHARACTERS_PER_TOKEN = 4
+REPLY_TOKENS = 300
+SHOWN_CASES = 5
+
+
+@dataclass
+class _Demand:
+    calls: int = 0
+    tokens: int = 0
+
+    def add(self, prompt: str, further_tokens: int = 0) -> None:
+        self.calls += 1
+        self.tokens += len(prompt) // CHARACTERS_PER_TOKEN + further_tokens
+
+
+def _demands(suite: Suite) -> dict[tuple[str, str], _Demand]:
+    """By role and model, for one trial of every case."""
+    demands: dict[tuple[str, str], _Demand] = defaultdict(_Demand)
+    for case in suite.cases:
+        if isinstance(suite.target, ModelTarget):
+            demands["target", suite.target.model].add(to_json(suite.target.messages(case)))
+        for scorer in suite.panel(case).scorers.values():
+            if isinstance(scorer, JudgedScorer):
+                prompt = INSTRUCTIONS + scorer.prompt(case, "", suite.corrections)
+                for judge in scorer.seats:
+                    demands["judge", judge.title].add(prompt, REPLY_TOKENS)
+    return demands
+
+
+def _about_calls(suite: Suite, models: Models) -> Iterator[str]:
+    demands, costs, warnings = _demands(suite), [], {}
+    yield f"Model calls in one trial, without replay: {sum(each.calls for each in demands.values()):,}"
+    for (role, name), demand in demands.items():
+        cost: float | None = 0.0
+        if role == "target" or name in suite.judge_models:
+            provider, average = provider_of(name), Tokens(demand.tokens // demand.calls, REPLY_TOKENS)
+            each = models.price(provider, name.partition("/")[2], average)
+            cost = None if each is None else each * demand.calls
+            try:
+                models.provider(provider).check_credentials()
+            except EvalgateError:
+                variable = models.provider(provider).key_variable
+                warnings[provider] = f"Warning: {variable} is not set, so a run could only replay."
+        costs.append(cost)
+        price = "price unknown" if cost is None else f"about {figure(cost, 'dollars')}"
+        yield f"  {role} {name}: {count(demand.calls, 'call')}, {price}"
+    if suite.target.runs_code:
+        yield "  Calls by the target's own code cannot be known before it runs."
+    if demands:
+        total, trials = add_dollars(costs), suite.settings.most_trials
+        yield (
+            "Likely cost: unknown. Give the missing prices under `providers`."
+            if total is None
+            else f"Likely cost: {figure(total * trials, 'dollars')} for {count(trials, 'trial')}, "
+            f"if replies are {REPLY_TOKENS} tokens long."
+        )
+    yield from warnings.values()
+
+
+def _about_cases(suite: Suite) -> Iterator[str]:
+    yield f"Suite {suite.settings.name}: {count(len(suite.cases), 'case')}"
+    for case in suite.cases[:SHOWN_CASES]:
+        expected = "" if case.expected is None else f" → {one_line(as_text(case.expected), 40)}"
+        yield f"  {one_line(case.id, 40)}: {one_line(as_text(case.input), 70)}{expected}"
+    if len(suite.cases) > SHOWN_CASES:
+        yield f"  … and {len(suite.cases) - SHOWN_CASES:,} more"
+    if tags := Counter(tag for case in suite.cases for tag in case.tags):
+        yield f"Tags: {listed((f'{tag} ({times:,})' for tag, times in tags.most_common()), 12)}"
+    kind = next(key for key in KEYS if hasattr(suite.target, key))
+    what = getattr(suite.target, kind)
+    yield f"Target: {kind} {what.url if kind == 'http' else as_text(what)}"
+    own = f" and those of {count(len(suite.own), 'case')}" if suite.own else ""
+    yield f"Scorers: {listed(suite.shared.scorers, 12) or 'none for all'}{own}"
+
+
+async def _load_code(suite: Suite, recordings: Recordings) -> None:
+    async with Bench(suite, recordings).opened():
+        pass
+
+
+def preview(config: Config) -> list[str]:
+    suite, settings = load_suite(config, read_as_target), config.settings
+    committed_baseline(config)
+    if settings.lock and settings.lock.redis:
+        expand(settings.lock.redis, "lock.redis")
+    recordings = Recordings("off", {}, {}, None)
+    asyncio.run(_load_code(suite, recordings))
+    models = Models(settings.providers, recordings, timeout=settings.timeout)
+    warnings = [f"Warning: {warning}" for warning in suite.warnings]
+    return [*_about_cases(suite), *_about_calls(suite, models), *warnings, "Everything loads."]

@@ -1,0 +1,90 @@
+"""Merges stored reports and applies the rules. It runs nothing."""
+
+import glob
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from evalgate.config.file import Config, find_config, read_config
+from evalgate.core.baseline import Baseline, NoBaseline
+from evalgate.core.errors import CouldNotRun, EvalgateError
+from evalgate.core.outcome import Occasion, Outcome
+from evalgate.core.report import Report
+from evalgate.core.rules import Rules
+from evalgate.files.text import shown
+from evalgate.gating.gate import Gate
+from evalgate.gating.shards import merge_facts, merge_reports
+from evalgate.pipeline.evaluate import committed_baseline
+from evalgate.pipeline.folder import REPORT, OutputFolder, StoredRun, default_folder, read_baseline
+
+
+@dataclass(frozen=True)
+class GateRequest:
+    reports: Sequence[str]
+    config: Path | None = None
+    baseline: Path | None = None
+    out: Path | None = None
+    occasion: Occasion = field(default_factory=Occasion)
+    stored_baseline: Callable[[str], Baseline | NoBaseline] = lambda name: NoBaseline()
+
+
+def find_reports(patterns: Sequence[str]) -> list[Path]:
+    """Each is a report, its folder, a folder of such folders, or a glob."""
+    found: list[Path] = []
+    for pattern in patterns:
+        for path in map(Path, [pattern] if Path(pattern).exists() else sorted(glob.glob(pattern))):
+            is_report = path.is_file() or (path / REPORT).is_file()
+            found += [path] if is_report else sorted(path.glob(f"*/{REPORT}"))
+    return found
+
+
+def with_rules(report: Report, rules: Rules, where: Callable[..., str]) -> Report:
+    if not report.filtered:
+        rules.check_slices(report.tagged, report.scorer_names, where)
+    return replace(report, settings=replace(report.settings, gate=rules))
+
+
+def _folder(request: GateRequest, config: Config | None, runs: Sequence[StoredRun]) -> Path | None:
+    """None where the default folder holds the baseline or a shard, which must not be written over."""
+    if request.out:
+        return request.out
+    folder = default_folder(config.root if config else Path(), runs[0].report.suite)
+    kept = [request.baseline, *(run.folder for run in runs if run.report.shard)]
+    return None if any(path and path.resolve().is_relative_to(folder.resolve()) for path in kept) else folder
+
+
+def regate(request: GateRequest) -> tuple[Outcome, Path | None]:
+    """Gives the outcome, and the folder that it was written to."""
+    paths = find_reports(request.reports)
+    given = [*paths, *filter(None, [request.baseline])]
+    if request.out and not any(path.resolve().is_relative_to(request.out.resolve()) for path in given):
+        OutputFolder(request.out).clear()
+    if not paths:
+        raise EvalgateError(f"There is no {REPORT} at {', '.join(request.reports)}. Check the path.")
+    config = read_config(request.config) if request.config else None
+    runs = [StoredRun.read(path) for path in paths]
+    folder = _folder(request, config, runs)
+    try:
+        report = merge_reports([run.report for run in runs])
+    except CouldNotRun as error:
+        if folder:
+            OutputFolder(folder).write_inconclusive(runs[0].report.suite, error)
+        raise
+    facts = merge_facts([run.facts for run in runs])
+    if config:
+        report = with_rules(report, config.settings.gate, config.where)
+    baseline: Baseline | NoBaseline = (
+        read_baseline(request.baseline)
+        if request.baseline
+        else (config and committed_baseline(config)) or request.stored_baseline(report.suite)
+    )
+    if isinstance(baseline, Baseline):
+        facts.history = baseline.history
+    verdict = Gate(report, facts, baseline, request.occasion).verdict()
+    typed = shown(find_config(request.config)) if request.config else "eval.yml"
+    outcome = Outcome(report, facts, verdict, baseline, request.occasion, typed)
+    if folder:
+        recordings = {key: line for run in runs for key, line in run.recordings().items()}
+        transcripts = {case_id: trials for run in runs for case_id, trials in run.transcripts()}
+        OutputFolder(folder).write(outcome, recordings, transcripts)
+    return outcome, folder

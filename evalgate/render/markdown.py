@@ -1,0 +1,83 @@
+"""summary.md, which is also the pull request's comment."""
+
+import functools
+from typing import TYPE_CHECKING
+
+from evalgate.core.outcome import Outcome
+from evalgate.core.values import as_text, count
+from evalgate.core.verdict import figure
+from evalgate.render import escaping, wording
+
+if TYPE_CHECKING:
+    import jinja2
+
+# GitHub allows 65,536 characters, however it counts them. The rest is room for a comment's own lines.
+MOST_BYTES = 60_000
+_ITEMS_AND_LENGTHS = ((10, 800), (10, 300), (5, 200), (2, 100), (1, 40))
+
+
+@functools.cache
+def _template() -> "jinja2.Template":
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
+    environment = Environment(
+        loader=PackageLoader("evalgate.render"),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    filters = (escaping.code, escaping.cell, escaping.block, escaping.prose, as_text, figure, count)
+    environment.filters |= {each.__name__: each for each in filters}
+    return environment.get_template("summary.md.j2")
+
+
+def summary(outcome: Outcome) -> str:
+    report, verdict = outcome.report, outcome.verdict
+    if verdict is None:
+        assert report.shard
+        shard = f"shard {report.shard.index} of {report.shard.count}"
+        return (
+            f"### {escaping.prose(report.suite)}: {shard}\n\n{wording.tally(outcome)}. No rule was applied.\n"
+        )
+    comparison = verdict.comparison
+    fallen = (
+        sorted(comparison.regressed, key=lambda change: change.after - change.before) if comparison else []
+    )
+    fallen_ids = {change.new.id for change in fallen}
+    failing = [r for r in report.results if r.status in ("failed", "error") and r.id not in fallen_ids]
+    failing.sort(key=lambda result: (result.status != "error", result.score))
+    regressed = [change for change in fallen if not change.flickers]
+    in_the_table = {f"{check.rule}: {check.message}" for check in verdict.checks if check.label}
+    context = {
+        "words": wording,
+        "outcome": outcome,
+        "report": report,
+        "verdict": verdict,
+        "comparison": comparison,
+        "rows": wording.rows(verdict),
+        "reasons": [
+            check.message
+            for check in verdict.checks
+            if check.state == "undecided"
+            or (check.state == "broken" and (not check.label or report.settings.gate.every_case_must_pass))
+        ],
+        "notes": [note for note in verdict.notes if note not in in_the_table],
+        "trend": [each.mean_score for each in wording.trend(outcome)],
+        "regressed": regressed,
+        "flickering": [change for change in fallen if change.flickers],
+        "failing": failing,
+        "skipped": [result for result in report.results if result.status == "skipped"],
+        "rerun": wording.rerun_command(outcome, [c.new.id for c in regressed] or [r.id for r in failing]),
+    }
+    texts = (_template().render(context, most=most, length=length) for most, length in _ITEMS_AND_LENGTHS)
+    return next(text for text in texts if len(text.encode()) <= MOST_BYTES)
+
+
+def failure(suite: str, message: str, *, inconclusive: bool) -> str:
+    """For a run that gave no report."""
+    title = (
+        f"⚠️ {escaping.prose(suite)}: inconclusive"
+        if inconclusive
+        else f"❌ {escaping.prose(suite)}: could not run"
+    )
+    return f"### {title}\n\n{escaping.block(message, 4000)}\n\nNothing is known about the quality of this commit.\n"

@@ -1,0 +1,138 @@
+"""report.html: one file that works offline. Its script builds the page from JSON, and only ever sets text."""
+
+import base64
+import hashlib
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict
+from html import escape
+from importlib.resources import files
+
+from evalgate.core.baseline import Baseline
+from evalgate.core.outcome import Outcome
+from evalgate.core.report import Result, trial_status
+from evalgate.core.spool import fetch
+from evalgate.core.trial import Trial
+from evalgate.core.values import Json, as_text, to_json
+from evalgate.core.verdict import Change
+from evalgate.render import wording
+
+# Characters of case text in the whole page, shared out among the cases. report.json has all of it.
+TEXT_BUDGET = 30_000_000
+SHORTEST_TEXT, LONGEST_TEXT = 200, 50_000
+
+
+def _asset(name: str) -> str:
+    return (files("evalgate.render") / "templates" / name).read_text(encoding="utf-8")
+
+
+def _allowed(source: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"
+
+
+def _embedded(value: Json) -> str:
+    return to_json(value).replace("<", "\\u003c")
+
+
+def _head(outcome: Outcome) -> dict[str, Json]:
+    verdict = outcome.verdict
+    facts = [wording.tally(outcome), wording.against(outcome), wording.spending(outcome)]
+    head: dict[str, Json] = {
+        "suite": outcome.report.suite,
+        "threshold": outcome.report.settings.threshold,
+        "slices": wording.slice_means(outcome),
+        "trend": [[each.commit, each.mean_score] for each in wording.trend(outcome)],
+    }
+    if verdict is None:
+        return head | {"verdict": "shard", "headline": "one shard", "facts": facts}
+    if verdict.comparison:
+        facts.insert(1, ", ".join(wording.changes(verdict.comparison)))
+    return head | {
+        "verdict": verdict.verdict,
+        "headline": wording.headline(verdict),
+        "facts": facts,
+        "rules": [asdict(row) | {"title": row.title} for row in wording.rows(verdict)],
+        "reasons": verdict.reasons,
+        "warnings": verdict.warnings,
+        "remarks": [*wording.certainty(outcome), wording.slices_held(verdict), wording.acceptance(outcome)],
+    }
+
+
+class _Cases:
+    def __init__(self, outcome: Outcome, transcripts: Mapping[str, Json]) -> None:
+        self._transcripts = transcripts
+        comparison = outcome.verdict.comparison if outcome.verdict is not None else None
+        self._changes = {change.new.id: change for change in comparison.changes} if comparison else {}
+        self._kinds = dict.fromkeys(comparison.added, "added") if comparison else {}
+        self._kinds |= dict.fromkeys(comparison.changed if comparison else (), "edited")
+        baseline = outcome.baseline
+        self._old = {old.id: old for old in baseline.report.results} if isinstance(baseline, Baseline) else {}
+        trials = sum(len(result.trials) + 1 for result in outcome.report.results)
+        self._length = max(SHORTEST_TEXT, min(LONGEST_TEXT, TEXT_BUDGET // max(1, trials)))
+
+    def _text(self, value: Json) -> str:
+        text = as_text(value)
+        return (
+            text
+            if len(text) <= self._length
+            else f"{text[: self._length]}\n… (cut; all of it is in report.json)"
+        )
+
+    def _trial(self, trial: Trial) -> dict[str, Json]:
+        shown: dict[str, Json] = {"output": self._text(trial.output), "scores": trial.scores}
+        if trial.error:
+            shown["error"] = trial.error
+        if trial.details:
+            shown["details"] = trial.details
+        if trial.parked_tool_calls:
+            shown["calls"] = self._text("\n".join(map(to_json, trial.tool_calls)))
+        return shown
+
+    def _kind(self, result: Result, change: Change | None) -> str | None:
+        if change is None:
+            return self._kinds.get(result.id)
+        if change.after < change.before:
+            return "flickers" if change.flickers else "regressed"
+        return "improved" if change.after > change.before else None
+
+    def of(self, result: Result) -> dict[str, Json]:
+        change = self._changes.get(result.id)
+        trials = [
+            self._trial(trial) | {"status": trial_status(trial, graded)}
+            for trial, graded in zip(result.trials, result.grades, strict=True)
+        ]
+        case = {"id": result.id, "status": result.status, "score": result.score, "trials": trials}
+        case["input"] = self._text(result.input)
+        if len(trials) > 1:
+            case["shown"] = next(n for n, trial in enumerate(result.trials) if trial is result.worst)
+        if result.tags:
+            case["tags"] = result.tags
+        if result.expected is not None:
+            case["expected"] = self._text(result.expected)
+        if kind := self._kind(result, change):
+            case["kind"] = kind
+        if old := self._old.get(result.id):
+            scored = change.old if change else old
+            case["old"] = self._trial(old.shown) | {"score": scored.score, "scores": scored.scores}
+        for trial, transcript in zip(trials, fetch(self._transcripts.get(result.id)) or (), strict=False):
+            fits = len(to_json(transcript)) <= 4 * self._length
+            trial["transcript"] = (
+                transcript if fits else "Too long for this page. It is in the folder `cases`."
+            )
+        return case
+
+
+def page(outcome: Outcome, transcripts: Mapping[str, Json]) -> Iterator[str]:
+    style, script = (
+        _asset("report.css"),
+        "\n".join(map(_asset, ("elements.js", "charts.js", "case.js", "report.js"))),
+    )
+    policy = f"default-src 'none'; style-src {_allowed(style)}; script-src {_allowed(script)}"
+    before, after = _asset("report.html").split("$cases")
+    # The suite's name comes last, so that nothing in it is taken for a placeholder.
+    before = before.replace("$policy", policy).replace("$style", style)
+    yield before.replace("$title", escape(outcome.report.suite))
+    yield f'{{"head": {_embedded(_head(outcome))}, "cases": ['
+    cases = _Cases(outcome, transcripts)
+    for index, result in enumerate(outcome.report.results):
+        yield f"{',' if index else ''}\n{_embedded(cases.of(result))}"
+    yield "]}" + after.replace("$script", script)

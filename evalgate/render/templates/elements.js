@@ -1,0 +1,20 @@
+"use strict";
+
+// Strings become text nodes here, so nothing from a case or a model is ever parsed as markup.
+function filled(node, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
+  for (const child of children.flat(3)) if (child) node.append(child);
+  return node;
+}
+const el = (tag, attributes, ...children) => filled(document.createElement(tag), attributes, children);
+const svg = (tag, attributes, ...children) =>
+  filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+
+const byId = (id) => document.getElementById(id);
+const figure = (value) => (value == null ? "–" : value.toFixed(3));
+
+function table(headings, rows) {
+  const head = el("tr", {}, headings.map((heading) => el("th", { scope: "col" }, heading)));
+  const body = rows.map((cells) => el("tr", {}, cells.map((cell) => el("td", {}, cell))));
+  return el("div", { class: "scroll" }, el("table", {}, head, body));
+}

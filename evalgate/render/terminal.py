@@ -1,0 +1,97 @@
+"""The result on standard output: a table for a terminal, plain lines for a log."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from evalgate.core.outcome import Outcome
+from evalgate.core.verdict import figure
+from evalgate.render import wording
+from evalgate.render.escaping import for_log, one_line
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+MOST_CASES, MOST_ROWS = 10, 30
+_COLOURS = {"pass": "green", "fail": "red", "inconclusive": "yellow", "held": "green", "broken": "red"}
+
+
+def _title(outcome: Outcome) -> str:
+    report, verdict = outcome.report, outcome.verdict
+    if verdict is None:
+        assert report.shard
+        return f"{report.suite}: shard {report.shard.index} of {report.shard.count}; no rule was applied"
+    return f"{verdict.verdict.upper()}  {report.suite}: {wording.headline(verdict)}"
+
+
+def _cases(outcome: Outcome) -> list[tuple[str, str, str]]:
+    """Id, what happened and why, for the cases that most deserve a look."""
+    comparison = outcome.verdict.comparison if outcome.verdict is not None else None
+    fallen = (
+        sorted(comparison.regressed, key=lambda c: (c.flickers, c.after - c.before)) if comparison else []
+    )
+    states = {c.new.id: (c.new, f"{figure(c.before)} → {figure(c.after)}") for c in fallen[:MOST_CASES]}
+    for status in ("error", "failed", "skipped"):
+        for result in outcome.report.results:
+            if result.status == status and len(states) < MOST_CASES:
+                states.setdefault(result.id, (result, status))
+    return [
+        (one_line(result.id, 40), state, one_line(wording.why_in_a_line(result), 240))
+        for result, state in states.values()
+    ]
+
+
+def _closing_lines(outcome: Outcome) -> Iterator[str]:
+    report, verdict = outcome.report, outcome.verdict
+    figures = f"pass rate {figure(report.pass_rate, 'share')}, mean score {figure(report.mean_score)}"
+    if verdict is not None:
+        beside = {check.rule: check.limit for check in verdict.checks}
+        figures = (
+            f"pass rate {figure(report.pass_rate, 'share', beside.get('min_pass_rate'))}, "
+            f"mean score {figure(report.mean_score, beside=beside.get('min_mean_score'))}"
+        )
+    yield "; ".join(filter(None, [wording.tally(outcome), figures, wording.spending(outcome)]))
+    if verdict is None:
+        yield from (f"Warning: {warning}" for warning in [*report.warnings, *outcome.facts.warnings])
+        return
+    if verdict.comparison:
+        yield f"{', '.join(wording.changes(verdict.comparison))} {wording.against(outcome)}"
+    yield from wording.certainty(outcome)
+    yield from (f"Warning: {warning}" for warning in verdict.warnings[:MOST_ROWS])
+    yield from (f"Reason: {reason}" for reason in verdict.reasons[:MOST_ROWS])
+    yield from filter(None, [wording.slices_held(verdict), wording.acceptance(outcome)])
+
+
+def _rows(outcome: Outcome) -> list[wording.Row]:
+    return wording.rows(outcome.verdict)[:MOST_ROWS] if outcome.verdict is not None else []
+
+
+def plain(outcome: Outcome) -> str:
+    lines = [f"  {case_id} [{state}] {reason}" for case_id, state, reason in _cases(outcome)]
+    for row in _rows(outcome):
+        before = "" if row.before == "–" else f"{row.before} → "
+        note = f", {row.note}" if row.note else ""
+        lines.append(f"{one_line(row.title, 100)}: {before}{row.after} (limit {row.limit}) {row.state}{note}")
+    lines += [one_line(line, 1000) for line in _closing_lines(outcome)]
+    return for_log("\n".join([*lines, _title(outcome)]))
+
+
+def rich_parts(outcome: Outcome) -> Iterator["RenderableType"]:
+    from rich import box
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    if cases := _cases(outcome):
+        table = Table("Case", Column("Result", no_wrap=True), "Why", box=box.SIMPLE_HEAD)
+        for case in cases:
+            table.add_row(*map(Text, case))
+        yield table
+    if rows := _rows(outcome):
+        figures = [Column(name, justify="right") for name in ("Baseline", "This run", "Limit")]
+        table = Table("Rule", *figures, "", box=box.SIMPLE_HEAD)
+        for row in rows:
+            state = Text(row.note or row.state, _COLOURS.get(row.state, "yellow"))
+            table.add_row(Text(one_line(row.title, 100)), row.before, row.after, row.limit, state)
+        yield table
+    yield from (Text(one_line(line, 1000)) for line in _closing_lines(outcome))
+    colour = _COLOURS[outcome.verdict.verdict] if outcome.verdict is not None else ""
+    yield Text(_title(outcome), f"bold {colour}")

@@ -1,0 +1,248 @@
+"""What the comment, the page and the terminal all say, as plain text."""
+
+import shlex
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from evalgate.core.baseline import Baseline
+from evalgate.core.facts import Predecessor
+from evalgate.core.outcome import Outcome
+from evalgate.core.report import Result
+from evalgate.core.trial import explain
+from evalgate.core.values import count
+from evalgate.core.verdict import ACCEPT_LABEL, Check, Comparison, Verdict, figure
+
+MARKS = {"pass": "✅", "fail": "❌", "inconclusive": "⚠️"}
+_STATE_MARKS = {"held": "✅", "broken": "❌", "noise": "✅", "accepted": "✅", "unchecked": "➖"}
+_STATE_NOTES = {
+    "undecided": "undecided",
+    "noise": "within noise",
+    "warned": "warning only",
+    "accepted": "accepted",
+    "unchecked": "no baseline",
+}
+_FAILURES = {
+    "max_regression": "quality regressed",
+    "min_pass_rate": "quality is below the bar",
+    "min_mean_score": "quality is below the bar",
+    "protect": "the suite was weakened",
+    "missing_baseline": "there is no baseline",
+    "max_cost": "it costs too much",
+    "max_latency_p95": "it is too slow",
+}
+_INTERVAL = 1.96
+MOST_RERUN_IDS = 10
+
+
+def headline(verdict: Verdict) -> str:
+    if verdict.verdict == "inconclusive":
+        return "inconclusive"
+    broken = {check.rule.rpartition(".")[2] for check in verdict.checks if check.state == "broken"}
+    if broken:
+        return next(words for rule, words in _FAILURES.items() if rule in broken)
+    if verdict.accepted:
+        return "passed, with the change accepted"
+    is_clean = all(check.state != "warned" for check in verdict.checks)
+    return "quality held" if is_clean and verdict.regression is not None else "passed"
+
+
+@dataclass(frozen=True)
+class Row:
+    """A rule as a line of the table."""
+
+    label: str
+    subject: str
+    before: str
+    after: str
+    limit: str
+    state: str
+    note: str
+
+    @property
+    def mark(self) -> str:
+        return _STATE_MARKS.get(self.state, "⚠️")
+
+    @property
+    def title(self) -> str:
+        return f"{self.label}: {self.subject}" if self.subject else self.label
+
+
+def signed(change: float, beside: float | None = None) -> str:
+    return ("−" if change < 0 else "+" if change else "") + figure(abs(change), beside=beside)
+
+
+def _row(check: Check) -> Row:
+    notes = [_STATE_NOTES[check.state]] if check.state in _STATE_NOTES else []
+    limit = figure(check.limit, check.unit, check.actual)
+    if check.is_regression:
+        limit, after = f"−{limit}", figure(check.after)
+        if check.actual:
+            size = figure(abs(check.actual), beside=check.limit if check.actual > 0 else None)
+            notes.insert(0, f"{'fell' if check.actual > 0 else 'rose'} by {size}")
+    else:
+        limit = f"{'≥' if '.min_' in f'.{check.rule}' else '≤'} {limit}"
+        after = figure(check.after, check.unit, check.limit)
+    return Row(
+        check.label,
+        check.subject,
+        figure(check.before, check.unit),
+        after,
+        limit,
+        check.state,
+        ", ".join(notes),
+    )
+
+
+def rows(verdict: Verdict) -> list[Row]:
+    """The suite's rules, then the slices that did not simply hold, the blocking ones first."""
+    shown = [
+        check
+        for check in verdict.checks
+        if check.label and not (check.subject and check.state in ("held", "unchecked"))
+    ]
+    return [
+        _row(check) for check in sorted(shown, key=lambda c: (bool(c.subject), c.subject and not c.blocks))
+    ]
+
+
+def slices_held(verdict: Verdict) -> str:
+    held = sum(bool(check.subject) and check.state == "held" for check in verdict.checks)
+    return f"{count(held, 'limit')} on tags and scorers held." if held else ""
+
+
+def tally(outcome: Outcome) -> str:
+    report = outcome.report
+    others = [
+        f"{report.failed - report.errors:,} failed" if report.failed > report.errors else "",
+        count(report.errors, "error") if report.errors else "",
+        f"{report.skipped:,} skipped" if report.skipped else "",
+    ]
+    return ", ".join([f"{report.passed:,} of {count(report.total, 'case')} passed", *filter(None, others)])
+
+
+def changes(comparison: Comparison) -> list[str]:
+    regressed, improved = comparison.regressed, len(comparison.improved)
+    flickering = sum(change.flickers for change in regressed)
+    parts = [f"{count(len(regressed) - flickering, 'case')} regressed"]
+    parts += [f"{flickering:,} fell within noise"] if flickering else []
+    parts += [f"{improved:,} improved", f"{len(comparison.changes) - len(regressed) - improved:,} unchanged"]
+    left_out = {"added": comparison.added, "removed": comparison.removed, "edited": comparison.changed}
+    return parts + [f"{len(ids):,} {what}" for what, ids in left_out.items() if ids]
+
+
+def against(outcome: Outcome, quote: str = "") -> str:
+    """`quote` goes around the branch and the commit."""
+    baseline = outcome.baseline
+    if not isinstance(baseline, Baseline):
+        return ""
+    names = [baseline.branch, baseline.commit and baseline.commit[:7]]
+    place = " at ".join(f"{quote}{name.replace('`', '')}{quote}" for name in names if name)
+    behind = f", {count(baseline.behind, 'commit')} behind" if baseline.behind else ""
+    return f"against {place or 'the baseline'}{behind}"
+
+
+def spending(outcome: Outcome) -> str:
+    facts = outcome.facts
+    if not facts.usage:
+        return ""
+    dollars = "cost unknown" if facts.spend is None else figure(facts.spend, "dollars")
+    return f"{dollars} ({facts.live_calls:,} live, {count(facts.replayed_calls, 'replayed call')})"
+
+
+def certainty(outcome: Outcome) -> list[str]:
+    """How far the result can be trusted."""
+    verdict, results = outcome.verdict, outcome.report.results
+    if verdict is None or not results:
+        return []
+    fewest, most = (pick(len(result.trials) for result in results) for pick in (min, max))
+    trials = f"{fewest} to {most} trials" if fewest < most else count(most, "trial")
+    comparison, sentences = verdict.comparison, []
+    if comparison and comparison.fall is not None and (noise := comparison.noise):
+        change, margin = -comparison.fall, _INTERVAL * noise.standard_error
+        interval = f"{signed(change - margin)} to {signed(change + margin)}"
+        sentences.append(
+            f"The mean score changed by {signed(change)} "
+            f"({f'95% interval {interval}' if margin else 'no variation between trials'}), with {trials} a case. "
+            f"The smallest fall that this suite can detect is {'about' if margin else 'any above'} "
+            f"{figure(noise.detectable)}."
+        )
+    elif most > 1:
+        sentences.append(f"Each case had {trials}.")
+    rests_on_scores = any(
+        check.state == "broken" and check.unit in ("score", "share") and check.label
+        for check in verdict.checks
+    )
+    if most == 1 and rests_on_scores:
+        sentences.append(
+            "Each case had one trial. If outputs vary from run to run, set `max_repeats: 4`, "
+            "and close calls are tried again."
+        )
+    return sentences
+
+
+def acceptance(outcome: Outcome) -> str:
+    verdict = outcome.verdict
+    how = f"the label `{ACCEPT_LABEL}`" if outcome.occasion.kind == "pull_request" else "`--accept`"
+    if verdict is not None and verdict.accepted:
+        return f"This change was accepted with {how}. Floors still apply."
+    if verdict is not None and any(
+        check.is_regression and check.state == "broken" for check in verdict.checks
+    ):
+        return f"If the regression is intended, accept it with {how}."
+    return ""
+
+
+def trend(outcome: Outcome) -> list[Predecessor]:
+    """Oldest first, ending with this run."""
+    if not isinstance(outcome.baseline, Baseline):
+        return []
+    report = outcome.report
+    own = Predecessor(commit=outcome.facts.commit, mean_score=report.mean_score, pass_rate=report.pass_rate)
+    return [*outcome.baseline.history, own]
+
+
+def sparkline(scores: list[float]) -> str:
+    low, span = min(scores), max(max(scores) - min(scores), 0.05)
+    return "".join("▁▂▃▄▅▆▇█"[round((score - low) / span * 7)] for score in scores)
+
+
+def why(result: Result) -> list[tuple[str, str]]:
+    """What cost a case its marks: its error, or each short score with its reason."""
+    trial = result.worst
+    if trial.error:
+        return [("", trial.error)]
+    return [
+        (f"{name} {figure(score)}", explain(trial.details.get(name, {})))
+        for name, score in trial.scores.items()
+        if score < 1
+    ]
+
+
+def why_in_a_line(result: Result) -> str:
+    return "; ".join(": ".join(filter(None, parts)) for parts in why(result))
+
+
+def rerun_command(outcome: Outcome, ids: Iterable[str]) -> str:
+    typable = [case_id for case_id in ids if case_id.isprintable() and len(case_id) <= 200][:MOST_RERUN_IDS]
+    config = [] if outcome.config == "eval.yml" else [outcome.config]
+    options = [word for case_id in typable for word in ("--id", case_id)]
+    return shlex.join(["evalgate", "run", *config, *options]) if typable else ""
+
+
+def slice_means(outcome: Outcome) -> list[tuple[str, str, float | None, float]]:
+    """Kind, name, and mean score before and after. With a baseline, on shared cases and the worst first."""
+    report = outcome.report
+    comparison = outcome.verdict.comparison if outcome.verdict is not None else None
+    kinds = {
+        "Scorer": (report.by_scorer, comparison.by_scorer if comparison else {}),
+        "Tag": (
+            {tag: totals.mean_score for tag, totals in report.by_tag.items()},
+            comparison.by_tag if comparison else {},
+        ),
+    }
+    means: list[tuple[str, str, float | None, float]] = [
+        (kind, name, *compared.get(name, (None, score)))
+        for kind, (scores, compared) in kinds.items()
+        for name, score in scores.items()
+    ]
+    return sorted(means, key=lambda row: (row[0], 0 if row[2] is None else row[3] - row[2]))
