@@ -19,7 +19,7 @@ from evalgate.config.schema import RunSettings
 from evalgate.config.suite import assemble
 from evalgate.core.baseline import Baseline, NoBaseline
 from evalgate.core.case import Case
-from evalgate.core.errors import EvalgateError
+from evalgate.core.errors import EvalgateError, UnfitBaseline
 from evalgate.core.facts import Facts
 from evalgate.core.outcome import Occasion, Outcome
 from evalgate.core.redaction import add_named_secrets
@@ -155,7 +155,7 @@ def gate(
     compared: Baseline | NoBaseline = NoBaseline("No baseline was given.")
     if isinstance(baseline, Report):
         if why := baseline.why_no_baseline:
-            raise EvalgateError(f"gate: this report cannot be a baseline: {why}.")
+            raise UnfitBaseline("This report", why)
         compared = Baseline(baseline)
     elif baseline is not None:
         compared = read_baseline(Path(baseline))

@@ -13,6 +13,14 @@ class CouldNotRun(EvalgateError):
     exit_code = 3
 
 
+class UnfitBaseline(EvalgateError):
+    """A sound report that nothing may be compared with, such as a filtered one."""
+
+    def __init__(self, name: str, why: str) -> None:
+        super().__init__(f"{name} cannot be a baseline: {why}. Use the report of a whole run.")
+        self.why = why
+
+
 class Interrupted(EvalgateError):
     """A signal ended the run."""
 

@@ -51,6 +51,11 @@ class Request:
     def folder(self) -> Path:
         return self.out or default_folder(find_config(self.config).parent, self.name)
 
+    @property
+    def holds_its_baseline(self) -> bool:
+        """Whether the output folder is the baseline's too, and so must stay until the new report is there."""
+        return bool(self.baseline and self.baseline.resolve().is_relative_to(self.folder.resolve()))
+
 
 def committed_baseline(config: Config) -> Baseline | None:
     if not config.settings.baseline:
@@ -131,7 +136,7 @@ def _run(request: Request, folder: OutputFolder) -> Outcome:
 
 def evaluate(request: Request) -> Outcome:
     folder = OutputFolder(request.folder)
-    if not (request.baseline and request.baseline.resolve().is_relative_to(folder.path.resolve())):
+    if not request.holds_its_baseline:
         folder.clear()
     try:
         return _run(replace(request, out=folder.path), folder)

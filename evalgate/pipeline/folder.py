@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from evalgate.core import limits, report_format
 from evalgate.core.baseline import Baseline
-from evalgate.core.errors import CouldNotRun, EvalgateError
+from evalgate.core.errors import CouldNotRun, EvalgateError, UnfitBaseline
 from evalgate.core.facts import Facts
 from evalgate.core.outcome import Outcome
 from evalgate.core.redaction import redact, redact_json
@@ -90,7 +90,7 @@ class StoredRun:
 def read_baseline(path: Path) -> Baseline:
     stored = StoredRun.read(path)
     if why := stored.report.why_no_baseline:
-        raise EvalgateError(f"{shown(path)} cannot be a baseline: {why}. Use the report of a whole run.")
+        raise UnfitBaseline(shown(path), why)
     return Baseline(stored.report, stored.facts, stored.recordings(), commit=stored.facts.commit)
 
 

@@ -1,5 +1,6 @@
 """Merges stored reports and applies the rules. It runs nothing."""
 
+import contextlib
 import glob
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -25,7 +26,8 @@ class GateRequest:
     baseline: Path | None = None
     out: Path | None = None
     occasion: Occasion = field(default_factory=Occasion)
-    stored_baseline: Callable[[str], Baseline | NoBaseline] = lambda name: NoBaseline()
+    stored_baseline: Callable[[], Baseline | NoBaseline] = NoBaseline
+    suite: str | None = None  # The name that the reports must have.
 
 
 def find_reports(patterns: Sequence[str]) -> list[Path]:
@@ -36,6 +38,12 @@ def find_reports(patterns: Sequence[str]) -> list[Path]:
             is_report = path.is_file() or (path / REPORT).is_file()
             found += [path] if is_report else sorted(path.glob(f"*/{REPORT}"))
     return found
+
+
+def suite_named_in(patterns: Sequence[str]) -> str | None:
+    with contextlib.suppress(EvalgateError, IndexError):
+        return StoredRun.read(find_reports(patterns)[0]).report.suite
+    return None
 
 
 def with_rules(report: Report, rules: Rules, where: Callable[..., str]) -> Report:
@@ -63,6 +71,9 @@ def regate(request: GateRequest) -> tuple[Outcome, Path | None]:
         raise EvalgateError(f"There is no {REPORT} at {', '.join(request.reports)}. Check the path.")
     config = read_config(request.config) if request.config else None
     runs = [StoredRun.read(path) for path in paths]
+    for run in runs:
+        if request.suite not in (None, run.report.suite):
+            raise EvalgateError(f"A report is of the suite '{run.report.suite}', not of '{request.suite}'.")
     folder = _folder(request, config, runs)
     try:
         report = merge_reports([run.report for run in runs])
@@ -76,7 +87,7 @@ def regate(request: GateRequest) -> tuple[Outcome, Path | None]:
     baseline: Baseline | NoBaseline = (
         read_baseline(request.baseline)
         if request.baseline
-        else (config and committed_baseline(config)) or request.stored_baseline(report.suite)
+        else (config and committed_baseline(config)) or request.stored_baseline()
     )
     if isinstance(baseline, Baseline):
         facts.history = baseline.history

@@ -100,7 +100,8 @@ class _Cases:
             self._trial(trial) | {"status": trial_status(trial, graded)}
             for trial, graded in zip(result.trials, result.grades, strict=True)
         ]
-        case = {"id": result.id, "status": result.status, "score": result.score, "trials": trials}
+        case: dict[str, Json] = {"id": result.id, "status": result.status, "score": result.score}
+        case["trials"] = trials
         case["input"] = self._text(result.input)
         if len(trials) > 1:
             case["shown"] = next(n for n, trial in enumerate(result.trials) if trial is result.worst)

@@ -241,7 +241,7 @@ def slice_means(outcome: Outcome) -> list[tuple[str, str, float | None, float]]:
         ),
     }
     means: list[tuple[str, str, float | None, float]] = [
-        (kind, name, *compared.get(name, (None, score)))
+        (kind, name, *compared[name]) if name in compared else (kind, name, None, score)
         for kind, (scores, compared) in kinds.items()
         for name, score in scores.items()
     ]

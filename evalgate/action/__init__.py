@@ -1,0 +1,1 @@
+"""The GitHub Action. The container and the host action both start here."""

@@ -1,0 +1,57 @@
+"""The action's inputs. A blank one is unset."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from evalgate.core.errors import EvalgateError
+
+
+@dataclass(frozen=True)
+class Inputs:
+    config: Path
+    token: str = field(repr=False)
+    setup: str
+    baseline: Path | None
+    baseline_workflow: str
+    comment: str
+    cache: str
+    shard: str
+    reports: list[str]
+
+    @classmethod
+    def from_environment(cls, environment: Mapping[str, str]) -> "Inputs":
+        def given(name: str) -> str:
+            # The runner keeps a name's hyphen, which a shell cannot pass on.
+            spellings = (f"INPUT_{name.upper()}", f"INPUT_{name.upper().replace('-', '_')}")
+            return next(filter(None, (environment.get(each, "").strip() for each in spellings)), "")
+
+        reports = given("reports")
+        return cls(
+            config=Path(given("config") or "eval.yml"),
+            token=given("github-token"),
+            setup=given("setup"),
+            baseline=Path(given("baseline")) if given("baseline") else None,
+            baseline_workflow=given("baseline-workflow"),
+            comment=given("comment").lower() or "true",
+            cache=given("cache").lower(),
+            shard=given("shard"),
+            reports=[
+                path
+                for line in reports.splitlines()
+                for path in (
+                    [line.strip()] if Path(line.strip()).exists() else line.replace(",", " ").split()
+                )
+                if path
+            ],
+        )
+
+    def check(self) -> None:
+        if self.comment not in ("true", "false"):
+            raise EvalgateError(f"The input `comment` should be true or false, not {self.comment!r}.")
+        if self.cache not in ("", "use", "refresh", "only", "off"):
+            raise EvalgateError(f"The input `cache` should be use, refresh, only or off, not {self.cache!r}.")
+        if self.shard and self.reports:
+            raise EvalgateError(
+                "The inputs `shard` and `reports` belong to different jobs. Give one of them."
+            )

@@ -1,0 +1,206 @@
+"""One step of a workflow: evaluates, tells GitHub, and only then sets the exit code."""
+
+import logging
+import os
+import sys
+import tempfile
+from functools import cached_property
+from pathlib import Path
+
+from evalgate.action.inputs import Inputs
+from evalgate.action.workspace import hand_back, run_setup, withhold_tokens
+from evalgate.config.file import find_config, peek_name
+from evalgate.core.baseline import Baseline, NoBaseline
+from evalgate.core.errors import CouldNotRun, EvalgateError, Interrupted
+from evalgate.core.outcome import Occasion, Outcome
+from evalgate.core.values import Json
+from evalgate.files.text import shown
+from evalgate.github.api import Api, ApiError
+from evalgate.github.artifacts import Artifacts
+from evalgate.github.comments import Comment
+from evalgate.github.job import Job
+from evalgate.github.label import is_accepted
+from evalgate.github.runner_files import MOST_ANNOTATIONS, RunnerFiles, annotate
+from evalgate.github.subject import Subject
+from evalgate.pipeline.console import as_failure, as_program, progress, show_outcome, tell
+from evalgate.pipeline.evaluate import Request, evaluate
+from evalgate.pipeline.folder import FACTS, RECORDINGS, REPORT, OutputFolder, default_folder, read_baseline
+from evalgate.pipeline.regate import GateRequest, find_reports, regate, suite_named_in
+from evalgate.render import markdown
+from evalgate.run.selection import Selection, parse_shard
+
+
+class Step:
+    def __init__(self, inputs: Inputs, job: Job, files: RunnerFiles, scratch: Path) -> None:
+        self._inputs, self._job, self._files, self._scratch = inputs, job, files, scratch
+        self._api = Api(job, inputs.token)
+        self._subject = Subject(job, self._api)
+        self._config = find_config(inputs.config)
+        self._suite = peek_name(self._config)
+        if inputs.reports and not self._config.exists():
+            self._suite = suite_named_in(inputs.reports) or self._suite
+        index = inputs.shard.partition("/")[0].strip()
+        self._name = f"{self._suite}-shard-{int(index)}" if index.isdecimal() else self._suite
+        self._folder = default_folder(self._config.parent, self._name)
+
+    def _warn(self, message: str) -> None:
+        annotate("warning", message, f"evalgate {self._suite}")
+
+    @cached_property
+    def _pull_request(self) -> Json:
+        try:
+            return self._subject.pull_request
+        except ApiError as error:
+            self._warn(f"The pull request could not be looked up: {error}.")
+            return None
+
+    @cached_property
+    def _comment(self) -> Comment | None:
+        return Comment(self._job, self._api, self._pull_request, self._suite) if self._pull_request else None
+
+    @cached_property
+    def _occasion(self) -> Occasion:
+        accepted = False
+        try:
+            if self._comment and not self._inputs.shard:
+                accepted = is_accepted(self._job, self._api, self._pull_request, self._comment)
+        except ApiError as error:
+            self._warn(
+                f"The accept label could not be tied to this commit: {error}. Remove it and add it again."
+            )
+        return Occasion(self._subject.kind, accepted)
+
+    def _stored_baseline(self) -> Baseline | NoBaseline:
+        artifacts = Artifacts(
+            self._job, self._api, f"evalgate-{self._suite}", self._scratch, (REPORT, FACTS, RECORDINGS)
+        )
+        return artifacts.baseline(
+            self._subject, self._inputs.baseline_workflow or self._job.workflow, read_baseline
+        )
+
+    def _earlier_recordings(self) -> Path | None:
+        if not self._pull_request:
+            return None
+        (scratch := self._scratch / "earlier").mkdir()
+        try:
+            artifacts = Artifacts(self._job, self._api, f"evalgate-{self._name}", scratch, (RECORDINGS,))
+            folder = artifacts.of_earlier_push(self._pull_request)
+        except ApiError as error:
+            tell(f"The recordings of an earlier push could not be fetched: {error}.")
+            return None
+        return folder / RECORDINGS if folder else None
+
+    def _gate_reports(self) -> Outcome:
+        inputs = self._inputs
+        self._subject.check_is_for_a_pull_request()
+        if not find_reports(inputs.reports):
+            raise CouldNotRun(
+                f"There is no report at {', '.join(inputs.reports)}. See whether the run uploaded one."
+            )
+        # Under workflow_run the checkout is the default branch, whose rules are not the pull request's.
+        has_rules = self._config.exists() and self._job.event_name != "workflow_run"
+        request = GateRequest(
+            inputs.reports,
+            self._config if has_rules else None,
+            inputs.baseline,
+            self._folder,
+            self._occasion,
+            self._stored_baseline,
+            self._suite,
+        )
+        return regate(request)[0]
+
+    def _evaluate(self) -> Outcome:
+        inputs = self._inputs
+        inputs.check()
+        if inputs.reports:
+            return self._gate_reports()
+        if self._job.event_name == "workflow_run":
+            raise EvalgateError(
+                "Under workflow_run, which has secrets, nothing is run. Give the input `reports`."
+            )
+        request = Request(
+            self._config,
+            [f"cache={inputs.cache}"] if inputs.cache else (),
+            self._folder,
+            Selection(shard=parse_shard(inputs.shard) if inputs.shard else None),
+            occasion=self._occasion,
+            watcher=progress(),
+            baseline=inputs.baseline,
+            stored_baseline=self._stored_baseline,
+            base_commit=self._subject.base_commit_if_known,
+            earlier_recordings=self._earlier_recordings,
+        )
+        if inputs.setup:
+            if not request.holds_its_baseline:
+                OutputFolder(self._folder).clear()
+            run_setup(inputs.setup, self._scratch)
+        return evaluate(request)
+
+    def _publish(self, summary: str, outputs: dict[str, str]) -> None:
+        has_report = (self._folder / REPORT).is_file()
+        outputs = dict.fromkeys(("verdict", "pass-rate", "mean-score", "regression"), "") | outputs
+        # Relative, since the container's workspace has another path on the runner.
+        outputs["report-dir"] = shown(self._folder) if has_report else ""
+        self._files.set_outputs(outputs | {"artifact-name": f"evalgate-{self._name}"})
+        self._files.add_summary(summary)
+        wanted = (
+            self._inputs.comment != "false"
+            and not self._inputs.shard
+            and self._job.event_name != "merge_group"
+        )
+        if not (wanted and self._comment):
+            return
+        link = f"[The run]({self._job.run_url})" + (
+            " has `report.html` in its artifact." if has_report else ""
+        )
+        try:
+            if not self._comment.post(f"{summary}\n<sub>{link}</sub>\n", accepted=self._occasion.accepted):
+                tell("A newer run has the comment, so this one leaves it alone.")
+        except ApiError as error:
+            self._warn(
+                f"The comment could not be posted: {error}. The result is in the job summary. Commenting needs "
+                "`pull-requests: write`, which the token of a fork or of Dependabot lacks."
+            )
+
+    def run(self) -> int:
+        title, file = f"evalgate {self._suite}", shown(self._config)
+        try:
+            outcome = self._evaluate()
+        except Exception as error:
+            failure = as_failure(error)
+            if isinstance(failure, Interrupted):
+                raise
+            inconclusive = isinstance(failure, CouldNotRun)
+            annotate("error", str(failure), title, file)
+            self._publish(
+                markdown.failure(self._suite, str(failure), inconclusive=inconclusive),
+                {"verdict": "inconclusive"} if inconclusive else {},
+            )
+            return failure.exit_code
+        show_outcome(outcome, self._folder)
+        report, verdict = outcome.report, outcome.verdict
+        outputs = {"pass-rate": str(report.pass_rate), "mean-score": str(report.mean_score)}
+        if verdict is not None:
+            outputs["verdict"] = verdict.verdict
+            outputs["regression"] = "" if verdict.regression is None else str(verdict.regression)
+            for reason in verdict.reasons[:MOST_ANNOTATIONS]:
+                annotate("error", reason, title, file)
+            for warning in verdict.warnings[: MOST_ANNOTATIONS - 1]:
+                self._warn(warning)
+        self._publish(markdown.summary(outcome), outputs)
+        return outcome.exit_code
+
+
+def main() -> None:
+    with as_program(), tempfile.TemporaryDirectory(prefix="evalgate-", ignore_cleanup_errors=True) as scratch:
+        environment = dict(os.environ)
+        inputs, job = Inputs.from_environment(environment), Job.from_environment(environment)
+        withhold_tokens(inputs.token)
+        logging.getLogger("github").setLevel(logging.CRITICAL)
+        os.chdir(job.workspace)
+        try:
+            code = Step(inputs, job, RunnerFiles(environment), Path(scratch)).run()
+        finally:
+            hand_back(job.workspace)
+    sys.exit(code)

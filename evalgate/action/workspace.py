@@ -1,0 +1,55 @@
+"""Prepares the job's environment for the target, and tidies up after the container."""
+
+import contextlib
+import os
+import subprocess
+import venv
+from pathlib import Path
+
+from evalgate.core.errors import EvalgateError
+from evalgate.core.redaction import add_secret
+
+SETUP_SECONDS = 1800
+_TOKENS = ("GITHUB_TOKEN", "GH_TOKEN")
+# Through these a process could set the step's outputs, or the environment of later steps.
+_RUNNER_FILES = ("GITHUB_OUTPUT", "GITHUB_ENV", "GITHUB_PATH", "GITHUB_STATE", "GITHUB_STEP_SUMMARY")
+
+
+def withhold_tokens(token: str) -> None:
+    """From every process that is started from here on."""
+    add_secret(token)
+    for name, value in list(os.environ.items()):
+        is_the_runners = name.startswith(("INPUT_", "ACTIONS_")) or name in (*_TOKENS, *_RUNNER_FILES)
+        if is_the_runners or (len(token) > 3 and token in value):
+            del os.environ[name]
+
+
+def run_setup(line: str, scratch: Path) -> None:
+    """On the host it installs into the job's own environment. Elsewhere it gets one, apart from evalgate's."""
+    if "EVALGATE_HOST_PYTHON" not in os.environ:
+        folder = scratch / "venv"
+        venv.create(folder, with_pip=True, symlinks=True)
+        os.environ["VIRTUAL_ENV"] = str(folder)
+        os.environ["PATH"] = f"{folder / 'bin'}{os.pathsep}{os.environ.get('PATH', os.defpath)}"
+    try:
+        code = subprocess.call(
+            ["bash", "-eo", "pipefail", "-c", line], stdin=subprocess.DEVNULL, timeout=SETUP_SECONDS
+        )
+    except subprocess.TimeoutExpired:
+        raise EvalgateError(f"The input `setup` did not end within {SETUP_SECONDS} s.") from None
+    if code:
+        raise EvalgateError(
+            f"The input `setup` failed with exit code {code}. Its output is in the job's log."
+        )
+
+
+def hand_back(workspace: Path) -> None:
+    """The container runs as root, and a self-hosted runner could not remove root's files before its next job."""
+    owner = workspace.stat()
+    if os.geteuid() != 0 or owner.st_uid == 0:
+        return
+    for parent, folders, files in os.walk(workspace):
+        for path in (os.path.join(parent, name) for name in folders + files):
+            with contextlib.suppress(OSError):
+                if os.lstat(path).st_uid == 0:
+                    os.lchown(path, owner.st_uid, owner.st_gid)

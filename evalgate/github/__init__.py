@@ -1,0 +1,1 @@
+"""GitHub: its events, artifacts, comments and labels, and the runner's files."""

@@ -1,0 +1,113 @@
+"""GitHub's REST API for one repository, through PyGithub."""
+
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from urllib.parse import urljoin
+
+import requests
+from github import Auth, Github, GithubException, GithubRetry
+
+from evalgate.core import limits
+from evalgate.core.values import Json, clip
+from evalgate.github.job import Job, at
+
+PAGE_SIZE = 100
+REQUEST_SECONDS = 30
+DOWNLOAD_SECONDS = 600
+DOWNLOAD_TRIES = 3
+
+
+class ApiError(Exception):
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class TooManyPages(ApiError):
+    pass
+
+
+class Api:
+    def __init__(self, job: Job, token: str) -> None:
+        # PyGithub's own policy repeats a POST, which would double a comment.
+        retry = GithubRetry(total=3, backoff_factor=0.3, allowed_methods={"GET"}, max_rate_limit_wait=60)
+        self._requester = Github(
+            auth=Auth.Token(token) if token else None,
+            base_url=job.api_url,
+            retry=retry,
+            timeout=REQUEST_SECONDS,
+            seconds_between_requests=None,
+            seconds_between_writes=None,
+        ).requester
+        self._root, self._api_url = f"/repos/{job.repository}", job.api_url
+
+    def _request(self, method: str, path: str, query: Json = None, body: Json = None) -> tuple[Json, Json]:
+        """A path that starts with a slash is outside the repository."""
+        url = path if path.startswith("/") else f"{self._root}/{path}"
+        try:
+            return self._requester.requestJsonAndCheck(method, url, parameters=query, input=body)
+        except GithubException as error:
+            said = clip(str(at(error.data, "message") or ""), 200)
+            raise ApiError(f"GitHub answered {error.status} {said}".strip(), error.status) from None
+        except requests.exceptions.RetryError:
+            raise ApiError("GitHub kept answering with a server error") from None
+        except (requests.RequestException, ValueError) as error:
+            raise ApiError(f"GitHub gave no usable answer ({type(error).__name__})") from None
+
+    def get(self, path: str, **query: Json) -> Json:
+        return self._request("GET", path, query)[1]
+
+    def get_if_there(self, path: str, **query: Json) -> Json:
+        """None for what does not exist, or is none of this token's business."""
+        try:
+            return self.get(path, **query)
+        except ApiError as error:
+            if error.status in (401, 403, 404, 410, 422):
+                return None
+            raise
+
+    def send(self, method: str, path: str, body: Json) -> Json:
+        return self._request(method, path, body=body)[1]
+
+    def items(self, path: str, most_pages: int, key: str | None = None, **query: Json) -> Iterator[Json]:
+        """Fetches each page when it is reached."""
+        for page in range(1, most_pages + 1):
+            headers, reply = self._request("GET", path, query | {"per_page": PAGE_SIZE, "page": page})
+            items = at(reply, key) if key else reply
+            if not isinstance(items, list):
+                raise ApiError("GitHub's answer was not a list")
+            yield from items
+            link = headers.get("link")
+            if not items or ('rel="next"' not in link if link else len(items) < PAGE_SIZE):
+                return
+        raise TooManyPages(f"there are more than {most_pages * PAGE_SIZE:,} to look through")
+
+    def download(self, path: str, file: Path) -> bool:
+        """False if it has expired."""
+        for tries_left in reversed(range(DOWNLOAD_TRIES)):
+            try:
+                status, headers, _ = self._requester.requestJson("GET", f"{self._root}/{path}")
+                if status in (404, 410):
+                    return False
+                if "location" not in headers:
+                    raise ApiError(f"GitHub answered {status} to the download", status)
+                _save(urljoin(self._api_url, headers["location"]), file)
+                break
+            except (requests.RequestException, GithubException) as error:
+                if not tries_left:  # The error's text would show the signed address.
+                    raise ApiError(f"the download failed ({type(error).__name__})") from None
+        return True
+
+
+def _save(url: str, file: Path) -> None:
+    """The address is signed, and is another host's, so the token stays here."""
+    deadline = time.monotonic() + DOWNLOAD_SECONDS
+    with requests.get(url, stream=True, timeout=REQUEST_SECONDS) as response, file.open("wb") as saved:
+        response.raise_for_status()
+        for chunk in response.iter_content(64 * 1024):
+            saved.write(chunk)
+            if saved.tell() > limits.ARTIFACT_BYTES:
+                raise ApiError(f"the artifact is over the limit of {limits.megabytes(limits.ARTIFACT_BYTES)}")
+            if time.monotonic() > deadline:
+                raise ApiError(f"the download took more than {DOWNLOAD_SECONDS} s")

@@ -1,0 +1,143 @@
+"""Finds the stored runs that a job may use, and unpacks them without trusting them."""
+
+import zipfile
+import zlib
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from evalgate.core import limits
+from evalgate.core.baseline import Baseline, NoBaseline
+from evalgate.core.errors import EvalgateError, UnfitBaseline
+from evalgate.core.values import Json
+from evalgate.github.api import Api, ApiError, TooManyPages
+from evalgate.github.job import Job, at
+from evalgate.github.subject import Subject
+
+MOST_PAGES = 30
+MOST_DOWNLOADS = 10
+# Only those who can write to the repository cause these.
+TRUSTED_EVENTS = ("push", "schedule", "workflow_dispatch")
+HOW_TO_GET_ONE = (
+    "To get one, run this workflow on a push there, with an `actions/upload-artifact` step that uploads "
+    "evalgate's `report-dir` as its `artifact-name`. Or set `missing_baseline: run`."
+)
+
+
+def unpack(archive: Path, folder: Path, names: Collection[str]) -> None:
+    """Takes only the named files from the archive's root, so that none of its paths is ever used."""
+    room = limits.REPORT_BYTES
+    folder.mkdir()
+    try:
+        with zipfile.ZipFile(archive) as opened:
+            for member in (each for each in opened.infolist() if each.filename in names):
+                room -= member.file_size  # zipfile reads no further than the size that is declared.
+                if room < 0:
+                    raise ApiError(f"it unpacks to more than {limits.megabytes(limits.REPORT_BYTES)}")
+                if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+                    raise ApiError("it is not compressed as GitHub's archives are")
+                opened.extract(member, folder)
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+        raise ApiError(f"the artifact is a damaged archive ({error})") from None
+
+
+class Artifacts:
+    """Those of one name. GitHub lists them in no stated order, and forks' among the repository's own."""
+
+    def __init__(self, job: Job, api: Api, name: str, scratch: Path, files: Collection[str]) -> None:
+        self._job, self._api, self._name, self._scratch, self._files = job, api, name, scratch, files
+        self._expired = False
+
+    def _listed(self) -> Iterator[Json]:
+        for artifact in self._api.items("actions/artifacts", MOST_PAGES, "artifacts", name=self._name):
+            if artifact["name"] == self._name and at(artifact, "workflow_run.id"):
+                yield artifact
+
+    def _fetch(self, artifact: Json) -> Path | None:
+        folder = self._scratch / f"artifact-{int(artifact['id'])}"
+        archive = folder.with_suffix(".zip")
+        if artifact["expired"] or not self._api.download(f"actions/artifacts/{artifact['id']}/zip", archive):
+            self._expired = True
+            return None
+        unpack(archive, folder, self._files)
+        archive.unlink()
+        return folder
+
+    def of_earlier_push(self, pull_request: Json) -> Path | None:
+        """The newest from the pull request's own branch."""
+        head = (at(pull_request, "head.repo.id"), at(pull_request, "head.ref"))
+        own = [
+            artifact
+            for artifact in self._listed()
+            if (at(artifact, "workflow_run.head_repository_id"), at(artifact, "workflow_run.head_branch"))
+            == head
+            and not artifact["expired"]
+        ]
+        return self._fetch(max(own, key=lambda artifact: artifact["id"])) if own else None
+
+    def _is_trusted(self, artifact: Json, workflow: str | None) -> bool:
+        run = self._api.get_if_there(f"actions/runs/{artifact['workflow_run']['id']}")
+        event, path = at(run, "event"), str(at(run, "path") or "").partition("@")[0]
+        # A nightly run usually has a workflow of its own.
+        is_expected = not workflow or not path or Path(path).name == Path(workflow).name or event != "push"
+        return event in TRUSTED_EVENTS and is_expected
+
+    def _candidates(self, branches: list[str]) -> Iterator[Json]:
+        job = self._job
+        for artifact in self._listed():
+            run = artifact["workflow_run"]
+            home = run.get("repository_id") or job.repository_id
+            is_ours = home is not None and run.get("head_repository_id") == home
+            if is_ours and run.get("head_branch") in branches:
+                yield artifact
+
+    def baseline(
+        self, subject: Subject, workflow: str | None, read: Callable[[Path], Baseline]
+    ) -> Baseline | NoBaseline:
+        """That of the commit that the change was made on, or of its nearest ancestor that has one."""
+        try:
+            return self._nearest(subject, workflow, read)
+        except (ApiError, EvalgateError) as error:
+            hint = (
+                " The job needs the permission `actions: read`."
+                if getattr(error, "status", 0) in (403, 404)
+                else ""
+            )
+            said = str(error).replace(f"{self._scratch}/", "").rstrip(".")
+            return NoBaseline(f"The baseline look-up failed: {said}.{hint}", lookup_failed=True)
+
+    def _nearest(
+        self, subject: Subject, workflow: str | None, read: Callable[[Path], Baseline]
+    ) -> Baseline | NoBaseline:
+        by_commit: dict[str, list[Json]] = defaultdict(list)
+        cut_short: ApiError | None = None
+        try:
+            for artifact in self._candidates(subject.branches):
+                by_commit[artifact["workflow_run"]["head_sha"]].append(artifact)
+        except TooManyPages as error:
+            cut_short = error
+        unfit: list[str] = []
+        start = subject.base_commit if by_commit else None
+        for behind, commit in enumerate(subject.history.first_parents(start) if start else ()):
+            for artifact in sorted(by_commit.pop(commit, ()), key=lambda each: -each["id"]):
+                self._expired |= artifact["expired"]
+                if (
+                    not artifact["expired"]
+                    and self._is_trusted(artifact, workflow)
+                    and (folder := self._fetch(artifact))
+                ):
+                    try:
+                        branch = artifact["workflow_run"]["head_branch"]
+                        return replace(read(folder), branch=branch, commit=commit, behind=behind)
+                    except UnfitBaseline as error:
+                        unfit.append(f"That of `{commit[:7]}` cannot serve: {error.why}.")
+            if not by_commit or len(unfit) >= MOST_DOWNLOADS:
+                break
+        if cut_short:
+            raise cut_short
+        why = unfit[0] if unfit else "The last one has expired." if self._expired else ""
+        lacking = (
+            f"No baseline yet: `{next(iter(subject.branches), '')}` has no usable artifact `{self._name}`."
+        )
+        return NoBaseline(" ".join(filter(None, [lacking, why, HOW_TO_GET_ONE])))

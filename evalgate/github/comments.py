@@ -1,0 +1,77 @@
+"""The one comment that a suite has on a pull request."""
+
+import re
+import time
+from functools import cached_property
+
+from evalgate.core.values import Json
+from evalgate.github.api import Api, ApiError
+from evalgate.github.job import Job, at
+
+MOST_PAGES = 100
+TRIES = 3
+ACTIONS_BOT = "github-actions[bot]"
+# Only the second line is read, so that nothing quoted further down can pass for it.
+_STATE = re.compile(
+    r".*\r?\n<!-- evalgate-state head=(?P<head>\w*) run=(?P<run>\d+) accepted=(?P<accepted>\w*) -->"
+)
+
+
+class Comment:
+    def __init__(self, job: Job, api: Api, pull_request: Json, suite: str) -> None:
+        self._job, self._api = job, api
+        self._number, self._head = pull_request["number"], at(pull_request, "head.sha") or ""
+        self._marker = f"<!-- evalgate:{suite} -->"
+
+    @cached_property
+    def _login(self) -> str | None:
+        """Only a person's token may ask who it is."""
+        login: str | None = at(self._api.get_if_there("/user"), "login")
+        return login
+
+    def _is_ours(self, comment: Json) -> bool:
+        author = at(comment, "user.login")
+        if self._login:
+            return bool(author == self._login)
+        is_an_app = at(comment, "user.type") == "Bot" and _STATE.match(comment["body"])
+        return author == ACTIONS_BOT or bool(is_an_app)
+
+    def find(self) -> Json:
+        comments = self._api.items(f"issues/{self._number}/comments", MOST_PAGES)
+        marked = (each for each in comments if (each.get("body") or "").startswith(self._marker))
+        return next(filter(self._is_ours, marked), None)
+
+    def says_accepted(self) -> bool:
+        """Whether an earlier run saw the label being added on this very commit."""
+        state = _STATE.match(at(self.find(), "body") or "")
+        return bool(state and state["accepted"] == self._head)
+
+    def _is_stale(self, existing: Json) -> bool:
+        live_head = at(self._api.get_if_there(f"pulls/{self._number}"), "head.sha")
+        if live_head and self._head and live_head != self._head:
+            return True
+        state = _STATE.match(at(existing, "body") or "")
+        is_overtaken = bool(state and state["head"] == self._head and int(state["run"]) > self._job.run_id)
+        return is_overtaken and self._job.attempt == 1
+
+    def post(self, text: str, *, accepted: bool) -> bool:
+        """False if a newer run has the word."""
+        state = f"head={self._head} run={self._job.run_id} accepted={self._head if accepted else ''}"
+        body = {"body": f"{self._marker}\n<!-- evalgate-state {state} -->\n{text}"}
+        for tries_left in reversed(range(TRIES)):
+            # Looked up each time, since a request that failed may have created it all the same.
+            existing = self.find()
+            if self._is_stale(existing):
+                return False
+            try:
+                if existing:
+                    self._api.send("PATCH", f"issues/comments/{existing['id']}", body)
+                else:
+                    self._api.send("POST", f"issues/{self._number}/comments", body)
+                break
+            except ApiError as error:
+                was_deleted = existing and error.status == 404
+                if not tries_left or (error.status and error.status < 500 and not was_deleted):
+                    raise
+                time.sleep(1)
+        return True

@@ -1,0 +1,38 @@
+"""Whether the accept label counts. It does for the head commit that it was added on, and for no later one."""
+
+from evalgate.core.values import Json
+from evalgate.core.verdict import ACCEPT_LABEL
+from evalgate.github.api import Api
+from evalgate.github.comments import Comment
+from evalgate.github.job import Job, at
+
+MOST_PAGES = 30
+
+
+def _head_when_labelled(api: Api, pull_request: Json) -> str | None:
+    """GitHub does not say, but the last run before then does. A commit's own date could be forged."""
+    added = [
+        event["created_at"]
+        for event in api.items(f"issues/{pull_request['number']}/events", MOST_PAGES)
+        if event.get("event") == "labeled" and at(event, "label.name") == ACCEPT_LABEL
+    ]
+    if not added:
+        return None
+    found = api.get("actions/runs", branch=at(pull_request, "head.ref"), event="pull_request", per_page=100)
+    earlier = [
+        run
+        for run in found["workflow_runs"]
+        if run["created_at"] <= max(added)
+        and at(run, "head_repository.id") == at(pull_request, "head.repo.id")
+    ]
+    return str(max(earlier, key=lambda run: run["created_at"])["head_sha"]) if earlier else None
+
+
+def is_accepted(job: Job, api: Api, pull_request: Json, comment: Comment) -> bool:
+    if at(job.event, "action") == "labeled" and at(job.event, "label.name") == ACCEPT_LABEL:
+        return True
+    # A job that is run again has the labels of its first time.
+    current = api.get_if_there(f"pulls/{pull_request['number']}") if job.attempt > 1 else None
+    if all(label["name"] != ACCEPT_LABEL for label in at(current or pull_request, "labels") or ()):
+        return False
+    return comment.says_accepted() or _head_when_labelled(api, pull_request) == at(pull_request, "head.sha")

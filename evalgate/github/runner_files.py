@@ -1,0 +1,47 @@
+"""What a step tells the runner: outputs, the job summary and annotations."""
+
+import os
+from collections.abc import Mapping
+
+from evalgate.render.escaping import for_log, one_line
+
+MOST_ANNOTATIONS = 10
+
+
+def _escaped(text: str, also: str = "") -> str:
+    for character in f"%\r\n{also}":
+        text = text.replace(character, f"%{ord(character):02X}")
+    return text
+
+
+def annotate(level: str, message: str, title: str, file: str | None = None) -> None:
+    properties = {"file": file, "title": title}
+    given = ",".join(
+        f"{key}={_escaped(one_line(text, 200), ':,')}" for key, text in properties.items() if text
+    )
+    print(f"::{level} {given}::{_escaped(for_log(message)[:4000])}", flush=True)
+
+
+class RunnerFiles:
+    def __init__(self, environment: Mapping[str, str]) -> None:
+        self._outputs, self._summary = (
+            environment.get("GITHUB_OUTPUT"),
+            environment.get("GITHUB_STEP_SUMMARY"),
+        )
+
+    def set_outputs(self, outputs: Mapping[str, str]) -> None:
+        end = f"evalgate-{os.urandom(8).hex()}"
+        lines = (
+            f"{name}={value}\n" if value.isprintable() else f"{name}<<{end}\n{value}\n{end}\n"
+            for name, value in outputs.items()
+        )
+        _append(self._outputs, "".join(lines))
+
+    def add_summary(self, markdown: str) -> None:
+        _append(self._summary, markdown + "\n")
+
+
+def _append(path: str | None, text: str) -> None:
+    if path:
+        with open(path, "a", encoding="utf-8", errors="replace") as file:
+            file.write(text)

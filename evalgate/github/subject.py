@@ -1,0 +1,90 @@
+"""What an event asks to have evaluated: which pull request, made on which commit of which branch."""
+
+import re
+from functools import cached_property
+from typing import Literal
+
+from evalgate.core.errors import EvalgateError
+from evalgate.core.values import Json
+from evalgate.github.api import Api, ApiError
+from evalgate.github.history import History
+from evalgate.github.job import PULL_REQUEST_EVENTS, Job, at
+from evalgate.system.git import commit_of
+
+
+class Subject:
+    def __init__(self, job: Job, api: Api) -> None:
+        self._job, self._api = job, api
+        self.history = History(api, job.workspace)
+
+    @property
+    def kind(self) -> Literal["pull_request", "push", "schedule"]:
+        name = self._job.event_name
+        if at(self._job.event, "pull_request") or name in (
+            *PULL_REQUEST_EVENTS,
+            "merge_group",
+            "workflow_run",
+        ):
+            return "pull_request"
+        return "push" if name == "push" else "schedule"
+
+    @cached_property
+    def pull_request(self) -> Json:
+        """As the event has it, or as GitHub has it now where the event names none."""
+        event = self._job.event
+        if queued := re.search(r"/pr-(\d+)-\w+$", at(event, "merge_group.head_ref") or ""):
+            return self._api.get_if_there(f"pulls/{queued[1]}")
+        if run := at(event, "workflow_run"):
+            # A fork's run lists no pull request, and a number in its artifact could be anyone's.
+            owner = (
+                at(run, "head_repository.owner.login")
+                or str(at(run, "head_repository.full_name")).split("/")[0]
+            )
+            found = self._api.items("pulls", 3, state="open", head=f"{owner}:{run['head_branch']}")
+            return next((pull for pull in found if at(pull, "head.sha") == run["head_sha"]), None)
+        return at(event, "pull_request")
+
+    @property
+    def branches(self) -> list[str]:
+        """Those whose pushes may give the baseline, the target first."""
+        event = self._job.event
+        target = at(event, "merge_group.base_ref") or at(self.pull_request, "base.ref") or self._job.branch
+        names = [target, at(self.pull_request, "stack.base.ref"), at(event, "repository.default_branch")]
+        return list(dict.fromkeys(name.removeprefix("refs/heads/") for name in names if name))
+
+    @cached_property
+    def base_commit(self) -> str | None:
+        job = self._job
+        if base := at(job.event, "merge_group.base_sha"):
+            return str(base)
+        if self.kind == "schedule":
+            return job.sha
+        if self.kind == "push":
+            before = at(job.event, "before") or ""
+            return next(iter(self.history.parents(job.sha)), before if before.strip("0") else None)
+        pull = self.pull_request
+        stated: str | None = at(pull, "base.sha")  # It can lag behind the branch by hours.
+        head = at(pull, "head.sha")
+        if stated and head and job.sha != head == commit_of(job.workspace):
+            # The head was checked out, not the test merge.
+            compared = self._api.get_if_there(f"compare/{stated}...{head}", per_page=1)
+            return at(compared, "merge_base_commit.sha") or stated
+        merge = job.sha if job.event_name == "pull_request" else at(pull, "merge_commit_sha")
+        parents = self.history.parents(merge) if merge and merge != head else []
+        return parents[0] if len(parents) > 1 else stated
+
+    def base_commit_if_known(self) -> str | None:
+        try:
+            return self.base_commit if self.kind == "pull_request" else None
+        except ApiError:
+            return None
+
+    def check_is_for_a_pull_request(self) -> None:
+        if self._job.event_name == "workflow_run" and at(self._job.event, "workflow_run.event") not in (
+            None,
+            *PULL_REQUEST_EVENTS,
+        ):
+            raise EvalgateError(
+                "Under workflow_run, only a pull request's report can be posted. Give the job "
+                "`if: github.event.workflow_run.event == 'pull_request'`."
+            )

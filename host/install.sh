@@ -1,0 +1,34 @@
+#!/usr/bin/env bash
+# Installs evalgate into an environment of its own, and leaves the job's as it is.
+set -euo pipefail
+
+source_folder=$(cd "$(dirname "$0")/.." && pwd)
+
+python=
+for candidate in python3 python3.13 python3.12 python3.11 "${RUNNER_TOOL_CACHE:-/opt/hostedtoolcache}"/Python/3.*/*/bin/python3; do
+  if "$candidate" -c 'import ensurepip, sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
+    python=$candidate
+    break
+  fi
+done
+if [[ -z $python ]]; then
+  echo "::error title=evalgate::The runner has no Python 3.11 or later. Add actions/setup-python before this step."
+  exit 2
+fi
+
+requirements=(--requirement "$source_folder/requirements/base.txt")
+read -ra extras <<<"$(tr ',\n' '  ' <<<"${EXTRAS:-}")"
+for extra in ${extras[@]+"${extras[@]}"}; do
+  if [[ ! $extra =~ ^(langsmith|ray|redis)$ ]]; then
+    echo "::error title=evalgate::The input extras takes langsmith, ray and redis."
+    exit 2
+  fi
+  requirements+=(--requirement "$source_folder/requirements/$extra.txt")
+done
+
+environment=$(mktemp -d "${RUNNER_TEMP:-/tmp}/evalgate-env.XXXXXX")
+unset PYTHONPATH PYTHONHOME PIP_USER PIP_TARGET PIP_PREFIX
+"$python" -m venv "$environment"
+"$environment/bin/python" -m pip install --quiet --disable-pip-version-check --no-compile "${requirements[@]}"
+echo "$source_folder" >"$("$environment/bin/python" -c 'import sysconfig; print(sysconfig.get_path("purelib"))')/evalgate.pth"
+echo "python=$environment/bin/python" >>"$GITHUB_OUTPUT"
