@@ -46,7 +46,9 @@ def _json_rows(text: str, name: str, *, one_a_line: bool) -> Iterator[Row]:
             if line[0].strip():
                 yield f"{name}:{number}", parse_json(line[0], name, number)
         return
-    value = parse_json(text, name) if text.strip() else []
+    if not text.strip():
+        return
+    value = parse_json(text, name)
     if isinstance(value, list):
         yield from zip((f"{name}:{line}" for line in item_lines(text, text.index("["))), value, strict=True)
     elif key := _list_key(value):

@@ -157,6 +157,8 @@ def parse_yaml(text: str, name: str) -> Document:
     except yaml.MarkedYAMLError as error:
         mark = error.context_mark if "end of stream" in str(error.problem) else error.problem_mark
         builder.line = mark.line + 1 if mark else builder.line
+        if "nesting depth" in str(error.problem):
+            raise builder.error(f"nested more than {limits.NESTING} levels deep. Flatten it.") from None
         raise builder.error(
             f"this is not valid YAML: {error.problem}. Indent with spaces, close every quote and bracket, "
             "and put text that holds ': ' or begins with a symbol in single quotes."

@@ -1,0 +1,56 @@
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from tests.support.github_server import GitHub, Repository
+from tests.support.model_server import ModelServer
+from tests.support.project import Project
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=100)
+settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("EVALGATE_NO_SKIPS"):
+        report.outcome, report.longrepr = "failed", f"No test may skip here: {report.longrepr}"
+    return report
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project(tmp_path / "project")
+
+
+@pytest.fixture
+def model(project):
+    with ModelServer() as server:
+        project.env |= server.variables
+        yield server
+
+
+@pytest.fixture
+def github():
+    with GitHub() as server:
+        yield server
+
+
+@pytest.fixture
+def repository(project, github):
+    return Repository(project, github)
+
+
+@pytest.fixture
+def data():
+    if not os.environ.get("EVALGATE_TEST_DATA"):
+        pytest.skip("EVALGATE_TEST_DATA does not name the folder of public data")
+    return Path(os.environ["EVALGATE_TEST_DATA"])
+
+
+@pytest.fixture
+def program():
+    return lambda name: shutil.which(name) or pytest.skip(f"{name} is not installed")

@@ -1,0 +1,109 @@
+import pytest
+
+from tests.support.project import numbered
+
+LIMIT = {"max_regression": 0.05}
+BOTH = [{"type": "exact_match"}, {"type": "regex", "pattern": "."}]
+
+
+def test_added_removed_and_edited_cases_are_listed_and_bring_no_gain(project):
+    project.recorded([True, True, False, False], gate=LIMIT).run(out="base")
+    cases = [
+        *numbered(2),
+        {"id": "c2", "input": "c2", "expected": "no"},
+        {"id": "new", "input": "x", "expected": "x"},
+    ]
+    run = project.recorded([True] * 4, cases, gate=LIMIT).run("--baseline", "base").exits(0)
+    listed = {key: run.verdict[key] for key in ("regression", "improved", "added", "removed", "changed")}
+    assert listed == {"regression": 0, "improved": [], "added": ["new"], "removed": ["c3"], "changed": ["c2"]}
+    assert "1 case removed: c3" in run.summary
+
+
+@pytest.mark.parametrize(
+    "change", ["scorers.0.weight=9", "threshold=0.2", "scorers.1.pattern=c", "scorers.0.required=true"]
+)
+def test_a_change_to_the_scoring_is_applied_to_the_baseline_too(project, change):
+    project.recorded([True, False], scorers=BOTH, gate=LIMIT).run(out="base")
+    run = project.run("--baseline", "base", "--set", change).exits(0, "baseline")
+    assert (run.verdict["regression"], run.verdict["regressed"], run.verdict["improved"]) == (0, [], [])
+
+
+def test_a_swapped_judge_scores_the_baseline_again_and_hides_no_regression(project, model):
+    model.answer = lambda call: call.verdict(2 if call.body["model"] == "kind" and call.graded != "no" else 1)
+    judged = {"scorers": [{"type": "correctness"}], "gate": LIMIT}
+    project.recorded([True, True], judge="openai/harsh", **judged).run(out="base")
+    model.take_calls()
+    run = project.recorded([True, False], judge="openai/kind", **judged).run("--baseline", "base").exits(1)
+    assert (run.verdict["regressed"], run.verdict["improved"], len(model.requests)) == (["c1"], [], 3)
+    assert "was edited, or its judge" in run.summary
+    assert (
+        project.evalgate("gate", run.folder, "--baseline", "base", out="again").exits(1).verdict
+        == run.verdict
+    )
+
+
+def test_an_edit_to_a_scorers_code_is_noticed_and_one_to_its_neighbour_is_not(project):
+    app = "def answer(text):\n    return text\ndef check(output, case):\n    return 0.5\n"
+    project.suite(app=app, scorers=[{"type": "python", "function": "app:check"}], gate=LIMIT).run(out="base")
+    project.edit("app.py", "return text", "return text + '!'")
+    assert project.run("--baseline", "base").verdict["weakened"] == []
+    project.edit("app.py", "0.5", "1.0")
+    verdict = project.run("--baseline", "base").verdict
+    assert (verdict["weakened"], verdict["regression"]) == (["the scorer python was edited"], 0)
+
+
+def test_a_scorer_that_needs_the_old_folder_is_left_out_of_both_sides(project):
+    settings = {"target": {"command": "cat", "isolation": "cleanroom"}, "gate": LIMIT}
+    project.suite(**settings).run(out="base")
+    project.suite(scorers=[{"type": "exact_match"}, {"type": "command", "command": "false"}], **settings)
+    assert project.run("--baseline", "base").exits(0, "could not be scored again").verdict["regression"] == 0
+
+
+@pytest.mark.parametrize(
+    ("change", "said"),
+    [
+        ("gate.min_pass_rate=0.1", "min_pass_rate went from 0.5 to 0.1"),
+        ("gate.max_regression=", "max_regression of 0.05 was removed"),
+        ("gate.protect=false", "protect was switched off"),
+        ("gate.max_skipped=0.5", "max_skipped went from"),
+        ("gate.tags.a={warn: true}", "tags.a now only warns"),
+        ("gate.tags.a={max_regression: 0.9}", "tags.a.max_regression went from"),
+        ("threshold=0.1", "threshold went from"),
+        ("scorers=[{type: exact_match}]", "regex was removed"),
+        ("cases=[{id: c0, input: c0, expected: c0, tags: a}]", "1 case removed"),
+    ],
+)
+def test_a_protected_suite_cannot_be_weakened_until_that_is_accepted(project, change, said):
+    gate = LIMIT | {"min_pass_rate": 0.5, "protect": True, "tags": {"*": LIMIT}}
+    project.recorded([True, True], numbered(2, tags=["a"]), scorers=BOTH, gate=gate).run(out="base")
+    run = project.run("--baseline", "base", "--set", change).exits(1, said)
+    assert run.rules == ["protect"]
+    assert "accepted" in project.run("--baseline", "base", "--set", change, "--accept").exits(0).summary
+
+
+def test_a_stricter_suite_is_no_weakening(project):
+    project.recorded([True], gate=LIMIT | {"protect": True}).run(out="base")
+    project.recorded(
+        [True, True], scorers=BOTH, gate={"max_regression": 0, "min_pass_rate": 1, "protect": True}
+    )
+    assert project.run("--baseline", "base").exits(0).verdict["weakened"] == []
+
+
+def test_a_corrupt_or_unrelated_baseline_is_no_silent_pass(project):
+    base = project.recorded([True], gate=LIMIT | {"missing_baseline": "fail"}).run(out="base")
+    project.write("cut.json", base.text("report.json")[:-30])
+    project.run("--baseline", "cut.json").exits(2, "cut.json is damaged")
+    project.run("--baseline", "nowhere").exits(2, "cannot be read")
+    project.recorded(
+        [True], [{"id": "x", "input": "x", "expected": "x"}], gate=LIMIT | {"missing_baseline": "fail"}
+    )
+    assert project.run("--baseline", "base").exits(1, "shares no case").rules == ["missing_baseline"]
+
+
+def test_the_trend_is_carried_along_and_bounded(project):
+    project.recorded([True] * 30, gate=LIMIT).run()
+    for broken in range(1, 24):
+        project.recorded([False] * broken + [True] * (30 - broken), gate=LIMIT)
+        run = project.run("--baseline", "evalgate-out/default").exits(0)
+    assert len(run.facts["history"]) == 20
+    assert "0.900 → 0.233" in run.summary

@@ -1,0 +1,114 @@
+import pytest
+
+from tests.support.github_server import BOT, FORK, refusal
+
+MARKER = "<!-- evalgate:default -->"
+LABEL = "evalgate-accept"
+
+
+@pytest.fixture(autouse=True)
+def _regression(project, repository):
+    project.recorded([True] * 4, gate={"max_regression": 0.05})
+    repository.push()
+    project.recorded([False] + [True] * 3, gate={"max_regression": 0.05})
+
+
+@pytest.mark.parametrize(
+    "author", [BOT, {"login": "our-app[bot]", "type": "Bot"}, {"login": "ci", "type": "User"}]
+)
+def test_ours_is_found_on_any_page_and_no_one_elses_is_touched(repository, github, author):
+    github.author = author
+    for user in [{"login": "visitor", "type": "User"}] * 250 + [{"login": "other[bot]", "type": "Bot"}]:
+        github.add_comment(f"{MARKER}\nforged", user)
+    for _ in range(2):
+        repository.pull_request().exits(1)
+    assert ["forged" in comment["body"] for comment in github.comments] == [True] * 251 + [False]
+
+
+def test_two_suites_have_two_comments_and_two_baselines(project, repository, github):
+    for name, outputs in (("faq", [True]), ("faq-de", [False])):
+        project.recorded(outputs, name=name, gate={"max_regression": 0})
+        repository.push()
+    for name in ("faq-de", "faq") * 2:
+        project.recorded([False], name=name, gate={"max_regression": 0})
+        repository.pull_request().exits(1 if name == "faq" else 0)
+    assert [c["body"].partition("\n")[0] for c in github.comments] == [
+        "<!-- evalgate:faq-de -->",
+        "<!-- evalgate:faq -->",
+    ]
+
+
+def test_a_read_only_token_changes_no_verdict(repository, github):
+    github.interfere = lambda request, route: request.method != "GET" and refusal(403)
+    step = repository.pull_request(repository.open_or_update(repository=FORK)).exits(
+        1, "::warning", "could not be posted"
+    )
+    assert "quality regressed" in step.job_summary
+
+
+def test_a_502_after_the_comment_was_created_makes_no_duplicate(repository, github):
+    github.interfere = lambda request, route: (
+        request.method == "POST" and github.add_comment(request.body["body"], BOT) and refusal(502)
+    )
+    repository.pull_request().exits(1)
+    assert len(github.comments) == 1
+
+
+def test_a_stale_run_leaves_the_comment_alone(project, repository, github):
+    old = repository.open_or_update()
+    repository.pull_request().exits(1)
+    project.recorded([True] * 4, gate={"max_regression": 0.05})
+    repository.pull_request(old).exits(0, "A newer run")
+    assert "regressed**" in github.comments[0]["body"]
+    assert "❌" in github.comments[0]["body"]
+
+
+def test_a_broken_configuration_replaces_the_comment(project, repository, github):
+    project.recorded([True], name="faq")
+    repository.pull_request().exits(0)
+    project.write("eval.yml", "name: faq\ncases: [unclosed\n")
+    step = repository.pull_request().exits(2, "::error")
+    [comment] = github.comments
+    assert "faq: could not run" in comment["body"]
+    assert (step.outputs["verdict"], (project.path / "evalgate-out/faq/report.json").exists()) == ("", False)
+
+
+@pytest.mark.parametrize("can_comment", [True, False])
+def test_the_label_counts_for_the_commit_that_it_was_added_on(repository, github, can_comment):
+    def merge_queue():
+        group = {"head_ref": "refs/heads/gh-readonly-queue/main/pr-7-abc", "base_ref": "refs/heads/main"}
+        sha, group = repository.commit(repository.tips["main"]), group | {"base_sha": repository.tips["main"]}
+        return repository.start(
+            github.add_run("merge_group", sha, "queue"), sha, "queue", {"merge_group": group}, {}
+        )
+
+    github.interfere = lambda request, route: not can_comment and request.method != "GET" and refusal(403)
+    repository.pull_request().exits(1, LABEL)
+    merge_queue().exits(1)
+    assert "was accepted" in repository.pull_request(github.pull, label=LABEL).exits(0).job_summary
+    repository.pull_request(github.pull, label="documentation").exits(0)
+    merge_queue().exits(0)
+    repository.pull_request().exits(1)
+    repository.pull_request(github.pull, label="bug").exits(1)
+    merge_queue().exits(1)
+
+
+def test_a_forks_report_is_posted_by_a_second_workflow_that_runs_nothing(project, repository, github):
+    fork = repository.pull_request(repository.open_or_update(repository=FORK), comment="false")
+    assert not github.comments
+    fork.folder.rename(project.path / "download")
+    project.suite(target={"command": "touch ran"})
+    event = {"workflow_run": fork.run | {"head_repository": {"id": FORK, "owner": {"login": "visitor"}}}}
+
+    def post(**inputs):
+        run = github.add_run(
+            "workflow_run", repository.tips["main"], "main", path=".github/workflows/comment.yml"
+        )
+        return repository.start(run, run["head_sha"], "refs/heads/main", event, inputs)
+
+    post(reports="download").exits(1)
+    assert "quality regressed" in github.comments[0]["body"]
+    project.edit("download/report.json", '"suite": "default"', '"suite": "other"')
+    post(reports="download").exits(2, "not of 'default'")
+    post().exits(2, "nothing is run")
+    assert not (project.path / "ran").exists()

@@ -1,0 +1,25 @@
+from tests.support.project import numbered
+
+LIMIT = {"gate": {"max_regression": 0.05}}
+WORSE = "def answer(text):\n    return 'no'\n"
+
+
+def test_a_laptop_compares_with_a_commit(project):
+    commit = project.suite(numbered(3), **LIMIT).commit()
+    project.write("app.py", WORSE)
+    run = project.run("--base", "main").exits(1, f"against main at {commit[:7]}")
+    assert run.verdict["regression"] == 1
+    assert (project.git("status", "--short"), project.git("worktree", "list").count("\n")) == ("M app.py", 0)
+    assert not project.leftovers()
+    project.run("--base", "nowhere").exits(2, "not in this repository")
+
+
+def test_the_change_that_adds_the_suite_is_compared_with_the_old_code(project):
+    project.write("app.py", "def answer(text):\n    return text\n")
+    project.commit()
+    assert project.suite(app=WORSE, **LIMIT).run("--base", "HEAD").exits(1).verdict["regressed"] == ["c0"]
+
+
+def test_a_committed_report_serves_as_the_baseline(project):
+    project.write("good.json", project.suite(**LIMIT).run().text("report.json"))
+    assert project.suite(app=WORSE, baseline="good.json", **LIMIT).run().exits(1).rules == ["max_regression"]

@@ -1,0 +1,108 @@
+import math
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from evalgate import Case, run_eval
+
+SEARCH, BOOK = {"name": "search", "arguments": {"to": "Oslo", "day": 3}}, {"name": "book", "arguments": {}}
+CALLED = {"output": "Done.", "tool_calls": [SEARCH, BOOK]}
+
+
+def result_of(scorer, output, expected=None):
+    return run_eval([Case(input="q", expected=expected)], lambda _: output, [scorer]).results[0]
+
+
+@pytest.mark.parametrize(
+    ("kind", "options", "output", "expected", "score"),
+    [
+        ("exact_match", {}, " PARIS\n", "Paris", 1),
+        ("exact_match", {"case_sensitive": True}, "PARIS", "Paris", 0),
+        ("exact_match", {}, "b", ["a", "b"], 1),
+        ("exact_match", {}, "true", True, 1),
+        ("exact_match", {}, "0", 0, 1),
+        ("exact_match", {"extract": r"^Answer: (\w+)$"}, "Hm.\nAnswer: b\nAnswer: c", "b", 1),
+        ("includes", {}, "It is in Paris.", "paris", 1),
+        ("includes", {"value": "Rome"}, "It is in Paris.", "paris", 0),
+        ("includes", {"negate": True}, "It is in Paris.", "Rome", 1),
+        ("includes", {"negate": True, "extract": "x(y)"}, "It is in Paris.", "Rome", 0),
+        ("regex", {"pattern": r"\d{3}"}, "room 101.", None, 1),
+        ("similarity", {}, " kitten", "sitting", 4 / 7),
+        ("token_f1", {}, "The cat sat.", "a cat stood", 0.5),
+        ("number", {}, "From 3 it fell to -1,234.50.", -1234.5, 1),
+        ("number", {"tolerance": 0.1}, "about 3.1", "3", 1),
+        ("number", {"negate": True}, "no idea", 3, 0),
+        ("json_field", {"field": "a.b"}, 'Sure {so}:\n```json\n{"a": {"b": 2}}\n```', 2, 1),
+        ("json_field", {"field": "a"}, {"a": "x"}, "y", 0),
+        ("json_field", {"field": "a", "negate": True}, "no JSON", "y", 0),
+        ("json_schema", {"schema": {"required": ["a"]}}, '{"a": 1}', None, 1),
+        ("json_schema", {"schema": {"required": ["a"]}}, '{"b": 1}', None, 0),
+        ("tool_calls", {"calls": ["book", {"name": "search", "arguments": {"to": "Oslo"}}]}, CALLED, None, 1),
+        ("tool_calls", {"calls": ["book", "search"], "ordered": True}, CALLED, None, 0.5),
+        ("tool_calls", {"calls": ["book", "book"]}, CALLED, None, 0.5),
+        (
+            "tool_calls",
+            {"calls": [SEARCH | {"arguments": {"day": 3}}], "arguments": "exact"},
+            CALLED,
+            None,
+            0,
+        ),
+        ("tool_calls", {"forbidden": ["book"]}, CALLED, None, 0),
+        ("tool_calls", {"calls": ["book"], "max_calls": 1}, CALLED, None, 0),
+        ("tool_calls", {"forbidden": ["book"]}, "No calls were seen.", None, 0),
+    ],
+)
+def test_score(kind, options, output, expected, score):
+    result = result_of({"type": kind, **options}, output, expected)
+    assert (result.score, result.error) == (pytest.approx(score), None)
+
+
+@pytest.mark.parametrize(
+    ("returned", "score", "status"),
+    [
+        (True, 1, "passed"),
+        ({"score": 0.5, "reason": "half"}, 0.5, "failed"),
+        (7, 1, "passed"),
+        (-1, 0, "failed"),
+        (math.nan, 0, "failed"),
+        (math.inf, 0, "error"),
+        ("yes", 0, "error"),
+        (None, 0, "error"),
+    ],
+)
+def test_what_a_function_returns(returned, score, status):
+    result = result_of(lambda output, case: returned, "out")
+    assert (result.score, result.status, result.output) == (score, status, "out")
+
+
+@given(st.integers(-(10**12), 10**12), st.sampled_from(["{}", "{:,}", "${:,}.", "({})"]))
+def test_any_whole_number_is_found_at_the_end(number, pattern):
+    assert result_of({"type": "number"}, f"Step 1 gives {pattern.format(number)}", number).score == 1
+
+
+def test_weights_add_up_without_float_error(project):
+    values = {"a": ("c0", 0.7), "b": ("c0", 0.1), "c": ("x", 0.2), "d": ("x", 0)}
+    scorers = [{"type": "includes", "name": name, "value": v, "weight": w} for name, (v, w) in values.items()]
+    assert project.suite(scorers=scorers, threshold=0.8).run().exits(0).result["score"] == 0.8
+    project.run("--set", "scorers.3.required=true").exits(1)
+
+
+def test_own_scorers_see_the_whole_case(project):
+    project.write(
+        "checks.py",
+        "def same(output, case):\n    return {'score': output == case.expected, 'reason': case.id}",
+    )
+    reads = "python -c \"import json, sys; d = json.load(sys.stdin); sys.exit(d['output'] != d['case']['expected'])\""
+    scorers = [{"type": "python", "function": "checks:same"}, {"type": "command", "command": reads}]
+    cases = [{"id": "a", "input": "x", "expected": "x"}, {"id": "b", "input": "x", "expected": "y"}]
+    first, second = project.suite(cases, scorers=scorers).run().exits(1).results
+    assert (first["scores"], second["scores"]) == ({"python": 1, "command": 1}, {"python": 0, "command": 0})
+    assert second["details"]["python"]["reason"] == "b"
+
+
+def test_a_scorer_that_raises_keeps_the_output(project):
+    project.write("checks.py", "def broken(output, case):\n    raise KeyError('x')")
+    result = project.suite(scorers=[{"type": "python", "function": "checks:broken"}]).run().exits(1).result
+    assert (result["status"], result["output"]) == ("error", "c0")
+    assert "KeyError" in result["error"]

@@ -1,0 +1,30 @@
+"""Reports made straight from scores, for tests of what comes after a run."""
+
+from evalgate.core.baseline import Baseline, NoBaseline
+from evalgate.core.facts import Facts
+from evalgate.core.outcome import Occasion
+from evalgate.core.report import Report, Result, Settings
+from evalgate.core.rules import Rules
+from evalgate.core.trial import ScorerInfo, Trial
+from evalgate.gating.gate import Gate
+
+SCORERS = {"quality": ScorerInfo("fingerprint")}
+
+
+def _trial(score):
+    return Trial(fault=score, error=score) if isinstance(score, str) else Trial("output", {"quality": score})
+
+
+def report_of(scores, tags_of=lambda number: (), max_repeats=1, **rules):
+    """For each case a score, a fault's name, or a list of those with one for each trial."""
+    every = [each if isinstance(each, list) else [each] for each in scores]
+    results = [
+        Result(f"c{n}", "input", None, tags_of(n), "case", SCORERS, 0.7, list(map(_trial, trials)))
+        for n, trials in enumerate(every)
+    ]
+    return Report("default", Settings(0.7, 1, max_repeats, Rules(**rules)), SCORERS, results)
+
+
+def gate_of(report, baseline=None, kind="local", accepted=False):
+    baseline = Baseline(baseline) if isinstance(baseline, Report) else baseline or NoBaseline()
+    return Gate(report, Facts(), baseline, Occasion(kind, accepted))

@@ -1,0 +1,50 @@
+import asyncio
+
+import pytest
+
+from evalgate import Case, EvalgateError, gate, run_eval
+
+CASES = [Case(id="a", input="1", expected="2"), {"id": "b", "input": "2", "expected": "4", "tags": ["even"]}]
+EXACT = [{"type": "exact_match"}]
+
+
+def double(text):
+    return str(int(text) * 2)
+
+
+def test_functions_and_mappings_score_together():
+    def short(output, case):
+        return case.id == "a"
+
+    report = run_eval(CASES, target=double, scorers=[*EXACT, short], weights={"exact_match": 3})
+    assert ([result.score for result in report.results], report.by_scorer["short"]) == ([1, 0.75], 0.5)
+    assert gate(report, min_pass_rate=1).ok
+    assert [reason.rule for reason in gate(report, min_mean_score=0.9).reasons] == ["min_mean_score"]
+
+
+def test_a_baseline_is_a_report_or_a_folder(tmp_path):
+    good = run_eval(CASES, double, EXACT, out=tmp_path)
+    worse = run_eval(CASES, lambda text: "2", EXACT)
+    for baseline in (good, tmp_path):
+        assert gate(worse, baseline=baseline, max_regression=0.1).regression == 0.5
+    assert gate(worse, baseline=good, max_regression=0.5).warnings == []
+
+
+def test_it_works_within_a_running_loop_with_an_async_target():
+    async def flaky(text, case):
+        tried.append(case.id)
+        return double(text) if tried.count(case.id) > 1 else 1 / 0
+
+    async def notebook():
+        return run_eval(CASES, flaky, EXACT, retries=1)
+
+    tried = []
+    assert asyncio.run(notebook()).passed == 2
+
+
+@pytest.mark.parametrize(
+    "options", [{"weights": {"exact": 1}}, {"weights": {"exact_match": -1}}, {"threshold": 70}, {"repeat": 2}]
+)
+def test_a_mistake_raises(options):
+    with pytest.raises(EvalgateError):
+        run_eval(CASES, double, EXACT, **options)
