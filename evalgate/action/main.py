@@ -74,9 +74,9 @@ class Step:
         artifacts = Artifacts(
             self._job, self._api, f"evalgate-{self._suite}", self._scratch, (REPORT, FACTS, RECORDINGS)
         )
-        return artifacts.baseline(
-            self._subject, self._inputs.baseline_workflow or self._job.workflow, read_baseline
-        )
+        # A nightly run has a workflow of its own, and is compared with that of the pushes.
+        own = None if self._subject.kind == "schedule" else self._job.workflow
+        return artifacts.baseline(self._subject, self._inputs.baseline_workflow or own, read_baseline)
 
     def _earlier_recordings(self) -> Path | None:
         if not self._pull_request:

@@ -38,6 +38,11 @@ class ScorerInfo:
     weight: NotNegative = 1.0
     required: Share | None = None
     judged: bool = False
+    before_extract: str | None = None  # With `extract`, the fingerprint that it would have without.
+
+    def differs_only_in_extract(self, other: "ScorerInfo") -> bool:
+        ours, theirs = self.before_extract or self.fingerprint, other.before_extract or other.fingerprint
+        return ours == theirs and self.fingerprint != other.fingerprint
 
 
 Scorers: TypeAlias = Mapping[str, ScorerInfo]

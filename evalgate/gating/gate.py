@@ -153,6 +153,11 @@ class Gate:
                 f"The baseline could not be scored again with {listed(pairing.left_out_scorers)}, "
                 "so the comparison leaves that out on both sides."
             )
+        elif pairing.reformatted:
+            yield (
+                f"`extract` of {listed(pairing.reformatted)} changed. Where an output changed too, "
+                "the baseline keeps the better of its scores under the old and the new one."
+            )
         elif pairing.rescored:
             yield "The scorers changed, so the baseline's outputs were scored again with today's."
         elif pairing.recomputed:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from evalgate.core.report import Report, Result, Totals
+from evalgate.core.report import Report, Result
 from evalgate.core.rules import EACH, Limits, Rules, SliceLimits
 from evalgate.core.trial import Grade, at_least, mean
 from evalgate.core.verdict import Check, Noise, State, Unit, figure
@@ -177,11 +177,7 @@ class Findings:
         if not at_least(estimate.highest + allowance, limit):
             state, message = "broken", f"{below}."
             if part is self._whole and self.rules.every_case_must_pass:
-                failing = Totals.of(part.results)
-                message = (
-                    f"{failing.passed:,} of {failing.total:,} cases passed ({figure(actual, unit, limit)} of "
-                    "trials). With no limits under `gate`, every case must pass."
-                )
+                message += " With no limits under `gate`, every case must pass."
         elif not at_least(estimate.lowest + allowance, limit):
             state = "undecided"
             message = (

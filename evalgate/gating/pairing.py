@@ -44,6 +44,7 @@ class Pairing:
     removed: list[str] = field(default_factory=list)
     changed: list[str] = field(default_factory=list)
     left_out_scorers: dict[str, None] = field(default_factory=dict)
+    reformatted: dict[str, None] = field(default_factory=dict)
     recomputed: bool = False
     rescored: bool = False
 
@@ -63,6 +64,13 @@ class Pairing:
             ]
         else:
             self.recomputed = True
+        for name, info in new.scorers.items():
+            if name in stored.scorers and info.differs_only_in_extract(stored.scorers[name]):
+                self.reformatted[name] = None
+                trials = [
+                    _in_its_own_format(name, trial, as_stored, new)
+                    for trial, as_stored in zip(trials, stored.trials, strict=True)
+                ]
         lacking = {
             name for trial in trials if not trial.fault for name in unscored(trial.scores, new.scorers)
         }
@@ -115,6 +123,19 @@ class Pairing:
             {name: _means(values) for name, values in by_scorer.items()},
             {tag: _means(values) for tag, values in sorted(by_tag.items())},
         )
+
+
+def _in_its_own_format(name: str, trial: Trial, as_stored: Trial, new: Result) -> Trial:
+    """A new `extract` usually comes with a new format of output, and would find nothing in the old one.
+
+    That would pass for a gain, and hide any regression. So an output that changed keeps its better score.
+    """
+    output = trial.output
+    twins = [each.scores[name] for each in new.trials if name in each.scores and each.output == output]
+    scores = [each.scores[name] for each in (trial, as_stored) if name in each.scores]
+    if trial.fault or not scores or (twins and name in trial.scores):
+        return trial
+    return replace(trial, scores=trial.scores | {name: twins[0] if twins else max(scores)})
 
 
 def _means(values: Sequence[tuple[float, float]]) -> tuple[float, float]:

@@ -47,7 +47,8 @@ class Artifacts:
 
     def __init__(self, job: Job, api: Api, name: str, scratch: Path, files: Collection[str]) -> None:
         self._job, self._api, self._name, self._scratch, self._files = job, api, name, scratch, files
-        self._expired = False
+        self._passed_over: list[str] = []  # Why, for each that would otherwise have served.
+        self._downloads = 0
 
     def _listed(self) -> Iterator[Json]:
         for artifact in self._api.items("actions/artifacts", MOST_PAGES, "artifacts", name=self._name):
@@ -58,7 +59,7 @@ class Artifacts:
         folder = self._scratch / f"artifact-{int(artifact['id'])}"
         archive = folder.with_suffix(".zip")
         if artifact["expired"] or not self._api.download(f"actions/artifacts/{artifact['id']}/zip", archive):
-            self._expired = True
+            self._passed_over.append("The last one has expired.")
             return None
         unpack(archive, folder, self._files)
         archive.unlink()
@@ -79,9 +80,10 @@ class Artifacts:
     def _is_trusted(self, artifact: Json, workflow: str | None) -> bool:
         run = self._api.get_if_there(f"actions/runs/{artifact['workflow_run']['id']}")
         event, path = at(run, "event"), str(at(run, "path") or "").partition("@")[0]
-        # A nightly run usually has a workflow of its own.
-        is_expected = not workflow or not path or Path(path).name == Path(workflow).name or event != "push"
-        return event in TRUSTED_EVENTS and is_expected
+        if event == "push" and workflow and path and Path(path).name != Path(workflow).name:
+            self._passed_over.append(f"One is from `{path}`; to use it, name that as `baseline-workflow`.")
+            return False
+        return event in TRUSTED_EVENTS
 
     def _candidates(self, branches: list[str]) -> Iterator[Json]:
         job = self._job
@@ -117,27 +119,31 @@ class Artifacts:
                 by_commit[artifact["workflow_run"]["head_sha"]].append(artifact)
         except TooManyPages as error:
             cut_short = error
-        unfit: list[str] = []
         start = subject.base_commit if by_commit else None
         for behind, commit in enumerate(subject.history.first_parents(start) if start else ()):
             for artifact in sorted(by_commit.pop(commit, ()), key=lambda each: -each["id"]):
-                self._expired |= artifact["expired"]
-                if (
-                    not artifact["expired"]
-                    and self._is_trusted(artifact, workflow)
-                    and (folder := self._fetch(artifact))
-                ):
-                    try:
-                        branch = artifact["workflow_run"]["head_branch"]
-                        return replace(read(folder), branch=branch, commit=commit, behind=behind)
-                    except UnfitBaseline as error:
-                        unfit.append(f"That of `{commit[:7]}` cannot serve: {error.why}.")
-            if not by_commit or len(unfit) >= MOST_DOWNLOADS:
+                if baseline := self._as_baseline(artifact, workflow, read):
+                    branch = artifact["workflow_run"]["head_branch"]
+                    return replace(baseline, branch=branch, commit=commit, behind=behind)
+            if not by_commit or self._downloads >= MOST_DOWNLOADS:
                 break
         if cut_short:
             raise cut_short
-        why = unfit[0] if unfit else "The last one has expired." if self._expired else ""
-        lacking = (
-            f"No baseline yet: `{next(iter(subject.branches), '')}` has no usable artifact `{self._name}`."
+        lacking = f"`{next(iter(subject.branches), '')}` has no usable artifact `{self._name}`."
+        return NoBaseline(" ".join(["No baseline yet:", lacking, *self._passed_over[:1], HOW_TO_GET_ONE]))
+
+    def _as_baseline(
+        self, artifact: Json, workflow: str | None, read: Callable[[Path], Baseline]
+    ) -> Baseline | None:
+        # An expired one is not fetched, so its run need not be looked up.
+        folder = (
+            self._fetch(artifact) if artifact["expired"] or self._is_trusted(artifact, workflow) else None
         )
-        return NoBaseline(" ".join(filter(None, [lacking, why, HOW_TO_GET_ONE])))
+        if folder is None:
+            return None
+        self._downloads += 1
+        try:
+            return read(folder)
+        except UnfitBaseline as error:
+            self._passed_over.append(f"The last one cannot serve: {error.why}.")
+            return None

@@ -6,7 +6,7 @@ import itertools
 import logging
 import uuid
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Awaitable, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -68,7 +68,7 @@ class Service:
             named = {"project_name": experiment}
         with _reading(f"the experiment '{experiment}'"):
             project = self._client.read_project(**named)
-            runs = asyncio.run(self._root_runs(project))
+            runs = asyncio.run(self._with_async_client(self._root_runs(project)))
             wanted = {run.get("reference_example_id") for run in runs}
             examples = (
                 self._client.list_examples(dataset_id=project.reference_dataset_id)
@@ -81,6 +81,11 @@ class Service:
                 for example in itertools.islice(examples, limits.CASES)
                 if str(example.id) in wanted
             ]
+
+    async def _with_async_client(self, reading: Awaitable[list[Record]]) -> list[Record]:
+        """Client.close() leaves that one open, and it cannot be closed once its loop has ended."""
+        async with self._client.runs._client:
+            return await reading
 
     async def _root_runs(self, project: Any) -> list[Record]:
         # Without a start time, the server looks at the last day alone.

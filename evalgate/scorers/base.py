@@ -130,8 +130,10 @@ class Scorer(Strict):
         options = self.model_dump(
             exclude={"name", "weight", "required", "judge", "judges"}, exclude_defaults=True, warnings=False
         )
-        fingerprint = digest(self.type, options, self.depends_on(root, corrections))
-        return ScorerInfo(fingerprint, float(self.weight), self.required, self.judged)
+        extract = options.pop("extract", None)
+        plain = digest(self.type, options, self.depends_on(root, corrections))
+        fingerprint, before_extract = (digest(plain, extract), plain) if extract else (plain, None)
+        return ScorerInfo(fingerprint, float(self.weight), self.required, self.judged, before_extract)
 
     @abstractmethod
     async def measure(self, subject: Subject) -> Score: ...

@@ -109,7 +109,7 @@ def test_only_this_runs_workers_and_providers_are_served(project, model):
         return codes
     """
     )
-    run = project.suite(app=app, target=RECORDED).run().exits(1, "`record` saw no call")
+    run = project.suite(app=app, target=RECORDED).run().exits(1, "`record` saw no model call")
     assert (run.result["output"], model.requests) == (["127.0.0.1", 403, 404, 404], [])
 
 

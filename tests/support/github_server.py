@@ -92,7 +92,7 @@ class GitHub(Server):
             refusal(422) if too_long else Response(self.add_comment(request.body["body"], self.author), 201)
         )
 
-    def _routes(self):
+    def routes(self):
         def named(request):
             return [each for each in self.artifacts if each["name"] == request.parameter("name")]
 
@@ -134,7 +134,7 @@ class GitHub(Server):
         if request.path == "/api/v3/user":
             return refusal(403) if self.author["type"] == "Bot" else self.author
         called = f"{request.method} {request.path.removeprefix('/api/v3/repos/org/shop/')}"
-        for route, handler in self._routes().items():
+        for route, handler in self.routes().items():
             if found := re.fullmatch(re.sub(r"{\w+}", r"(\\w+)", route), called):
                 if response := self.interfere(request, route):
                     return response

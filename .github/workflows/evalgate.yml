@@ -1,0 +1,35 @@
+name: evalgate
+
+on:
+  pull_request:
+    types: [opened, synchronize, reopened, labeled]
+  push:
+    branches: [main]
+
+permissions:
+  contents: read
+  actions: read # to fetch the baseline
+  pull-requests: write # to comment
+
+concurrency:
+  group: evalgate-${{ github.event.pull_request.number || github.sha }}
+  cancel-in-progress: ${{ github.event_name == 'pull_request' }}
+
+jobs:
+  evalgate:
+    runs-on: ubuntu-latest
+    timeout-minutes: 15
+    steps:
+      - uses: actions/checkout@v7
+        with:
+          persist-credentials: false
+      - uses: ./
+        id: evalgate
+        with:
+          config: examples/support-bot/eval.yml
+      - uses: actions/upload-artifact@v7
+        if: ${{ !cancelled() && steps.evalgate.outputs.report-dir }}
+        with:
+          name: ${{ steps.evalgate.outputs.artifact-name }}
+          path: ${{ steps.evalgate.outputs.report-dir }}
+          overwrite: true

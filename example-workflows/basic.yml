@@ -1,0 +1,36 @@
+name: evalgate
+
+on:
+  pull_request:
+    types: [opened, synchronize, reopened, labeled]
+  push:
+    branches: [main]
+
+permissions:
+  contents: read
+  actions: read # to fetch the baseline
+  pull-requests: write # to comment
+
+concurrency:
+  group: evalgate-${{ github.event.pull_request.number || github.sha }}
+  cancel-in-progress: ${{ github.event_name == 'pull_request' }}
+
+jobs:
+  evalgate:
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v7
+        with:
+          persist-credentials: false
+      - uses: org/evalgate@v1
+        id: evalgate
+        env:
+          ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
+      # A push to main leaves the next baseline here.
+      - uses: actions/upload-artifact@v7
+        if: ${{ !cancelled() && steps.evalgate.outputs.report-dir }}
+        with:
+          name: ${{ steps.evalgate.outputs.artifact-name }}
+          path: ${{ steps.evalgate.outputs.report-dir }}
+          overwrite: true

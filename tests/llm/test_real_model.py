@@ -1,0 +1,26 @@
+"""Against a server that we did not write. Its model is too small for its answers to matter."""
+
+import os
+
+import pytest
+
+from tests.support.model_server import ModelServer
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.mark.parametrize("provider", ["openai", "anthropic"])
+def test_a_target_and_a_judge(project, provider):
+    if not os.environ.get("OPENAI_BASE_URL", "").startswith("http://127.0.0.1:"):
+        pytest.skip("OPENAI_BASE_URL names no model server on loopback")
+    with ModelServer() as stand_in:
+        project.env |= {name: os.environ[name] for name in stand_in.variables}
+    judge = {"model": "openai/smol", "params": {"temperature": 0, "max_tokens": 500}}
+    run = project.suite(
+        [{"input": "What is the capital of France?", "expected": "Paris"}],
+        target={"model": f"{provider}/smol", "params": {"max_tokens": 20, "temperature": 0}},
+        scorers=[{"type": "includes"}, {"type": "rubric", "judge": judge, "criteria": [{"name": "correct"}]}],
+    ).run()
+    assert (run.result["error"], run.result["scores"]["includes"]) == (None, 1)
+    assert run.result["details"]["rubric"]["grades"]["correct"] in range(1, 6)
+    assert run.facts["usage"]["target"]["output_tokens"] > 0

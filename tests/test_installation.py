@@ -1,0 +1,31 @@
+import shutil
+import subprocess
+import sys
+import venv
+
+import pytest
+
+from tests.support.project import REPOSITORY, Project
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_an_installed_evalgate_works_in_an_empty_folder(project, tmp_path, source):
+    clone = Project(tmp_path / "clone")
+    shutil.copytree(
+        REPOSITORY, clone.path, ignore=shutil.ignore_patterns(".venv", ".git"), dirs_exist_ok=True
+    )
+    clone.commit()
+    package = f"git+{clone.path.as_uri()}"
+    if source == "wheel":
+        subprocess.run([sys.executable, "-m", "build", "--wheel", clone.path], check=True)
+        [package] = clone.path.glob("dist/evalgate_action-*.whl")
+    venv.create(tmp_path / "env", with_pip=True)
+    programs = tmp_path / "env/bin"
+    subprocess.run([programs / "pip", "install", "--quiet", "--no-compile", package], check=True)
+    env = project.env | {"PATH": f"{programs}:/usr/bin:/bin"}
+    line = "evalgate init && evalgate run && evalgate run --set executor=ray"
+    ended = subprocess.run(line, shell=True, cwd=project.path, env=env, capture_output=True, text=True)
+    assert "PASS" in ended.stdout
+    assert (ended.returncode, "needs the extra 'ray'" in ended.stderr) == (2, True)
