@@ -23,7 +23,7 @@ jobs:
       - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - uses: ./
+      - uses: ./ # zizmor: ignore[self-repository] It is the pull request's own action that is under test.
         id: evalgate
         with:
           config: examples/support-bot/eval.yml

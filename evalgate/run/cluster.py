@@ -117,6 +117,7 @@ def _connection(ray: Any) -> Iterator[dict[str, str]]:
 @contextlib.asynccontextmanager
 async def open_cluster(suite: Suite, recordings: Recordings, share: float) -> AsyncIterator[Cluster]:
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "warning")
     if not os.environ.get("RAY_ADDRESS"):
         os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # Read at import: binds to loopback.
     try:
