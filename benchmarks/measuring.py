@@ -5,13 +5,19 @@ import os
 import statistics
 import subprocess
 import sys
-import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 PEER_SCRIPT = Path(__file__).with_name("peer.py").absolute()
+# A small process in between, since a child's peak memory starts at its parent's.
+STOPWATCH = """
+import os, sys, time
+started = time.perf_counter()
+_, status, usage = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0)
+print(f"\\n{status} {time.perf_counter() - started} {usage.ru_maxrss}")
+"""
 
 
 @dataclass
@@ -36,17 +42,19 @@ class Bench:
 
     def timed(self, *command: str | Path, **variables: str) -> Sample:
         env = {"PATH": os.environ["PATH"], "HOME": str(self.folder), **variables}
-        with (self.folder / "log").open("w+") as log:
-            started = time.perf_counter()
-            process = subprocess.Popen(command, cwd=self.folder, env=env, stdout=log, stderr=log)
-            _, status, usage = os.wait4(process.pid, 0)
-            seconds = time.perf_counter() - started
-            process.returncode = os.waitstatus_to_exitcode(status)
-            log.seek(0)
-            said = log.read()
-        if process.returncode:
-            raise SystemExit(f"{command} ended with {process.returncode}:\n{said[-3000:]}")
-        return Sample(seconds, usage.ru_maxrss / 1024, said)
+        ended = subprocess.run(
+            [sys.executable, "-S", "-c", STOPWATCH, *command],
+            cwd=self.folder,
+            env=env,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        )
+        said, _, figures = ended.stdout.rstrip().rpartition("\n")
+        status, seconds, kilobytes = map(float, figures.split())
+        if status:
+            raise SystemExit(f"{command} failed:\n{said[-3000:]}")
+        return Sample(seconds, kilobytes / 1024, said)
 
     def evalgate(self, *arguments: str, **variables: str) -> Sample:
         return self.timed(Path(sys.executable).with_name("evalgate"), *arguments, **variables)

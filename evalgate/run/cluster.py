@@ -76,9 +76,12 @@ class Cluster:
 def _local_cluster(ray: Any) -> Iterator[dict[str, str]]:
     """Gives the variables that actors must have back."""
     home = os.environ.get("HOME", str(Path.home()))
-    with tempfile.TemporaryDirectory(prefix="ray-", ignore_cleanup_errors=True) as scratch:
+    parent = None if len(tempfile.gettempdir()) < 25 else "/tmp"  # Its sockets' paths must stay short.
+    with tempfile.TemporaryDirectory(prefix="ray-", dir=parent, ignore_cleanup_errors=True) as scratch:
         # Without this file Ray asks cloud metadata addresses where it runs, even with usage statistics off.
         Path(scratch, "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
+        Path(scratch, ".ray").mkdir()
+        Path(scratch, ".ray", "auth_token").write_text(os.urandom(32).hex())
         os.environ["HOME"] = scratch
         try:
             ray.init(
@@ -88,7 +91,7 @@ def _local_cluster(ray: Any) -> Iterator[dict[str, str]]:
                 logging_level=logging.ERROR,
                 object_store_memory=256 * 1024 * 1024,
                 _node_ip_address="127.0.0.1",
-                _temp_dir=scratch if len(scratch) < 40 else None,  # Its sockets' paths must stay short.
+                _temp_dir=scratch,
             )
         finally:
             os.environ["HOME"] = home
@@ -117,7 +120,6 @@ def _connection(ray: Any) -> Iterator[dict[str, str]]:
 @contextlib.asynccontextmanager
 async def open_cluster(suite: Suite, recordings: Recordings, share: float) -> AsyncIterator[Cluster]:
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
-    os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "warning")
     if not os.environ.get("RAY_ADDRESS"):
         os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # Read at import: binds to loopback.
     try:
