@@ -31,13 +31,19 @@ class Result:
     threshold: float = field(repr=False)
     trials: list[Trial] = field(repr=False)
     grades: list[Grade | None] = field(init=False, repr=False)
+    # The grades behind the case's score: skipped trials count as nothing, and unjudged ones as 0.
+    counted: list[Grade] = field(init=False, repr=False)
     status: Status = field(init=False)
     score: float | None = field(init=False)
     scores: dict[str, float] = field(init=False)
 
     def __post_init__(self) -> None:
         self.grades = [grade(t.scores, t.fault, self.scorers, self.threshold) for t in self.trials]
-        counted = self.counted
+        counted = self.counted = [
+            graded or zero_grade(self.scorers)
+            for trial, graded in zip(self.trials, self.grades, strict=True)
+            if trial.fault != "skipped"
+        ]
         if not counted:
             self.status, self.score, self.scores = "skipped", None, {}
             return
@@ -51,15 +57,6 @@ class Result:
             self.status = "error"
         else:
             self.status = "passed" if passed else "failed"
-
-    @property
-    def counted(self) -> list[Grade]:
-        """The grades behind the case's score: skipped trials count as nothing, and unjudged ones as 0."""
-        return [
-            graded or zero_grade(self.scorers)
-            for trial, graded in zip(self.trials, self.grades, strict=True)
-            if trial.fault != "skipped"
-        ]
 
     @property
     def shown(self) -> Trial:

@@ -13,7 +13,7 @@ from evalgate.core.rules import Rules
 from evalgate.core.spool import park
 from evalgate.core.strict import STORED, Share, SuiteName
 from evalgate.core.trial import Fault, ScorerInfo, Trial, unscored
-from evalgate.core.values import Json, to_json
+from evalgate.core.values import Json, packed
 
 FORMAT = 1
 
@@ -131,7 +131,7 @@ def dump(report: Report) -> Iterator[str]:
     }
     yield json.dumps(head, ensure_ascii=False, indent=2).removesuffix("\n}") + ',\n  "results": ['
     for index, result in enumerate(report.results):
-        yield f"{',' if index else ''}\n    {to_json(_dump_result(result, report))}"
+        yield f"{',' if index else ''}\n    {packed(_dump_result(result, report))}"
     yield "\n  ]\n}\n"
 
 

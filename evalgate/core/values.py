@@ -6,6 +6,8 @@ import math
 from collections.abc import Iterable
 from typing import Any, TypeAlias
 
+import pydantic_core
+
 Json: TypeAlias = Any
 
 to_json = json.JSONEncoder(ensure_ascii=False).encode
@@ -30,6 +32,11 @@ def as_text(value: Json) -> str:
     if isinstance(value, WrittenNumber):
         return value.text
     return "" if value is None else to_json(value)
+
+
+def packed(value: Json) -> str:
+    """Compact JSON, quickly, for what is written once a case. It must have been through `redact_json`."""
+    return pydantic_core.to_json(value).decode()
 
 
 def is_blank(value: Json) -> bool:

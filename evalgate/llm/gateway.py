@@ -14,6 +14,7 @@ from evalgate.core import limits
 from evalgate.core.errors import CaseError, EvalgateError, Skipped
 from evalgate.core.redaction import add_secret
 from evalgate.core.values import Json, to_json
+from evalgate.files.json_reader import too_deep
 from evalgate.llm.faults import Rejected
 from evalgate.llm.models import Models, Scope
 from evalgate.llm.providers import PLACEHOLDER_KEY, Request
@@ -129,8 +130,8 @@ class Gateway:
             body = json.loads(await incoming.read()) if incoming.method == "POST" else None
         except (ValueError, RecursionError):
             body = ""
-        if not isinstance(body, dict | None):
-            return _refusal(400, "the request is not a JSON object")
+        if not isinstance(body, dict | None) or too_deep(body):
+            return _refusal(400, f"the request is not a JSON object of at most {limits.NESTING} levels")
         headers = incoming.headers
         key = headers.get("x-api-key") or headers.get("authorization", "").removeprefix("Bearer").strip()
         own_key = None if key in ("", PLACEHOLDER_KEY, os.environ.get("ANTHROPIC_AUTH_TOKEN")) else key

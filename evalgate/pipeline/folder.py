@@ -1,12 +1,14 @@
 """The output folder: writing one, and reading one back as a baseline or a shard."""
 
 import contextlib
+import io
 import json
 import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+import pydantic_core
 from pydantic import ValidationError
 
 from evalgate.core import limits, report_format
@@ -35,8 +37,8 @@ def default_folder(root: Path, name: str) -> Path:
 
 def _read_json(path: Path, limit: int) -> Json:
     try:
-        return json.loads(read_text(path, limit))
-    except (ValueError, RecursionError) as error:
+        return pydantic_core.from_json(read_text(path, limit), allow_inf_nan=False)
+    except ValueError as error:
         raise _damaged(path, error) from None
 
 
@@ -163,5 +165,5 @@ class OutputFolder:
             if result.id in transcripts:
                 texts[case_files.TRANSCRIPT] = "".join(_json_text(fetch(transcripts[result.id])))
             for suffix, text in texts.items():
-                with open(stem + suffix, "wb") as file:
+                with open(stem + suffix, "wb", buffering=io.DEFAULT_BUFFER_SIZE) as file:  # Spares an ioctl.
                     file.write(text.encode(errors="replace"))

@@ -9,10 +9,11 @@ from importlib.resources import files
 
 from evalgate.core.baseline import Baseline
 from evalgate.core.outcome import Outcome
+from evalgate.core.redaction import redact_json
 from evalgate.core.report import Result, trial_status
 from evalgate.core.spool import fetch
 from evalgate.core.trial import Trial
-from evalgate.core.values import Json, as_text, to_json
+from evalgate.core.values import Json, as_text, packed, to_json
 from evalgate.core.verdict import Change
 from evalgate.render import wording
 
@@ -30,7 +31,7 @@ def _allowed(source: str) -> str:
 
 
 def _embedded(value: Json) -> str:
-    return to_json(value).replace("<", "\\u003c")
+    return packed(value).replace("<", "\\u003c")
 
 
 def _head(outcome: Outcome) -> dict[str, Json]:
@@ -132,7 +133,7 @@ def page(outcome: Outcome, transcripts: Mapping[str, Json]) -> Iterator[str]:
     # The suite's name comes last, so that nothing in it is taken for a placeholder.
     before = before.replace("$policy", policy).replace("$style", style)
     yield before.replace("$title", escape(outcome.report.suite))
-    yield f'{{"head": {_embedded(_head(outcome))}, "cases": ['
+    yield f'{{"head": {_embedded(redact_json(_head(outcome)))}, "cases": ['
     cases = _Cases(outcome, transcripts)
     for index, result in enumerate(outcome.report.results):
         yield f"{',' if index else ''}\n{_embedded(cases.of(result))}"

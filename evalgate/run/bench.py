@@ -12,7 +12,7 @@ from evalgate.core import limits
 from evalgate.core.case import Answer, Case
 from evalgate.core.errors import CaseError, Refused, Skipped
 from evalgate.core.facts import Call, Meter
-from evalgate.core.redaction import redact_json
+from evalgate.core.redaction import redact, redact_json
 from evalgate.core.spool import park
 from evalgate.core.tool_calls import tool_call
 from evalgate.core.trial import Trial
@@ -147,6 +147,8 @@ class Bench:
                 self._recorded_answer(attempt, station) if station.line else self._answer(attempt)
             )
             text, tool_calls = _text_of(answer.output), self._tool_calls(answer, scope)
+            if tool_calls and too_deep(tool_calls):
+                raise CaseError(f"a tool call is nested more than {limits.NESTING} levels deep")
             trial = Trial(park(redact_json(answer.output)), parked_tool_calls=park(redact_json(tool_calls)))
             if answer.error:
                 return mark(trial, "target", f"Run failed: {answer.error}", self._suite.root)
@@ -204,7 +206,7 @@ class Bench:
             tokens = None
         if tokens is None:
             raise CaseError("`usage` should be a mapping such as {input_tokens, output_tokens, model, cost}")
-        model, cost = as_text(usage.get("model")), usage.get("cost")
+        model, cost = redact(as_text(usage.get("model"))), usage.get("cost")
         if not (is_number(cost) and 0 <= cost < 1e9):
             cost = self._models.price_anywhere(model, tokens) if model else None
         return Call("target", model or "the target's model", "reported", tokens.input, tokens.output, cost)

@@ -15,7 +15,7 @@ from evalgate.core.facts import Call, Meter
 from evalgate.core.report_format import dump_trial, load_trial
 from evalgate.core.spool import fetch, park
 from evalgate.core.trial import Trial
-from evalgate.core.values import digest, to_json
+from evalgate.core.values import digest, packed
 from evalgate.files.text import make_ignored_folder
 from evalgate.run.bench import Job
 from evalgate.system.source_digest import checkout_digest, file_digest
@@ -64,7 +64,7 @@ class Journal:
         with contextlib.suppress(OSError):
             make_ignored_folder(self._path.parent)
             self._file = self._path.open("ab" if append else "wb", buffering=0)
-            self._file.write(b"\n" if append else to_json(self._head).encode() + b"\n")
+            self._file.write(b"\n" if append else packed(self._head).encode() + b"\n")
 
     def add(self, job: Job, trial: Trial, meter: Meter) -> None:
         if self._file is None or trial.fault == "skipped":
@@ -78,7 +78,7 @@ class Journal:
             "transcript": fetch(meter.transcript),
         }
         try:
-            self._file.write(to_json(entry).encode(errors="replace") + b"\n")
+            self._file.write(packed(entry).encode() + b"\n")
         except OSError:
             self.discard()
 

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import signal
+import time
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
@@ -23,6 +24,7 @@ from evalgate.run.selection import Selection
 
 T = TypeVar("T")
 SIGNALS = (signal.SIGINT, signal.SIGTERM)
+LONGEST_STRETCH = 0.005
 
 
 @dataclass
@@ -192,6 +194,7 @@ class Run:
         settings, watcher = self._suite.settings, self._plan.watcher
 
         async def work(queue: Iterator[T]) -> None:
+            next_pause = 0.0
             for item in queue:
                 if not self._holds_lock():
                     self.ledger.stopped = self.ledger.stopped or "the lock was lost"
@@ -199,7 +202,10 @@ class Run:
                     return
                 await do(item)
                 watcher.advance()
-                await asyncio.sleep(0)  # Signals and heartbeats get their turn even if nothing else waits.
+                # Signals and heartbeats get their turn even if no trial ever waits.
+                if time.monotonic() > next_pause:
+                    await asyncio.sleep(0)
+                    next_pause = time.monotonic() + LONGEST_STRETCH
 
         if not items:
             return

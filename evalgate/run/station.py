@@ -39,16 +39,17 @@ class Station:
         self.is_exclusive = bool(self.line or self._cleanroom)
         self.failed_teardowns: list[str] = []
 
-    @contextlib.asynccontextmanager
-    async def attempt(self, case: Case, scope: Scope) -> AsyncIterator[Attempt]:
+    def attempt(self, case: Case, scope: Scope) -> contextlib.AbstractAsyncContextManager[Attempt]:
         attempt = Attempt(case, scope, self.lane, self.lane.folder, case_variables(case.id, scope.trial))
-        if not (self._cleanroom or self._settings.setup or self._settings.teardown):
-            yield attempt
-            return
+        has_steps = self._cleanroom or self._settings.setup or self._settings.teardown
+        return self._prepared(attempt) if has_steps else contextlib.nullcontext(attempt)
+
+    @contextlib.asynccontextmanager
+    async def _prepared(self, attempt: Attempt) -> AsyncIterator[Attempt]:
         # Unwound in reverse: teardown, then whatever setup left running, then the folder.
         async with contextlib.AsyncExitStack() as stack:
             if self._cleanroom:
-                room = stack.enter_context(self._cleanroom.room_for(case))
+                room = stack.enter_context(self._cleanroom.room_for(attempt.case))
                 attempt.folder = room / "work"
                 moved = variables_for(room)
                 attempt.variables |= {name: moved[name] for name in moved.keys() - self._own_variables}

@@ -58,6 +58,9 @@ def jsonable(value: Any) -> Any:
     raise TypeError(f"returned a {type(value).__name__}; return text or a JSON value")
 
 
+_encode = json.JSONEncoder(default=jsonable, ensure_ascii=False).encode
+
+
 def _sdk_fault(error: BaseException) -> str | None:
     names = {
         kind.__name__
@@ -128,7 +131,7 @@ def answer(function: Callable[..., Any], with_case: bool, request: dict[str, Any
         value = function(*arguments)
         if inspect.isawaitable(value):
             value = event_loop().run_until_complete(value)
-        reply = json.dumps({"value": value}, default=jsonable, ensure_ascii=False)
+        reply = _encode({"value": value})
         return reply if len(reply) <= limit else json.dumps({"too_large": True})
     except BaseException as error:
         return json.dumps({"raised": describe(error)})
