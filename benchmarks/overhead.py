@@ -14,8 +14,8 @@ client = openai.OpenAI()
 def answer(text):
     times = []
     for n in range({CALLS}):
-        started = time.perf_counter()
-        client.chat.completions.create(model="gpt-4o", messages=[{{"role": "user", "content": f"{{n}} " * 500}}])
+        messages, started = [{{"role": "user", "content": f"{{n}} " * 500}}], time.perf_counter()
+        client.chat.completions.create(model="gpt-4o", messages=messages)
         times.append(time.perf_counter() - started)
     return statistics.median(times) * 1000
 """

@@ -99,7 +99,8 @@ def measure(bench: Bench) -> None:
         caught = f"{harmful.blocked:.1%} (one trial: {harmful.blocked_by_one_trial:.1%})" if harmful else "–"
         print(
             f"{name}, {size} cases{', graded' if is_graded else ''}: harmless blocked {harmless.blocked:.1%} "
-            f"(one trial: {harmless.blocked_by_one_trial:.1%}), {harmless.trials:.2f} trials; caught {caught}",
+            f"(one trial: {harmless.blocked_by_one_trial:.1%}), {harmless.trials:.2f} trials; "
+            f"caught {caught}",
             flush=True,
         )
         if harmful and ((name, worse), size, is_graded) == (GPT_35, 50, False):

@@ -159,7 +159,8 @@ class Step:
                 tell("A newer run has the comment, so this one leaves it alone.")
         except ApiError as error:
             self._warn(
-                f"The comment could not be posted: {error}. The result is in the job summary. Commenting needs "
+                f"The comment could not be posted: {error}. The result is in the job summary. "
+                "Commenting needs "
                 "`pull-requests: write`, which the token of a fork or of Dependabot lacks."
             )
 

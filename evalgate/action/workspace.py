@@ -25,7 +25,7 @@ def withhold_tokens(token: str) -> None:
 
 
 def run_setup(line: str, scratch: Path) -> None:
-    """On the host it installs into the job's own environment. Elsewhere it gets one, apart from evalgate's."""
+    """On the host it installs into the job's environment. Elsewhere it gets one, apart from evalgate's."""
     if "EVALGATE_HOST_PYTHON" not in os.environ:
         folder = scratch / "venv"
         venv.create(folder, with_pip=True, symlinks=True)
@@ -44,7 +44,7 @@ def run_setup(line: str, scratch: Path) -> None:
 
 
 def hand_back(workspace: Path) -> None:
-    """The container runs as root, and a self-hosted runner could not remove root's files before its next job."""
+    """The container runs as root, whose files a self-hosted runner could not remove."""
     owner = workspace.stat()
     if os.geteuid() != 0 or owner.st_uid == 0:
         return

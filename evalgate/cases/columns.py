@@ -89,7 +89,8 @@ class Columns:
             if len(found) > 1:
                 raise EvalgateError(
                     f"{where}: the columns {listed(found)} could each be `{field}`. Say which in eval.yml:\n"
-                    f"  cases:\n    path: {where.rpartition(':')[0]}\n    columns: {{{field}: {plain(found[0])}}}"
+                    f"  cases:\n    path: {where.rpartition(':')[0]}\n    columns: "
+                    f"{{{field}: {plain(found[0])}}}"
                 )
             if found:
                 fields[field] = found[0]
@@ -102,7 +103,7 @@ class Columns:
     ) -> dict[str, dict[str, str]]:
         """LangSmith keeps `inputs` beside `outputs`, and exports them as `input_NAME` and `output_NAME`."""
         if "expected" not in fields and normal(fields.get("input", "")) == "inputs":
-            fields |= {"expected": column for column in columns if normal(column) == "outputs"}
+            fields.update(("expected", column) for column in columns if normal(column) == "outputs")
         if "input" in fields or "input" in self._mapped:
             return {}
         groups = {}

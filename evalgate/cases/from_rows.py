@@ -70,7 +70,8 @@ def fields_of(row: dict[str, Json], columns: Columns, where: str) -> tuple[Case,
         others |= structured(fields["metadata"], dict, "metadata", where)
     if fields.get("input") is None:
         raise EvalgateError(
-            f"{where}: this case has no input; its columns are {listed(row, 12)}. Name one `input`, or map it:\n"
+            f"{where}: this case has no input; its columns are {listed(row, 12)}. Name one `input`, "
+            "or map it:\n"
             f"  cases: {{path: FILE, columns: {{input: {plain(next(iter(layout.others), 'COLUMN'))}}}}}"
         )
     rubric = fields.get("rubric")

@@ -33,7 +33,8 @@ def check_out(url: str, ref: str, root: Path, cache_folder: Path) -> tuple[Path,
             git(clone, "-c", "core.autocrlf=false", "checkout", "--quiet", "--detach", commit)
         except EvalgateError as error:
             raise EvalgateError(
-                f"cases: cannot get '{ref}' from {public_url(url)}. Check `git` and `ref`, and your access. {error}"
+                f"cases: cannot get '{ref}' from {public_url(url)}. Check `git` and `ref`, and your access. "
+                f"{error}"
             ) from None
         shutil.rmtree(clone / ".git")
         try:

@@ -60,7 +60,8 @@ def read_answers(path: Path) -> RecordedAnswers:
         trials = answers.setdefault(case_id, {})
         if trial in trials:
             raise EvalgateError(
-                f"{where}: a second output for the case {clip(case_id, 80)!r}. Remove it, or number them with `trial`."
+                f"{where}: a second output for the case {clip(case_id, 80)!r}. Remove it, "
+                "or number them with `trial`."
             )
         trials[trial] = _answer(row, where)
     if not answers:

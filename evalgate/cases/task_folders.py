@@ -111,6 +111,7 @@ def read_corpus(folder: Path) -> Iterator[Case]:
     )
     if not tasks:
         raise EvalgateError(
-            f"{shown(folder)} holds no task folders. For the case files in it, write a glob: {folder.name}/*.jsonl"
+            f"{shown(folder)} holds no task folders. For the case files in it, write a glob: "
+            f"{folder.name}/*.jsonl"
         )
     yield from map(read_task, tasks)

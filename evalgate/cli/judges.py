@@ -78,7 +78,8 @@ def show_judged(judged: Judged, experiment: Experiment) -> int:
     scored = [result for result in report.results if result.shown.fault in (None, "target")]
     failed = sum(result.shown.fault == "target" for result in scored)
     lines = [
-        f"{count(report.total, 'run')}: {len(scored) - failed:,} judged, {failed:,} failed or empty (scored 0), "
+        f"{count(report.total, 'run')}: {len(scored) - failed:,} judged, "
+        f"{failed:,} failed or empty (scored 0), "
         f"{judged.rate_limited:,} rate limited (no feedback)",
         f"People's scores used for calibration: {judged.examples:,}",
     ]

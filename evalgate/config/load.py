@@ -27,7 +27,8 @@ def read_corrections(config: Config) -> list[Label]:
             raise EvalgateError(f"{label.case.origin}: a correction needs the `output` that was scored.")
         if label.scorer and judged and label.scorer not in judged:
             raise EvalgateError(
-                f"{label.case.origin}: no judged scorer is called '{label.scorer}'. {suggest(label.scorer, judged)}"
+                f"{label.case.origin}: no judged scorer is called '{label.scorer}'. "
+                f"{suggest(label.scorer, judged)}"
             )
     return labels
 

@@ -133,7 +133,8 @@ class _Assembler:
         if isinstance(scorer, JudgedScorer):
             if not scorer.seats and not self.default_judge:
                 raise EvalgateError(
-                    f"{place}: the scorer '{scorer.title}' needs a judge. Give it one, or give eval.yml one for all: "
+                    f"{place}: the scorer '{scorer.title}' needs a judge. Give it one, "
+                    "or give eval.yml one for all: "
                     "`judge: anthropic/claude-sonnet-5-6`."
                 )
             scorer = scorer if scorer.seats else scorer.model_copy(update={"judge": self.default_judge})

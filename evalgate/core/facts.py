@@ -85,6 +85,7 @@ class Facts(_Stored):
     replayed_calls: int = 0
     spend: NotNegative | None = 0.0
     usage: dict[Role, Usage] = {}
+    target_models: list[str] = []
     unpriced_models: list[str] = []
     cost_per_trial: NotNegative | None = None
     warnings: list[str] = []

@@ -48,7 +48,8 @@ def parse_json(text: str, name: str, line: int = 1) -> Json:
     except json.JSONDecodeError as error:
         raise EvalgateError(
             f"{name}:{line + error.lineno - 1}: this is not valid JSON: {error.msg.removesuffix(' at')} "
-            f"at column {error.colno}. JSON needs straight double quotes, and allows no comment or trailing comma."
+            f"at column {error.colno}. JSON needs straight double quotes, "
+            "and allows no comment or trailing comma."
         ) from None
     except RecursionError:
         raise EvalgateError(

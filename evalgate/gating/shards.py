@@ -24,7 +24,8 @@ def merge_reports(reports: Sequence[Report]) -> Report:
     )
     if len(runs) > 1 or not same_settings:
         raise EvalgateError(
-            "The shards are not of one run: their suites, settings or counts differ. Run them all on one commit."
+            "The shards are not of one run: their suites, settings or counts differ. "
+            "Run them all on one commit."
         )
     numbers, total = sorted(shard.index for shard in shards), shards[0].count
     if doubled := sorted({str(number) for number in numbers if numbers.count(number) > 1}):
@@ -68,6 +69,7 @@ def merge_facts(every: Sequence[Facts]) -> Facts:
         replayed_calls=sum(facts.replayed_calls for facts in every),
         spend=add_dollars(facts.spend for facts in every),
         usage=usage,
+        target_models=sorted({model for facts in every for model in facts.target_models}),
         unpriced_models=sorted({model for facts in every for model in facts.unpriced_models}),
         cost_per_trial=add_dollars(facts.cost_per_trial for facts in every),
         warnings=list(dict.fromkeys(warning for facts in every for warning in facts.warnings)),

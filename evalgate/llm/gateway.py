@@ -1,4 +1,4 @@
-"""A server on loopback that stands between a target and its providers, to record, replay and pace its calls."""
+"""A server on loopback between a target and its providers, to record, replay and pace its calls."""
 
 import asyncio
 import itertools

@@ -188,8 +188,10 @@ class Models:
             raise Skipped(BUDGET_SPENT)
         if self.price(request.provider, request.model, Tokens()) is None:
             raise EvalgateError(
-                f"`budget` cannot be kept: the price of {request.model} is unknown. Give it in dollars per million "
-                f"tokens: providers: {{{request.provider}: {{prices: {{{request.model}: {{input: 3, output: 15}}}}}}}}"
+                f"`budget` cannot be kept: the price of {request.model} is unknown. "
+                "Give it in dollars per million "
+                "tokens: providers: "
+                f"{{{request.provider}: {{prices: {{{request.model}: {{input: 3, output: 15}}}}}}}}"
             )
 
     async def close(self) -> None:

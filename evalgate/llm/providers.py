@@ -105,7 +105,8 @@ class Provider:
             state = "empty" if self.key_variable in os.environ else "not set"
             raise EvalgateError(
                 f"The model at '{self.name}' could not be called: {self.key_variable} is {state}. Set it. "
-                "Pull requests from forks and Dependabot get no secrets, so they can only replay recorded calls."
+                "Pull requests from forks and Dependabot get no secrets, "
+                "so they can only replay recorded calls."
             )
 
     def client(self, own_key: str | None = None) -> Any:

@@ -40,9 +40,7 @@ def summary(outcome: Outcome) -> str:
             f"### {escaping.prose(report.suite)}: {shard}\n\n{wording.tally(outcome)}. No rule was applied.\n"
         )
     comparison = verdict.comparison
-    fallen = (
-        sorted(comparison.regressed, key=lambda change: change.after - change.before) if comparison else []
-    )
+    fallen = wording.fallen(outcome)
     fallen_ids = {change.new.id for change in fallen}
     failing = [r for r in report.results if r.status in ("failed", "error") and r.id not in fallen_ids]
     failing.sort(key=lambda result: (result.status != "error", result.score))
@@ -80,4 +78,5 @@ def failure(suite: str, message: str, *, inconclusive: bool) -> str:
         if inconclusive
         else f"❌ {escaping.prose(suite)}: could not run"
     )
-    return f"### {title}\n\n{escaping.block(message, 4000)}\n\nNothing is known about the quality of this commit.\n"
+    why = escaping.block(message, 4000)
+    return f"### {title}\n\n{why}\n\nNothing is known about the quality of this commit.\n"

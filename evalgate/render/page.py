@@ -36,7 +36,8 @@ def _embedded(value: Json) -> str:
 
 def _head(outcome: Outcome) -> dict[str, Json]:
     verdict = outcome.verdict
-    facts = [wording.tally(outcome), wording.against(outcome), wording.spending(outcome)]
+    facts = [wording.tally(outcome), wording.against(outcome), wording.change_of_model(outcome)]
+    facts.append(wording.spending(outcome))
     head: dict[str, Json] = {
         "suite": outcome.report.suite,
         "threshold": outcome.report.settings.threshold,

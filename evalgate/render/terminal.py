@@ -25,10 +25,7 @@ def _title(outcome: Outcome) -> str:
 
 def _cases(outcome: Outcome) -> list[tuple[str, str, str]]:
     """Id, what happened and why, for the cases that most deserve a look."""
-    comparison = outcome.verdict.comparison if outcome.verdict is not None else None
-    fallen = (
-        sorted(comparison.regressed, key=lambda c: (c.flickers, c.after - c.before)) if comparison else []
-    )
+    fallen = wording.fallen(outcome)
     states = {c.new.id: (c.new, f"{figure(c.before)} → {figure(c.after)}") for c in fallen[:MOST_CASES]}
     for status in ("error", "failed", "skipped"):
         for result in outcome.report.results:
@@ -55,7 +52,7 @@ def _closing_lines(outcome: Outcome) -> Iterator[str]:
         return
     if verdict.comparison:
         yield f"{', '.join(wording.changes(verdict.comparison))} {wording.against(outcome)}"
-    yield from wording.certainty(outcome)
+    yield from filter(None, [wording.change_of_model(outcome), *wording.certainty(outcome)])
     yield from (f"Warning: {warning}" for warning in verdict.warnings[:MOST_ROWS])
     yield from (f"Reason: {reason}" for reason in verdict.reasons[:MOST_ROWS])
     yield from filter(None, [wording.slices_held(verdict), wording.acceptance(outcome)])

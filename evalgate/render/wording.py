@@ -9,8 +9,8 @@ from evalgate.core.facts import Predecessor
 from evalgate.core.outcome import Outcome
 from evalgate.core.report import Result
 from evalgate.core.trial import explain
-from evalgate.core.values import count
-from evalgate.core.verdict import ACCEPT_LABEL, Check, Comparison, Verdict, figure
+from evalgate.core.values import count, listed
+from evalgate.core.verdict import ACCEPT_LABEL, Change, Check, Comparison, Verdict, figure
 
 MARKS = {"pass": "✅", "fail": "❌", "inconclusive": "⚠️"}
 _STATE_MARKS = {"held": "✅", "broken": "❌", "noise": "✅", "accepted": "✅", "unchecked": "➖"}
@@ -141,6 +141,24 @@ def against(outcome: Outcome, quote: str = "") -> str:
     return f"against {place or 'the baseline'}{behind}"
 
 
+def change_of_model(outcome: Outcome) -> str:
+    before = outcome.baseline.facts.target_models if isinstance(outcome.baseline, Baseline) else []
+    now = outcome.facts.target_models
+    return f"{listed(now)} in place of {listed(before)}" if before and now and before != now else ""
+
+
+def fallen(outcome: Outcome) -> list[Change]:
+    """The cases whose score fell: the real falls first, those in a broken tag before others, then by size."""
+    verdict = outcome.verdict
+    if verdict is None or not verdict.comparison:
+        return []
+    tags = {check.subject for check in verdict.checks if check.blocks and check.rule.startswith("tags.")}
+    return sorted(
+        verdict.comparison.regressed,
+        key=lambda change: (change.flickers, tags.isdisjoint(change.new.tags), change.after - change.before),
+    )
+
+
 def spending(outcome: Outcome) -> str:
     facts = outcome.facts
     if not facts.usage:
@@ -162,7 +180,8 @@ def certainty(outcome: Outcome) -> list[str]:
         interval = f"{signed(change - margin)} to {signed(change + margin)}"
         sentences.append(
             f"The mean score changed by {signed(change)} "
-            f"({f'95% interval {interval}' if margin else 'no variation between trials'}), with {trials} a case. "
+            f"({f'95% interval {interval}' if margin else 'no variation between trials'}), "
+            f"with {trials} a case. "
             f"The smallest fall that this suite can detect is {'about' if margin else 'any above'} "
             f"{figure(noise.detectable)}."
         )

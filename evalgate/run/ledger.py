@@ -98,6 +98,7 @@ class Ledger:
     def facts(self) -> Facts:
         calls = [call for meter in self.meters() for call in meter.calls]
         paid = [call for call in calls if not call.replayed]
+        target_models = {call.model for call in calls if call.role == "target"}
         roles: tuple[Role, ...] = ("target", "judges")
         usage = {
             role: Usage(
@@ -126,17 +127,17 @@ class Ledger:
             replayed_calls=len(calls) - len(paid),
             spend=add_dollars(call.cost for call in paid),
             usage=usage,
+            target_models=sorted(target_models),
             unpriced_models=sorted({call.model for call in calls if call.cost is None}),
             cost_per_trial=add_dollars(costs),
-            warnings=[redact(warning) for warning in self._warnings()],
+            warnings=[redact(warning) for warning in self._warnings(target_models)],
             replayed_cases=[self.suite.cases[at].id for at in sorted(self.replayed)],
             rescored=self.rescored,
             latencies=latencies,
         )
 
-    def _warnings(self) -> Iterator[str]:
+    def _warnings(self, models: set[str]) -> Iterator[str]:
         suite, target = self.suite, self.suite.target
-        models = {call.model for meter in self.meters() for call in meter.calls if call.role == "target"}
         if target.record and not models and self.rounds and not self.stopped:
             yield (
                 "`record` saw no model call. The target must take its endpoint from OPENAI_BASE_URL or "

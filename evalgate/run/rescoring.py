@@ -1,4 +1,4 @@
-"""Scores the baseline's stored outputs again where today's scorers differ, so that like is compared with like."""
+"""Scores the baseline's stored outputs again where today's scorers differ."""
 
 from collections.abc import Iterator
 

@@ -118,7 +118,7 @@ class Run:
         ]
 
     async def _take_free_trials(self, performer: Performer) -> None:
-        """A case that only replays the baseline's calls takes all of its trials, and so cannot differ by chance."""
+        """A case that only replays the baseline's calls takes all its trials, so chance cannot move it."""
         ledger, most = self.ledger, self._suite.settings.most_trials
         if not self._suite.calls_models:
             return

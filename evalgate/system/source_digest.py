@@ -127,7 +127,7 @@ def _loose_files(root: Path) -> Iterator[str]:
 
 
 def checkout_digest(root: Path, out: Path) -> str:
-    """Changes with the checked-out code. Files that git does not track count only if they look like source."""
+    """Changes with the checked-out code. Untracked files count only if they look like source."""
     head = commit_of(root)
     names: Iterable[str] = _loose_files(root)
     if head:

@@ -40,7 +40,8 @@ class _Program(Target):
         message = last_message(finished.stderr)
         if _script_is_missing(command, attempt.folder, message):
             raise EvalgateError(
-                f"The target cannot be started: {message}. In a cleanroom, a shell line reaches the folder of "
+                f"The target cannot be started: {message}. In a cleanroom, "
+                "a shell line reaches the folder of "
                 'eval.yml as "$EVALGATE_ROOT".'
             )
         error = command_failure(finished)

@@ -6,50 +6,15 @@ from pathlib import Path
 
 FALLBACK = "I could not find that in our help pages. Please write to our support team."
 MIN_RELEVANCE = 1.5
-STOP_WORDS = set(
-    [
-        "a",
-        "an",
-        "and",
-        "are",
-        "at",
-        "be",
-        "can",
-        "do",
-        "does",
-        "for",
-        "from",
-        "get",
-        "have",
-        "how",
-        "i",
-        "if",
-        "in",
-        "is",
-        "it",
-        "long",
-        "me",
-        "my",
-        "of",
-        "on",
-        "or",
-        "the",
-        "to",
-        "we",
-        "what",
-        "when",
-        "where",
-        "will",
-        "with",
-        "you",
-        "your",
-    ]
+STOP_WORDS = re.compile(
+    "a|an|and|are|at|be|can|do|does|for|from|get|have|how|i|if|in|is|it|long|me|my|of|on|or|the|to|we|"
+    "what|when|where|will|with|you|your"
 )
 
 
 def keywords(text: str) -> set[str]:
     words = re.findall(r"[a-z]+", text.lower())
-    return {re.sub(r"(ing|ed|s)$", "", word) for word in words if word not in STOP_WORDS}
+    return {re.sub(r"(ing|ed|s)$", "", word) for word in words if not STOP_WORDS.fullmatch(word)}
 
 
 def load_articles() -> list[tuple[set[str], str]]:

@@ -62,7 +62,7 @@ def test_a_fork_without_a_key_replays_or_says_why_not(project, repository, model
 
 def test_setup_installs_apart_from_evalgate(project, repository):
     project.suite(
-        app="import importlib.util, extra\ndef answer(text):\n    return importlib.util.find_spec('pydantic') or text"
+        app="import importlib.util as u, extra\ndef answer(text):\n    return u.find_spec('pydantic') or text"
     )
     repository.push(
         setup='touch "$(python -c "import site; print(site.getsitepackages()[0])")/extra.py"'

@@ -52,11 +52,12 @@ def test_every_api_passes_through_streamed_or_not(project, model):
             chat = {"model": "m", "messages": [{"role": "user", "content": text}]}
             with a.messages.stream(max_tokens=9, **chat) as stream:
                 streamed = stream.get_final_text()
+            chunks = list(o.chat.completions.create(stream=True, **chat))
             return [
                 a.messages.create(max_tokens=9, **chat).content[0].text,
                 streamed,
                 o.chat.completions.create(**chat).choices[0].message.content,
-                "".join(c.choices[0].delta.content or "" for c in o.chat.completions.create(stream=True, **chat)),
+                "".join(chunk.choices[0].delta.content or "" for chunk in chunks),
                 o.responses.create(model="m", input=text).output_text,
                 list(o.responses.create(model="m", input=text, stream=True))[-1].response.output_text,
                 o.embeddings.create(model="e", input=text).data[0].embedding,

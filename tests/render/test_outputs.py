@@ -9,7 +9,10 @@ from markdown_it import MarkdownIt
 from evalgate.render import escaping
 from tests.support.project import numbered
 
-HOSTILE = "🎉 | `` ``` @octocat #12 <img src=x> </details> ![a](http://x.invalid/a) www.x.invalid <!-- \n::error::boo ##[error]"
+HOSTILE = (
+    "🎉 | `` ``` @octocat #12 <img src=x> </details> ![a](http://x.invalid/a) www.x.invalid <!-- "
+    "\n::error::boo ##[error]"
+)
 MARKDOWN = MarkdownIt("commonmark").enable("table")
 
 
@@ -86,3 +89,11 @@ def test_a_second_run_leaves_no_file_of_the_first_and_none_of_the_users_is_lost(
     run = project.suite(numbered(1)).run(out="out")
     assert sorted(path.read_text() for path in run.folder.glob("cases/*")) == ["c0\n", "mine"]
     assert not (run.folder / ".gitignore").exists()
+
+
+def test_two_models_are_named_when_they_are_compared(project, model):
+    project.suite(target={"model": "openai/old"}).run(out="old")
+    run = project.run("--set", "target.model=openai/new", "--baseline", "old")
+    assert all(
+        "openai/new in place of openai/old" in run.text(name) for name in ("summary.md", "report.html")
+    )

@@ -5,13 +5,14 @@ CLEANROOM = {"python": "app:answer", "isolation": "cleanroom"}
 
 def test_nothing_that_a_case_dirties_is_seen_by_the_next(project):
     app = """
-        import os, pathlib, tempfile
-        ROOT, HOME_AT_IMPORT, seen = pathlib.Path(os.environ["EVALGATE_ROOT"]), pathlib.Path.home(), []
+        import os, tempfile
+        from pathlib import Path
+        ROOT, HOME_AT_IMPORT, seen = Path(os.environ["EVALGATE_ROOT"]), Path.home(), []
         with open(ROOT / "imports.log", "a") as log:
             log.write("imported\\n")
         def answer(text):
-            places = [pathlib.Path.cwd(), pathlib.Path.home(), HOME_AT_IMPORT, pathlib.Path(tempfile.gettempdir())]
-            dirt = [seen, os.environ.get("DIRT"), *(os.listdir(place) or ROOT in place.parents for place in places)]
+            places = [Path.cwd(), Path.home(), HOME_AT_IMPORT, Path(tempfile.gettempdir())]
+            dirt = [seen, os.environ.get("DIRT"), *(os.listdir(at) or ROOT in at.parents for at in places)]
             clean = not any(dirt)
             seen.append(text)
             os.environ["DIRT"] = text

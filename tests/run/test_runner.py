@@ -58,7 +58,13 @@ def test_a_wave_waits_for_its_slowest_case(project):
     ],
 )
 def test_a_rate_limit_is_retried_whatever_retries_says(project, message, retries, status):
-    app = f"tried = []\ndef answer(text):\n    tried.append(1)\n    assert len(tried) > 1, {message!r}\n    return text"
+    app = f"""
+        tried = []
+        def answer(text):
+            tried.append(text)
+            assert len(tried) > 1, {message!r}
+            return text
+    """
     assert project.suite(app=app, retries=retries).run().statuses == [status]
 
 
@@ -71,8 +77,9 @@ def test_an_sdks_authentication_error_ends_the_run(project, model):
     app = """
         import openai
         def answer(text):
+            messages = [{"role": "user", "content": text}]
             try:
-                openai.OpenAI().chat.completions.create(model="m", messages=[{"role": "user", "content": text}])
+                openai.OpenAI().chat.completions.create(model="m", messages=messages)
             except Exception as error:
                 raise RuntimeError("the agent gave up") from error
     """

@@ -93,7 +93,8 @@ def test_own_scorers_see_the_whole_case(project):
         "checks.py",
         "def same(output, case):\n    return {'score': output == case.expected, 'reason': case.id}",
     )
-    reads = "python -c \"import json, sys; d = json.load(sys.stdin); sys.exit(d['output'] != d['case']['expected'])\""
+    script = "import json, sys; d = json.load(sys.stdin); sys.exit(d['output'] != d['case']['expected'])"
+    reads = ["python", "-c", script]
     scorers = [{"type": "python", "function": "checks:same"}, {"type": "command", "command": reads}]
     cases = [{"id": "a", "input": "x", "expected": "x"}, {"id": "b", "input": "x", "expected": "y"}]
     first, second = project.suite(cases, scorers=scorers).run().exits(1).results

@@ -1,5 +1,6 @@
 """A stand-in for GitHub's REST API, and for the runner that starts the action."""
 
+import hashlib
 import io
 import itertools
 import json
@@ -156,7 +157,7 @@ class Repository:
         self.start = self.start_action
 
     def commit(self, *parents):
-        sha = f"{len(self.github.parents) + 1:07x}".ljust(40, "a")
+        sha = hashlib.sha1(b"%d" % len(self.github.parents)).hexdigest()
         self.github.parents[sha] = [parent for parent in parents if parent]
         return sha
 

@@ -97,7 +97,11 @@ def test_an_edit_to_a_helper_is_noticed(project):
 
 def test_the_interpreter_needs_no_evalgate(project):
     venv.create(project.path / "env", symlinks=True)
-    app = "import importlib.util as u\ndef answer(text):\n    return [u.find_spec(n) is None for n in ('evalgate', 'workers')]"
+    app = """
+        from importlib.util import find_spec
+        def answer(text):
+            return [find_spec(name) is None for name in ("evalgate", "workers")]
+    """
     project.env["VIRTUAL_ENV"] = str(project.path / "env")
     assert project.suite(app=app).run().result["output"] == [True, True]
 

@@ -3,7 +3,9 @@ const STATES = ["regressed", "error", "failed", "flickers", "skipped", "edited",
 const { head, cases } = JSON.parse(byId("data").textContent);
 
 function showVerdict() {
-  const list = (items, kind) => items?.length && el("ul", { class: kind }, items.map((item) => el("li", {}, item)));
+  const sentence = (text) => text.split("`").map((part, index) => (index % 2 ? el("code", {}, part) : part));
+  const list = (items, kind) =>
+    items?.length && el("ul", { class: kind }, items.map((item) => el("li", {}, sentence(item))));
   const rules = head.rules?.map((rule) =>
     [rule.title, rule.before, rule.after, rule.limit, el("span", { class: rule.state }, rule.note || rule.state)]);
   filled(byId("verdict"), { "data-verdict": head.verdict }, [
@@ -11,7 +13,7 @@ function showVerdict() {
     el("p", { class: "quiet" }, head.facts.filter(Boolean).join(" · ")),
     list(head.reasons, head.verdict === "fail" ? "broken" : "undecided"),
     rules?.length && table(["Rule", "Baseline", "This run", "Limit", "Result"], rules),
-    el("p", {}, head.remarks?.filter(Boolean).join(" ")),
+    el("p", {}, sentence((head.remarks ?? []).filter(Boolean).join(" "))),
     list(head.warnings, "warned"),
   ]);
 }

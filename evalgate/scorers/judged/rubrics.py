@@ -138,7 +138,8 @@ class Correctness(JudgedScorer):
             text = "3 if the output does all that the rubric asks, 2 if it does a part, 1 if it does not."
             return Question({self.type: text}, {self.type: 1}, 3, case.rubric)
         text = (
-            "2 if the output answers the input correctly and agrees with the reference answer, if there is one; "
+            "2 if the output answers the input correctly and agrees with the reference answer, "
+            "if there is one; "
             "the wording may differ. 1 if it is wrong, incomplete or evasive."
         )
         return Question({self.type: text}, {self.type: 1}, 2)
@@ -160,7 +161,10 @@ class Faithfulness(JudgedScorer):
             raise ValueError("it has no `context`. Add that column, or metadata.context.")
 
     def question(self, case: Case) -> Question:
-        text = "2 if the context supports every claim in the output. 1 if any claim is unsupported or contradicted."
+        text = (
+            "2 if the context supports every claim in the output. "
+            "1 if any claim is unsupported or contradicted."
+        )
         found = (
             value for key, value in case.metadata.items() if key.lower() == "context" and not is_blank(value)
         )

@@ -1,0 +1,58 @@
+"""Makes the two pictures in docs/ anew. Needs chromium, and EVALGATE_TEST_DATA for BIG-Bench Hard.
+
+Run it from the repository's root: python -m scripts.pictures
+"""
+
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+from markdown_it import MarkdownIt
+
+from tests.support.bbh import bbh_suite
+from tests.support.browser import browser_page
+from tests.support.github_server import GitHub, Repository
+from tests.support.project import REPOSITORY, Project
+
+STYLE = """
+body { margin: 0; padding: 4px 20px 12px; font: 14px/1.5 system-ui, sans-serif; color: #1f2328; }
+table { border-collapse: collapse; } td, th { border: 1px solid #d1d9e0; padding: 6px 13px; }
+code { background: #eff1f3; border-radius: 6px; padding: .2em .4em; font-size: 85%; }
+details { margin: 10px 0; } a { color: #0969da; } ul { margin: 0; }
+"""
+
+
+def comment(project: Project) -> str:
+    project.copy_example("support-bot")
+    with GitHub() as github:
+        repository = Repository(project, github)
+        repository.push()
+        project.edit("bot.py", "MIN_RELEVANCE = 1.5", "MIN_RELEVANCE = 3.0")
+        repository.pull_request().exits(1)
+        return str(github.comments[0]["body"])
+
+
+def report(project: Project) -> Path:
+    data = Path(os.environ["EVALGATE_TEST_DATA"])
+    bbh_suite(project, data, "direct", name="bbh").run(out="direct")
+    bbh_suite(project, data, "cot", name="bbh")
+    run = project.run("--baseline", "direct", "--set", "gate.tags.*={max_regression: 0.02}", out="cot")
+    return Path(run.folder / "report.html")
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        body = MarkdownIt("commonmark").enable("table").render(comment(Project(Path(scratch, "comment"))))
+        page_file = report(Project(Path(scratch, "report")))
+        with browser_page(shutil.which("chromium"), device_scale_factor=1.5) as page:
+            page.set_viewport_size({"width": 820, "height": 415})
+            page.set_content(f"<style>{STYLE}</style>{body.replace('<details>', '<details open>', 1)}")
+            page.screenshot(path=REPOSITORY / "docs/comment.png")
+            page.set_viewport_size({"width": 1200, "height": 870})
+            page.goto(page_file.as_uri())
+            page.screenshot(path=REPOSITORY / "docs/report.png")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,32 @@
+"""What a release stored must open, whole, in every later one. Never edit a fixture; add one."""
+
+import json
+import shutil
+
+from evalgate.core import report_format
+from tests.support.project import REPOSITORY
+
+FORMAT_1 = REPOSITORY / "tests/fixtures/format-1"
+
+
+def test_a_format_1_report_opens_whole():
+    stored = json.loads((FORMAT_1 / "stored/report.json").read_text())
+    again = json.loads("".join(report_format.dump(report_format.load(stored))))
+    assert {key: again[key] for key in stored} == stored
+
+
+def test_format_1_recordings_replay_and_its_fingerprints_still_match(project):
+    shutil.copytree(FORMAT_1, project.path, dirs_exist_ok=True)
+    run = project.run("--baseline", "stored", "--cache", "only").exits(0)
+    assert (run.facts["replayed_calls"], run.report["skipped"]) == (16, 0)
+    assert (run.verdict["regression"], run.verdict["changed"], run.verdict["weakened"]) == (0, [], [])
+
+
+def test_unknown_fields_are_ignored_and_a_newer_format_is_refused(project):
+    stored = json.loads((FORMAT_1 / "stored/report.json").read_text())
+    for section in (stored, stored["gate"], stored["results"][0], stored["scorers"]["includes"]):
+        section["from_the_future"] = 1
+    project.write("later.json", json.dumps(stored))
+    project.evalgate("gate", "later.json").exits(0)
+    project.write("later.json", json.dumps(stored | {"format": 2}))
+    project.evalgate("gate", "later.json").exits(2, "format 2", "Upgrade")

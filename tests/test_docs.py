@@ -1,0 +1,78 @@
+"""Runs the manual's examples, and holds its reference to the code."""
+
+import re
+import shlex
+import subprocess
+import sys
+
+import pytest
+import typer
+import yaml
+from markdown_it import MarkdownIt
+
+from evalgate.cli.app import app
+from evalgate.config.file import read_config
+from evalgate.config.schema import SuiteFile
+from tests.support.langsmith_server import LangSmith
+from tests.support.project import REPOSITORY
+
+PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]
+MANUAL = "\n".join(page.read_text() for page in PAGES)
+
+
+def run_block(project, info, text):
+    language, _, title = info.partition(" title=")
+    if title:
+        project.write(title.strip('"'), text)
+    elif language == "yaml" and "jobs:" in text:
+        assert text == (REPOSITORY / "example-workflows/basic.yml").read_text()
+    elif language == "yaml":
+        assert read_config(project.write("fragment.yml", text)).settings.model_fields_set
+    elif language == "python":
+        subprocess.run([sys.executable, "-c", text], cwd=project.path, env=project.env, check=True)
+    elif language == "sh":
+        for line in text.splitlines():
+            program, *arguments = shlex.split(line, comments=True)
+            if program == "evalgate":
+                project.evalgate(*arguments).exits(int(line.partition("# exit ")[2] or 0))
+            else:
+                assert (REPOSITORY / program).is_file()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_examples_run_and_links_lead_somewhere(project, model, page):
+    text = page.read_text()
+    with LangSmith(3) as langsmith:
+        project.env |= langsmith.variables
+        for token in MarkdownIt().parse(text):
+            if token.type == "fence":
+                run_block(project, token.info, token.content)
+    for path, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", text):
+        linked = page.parent / (path or page.name)
+        assert linked.exists()
+        headings = re.findall(r"(?m)^#+ (.*)", linked.read_text()) if anchor else [""]
+        assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
+def options_of(command):
+    own = {name for parameter in command.params for name in parameter.opts if name.startswith("--")}
+    return own.union(*map(options_of, getattr(command, "commands", {}).values()))
+
+
+def test_every_key_option_input_and_output_is_documented(project):
+    schema, action = (
+        SuiteFile.model_json_schema(),
+        yaml.safe_load((REPOSITORY / "host/action.yml").read_text()),
+    )
+    run = project.suite().run()
+    names = {key for section in [schema, *schema["$defs"].values()] for key in section.get("properties", ())}
+    names |= {*action["inputs"], *action["outputs"], *options_of(typer.main.get_command(app))}
+    names |= {*run.report, *run.result, *run.verdict, *run.facts}
+    quoted = set(re.findall(r"[\w-]+", " ".join(re.findall(r"(?s)`+(.*?)`+", MANUAL))))
+    assert names <= quoted
+
+
+@pytest.mark.parametrize("name", ["support-bot", "judged"])
+def test_an_example_passes(project, model, name):
+    project.copy_example(name)
+    assert project.run(out="out").exits(0).report["pass_rate"] == 1
