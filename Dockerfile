@@ -1,16 +1,24 @@
 FROM python:3.13-slim-trixie
 
-# git serves `missing_baseline: run` and corpora in other repositories. The workspace is another user's.
+# git serves `missing_baseline: run` and corpora in other repositories. It is unpacked, not installed,
+# which spares Perl and the translations. The workspace is another user's.
 RUN apt-get update -qq \
-    && apt-get install -y -qq --no-install-recommends git \
-    && rm -rf /var/lib/apt/lists/* /usr/share/doc/git \
+    && apt-get install -y -qq --no-install-recommends libcurl3t64-gnutls libexpat1 libpcre2-8-0 \
+    && cd /tmp && apt-get download -qq git \
+    && dpkg-deb --fsys-tarfile git_*.deb | tar -xC / ./usr/bin ./usr/lib/git-core ./usr/share/git-core \
+    && cd /usr/lib/git-core \
+    && rm -f scalar git-daemon git-shell git-imap-send git-http-backend git-http-fetch git-http-push \
+        /usr/bin/scalar /usr/bin/git-shell \
+    && apt-get clean && rm -rf /tmp/git_*.deb /var/lib/apt/lists/* \
     && git config --system --add safe.directory '*'
 
 # evalgate has an environment of its own, so that `setup` cannot change what it depends on.
 COPY requirements/base.txt requirements/langsmith.txt requirements/redis.txt /opt/evalgate/
+# An image that is built in every job skips the bytecode. The published one has it.
+ARG BYTECODE=--no-compile
 RUN cd /opt/evalgate \
     && python -m venv --without-pip env \
-    && python -m pip --python env/bin/python install --quiet --no-cache-dir --no-compile --no-deps \
+    && python -m pip --python env/bin/python install --quiet --no-cache-dir "$BYTECODE" --no-deps \
         --disable-pip-version-check -r base.txt -r langsmith.txt -r redis.txt \
     && echo /opt/evalgate > env/lib/python3.13/site-packages/evalgate.pth
 

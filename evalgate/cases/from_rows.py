@@ -11,6 +11,7 @@ from evalgate.core.errors import EvalgateError
 from evalgate.core.redaction import whole_unicode
 from evalgate.core.values import Json, as_text, clip, digest, is_blank, listed
 from evalgate.files.json_reader import parse_json
+from evalgate.files.tables import MissingCell
 
 
 def structured(value: Json, kind: type, field: str, where: str) -> Json:
@@ -68,6 +69,8 @@ def fields_of(row: dict[str, Json], columns: Columns, where: str) -> tuple[Case,
         fields.setdefault("tags", metadata.get("tags"))
     if "metadata" in fields:
         others |= structured(fields["metadata"], dict, "metadata", where)
+    if isinstance(fields.get("input"), MissingCell):
+        raise EvalgateError(f"{where}: this row ends before its input. Complete it, or remove it.")
     if fields.get("input") is None:
         raise EvalgateError(
             f"{where}: this case has no input; its columns are {listed(row, 12)}. Name one `input`, "

@@ -72,7 +72,7 @@ def read_answers(path: Path) -> RecordedAnswers:
 def share_in(value: Json, column: str, where: str) -> float:
     text = as_text(value).strip().lower()
     try:
-        score = float({"true": "1", "false": "0"}.get(text, text))
+        score = float({"true": "1", "false": "0"}.get(text, text.replace(",", ".")))
     except ValueError:
         score = math.nan
     if not 0 <= score <= 1:

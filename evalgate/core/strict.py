@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, model_validator
@@ -63,6 +64,7 @@ def _function_name(value: Any) -> Any:
 
 def _suite_name(value: Any) -> Any:
     name = _scalar_as_text(value)
+    name = unicodedata.normalize("NFC", name) if isinstance(name, str) else name
     if isinstance(name, str) and ("--" in name or not re.fullmatch(r"\w([\w. -]{0,78}\w)?", name)):
         raise ValueError(
             "names a folder and an artifact, so use up to 80 letters, digits, '.', '_' and single '-'."

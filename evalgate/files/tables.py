@@ -21,6 +21,10 @@ Line = tuple[int, list[str]]
 IsColumn = Callable[[str], bool]
 
 
+class MissingCell(str):
+    """Reads as an empty cell, but its row ended before it, as a note under a table does."""
+
+
 def _filled(lines: Iterable[Line]) -> Iterator[Line]:
     return ((number, cells) for number, cells in lines if any(cell.strip() for cell in cells))
 
@@ -54,7 +58,7 @@ def _records(lines: Iterable[Line], header_line: int, name: str) -> Iterator[tup
                     f"{name}:{number}: the cell {clip(extra[0], 40)!r} has no column. Name the column in the "
                     "header, or put double quotes around a cell that holds the separator."
                 )
-            row = itertools.zip_longest(header, cells[: len(header)], fillvalue="")
+            row = itertools.zip_longest(header, cells[: len(header)], fillvalue=MissingCell())
             yield f"{name}:{number}", {column: cell for column, cell in row if column}
 
 

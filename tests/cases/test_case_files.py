@@ -88,6 +88,7 @@ def test_a_large_cell_with_newlines_loads_whole(tmp_path):
         ("a.csv", 'input,expected\nq,a\n"open,a\nq,a\n', r"a\.csv:3: .*quote"),
         ("a.csv", "input,expected\nq,a,extra\n", r"a\.csv:2"),
         ("a.csv", "input,expected\ncafé,a\n".encode("cp1252"), r"a\.csv:2: .*UTF-8"),
+        ("a.csv", "id,input\n1,q\nExported on Monday\n", r"a\.csv:3: this row ends before its input"),
         ("a.csv", "question,prompt\na,b\n", "columns: {input: question}"),
         ("a.csv", "id,input\n1,a\n1,b\n", r"a\.csv:3: duplicate id '1', first used at .*a\.csv:2"),
         ("a.csv", "name,__expected\nx,javascript: 1\n", r"a\.csv:2.*__expected"),
