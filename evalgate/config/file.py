@@ -2,7 +2,7 @@
 
 import contextlib
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -26,24 +26,7 @@ CACHE_FOLDER = ".evalgate"
 class Config:
     root: Path
     settings: SuiteFile
-    name_of_file: str
-    lines: dict[Location, int]
-    overridden: Sequence[Location]
-
-    def where(self, *location: str | int) -> str:
-        return _where(self.name_of_file, self.lines, self.overridden, location)
-
-
-def _where(name: str, lines: dict[Location, int], overridden: Sequence[Location], location: Location) -> str:
-    if any(
-        location
-        and (location[: len(path)] == path or (location not in lines and path[: len(location)] == location))
-        for path in overridden
-    ):
-        return "--set"
-    while location and location not in lines:
-        location = location[:-1]
-    return f"{name}:{lines.get(location, 1)}"
+    where: Callable[..., str]  # From the keys that lead to a value, to its file and line.
 
 
 def _override(data: Json, assignment: str) -> Location:
@@ -87,10 +70,14 @@ def read_config(path: Path, overrides: Sequence[str] = ()) -> Config:
     overridden = [_override(document.value, assignment) for assignment in overrides]
 
     def where(*location: str | int) -> str:
-        return _where(document.name, document.lines, overridden, location)
+        for path in overridden if location else ():
+            was_added = location not in document.lines and path[: len(location)] == location
+            if was_added or location[: len(path)] == path:
+                return "--set"
+        return document.where(*location)
 
     settings = validate(TypeAdapter(SuiteFile), document.value, where)
-    return Config(path.absolute().parent.resolve(), settings, document.name, document.lines, overridden)
+    return Config(path.absolute().parent.resolve(), settings, where)
 
 
 def peek_name(path: Path, overrides: Sequence[str] = ()) -> str:

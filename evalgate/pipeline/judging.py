@@ -39,7 +39,7 @@ class Judging:
         if path or find_config(Path("eval.yml")).exists():
             config = read_config(path or Path("eval.yml"))
         else:
-            config = Config(Path.cwd(), SuiteFile(), "--judge", {}, [])
+            config = Config(Path.cwd(), SuiteFile(), lambda *_: "--judge")
         known: dict[str, Scorer] = {each.title: each for each in config.settings.scorers if each.judged}
         scorers = []
         for name in dict.fromkeys(names or known or READY_MADE[:1]):

@@ -92,9 +92,9 @@ class _Cases:
     def _kind(self, result: Result, change: Change | None) -> str | None:
         if change is None:
             return self._kinds.get(result.id)
-        if change.after < change.before:
-            return "flickers" if change.flickers else "regressed"
-        return "improved" if change.after > change.before else None
+        if change.after == change.before:
+            return None
+        return "flickers" if change.flickers else "regressed" if change.after < change.before else "improved"
 
     def of(self, result: Result) -> dict[str, Json]:
         change = self._changes.get(result.id)

@@ -121,11 +121,12 @@ def tally(outcome: Outcome) -> str:
 
 
 def changes(comparison: Comparison) -> list[str]:
-    regressed, improved = comparison.regressed, len(comparison.improved)
-    flickering = sum(change.flickers for change in regressed)
-    parts = [f"{count(len(regressed) - flickering, 'case')} regressed"]
-    parts += [f"{flickering:,} fell within noise"] if flickering else []
-    parts += [f"{improved:,} improved", f"{len(comparison.changes) - len(regressed) - improved:,} unchanged"]
+    moved = comparison.regressed, comparison.improved
+    regressed, improved = (sum(not change.flickers for change in side) for side in moved)
+    flickering = sum(map(len, moved)) - regressed - improved
+    parts = [f"{count(regressed, 'case')} regressed", f"{improved:,} improved"]
+    parts += [f"{flickering:,} moved within noise"] if flickering else []
+    parts.append(f"{len(comparison.changes) - regressed - improved - flickering:,} unchanged")
     left_out = {"added": comparison.added, "removed": comparison.removed, "edited": comparison.changed}
     return parts + [f"{len(ids):,} {what}" for what, ids in left_out.items() if ids]
 

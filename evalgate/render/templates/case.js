@@ -78,7 +78,7 @@ function trialView(trial, old) {
     trial.error && el("p", { class: "error" }, trial.error),
     el("div", { class: "sides" },
       old && titled("Baseline", before, old.error && `\n[${old.error}]`), titled(old ? "This run" : "Output", after)),
-    scores.length && table(["Scorer", ...(old ? ["Baseline"] : []), "Score", "Reason"], scores),
+    scores.length && table(["Scorer", ...(old ? ["Baseline's mean"] : []), "Score", "Reason"], scores),
     el("div", { class: "sides" },
       old?.calls && titled("Baseline's tool calls", old.calls), trial.calls && titled("Tool calls", trial.calls)),
     trial.transcript?.length && transcriptOf(trial.transcript));

@@ -20,11 +20,10 @@ function distributionChart(cases) {
   const step = (WIDTH - 20) / BINS, width = (step - 4) / series.length;
   const bars = series.map(([kind, bins], side) => bins.map((count, bin) => {
     const height = (count / tallest) * (FLOOR - 20), x = 12 + bin * step + side * width;
-    const top = FLOOR - (Math.max(...series.map(([, each]) => each[bin])) / tallest) * (FLOOR - 20);
     return count && [
       svg("rect", { class: kind, x, y: FLOOR - height, width, height },
         svg("title", {}, `${count} cases from ${bin / BINS} to ${(bin + 1) / BINS}`)),
-      kind === "now" && svg("text", { x: 10 + (bin + 0.5) * step, y: top - 4, "text-anchor": "middle" }, `${count}`),
+      kind === "now" && svg("text", { x: x + width / 2, y: FLOOR - height - 4, "text-anchor": "middle" }, `${count}`),
     ];
   }));
   const ticks = [0, 0.5, 1].map((at) =>
