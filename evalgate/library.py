@@ -1,6 +1,7 @@
 """evalgate as plain functions, for a test or a notebook."""
 
 import asyncio
+import json
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -54,11 +55,18 @@ def _cases(given: FilePath | Iterable[Case | Mapping[str, Any]], root: Path) -> 
     if isinstance(given, str | os.PathLike):
         return with_ids(CaseReader(root, root / CACHE_FOLDER, _in_run_eval).read(os.fspath(given)))
     columns = Columns()
-    rows = ({name: getattr(c, name) for name in FIELDS} if isinstance(c, Case) else dict(c) for c in given)
-    return with_ids(
-        fields_of(row | {"scorers": list(row.get("scorers") or ())}, columns, f"cases[{index}]")[0]
-        for index, row in enumerate(rows)
-    )
+    return with_ids(_case(each, columns, f"cases[{index}]") for index, each in enumerate(given))
+
+
+def _case(given: object, columns: Columns, where: str) -> Case:
+    row = {name: getattr(given, name) for name in FIELDS} if isinstance(given, Case) else given
+    if not isinstance(row, Mapping):
+        raise EvalgateError(f"{where}: should be a Case or a mapping, such as Case(input=…, expected=…).")
+    try:
+        plain = json.loads(json.dumps(dict(row)))
+    except (TypeError, ValueError) as error:
+        raise EvalgateError(f"{where}: a case holds only JSON values. {error}.") from None
+    return fields_of(plain, columns, where)[0]
 
 
 def _scorers(entries: Sequence[Entry], weights: Mapping[str, float]) -> list[Scorer]:
@@ -73,8 +81,8 @@ def _scorers(entries: Sequence[Entry], weights: Mapping[str, float]) -> list[Sco
     for name, weight in weights.items():
         if name not in names:
             raise EvalgateError(f"weights: there is no scorer '{name}'. {suggest(name, names)}")
-        if not 0 <= weight < float("inf"):
-            raise EvalgateError(f"weights: that of '{name}' should be a number from 0, not {weight}.")
+        if not (isinstance(weight, int | float) and 0 <= weight < float("inf")):
+            raise EvalgateError(f"weights: that of '{name}' should be a number from 0, not {weight!r}.")
     return [each.model_copy(update={"weight": weights.get(each.title, each.weight)}) for each in scorers]
 
 

@@ -48,3 +48,9 @@ def test_it_works_within_a_running_loop_with_an_async_target():
 def test_a_mistake_raises(options):
     with pytest.raises(EvalgateError):
         run_eval(CASES, double, EXACT, **options)
+
+
+@pytest.mark.parametrize("case", ["text", Case(input={1, 2})])
+def test_what_is_no_case_raises(case):
+    with pytest.raises(EvalgateError, match=r"cases\[0\]"):
+        run_eval([case], double, EXACT)

@@ -37,12 +37,21 @@ def _check(cell: str, variables: dict[str, Json], where: str) -> dict[str, Json]
     bare_word = value is None and "-" not in kind and not threshold
     unknown = not _scorer(kind, "") and not _OTHER_CHECKS.fullmatch(kind)
     # `lower-case-word:` is a check that we do not know, unless it is prose or a URL.
-    looks_like_check = value is not None and not value.startswith(("//", " ")) and kind.islower()
+    looks_like_check = value is not None and (
+        negated or (not value.startswith(("//", " ")) and kind.islower())
+    )
     if not found or bare_word or (unknown and not looks_like_check):
         negated, kind, threshold, value = None, "equals", None, cell
+    has_template = "{{" in _VARIABLE.sub(lambda name: "" if name[1] in variables else name[0], value or "")
     value = _VARIABLE.sub(lambda name: as_text(variables.get(name[1], name[0])), (value or "").strip())
     scorer = _scorer(kind, value)
-    if scorer is None or threshold or (not value and kind != "is-json") or value.startswith("file://"):
+    if (
+        scorer is None
+        or threshold
+        or (not value and kind != "is-json")
+        or value.startswith("file://")
+        or has_template
+    ):
         raise EvalgateError(
             f"{where}: the check {clip(cell, 60)!r} is not supported. evalgate reads {SUPPORTED}. "
             "Write `equals:` before plain text, or use a scorer in eval.yml."

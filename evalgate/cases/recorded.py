@@ -42,7 +42,8 @@ def _answer(row: dict[str, Json], where: str) -> Answer:
                 m.get("content") for m in messages if isinstance(m, dict) and m.get("role") == "assistant"
             ]
             output = next(filter(None, map(text_in, reversed(said))), calls or None)
-    error = None if is_blank(row.get("error")) or row["error"] is False else as_text(row["error"])
+    said_no = as_text(row.get("error")).strip().lower() in ("", "false", "null")
+    error = None if said_no else as_text(row["error"])
     return Answer(
         park(output), error, park(calls), structured(row.get("usage"), dict, "usage", where) or None
     )

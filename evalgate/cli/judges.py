@@ -58,7 +58,9 @@ def show_agreement(agreement: Agreement, min_kappa: float | None, *, is_live: bo
     """Gives the exit code."""
     verdict, why = "pass", ""
     unjudged_share = agreement.unjudged / (agreement.unjudged + len(agreement.judgements))
-    if is_live and unjudged_share > Rules().max_skipped:
+    # A recorded column may well have gaps, but a gate must not rest on the smaller part of it.
+    tolerated = Rules().max_skipped if is_live else 1 if min_kappa is None else 0.5
+    if unjudged_share > tolerated:
         verdict, why = "inconclusive", f"the judge gave no verdict on {count(agreement.unjudged, 'output')}"
     elif min_kappa is not None and agreement.kappa is None:
         verdict, why = "inconclusive", "kappa needs both good and bad outputs among the labels"

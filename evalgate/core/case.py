@@ -10,9 +10,9 @@ from evalgate.core.values import Json, as_text, digest
 EXPECTED_NAMES = ("expected_output", "ideal", "target", "answer", "reference")
 
 _ANSWER_KEY = re.compile(
-    rf"_*expected([\W_\d].*)?|rubric|scorers|outputs|{'|'.join(EXPECTED_NAMES)}", re.IGNORECASE
+    rf".*(?<!un)(expected|rubric).*|.*answers?|scorers|outputs|{'|'.join(EXPECTED_NAMES)}", re.IGNORECASE
 )
-_LIKELY_ANSWER_KEY = re.compile(r"label|gold|truth|solution|answer|output", re.IGNORECASE)
+_LIKELY_ANSWER_KEY = re.compile(r"label|gold|truth|solution|answer|output|correct|result", re.IGNORECASE)
 
 
 @dataclass(slots=True)
@@ -39,13 +39,16 @@ def fingerprint(case: Case) -> str:
     return digest(case.input, expected, case.metadata, case.rubric, case.scorers, case.files_digest)
 
 
+def _gives_away(key: str, value: Json, case: Case) -> bool:
+    if not _LIKELY_ANSWER_KEY.search(key) or _ANSWER_KEY.fullmatch(key):
+        return bool(_ANSWER_KEY.fullmatch(key))
+    options = case.expected if isinstance(case.expected, list) else []
+    return as_text(value).strip() in {as_text(each).strip() for each in [case.expected, *options]} - {""}
+
+
 def target_view(case: Case, trial: int) -> dict[str, Json]:
     """All that a target may know about a case besides its input: nothing that gives the answer away."""
-    metadata = {
-        key: value
-        for key, value in case.metadata.items()
-        if not _ANSWER_KEY.fullmatch(key) and not (_LIKELY_ANSWER_KEY.search(key) and value == case.expected)
-    }
+    metadata = {key: value for key, value in case.metadata.items() if not _gives_away(key, value, case)}
     return {"id": case.id, "tags": list(case.tags), "metadata": metadata, "trial": trial}
 
 

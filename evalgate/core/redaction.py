@@ -9,6 +9,8 @@ from evalgate.core.values import Json, as_text, to_json
 
 MASK = "[redacted]"
 SHORTEST_SECRET = 8  # Masking anything shorter would garble ordinary words.
+# What a throwaway service is given for a password.
+_STAND_INS = ("password", "postgres", "changeme", "placeholder")
 
 _SECRET_NAME = re.compile(
     r"(^|[_-])(api_?key|key|token|secret|password|passwd|pat|auth|authorization|cookie|credentials?|sig|signature)"
@@ -29,7 +31,7 @@ _secrets: list[str] = []
 
 def add_secret(value: str) -> None:
     value = value.strip()
-    if len(value) >= SHORTEST_SECRET:
+    if len(value) >= SHORTEST_SECRET and value.lower() not in _STAND_INS:
         spellings = {value, quote(value, safe=""), unquote(value), to_json(value)[1:-1]}
         _secrets[:] = sorted({*_secrets, *spellings}, key=lambda secret: (-len(secret), secret))
 

@@ -36,11 +36,18 @@ def _header_rank(cells: Sequence[str], is_column: IsColumn) -> tuple[int, int]:
 def _find_header(top: Sequence[Line], is_column: IsColumn) -> tuple[tuple[int, int], int]:
     """The rank and line of the first row that names a column, else of the first of the widest rows."""
     ranked = [(_header_rank(cells, is_column), number) for number, cells in top]
+    widest = 0
     for (rank, number), (following, _) in itertools.zip_longest(ranked, ranked[1:], fillvalue=((0, 0), 0)):
-        # A title can be a word such as "Prompt" too, but then a fuller header follows it.
-        if rank[0] and not (rank[1] == 1 and following[0] and following[1] > 1):
+        # A title can hold a word such as "Prompt" too, but then a better header follows it.
+        is_title = following[0] > rank[0] or (rank[1] == 1 and following[0] and following[1] > 1)
+        # So can a cell, but then rows as full have come before it.
+        is_data = rank[0] == 1 and widest >= max(2, rank[1])
+        if rank[0] and not is_title and not is_data:
             return rank, number
-    return max(ranked, key=lambda each: each[0], default=((0, 0), 0))
+        widest = max(widest, rank[1])
+    return max(
+        (((0, rank[1]), number) for rank, number in ranked), key=lambda each: each[0], default=((0, 0), 0)
+    )
 
 
 def _records(lines: Iterable[Line], header_line: int, name: str) -> Iterator[tuple[str, dict[str, str]]]:

@@ -40,6 +40,11 @@ class Gate:
         checks += self._missing_baseline(checks)
         warnings = [
             *(f"{check.rule}: {check.message}" for check in checks if check.state in ("warned", "noise")),
+            *(
+                f"{check.rule} was not checked: {check.message}"
+                for check in checks
+                if check.state == "unchecked" and pairing and pairing.pairs
+            ),
             *self._report.warnings,
             *self._facts.warnings,
             *self._about_judges(),
@@ -81,19 +86,18 @@ class Gate:
         if report.stopped:
             rule = "budget" if "budget" in report.stopped else "complete"
             yield Check(rule, "undecided", f"The run ended early: {report.stopped}.")
-        elif (
-            not report.total
-            or report.skipped == report.total
-            or not at_least(limit * report.total, report.skipped)
-        ):
+        elif not at_least(limit * report.total, report.skipped):
             causes = Counter(result.error for result in report.results if result.status == "skipped")
             cause = next((f" {clip(text, 300)}" for text, _ in causes.most_common(1) if text), "")
             message = (
-                f"{report.skipped:,} of {count(report.total, 'case')} were skipped; "
+                f"Skipped: {report.skipped:,} of {count(report.total, 'case')}; "
                 f"the limit is {figure(limit, 'share')}.{cause}"
             )
             share = report.skipped / max(1, report.total)
             yield Check("max_skipped", "undecided", message, "Skipped", "share", share, limit, after=share)
+        elif not any(grade for result in report.results for grade in result.grades):
+            cause = next((clip(result.error or "", 300) for result in report.results), "")
+            yield Check("complete", "undecided", f"No case got a score. {cause}")
 
     def _protection(self, weakened: list[str]) -> Iterator[Check]:
         if weakened and isinstance(self._baseline, Baseline) and self._baseline.report.settings.gate.protect:
@@ -111,7 +115,7 @@ class Gate:
         if isinstance(baseline, NoBaseline):
             message = baseline.reason
             state = "undecided" if baseline.lookup_failed else state
-        elif self._pairing and self._pairing.left_out_scorers:
+        elif self._pairing and (self._pairing.left_out_scorers or self._pairing.unscored_before):
             message = "The baseline has no score that today's scorers would give, so nothing can be compared."
         else:
             message = "The baseline shares no case with this run, so nothing can be compared."
@@ -148,6 +152,11 @@ class Gate:
         assert pairing
         if baseline.report.suite != self._report.suite:
             yield f"The baseline is of the suite '{baseline.report.suite}', not '{self._report.suite}'."
+        if ids := pairing.unscored_before:
+            yield (
+                f"The comparison leaves out {count(len(ids), 'case')} that the baseline skipped or could not "
+                f"judge: {listed(ids)}. Run the baseline again."
+            )
         if pairing.left_out_scorers:
             yield (
                 f"The baseline could not be scored again with {listed(pairing.left_out_scorers)}, "

@@ -132,7 +132,7 @@ class Findings:
     def _regression(self, part: Slice, limit: float) -> tuple[Check, bool]:
         rule, label = f"{part.prefix}max_regression", "Mean score change"
         if not part.pairs:
-            return Check(rule, "unchecked", "Nothing to compare with.", label, limit=limit), False
+            return Check(rule, "unchecked", "It shares no case with the baseline.", label, limit=limit), False
         estimate = self.fall if part is self._whole else part.fall(part.score)
         error, critical = estimate.standard_error, critical_value()
         if part is not self._whole:

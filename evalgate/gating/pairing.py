@@ -43,6 +43,7 @@ class Pairing:
     added: list[str] = field(default_factory=list)
     removed: list[str] = field(default_factory=list)
     changed: list[str] = field(default_factory=list)
+    unscored_before: list[str] = field(default_factory=list)
     left_out_scorers: dict[str, None] = field(default_factory=dict)
     reformatted: dict[str, None] = field(default_factory=dict)
     recomputed: bool = False
@@ -94,10 +95,11 @@ class Pairing:
                 pairing.added.append(new.id)
             elif old.fingerprint != new.fingerprint:
                 pairing.changed.append(new.id)
-            elif (pair := pairing._align(old, new, facts, new.id in replayed)) and (
-                pair.lost or any(pair.old.grades)
-            ):
-                pairing.pairs.append(pair)
+            elif pair := pairing._align(old, new, facts, new.id in replayed):
+                if pair.lost or any(pair.old.grades):
+                    pairing.pairs.append(pair)
+                else:
+                    pairing.unscored_before.append(new.id)
         pairing.removed = [] if report.filtered else list(stored)
         return pairing
 

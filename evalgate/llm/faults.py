@@ -17,10 +17,17 @@ _QUOTA = re.compile(
     re.IGNORECASE,
 )
 _UNKNOWN_MODEL = re.compile(
-    r"model_not_found|DeploymentNotFound|(unknown|invalid|not a valid) model|model identifier is invalid",
+    r"model_not_found|DeploymentNotFound|(unknown|invalid|not a valid) model|model identifier is invalid"
+    r"|model (does )?not exist",
     re.IGNORECASE,
 )
-_BAD_PARAMETER = re.compile(r"(unsupported|unknown)_(parameter|value)|\b(temperature|top_p|top_k)\b")
+_BAD_KEY = re.compile(
+    r"(incorrect|invalid)[ _]api[ _]key|api[ _]key[ _](not valid|invalid|expired)", re.IGNORECASE
+)
+_BAD_PARAMETER = re.compile(
+    r"(unsupported|unknown)_(parameter|value)|\b(temperature|top_p|top_k)\b|max_tokens is too large"
+)
+_RATE_LIMITED = re.compile(r"^\W*rate limit", re.IGNORECASE)
 _ABOUT_STRUCTURE = re.compile(r"response_format|output_config|json_schema|structured output", re.IGNORECASE)
 # What an error that was sent with status 200 would have been sent with.
 _STATUS_OF = {
@@ -92,12 +99,16 @@ def fault_of(provider: str, status: int, body: str, headers: Mapping[str, str]) 
     status = _real_status(error) if status == 200 else status
     if status == 402 or _QUOTA.search(body):
         return QuotaSpent(message)
-    if status == 429:
+    if status == 429 or (status == 400 and _RATE_LIMITED.search(as_text(said))):
         return Refused(message, rate_limit=True, retry_after=retry_after(headers))
-    if status in (408, 409) or status >= 500:
+    if status in (408, 409, 424, 425) or status >= 498:
         return Refused(message, retry_after=retry_after(headers))
     if _UNKNOWN_MODEL.search(body) or (status == 404 and "model" in body.lower()):
         return EvalgateError(f"{message} Check the model's name.")
-    if status == 401 or (status == 403 and not re.search("flagged|moderation", body)):
+    if (
+        status == 401
+        or _BAD_KEY.search(body)
+        or (status == 403 and not re.search("flagged|moderation", body))
+    ):
         return EvalgateError(f"{message} Check the API key and its permissions.")
     return Rejected(message, 400 if status == 200 else status, body)

@@ -97,7 +97,8 @@ class Models:
         return None
 
     def record(self, key: str, reply: Reply, scope: Scope) -> None:
-        if self._recordings.mode != "off":
+        # A reply with a secret in it cannot be stored, and a masked one would score differently.
+        if self._recordings.mode != "off" and redact(reply.body) == reply.body:
             line = Recording(key, reply.body, reply.seconds, reply.list_price).as_line()
             scope.meter.recordings[key] = park(line)
             if self._recordings.store:
@@ -125,7 +126,7 @@ class Models:
                 raise (
                     Refused(message) if timeouts < JUDGE_TIMEOUTS else Skipped(f"Unavailable: {message}")
                 ) from None
-            reply = read_reply(provider.name, request.path, redact(body))
+            reply = read_reply(provider.name, request.path, body if role == "target" else redact(body))
             # Calls made side by side share their time, so that the sum is what the trial waited.
             since, scope.last_reply_at = max(started, scope.last_reply_at), time.monotonic()
             reply.seconds = round(scope.last_reply_at - since, 4)

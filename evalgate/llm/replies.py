@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass, field
 
 from evalgate.core.errors import Refused
+from evalgate.core.redaction import redact
 from evalgate.core.tool_calls import calls_in, text_in
 from evalgate.core.values import Json, clip, to_json
 from evalgate.llm.faults import fault_of
@@ -118,7 +119,7 @@ def _read(path: str, data: Json, reply: Reply) -> None:
     if path == CHAT:
         choice = data["choices"][0]
         content, ending = choice["message"], choice.get("finish_reason")
-        if ending == "error":
+        if ending in ("error", "insufficient_system_resource"):
             raise ValueError("ended in an error")
         reply.text = text_in(content.get("content"))
         ending = "refusal" if content.get("refusal") else ending
@@ -148,5 +149,5 @@ def read_reply(provider: str, path: str, body: str) -> Reply:
             raise fault_of(provider, 200, to_json(data), {})
         _read(path, data, reply)
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-        raise Refused(f"{provider} sent a cut-off or malformed reply: {clip(body, 200)!r}") from None
+        raise Refused(f"{provider} sent a cut-off or malformed reply: {clip(redact(body), 200)!r}") from None
     return reply

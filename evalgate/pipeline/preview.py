@@ -1,6 +1,8 @@
 """`evalgate check`: loads all that a run would, and says what it would cost. It calls no model."""
 
 import asyncio
+import shlex
+import shutil
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -101,6 +103,17 @@ def _about_cases(suite: Suite) -> Iterator[str]:
     yield f"Scorers: {listed(suite.shared.scorers, 12) or 'none for all'}{own}"
 
 
+def _check_programs(suite: Suite) -> None:
+    """What a shell line starts, or `setup` makes, is known only once it runs."""
+    judges = [judge for each in suite.scorers if isinstance(each, JudgedScorer) for judge in each.seats]
+    for owner in judges if suite.target.setup or suite.in_cleanroom else [suite.target, *judges]:
+        command = getattr(owner, "command", None)
+        if isinstance(command, list):
+            program = str(suite.root / command[0]) if "/" in command[0] else command[0]
+            if not shutil.which(program):
+                raise EvalgateError(f"The command `{shlex.join(command)}` cannot be started. Check its path.")
+
+
 async def _load_code(suite: Suite, recordings: Recordings) -> None:
     async with Bench(suite, recordings).opened():
         pass
@@ -109,6 +122,7 @@ async def _load_code(suite: Suite, recordings: Recordings) -> None:
 def preview(config: Config) -> list[str]:
     suite, settings = load_suite(config, read_as_target), config.settings
     committed_baseline(config)
+    _check_programs(suite)
     if settings.lock and settings.lock.redis:
         expand(settings.lock.redis, "lock.redis")
     recordings = Recordings("off", {}, {}, None)

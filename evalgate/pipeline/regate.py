@@ -52,6 +52,13 @@ def with_rules(report: Report, rules: Rules, where: Callable[..., str]) -> Repor
     return replace(report, settings=replace(report.settings, gate=rules))
 
 
+def _with_threshold(report: Report, threshold: float) -> Report:
+    if threshold == report.settings.threshold:
+        return report
+    results = [replace(result, threshold=threshold) for result in report.results]
+    return replace(report, settings=replace(report.settings, threshold=threshold), results=results)
+
+
 def _folder(request: GateRequest, config: Config | None, runs: Sequence[StoredRun]) -> Path | None:
     """None where the default folder holds the baseline or a shard, which must not be written over."""
     if request.out:
@@ -83,6 +90,7 @@ def regate(request: GateRequest) -> tuple[Outcome, Path | None]:
         raise
     facts = merge_facts([run.facts for run in runs])
     if config:
+        report = _with_threshold(report, config.settings.threshold)
         report = with_rules(report, config.settings.gate, config.where)
     baseline: Baseline | NoBaseline = (
         read_baseline(request.baseline)

@@ -66,8 +66,8 @@ def plain(outcome: Outcome) -> str:
     lines = [f"  {case_id} [{state}] {reason}" for case_id, state, reason in _cases(outcome)]
     for row in _rows(outcome):
         before = "" if row.before == "–" else f"{row.before} → "
-        note = f", {row.note}" if row.note else ""
-        lines.append(f"{one_line(row.title, 100)}: {before}{row.after} (limit {row.limit}) {row.state}{note}")
+        result = row.note if row.state in row.note else ", ".join(filter(None, [row.state, row.note]))
+        lines.append(f"{one_line(row.title, 100)}: {before}{row.after} (limit {row.limit}) {result}")
     lines += [one_line(line, 1000) for line in _closing_lines(outcome)]
     return for_log("\n".join([*lines, _title(outcome)]))
 

@@ -123,7 +123,8 @@ class Bench:
         subject = Subject(
             case, output, as_text(output), trial.tool_calls, self._suite.root, scope, self._services
         )
-        await score_trial(trial, self._suite.panel(case), subject, without_folder=self._suite.in_cleanroom)
+        panel = self._suite.panel(case)
+        await score_trial(trial, panel, subject, is_stored=True, without_folder=self._suite.in_cleanroom)
         return scope.meter
 
     async def _with_retries(self, case: Case, scope: Scope, station: Station) -> Trial:

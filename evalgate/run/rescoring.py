@@ -5,8 +5,10 @@ from collections.abc import Iterator
 from evalgate.config.suite import Suite
 from evalgate.core.baseline import rescoring_digest, scorers_differ
 from evalgate.core.facts import Rescored, RescoredTrial
+from evalgate.core.redaction import MASK
 from evalgate.core.report import Report, Result
 from evalgate.core.trial import Scorers, Trial, unscored
+from evalgate.core.values import as_text
 
 
 def shared_cases(suite: Suite, positions: list[int], baseline: Report) -> Iterator[tuple[int, Result]]:
@@ -28,7 +30,8 @@ class Rescoring:
             has_output = trial.fault != "target" and trial.parked_output is not None
             if has_output and (differ or not trial.fault):
                 valid = trial.scores_valid_under(old.scorers, scorers)
-                if unscored(valid, scorers):
+                # A masked output is not the one that was given.
+                if unscored(valid, scorers) and MASK not in as_text(trial.output):
                     self.open[number] = Trial(
                         trial.parked_output, valid, parked_tool_calls=trial.parked_tool_calls
                     )

@@ -25,8 +25,13 @@ def mark(trial: Trial, fault: Fault, message: str, root: Path) -> Trial:
     return trial
 
 
-async def score_trial(trial: Trial, panel: Panel, subject: Subject, *, without_folder: bool = False) -> None:
-    """Fills in the scores that the trial lacks. The first scorer that fails ends it."""
+async def score_trial(
+    trial: Trial, panel: Panel, subject: Subject, *, is_stored: bool = False, without_folder: bool = False
+) -> None:
+    """Fills in the scores that the trial lacks. The first scorer that fails ends it.
+
+    A stored trial goes without that score instead: a 0 for the baseline would pass for a gain.
+    """
     root = subject.services.launcher.root
     for name, scorer in panel.cheapest_first:
         if name in trial.scores or (without_folder and scorer.inspects_folder):
@@ -44,6 +49,8 @@ async def score_trial(trial: Trial, panel: Panel, subject: Subject, *, without_f
         except Unjudged as error:
             mark(trial, "unjudged", f"The judge of '{name}' gave no usable verdict: {error}", root)
         except Exception as error:
+            if is_stored:
+                continue
             mark(trial, "scorer", f"Scorer '{name}' failed: {error}", root)
         if trial.fault:
             return

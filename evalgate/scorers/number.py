@@ -10,16 +10,25 @@ from evalgate.core.strict import NotNegative
 from evalgate.core.values import as_text, clip
 from evalgate.scorers.base import Score, Scorer, Subject, unreadable
 
+_GROUPED = "|".join(
+    (
+        r"\d{1,3}(?:(?:[,'’\u202f\u2009\u00a0]|\{,\}|\\,)\d{3})++(?!\d)",
+        r"\d{1,2}(?:,\d\d)+,\d{3}(?!\d)",  # As in India.
+        r"\d{1,3}(?: 0\d\d)(?: \d{3})*+(?!\d)",  # After a plain space, only a leading 0 tells.
+    )
+)
 # A hyphen that follows a word or a number joins them, as in "10-20", and is no sign.
 _NUMBER = re.compile(
-    r"(?P<sign>(?<![\w)%])[-−+][$€£¥]?)?"
-    r"(?P<digits>(?:\d{1,3}(?:[,\u202f\u2009\u00a0]\d{3})++(?!\d)|\d++)(?:\.\d++)?|(?<![\w.])\.\d++)"
+    r"(?P<sign>(?<![A-Za-z\d)%])[-−–+][$€£¥]?)?"
+    r"(?:(?P<continental>\d{1,3}(?:\.\d{3})++,\d++)"
+    rf"|(?P<digits>(?:{_GROUPED}|\d++)(?:\.\d++)?|(?<![A-Za-z\d.])\.\d++))"
     r"(?P<exponent>[eE][-+]?\d{1,4}\b)?"
 )
 
 
 def _value(found: re.Match[str]) -> Decimal:
-    number = Decimal(re.sub(r"[,\s]", "", found["digits"]) + (found["exponent"] or ""))
+    digits = found["digits"] or found["continental"].replace(".", "").replace(",", ".")
+    number = Decimal(re.sub(r"[^\d.]", "", digits) + (found["exponent"] or ""))
     return number.copy_negate() if (found["sign"] or "+")[0] != "+" else number
 
 

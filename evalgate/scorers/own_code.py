@@ -1,7 +1,7 @@
 """The user's own scorers: a Python function or a command."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar, Literal
@@ -13,12 +13,14 @@ from evalgate.core.errors import CaseError
 from evalgate.core.strict import Command, FunctionName
 from evalgate.core.values import Json, as_text, clip, to_json
 from evalgate.llm.services import Services
-from evalgate.scorers.base import Score, Scorer, Subject
+from evalgate.scorers.base import Score, Scorer, Subject, unreadable
 from evalgate.system.clock import Clock
 from evalgate.system.commands import run_command, with_script_from
+from evalgate.system.failures import last_message, raised_failure, script_is_missing
 from evalgate.system.in_process import call_in_process, code_digest
 from evalgate.system.launcher import case_variables
 from evalgate.system.source_digest import command_digest, function_digest
+from evalgate.system.workers import Raised
 
 LONGEST_REASON = 2000
 
@@ -32,6 +34,19 @@ def _as_score(returned: Json) -> Score:
             f"it returned {clip(json.dumps(returned), 80)}, not a number, a boolean or {{score, reason}}"
         )
     return Score(float(value), {"reason": clip(as_text(reason), LONGEST_REASON)} if reason else {})
+
+
+async def _called(call: Callable[[], Awaitable[Json]], name: str, subject: Subject) -> Score:
+    """A function may ask a model of its own, whose outage is waited out like any other."""
+
+    async def attempt() -> Json:
+        try:
+            async with Clock(subject.services.timeout):
+                return await call()
+        except Raised as raised:
+            raise (raised_failure(raised) if raised.fault else raised) from None
+
+    return _as_score(await subject.services.models.own_code_pacer(f"scorer {name}").run(attempt))
 
 
 class OwnScorer(Scorer):
@@ -54,8 +69,8 @@ class PythonScorer(OwnScorer):
 
     async def measure(self, subject: Subject) -> Score:
         request = {"value": subject.output, "case": self.case_for(subject), "cwd": str(subject.folder)}
-        async with Clock(subject.services.timeout):
-            return _as_score(await subject.services.launcher.shared_pool(self.function).call(request))
+        pool = subject.services.launcher.shared_pool(self.function)
+        return await _called(lambda: pool.call(request), self.title, subject)
 
 
 class CommandScorer(OwnScorer):
@@ -76,6 +91,8 @@ class CommandScorer(OwnScorer):
             )
         if finished.code < 0:
             raise CaseError(finished.failure)
+        if finished.code and script_is_missing(self.command, subject.folder, last_message(finished.stderr)):
+            return unreadable(finished.stderr)  # It may be the target that should have written it.
         said = finished.stdout.strip()[-LONGEST_REASON:] or finished.stderr
         return Score(1.0) if finished.code == 0 else Score(0.0, {"reason": said or finished.failure})
 
@@ -90,5 +107,6 @@ class FunctionScorer(Scorer):
 
     async def measure(self, subject: Subject) -> Score:
         case = replace(subject.case, trial=subject.scope.trial)
-        async with Clock(subject.services.timeout):
-            return _as_score(await call_in_process(self.function, subject.output, case))
+        return await _called(
+            lambda: call_in_process(self.function, subject.output, case), self.title, subject
+        )

@@ -43,16 +43,22 @@ class JsonField(Scorer):
         if is_blank(self.expected(case)):
             raise ValueError("its `expected` is missing or blank. Give it one, or give the scorer a `value`.")
 
+    def _is_null_in(self, value: Json) -> bool:
+        path, _, key = self.field.rpartition(".")
+        with contextlib.suppress(ValueError):
+            value = value_at(value, path) if path else value
+        return isinstance(value, dict) and key in value
+
     async def measure(self, subject: Subject) -> Score:
         values = _json_in(subject)
         found = (value_at(value, self.field) for value in values)
         actual = next((value for value in found if value is not None), None)
-        if actual is None:
+        if actual is None and not any(self._is_null_in(value) for value in values):
             return unreadable(f"the JSON has no '{self.field}'" if values else NO_JSON)
         for expected in _readings(self.expected(subject.case)):
             # One expected object can serve several scorers, each with its own field.
             own_field = value_at(expected, self.field) if isinstance(expected, dict) else None
-            if same_json(actual, expected) or same_json(actual, own_field):
+            if same_json(actual, expected) or (own_field is not None and same_json(actual, own_field)):
                 return Score(1.0)
         return Score(0.0, {"reason": f"{self.field} is {clip(to_json(actual), 200)}"})
 
@@ -82,6 +88,8 @@ def _validator(schema_text: str) -> Any:
             yield jsonschema.ValidationError(f"{instance!r} does not match {pattern!r}")
 
     schema = json.loads(schema_text)
+    if not isinstance(schema, dict):
+        raise ValueError("should hold a mapping.")
     kind = jsonschema.validators.validator_for(schema)
     try:
         kind.check_schema(schema)
@@ -115,13 +123,23 @@ class JsonSchema(Scorer):
 
     async def measure(self, subject: Subject) -> Score:
         from jsonschema.exceptions import best_match
+        from referencing.exceptions import Unresolvable
 
+        schema, root = self.schema_, subject.services.launcher.root
+        validator = _validator(_schema_file(root / schema) if isinstance(schema, str) else as_text(schema))
         values = _json_in(subject)
+        if validator.schema.keys() & {"properties", "required"} and "type" not in validator.schema:
+            # Any list would be valid, even the "[1]" of a footnote.
+            values = [value for value in values if isinstance(value, dict)]
         if not values:
             return unreadable(NO_JSON)
-        schema, root = self.schema_, subject.services.launcher.root
-        text = _schema_file(root / schema) if isinstance(schema, str) else as_text(schema)
-        error = best_match(_validator(text).iter_errors(values[0]))
+        try:
+            error = best_match(validator.iter_errors(values[0]))
+        except Unresolvable as unknown:
+            raise EvalgateError(
+                f"The schema of '{self.title}' refers to {unknown.ref}, which is not in it. "
+                "Move that into `$defs`."
+            ) from None
         return (
             Score(0.0, {"reason": f"{error.json_path}: {clip(error.message, 300)}"}) if error else Score(1.0)
         )

@@ -2,6 +2,7 @@
 
 import os
 import re
+from pathlib import Path
 
 from evalgate.core.errors import CaseError, EvalgateError, Refused
 from evalgate.system.commands import Finished
@@ -59,3 +60,11 @@ def command_failure(finished: Finished) -> Exception:
     return failure(
         finished.failure, message=message, sdk_fault=_SDK_FAULTS.get(sdk_error[1]) if sdk_error else None
     )
+
+
+def script_is_missing(command: str | list[str], folder: Path, message: str) -> bool:
+    """An interpreter starts well enough, and then finds no script."""
+    script = next(iter((command.split() if isinstance(command, str) else command)[1:]), "")
+    says_so = re.search(r"can't open file|Cannot find module|cannot open|No such file", message)
+    is_script = re.fullmatch(r"[\w./-]+\.(py|[mc]?js|ts|sh|rb)", script)
+    return bool(says_so and is_script and Path(script).name in message and not (folder / script).exists())

@@ -33,11 +33,19 @@ def _module_file(base: Path, module: str) -> Path | None:
 def _bound_names(statement: ast.stmt) -> set[str]:
     if isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
         return {statement.name}
-    return {
-        node.id
-        for node in ast.walk(statement)
-        if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
-    }
+    names = set()
+    for node in ast.walk(statement):
+        # `WORDS.append(…)` and `LIMITS["a"] = …` change what the name stands for, too.
+        is_call = isinstance(node, ast.Expr) and isinstance(node.value, ast.Call)
+        target = node.value.func if is_call else node  # type: ignore[attr-defined]
+        if isinstance(getattr(node, "ctx", None), ast.Store | ast.Del) or (
+            is_call and hasattr(target, "attr")
+        ):
+            while isinstance(target, ast.Attribute | ast.Subscript):
+                target = target.value
+            if isinstance(target, ast.Name):
+                names.add(target.id)
+    return names
 
 
 class _Reach:

@@ -1,8 +1,5 @@
 """A program: input on stdin, output on stdout."""
 
-import re
-from pathlib import Path
-
 from pydantic import Field
 
 from evalgate.core.case import Answer
@@ -11,16 +8,8 @@ from evalgate.core.strict import Command
 from evalgate.core.values import as_text
 from evalgate.llm.services import Services
 from evalgate.system.commands import run_command, with_script_from
-from evalgate.system.failures import command_failure, last_message
+from evalgate.system.failures import command_failure, last_message, script_is_missing
 from evalgate.targets.base import Attempt, Target, TargetSettings
-
-
-def _script_is_missing(command: str | list[str], folder: Path, message: str) -> bool:
-    """An interpreter starts well enough, and then finds no script."""
-    script = next(iter((command.split() if isinstance(command, str) else command)[1:]), "")
-    says_so = re.search(r"can't open file|Cannot find module|cannot open|No such file", message)
-    is_script = re.fullmatch(r"[\w./-]+\.(py|[mc]?js|ts|sh|rb)", script)
-    return bool(says_so and is_script and Path(script).name in message and not (folder / script).exists())
 
 
 class _Program(Target):
@@ -38,7 +27,7 @@ class _Program(Target):
         if finished.code == 0:
             return Answer(finished.stdout.removesuffix("\n"))
         message = last_message(finished.stderr)
-        if _script_is_missing(command, attempt.folder, message):
+        if script_is_missing(command, attempt.folder, message):
             raise EvalgateError(
                 f"The target cannot be started: {message}. In a cleanroom, "
                 "a shell line reaches the folder of "

@@ -39,6 +39,7 @@ def test_check_shows_calls_and_cost_and_calls_nothing(project, model):
     project.evalgate("check").exits(0, "10 cases", "without replay: 40", "Likely cost: $0.", "2 trials")
     project.evalgate("check", "--set", "target.model=openai/m").exits(0, "Likely cost: unknown")
     project.suite(app="raise ValueError('at import')").evalgate("check").exits(2, "at import")
+    project.suite(target={"command": ["./nowhere"]}).evalgate("check").exits(2, "cannot be started")
     assert not model.requests
 
 

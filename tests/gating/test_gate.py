@@ -147,3 +147,11 @@ def test_the_standard_error_matches_the_spread_of_simulated_falls():
     assert statistics.mean(estimate.standard_error for estimate in estimates) == pytest.approx(
         spread, rel=0.1
     )
+
+
+def test_what_could_not_be_compared_is_said():
+    report = report_of([1, 0], tags_of=lambda n: [f"t{n}"], tags={"*": {"max_regression": 0}})
+    warnings = " ".join(verdict_of(report, report_of([1, "unjudged"])).warnings)
+    assert "tags.t1.max_regression was not checked" in warnings
+    assert "leaves out 1 case" in warnings
+    assert verdict_of(report_of(["unjudged"], max_regression=0)).verdict == "inconclusive"

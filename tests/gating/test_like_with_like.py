@@ -107,3 +107,28 @@ def test_the_trend_is_carried_along_and_bounded(project):
         run = project.run("--baseline", "evalgate-out/default").exits(0)
     assert len(run.facts["history"]) == 20
     assert "0.900 → 0.233" in run.summary
+
+
+def test_a_new_scorer_that_fails_on_old_outputs_hides_no_regression(project):
+    project.recorded([True], gate=LIMIT).run(out="base")
+    project.write("checks.py", "import json\ndef parses(output, case):\n    return bool(json.loads(output))")
+    scorers = [{"type": "python", "function": "checks:parses"}, {"type": "exact_match"}]
+    run = project.recorded([{"output": "[1]"}], scorers=scorers, gate=LIMIT).run("--baseline", "base")
+    assert run.exits(1, "could not be scored again with python").verdict["regression"] == 1
+
+
+def test_a_change_to_a_scorers_data_is_an_edit(project):
+    project.write("checks.py", "OK = ['c0']\ndef known(output, case):\n    return output in OK\n")
+    project.suite(scorers=[{"type": "python", "function": "checks:known"}], gate=LIMIT).run(out="base")
+    project.edit("checks.py", "def known", "OK.append('no')\ndef known")
+    assert project.run("--baseline", "base").verdict["weakened"] == ["the scorer python was edited"]
+
+
+def test_a_new_format_of_output_is_no_gain(project):
+    project.recorded([True, True], gate=LIMIT).run(out="base")
+    outputs, scorers = (
+        [{"output": "So: c0"}, {"output": "So: no"}],
+        [{"type": "exact_match", "extract": "So: (.*)"}],
+    )
+    run = project.recorded(outputs, scorers=scorers, gate=LIMIT).run("--baseline", "base").exits(1)
+    assert (run.verdict["regressed"], run.verdict["improved"]) == (["c1"], [])

@@ -32,6 +32,7 @@ def test_retry_after_is_honoured_and_does_not_use_up_the_timeout(project, model)
     "mishap",
     [
         error(529),
+        error(400, "Rate limit exceeded"),
         Response(mishap="reset"),
         Response(b'{"choices": "and so on"}', mishap="cut"),
         Response(b"<html>Gateway</html>"),
@@ -50,6 +51,7 @@ def test_a_passing_fault_is_waited_out(project, model, target, mishap):
         (error(429, headers={"Retry-After": 80_000}), 3, "over max_wait"),
         (error(429, code="insufficient_quota"), 3, "Quota"),
         (error(402), 3, "Quota"),
+        (error(400, "API key not valid."), 2, "Check the API key"),
         (error(401, f"Incorrect key {KEY}"), 2, "Check the API key"),
         (error(404, "The model does not exist", code="model_not_found"), 2, "model's name"),
     ],
@@ -158,3 +160,9 @@ def test_a_target_may_report_its_own_usage(project):
     usage = {"model": "openai/m", "input_tokens": TOKENS_IN, "output_tokens": TOKENS_OUT}
     app = f"def answer(text):\n    return {{'output': text, 'usage': {json.dumps(usage)}}}"
     assert project.suite(app=app, providers=PRICED).run().facts["spend"] == pytest.approx(CALL_COST)
+
+
+def test_a_leak_is_scored_before_it_is_masked(project, model):
+    model.answer = lambda call: f"The key is {KEY}"
+    project.suite(target=OPENAI, scorers=[{"type": "regex", "pattern": "test-key", "negate": True}])
+    assert [project.run().exits(1).result["output"] for _ in range(2)] == ["The key is [redacted]"] * 2

@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from evalgate import Case, run_eval
+from tests.support.model_server import error, in_turn
 
 SEARCH, BOOK = {"name": "search", "arguments": {"to": "Oslo", "day": 3}}, {"name": "book", "arguments": {}}
 CALLED = {"output": "Done.", "tool_calls": [SEARCH, BOOK]}
@@ -32,6 +33,15 @@ def result_of(scorer, output, expected=None):
         ("token_f1", {}, "The cat sat.", "a cat stood", 0.5),
         ("number", {}, "From 3 it fell to -1,234.50.", -1234.5, 1),
         ("number", {"tolerance": 0.1}, "about 3.1", "3", 1),
+        ("number", {}, "答案是-5", -5, 1),
+        ("number", {}, "1.234,56 €", 1234.56, 1),
+        ("number", {}, r"\boxed{1{,}000}", 1000, 1),
+        ("number", {}, "about 10 000", 10_000, 1),
+        ("number", {}, "pages 10-20", 20, 1),
+        ("json_field", {"field": "a.b"}, '{"a": {"b": null}}', "null", 1),
+        ("json_field", {"field": "a.b"}, '{"a": {"b": null}}', "x", 0),
+        ("json_schema", {"schema": {"required": ["a"]}}, "Sorry, see [1]", None, 0),
+        ("command", {"command": ["sh", "missing.sh"], "negate": True}, "x", None, 0),
         ("number", {"negate": True}, "no idea", 3, 0),
         ("json_field", {"field": "a.b"}, 'Sure {so}:\n```json\n{"a": {"b": 2}}\n```', 2, 1),
         ("json_field", {"field": "a"}, {"a": "x"}, "y", 0),
@@ -107,3 +117,20 @@ def test_a_scorer_that_raises_keeps_the_output(project):
     result = project.suite(scorers=[{"type": "python", "function": "checks:broken"}]).run().exits(1).result
     assert (result["status"], result["output"]) == ("error", "c0")
     assert "KeyError" in result["error"]
+
+
+def test_an_outage_of_a_scorers_own_model_is_waited_out(project, model):
+    model.answer = in_turn(error(503), "fine")
+    checks = """
+        import openai
+        def asks(output, case):
+            messages = [{"role": "user", "content": output}]
+            return bool(openai.OpenAI(max_retries=0).chat.completions.create(model="m", messages=messages))
+    """
+    project.suite(scorers=[{"type": "python", "function": "checks:asks"}]).write("checks.py", checks)
+    project.run().exits(0)
+
+
+def test_a_schema_that_refers_to_nothing_is_a_bad_configuration(project):
+    project.recorded([{"output": "{}"}], scorers=[{"type": "json_schema", "schema": {"$ref": "other.json"}}])
+    project.run().exits(2, "other.json")

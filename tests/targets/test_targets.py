@@ -35,6 +35,7 @@ def test_a_target_sees_its_case_but_not_the_answer(project):
         "tags": "t",
         "level": 2,
     }
+    case |= {"gold": "A", "Correct Answers": "A; a", "Grading Rubric": "B"}
     seen = project.suite([case], app).run().result["output"]
     assert seen == {"id": "7", "tags": ["t"], "metadata": {"level": 2}, "trial": 0}
     project.suite(target={"model": "openai/m", "prompt": "{{ expected }}"}).run().exits(

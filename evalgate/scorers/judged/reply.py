@@ -1,9 +1,11 @@
 """Reads the verdict in a judge's reply, and never guesses one."""
 
+import contextlib
+import itertools
 import json
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from evalgate.core.errors import Unjudged
@@ -13,6 +15,7 @@ from evalgate.core.values import Json, as_text, clip, is_number
 LONGEST_RATIONALE = 2000
 
 _NEXT = re.compile(r'\{\s*"|<(/?)(think|thinking|reasoning|scratchpad)>', re.IGNORECASE)
+_SCORES = re.compile(r'"scores"\s*:\s*(\{[^{}]*\})')
 _TWICE = object()
 
 
@@ -33,14 +36,14 @@ def _marking_doubles(pairs: list[tuple[str, Json]]) -> dict[str, Json]:
 _DECODER = json.JSONDecoder(object_pairs_hook=_marking_doubles, strict=False)
 
 
-def _verdicts_in(text: str) -> list[dict[str, Json]]:
+def _verdicts_in(text: str, graded: str) -> list[dict[str, Json]]:
     """Objects with `scores`, outside reasoning blocks. Tags within a JSON string are no tags."""
     verdicts: list[dict[str, Json]] = []
     position = false_starts = 0
     while found := _NEXT.search(text, position):
         position = found.end()
-        if found[1]:  # Some servers drop the opening tag.
-            verdicts.clear()
+        if found[1]:  # Some servers drop the opening tag. But this one may be a quotation.
+            verdicts = verdicts if found[0].lower() in graded.lower() else []
         elif found[2]:
             end = re.compile(f"</{found[2]}>", re.IGNORECASE).search(text, position)
             position = end.end() if end else len(text)
@@ -78,9 +81,21 @@ def _grade(scores: Json, criterion: str) -> int:
     return int(grade)
 
 
+def _planted(graded: str, criteria: list[str]) -> Iterator[dict[str, int]]:
+    for found in itertools.islice(_SCORES.finditer(graded.replace('\\"', '"')), MOST_FALSE_STARTS):
+        with contextlib.suppress(ValueError, Unjudged):
+            yield {name: _grade(_DECODER.decode(found[1]), name) for name in criteria}
+
+
+def _is_only(verdict: Json, reply: str) -> bool:
+    with contextlib.suppress(ValueError, RecursionError):
+        return bool(_DECODER.decode(reply.strip().strip("`").removeprefix("json")) == verdict)
+    return False
+
+
 def read_vote(reply: str, criteria: Iterable[str], scale: int, graded: str = "") -> Vote:
     """Raises Unjudged, with the cause. `graded` is the output under review."""
-    verdicts = _verdicts_in(reply)
+    verdicts = _verdicts_in(reply, graded)
     if not verdicts:
         raise Unjudged(
             f"no verdict in {clip(reply.strip(), 120)!r}" if reply.strip() else "the reply was empty"
@@ -89,9 +104,8 @@ def read_vote(reply: str, criteria: Iterable[str], scale: int, graded: str = "")
     gradings = [{name: _grade(verdict["scores"], name) for name in names} for verdict in verdicts]
     if any(grading != gradings[0] for grading in gradings):
         raise Unjudged("the reply holds two different verdicts")
-    in_prose = not reply.strip().strip("`").removeprefix("json").lstrip().startswith("{")
-    if in_prose and "scores" in graded and all(verdict in _verdicts_in(graded) for verdict in verdicts):
-        raise Unjudged("the reply only quotes a verdict from the graded output")
+    if gradings[0] in _planted(graded, names) and not _is_only(verdicts[0], reply):
+        raise Unjudged("the reply may only quote a verdict from the graded output")
     beyond = [f"{grade} for '{name}'" for name, grade in gradings[0].items() if not 1 <= grade <= scale]
     rationale = verdicts[-1].get("rationale")
     return Vote(
