@@ -34,6 +34,7 @@ class Step:
     def __init__(self, inputs: Inputs, job: Job, files: RunnerFiles, scratch: Path) -> None:
         self._inputs, self._job, self._files, self._scratch = inputs, job, files, scratch
         self._api = Api(job, inputs.token)
+        self._known_artifacts: dict[str, Artifacts] = {}
         self._subject = Subject(job, self._api)
         self._config = find_config(inputs.config)
         self._suite = peek_name(self._config)
@@ -70,10 +71,16 @@ class Step:
             )
         return Occasion(self._subject.kind, accepted)
 
+    def _artifacts(self, name: str) -> Artifacts:
+        if name not in self._known_artifacts:
+            files = (REPORT, FACTS, RECORDINGS)
+            self._known_artifacts[name] = Artifacts(
+                self._job, self._api, f"evalgate-{name}", self._scratch, files
+            )
+        return self._known_artifacts[name]
+
     def _stored_baseline(self) -> Baseline | NoBaseline:
-        artifacts = Artifacts(
-            self._job, self._api, f"evalgate-{self._suite}", self._scratch, (REPORT, FACTS, RECORDINGS)
-        )
+        artifacts = self._artifacts(self._suite)
         # A nightly run has a workflow of its own, and is compared with that of the pushes.
         own = None if self._subject.kind == "schedule" else self._job.workflow
         return artifacts.baseline(self._subject, self._inputs.baseline_workflow or own, read_baseline)
@@ -81,10 +88,8 @@ class Step:
     def _earlier_recordings(self) -> Path | None:
         if not self._pull_request:
             return None
-        (scratch := self._scratch / "earlier").mkdir()
         try:
-            artifacts = Artifacts(self._job, self._api, f"evalgate-{self._name}", scratch, (RECORDINGS,))
-            folder = artifacts.of_earlier_push(self._pull_request)
+            folder = self._artifacts(self._name).of_earlier_push(self._pull_request)
         except ApiError as error:
             tell(f"The recordings of an earlier push could not be fetched: {error}.")
             return None
@@ -97,16 +102,15 @@ class Step:
             raise CouldNotRun(
                 f"There is no report at {', '.join(inputs.reports)}. See whether the run uploaded one."
             )
-        # Under workflow_run the checkout is the default branch, whose rules are not the pull request's.
-        has_rules = self._config.exists() and self._job.event_name != "workflow_run"
         request = GateRequest(
             inputs.reports,
-            self._config if has_rules else None,
+            self._config if self._config.exists() else None,
             inputs.baseline,
             self._folder,
             self._occasion,
             self._stored_baseline,
             self._suite,
+            is_relayed=self._job.event_name == "workflow_run",
         )
         return regate(request)[0]
 
@@ -119,6 +123,7 @@ class Step:
             raise EvalgateError(
                 "Under workflow_run, which has secrets, nothing is run. Give the input `reports`."
             )
+        self._subject.check_checkout()
         request = Request(
             self._config,
             [f"cache={inputs.cache}"] if inputs.cache else (),

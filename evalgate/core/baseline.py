@@ -1,8 +1,9 @@
 """The report that a run is compared with, or the reason why there is none."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from evalgate.core.facts import HISTORY_LENGTH, Facts, Predecessor
+from evalgate.core.facts import HISTORY_LENGTH, Facts, Meter, Predecessor
 from evalgate.core.report import Report, Result
 from evalgate.core.trial import Scorers
 from evalgate.core.values import Json, digest
@@ -15,6 +16,7 @@ class Baseline:
     recordings: dict[str, Json] = field(default_factory=dict, repr=False)  # Parked lines, by key.
     branch: str | None = None
     commit: str | None = None
+    meters: Sequence[Meter] = ()  # What it used, if it was made just now.
     behind: int = 0  # Commits between it and the one that the change was made on.
 
     @property

@@ -83,6 +83,11 @@ class Gate:
 
     def _completeness(self) -> Iterator[Check]:
         report, limit = self._report, self._rules.max_skipped
+        if self._facts.lookup_failed and self._pairing and self._pairing.left_out_scorers:
+            message = (
+                "A shard's baseline look-up failed, so it could not score the baseline again. Run it again."
+            )
+            yield self._excused(Check("missing_baseline", "undecided", message))
         if report.stopped:
             rule = "budget" if "budget" in report.stopped else "complete"
             yield Check(rule, "undecided", f"The run ended early: {report.stopped}.")

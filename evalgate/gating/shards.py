@@ -73,6 +73,7 @@ def merge_facts(every: Sequence[Facts]) -> Facts:
         unpriced_models=sorted({model for facts in every for model in facts.unpriced_models}),
         cost_per_trial=add_dollars(facts.cost_per_trial for facts in every),
         warnings=list(dict.fromkeys(warning for facts in every for warning in facts.warnings)),
+        lookup_failed=any(facts.lookup_failed for facts in every),
         replayed_cases=sorted(case for facts in every for case in facts.replayed_cases),
         rescored={case: again for facts in every for case, again in facts.rescored.items()},
         latencies={case: times for facts in every for case, times in facts.latencies.items() if measured},

@@ -58,12 +58,12 @@ class Api:
     def get(self, path: str, **query: Json) -> Json:
         return self._request("GET", path, query)[1]
 
-    def get_if_there(self, path: str, **query: Json) -> Json:
-        """None for what does not exist, or is none of this token's business."""
+    def get_if_there(self, path: str, *, or_allowed: bool = False, **query: Json) -> Json:
+        """None for what does not exist. A 403 may be a rate limit, so it is an error unless `or_allowed`."""
         try:
             return self.get(path, **query)
         except ApiError as error:
-            if error.status in (401, 403, 404, 410, 422):
+            if error.status in (404, 410, 422) or (or_allowed and error.status in (401, 403)):
                 return None
             raise
 

@@ -5,6 +5,7 @@ import zlib
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 from evalgate.core import limits
@@ -28,7 +29,7 @@ HOW_TO_GET_ONE = (
 def unpack(archive: Path, folder: Path, names: Collection[str]) -> None:
     """Takes only the named files from the archive's root, so that none of its paths is ever used."""
     room = limits.REPORT_BYTES
-    folder.mkdir()
+    folder.mkdir(exist_ok=True)
     try:
         with zipfile.ZipFile(archive) as opened:
             for member in (each for each in opened.infolist() if each.filename in names):
@@ -49,11 +50,18 @@ class Artifacts:
         self._job, self._api, self._name, self._scratch, self._files = job, api, name, scratch, files
         self._passed_over: list[str] = []  # Why, for each that would otherwise have served.
         self._downloads = 0
+        self._cut_short: ApiError | None = None
 
-    def _listed(self) -> Iterator[Json]:
-        for artifact in self._api.items("actions/artifacts", MOST_PAGES, "artifacts", name=self._name):
-            if artifact["name"] == self._name and at(artifact, "workflow_run.id"):
-                yield artifact
+    @cached_property
+    def _listed(self) -> list[Json]:
+        found = []
+        try:
+            for artifact in self._api.items("actions/artifacts", MOST_PAGES, "artifacts", name=self._name):
+                if artifact["name"] == self._name and at(artifact, "workflow_run.id"):
+                    found.append(artifact)
+        except TooManyPages as error:
+            self._cut_short = error
+        return found
 
     def _fetch(self, artifact: Json) -> Path | None:
         folder = self._scratch / f"artifact-{int(artifact['id'])}"
@@ -70,7 +78,7 @@ class Artifacts:
         head = (at(pull_request, "head.repo.id"), at(pull_request, "head.ref"))
         own = [
             artifact
-            for artifact in self._listed()
+            for artifact in self._listed
             if (at(artifact, "workflow_run.head_repository_id"), at(artifact, "workflow_run.head_branch"))
             == head
             and not artifact["expired"]
@@ -83,15 +91,23 @@ class Artifacts:
         if event == "push" and workflow and path and Path(path).name != Path(workflow).name:
             self._passed_over.append(f"One is from `{path}`; to use it, name that as `baseline-workflow`.")
             return False
+        if self._job.event_name == "merge_group" and event == "merge_group":
+            return True  # The group ahead in the queue, whose accepted regression is not this one's.
+        if self._job.event_name in TRUSTED_EVENTS[1:] and event != "push":
+            # A drift stays red until the next push, and does not become its own baseline.
+            is_own = artifact["workflow_run"]["id"] == self._job.run_id
+            return event in TRUSTED_EVENTS and not is_own and at(run, "conclusion") != "failure"
         return event in TRUSTED_EVENTS
 
     def _candidates(self, branches: list[str]) -> Iterator[Json]:
         job = self._job
-        for artifact in self._listed():
+        for artifact in self._listed:
             run = artifact["workflow_run"]
             home = run.get("repository_id") or job.repository_id
             is_ours = home is not None and run.get("head_repository_id") == home
-            if is_ours and run.get("head_branch") in branches:
+            branch = run.get("head_branch") or ""
+            is_queued = job.event_name == "merge_group" and branch.startswith("gh-readonly-queue/")
+            if is_ours and (branch in branches or is_queued):
                 yield artifact
 
     def baseline(
@@ -113,12 +129,8 @@ class Artifacts:
         self, subject: Subject, workflow: str | None, read: Callable[[Path], Baseline]
     ) -> Baseline | NoBaseline:
         by_commit: dict[str, list[Json]] = defaultdict(list)
-        cut_short: ApiError | None = None
-        try:
-            for artifact in self._candidates(subject.branches):
-                by_commit[artifact["workflow_run"]["head_sha"]].append(artifact)
-        except TooManyPages as error:
-            cut_short = error
+        for artifact in self._candidates(subject.branches):
+            by_commit[artifact["workflow_run"]["head_sha"]].append(artifact)
         start = subject.base_commit if by_commit else None
         for behind, commit in enumerate(subject.history.first_parents(start) if start else ()):
             for artifact in sorted(by_commit.pop(commit, ()), key=lambda each: -each["id"]):
@@ -127,8 +139,8 @@ class Artifacts:
                     return replace(baseline, branch=branch, commit=commit, behind=behind)
             if not by_commit or self._downloads >= MOST_DOWNLOADS:
                 break
-        if cut_short:
-            raise cut_short
+        if self._cut_short:
+            raise self._cut_short
         lacking = f"`{next(iter(subject.branches), '')}` has no usable artifact `{self._name}`."
         return NoBaseline(" ".join(["No baseline yet:", lacking, *self._passed_over[:1], HOW_TO_GET_ONE]))
 

@@ -26,7 +26,7 @@ class Comment:
     @cached_property
     def _login(self) -> str | None:
         """Only a person's token may ask who it is."""
-        login: str | None = at(self._api.get_if_there("/user"), "login")
+        login: str | None = at(self._api.get_if_there("/user", or_allowed=True), "login")
         return login
 
     def _is_ours(self, comment: Json) -> bool:
@@ -47,7 +47,7 @@ class Comment:
         return bool(state and state["accepted"] == self._head)
 
     def _is_stale(self, existing: Json) -> bool:
-        live_head = at(self._api.get_if_there(f"pulls/{self._number}"), "head.sha")
+        live_head = at(self._api.get_if_there(f"pulls/{self._number}", or_allowed=True), "head.sha")
         if live_head and self._head and live_head != self._head:
             return True
         state = _STATE.match(at(existing, "body") or "")

@@ -29,10 +29,11 @@ def _head_when_labelled(api: Api, pull_request: Json) -> str | None:
 
 
 def is_accepted(job: Job, api: Api, pull_request: Json, comment: Comment) -> bool:
-    if at(job.event, "action") == "labeled" and at(job.event, "label.name") == ACCEPT_LABEL:
-        return True
-    # A job that is run again has the labels of its first time.
+    # A job that is run again has the event and the labels of its first time.
     current = api.get_if_there(f"pulls/{pull_request['number']}") if job.attempt > 1 else None
-    if all(label["name"] != ACCEPT_LABEL for label in at(current or pull_request, "labels") or ()):
+    is_there = any(label["name"] == ACCEPT_LABEL for label in at(current or pull_request, "labels") or ())
+    if at(job.event, "action") == "labeled" and at(job.event, "label.name") == ACCEPT_LABEL:
+        return is_there or not current
+    if not is_there:
         return False
     return comment.says_accepted() or _head_when_labelled(api, pull_request) == at(pull_request, "head.sha")

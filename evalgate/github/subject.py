@@ -79,6 +79,15 @@ class Subject:
         except ApiError:
             return None
 
+    def check_checkout(self) -> None:
+        job = self._job
+        if job.event_name == "pull_request_target" and commit_of(job.workspace) == job.sha:
+            raise EvalgateError(
+                "Under pull_request_target the target branch is checked out, "
+                "so this would say nothing of the "
+                "pull request. Use the event `pull_request`."
+            )
+
     def check_is_for_a_pull_request(self) -> None:
         if self._job.event_name == "workflow_run" and at(self._job.event, "workflow_run.event") not in (
             None,

@@ -5,7 +5,7 @@ import itertools
 import json
 import os
 import secrets
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from aiohttp import web
@@ -44,11 +44,22 @@ class Session:
     """One attempt's calls."""
 
     scope: Scope
-    room: str | None = None
+    rooms: Sequence[str] = ()  # The paths of its cleanroom, the real one first.
     keys: set[str] = field(default_factory=set)
     handlers: set["asyncio.Task[object]"] = field(default_factory=set)
     # What went wrong on the provider's side. It outranks whatever the agent makes of it.
     trouble: Exception | None = None
+
+    def raise_trouble(self) -> None:
+        if self.trouble:
+            raise self.trouble
+        if self.scope.abandoned:
+            raise Skipped("Unavailable: the target gave up on a call while its provider was waited for")
+
+    def portable(self, text: str) -> str:
+        for room in self.rooms:
+            text = text.replace(room, ROOM)
+        return text
 
 
 @dataclass
@@ -148,16 +159,15 @@ class Gateway:
         except (Skipped, EvalgateError) as error:
             session.trouble = error
             return _refusal(503, str(error))
-        text = reply.body.replace(ROOM, session.room) if session.room else reply.body
+        text = reply.body.replace(ROOM, session.rooms[0]) if session.rooms else reply.body
         return web.Response(
             text=text, content_type="text/event-stream" if reply.streamed else "application/json"
         )
 
     async def _call(self, request: Request, session: Session) -> Reply:
-        scope, models, room = session.scope, self._models, session.room
-        portable = (
-            replace(request, body=json.loads(to_json(request.body).replace(room, ROOM))) if room else request
-        )
+        scope, models, portable = session.scope, self._models, request
+        if session.rooms:
+            portable = replace(request, body=json.loads(session.portable(to_json(request.body))))
         # The n-th identical call of an attempt has a key of its own.
         first = scope.key(models.identity(portable), scope.attempt)
         keys = (scope.key(first, n) for n in itertools.count())
@@ -170,8 +180,8 @@ class Gateway:
             if reply is None:
                 add_secret(request.api_key or "")
                 reply = await models.live(request, scope, "target")
-                if room and room in reply.body:
-                    moved = read_reply(request.provider, request.path, reply.body.replace(room, ROOM))
+                if (body := session.portable(reply.body)) != reply.body:
+                    moved = read_reply(request.provider, request.path, body)
                     reply = replace(moved, seconds=reply.seconds, list_price=reply.list_price)
                 models.record(key, reply, scope)
         except BaseException:

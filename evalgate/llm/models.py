@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from evalgate.core.errors import EvalgateError, Refused, Skipped
 from evalgate.core.facts import Call, Meter, Role
-from evalgate.core.redaction import redact
+from evalgate.core.redaction import MASK, redact
 from evalgate.core.spool import park
 from evalgate.core.values import Json, digest, to_json
 from evalgate.llm.pacing import OUTAGE_TRIES, Pacer
@@ -35,6 +35,8 @@ class Scope:
     clock: Clock | None = None
     replayed_seconds: float = 0.0
     last_reply_at: float = 0.0
+    # By request: calls whose caller gave up while they were held back or retried.
+    abandoned: set[str] = field(default_factory=set)
     transcript: list[dict[str, Json]] = field(default_factory=list)
 
     def key(self, *request: Json) -> str:
@@ -98,7 +100,8 @@ class Models:
 
     def record(self, key: str, reply: Reply, scope: Scope) -> None:
         # A reply with a secret in it cannot be stored, and a masked one would score differently.
-        if self._recordings.mode != "off" and redact(reply.body) == reply.body:
+        said = f"{reply.body} {reply.text} {to_json(reply.tool_calls)}"  # A stream splits its words.
+        if self._recordings.mode != "off" and MASK not in redact(said.replace(MASK, "")):
             line = Recording(key, reply.body, reply.seconds, reply.list_price).as_line()
             scope.meter.recordings[key] = park(line)
             if self._recordings.store:
@@ -110,16 +113,20 @@ class Models:
         self._check_budget(request)
         with clock.paused() if clock else contextlib.nullcontext():
             provider.client(request.api_key)
-        timeouts = 0
+        timeouts = tries = 0
+        is_sent = False
 
         async def send() -> Reply:
-            nonlocal timeouts
+            nonlocal timeouts, tries, is_sent
             self._check_budget(request)
-            started = time.monotonic()
+            started, tries, is_sent = time.monotonic(), tries + 1, True
             try:
                 # A target's calls run on the clock of its attempt.
                 async with asyncio.timeout(None if clock else self._timeout):
                     body = await provider.send(request)
+            except Refused:
+                is_sent = False
+                raise
             except TimeoutError:
                 timeouts += 1
                 message = f"{provider.name} did not answer within {self._timeout:g} s"
@@ -133,7 +140,14 @@ class Models:
             return reply
 
         estimate = len(to_json(request.body)) // 4 if provider.settings.tpm else 0
-        reply = await pacer.run(send, clock, estimate)
+        try:
+            reply = await pacer.run(send, clock, estimate)
+        except asyncio.CancelledError:
+            if tries > 1 or not is_sent:
+                scope.abandoned.add(digest(request.body))
+            raise
+        if scope.abandoned:
+            scope.abandoned.discard(digest(request.body))
         if reply.tokens:
             pacer.count_tokens(reply.tokens.input + reply.tokens.output - estimate)
             with clock.paused() if clock else contextlib.nullcontext():

@@ -2,21 +2,23 @@
 
 import asyncio
 import contextlib
+import os
 import shutil
+import subprocess
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from evalgate.config.file import CACHE_FOLDER, find_config, read_config
+from evalgate.config.file import find_config, read_config
 from evalgate.config.load import load_suite
 from evalgate.config.suite import Suite
 from evalgate.core.baseline import Baseline, NoBaseline
 from evalgate.core.errors import EvalgateError, Interrupted
-from evalgate.core.progress import Watcher
 from evalgate.langsmith.source import read_as_target
-from evalgate.llm.recordings import Recordings, Store
 from evalgate.run.runner import Plan, Run
 from evalgate.system.git import ask_git, commit_of, git
+from evalgate.system.workers import default_interpreter
+from evalgate.targets.base import TargetSettings
 
 
 def _resolve(top: Path, ref: str) -> str:
@@ -52,28 +54,45 @@ def _copy_new_files(top: Path, tree: Path) -> None:
             shutil.copy2(top / name, tree / name)
 
 
+def _import_path(interpreter: str, top: Path, tree: Path) -> list[str]:
+    """Where PYTHONPATH or an editable install leads into the checkout, it must lead into the worktree."""
+    asked = [interpreter, "-c", "import sys; print(*sys.path, sep='\\n')"]
+    with contextlib.suppress(OSError, subprocess.SubprocessError):
+        said = subprocess.run(asked, capture_output=True, text=True, timeout=60).stdout
+        folders = [Path(entry).resolve() for entry in said.splitlines() if entry]
+        moved = [tree / folder.relative_to(top) for folder in folders if folder.is_relative_to(top)]
+        return [str(folder) for folder in [*moved, tree] if folder.is_dir()]
+    return []
+
+
+def _in_worktree(target: TargetSettings, candidate: Suite, top: Path, tree: Path) -> TargetSettings:
+    changes: dict[str, object] = {}
+    interpreter = target.interpreter or default_interpreter()
+    if "/" in (candidate.target.interpreter or ""):  # A virtual environment is not in git.
+        interpreter = changes["interpreter"] = str(candidate.root / str(candidate.target.interpreter))
+    if target.runs_code:
+        entries = [*_import_path(interpreter, top, tree), os.environ.get("PYTHONPATH")]
+        changes["env"] = {"PYTHONPATH": os.pathsep.join(filter(None, entries))} | target.env
+    return target.model_copy(update=changes)
+
+
 def evaluate_base(
-    ref: str, config: Path, overrides: Sequence[str], candidate: Suite, watcher: Watcher
+    ref: str, config: Path, overrides: Sequence[str], candidate: Suite, plan: Plan
 ) -> Baseline | NoBaseline:
     top_name = ask_git(candidate.root, "rev-parse", "--show-toplevel")
     if top_name is None:
         raise EvalgateError("A base commit needs a git repository, and the suite is in none. Use --baseline.")
     top = Path(top_name).resolve()
     commit = _resolve(top, ref)
-    watcher.say(f"Evaluating the base commit {commit[:7]}.")
+    plan.watcher.say(f"Evaluating the base commit {commit[:7]}.")
     with _worktree(top, commit) as tree:
         path = tree / candidate.root.relative_to(top) / find_config(config).name
         if not path.exists():
             _copy_new_files(top, tree)
         try:
             suite = load_suite(read_config(path, overrides), read_as_target)
-            if "/" in (interpreter := candidate.target.interpreter or ""):
-                # A virtual environment is not in git.
-                suite.target = suite.target.model_copy(
-                    update={"interpreter": str(candidate.root / interpreter)}
-                )
-            recordings = Recordings(suite.settings.cache, {}, {}, Store(candidate.root / CACHE_FOLDER))
-            run = Run(suite, Plan(recordings, watcher=watcher, handles_signals=True))
+            suite.target = _in_worktree(suite.target, candidate, top, tree)
+            run = Run(suite, plan)
             ledger = asyncio.run(run.to_the_end())
         except EvalgateError as error:
             message = str(error).replace(f"{tree}/", "")
@@ -81,7 +100,10 @@ def evaluate_base(
     if run.signal:
         raise Interrupted(run.signal)
     report = ledger.report()
-    if why := report.why_no_baseline:
+    why = report.why_no_baseline
+    if report.errors == report.total:  # Most likely it needs a file that is not in git.
+        why = f"every case was an error ({report.results[0].error})"
+    if why:
         return NoBaseline(f"The base commit {commit[:7]} gave no baseline: {why}.", lookup_failed=True)
     branch = None if commit.startswith(ref) else ref
-    return Baseline(report, ledger.facts(), ledger.recordings(), branch, commit)
+    return Baseline(report, ledger.facts(), ledger.recordings(), branch, commit, list(ledger.meters()))

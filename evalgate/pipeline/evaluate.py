@@ -69,16 +69,22 @@ def committed_baseline(config: Config) -> Baseline | None:
     return read_baseline(path)
 
 
-def _choose_baseline(request: Request, config: Config, suite: Suite) -> Baseline | NoBaseline:
+def _choose_baseline(
+    request: Request, config: Config, suite: Suite, recordings: Recordings
+) -> Baseline | NoBaseline:
+    def evaluated(ref: str) -> Baseline | NoBaseline:
+        plan = Plan(recordings, watcher=request.watcher, handles_signals=True)
+        return evaluate_base(ref, request.config, request.overrides, suite, plan)
+
     if request.baseline:
         return read_baseline(request.baseline)
     if request.base:
-        return evaluate_base(request.base, request.config, request.overrides, suite, request.watcher)
+        return evaluated(request.base)
     baseline = committed_baseline(config) or request.stored_baseline()
     runs_base = config.settings.gate.missing_baseline == "run" and not request.selection.shard
     if isinstance(baseline, NoBaseline) and runs_base and (commit := request.base_commit()):
         try:
-            return evaluate_base(commit, request.config, request.overrides, suite, request.watcher)
+            return evaluated(commit)
         except Interrupted:
             raise
         except EvalgateError as error:
@@ -86,19 +92,21 @@ def _choose_baseline(request: Request, config: Config, suite: Suite) -> Baseline
     return baseline
 
 
-def _plan(request: Request, suite: Suite, baseline: Baseline | NoBaseline, folder: Path) -> Plan:
-    compared = baseline if isinstance(baseline, Baseline) else None
+def _own_recordings(request: Request, suite: Suite) -> Recordings:
     # What may become a baseline reads nothing that a pull request could have left behind.
     store = None if request.occasion.leaves_baseline else Store(suite.root / CACHE_FOLDER)
-    recordings = Recordings(suite.settings.cache, {}, {}, store)
-    if suite.calls_models and recordings.mode in ("use", "only"):
-        recordings.baseline = dict(compared.recordings) if compared else {}
-        recordings.earlier = read_recordings(request.earlier_recordings())
+    replays = suite.calls_models and suite.settings.cache in ("use", "only")
+    earlier = read_recordings(request.earlier_recordings()) if replays else {}
+    return Recordings(suite.settings.cache, {}, earlier, store)
+
+
+def _plan(request: Request, suite: Suite, baseline: Baseline | NoBaseline, recordings: Recordings) -> Plan:
+    compared = baseline if isinstance(baseline, Baseline) else None
     plan = Plan(
-        recordings,
+        replace(recordings, baseline=dict(compared.recordings) if compared else {}),
         request.selection,
         compared,
-        journal=Journal(suite, folder),
+        journal=Journal(suite, request.folder),
         resume=request.resume,
         watcher=request.watcher,
         handles_signals=True,
@@ -114,14 +122,17 @@ def _run(request: Request, folder: OutputFolder) -> Outcome:
     suite = load_suite(config, read_as_target)
     request.selection.positions(suite)  # A filter that matches nothing is refused before anything is fetched.
     folder.check_writable()
-    baseline = _choose_baseline(request, config, suite)
-    plan = _plan(request, suite, baseline, folder.path)
+    recordings = _own_recordings(request, suite)
+    baseline = _choose_baseline(request, config, suite, recordings)
+    plan = _plan(request, suite, baseline, recordings)
     run = Run(suite, plan)
     ledger = asyncio.run(run.to_the_end())
     report, facts = ledger.report(), ledger.facts()
     facts.commit, facts.started = commit_of(suite.root), started.isoformat(timespec="seconds")
     facts.seconds = round(time.monotonic() - clock, 3)
     facts.history = baseline.history if isinstance(baseline, Baseline) else []
+    if report.shard and isinstance(baseline, NoBaseline) and baseline.lookup_failed:
+        facts.lookup_failed, facts.warnings = True, [*facts.warnings, baseline.reason]
     verdict = None if report.shard else Gate(report, facts, baseline, request.occasion).verdict()
     outcome = Outcome(report, facts, verdict, baseline, request.occasion, shown(find_config(request.config)))
     folder.write(outcome, ledger.recordings(), ledger.transcripts())

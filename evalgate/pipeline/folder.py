@@ -80,6 +80,13 @@ class StoredRun:
     def recordings(self) -> dict[str, Json]:
         return read_recordings(self.folder / RECORDINGS if self.folder else None)
 
+    def passed(self) -> bool:
+        """By its own verdict, if it has one."""
+        if not self.folder or not (self.folder / VERDICT).is_file():
+            return True
+        verdict = _read_json(self.folder / VERDICT, limits.FILE_BYTES)
+        return isinstance(verdict, dict) and verdict.get("verdict") == "pass"
+
     def transcripts(self) -> Iterator[tuple[str, Json]]:
         for result in self.report.results if self.folder else ():
             assert self.folder

@@ -28,6 +28,8 @@ class GateRequest:
     occasion: Occasion = field(default_factory=Occasion)
     stored_baseline: Callable[[], Baseline | NoBaseline] = NoBaseline
     suite: str | None = None  # The name that the reports must have.
+    # Another job has gated it already, under rules that this checkout does not have.
+    is_relayed: bool = False
 
 
 def find_reports(patterns: Sequence[str]) -> list[Path]:
@@ -89,7 +91,7 @@ def regate(request: GateRequest) -> tuple[Outcome, Path | None]:
             OutputFolder(folder).write_inconclusive(runs[0].report.suite, error)
         raise
     facts = merge_facts([run.facts for run in runs])
-    if config:
+    if config and not request.is_relayed:
         report = _with_threshold(report, config.settings.threshold)
         report = with_rules(report, config.settings.gate, config.where)
     baseline: Baseline | NoBaseline = (
@@ -100,6 +102,10 @@ def regate(request: GateRequest) -> tuple[Outcome, Path | None]:
     if isinstance(baseline, Baseline):
         facts.history = baseline.history
     verdict = Gate(report, facts, baseline, request.occasion).verdict()
+    if request.is_relayed and verdict.ok and not verdict.accepted and not all(run.passed() for run in runs):
+        raise CouldNotRun(
+            "The run did not pass, against a baseline that is not at hand here. See its job summary."
+        )
     typed = shown(find_config(request.config)) if request.config else "eval.yml"
     outcome = Outcome(report, facts, verdict, baseline, request.occasion, typed)
     if folder:

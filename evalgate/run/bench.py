@@ -26,7 +26,7 @@ from evalgate.llm.transcript import condensed
 from evalgate.run.scoring import mark, score_trial
 from evalgate.run.station import Station
 from evalgate.scorers.base import Subject
-from evalgate.system.clock import Clock
+from evalgate.system.clock import Clock, TimedOut
 from evalgate.system.failures import says_rate_limit
 from evalgate.system.launcher import Launcher
 from evalgate.targets.base import Attempt, Target
@@ -52,9 +52,9 @@ class Performer(Protocol):
 class Bench:
     """Holds the target, the scorers and the road to the models. `share` is its part of their limits."""
 
-    def __init__(self, suite: Suite, recordings: Recordings, share: float = 1.0) -> None:
+    def __init__(self, suite: Suite, recordings: Recordings, share: float = 1.0, spent: float = 0.0) -> None:
         self._suite, settings = suite, suite.settings
-        budget = settings.budget and settings.budget * share
+        budget = settings.budget and settings.budget * share - spent
         self._models = Models(
             settings.providers, recordings, timeout=settings.timeout, budget=budget, share=share
         )
@@ -142,7 +142,7 @@ class Bench:
             scope.attempt += 1
 
     async def _attempt(self, case: Case, scope: Scope, station: Station) -> Trial:
-        scope.replayed_seconds, scope.transcript = 0.0, []
+        scope.replayed_seconds, scope.transcript, scope.abandoned = 0.0, [], set()
         async with station.attempt(case, scope) as attempt:
             answer = await (
                 self._recorded_answer(attempt, station) if station.line else self._answer(attempt)
@@ -168,6 +168,9 @@ class Bench:
         finally:
             if self._is_live:
                 scope.meter.seconds = round(clock.elapsed + scope.replayed_seconds, 4)
+        if scope.replayed_seconds and (scope.meter.seconds or 0) > self._services.timeout:
+            # Else an agent that is too slow would pass once its first calls are recorded.
+            raise TimedOut(f"timed out after {self._services.timeout:g} s")
         if answer.usage and not scope.transcript:
             scope.meter.calls.append(self._reported_call(answer.usage))
         if answer.error and not answer.settled and says_rate_limit(answer.error):
@@ -178,16 +181,17 @@ class Bench:
         from evalgate.llm.gateway import Session
 
         assert station.line
-        room = str(attempt.folder.parent) if attempt.lane.fresh else None
-        session = station.line.session = Session(attempt.scope, room)
+        rooms = [str(attempt.folder.parent), str(attempt.lane.folder.parent)] if attempt.lane.fresh else []
+        session = station.line.session = Session(attempt.scope, rooms)
         try:
-            answer = await self._answer(attempt)
-        except Exception as error:
-            raise (session.trouble or error) from None
-        finally:
-            await station.line.hang_up()
-        if session.trouble:
-            raise session.trouble
+            try:
+                answer = await self._answer(attempt)
+            finally:
+                await station.line.hang_up()
+        except Exception:
+            session.raise_trouble()
+            raise
+        session.raise_trouble()
         return answer
 
     def _tool_calls(self, answer: Answer, scope: Scope) -> Json:

@@ -28,7 +28,7 @@ class Ledger:
     stopped: str | None = None
     replayed: set[int] = field(default_factory=set)
     rescored: dict[str, Rescored] = field(default_factory=dict)
-    rescoring: list[Meter] = field(default_factory=list)
+    for_baseline: list[Meter] = field(default_factory=list)
 
     def round(self, trial: int) -> dict[int, tuple[Trial, Meter]]:
         while len(self.rounds) <= trial:
@@ -43,7 +43,7 @@ class Ledger:
         return [finished[position] for finished in rounds if position in finished]
 
     def meters(self) -> Iterator[Meter]:
-        yield from self.rescoring
+        yield from self.for_baseline
         yield from (meter for finished in self.rounds for _, meter in finished.values())
 
     def recordings(self) -> dict[str, Json]:
@@ -98,7 +98,6 @@ class Ledger:
     def facts(self) -> Facts:
         calls = [call for meter in self.meters() for call in meter.calls]
         paid = [call for call in calls if not call.replayed]
-        target_models = {call.model for call in calls if call.role == "target"}
         roles: tuple[Role, ...] = ("target", "judges")
         usage = {
             role: Usage(
@@ -110,6 +109,8 @@ class Ledger:
             if (own := [call for call in calls if call.role == role])
         }
         meters = {self.suite.cases[at].id: [meter for _, meter in self.entries(at)] for at in self.positions}
+        own_calls = (call for trials in meters.values() for meter in trials for call in meter.calls)
+        target_models = {call.model for call in own_calls if call.role == "target"}
         # A replayed call counts at the price that it had, so that a replay does not flatter the suite.
         costs = (
             None if call.cost is None else call.cost / len(trials)

@@ -43,6 +43,13 @@ Say = Callable[[str], None]
 IsHeld = Callable[[], bool]
 
 
+def _place(source: Any, repository: list[str], folder: str) -> list[object]:
+    path = getattr(source, "path", source)
+    if url := getattr(source, "git", None):
+        return [url, os.path.normpath(path)]
+    return [repository, os.path.normpath(os.path.join(folder, path))]
+
+
 def _corpus_name(suite: Suite) -> str:
     """The same in every checkout of a repository, also in one that adds a case."""
     sources = suite.settings.cases if isinstance(suite.settings, SuiteFile) else None
@@ -50,8 +57,8 @@ def _corpus_name(suite: Suite) -> str:
     origin = ask_git(suite.root, "config", "remote.origin.url")
     if origin and all(entry and not isinstance(entry, dict) for entry in entries):
         repository = public_url(origin).removesuffix(".git").replace(":", "/").split("/")[-2:]
-        folder = ask_git(suite.root, "rev-parse", "--show-prefix")
-        return digest(repository, folder, [getattr(entry, "path", entry) for entry in entries])
+        folder = ask_git(suite.root, "rev-parse", "--show-prefix") or ""
+        return digest([_place(entry, repository, folder) for entry in entries])
     return digest(sorted(digest(case.input) for case in suite.cases))
 
 

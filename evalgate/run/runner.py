@@ -47,7 +47,8 @@ class Run:
         self.ledger.owed = suite.settings.repeats if plan.in_doubt else suite.settings.most_trials
         self.signal: int | None = None
         self._share = 1 / plan.selection.shard[1] if plan.selection.shard else 1.0
-        self._spend = 0.0
+        self.ledger.for_baseline += plan.baseline.meters if plan.baseline else ()
+        self._spend = sum(map(spend_of, self.ledger.for_baseline))
         self._holds_lock: IsHeld = lambda: True
         baseline = plan.baseline
         self._shared = dict(shared_cases(suite, self.ledger.positions, baseline.report)) if baseline else {}
@@ -84,7 +85,7 @@ class Run:
             lock = corpus_lock(suite, plan.selection.shard, plan.watcher.say)
             self._holds_lock = await stack.enter_async_context(lock)
             is_local = suite.settings.executor == "local"
-            bench = Bench(suite, plan.recordings, self._share)
+            bench = Bench(suite, plan.recordings, self._share, self._spend)
             await stack.enter_async_context(bench.opened(with_target=is_local))
             if plan.journal:
                 plan.journal.open(append=bool(finished))
@@ -163,7 +164,7 @@ class Run:
 
         async def rescore(job: Job) -> None:
             meter = await bench.rescore(job, cases[job.position].open[job.trial])
-            ledger.rescoring.append(meter)
+            ledger.for_baseline.append(meter)
             self._charge(meter)
             # An output that did not change is then given the very verdict that the baseline's got.
             self._plan.recordings.baseline.update(meter.recordings)

@@ -5,6 +5,7 @@ import contextlib
 import hashlib
 import itertools
 import os
+import re
 import shlex
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -15,7 +16,9 @@ from evalgate.system.commands import SCRIPT_SUFFIXES
 from evalgate.system.git import ask_git, commit_of
 
 MOST_LOOSE_FILES = 5000
-_PROMPT_SUFFIXES = (".md", ".j2", ".jinja", ".toml", ".yml", ".yaml")
+_PROMPT_NAME = re.compile(
+    r"\.(md|j2|jinja|toml|ya?ml)$|prompt|system|instruction|template|rubric", re.IGNORECASE
+)
 
 
 def file_digest(path: Path) -> str:
@@ -122,7 +125,7 @@ def command_digest(root: Path, command: str | list[str]) -> str:
 
 
 def _is_source(name: str) -> bool:
-    return Path(name).suffix in SCRIPT_SUFFIXES or name.endswith(_PROMPT_SUFFIXES) or "prompt" in name
+    return Path(name).suffix in SCRIPT_SUFFIXES or bool(_PROMPT_NAME.search(name))
 
 
 def _loose_files(root: Path) -> Iterator[str]:

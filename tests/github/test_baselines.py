@@ -121,6 +121,45 @@ def test_a_nightly_refresh_catches_drift(project, repository, model):
     repository.push()
     model.answer = lambda call: "drifted"
     repository.push().exits(0)
-    repository.push(event="schedule", path=".github/workflows/nightly.yml", cache="refresh").exits(
-        1, "max_regression"
+    for _ in range(2):
+        night = repository.push(event="schedule", path=".github/workflows/nightly.yml", cache="refresh")
+        night.exits(1, "max_regression").run["conclusion"] = "failure"
+
+
+@pytest.mark.parametrize("refused", ["actions/runs", "commits"])
+def test_a_refusal_half_way_is_a_failed_look_up(project, repository, github, refused):
+    project.recorded([True], gate=LIMIT | {"min_pass_rate": 1})
+    repository.push()
+    github.interfere = lambda request, route: refused in route and refusal(403)
+    repository.pull_request().exits(3, "look-up failed")
+
+
+def test_a_shards_failed_look_up_is_not_lost(project, repository, github):
+    repository.push()
+    project.recorded([False] * 4, scorers=[{"type": "includes"}], gate=LIMIT | {"min_pass_rate": 0})
+    pull = repository.open_or_update()
+    github.interfere = lambda request, route: "artifacts" in route and refusal(403)
+    repository.pull_request(pull, shard="1/1").exits(0, "look-up failed")
+    github.interfere = lambda request, route: None
+    repository.pull_request(pull, reports="evalgate-out/default-shard-1").exits(3)
+
+
+def test_a_merge_group_is_compared_with_the_one_ahead(project, repository, github):
+    def queued(parent):
+        sha, branch = repository.commit(parent), "gh-readonly-queue/main/pr-7-abc"
+        group = {"base_sha": parent, "base_ref": "refs/heads/main", "head_ref": branch}
+        return repository.start(
+            github.add_run("merge_group", sha, branch), sha, branch, {"merge_group": group}, {}
+        )
+
+    trunk = repository.push()
+    repository.open_or_update()
+    project.recorded([False] * 4, gate=LIMIT)
+    queued(queued(trunk.sha).exits(1).sha).exits(0)
+
+
+def test_the_target_branch_is_not_passed_off_as_the_pull_request(project, repository, github):
+    sha, event = project.commit(), {"pull_request": repository.open_or_update()}
+    repository.start(github.add_run("pull_request_target", sha, "main"), sha, "main", event, {}).exits(
+        2, "`pull_request`"
     )

@@ -108,7 +108,24 @@ def test_a_forks_report_is_posted_by_a_second_workflow_that_runs_nothing(project
 
     post(reports="download").exits(1)
     assert "quality regressed" in github.comments[0]["body"]
+    github.artifacts.clear()
+    project.edit(
+        "download/report.json", '"max_regression": 0.05', '"max_regression": 0.05, "min_pass_rate": 0'
+    )
+    post(reports="download").exits(3, "did not pass")
     project.edit("download/report.json", '"suite": "default"', '"suite": "other"')
     post(reports="download").exits(2, "not of 'default'")
     post().exits(2, "nothing is run")
     assert not (project.path / "ran").exists()
+
+
+def test_a_rerun_does_not_bring_back_a_label_that_was_removed(project, repository, github):
+    pull = repository.open_or_update()
+    github.pull, project.env["GITHUB_RUN_ATTEMPT"] = pull | {"labels": []}, "2"
+    event = {
+        "action": "labeled",
+        "label": {"name": LABEL},
+        "pull_request": pull | {"labels": [{"name": LABEL}]},
+    }
+    run = github.add_run("pull_request", pull["head"]["sha"], "feature")
+    repository.start(run, pull["merge_commit_sha"], "refs/pull/7/merge", event, {}).exits(1)

@@ -2,6 +2,8 @@ import filecmp
 import json
 import random
 import re
+import textwrap
+import time
 
 import pytest
 
@@ -116,7 +118,10 @@ def test_only_this_runs_workers_and_providers_are_served(project, model):
 
 @pytest.mark.parametrize("isolation", ["none", "cleanroom"])
 def test_each_call_is_in_its_own_cases_transcript(project, model, isolation):
-    app = PLAIN_AGENT + "    def answer(text): return ask(text + ' ' + os.getcwd()).split()[0]"
+    app = (
+        PLAIN_AGENT
+        + "    def answer(text, at=os.getcwd()): return ask(f'{text} {at} {os.getcwd()}').split()[0]"
+    )
     project.suite(numbered(12), app, target=RECORDED | {"isolation": isolation}, concurrency=3)
     run = project.run().exits(0)
     for n in range(12):
@@ -148,3 +153,16 @@ def test_real_transcripts_yield_every_tool_call_on_its_case(project, model, data
     found = {r["id"]: [(call["name"], call["arguments"]) for call in r["tool_calls"]] for r in results}
     assert found == {name: [call for turn in said for call in calls_of(turn)] for name, said in turns.items()}
     assert sum(map(len, found.values())) == 1164
+
+
+def test_an_agent_that_gives_up_during_an_outage_is_skipped(project, model):
+    model.answer = lambda call: error(429, headers={"Retry-After": 30})
+    app = "import socket; socket.setdefaulttimeout(1)\n" + textwrap.dedent(PLAIN_AGENT) + "answer = ask"
+    assert project.suite(app=app, target=RECORDED).run().exits(3).statuses == ["skipped"]
+
+
+def test_a_rerun_does_not_get_a_slow_agent_under_its_timeout(project, model):
+    model.answer = lambda call: time.sleep(0.8) or call.prompt
+    app = PLAIN_AGENT + "    def answer(text): return ask(ask(ask(text)))"
+    project.suite(app=app, target=RECORDED, timeout=2)
+    assert all("timed out" in project.run().exits(1).result["error"] for _ in range(3))

@@ -23,3 +23,23 @@ def test_the_change_that_adds_the_suite_is_compared_with_the_old_code(project):
 def test_a_committed_report_serves_as_the_baseline(project):
     project.write("good.json", project.suite(**LIMIT).run().text("report.json"))
     assert project.suite(app=WORSE, baseline="good.json", **LIMIT).run().exits(1).rules == ["max_regression"]
+
+
+def test_the_base_imports_its_own_code(project):
+    project.write("src/shop.py", "def answer(text):\n    return text\n")
+    project.suite(app="from shop import answer", **LIMIT).commit()
+    project.env["PYTHONPATH"] = str(project.path / "src")
+    project.write("src/shop.py", WORSE)
+    project.run("--base", "HEAD").exits(1)
+
+
+def test_a_base_that_cannot_run_is_no_baseline(project):
+    project.suite(app="def answer(text):\n    return open('untracked').read()", **LIMIT).commit()
+    project.write("untracked", "wrong")
+    project.run("--base", "HEAD").exits(3, "every case was an error")
+
+
+def test_the_bases_calls_are_counted_and_recorded(project, model):
+    project.suite(target={"model": "openai/m"}, **LIMIT).commit()
+    run = project.suite(target={"model": "openai/m", "system": "New."}, **LIMIT).run("--base", "HEAD")
+    assert run.facts["live_calls"] == len(run.text("recordings.jsonl").splitlines()) == 2
