@@ -41,6 +41,8 @@ class _LearntRate:
 
     def at(self, now: float) -> float:
         """Climbs slowly and then fast, so that a limit that has gone is soon forgotten."""
+        if self._rate == math.inf:
+            return math.inf
         return self._rate * 2 ** min(((now - self._since) / self.DOUBLING_SECONDS) ** 2, 30)
 
     def revise(self, paused_at: float, now: float) -> None:

@@ -18,7 +18,6 @@ from evalgate.files.text import shown
 from evalgate.gating.gate import Gate
 from evalgate.langsmith.source import read_as_target
 from evalgate.llm.recordings import Recordings, Store, read_recordings
-from evalgate.pipeline.base_commit import evaluate_base
 from evalgate.pipeline.folder import OutputFolder, default_folder, read_baseline
 from evalgate.run.journal import Journal
 from evalgate.run.runner import Plan, Run
@@ -73,6 +72,8 @@ def _choose_baseline(
     request: Request, config: Config, suite: Suite, recordings: Recordings
 ) -> Baseline | NoBaseline:
     def evaluated(ref: str) -> Baseline | NoBaseline:
+        from evalgate.pipeline.base_commit import evaluate_base
+
         plan = Plan(recordings, watcher=request.watcher, handles_signals=True)
         return evaluate_base(ref, request.config, request.overrides, suite, plan)
 

@@ -1,7 +1,6 @@
 """The output folder: writing one, and reading one back as a baseline or a shard."""
 
 import contextlib
-import io
 import json
 import os
 from collections.abc import Iterator, Mapping
@@ -26,6 +25,7 @@ from evalgate.llm.recordings import dump_recordings, read_recordings
 from evalgate.render import case_files, markdown
 from evalgate.render.junit import junit
 from evalgate.render.page import page
+from evalgate.system.second_core import meanwhile
 
 REPORT, FACTS, VERDICT, RECORDINGS = "report.json", "run.json", "verdict.json", "recordings.jsonl"
 SUMMARY, PAGE, JUNIT, CASES = "summary.md", "report.html", "junit.xml", "cases"
@@ -107,13 +107,23 @@ def _json_text(value: Json, indent: int | None = 2) -> list[str]:
     return [json.dumps(value, ensure_ascii=False, indent=indent), "\n"]
 
 
+def _write_small(path: str, data: bytes) -> None:
+    """With half the system calls of `open`, which counts when there is a file for each case."""
+    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o666)
+    try:
+        while data:
+            data = data[os.write(descriptor, data) :]
+    finally:
+        os.close(descriptor)
+
+
 class OutputFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
 
     def clear(self) -> None:
         """Removes only what evalgate writes, so that an old report cannot pass for a new one."""
-        for name in (REPORT, VERDICT, FACTS, SUMMARY, PAGE, JUNIT, RECORDINGS):
+        for name in (REPORT, f".{REPORT}", VERDICT, FACTS, SUMMARY, PAGE, JUNIT, RECORDINGS):
             with contextlib.suppress(OSError):
                 (self.path / name).unlink()
         with contextlib.suppress(OSError), os.scandir(self.path / CASES) as entries:
@@ -147,18 +157,22 @@ class OutputFolder:
     def write(self, outcome: Outcome, recordings: dict[str, Json], transcripts: Mapping[str, Json]) -> None:
         """The report comes last: where it exists, so does the rest."""
         self.clear()
+        report, staged = outcome.report, self.path / f".{REPORT}"
         try:
             with self._writing():
-                self._write_cases(outcome.report, transcripts)
-                if recordings:
-                    write_whole(self.path / RECORDINGS, dump_recordings(recordings))
-                write_whole(self.path / FACTS, [outcome.facts.model_dump_json(indent=2), "\n"])
-                write_whole(self.path / JUNIT, junit(outcome.report))
-                write_whole(self.path / PAGE, page(outcome, transcripts))
-                write_whole(self.path / SUMMARY, [markdown.summary(outcome)])
-                if outcome.verdict is not None:
-                    write_whole(self.path / VERDICT, _json_text(redact_json(outcome.verdict.as_json())))
-                write_whole(self.path / REPORT, report_format.dump(outcome.report))
+                with meanwhile(
+                    lambda: self._write_cases(report, transcripts), is_worth_it=report.total > 1000
+                ):
+                    if recordings:
+                        write_whole(self.path / RECORDINGS, dump_recordings(recordings))
+                    write_whole(self.path / FACTS, [outcome.facts.model_dump_json(indent=2), "\n"])
+                    write_whole(self.path / JUNIT, junit(report))
+                    write_whole(self.path / PAGE, page(outcome, transcripts))
+                    write_whole(self.path / SUMMARY, [markdown.summary(outcome)])
+                    if outcome.verdict is not None:
+                        write_whole(self.path / VERDICT, _json_text(redact_json(outcome.verdict.as_json())))
+                    write_whole(staged, report_format.dump(report))
+                staged.replace(self.path / REPORT)
         except BaseException:
             self.clear()
             raise
@@ -172,5 +186,4 @@ class OutputFolder:
             if result.id in transcripts:
                 texts[case_files.TRANSCRIPT] = "".join(_json_text(fetch(transcripts[result.id])))
             for suffix, text in texts.items():
-                with open(stem + suffix, "wb", buffering=io.DEFAULT_BUFFER_SIZE) as file:  # Spares an ioctl.
-                    file.write(text.encode(errors="replace"))
+                _write_small(stem + suffix, text.encode(errors="replace"))

@@ -46,10 +46,10 @@ class Journal:
                     self._check_unchanged(head)
                     continue
                 # They were paid for by the earlier run.
-                calls = [Call(*call) for call in entry["calls"]]
+                calls = [Call(*call) for call in entry.get("calls", ())]
                 calls = [replace(call, source="cache") if call.source == "live" else call for call in calls]
-                recordings = {key: park(recording) for key, recording in entry["recordings"].items()}
-                meter = Meter(entry["seconds"], calls, recordings, park(entry["transcript"]))
+                recordings = {key: park(recording) for key, recording in entry.get("recordings", {}).items()}
+                meter = Meter(entry["seconds"], calls, recordings, park(entry.get("transcript")))
                 yield Job(*entry["job"]), load_trial(entry), meter
 
     def _check_unchanged(self, head: dict[str, str]) -> None:
@@ -69,14 +69,11 @@ class Journal:
     def add(self, job: Job, trial: Trial, meter: Meter) -> None:
         if self._file is None or trial.fault == "skipped":
             return
-        entry = {
-            **dump_trial(trial),
-            "job": [job.position, job.trial],
-            "seconds": meter.seconds,
-            "calls": [astuple(call) for call in meter.calls],
-            "recordings": {key: fetch(recording) for key, recording in meter.recordings.items()},
-            "transcript": fetch(meter.transcript),
-        }
+        entry = dump_trial(trial) | {"job": (job.position, job.trial), "seconds": meter.seconds}
+        if meter.calls:
+            entry["calls"] = [astuple(call) for call in meter.calls]
+            entry["recordings"] = {key: fetch(recording) for key, recording in meter.recordings.items()}
+            entry["transcript"] = fetch(meter.transcript)
         try:
             self._file.write(packed(entry).encode() + b"\n")
         except OSError:

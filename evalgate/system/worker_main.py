@@ -126,10 +126,11 @@ def answer(function: Callable[..., Any], with_case: bool, request: dict[str, Any
     try:
         if "cwd" in request:
             os.chdir(request["cwd"])
-        os.environ.update(request.get("env", {}))
+        for name, setting in request.get("env", {}).items():
+            os.environ[name] = setting
         arguments = (request["value"], CaseView(**request["case"])) if with_case else (request["value"],)
         value = function(*arguments)
-        if inspect.isawaitable(value):
+        if not isinstance(value, str) and inspect.isawaitable(value):
             value = event_loop().run_until_complete(value)
         reply = _encode({"value": value})
         return reply if len(reply) <= limit else json.dumps({"too_large": True})
@@ -150,7 +151,7 @@ def serve(channel: int, function: Callable[..., Any] | None, setup: dict[str, An
 
         with_case = function is not None and takes_case(function)
         for line in requests:
-            request = json.loads(line)
+            request = json.loads(line.decode())
             if function is None:
                 try:
                     os.chdir(request.get("cwd", "."))

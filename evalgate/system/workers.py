@@ -1,7 +1,6 @@
 """Calls a user's Python function in worker processes, which a timeout can really stop."""
 
 import asyncio
-import contextlib
 import json
 import os
 import socket
@@ -212,13 +211,12 @@ class WorkerPool:
         try:
             worker.log.clear()
             worker.writer.write(json.dumps(request).encode() + b"\n")
-            line = b""
-            with contextlib.suppress(ConnectionError):
-                line = await worker.reader.readline()
-            if not line.endswith(b"\n"):
+            try:
+                line = await worker.reader.readuntil()
+            except (ConnectionError, asyncio.IncompleteReadError):
                 code = await worker.stop()
                 how = "was killed" if code is None else f"ended ({describe_exit(code)})"
-                raise CaseError(f"the Python process {how} {worker.log.text()}".strip())
+                raise CaseError(f"the Python process {how} {worker.log.text()}".strip()) from None
             reusable = not self._fresh
         finally:
             if reusable:
@@ -229,7 +227,7 @@ class WorkerPool:
 
     def _value_of(self, line: bytes) -> Json:
         try:
-            reply = json.loads(line)
+            reply = json.loads(line.decode())
         except RecursionError:
             raise CaseError(f"the output is nested more than {limits.NESTING} levels deep") from None
         if "value" in reply:
