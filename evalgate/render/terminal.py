@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from evalgate.core.outcome import Outcome
+from evalgate.core.report import Result
+from evalgate.core.values import as_text
 from evalgate.core.verdict import figure
 from evalgate.render import wording
 from evalgate.render.escaping import for_log, one_line
@@ -23,6 +25,14 @@ def _title(outcome: Outcome) -> str:
     return f"{verdict.verdict.upper()}  {report.suite}: {wording.headline(verdict)}"
 
 
+def _why(result: Result) -> str:
+    reason = wording.why_in_a_line(result)
+    if any(explanation for _, explanation in wording.why(result)):
+        return reason
+    expected = "" if result.expected is None else f"expected '{one_line(as_text(result.expected), 40)}', "
+    return f"{reason}: {expected}got '{one_line(as_text(result.worst.output), 80)}'"
+
+
 def _cases(outcome: Outcome) -> list[tuple[str, str, str]]:
     """Id, what happened and why, for the cases that most deserve a look."""
     fallen = wording.fallen(outcome)
@@ -32,8 +42,7 @@ def _cases(outcome: Outcome) -> list[tuple[str, str, str]]:
             if result.status == status and len(states) < MOST_CASES:
                 states.setdefault(result.id, (result, status))
     return [
-        (one_line(result.id, 40), state, one_line(wording.why_in_a_line(result), 240))
-        for result, state in states.values()
+        (one_line(result.id, 40), state, one_line(_why(result), 240)) for result, state in states.values()
     ]
 
 

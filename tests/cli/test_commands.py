@@ -70,7 +70,7 @@ def test_view_opens_the_page(project):
 
 
 def test_a_terminal_gets_a_bar_and_a_table_and_a_log_neither(project):
-    assert "\x1b" not in project.recorded([True, False]).run().said
+    assert "\x1b" not in project.recorded([True, False]).run().exits(1, "expected 'c1', got 'no'").said
     ours, theirs = pty.openpty()
     env = project.env | {"TERM": "xterm"}
     subprocess.run(

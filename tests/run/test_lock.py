@@ -51,10 +51,10 @@ def waiting(project, holder):
 
 @pytest.mark.parametrize("kind", ["redis", "file"])
 def test_two_runs_take_turns(project, request, kind):
-    lock = {"lock": {"redis": request.getfixturevalue("redis_url"), "ttl": 2}} if kind == "redis" else {}
+    lock = {"lock": {"redis": request.getfixturevalue("redis_url"), "ttl": 3}} if kind == "redis" else {}
     first = holding(project.suite(numbered(4), WAITS, waves=2, **lock), "first")
     second = waiting(project, first)
-    project.run("--set", "lock.max_wait=2.5").exits(3, "still held")  # Longer than the TTL.
+    project.run("--set", "lock.max_wait=3.5").exits(3, "still held")  # Longer than the TTL.
     (project.path / "hold-first").unlink()
     for process in (first, second):
         project.finish(process).exits(0)
@@ -62,7 +62,7 @@ def test_two_runs_take_turns(project, request, kind):
 
 
 def test_a_dead_holders_lock_expires(project, redis_url):
-    first = holding(project.suite(numbered(4), WAITS, lock={"redis": redis_url, "ttl": 2}), "first")
+    first = holding(project.suite(numbered(4), WAITS, lock={"redis": redis_url, "ttl": 3}), "first")
     second = waiting(project, first)
     first.kill()
     project.finish(first)
@@ -71,7 +71,7 @@ def test_a_dead_holders_lock_expires(project, redis_url):
 
 def test_a_run_that_loses_its_lock_starts_no_more_cases(project, redis_url):
     first = holding(
-        project.suite(numbered(4), WAITS, lock={"redis": redis_url, "ttl": 2}, concurrency=1), "first"
+        project.suite(numbered(4), WAITS, lock={"redis": redis_url, "ttl": 3}, concurrency=1), "first"
     )
     with redis.Redis.from_url(redis_url) as client:
         client.flushall()
