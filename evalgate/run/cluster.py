@@ -20,6 +20,7 @@ from evalgate.run.bench import Bench, Job
 RESTARTS = 10
 TRIES_PER_TRIAL = 3
 START_SECONDS = 600
+RESTART_POLL_SECONDS = 0.5
 CLOSE_SECONDS = 30
 
 
@@ -50,26 +51,43 @@ class _RemoteBench:
 
 class Cluster:
     def __init__(self, actors: list[Any]) -> None:
-        self._actors = actors
-        self._load = [0] * len(actors)
+        self._load = dict.fromkeys(actors, 0)
+        self._living = list(actors)
 
     async def perform(self, job: Job) -> tuple[Trial, Meter]:
         from ray.exceptions import RayError
 
         for _ in range(TRIES_PER_TRIAL):
-            index = self._load.index(min(self._load))
-            self._load[index] += 1
+            if not self._living:
+                break
+            actor = min(self._living, key=self._load.__getitem__)
+            self._load[actor] += 1
             try:
-                result: tuple[Trial, Meter] | EvalgateError = await self._actors[index].perform.remote(job)
+                result: tuple[Trial, Meter] | EvalgateError = await actor.perform.remote(job)
             except RayError:
-                await asyncio.sleep(1)
+                if not await _comes_back(actor) and actor in self._living:
+                    self._living.remove(actor)
                 continue
             finally:
-                self._load[index] -= 1
+                self._load[actor] -= 1
             if isinstance(result, EvalgateError):
                 raise result
             return result
         return Trial(fault="skipped", error="Unavailable: the Ray worker died each time."), Meter()
+
+
+async def _comes_back(actor: Any) -> bool:
+    """Ray refuses calls at once while it restarts an actor, which would use up a trial's tries."""
+    from ray.exceptions import ActorUnavailableError, RayError
+
+    with contextlib.suppress(RayError, TimeoutError):
+        async with asyncio.timeout(START_SECONDS):
+            while True:
+                await asyncio.sleep(RESTART_POLL_SECONDS)
+                with contextlib.suppress(ActorUnavailableError):
+                    await actor.perform.remote(None)
+                    return True
+    return False
 
 
 @contextlib.contextmanager

@@ -9,9 +9,18 @@ from tests.support.project import numbered, wait_until
 
 pytestmark = pytest.mark.slow
 
+SLOW_START = """
+    import os, time
+
+    if os.path.exists(os.path.join(os.path.dirname(__file__), "on")):
+        time.sleep(5)
+"""
+
 
 def test_a_cluster_that_loses_a_worker_gives_the_same_report(project, data):
     plain = bbh_suite(project, data, "cot").run(out="plain").exits(0)
+    slow_start = project.write("slow-start/sitecustomize.py", SLOW_START).parent
+    project.env["PYTHONPATH"] = str(slow_start)
     process = project.start("run", "--set", "executor=ray")
     wait_until(
         lambda: any(path.stat().st_size > 200_000 for path in project.path.glob(".evalgate/journal*")), 120
@@ -22,6 +31,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_report(project, data):
     ]
     assert {address.removeprefix("::ffff:") for address in listening} <= {"127.0.0.1", "::1"}
     workers = [member for member in family if "RemoteBench" in " ".join(member.cmdline())]
+    (slow_start / "on").touch()  # As on a busy node, the worker takes a while to come back.
     os.kill(workers[0].pid, signal.SIGKILL)
     assert project.finish(process).exits(0).text("report.json") == plain.text("report.json")
     wait_until(lambda: not any(member.is_running() and member.status() != "zombie" for member in family))
