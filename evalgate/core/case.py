@@ -40,8 +40,10 @@ def fingerprint(case: Case) -> str:
 
 
 def _gives_away(key: str, value: Json, case: Case) -> bool:
-    if not _LIKELY_ANSWER_KEY.search(key) or _ANSWER_KEY.fullmatch(key):
-        return bool(_ANSWER_KEY.fullmatch(key))
+    if _ANSWER_KEY.fullmatch(key):
+        return True
+    if not _LIKELY_ANSWER_KEY.search(key):
+        return False
     options = case.expected if isinstance(case.expected, list) else []
     return as_text(value).strip() in {as_text(each).strip() for each in [case.expected, *options]} - {""}
 

@@ -72,6 +72,10 @@ def redact(text: str) -> str:
     return whole_unicode(text)
 
 
+def holds_secret(text: str) -> bool:
+    return MASK in redact(text.replace(MASK, ""))
+
+
 def redact_json(value: Json) -> Json:
     """A copy that is safe to store, and that any JSON reader accepts."""
     if isinstance(value, str):

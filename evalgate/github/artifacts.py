@@ -18,8 +18,9 @@ from evalgate.github.subject import Subject
 
 MOST_PAGES = 30
 MOST_DOWNLOADS = 10
+DRIFT_EVENTS = ("schedule", "workflow_dispatch")
 # Only those who can write to the repository cause these.
-TRUSTED_EVENTS = ("push", "schedule", "workflow_dispatch")
+TRUSTED_EVENTS = ("push", *DRIFT_EVENTS)
 HOW_TO_GET_ONE = (
     "To get one, run this workflow on a push there, with an `actions/upload-artifact` step that uploads "
     "evalgate's `report-dir` as its `artifact-name`. Or set `missing_baseline: run`."
@@ -93,7 +94,7 @@ class Artifacts:
             return False
         if self._job.event_name == "merge_group" and event == "merge_group":
             return True  # The group ahead in the queue, whose accepted regression is not this one's.
-        if self._job.event_name in TRUSTED_EVENTS[1:] and event != "push":
+        if self._job.event_name in DRIFT_EVENTS and event != "push":
             # A drift stays red until the next push, and does not become its own baseline.
             is_own = artifact["workflow_run"]["id"] == self._job.run_id
             return event in TRUSTED_EVENTS and not is_own and at(run, "conclusion") != "failure"

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from evalgate.core.errors import EvalgateError, Refused, Skipped
 from evalgate.core.facts import Call, Meter, Role
-from evalgate.core.redaction import MASK, redact
+from evalgate.core.redaction import holds_secret, redact
 from evalgate.core.spool import park
 from evalgate.core.values import Json, digest, to_json
 from evalgate.llm.pacing import OUTAGE_TRIES, Pacer
@@ -99,9 +99,11 @@ class Models:
         return None
 
     def record(self, key: str, reply: Reply, scope: Scope) -> None:
+        if self._recordings.mode == "off":
+            return
         # A reply with a secret in it cannot be stored, and a masked one would score differently.
         said = f"{reply.body} {reply.text} {to_json(reply.tool_calls)}"  # A stream splits its words.
-        if self._recordings.mode != "off" and MASK not in redact(said.replace(MASK, "")):
+        if not holds_secret(said):
             line = Recording(key, reply.body, reply.seconds, reply.list_price).as_line()
             scope.meter.recordings[key] = park(line)
             if self._recordings.store:

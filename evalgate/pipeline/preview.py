@@ -1,7 +1,6 @@
 """`evalgate check`: loads all that a run would, and says what it would cost. It calls no model."""
 
 import asyncio
-import shlex
 import shutil
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -25,6 +24,7 @@ from evalgate.render.escaping import one_line
 from evalgate.run.bench import Bench
 from evalgate.scorers.judged.prompt import INSTRUCTIONS
 from evalgate.scorers.judged.rubrics import JudgedScorer
+from evalgate.system.commands import cannot_start
 from evalgate.targets.kinds import KEYS
 from evalgate.targets.model import ModelTarget
 
@@ -111,7 +111,7 @@ def _check_programs(suite: Suite) -> None:
         if isinstance(command, list):
             program = str(suite.root / command[0]) if "/" in command[0] else command[0]
             if not shutil.which(program):
-                raise EvalgateError(f"The command `{shlex.join(command)}` cannot be started. Check its path.")
+                raise cannot_start(command)
 
 
 async def _load_code(suite: Suite, recordings: Recordings) -> None:

@@ -170,7 +170,7 @@ class Bench:
                 scope.meter.seconds = round(clock.elapsed + scope.replayed_seconds, 4)
         if scope.replayed_seconds and (scope.meter.seconds or 0) > self._services.timeout:
             # Else an agent that is too slow would pass once its first calls are recorded.
-            raise TimedOut(f"timed out after {self._services.timeout:g} s")
+            raise TimedOut.after(self._services.timeout)
         if answer.usage and not scope.transcript:
             scope.meter.calls.append(self._reported_call(answer.usage))
         if answer.error and not answer.settled and says_rate_limit(answer.error):

@@ -45,9 +45,8 @@ class JsonField(Scorer):
 
     def _is_null_in(self, value: Json) -> bool:
         path, _, key = self.field.rpartition(".")
-        with contextlib.suppress(ValueError):
-            value = value_at(value, path) if path else value
-        return isinstance(value, dict) and key in value
+        parent = value_at(value, path) if path else value
+        return isinstance(parent, dict) and key in parent
 
     async def measure(self, subject: Subject) -> Score:
         values = _json_in(subject)

@@ -10,7 +10,9 @@ from evalgate.core.errors import CaseError
 
 
 class TimedOut(CaseError):
-    pass
+    @classmethod
+    def after(cls, seconds: float) -> "TimedOut":
+        return cls(f"timed out after {seconds:g} s")
 
 
 class Clock:
@@ -36,7 +38,7 @@ class Clock:
         try:
             await timeout.__aexit__(kind, error, traceback)
         except TimeoutError:
-            raise TimedOut(f"timed out after {self._seconds:g} s") from None
+            raise TimedOut.after(self._seconds) from None
 
     @property
     def elapsed(self) -> float:

@@ -100,6 +100,12 @@ def argv(command: str | list[str]) -> list[str]:
     return ["/bin/sh", "-c", command] if isinstance(command, str) else command
 
 
+def cannot_start(command: str | list[str], cause: str | None = None) -> EvalgateError:
+    line = command if isinstance(command, str) else shlex.join(command)
+    because = f": {cause}" if cause else ""
+    return EvalgateError(f"The command `{line}` cannot be started{because}. Check its path.")
+
+
 def with_script_from(root: Path, command: str | list[str], cwd: Path) -> str | list[str]:
     """Lets `[python, agent.py]` find its script beside eval.yml when it runs in another folder."""
     if isinstance(command, str) or cwd == root:
@@ -125,15 +131,12 @@ async def command_run(
     keep_children: bool = False,
 ) -> AsyncIterator[Finished]:
     """Runs the command to its end. With `keep_children`, what it started lives until the block ends."""
-    line = command if isinstance(command, str) else shlex.join(command)
     try:
         transport, process = await asyncio.get_running_loop().subprocess_exec(
             _Process, *argv(command), cwd=cwd, env=env, start_new_session=True
         )
     except (FileNotFoundError, PermissionError) as error:
-        raise EvalgateError(
-            f"The command `{line}` cannot be started: {error.strerror}. Check its path."
-        ) from None
+        raise cannot_start(command, error.strerror) from None
     except OSError as error:
         raise CaseError(f"the command could not be started: {error.strerror}") from None
     try:
@@ -151,7 +154,7 @@ async def command_run(
             transport.get_returncode() or 0, process.stdout.decode(errors="replace"), process.stderr.text()
         )
         if isinstance(command, str) and finished.code == 127 and "not found" in finished.stderr:
-            raise EvalgateError(f"The command `{line}` cannot be started: {finished.stderr}. Check its path.")
+            raise cannot_start(command, finished.stderr)
         yield finished
     finally:
         kill_group(transport.get_pid())

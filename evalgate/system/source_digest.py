@@ -33,21 +33,25 @@ def _module_file(base: Path, module: str) -> Path | None:
     )
 
 
+def _changed_by(statement: ast.stmt) -> Iterator[ast.expr]:
+    """Besides assignment, `WORDS.append(…)` and `LIMITS["a"] = …` change what a name stands for."""
+    for node in ast.walk(statement):
+        match node:
+            case ast.Expr(value=ast.Call(func=ast.Attribute() as method)):
+                yield method
+            case ast.Name() | ast.Attribute() | ast.Subscript() if not isinstance(node.ctx, ast.Load):
+                yield node
+
+
 def _bound_names(statement: ast.stmt) -> set[str]:
     if isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
         return {statement.name}
     names = set()
-    for node in ast.walk(statement):
-        # `WORDS.append(…)` and `LIMITS["a"] = …` change what the name stands for, too.
-        is_call = isinstance(node, ast.Expr) and isinstance(node.value, ast.Call)
-        target = node.value.func if is_call else node  # type: ignore[attr-defined]
-        if isinstance(getattr(node, "ctx", None), ast.Store | ast.Del) or (
-            is_call and hasattr(target, "attr")
-        ):
-            while isinstance(target, ast.Attribute | ast.Subscript):
-                target = target.value
-            if isinstance(target, ast.Name):
-                names.add(target.id)
+    for target in _changed_by(statement):
+        while isinstance(target, ast.Attribute | ast.Subscript):
+            target = target.value
+        if isinstance(target, ast.Name):
+            names.add(target.id)
     return names
 
 
