@@ -126,6 +126,7 @@ class Models:
                 # A target's calls run on the clock of its attempt.
                 async with asyncio.timeout(None if clock else self._timeout):
                     body = await provider.send(request)
+                reply = read_reply(provider.name, request.path, body if role == "target" else redact(body))
             except Refused:
                 is_sent = False
                 raise
@@ -135,7 +136,6 @@ class Models:
                 raise (
                     Refused(message) if timeouts < JUDGE_TIMEOUTS else Skipped(f"Unavailable: {message}")
                 ) from None
-            reply = read_reply(provider.name, request.path, body if role == "target" else redact(body))
             # Calls made side by side share their time, so that the sum is what the trial waited.
             since, scope.last_reply_at = max(started, scope.last_reply_at), time.monotonic()
             reply.seconds = round(scope.last_reply_at - since, 4)

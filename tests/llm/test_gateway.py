@@ -161,6 +161,19 @@ def test_an_agent_that_gives_up_during_an_outage_is_skipped(project, model):
     assert project.suite(app=app, target=RECORDED).run().exits(3).statuses == ["skipped"]
 
 
+def test_an_agent_that_gives_up_after_an_outage_sent_as_a_200_is_skipped(project, model):
+    model.answer = in_turn("warm", error(200, "Overloaded", code=503))
+    app = """
+    import socket
+    def answer(text):
+        ask("warm up")
+        socket.setdefaulttimeout(0.35)  # Ends within the first backoff.
+        return ask(text)
+    """
+    run = project.suite(app=PLAIN_AGENT + app, target=RECORDED).run()
+    assert run.exits(3).statuses == ["skipped"]
+
+
 def test_a_rerun_does_not_get_a_slow_agent_under_its_timeout(project, model):
     model.answer = lambda call: time.sleep(0.8) or call.prompt
     app = PLAIN_AGENT + "    def answer(text): return ask(ask(ask(text)))"
