@@ -113,8 +113,7 @@ class Models:
         provider, pacer = self.provider(request.provider), self.pacer(request.provider)
         clock = scope.clock if role == "target" else None
         self._check_budget(request)
-        with clock.paused() if clock else contextlib.nullcontext():
-            provider.client(request.api_key)
+        provider.client(request.api_key)  # Before the call's own timeout starts.
         timeouts = tries = 0
         is_sent = False
 

@@ -14,6 +14,7 @@ from evalgate.core.strict import NotNegative, Positive, Strict, Text, expand
 from evalgate.core.values import Json
 from evalgate.llm.faults import fault_of
 from evalgate.llm.prices import Price
+from evalgate.system.clock import all_clocks_paused
 
 PLACEHOLDER_KEY = "evalgate-placeholder"
 BUILT_IN = ("anthropic", "openai")
@@ -116,7 +117,8 @@ class Provider:
             if not own_key:
                 self.check_credentials()
             try:
-                self._clients[own_key] = self._new_client(own_key or self.api_key)
+                with all_clocks_paused():
+                    self._clients[own_key] = self._new_client(own_key or self.api_key)
             except Exception as error:
                 raise EvalgateError(f"providers.{self.name} cannot be set up: {error}") from None
         return self._clients[own_key]

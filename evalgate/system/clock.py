@@ -1,4 +1,4 @@
-"""The timeout of one attempt: wall-clock time, less the time spent waiting for a provider."""
+"""The timeout of one attempt: wall-clock time, less the time spent waiting for a provider or for us."""
 
 import asyncio
 import contextlib
@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from types import TracebackType
 
 from evalgate.core.errors import CaseError
+
+_running: dict[asyncio.Task[object] | None, "Clock"] = {}
 
 
 class TimedOut(CaseError):
@@ -28,6 +30,7 @@ class Clock:
     async def __aenter__(self) -> "Clock":
         self._started = time.monotonic()
         self._timeout = await asyncio.timeout(self._seconds).__aenter__()
+        _running[asyncio.current_task()] = self
         return self
 
     async def __aexit__(
@@ -35,6 +38,7 @@ class Clock:
     ) -> None:
         timeout, self._timeout = self._timeout, None
         assert timeout
+        _running.pop(asyncio.current_task(), None)
         try:
             await timeout.__aexit__(kind, error, traceback)
         except TimeoutError:
@@ -68,3 +72,20 @@ class Clock:
         if self._timeout and not self._timeout.expired():
             left = self._seconds - self.elapsed
             self._timeout.reschedule(None if self._pauses else asyncio.get_running_loop().time() + left)
+
+
+def own_clock_paused() -> contextlib.AbstractContextManager[None]:
+    """For a wait that is not the doing of the code being timed."""
+    clock = _running.get(asyncio.current_task())
+    return clock.paused() if clock else contextlib.nullcontext()
+
+
+@contextlib.contextmanager
+def all_clocks_paused() -> Iterator[None]:
+    """For work that blocks the event loop, so that no attempt can be heard from meanwhile."""
+    loop = asyncio.get_running_loop()
+    with contextlib.ExitStack() as pauses:
+        for task, clock in _running.copy().items():
+            if task and task.get_loop() is loop:
+                pauses.enter_context(clock.paused())
+        yield

@@ -12,6 +12,7 @@ from pathlib import Path
 from evalgate.core import limits
 from evalgate.core.errors import CaseError, EvalgateError
 from evalgate.core.values import Json
+from evalgate.system.clock import own_clock_paused
 from evalgate.system.commands import LogTail, describe_exit, kill_group
 
 WORKER_MAIN = Path(__file__).with_name("worker_main.py")
@@ -199,10 +200,11 @@ class WorkerPool:
             if not worker.reader.at_eof():
                 return worker
             await worker.stop()
-        worker = await _Worker.fork(await self.start())
-        if worker.pid is None:  # The nursery was killed. That is no fault of this case.
-            await worker.stop()
+        with own_clock_paused():  # Forks are made one at a time, so this waits for those of other cases.
             worker = await _Worker.fork(await self.start())
+            if worker.pid is None:  # The nursery was killed. That is no fault of this case.
+                await worker.stop()
+                worker = await _Worker.fork(await self.start())
         return worker
 
     async def call(self, request: Mapping[str, Json]) -> Json:

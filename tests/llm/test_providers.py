@@ -74,6 +74,22 @@ def test_the_timeout_is_wall_clock_time(project, model):
     assert "timed out" in project.suite(target=OPENAI, timeout=1).run().exits(1).result["error"]
 
 
+def test_loading_an_sdk_does_not_use_up_the_timeout_of_other_cases(project, model):
+    slow_disk = """
+        import sys, time
+        sys.addaudithook(lambda event, what: event == "import" and what[0] == "openai" and time.sleep(1.5))
+    """
+    project.env["PYTHONPATH"] = str(project.write("site/sitecustomize.py", slow_disk).parent)
+    app = """
+        import time
+        def answer(text):
+            time.sleep(0.3 * (text == "c1"))
+            return text
+    """
+    project.suite(numbered(2), app, scorers=[{"type": "correctness", "judge": "openai/j"}], timeout=1.5)
+    assert project.finish(project.start("run")).statuses == ["passed"] * 2
+
+
 def test_rpm_spaces_the_calls(project, model):
     project.suite(numbered(8), target=OPENAI, providers={"openai": {"rpm": 300}}).run().exits(0)
     assert model.requests[-1].at - model.requests[0].at > 1

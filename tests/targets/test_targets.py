@@ -158,3 +158,13 @@ def test_recorded_outputs(project):
     project.recorded([True, {"error": "HTTP 429"}, {"error": "order 14290 failed"}, {"output": "429"}, True])
     project.write("outputs.jsonl", [json.loads(line) for line in project.lines("outputs.jsonl")[:-1]])
     assert project.run().statuses == ["passed", "skipped", "error", "failed", "error"]
+
+
+def test_waiting_for_a_worker_does_not_use_up_the_timeout(project):
+    app = """
+        import os, time
+        os.register_at_fork(before=lambda: time.sleep(0.3))
+        def answer(text):
+            return text
+    """
+    assert project.suite(numbered(6), app, concurrency=6, timeout=1.2).run().statuses == ["passed"] * 6
