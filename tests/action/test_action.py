@@ -60,6 +60,7 @@ def test_a_fork_without_a_key_replays_or_says_why_not(project, repository, model
     assert "could not be called: OPENAI_API_KEY is empty" in step.job_summary
 
 
+@pytest.mark.slow
 def test_setup_installs_apart_from_evalgate(project, repository):
     project.suite(
         app="import importlib.util as u, extra\ndef answer(text):\n    return u.find_spec('pydantic') or text"

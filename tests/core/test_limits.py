@@ -32,7 +32,9 @@ def test_file_size(project, name, size):
         ("a.yml", "[" * 200_000 + "]" * 200_000, "levels deep"),
         ("a.yml", ALIASES, "alias"),
         ("a.yml", "- &loop {input: *loop}", "no earlier anchor"),
-        ("a.csv", "input\n" + "q\n" * (limits.CASES + 1), "limit of 500,000"),
+        pytest.param(
+            "a.csv", "input\n" + "q\n" * (limits.CASES + 1), "limit of 500,000", marks=pytest.mark.slow
+        ),
     ],
     ids=["deep JSON", "deep YAML", "aliases", "loop", "cases"],
 )

@@ -19,6 +19,7 @@ def written(langsmith):
     return {each["run_id"]: each for each in own}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("langsmith", [450], indirect=True)
 def test_an_old_experiment_of_many_pages_is_judged_once(project, model, langsmith):
     limited, failed, empty, scored, corrected = langsmith.runs[:5]

@@ -130,6 +130,7 @@ def test_each_call_is_in_its_own_cases_transcript(project, model, isolation):
     assert project.run().facts["live_calls"] == 0
 
 
+@pytest.mark.slow
 def test_real_transcripts_yield_every_tool_call_on_its_case(project, model, data):
     rows = [json.loads(line) for line in (data / "tau-airline/transcripts.jsonl").read_text().splitlines()]
     turns = {f"{r['id']}/{r['trial']}": [m for m in r["messages"] if m["role"] == "assistant"] for r in rows}

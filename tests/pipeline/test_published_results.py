@@ -8,6 +8,7 @@ import pytest
 from tests.support.bbh import bbh_suite
 
 
+@pytest.mark.slow
 def test_big_bench_hard(project, data):
     runs = {name: bbh_suite(project, data, name).run(out=name) for name in ("direct", "cot")}
     assert [run.report["passed"] for run in runs.values()] == [3408, 4816]
@@ -28,6 +29,7 @@ def test_big_bench_hard(project, data):
     assert verdict["regression"] < 0
 
 
+@pytest.mark.slow
 def test_three_shards_of_big_bench_hard_merge_into_one_run(project, data):
     whole = bbh_suite(project, data, "cot").run(out="whole")
     for n in (1, 2, 3):
