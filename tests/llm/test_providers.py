@@ -95,6 +95,13 @@ def test_rpm_spaces_the_calls(project, model):
     assert model.requests[-1].at - model.requests[0].at > 1
 
 
+def test_tpm_spaces_the_calls_by_the_tokens_that_they_used(project, model):
+    five_calls_a_second = {"tpm": 300 * (TOKENS_IN + TOKENS_OUT)}
+    project.suite(numbered(8), target=OPENAI, providers={"openai": five_calls_a_second}, concurrency=1)
+    project.run().exits(0)
+    assert model.requests[-1].at - model.requests[1].at > 1
+
+
 def test_no_case_is_lost_behind_a_rate_limit(project, model):
     model.answer = rate_limited(model, 20)
     project.recorded([True] * 196, scorers=[{"type": "correctness", "judge": "openai/j"}], concurrency=64)

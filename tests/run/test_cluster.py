@@ -30,6 +30,8 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_report(project, data):
         each.laddr.ip for member in family for each in member.net_connections() if each.status == "LISTEN"
     ]
     assert {address.removeprefix("::ffff:") for address in listening} <= {"127.0.0.1", "::1"}
+    raylet = next(member for member in family if member.name() == "raylet")
+    assert raylet.environ()["RAY_USAGE_STATS_ENABLED"] == "0"
     workers = [member for member in family if "RemoteBench" in " ".join(member.cmdline())]
     (slow_start / "on").touch()  # As on a busy node, the worker takes a while to come back.
     os.kill(workers[0].pid, signal.SIGKILL)

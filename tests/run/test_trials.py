@@ -46,3 +46,16 @@ def test_untouched_cases_differ_by_exactly_0_and_a_rerun_changes_nothing(project
         "c13",
     }
     assert (again.verdict, again.facts["live_calls"]) == (first.verdict, 0)
+
+
+def test_pass_at_k_is_the_chance_that_one_of_k_trials_passes(project):
+    trials = {"once": [1, 0, 0], "twice": [1, 1, 0], "never": [0, 0, 0]}
+    rows = [{"id": name, "trial": n, "output": each[n]} for name, each in trials.items() for n in range(3)]
+    project.write("outputs.jsonl", rows)
+    project.suite(
+        [{"id": name, "input": name} for name in trials],
+        target={"outputs": "outputs.jsonl"},
+        scorers=[{"type": "number", "value": 1}],
+        repeats=3,
+    )
+    assert project.run().report["pass_at_k"] == pytest.approx({"1": 1 / 3, "2": 5 / 9, "3": 2 / 3})
