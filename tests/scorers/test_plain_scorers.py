@@ -51,6 +51,7 @@ def result_of(scorer, output, expected=None):
         ("tool_calls", {"calls": ["book", {"name": "search", "arguments": {"to": "Oslo"}}]}, CALLED, None, 1),
         ("tool_calls", {"calls": ["book", "search"], "ordered": True}, CALLED, None, 0.5),
         ("tool_calls", {"calls": ["book", "book"]}, CALLED, None, 0.5),
+        ("tool_calls", {"calls": ["search", SEARCH]}, CALLED | {"tool_calls": [SEARCH, "search"]}, None, 1),
         (
             "tool_calls",
             {"calls": [SEARCH | {"arguments": {"day": 3}}], "arguments": "exact"},

@@ -1,0 +1,25 @@
+import pytest
+
+from tests.support.project import numbered
+
+NEEDS_ITS_THREAD = """
+    import queue, threading
+    asked, answered = queue.Queue(), queue.Queue()
+    threading.Thread(target=lambda: [answered.put(text) for text in iter(asked.get, None)], daemon=True).start()
+    def answer(text):
+        asked.put(text)
+        return answered.get(timeout=2)
+"""
+# Workers that shared the file would share its position too.
+NEEDS_ITS_FILE = """
+    import os
+    file = os.open(__file__, os.O_RDONLY)
+    def answer(text):
+        return text if os.read(file, 9999) else "another worker has read it"
+"""
+
+
+@pytest.mark.parametrize("app", [NEEDS_ITS_THREAD, NEEDS_ITS_FILE], ids=["thread", "file"])
+def test_what_an_import_starts_or_opens_is_not_forked(project, app):
+    project.suite(numbered(2), app, target={"python": "app:answer", "isolation": "cleanroom"}, concurrency=1)
+    assert project.run().statuses == ["passed"] * 2
