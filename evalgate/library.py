@@ -32,7 +32,7 @@ from evalgate.gating.gate import Gate
 from evalgate.llm.recordings import Recordings, Store
 from evalgate.pipeline.folder import OutputFolder, StoredRun, read_baseline
 from evalgate.pipeline.regate import with_rules
-from evalgate.run.runner import Plan, Run
+from evalgate.run.scheduler import Plan, Scheduler
 from evalgate.scorers.base import Scorer
 from evalgate.scorers.kinds import AnyScorer
 from evalgate.scorers.own_code import FunctionScorer
@@ -128,21 +128,21 @@ def run_eval(
         _scorers(scorers, weights or {}),
         where=_in_run_eval,
     )
-    run = Run(suite, Plan(Recordings(checked.cache, {}, {}, Store(root / CACHE_FOLDER))))
+    run = Scheduler(suite, Plan(Recordings(checked.cache, {}, {}, Store(root / CACHE_FOLDER))))
     try:
         asyncio.get_running_loop()
     except RuntimeError:
-        ledger = asyncio.run(run.to_the_end())
+        results = asyncio.run(run.to_the_end())
     else:  # A notebook's own loop is busy with this very call.
         with ThreadPoolExecutor(1) as thread:
-            ledger = thread.submit(asyncio.run, run.to_the_end()).result()
-    report = ledger.report()
+            results = thread.submit(asyncio.run, run.to_the_end()).result()
+    report = results.report()
     if out is not None:
-        facts, baseline, occasion = ledger.facts(), NoBaseline(), Occasion()
+        facts, baseline, occasion = results.facts(), NoBaseline(), Occasion()
         outcome = Outcome(
             report, facts, Gate(report, facts, baseline, occasion).verdict(), baseline, occasion
         )
-        OutputFolder(Path(out)).write(outcome, ledger.recordings(), ledger.transcripts())
+        OutputFolder(Path(out)).write(outcome, results.recordings(), results.transcripts())
     return report
 
 

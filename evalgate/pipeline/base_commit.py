@@ -15,7 +15,7 @@ from evalgate.config.suite import Suite
 from evalgate.core.baseline import Baseline, NoBaseline
 from evalgate.core.errors import EvalgateError, Interrupted
 from evalgate.langsmith.source import read_as_target
-from evalgate.run.runner import Plan, Run
+from evalgate.run.scheduler import Plan, Scheduler
 from evalgate.system.git import ask_git, commit_of, git
 from evalgate.system.workers import default_interpreter
 from evalgate.targets.base import TargetSettings
@@ -92,18 +92,18 @@ def evaluate_base(
         try:
             suite = load_suite(read_config(path, overrides), read_as_target)
             suite.target = _in_worktree(suite.target, candidate, top, tree)
-            run = Run(suite, plan)
-            ledger = asyncio.run(run.to_the_end())
+            run = Scheduler(suite, plan)
+            results = asyncio.run(run.to_the_end())
         except EvalgateError as error:
             message = str(error).replace(f"{tree}/", "")
             raise type(error)(f"The base commit {commit[:7]} cannot be evaluated. {message}") from None
     if run.signal:
         raise Interrupted(run.signal)
-    report = ledger.report()
+    report = results.report()
     why = report.why_no_baseline
     if report.errors == report.total:  # Most likely it needs a file that is not in git.
         why = f"every case was an error ({report.results[0].error})"
     if why:
         return NoBaseline(f"The base commit {commit[:7]} gave no baseline: {why}.", lookup_failed=True)
     branch = None if commit.startswith(ref) else ref
-    return Baseline(report, ledger.facts(), ledger.recordings(), branch, commit, list(ledger.meters()))
+    return Baseline(report, results.facts(), results.recordings(), branch, commit, list(results.meters()))

@@ -19,8 +19,8 @@ from evalgate.gating.gate import Gate
 from evalgate.langsmith.source import read_as_target
 from evalgate.llm.recordings import Recordings, Store, read_recordings
 from evalgate.pipeline.folder import OutputFolder, default_folder, read_baseline
-from evalgate.run.journal import Journal
-from evalgate.run.runner import Plan, Run
+from evalgate.run.checkpoint import Checkpoint
+from evalgate.run.scheduler import Plan, Scheduler
 from evalgate.run.selection import Selection
 from evalgate.system.git import commit_of
 
@@ -107,7 +107,7 @@ def _plan(request: Request, suite: Suite, baseline: Baseline | NoBaseline, recor
         replace(recordings, baseline=dict(compared.recordings) if compared else {}),
         request.selection,
         compared,
-        journal=Journal(suite, request.folder),
+        checkpoint=Checkpoint(suite, request.folder),
         resume=request.resume,
         watcher=request.watcher,
         handles_signals=True,
@@ -126,9 +126,9 @@ def _run(request: Request, folder: OutputFolder) -> Outcome:
     recordings = _own_recordings(request, suite)
     baseline = _choose_baseline(request, config, suite, recordings)
     plan = _plan(request, suite, baseline, recordings)
-    run = Run(suite, plan)
-    ledger = asyncio.run(run.to_the_end())
-    report, facts = ledger.report(), ledger.facts()
+    run = Scheduler(suite, plan)
+    results = asyncio.run(run.to_the_end())
+    report, facts = results.report(), results.facts()
     facts.commit, facts.started = commit_of(suite.root), started.isoformat(timespec="seconds")
     facts.seconds = round(time.monotonic() - clock, 3)
     facts.history = baseline.history if isinstance(baseline, Baseline) else []
@@ -136,13 +136,13 @@ def _run(request: Request, folder: OutputFolder) -> Outcome:
         facts.lookup_failed, facts.warnings = True, [*facts.warnings, baseline.reason]
     verdict = None if report.shard else Gate(report, facts, baseline, request.occasion).verdict()
     outcome = Outcome(report, facts, verdict, baseline, request.occasion, shown(find_config(request.config)))
-    folder.write(outcome, ledger.recordings(), ledger.transcripts())
+    folder.write(outcome, results.recordings(), results.transcripts())
     if run.signal:
         raise Interrupted(
             run.signal, f"Interrupted. What was finished is in {shown(folder.path)}. Go on with --resume."
         )
-    if plan.journal and not ledger.has_gaps:
-        plan.journal.discard()
+    if plan.checkpoint and not results.has_gaps:
+        plan.checkpoint.discard()
     return outcome
 
 

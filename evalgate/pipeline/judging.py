@@ -19,7 +19,7 @@ from evalgate.core.report import Report
 from evalgate.core.rules import Rules
 from evalgate.core.values import suggest
 from evalgate.llm.recordings import Recordings, Store
-from evalgate.run.runner import Plan, Run
+from evalgate.run.scheduler import Plan, Scheduler
 from evalgate.scorers.base import Scorer
 from evalgate.scorers.judged.judge import AnyJudge
 from evalgate.scorers.kinds import AnyScorer
@@ -71,8 +71,8 @@ class Judging:
         )
         suite.recorded = {case.id: {None: answer} for case, answer in outputs}
         recordings = Recordings(config.settings.cache, {}, {}, Store(config.root / CACHE_FOLDER))
-        run = Run(suite, Plan(recordings, watcher=watcher, handles_signals=True))
-        ledger = asyncio.run(run.to_the_end())
+        run = Scheduler(suite, Plan(recordings, watcher=watcher, handles_signals=True))
+        results = asyncio.run(run.to_the_end())
         if run.signal:
             raise Interrupted(run.signal)
-        return ledger.report()
+        return results.report()

@@ -21,7 +21,7 @@ from evalgate.llm.recordings import Recordings
 from evalgate.llm.replies import Tokens
 from evalgate.pipeline.evaluate import committed_baseline
 from evalgate.render.escaping import one_line
-from evalgate.run.bench import Bench
+from evalgate.run.trial_runner import TrialRunner
 from evalgate.scorers.judged.prompt import INSTRUCTIONS
 from evalgate.scorers.judged.rubrics import JudgedScorer
 from evalgate.system.commands import cannot_start
@@ -115,7 +115,7 @@ def _check_programs(suite: Suite) -> None:
 
 
 async def _load_code(suite: Suite, recordings: Recordings) -> None:
-    async with Bench(suite, recordings).opened():
+    async with TrialRunner(suite, recordings).opened():
         pass
 
 

@@ -13,13 +13,13 @@ from evalgate.core.spool import fetch, park
 from evalgate.core.trial import Trial
 from evalgate.core.values import Json, count
 from evalgate.llm.chat import family
-from evalgate.run.bench import Job
 from evalgate.run.selection import Selection
+from evalgate.run.trial_runner import TrialId
 from evalgate.targets.model import ModelTarget
 
 
 @dataclass
-class Ledger:
+class Results:
     suite: Suite
     selection: Selection
     positions: list[int]
@@ -35,8 +35,8 @@ class Ledger:
             self.rounds.append({})
         return self.rounds[trial]
 
-    def add(self, job: Job, trial: Trial, meter: Meter) -> None:
-        self.round(job.trial)[job.position] = trial, meter
+    def add(self, trial_id: TrialId, trial: Trial, meter: Meter) -> None:
+        self.round(trial_id.trial)[trial_id.position] = trial, meter
 
     def entries(self, position: int) -> list[tuple[Trial, Meter]]:
         rounds = self.rounds if position in self.replayed else self.rounds[: self.owed]

@@ -1,4 +1,4 @@
-"""Performs trials on a Ray cluster. The driver keeps the schedule, the journal, the budget and the lock."""
+"""Performs trials on a Ray cluster. The driver keeps the schedule, the checkpoint, the budget and the lock."""
 
 import asyncio
 import contextlib
@@ -15,7 +15,7 @@ from evalgate.core.facts import Meter
 from evalgate.core.redaction import add_named_secrets
 from evalgate.core.trial import Trial
 from evalgate.llm.recordings import Recordings
-from evalgate.run.bench import Bench, Job
+from evalgate.run.trial_runner import TrialId, TrialRunner
 
 RESTARTS = 10
 TRIES_PER_TRIAL = 3
@@ -24,24 +24,24 @@ RESTART_POLL_SECONDS = 0.5
 CLOSE_SECONDS = 30
 
 
-class _RemoteBench:
+class _RemoteRunner:
     """Opens on first use, so that a restarted actor needs nothing more from the driver."""
 
     def __init__(self, suite: Suite, recordings: Recordings, share: float, variables: dict[str, str]) -> None:
         os.environ.update(variables)
         add_named_secrets(os.environ)
-        self._bench = Bench(suite, recordings, share)
+        self._runner = TrialRunner(suite, recordings, share)
         self._stack = contextlib.AsyncExitStack()
-        self._opening: asyncio.Future[Bench] | None = None
+        self._opening: asyncio.Future[TrialRunner] | None = None
 
-    async def perform(self, job: Job | None) -> tuple[Trial, Meter] | EvalgateError | None:
+    async def perform(self, trial_id: TrialId | None) -> tuple[Trial, Meter] | EvalgateError | None:
         """An error is returned, since Ray would wrap a raised one in its traceback."""
         self._opening = self._opening or asyncio.ensure_future(
-            self._stack.enter_async_context(self._bench.opened())
+            self._stack.enter_async_context(self._runner.opened())
         )
         try:
             await self._opening
-            return await self._bench.perform(job) if job else None
+            return await self._runner.perform(trial_id) if trial_id else None
         except EvalgateError as error:
             return error
 
@@ -49,12 +49,12 @@ class _RemoteBench:
         await self._stack.aclose()
 
 
-class Cluster:
+class RayExecutor:
     def __init__(self, actors: list[Any]) -> None:
         self._load = dict.fromkeys(actors, 0)
         self._living = list(actors)
 
-    async def perform(self, job: Job) -> tuple[Trial, Meter]:
+    async def perform(self, trial_id: TrialId) -> tuple[Trial, Meter]:
         from ray.exceptions import RayError
 
         for _ in range(TRIES_PER_TRIAL):
@@ -63,7 +63,7 @@ class Cluster:
             actor = min(self._living, key=self._load.__getitem__)
             self._load[actor] += 1
             try:
-                result: tuple[Trial, Meter] | EvalgateError = await actor.perform.remote(job)
+                result: tuple[Trial, Meter] | EvalgateError = await actor.perform.remote(trial_id)
             except RayError:
                 if not await _comes_back(actor) and actor in self._living:
                     self._living.remove(actor)
@@ -136,7 +136,7 @@ def _connection(ray: Any) -> Iterator[dict[str, str]]:
 
 
 @contextlib.asynccontextmanager
-async def open_cluster(suite: Suite, recordings: Recordings, share: float) -> AsyncIterator[Cluster]:
+async def open_ray_executor(suite: Suite, recordings: Recordings, share: float) -> AsyncIterator[RayExecutor]:
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     if not os.environ.get("RAY_ADDRESS"):
         os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # Read at import: binds to loopback.
@@ -148,7 +148,9 @@ async def open_cluster(suite: Suite, recordings: Recordings, share: float) -> As
     with _connection(ray) as variables:
         in_flight = suite.settings.in_flight
         size = max(1, min(in_flight, int(ray.available_resources().get("CPU", 1))))
-        actor: Any = ray.remote(num_cpus=0, max_restarts=RESTARTS, scheduling_strategy="SPREAD")(_RemoteBench)
+        actor: Any = ray.remote(num_cpus=0, max_restarts=RESTARTS, scheduling_strategy="SPREAD")(
+            _RemoteRunner
+        )
         actors = [actor.remote(suite, recordings, share / size, variables) for _ in range(size)]
         try:
             try:
@@ -161,7 +163,7 @@ async def open_cluster(suite: Suite, recordings: Recordings, share: float) -> As
                 ) from None
             if problem := next(filter(None, problems), None):
                 raise problem
-            yield Cluster(actors)
+            yield RayExecutor(actors)
         finally:
             closing = asyncio.gather(*(each.close.remote() for each in actors), return_exceptions=True)
             with contextlib.suppress(TimeoutError):

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from evalgate.llm.gateway import Gateway
 
 
-class Station:
+class Environment:
     """With a cleanroom or a line, it serves one attempt at a time. Without, all attempts share one."""
 
     def __init__(self, settings: TargetSettings, services: Services, gateway: "Gateway | None") -> None:

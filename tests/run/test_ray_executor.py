@@ -23,7 +23,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_report(project, data):
     project.env["PYTHONPATH"] = str(slow_start)
     process = project.start("run", "--set", "executor=ray")
     wait_until(
-        lambda: any(path.stat().st_size > 200_000 for path in project.path.glob(".evalgate/journal*")), 120
+        lambda: any(path.stat().st_size > 200_000 for path in project.path.glob(".evalgate/checkpoint*")), 120
     )
     family = psutil.Process(process.pid).children(recursive=True)
     listening = [
@@ -32,7 +32,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_report(project, data):
     assert {address.removeprefix("::ffff:") for address in listening} <= {"127.0.0.1", "::1"}
     raylet = next(member for member in family if member.name() == "raylet")
     assert raylet.environ()["RAY_USAGE_STATS_ENABLED"] == "0"
-    workers = [member for member in family if "RemoteBench" in " ".join(member.cmdline())]
+    workers = [member for member in family if "RemoteRunner" in " ".join(member.cmdline())]
     (slow_start / "on").touch()  # As on a busy node, the worker takes a while to come back.
     os.kill(workers[0].pid, signal.SIGKILL)
     assert project.finish(process).exits(0).text("report.json") == plain.text("report.json")

@@ -17,20 +17,20 @@ from evalgate.core.spool import fetch, park
 from evalgate.core.trial import Trial
 from evalgate.core.values import digest, packed
 from evalgate.files.text import make_ignored_folder
-from evalgate.run.bench import Job
+from evalgate.run.trial_runner import TrialId
 from evalgate.system.source_digest import checkout_digest, file_digest
 from evalgate.targets.recorded import OutputsTarget
 
 
-class Journal:
+class Checkpoint:
     def __init__(self, suite: Suite, out: Path) -> None:
-        self._path = suite.root / CACHE_FOLDER / f"journal-{digest(str(out.resolve()))}.jsonl"
+        self._path = suite.root / CACHE_FOLDER / f"checkpoint-{digest(str(out.resolve()))}.jsonl"
         target = suite.target
         outputs = file_digest(suite.root / target.outputs) if isinstance(target, OutputsTarget) else None
         self._head = {"suite": digest(suite.digest, outputs), "code": checkout_digest(suite.root, out)}
         self._file: BinaryIO | None = None
 
-    def read(self) -> Iterator[tuple[Job, Trial, Meter]]:
+    def read(self) -> Iterator[tuple[TrialId, Trial, Meter]]:
         """The trials that an earlier run finished."""
         if not self._path.is_file():
             return
@@ -50,7 +50,7 @@ class Journal:
                 calls = [replace(call, source="cache") if call.source == "live" else call for call in calls]
                 recordings = {key: park(recording) for key, recording in entry.get("recordings", {}).items()}
                 meter = Meter(entry["seconds"], calls, recordings, park(entry.get("transcript")))
-                yield Job(*entry["job"]), load_trial(entry), meter
+                yield TrialId(*entry["job"]), load_trial(entry), meter
 
     def _check_unchanged(self, head: dict[str, str]) -> None:
         for part, what in (("suite", "the suite"), ("code", "the checked-out code")):
@@ -60,16 +60,16 @@ class Journal:
                 )
 
     def open(self, *, append: bool) -> None:
-        # Without a journal a run cannot be resumed, which is no reason not to make it.
+        # Without a checkpoint a run cannot be resumed, which is no reason not to make it.
         with contextlib.suppress(OSError):
             make_ignored_folder(self._path.parent)
             self._file = self._path.open("ab" if append else "wb", buffering=0)
             self._file.write(b"\n" if append else packed(self._head).encode() + b"\n")
 
-    def add(self, job: Job, trial: Trial, meter: Meter) -> None:
+    def add(self, trial_id: TrialId, trial: Trial, meter: Meter) -> None:
         if self._file is None or trial.fault == "skipped":
             return
-        entry = dump_trial(trial) | {"job": (job.position, job.trial), "seconds": meter.seconds}
+        entry = dump_trial(trial) | {"job": (trial_id.position, trial_id.trial), "seconds": meter.seconds}
         if meter.calls:
             entry["calls"] = [astuple(call) for call in meter.calls]
             entry["recordings"] = {key: fetch(recording) for key, recording in meter.recordings.items()}

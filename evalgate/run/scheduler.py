@@ -15,12 +15,12 @@ from evalgate.core.progress import Watcher
 from evalgate.core.report import Report, Result
 from evalgate.llm.models import BUDGET_SPENT
 from evalgate.llm.recordings import Recordings
-from evalgate.run.bench import Bench, Job, Performer
-from evalgate.run.journal import Journal
-from evalgate.run.ledger import Ledger, spend_of
+from evalgate.run.checkpoint import Checkpoint
 from evalgate.run.lock import IsHeld, corpus_lock
 from evalgate.run.rescoring import Rescoring, shared_cases
+from evalgate.run.results import Results, spend_of
 from evalgate.run.selection import Selection
+from evalgate.run.trial_runner import Executor, TrialId, TrialRunner
 
 T = TypeVar("T")
 SIGNALS = (signal.SIGINT, signal.SIGTERM)
@@ -34,32 +34,32 @@ class Plan:
     baseline: Baseline | None = None
     # With it, a run starts with `repeats` trials and adds more while it says so. Without, it takes all.
     in_doubt: Callable[[Report, Facts], bool] | None = None
-    journal: Journal | None = None
+    checkpoint: Checkpoint | None = None
     resume: bool = False
     watcher: Watcher = field(default_factory=Watcher)
     handles_signals: bool = False
 
 
-class Run:
+class Scheduler:
     def __init__(self, suite: Suite, plan: Plan) -> None:
         self._suite, self._plan = suite, plan
-        self.ledger = Ledger(suite, plan.selection, plan.selection.positions(suite))
-        self.ledger.owed = suite.settings.repeats if plan.in_doubt else suite.settings.most_trials
+        self.results = Results(suite, plan.selection, plan.selection.positions(suite))
+        self.results.owed = suite.settings.repeats if plan.in_doubt else suite.settings.most_trials
         self.signal: int | None = None
         self._share = 1 / plan.selection.shard[1] if plan.selection.shard else 1.0
-        self.ledger.for_baseline += plan.baseline.meters if plan.baseline else ()
-        self._spend = sum(map(spend_of, self.ledger.for_baseline))
+        self.results.for_baseline += plan.baseline.meters if plan.baseline else ()
+        self._spend = sum(map(spend_of, self.results.for_baseline))
         self._holds_lock: IsHeld = lambda: True
         baseline = plan.baseline
-        self._shared = dict(shared_cases(suite, self.ledger.positions, baseline.report)) if baseline else {}
+        self._shared = dict(shared_cases(suite, self.results.positions, baseline.report)) if baseline else {}
 
-    async def to_the_end(self) -> Ledger:
+    async def to_the_end(self) -> Results:
         """An interrupt ends it early too, with the trials that were finished."""
         work = asyncio.create_task(self._work())
 
         def interrupt(number: int) -> None:
             if self.signal is None:
-                self.signal, self.ledger.stopped = number, "it was interrupted"
+                self.signal, self.results.stopped = number, "it was interrupted"
                 work.cancel()
 
         for number in SIGNALS if self._plan.handles_signals else ():
@@ -70,77 +70,81 @@ class Run:
             if self.signal is None:
                 raise
         finally:
-            if self._plan.journal:
-                self._plan.journal.close()
-        return self.ledger
+            if self._plan.checkpoint:
+                self._plan.checkpoint.close()
+        return self.results
 
     async def _work(self) -> None:
         suite, plan = self._suite, self._plan
-        finished = list(plan.journal.read()) if plan.journal and plan.resume else []
-        for job, trial, meter in finished:
-            self.ledger.add(job, trial, meter)
+        finished = list(plan.checkpoint.read()) if plan.checkpoint and plan.resume else []
+        for trial_id, trial, meter in finished:
+            self.results.add(trial_id, trial, meter)
         if plan.resume:
             plan.watcher.say(f"Resuming: {len(finished):,} finished trials are kept.")
         async with contextlib.AsyncExitStack() as stack:
             lock = corpus_lock(suite, plan.selection.shard, plan.watcher.say)
             self._holds_lock = await stack.enter_async_context(lock)
             is_local = suite.settings.executor == "local"
-            bench = Bench(suite, plan.recordings, self._share, self._spend)
-            await stack.enter_async_context(bench.opened(with_target=is_local))
-            if plan.journal:
-                plan.journal.open(append=bool(finished))
-            await self._rescore(bench)
+            runner = TrialRunner(suite, plan.recordings, self._share, self._spend)
+            await stack.enter_async_context(runner.opened(with_target=is_local))
+            if plan.checkpoint:
+                plan.checkpoint.open(append=bool(finished))
+            await self._rescore(runner)
             if is_local:
-                await self._take_trials(bench)
+                await self._take_trials(runner)
             else:
-                from evalgate.run.cluster import open_cluster
+                from evalgate.run.ray_executor import open_ray_executor
 
-                async with open_cluster(suite, plan.recordings, self._share) as cluster:
+                async with open_ray_executor(suite, plan.recordings, self._share) as cluster:
                     await self._take_trials(cluster)
 
-    async def _take_trials(self, performer: Performer) -> None:
-        ledger, in_doubt = self.ledger, self._plan.in_doubt
-        await self._perform(performer, "Running", self._missing(ledger.positions, ledger.owed))
-        await self._take_free_trials(performer)
-        while in_doubt and not ledger.stopped and ledger.owed < self._suite.settings.most_trials:
-            jobs = self._missing(ledger.positions, ledger.owed + 1)
-            if not in_doubt(ledger.report(), ledger.facts()):
+    async def _take_trials(self, executor: Executor) -> None:
+        results, in_doubt = self.results, self._plan.in_doubt
+        await self._perform(executor, "Running", self._missing(results.positions, results.owed))
+        await self._take_free_trials(executor)
+        while in_doubt and not results.stopped and results.owed < self._suite.settings.most_trials:
+            trial_ids = self._missing(results.positions, results.owed + 1)
+            if not in_doubt(results.report(), results.facts()):
                 break
-            ledger.owed += 1
-            await self._perform(performer, f"Close call, trial {ledger.owed}", jobs)
+            results.owed += 1
+            await self._perform(executor, f"Close call, trial {results.owed}", trial_ids)
 
-    def _missing(self, positions: Sequence[int], trials: int, *, replay_only: bool = False) -> list[Job]:
-        rounds = [self.ledger.round(trial) for trial in range(trials)]
+    def _missing(self, positions: Sequence[int], trials: int, *, replay_only: bool = False) -> list[TrialId]:
+        rounds = [self.results.round(trial) for trial in range(trials)]
         return [
-            Job(position, trial, replay_only)
+            TrialId(position, trial, replay_only)
             for trial, finished in enumerate(rounds)
             for position in positions
             if position not in finished
         ]
 
-    async def _take_free_trials(self, performer: Performer) -> None:
+    async def _take_free_trials(self, executor: Executor) -> None:
         """A case that only replays the baseline's calls takes all its trials, so chance cannot move it."""
-        ledger, most = self.ledger, self._suite.settings.most_trials
+        results, most = self.results, self._suite.settings.most_trials
         if not self._suite.calls_models:
             return
         wanted = {
             position: min(len(old.trials), most)
             for position, old in self._shared.items()
-            if self._replays(position, old, min(len(old.trials), ledger.owed))
+            if self._replays(position, old, min(len(old.trials), results.owed))
         }
-        jobs = [job for at, trials in wanted.items() for job in self._missing([at], trials, replay_only=True)]
-        await self._perform(performer, "Replaying", jobs)
+        trial_ids = [
+            trial_id
+            for at, trials in wanted.items()
+            for trial_id in self._missing([at], trials, replay_only=True)
+        ]
+        await self._perform(executor, "Replaying", trial_ids)
         for position, trials in wanted.items():
             if self._replays(position, self._shared[position], trials):
-                ledger.replayed.add(position)
-        for job in jobs:
-            if job.position not in ledger.replayed:
-                ledger.round(job.trial).pop(job.position, None)
+                results.replayed.add(position)
+        for trial_id in trial_ids:
+            if trial_id.position not in results.replayed:
+                results.round(trial_id.trial).pop(trial_id.position, None)
 
     def _replays(self, position: int, old: Result, trials: int) -> bool:
         has_recordings = bool(self._plan.baseline and self._plan.baseline.recordings)
         for number, before in enumerate(old.trials[:trials]):
-            trial, meter = self.ledger.round(number).get(position, (None, None))
+            trial, meter = self.results.round(number).get(position, (None, None))
             if trial is None or meter is None or trial.fault == "skipped":
                 return False
             same_output = trial.output == before.output
@@ -153,8 +157,8 @@ class Run:
                 return False
         return True
 
-    async def _rescore(self, bench: Bench) -> None:
-        suite, ledger = self._suite, self.ledger
+    async def _rescore(self, runner: TrialRunner) -> None:
+        suite, results = self._suite, self.results
         cases = {
             position: rescoring
             for position, old in self._shared.items()
@@ -162,34 +166,34 @@ class Run:
             and (rescoring := Rescoring(old, scorers)).open
         }
 
-        async def rescore(job: Job) -> None:
-            meter = await bench.rescore(job, cases[job.position].open[job.trial])
-            ledger.for_baseline.append(meter)
+        async def rescore(trial_id: TrialId) -> None:
+            meter = await runner.rescore(trial_id, cases[trial_id.position].open[trial_id.trial])
+            results.for_baseline.append(meter)
             self._charge(meter)
             # An output that did not change is then given the very verdict that the baseline's got.
             self._plan.recordings.baseline.update(meter.recordings)
 
-        jobs = [Job(position, trial) for position, case in cases.items() for trial in case.open]
-        await self._each("Scoring the baseline again", jobs, rescore)
-        if not ledger.stopped:
-            ledger.rescored = {case.old.id: case.result() for case in cases.values()}
+        trial_ids = [TrialId(position, trial) for position, case in cases.items() for trial in case.open]
+        await self._each("Scoring the baseline again", trial_ids, rescore)
+        if not results.stopped:
+            results.rescored = {case.old.id: case.result() for case in cases.values()}
 
-    async def _perform(self, performer: Performer, title: str, jobs: list[Job]) -> None:
-        async def perform(job: Job) -> None:
-            trial, meter = await performer.perform(job)
-            self.ledger.add(job, trial, meter)
-            if self._plan.journal and not job.replay_only:
-                self._plan.journal.add(job, trial, meter)
+    async def _perform(self, executor: Executor, title: str, trial_ids: list[TrialId]) -> None:
+        async def perform(trial_id: TrialId) -> None:
+            trial, meter = await executor.perform(trial_id)
+            self.results.add(trial_id, trial, meter)
+            if self._plan.checkpoint and not trial_id.replay_only:
+                self._plan.checkpoint.add(trial_id, trial, meter)
             self._charge(meter, refused=trial.error == BUDGET_SPENT)
 
-        await self._each(title, jobs, perform)
+        await self._each(title, trial_ids, perform)
 
     def _charge(self, meter: Meter, *, refused: bool = False) -> None:
         budget = self._suite.settings.budget
         if budget is not None:
             self._spend += spend_of(meter)
             if refused or self._spend > budget * self._share:
-                self.ledger.stopped = self.ledger.stopped or f"the budget of ${budget:g} is spent"
+                self.results.stopped = self.results.stopped or f"the budget of ${budget:g} is spent"
 
     async def _each(self, title: str, items: Sequence[T], do: Callable[[T], Awaitable[None]]) -> None:
         settings, watcher = self._suite.settings, self._plan.watcher
@@ -198,8 +202,8 @@ class Run:
             next_pause = 0.0
             for item in queue:
                 if not self._holds_lock():
-                    self.ledger.stopped = self.ledger.stopped or "the lock was lost"
-                if self.ledger.stopped:
+                    self.results.stopped = self.results.stopped or "the lock was lost"
+                if self.results.stopped:
                     return
                 await do(item)
                 watcher.advance()

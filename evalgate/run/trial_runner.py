@@ -23,8 +23,8 @@ from evalgate.llm.recordings import Recordings
 from evalgate.llm.replies import tokens_of
 from evalgate.llm.services import Services
 from evalgate.llm.transcript import condensed
+from evalgate.run.environment import Environment
 from evalgate.run.scoring import mark, score_trial
-from evalgate.run.station import Station
 from evalgate.scorers.base import Subject
 from evalgate.system.clock import Clock, TimedOut
 from evalgate.system.failures import says_rate_limit
@@ -39,17 +39,17 @@ FIRST_BACKOFF, LONGEST_BACKOFF = 0.25, 8.0
 
 
 @dataclass(frozen=True, slots=True)
-class Job:
+class TrialId:
     position: int  # Of the case in the suite.
     trial: int
     replay_only: bool = False
 
 
-class Performer(Protocol):
-    async def perform(self, job: Job) -> tuple[Trial, Meter]: ...
+class Executor(Protocol):
+    async def perform(self, trial_id: TrialId) -> tuple[Trial, Meter]: ...
 
 
-class Bench:
+class TrialRunner:
     """Holds the target, the scorers and the road to the models. `share` is its part of their limits."""
 
     def __init__(self, suite: Suite, recordings: Recordings, share: float = 1.0, spent: float = 0.0) -> None:
@@ -63,15 +63,15 @@ class Bench:
         self._pacer = self._models.own_code_pacer("target", settings.retries)
         self._is_live = not isinstance(suite.target, RecordedTarget)
         self._gateway: Gateway | None = None
-        self._stations: list[Station] = []
-        self._idle: list[Station] = []
+        self._environments: list[Environment] = []
+        self._idle: list[Environment] = []
         self._target: Target
 
     @contextlib.asynccontextmanager
-    async def opened(self, *, with_target: bool = True) -> AsyncIterator["Bench"]:
+    async def opened(self, *, with_target: bool = True) -> AsyncIterator["TrialRunner"]:
         """Loads the user's code, so that what cannot be loaded fails before anything is paid for."""
         async with contextlib.AsyncExitStack() as stack:
-            stack.callback(self._close_stations)
+            stack.callback(self._close_environments)
             stack.push_async_callback(self._models.close)
             if with_target and self._suite.target.record:
                 from evalgate.llm.gateway import Gateway
@@ -83,43 +83,43 @@ class Bench:
             if with_target:
                 self._target = self._suite.target.open(self._services)
                 stack.push_async_callback(self._target.close)
-                self._idle.append(await self._new_station())
+                self._idle.append(await self._new_environment())
             for scorer in self._suite.scorers:
                 await scorer.prepare(self._services)
             yield self
 
-    def _close_stations(self) -> None:
-        for station in self._stations:
-            station.close()
+    def _close_environments(self) -> None:
+        for environment in self._environments:
+            environment.close()
 
-    async def _new_station(self) -> Station:
-        station = Station(self._suite.target, self._services, self._gateway)
-        self._stations.append(station)
-        await self._target.prepare(station.lane)
-        return station
+    async def _new_environment(self) -> Environment:
+        environment = Environment(self._suite.target, self._services, self._gateway)
+        self._environments.append(environment)
+        await self._target.prepare(environment.lane)
+        return environment
 
-    def _scope(self, job: Job) -> Scope:
-        draw = self._suite.draws[job.position] if self._suite.calls_models else ""
-        return Scope(draw, job.trial, Meter(), job.replay_only)
+    def _scope(self, trial_id: TrialId) -> Scope:
+        draw = self._suite.draws[trial_id.position] if self._suite.calls_models else ""
+        return Scope(draw, trial_id.trial, Meter(), trial_id.replay_only)
 
-    async def perform(self, job: Job) -> tuple[Trial, Meter]:
-        scope, station = self._scope(job), self._stations[0]
-        if station.is_exclusive:
-            station = self._idle.pop() if self._idle else await self._new_station()
+    async def perform(self, trial_id: TrialId) -> tuple[Trial, Meter]:
+        scope, environment = self._scope(trial_id), self._environments[0]
+        if environment.is_exclusive:
+            environment = self._idle.pop() if self._idle else await self._new_environment()
         try:
-            trial = await self._with_retries(self._suite.cases[job.position], scope, station)
+            trial = await self._with_retries(self._suite.cases[trial_id.position], scope, environment)
         finally:
-            if station.is_exclusive:
-                self._idle.append(station)
+            if environment.is_exclusive:
+                self._idle.append(environment)
         if scope.transcript:
             scope.meter.transcript = park(redact_json(condensed(scope.transcript)))
-        if station.failed_teardowns:
-            scope.meter.warning = station.failed_teardowns.pop()
+        if environment.failed_teardowns:
+            scope.meter.warning = environment.failed_teardowns.pop()
         return trial, scope.meter
 
-    async def rescore(self, job: Job, trial: Trial) -> Meter:
+    async def rescore(self, trial_id: TrialId, trial: Trial) -> Meter:
         """Adds the scores that a stored trial lacks. Its folder is long gone."""
-        scope, case, output = self._scope(job), self._suite.cases[job.position], trial.output
+        scope, case, output = self._scope(trial_id), self._suite.cases[trial_id.position], trial.output
         subject = Subject(
             case, output, as_text(output), trial.tool_calls, self._suite.root, scope, self._services
         )
@@ -127,8 +127,8 @@ class Bench:
         await score_trial(trial, panel, subject, is_stored=True, without_folder=self._suite.in_cleanroom)
         return scope.meter
 
-    async def _with_retries(self, case: Case, scope: Scope, station: Station) -> Trial:
-        attempt = functools.partial(self._attempt, case, scope, station)
+    async def _with_retries(self, case: Case, scope: Scope, environment: Environment) -> Trial:
+        attempt = functools.partial(self._attempt, case, scope, environment)
         while True:
             try:
                 trial = await self._pacer.run(attempt)
@@ -141,11 +141,11 @@ class Bench:
             await asyncio.sleep(min(FIRST_BACKOFF * 2**scope.attempt, LONGEST_BACKOFF))
             scope.attempt += 1
 
-    async def _attempt(self, case: Case, scope: Scope, station: Station) -> Trial:
+    async def _attempt(self, case: Case, scope: Scope, environment: Environment) -> Trial:
         scope.replayed_seconds, scope.transcript, scope.abandoned = 0.0, [], set()
-        async with station.attempt(case, scope) as attempt:
+        async with environment.attempt(case, scope) as attempt:
             answer = await (
-                self._recorded_answer(attempt, station) if station.line else self._answer(attempt)
+                self._recorded_answer(attempt, environment) if environment.line else self._answer(attempt)
             )
             text, tool_calls = _text_of(answer.output), self._tool_calls(answer, scope)
             if tool_calls and too_deep(tool_calls):
@@ -177,17 +177,17 @@ class Bench:
             raise Refused(answer.error, rate_limit=True)
         return answer
 
-    async def _recorded_answer(self, attempt: Attempt, station: Station) -> Answer:
+    async def _recorded_answer(self, attempt: Attempt, environment: Environment) -> Answer:
         from evalgate.llm.gateway import Session
 
-        assert station.line
+        assert environment.line
         rooms = [str(attempt.folder.parent), str(attempt.lane.folder.parent)] if attempt.lane.fresh else []
-        session = station.line.session = Session(attempt.scope, rooms)
+        session = environment.line.session = Session(attempt.scope, rooms)
         try:
             try:
                 answer = await self._answer(attempt)
             finally:
-                await station.line.hang_up()
+                await environment.line.hang_up()
         except Exception:
             session.raise_trouble()
             raise
