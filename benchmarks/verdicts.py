@@ -10,10 +10,10 @@ from statistics import fmean
 
 from benchmarks.measuring import Bench, data_folder
 from evalgate.core.baseline import Baseline
-from evalgate.core.facts import Facts
-from evalgate.core.outcome import Occasion
+from evalgate.core.outcome import Trigger
 from evalgate.core.report import Report, Result, Settings
 from evalgate.core.rules import Rules
+from evalgate.core.stats import RunStats
 from evalgate.core.trial import ScorerInfo, Trial
 from evalgate.gating.gate import Gate
 
@@ -59,7 +59,7 @@ def _report(scores: Scores, trials: int, max_repeats: int) -> Report:
 def _decide(before: Scores, after: Scores, max_repeats: int) -> tuple[bool, int]:
     baseline = Baseline(_report(before, max_repeats, max_repeats))
     for trials in range(1, max_repeats + 1):
-        gate = Gate(_report(after, trials, max_repeats), Facts(), baseline, Occasion())
+        gate = Gate(_report(after, trials, max_repeats), RunStats(), baseline, Trigger())
         if not gate.in_doubt:
             break
     return not gate.verdict().ok, trials

@@ -21,11 +21,11 @@ from evalgate.config.suite import assemble
 from evalgate.core.baseline import Baseline, NoBaseline
 from evalgate.core.case import Case
 from evalgate.core.errors import EvalgateError, UnfitBaseline
-from evalgate.core.facts import Facts
-from evalgate.core.outcome import Occasion, Outcome
+from evalgate.core.outcome import Outcome, Trigger
 from evalgate.core.redaction import add_named_secrets
 from evalgate.core.report import Report
 from evalgate.core.rules import Rules
+from evalgate.core.stats import RunStats
 from evalgate.core.values import suggest
 from evalgate.core.verdict import Verdict
 from evalgate.gating.gate import Gate
@@ -138,10 +138,8 @@ def run_eval(
             results = thread.submit(asyncio.run, run.to_the_end()).result()
     report = results.report()
     if out is not None:
-        facts, baseline, occasion = results.facts(), NoBaseline(), Occasion()
-        outcome = Outcome(
-            report, facts, Gate(report, facts, baseline, occasion).verdict(), baseline, occasion
-        )
+        stats, baseline, trigger = results.stats(), NoBaseline(), Trigger()
+        outcome = Outcome(report, stats, Gate(report, stats, baseline, trigger).verdict(), baseline, trigger)
         OutputFolder(Path(out)).write(outcome, results.recordings(), results.transcripts())
     return report
 
@@ -157,7 +155,9 @@ def gate(
 
     The result has `ok`, `verdict`, `reasons` and `warnings`.
     """
-    stored = StoredRun(report, Facts(), None) if isinstance(report, Report) else StoredRun.read(Path(report))
+    stored = (
+        StoredRun(report, RunStats(), None) if isinstance(report, Report) else StoredRun.read(Path(report))
+    )
     if stored.report.shard:
         raise EvalgateError("gate: this report is one shard. Merge them with `evalgate gate`.")
     compared: Baseline | NoBaseline = NoBaseline("No baseline was given.")
@@ -173,4 +173,4 @@ def gate(
         if isinstance(baseline, Report):  # It was made without limits, so these loosen none.
             compared = Baseline(replace(baseline, settings=replace(baseline.settings, gate=rules)))
         report = with_rules(report, rules, lambda *_: "gate")
-    return Gate(report, stored.facts, compared, Occasion(accepted=accept)).verdict()
+    return Gate(report, stored.stats, compared, Trigger(accepted=accept)).verdict()

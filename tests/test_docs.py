@@ -67,7 +67,7 @@ def test_every_key_option_input_and_output_is_documented(project):
     run = project.suite().run()
     names = {key for section in [schema, *schema["$defs"].values()] for key in section.get("properties", ())}
     names |= {*action["inputs"], *action["outputs"], *options_of(typer.main.get_command(app))}
-    names |= {*run.report, *run.result, *run.verdict, *run.facts}
+    names |= {*run.report, *run.result, *run.verdict, *run.stats}
     quoted = set(re.findall(r"[\w-]+", " ".join(re.findall(r"(?s)`+(.*?)`+", MANUAL))))
     assert names <= quoted
 

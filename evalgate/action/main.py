@@ -12,19 +12,19 @@ from evalgate.action.workspace import hand_back, run_setup, withhold_tokens
 from evalgate.config.file import find_config, peek_name
 from evalgate.core.baseline import Baseline, NoBaseline
 from evalgate.core.errors import CouldNotRun, EvalgateError, Interrupted
-from evalgate.core.outcome import Occasion, Outcome
+from evalgate.core.outcome import Outcome, Trigger
 from evalgate.core.values import Json
 from evalgate.files.text import shown
 from evalgate.github.api import Api, ApiError
 from evalgate.github.artifacts import Artifacts
 from evalgate.github.comments import Comment
+from evalgate.github.event import Subject
 from evalgate.github.job import Job
 from evalgate.github.label import is_accepted
 from evalgate.github.runner_files import MOST_ANNOTATIONS, RunnerFiles, annotate
-from evalgate.github.subject import Subject
 from evalgate.pipeline.console import as_failure, as_program, progress, show_outcome, tell
 from evalgate.pipeline.evaluate import Request, evaluate
-from evalgate.pipeline.folder import FACTS, RECORDINGS, REPORT, OutputFolder, default_folder, read_baseline
+from evalgate.pipeline.folder import RECORDINGS, REPORT, STATS, OutputFolder, default_folder, read_baseline
 from evalgate.pipeline.regate import GateRequest, find_reports, regate, suite_named_in
 from evalgate.render import markdown
 from evalgate.run.selection import Selection, parse_shard
@@ -60,7 +60,7 @@ class Step:
         return Comment(self._job, self._api, self._pull_request, self._suite) if self._pull_request else None
 
     @cached_property
-    def _occasion(self) -> Occasion:
+    def _trigger(self) -> Trigger:
         accepted = False
         try:
             if self._comment and not self._inputs.shard:
@@ -69,11 +69,11 @@ class Step:
             self._warn(
                 f"The accept label could not be tied to this commit: {error}. Remove it and add it again."
             )
-        return Occasion(self._subject.kind, accepted)
+        return Trigger(self._subject.kind, accepted)
 
     def _artifacts(self, name: str) -> Artifacts:
         if name not in self._known_artifacts:
-            files = (REPORT, FACTS, RECORDINGS)
+            files = (REPORT, STATS, RECORDINGS)
             self._known_artifacts[name] = Artifacts(
                 self._job, self._api, f"evalgate-{name}", self._scratch, files
             )
@@ -107,7 +107,7 @@ class Step:
             self._config if self._config.exists() else None,
             inputs.baseline,
             self._folder,
-            self._occasion,
+            self._trigger,
             self._stored_baseline,
             self._suite,
             is_relayed=self._job.event_name == "workflow_run",
@@ -129,7 +129,7 @@ class Step:
             [f"cache={inputs.cache}"] if inputs.cache else (),
             self._folder,
             Selection(shard=parse_shard(inputs.shard) if inputs.shard else None),
-            occasion=self._occasion,
+            trigger=self._trigger,
             watcher=progress(),
             baseline=inputs.baseline,
             stored_baseline=self._stored_baseline,
@@ -160,7 +160,7 @@ class Step:
             " has `report.html` in its artifact." if has_report else ""
         )
         try:
-            if not self._comment.post(f"{summary}\n<sub>{link}</sub>\n", accepted=self._occasion.accepted):
+            if not self._comment.post(f"{summary}\n<sub>{link}</sub>\n", accepted=self._trigger.accepted):
                 tell("A newer run has the comment, so this one leaves it alone.")
         except ApiError as error:
             self._warn(

@@ -109,7 +109,7 @@ def run(
     as_json: JsonOption = False,
 ) -> None:
     """Run the cases, score them and apply the rules."""
-    from evalgate.core.outcome import Occasion
+    from evalgate.core.outcome import Trigger
     from evalgate.pipeline.console import progress, show_outcome
     from evalgate.pipeline.evaluate import Request, evaluate
     from evalgate.run.selection import Selection, parse_shard
@@ -122,7 +122,7 @@ def run(
         out,
         Selection(tags or (), ids or (), None if shard is None else parse_shard(shard)),
         resume,
-        Occasion(accepted=accept),
+        Trigger(accepted=accept),
         progress(),
         baseline,
         base,
@@ -146,11 +146,11 @@ def gate(
     as_json: JsonOption = False,
 ) -> None:
     """Merge shards and apply the rules. Calls nothing."""
-    from evalgate.core.outcome import Occasion
+    from evalgate.core.outcome import Trigger
     from evalgate.pipeline.console import show_outcome
     from evalgate.pipeline.regate import GateRequest, regate
 
-    outcome, folder = regate(GateRequest(reports, config, baseline, out, Occasion(accepted=accept)))
+    outcome, folder = regate(GateRequest(reports, config, baseline, out, Trigger(accepted=accept)))
     show_outcome(outcome, folder, as_json=as_json)
     raise typer.Exit(outcome.exit_code)
 

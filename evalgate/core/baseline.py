@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from evalgate.core.facts import HISTORY_LENGTH, Facts, Meter, Predecessor
 from evalgate.core.report import Report, Result
+from evalgate.core.stats import HISTORY_LENGTH, Predecessor, RunStats, Usage
 from evalgate.core.trial import Scorers
 from evalgate.core.values import Json, digest
 
@@ -12,11 +12,11 @@ from evalgate.core.values import Json, digest
 @dataclass(frozen=True)
 class Baseline:
     report: Report
-    facts: Facts = field(default_factory=Facts)
+    stats: RunStats = field(default_factory=RunStats)
     recordings: dict[str, Json] = field(default_factory=dict, repr=False)  # Parked lines, by key.
     branch: str | None = None
     commit: str | None = None
-    meters: Sequence[Meter] = ()  # What it used, if it was made just now.
+    usages: Sequence[Usage] = ()  # What it used, if it was made just now.
     behind: int = 0  # Commits between it and the one that the change was made on.
 
     @property
@@ -25,7 +25,7 @@ class Baseline:
         own = Predecessor(
             commit=self.commit, mean_score=self.report.mean_score, pass_rate=self.report.pass_rate
         )
-        return [*self.facts.history, own][-HISTORY_LENGTH:]
+        return [*self.stats.history, own][-HISTORY_LENGTH:]
 
 
 @dataclass(frozen=True)

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from typing import Literal
 
 from evalgate.core.baseline import Baseline, NoBaseline
-from evalgate.core.facts import Facts
 from evalgate.core.report import Report
+from evalgate.core.stats import RunStats
 from evalgate.core.verdict import EXIT_CODES, Verdict
 
 
 @dataclass(frozen=True)
-class Occasion:
+class Trigger:
     """Why the gate is asked. On a push the change is already merged; a schedule looks for drift."""
 
     kind: Literal["local", "pull_request", "push", "schedule"] = "local"
@@ -24,10 +24,10 @@ class Occasion:
 @dataclass(frozen=True)
 class Outcome:
     report: Report
-    facts: Facts
+    stats: RunStats
     verdict: Verdict | None  # A shard has none.
     baseline: Baseline | NoBaseline
-    occasion: Occasion
+    trigger: Trigger
     config: str = "eval.yml"  # As it would be typed, for the command that reruns cases.
 
     @property

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from evalgate.core.baseline import Baseline, NoBaseline
-from evalgate.core.facts import Facts
-from evalgate.core.outcome import Occasion
+from evalgate.core.outcome import Trigger
 from evalgate.core.report import Report
+from evalgate.core.stats import RunStats
 from evalgate.core.trial import at_least
 from evalgate.core.values import clip, count, listed
 from evalgate.core.verdict import ACCEPT_LABEL, Check, State, Unit, Verdict, figure
@@ -18,18 +18,18 @@ from evalgate.gating.weakening import weakenings
 
 class Gate:
     def __init__(
-        self, report: Report, facts: Facts, baseline: Baseline | NoBaseline, occasion: Occasion
+        self, report: Report, stats: RunStats, baseline: Baseline | NoBaseline, trigger: Trigger
     ) -> None:
-        self._report, self._facts, self._baseline, self._occasion = report, facts, baseline, occasion
+        self._report, self._stats, self._baseline, self._trigger = report, stats, baseline, trigger
         self._rules = report.settings.gate
-        self._pairing = Pairing.of(baseline.report, report, facts) if isinstance(baseline, Baseline) else None
+        self._pairing = Pairing.of(baseline.report, report, stats) if isinstance(baseline, Baseline) else None
         self._findings = Findings(report, self._rules, self._pairing)
 
     @property
     def in_doubt(self) -> bool:
         """Whether another trial of every case could change a rule's result."""
         doubts = self._findings.doubts
-        return any(not (self._occasion.accepted and rule.endswith("max_regression")) for rule in doubts)
+        return any(not (self._trigger.accepted and rule.endswith("max_regression")) for rule in doubts)
 
     def verdict(self) -> Verdict:
         pairing, findings, weakened = self._pairing, self._findings, []
@@ -46,7 +46,7 @@ class Gate:
                 if check.state == "unchecked" and pairing and pairing.pairs
             ),
             *self._report.warnings,
-            *self._facts.warnings,
+            *self._stats.warnings,
             *self._about_judges(),
             *self._about_baseline(),
         ]
@@ -55,22 +55,22 @@ class Gate:
         return Verdict(checks, list(dict.fromkeys(warnings)), comparison, weakened, accepted)
 
     def _excused(self, check: Check) -> Check:
-        if check.blocks and self._occasion.accepted:
+        if check.blocks and self._trigger.accepted:
             return replace(check, state="accepted")
-        return replace(check, state="warned") if check.blocks and self._occasion.kind == "push" else check
+        return replace(check, state="warned") if check.blocks and self._trigger.kind == "push" else check
 
     def _ceilings(self) -> Iterator[Check]:
-        facts, rules = self._facts, self._rules
-        old = self._baseline.facts if isinstance(self._baseline, Baseline) else Facts()
+        stats, rules = self._stats, self._rules
+        old = self._baseline.stats if isinstance(self._baseline, Baseline) else RunStats()
         if rules.max_cost is not None:
-            why = f"no price is known for {listed(facts.unpriced_models)}. Give it under `providers`"
-            why = why if facts.unpriced_models else "run.json is missing"
+            why = f"no price is known for {listed(stats.unpriced_models)}. Give it under `providers`"
+            why = why if stats.unpriced_models else "run.json is missing"
             yield _ceiling(
                 "max_cost",
                 "Cost per trial",
                 "dollars",
                 rules.max_cost,
-                facts.cost_per_trial,
+                stats.cost_per_trial,
                 old.cost_per_trial,
                 why,
             )
@@ -78,12 +78,12 @@ class Gate:
             why = "recorded outputs have none, and a report has it only beside its run.json"
             limit = rules.max_latency_p95
             yield _ceiling(
-                "max_latency_p95", "Latency (p95)", "seconds", limit, facts.latency_p95, old.latency_p95, why
+                "max_latency_p95", "Latency (p95)", "seconds", limit, stats.latency_p95, old.latency_p95, why
             )
 
     def _completeness(self) -> Iterator[Check]:
         report, limit = self._report, self._rules.max_skipped
-        if self._facts.lookup_failed and self._pairing and self._pairing.left_out_scorers:
+        if self._stats.lookup_failed and self._pairing and self._pairing.left_out_scorers:
             message = (
                 "A shard's baseline look-up failed, so it could not score the baseline again. Run it again."
             )
@@ -106,9 +106,7 @@ class Gate:
 
     def _protection(self, weakened: list[str]) -> Iterator[Check]:
         if weakened and isinstance(self._baseline, Baseline) and self._baseline.report.settings.gate.protect:
-            how = (
-                f"add the label {ACCEPT_LABEL}" if self._occasion.kind == "pull_request" else "pass --accept"
-            )
+            how = f"add the label {ACCEPT_LABEL}" if self._trigger.kind == "pull_request" else "pass --accept"
             message = f"The change weakens a protected suite: {listed(weakened, 3)}. If that is meant, {how}."
             yield self._excused(Check("protect", "broken", message))
 
@@ -126,11 +124,11 @@ class Gate:
             message = "The baseline shares no case with this run, so nothing can be compared."
         if state == "warned" and rules.missing_baseline == "fail":
             state = "broken"
-        elif self._occasion.kind == "pull_request" and all(check.state == "unchecked" for check in checks):
+        elif self._trigger.kind == "pull_request" and all(check.state == "unchecked" for check in checks):
             state, message = "undecided", f"No rule could be checked. {message}"
         check = Check("missing_baseline", state, message)
         # An accepted rewrite of the whole suite has a baseline, but nothing in common with it.
-        is_excusable = isinstance(baseline, Baseline) or self._occasion.kind == "push"
+        is_excusable = isinstance(baseline, Baseline) or self._trigger.kind == "push"
         yield self._excused(check) if is_excusable else check
 
     def _about_judges(self) -> Iterator[str]:

@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 from evalgate.core.baseline import rescoring_digest
-from evalgate.core.facts import Facts
 from evalgate.core.report import Report, Result
+from evalgate.core.stats import RunStats
 from evalgate.core.trial import Grade, Trial, mean, unscored
 from evalgate.core.verdict import Change, Comparison, Noise
 from evalgate.gating.statistics import Sample, variance_of_fall
@@ -49,14 +49,14 @@ class Pairing:
     recomputed: bool = False
     rescored: bool = False
 
-    def _align(self, stored: Result, new: Result, facts: Facts, same_draws: bool) -> Pair | None:
+    def _align(self, stored: Result, new: Result, stats: RunStats, same_draws: bool) -> Pair | None:
         if stored.scorers == new.scorers and stored.threshold == new.threshold:
             return Pair(stored, stored, new, same_draws)
         trials = [
             replace(trial, scores=trial.scores_valid_under(stored.scorers, new.scorers))
             for trial in stored.trials
         ]
-        again = facts.rescored.get(new.id)
+        again = stats.rescored.get(new.id)
         if again and len(again.trials) == len(trials) and again.of == rescoring_digest(stored, new.scorers):
             self.rescored = True
             trials = [
@@ -86,8 +86,8 @@ class Pairing:
         return Pair(stored, old, new, same_draws, lost)
 
     @classmethod
-    def of(cls, baseline: Report, report: Report, facts: Facts) -> "Pairing":
-        pairing, replayed = cls(), set(facts.replayed_cases)
+    def of(cls, baseline: Report, report: Report, stats: RunStats) -> "Pairing":
+        pairing, replayed = cls(), set(stats.replayed_cases)
         stored = {result.id: result for result in baseline.results}
         for new in report.results:
             old = stored.pop(new.id, None)
@@ -95,7 +95,7 @@ class Pairing:
                 pairing.added.append(new.id)
             elif old.fingerprint != new.fingerprint:
                 pairing.changed.append(new.id)
-            elif pair := pairing._align(old, new, facts, new.id in replayed):
+            elif pair := pairing._align(old, new, stats, new.id in replayed):
                 if pair.lost or any(pair.old.grades):
                     pairing.pairs.append(pair)
                 else:

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from evalgate.core.errors import CouldNotRun, EvalgateError
-from evalgate.core.facts import Facts, Usage, add_dollars
 from evalgate.core.report import Report
+from evalgate.core.stats import RoleUsage, RunStats, add_dollars
 from evalgate.core.values import listed
 
 
@@ -46,35 +46,35 @@ def merge_reports(reports: Sequence[Report]) -> Report:
     return replace(first, results=[placed[at] for at in sorted(placed)], shard=None, stopped=stopped)
 
 
-def merge_facts(every: Sequence[Facts]) -> Facts:
+def merge_stats(every: Sequence[RunStats]) -> RunStats:
     if len(every) == 1:
         return every[0]
-    if len({facts.commit for facts in every if facts.commit}) > 1:
+    if len({stats.commit for stats in every if stats.commit}) > 1:
         raise EvalgateError("The shards ran on different commits. Run them all on one.")
     usage = {}
-    for role in dict.fromkeys(role for facts in every for role in facts.usage):
-        parts = [facts.usage[role] for facts in every if role in facts.usage]
-        usage[role] = Usage(
+    for role in dict.fromkeys(role for stats in every for role in stats.usage):
+        parts = [stats.usage[role] for stats in every if role in stats.usage]
+        usage[role] = RoleUsage(
             input_tokens=sum(part.input_tokens for part in parts),
             output_tokens=sum(part.output_tokens for part in parts),
             cost=add_dollars(part.cost for part in parts),
         )
     # Without one shard's run.json, the others' latencies would pass for the whole.
-    measured = all(facts.started for facts in every)
-    return Facts(
+    measured = all(stats.started for stats in every)
+    return RunStats(
         commit=every[0].commit,
-        started=min((facts.started for facts in every if facts.started), default=None),
-        seconds=max(facts.seconds for facts in every),
-        live_calls=sum(facts.live_calls for facts in every),
-        replayed_calls=sum(facts.replayed_calls for facts in every),
-        spend=add_dollars(facts.spend for facts in every),
+        started=min((stats.started for stats in every if stats.started), default=None),
+        seconds=max(stats.seconds for stats in every),
+        live_calls=sum(stats.live_calls for stats in every),
+        replayed_calls=sum(stats.replayed_calls for stats in every),
+        spend=add_dollars(stats.spend for stats in every),
         usage=usage,
-        target_models=sorted({model for facts in every for model in facts.target_models}),
-        unpriced_models=sorted({model for facts in every for model in facts.unpriced_models}),
-        cost_per_trial=add_dollars(facts.cost_per_trial for facts in every),
-        warnings=list(dict.fromkeys(warning for facts in every for warning in facts.warnings)),
-        lookup_failed=any(facts.lookup_failed for facts in every),
-        replayed_cases=sorted(case for facts in every for case in facts.replayed_cases),
-        rescored={case: again for facts in every for case, again in facts.rescored.items()},
-        latencies={case: times for facts in every for case, times in facts.latencies.items() if measured},
+        target_models=sorted({model for stats in every for model in stats.target_models}),
+        unpriced_models=sorted({model for stats in every for model in stats.unpriced_models}),
+        cost_per_trial=add_dollars(stats.cost_per_trial for stats in every),
+        warnings=list(dict.fromkeys(warning for stats in every for warning in stats.warnings)),
+        lookup_failed=any(stats.lookup_failed for stats in every),
+        replayed_cases=sorted(case for stats in every for case in stats.replayed_cases),
+        rescored={case: again for stats in every for case, again in stats.rescored.items()},
+        latencies={case: times for stats in every for case, times in stats.latencies.items() if measured},
     )

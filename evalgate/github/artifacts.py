@@ -13,8 +13,8 @@ from evalgate.core.baseline import Baseline, NoBaseline
 from evalgate.core.errors import EvalgateError, UnfitBaseline
 from evalgate.core.values import Json
 from evalgate.github.api import Api, ApiError, TooManyPages
+from evalgate.github.event import Subject
 from evalgate.github.job import Job, at
-from evalgate.github.subject import Subject
 
 MOST_PAGES = 30
 MOST_DOWNLOADS = 10

@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from evalgate.core.errors import EvalgateError, Refused, Skipped
-from evalgate.core.facts import Call, Meter, Role
 from evalgate.core.redaction import holds_secret, redact
 from evalgate.core.spool import park
+from evalgate.core.stats import Call, Role, Usage
 from evalgate.core.values import Json, digest, to_json
 from evalgate.llm.pacing import OUTAGE_TRIES, Pacer
 from evalgate.llm.prices import list_price
@@ -29,7 +29,7 @@ class Scope:
 
     draw: str  # Keeps cases apart that send the same request. It survives a change of id.
     trial: int
-    meter: Meter
+    usage: Usage
     replay_only: bool = False
     attempt: int = 0
     clock: Clock | None = None
@@ -90,8 +90,8 @@ class Models:
         for recording, line, source in self._recordings.find(key):
             reply = read_reply(request.provider, request.path, recording.body)
             reply.seconds, reply.list_price = recording.seconds, recording.list_price
-            scope.meter.calls.append(self._call(request, reply, role, source))
-            scope.meter.recordings[key] = park(line)
+            scope.usage.calls.append(self._call(request, reply, role, source))
+            scope.usage.recordings[key] = park(line)
             scope.replayed_seconds += reply.seconds if role == "target" else 0.0
             return reply
         if scope.replay_only or self._recordings.mode == "only":
@@ -105,7 +105,7 @@ class Models:
         said = f"{reply.body} {reply.text} {to_json(reply.tool_calls)}"  # A stream splits its words.
         if not holds_secret(said):
             line = Recording(key, reply.body, reply.seconds, reply.list_price).as_line()
-            scope.meter.recordings[key] = park(line)
+            scope.usage.recordings[key] = park(line)
             if self._recordings.store:
                 self._recordings.store.put(key, line)
 
@@ -158,7 +158,7 @@ class Models:
 
     def count_live(self, request: Request, reply: Reply, scope: Scope, role: Role) -> None:
         call = self._call(request, reply, role, "live")
-        scope.meter.calls.append(call)
+        scope.usage.calls.append(call)
         self._spend += call.cost or 0.0
         if call.cost is None and self._budget is not None:
             raise EvalgateError(

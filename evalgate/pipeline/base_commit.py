@@ -106,4 +106,4 @@ def evaluate_base(
     if why:
         return NoBaseline(f"The base commit {commit[:7]} gave no baseline: {why}.", lookup_failed=True)
     branch = None if commit.startswith(ref) else ref
-    return Baseline(report, results.facts(), results.recordings(), branch, commit, list(results.meters()))
+    return Baseline(report, results.stats(), results.recordings(), branch, commit, list(results.usages()))

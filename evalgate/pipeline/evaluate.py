@@ -12,7 +12,7 @@ from evalgate.config.load import load_suite
 from evalgate.config.suite import Suite
 from evalgate.core.baseline import Baseline, NoBaseline
 from evalgate.core.errors import CouldNotRun, EvalgateError, Interrupted
-from evalgate.core.outcome import Occasion, Outcome
+from evalgate.core.outcome import Outcome, Trigger
 from evalgate.core.progress import Watcher
 from evalgate.files.text import shown
 from evalgate.gating.gate import Gate
@@ -32,7 +32,7 @@ class Request:
     out: Path | None = None
     selection: Selection = field(default_factory=Selection)
     resume: bool = False
-    occasion: Occasion = field(default_factory=Occasion)
+    trigger: Trigger = field(default_factory=Trigger)
     watcher: Watcher = field(default_factory=Watcher)
     baseline: Path | None = None
     base: str | None = None
@@ -95,7 +95,7 @@ def _choose_baseline(
 
 def _own_recordings(request: Request, suite: Suite) -> Recordings:
     # What may become a baseline reads nothing that a pull request could have left behind.
-    store = None if request.occasion.leaves_baseline else Store(suite.root / CACHE_FOLDER)
+    store = None if request.trigger.leaves_baseline else Store(suite.root / CACHE_FOLDER)
     replays = suite.calls_models and suite.settings.cache in ("use", "only")
     earlier = read_recordings(request.earlier_recordings()) if replays else {}
     return Recordings(suite.settings.cache, {}, earlier, store)
@@ -112,8 +112,8 @@ def _plan(request: Request, suite: Suite, baseline: Baseline | NoBaseline, recor
         watcher=request.watcher,
         handles_signals=True,
     )
-    if compared and not request.occasion.leaves_baseline and not request.selection.shard:
-        plan.in_doubt = lambda report, facts: Gate(report, facts, compared, request.occasion).in_doubt
+    if compared and not request.trigger.leaves_baseline and not request.selection.shard:
+        plan.in_doubt = lambda report, stats: Gate(report, stats, compared, request.trigger).in_doubt
     return plan
 
 
@@ -128,14 +128,14 @@ def _run(request: Request, folder: OutputFolder) -> Outcome:
     plan = _plan(request, suite, baseline, recordings)
     run = Scheduler(suite, plan)
     results = asyncio.run(run.to_the_end())
-    report, facts = results.report(), results.facts()
-    facts.commit, facts.started = commit_of(suite.root), started.isoformat(timespec="seconds")
-    facts.seconds = round(time.monotonic() - clock, 3)
-    facts.history = baseline.history if isinstance(baseline, Baseline) else []
+    report, stats = results.report(), results.stats()
+    stats.commit, stats.started = commit_of(suite.root), started.isoformat(timespec="seconds")
+    stats.seconds = round(time.monotonic() - clock, 3)
+    stats.history = baseline.history if isinstance(baseline, Baseline) else []
     if report.shard and isinstance(baseline, NoBaseline) and baseline.lookup_failed:
-        facts.lookup_failed, facts.warnings = True, [*facts.warnings, baseline.reason]
-    verdict = None if report.shard else Gate(report, facts, baseline, request.occasion).verdict()
-    outcome = Outcome(report, facts, verdict, baseline, request.occasion, shown(find_config(request.config)))
+        stats.lookup_failed, stats.warnings = True, [*stats.warnings, baseline.reason]
+    verdict = None if report.shard else Gate(report, stats, baseline, request.trigger).verdict()
+    outcome = Outcome(report, stats, verdict, baseline, request.trigger, shown(find_config(request.config)))
     folder.write(outcome, results.recordings(), results.transcripts())
     if run.signal:
         raise Interrupted(

@@ -13,11 +13,11 @@ from pydantic import ValidationError
 from evalgate.core import limits, report_format
 from evalgate.core.baseline import Baseline
 from evalgate.core.errors import CouldNotRun, EvalgateError, UnfitBaseline
-from evalgate.core.facts import Facts
 from evalgate.core.outcome import Outcome
 from evalgate.core.redaction import redact, redact_json
 from evalgate.core.report import Report
 from evalgate.core.spool import fetch, park
+from evalgate.core.stats import RunStats
 from evalgate.core.values import Json, clip
 from evalgate.core.verdict import Check, Verdict
 from evalgate.files.text import make_ignored_folder, read_text, shown, write_whole
@@ -27,7 +27,7 @@ from evalgate.render.junit import junit
 from evalgate.render.page import page
 from evalgate.system.second_core import meanwhile
 
-REPORT, FACTS, VERDICT, RECORDINGS = "report.json", "run.json", "verdict.json", "recordings.jsonl"
+REPORT, STATS, VERDICT, RECORDINGS = "report.json", "run.json", "verdict.json", "recordings.jsonl"
 SUMMARY, PAGE, JUNIT, CASES = "summary.md", "report.html", "junit.xml", "cases"
 
 
@@ -53,7 +53,7 @@ def _damaged(path: Path, error: Exception) -> EvalgateError:
 @dataclass(frozen=True)
 class StoredRun:
     report: Report
-    facts: Facts
+    stats: RunStats
     folder: Path | None  # None for a report that has been taken out of its folder.
 
     @classmethod
@@ -71,9 +71,9 @@ class StoredRun:
             if version != report_format.FORMAT:
                 raise ValueError("it names no `format`")
             report = report_format.load(data)
-            if not folder or not (path := folder / FACTS).is_file():
-                return cls(report, Facts(), folder)
-            return cls(report, Facts.model_validate(_read_json(path, limits.FILE_BYTES)), folder)
+            if not folder or not (path := folder / STATS).is_file():
+                return cls(report, RunStats(), folder)
+            return cls(report, RunStats.model_validate(_read_json(path, limits.FILE_BYTES)), folder)
         except (ValueError, RecursionError) as error:
             raise _damaged(path, error) from None
 
@@ -100,7 +100,7 @@ def read_baseline(path: Path) -> Baseline:
     stored = StoredRun.read(path)
     if why := stored.report.why_no_baseline:
         raise UnfitBaseline(shown(path), why)
-    return Baseline(stored.report, stored.facts, stored.recordings(), commit=stored.facts.commit)
+    return Baseline(stored.report, stored.stats, stored.recordings(), commit=stored.stats.commit)
 
 
 def _json_text(value: Json, indent: int | None = 2) -> list[str]:
@@ -123,7 +123,7 @@ class OutputFolder:
 
     def clear(self) -> None:
         """Removes only what evalgate writes, so that an old report cannot pass for a new one."""
-        for name in (REPORT, f".{REPORT}", VERDICT, FACTS, SUMMARY, PAGE, JUNIT, RECORDINGS):
+        for name in (REPORT, f".{REPORT}", VERDICT, STATS, SUMMARY, PAGE, JUNIT, RECORDINGS):
             with contextlib.suppress(OSError):
                 (self.path / name).unlink()
         with contextlib.suppress(OSError), os.scandir(self.path / CASES) as entries:
@@ -165,7 +165,7 @@ class OutputFolder:
                 ):
                     if recordings:
                         write_whole(self.path / RECORDINGS, dump_recordings(recordings))
-                    write_whole(self.path / FACTS, [outcome.facts.model_dump_json(indent=2), "\n"])
+                    write_whole(self.path / STATS, [outcome.stats.model_dump_json(indent=2), "\n"])
                     write_whole(self.path / JUNIT, junit(report))
                     write_whole(self.path / PAGE, page(outcome, transcripts))
                     write_whole(self.path / SUMMARY, [markdown.summary(outcome)])

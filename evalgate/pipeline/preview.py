@@ -10,7 +10,7 @@ from evalgate.config.file import Config
 from evalgate.config.load import load_suite
 from evalgate.config.suite import Suite
 from evalgate.core.errors import EvalgateError
-from evalgate.core.facts import add_dollars
+from evalgate.core.stats import add_dollars
 from evalgate.core.strict import expand
 from evalgate.core.values import as_text, count, listed, to_json
 from evalgate.core.verdict import figure

@@ -9,12 +9,12 @@ from pathlib import Path
 from evalgate.config.file import Config, find_config, read_config
 from evalgate.core.baseline import Baseline, NoBaseline
 from evalgate.core.errors import CouldNotRun, EvalgateError
-from evalgate.core.outcome import Occasion, Outcome
+from evalgate.core.outcome import Outcome, Trigger
 from evalgate.core.report import Report
 from evalgate.core.rules import Rules
 from evalgate.files.text import shown
 from evalgate.gating.gate import Gate
-from evalgate.gating.shards import merge_facts, merge_reports
+from evalgate.gating.shards import merge_reports, merge_stats
 from evalgate.pipeline.evaluate import committed_baseline
 from evalgate.pipeline.folder import REPORT, OutputFolder, StoredRun, default_folder, read_baseline
 
@@ -25,7 +25,7 @@ class GateRequest:
     config: Path | None = None
     baseline: Path | None = None
     out: Path | None = None
-    occasion: Occasion = field(default_factory=Occasion)
+    trigger: Trigger = field(default_factory=Trigger)
     stored_baseline: Callable[[], Baseline | NoBaseline] = NoBaseline
     suite: str | None = None  # The name that the reports must have.
     # Another job has gated it already, under rules that this checkout does not have.
@@ -90,7 +90,7 @@ def regate(request: GateRequest) -> tuple[Outcome, Path | None]:
         if folder:
             OutputFolder(folder).write_inconclusive(runs[0].report.suite, error)
         raise
-    facts = merge_facts([run.facts for run in runs])
+    stats = merge_stats([run.stats for run in runs])
     if config and not request.is_relayed:
         report = _with_threshold(report, config.settings.threshold)
         report = with_rules(report, config.settings.gate, config.where)
@@ -100,14 +100,14 @@ def regate(request: GateRequest) -> tuple[Outcome, Path | None]:
         else (config and committed_baseline(config)) or request.stored_baseline()
     )
     if isinstance(baseline, Baseline):
-        facts.history = baseline.history
-    verdict = Gate(report, facts, baseline, request.occasion).verdict()
+        stats.history = baseline.history
+    verdict = Gate(report, stats, baseline, request.trigger).verdict()
     if request.is_relayed and verdict.ok and not verdict.accepted and not all(run.passed() for run in runs):
         raise CouldNotRun(
             "The run did not pass, against a baseline that is not at hand here. See its job summary."
         )
     typed = shown(find_config(request.config)) if request.config else "eval.yml"
-    outcome = Outcome(report, facts, verdict, baseline, request.occasion, typed)
+    outcome = Outcome(report, stats, verdict, baseline, request.trigger, typed)
     if folder:
         recordings = {key: line for run in runs for key, line in run.recordings().items()}
         transcripts = {case_id: trials for run in runs for case_id, trials in run.transcripts()}

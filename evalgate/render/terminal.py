@@ -57,7 +57,7 @@ def _closing_lines(outcome: Outcome) -> Iterator[str]:
         )
     yield "; ".join(filter(None, [wording.tally(outcome), figures, wording.spending(outcome)]))
     if verdict is None:
-        yield from (f"Warning: {warning}" for warning in [*report.warnings, *outcome.facts.warnings])
+        yield from (f"Warning: {warning}" for warning in [*report.warnings, *outcome.stats.warnings])
         return
     if verdict.comparison:
         yield f"{', '.join(wording.changes(verdict.comparison))} {wording.against(outcome)}"

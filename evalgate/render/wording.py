@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from evalgate.core.baseline import Baseline
-from evalgate.core.facts import Predecessor
 from evalgate.core.outcome import Outcome
 from evalgate.core.report import Result
+from evalgate.core.stats import Predecessor
 from evalgate.core.trial import explain
 from evalgate.core.values import count, listed
 from evalgate.core.verdict import ACCEPT_LABEL, Change, Check, Comparison, Verdict, figure
@@ -143,8 +143,8 @@ def against(outcome: Outcome, quote: str = "") -> str:
 
 
 def change_of_model(outcome: Outcome) -> str:
-    before = outcome.baseline.facts.target_models if isinstance(outcome.baseline, Baseline) else []
-    now = outcome.facts.target_models
+    before = outcome.baseline.stats.target_models if isinstance(outcome.baseline, Baseline) else []
+    now = outcome.stats.target_models
     return f"{listed(now)} in place of {listed(before)}" if before and now and before != now else ""
 
 
@@ -161,11 +161,11 @@ def fallen(outcome: Outcome) -> list[Change]:
 
 
 def spending(outcome: Outcome) -> str:
-    facts = outcome.facts
-    if not facts.usage:
+    stats = outcome.stats
+    if not stats.usage:
         return ""
-    dollars = "cost unknown" if facts.spend is None else figure(facts.spend, "dollars")
-    return f"{dollars} ({facts.live_calls:,} live, {count(facts.replayed_calls, 'replayed call')})"
+    dollars = "cost unknown" if stats.spend is None else figure(stats.spend, "dollars")
+    return f"{dollars} ({stats.live_calls:,} live, {count(stats.replayed_calls, 'replayed call')})"
 
 
 def certainty(outcome: Outcome) -> list[str]:
@@ -202,7 +202,7 @@ def certainty(outcome: Outcome) -> list[str]:
 
 def acceptance(outcome: Outcome) -> str:
     verdict = outcome.verdict
-    how = f"the label `{ACCEPT_LABEL}`" if outcome.occasion.kind == "pull_request" else "`--accept`"
+    how = f"the label `{ACCEPT_LABEL}`" if outcome.trigger.kind == "pull_request" else "`--accept`"
     if verdict is not None and verdict.accepted:
         return f"This change was accepted with {how}. Floors still apply."
     if verdict is not None and any(
@@ -217,7 +217,7 @@ def trend(outcome: Outcome) -> list[Predecessor]:
     if not isinstance(outcome.baseline, Baseline):
         return []
     report = outcome.report
-    own = Predecessor(commit=outcome.facts.commit, mean_score=report.mean_score, pass_rate=report.pass_rate)
+    own = Predecessor(commit=outcome.stats.commit, mean_score=report.mean_score, pass_rate=report.pass_rate)
     return [*outcome.baseline.history, own]
 
 

@@ -11,9 +11,9 @@ from typing import BinaryIO
 from evalgate.config.file import CACHE_FOLDER
 from evalgate.config.suite import Suite
 from evalgate.core.errors import EvalgateError
-from evalgate.core.facts import Call, Meter
 from evalgate.core.report_format import dump_trial, load_trial
 from evalgate.core.spool import fetch, park
+from evalgate.core.stats import Call, Usage
 from evalgate.core.trial import Trial
 from evalgate.core.values import digest, packed
 from evalgate.files.text import make_ignored_folder
@@ -30,7 +30,7 @@ class Checkpoint:
         self._head = {"suite": digest(suite.digest, outputs), "code": checkout_digest(suite.root, out)}
         self._file: BinaryIO | None = None
 
-    def read(self) -> Iterator[tuple[TrialId, Trial, Meter]]:
+    def read(self) -> Iterator[tuple[TrialId, Trial, Usage]]:
         """The trials that an earlier run finished."""
         if not self._path.is_file():
             return
@@ -49,8 +49,8 @@ class Checkpoint:
                 calls = [Call(*call) for call in entry.get("calls", ())]
                 calls = [replace(call, source="cache") if call.source == "live" else call for call in calls]
                 recordings = {key: park(recording) for key, recording in entry.get("recordings", {}).items()}
-                meter = Meter(entry["seconds"], calls, recordings, park(entry.get("transcript")))
-                yield TrialId(*entry["job"]), load_trial(entry), meter
+                usage = Usage(entry["seconds"], calls, recordings, park(entry.get("transcript")))
+                yield TrialId(*entry["job"]), load_trial(entry), usage
 
     def _check_unchanged(self, head: dict[str, str]) -> None:
         for part, what in (("suite", "the suite"), ("code", "the checked-out code")):
@@ -66,14 +66,14 @@ class Checkpoint:
             self._file = self._path.open("ab" if append else "wb", buffering=0)
             self._file.write(b"\n" if append else packed(self._head).encode() + b"\n")
 
-    def add(self, trial_id: TrialId, trial: Trial, meter: Meter) -> None:
+    def add(self, trial_id: TrialId, trial: Trial, usage: Usage) -> None:
         if self._file is None or trial.fault == "skipped":
             return
-        entry = dump_trial(trial) | {"job": (trial_id.position, trial_id.trial), "seconds": meter.seconds}
-        if meter.calls:
-            entry["calls"] = [astuple(call) for call in meter.calls]
-            entry["recordings"] = {key: fetch(recording) for key, recording in meter.recordings.items()}
-            entry["transcript"] = fetch(meter.transcript)
+        entry = dump_trial(trial) | {"job": (trial_id.position, trial_id.trial), "seconds": usage.seconds}
+        if usage.calls:
+            entry["calls"] = [astuple(call) for call in usage.calls]
+            entry["recordings"] = {key: fetch(recording) for key, recording in usage.recordings.items()}
+            entry["transcript"] = fetch(usage.transcript)
         try:
             self._file.write(packed(entry).encode() + b"\n")
         except OSError:

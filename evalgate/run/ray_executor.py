@@ -11,8 +11,8 @@ from typing import Any
 
 from evalgate.config.suite import Suite
 from evalgate.core.errors import EvalgateError, missing_extra
-from evalgate.core.facts import Meter
 from evalgate.core.redaction import add_named_secrets
+from evalgate.core.stats import Usage
 from evalgate.core.trial import Trial
 from evalgate.llm.recordings import Recordings
 from evalgate.run.trial_runner import TrialId, TrialRunner
@@ -34,7 +34,7 @@ class _RemoteRunner:
         self._stack = contextlib.AsyncExitStack()
         self._opening: asyncio.Future[TrialRunner] | None = None
 
-    async def perform(self, trial_id: TrialId | None) -> tuple[Trial, Meter] | EvalgateError | None:
+    async def perform(self, trial_id: TrialId | None) -> tuple[Trial, Usage] | EvalgateError | None:
         """An error is returned, since Ray would wrap a raised one in its traceback."""
         self._opening = self._opening or asyncio.ensure_future(
             self._stack.enter_async_context(self._runner.opened())
@@ -54,7 +54,7 @@ class RayExecutor:
         self._load = dict.fromkeys(actors, 0)
         self._living = list(actors)
 
-    async def perform(self, trial_id: TrialId) -> tuple[Trial, Meter]:
+    async def perform(self, trial_id: TrialId) -> tuple[Trial, Usage]:
         from ray.exceptions import RayError
 
         for _ in range(TRIES_PER_TRIAL):
@@ -63,7 +63,7 @@ class RayExecutor:
             actor = min(self._living, key=self._load.__getitem__)
             self._load[actor] += 1
             try:
-                result: tuple[Trial, Meter] | EvalgateError = await actor.perform.remote(trial_id)
+                result: tuple[Trial, Usage] | EvalgateError = await actor.perform.remote(trial_id)
             except RayError:
                 if not await _comes_back(actor) and actor in self._living:
                     self._living.remove(actor)
@@ -73,7 +73,7 @@ class RayExecutor:
             if isinstance(result, EvalgateError):
                 raise result
             return result
-        return Trial(fault="skipped", error="Unavailable: the Ray worker died each time."), Meter()
+        return Trial(fault="skipped", error="Unavailable: the Ray worker died each time."), Usage()
 
 
 async def _comes_back(actor: Any) -> bool:

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from evalgate.config.suite import Suite
 from evalgate.core.baseline import rescoring_digest, scorers_differ
-from evalgate.core.facts import Rescored, RescoredTrial
 from evalgate.core.redaction import MASK
 from evalgate.core.report import Report, Result
+from evalgate.core.stats import Rescored, RescoredTrial
 from evalgate.core.trial import Scorers, Trial, unscored
 from evalgate.core.values import as_text
 

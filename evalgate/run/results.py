@@ -1,4 +1,4 @@
-"""The trials that a run has finished, and the report and the facts that they add up to."""
+"""The trials that a run has finished, and the report and the stats that they add up to."""
 
 import math
 from collections import Counter
@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from evalgate.config.suite import Suite
-from evalgate.core.facts import Facts, Meter, Rescored, Role, Usage, add_dollars
 from evalgate.core.redaction import redact, redact_json
 from evalgate.core.report import Report, Result, Settings, Shard
 from evalgate.core.spool import fetch, park
+from evalgate.core.stats import Rescored, Role, RoleUsage, RunStats, Usage, add_dollars
 from evalgate.core.trial import Trial
 from evalgate.core.values import Json, count
 from evalgate.llm.chat import family
@@ -23,31 +23,31 @@ class Results:
     suite: Suite
     selection: Selection
     positions: list[int]
-    rounds: list[dict[int, tuple[Trial, Meter]]] = field(default_factory=list)  # By trial, then position.
+    rounds: list[dict[int, tuple[Trial, Usage]]] = field(default_factory=list)  # By trial, then position.
     owed: int = 1  # The trials that every case should have by now.
     stopped: str | None = None
     replayed: set[int] = field(default_factory=set)
     rescored: dict[str, Rescored] = field(default_factory=dict)
-    for_baseline: list[Meter] = field(default_factory=list)
+    for_baseline: list[Usage] = field(default_factory=list)
 
-    def round(self, trial: int) -> dict[int, tuple[Trial, Meter]]:
+    def round(self, trial: int) -> dict[int, tuple[Trial, Usage]]:
         while len(self.rounds) <= trial:
             self.rounds.append({})
         return self.rounds[trial]
 
-    def add(self, trial_id: TrialId, trial: Trial, meter: Meter) -> None:
-        self.round(trial_id.trial)[trial_id.position] = trial, meter
+    def add(self, trial_id: TrialId, trial: Trial, usage: Usage) -> None:
+        self.round(trial_id.trial)[trial_id.position] = trial, usage
 
-    def entries(self, position: int) -> list[tuple[Trial, Meter]]:
+    def entries(self, position: int) -> list[tuple[Trial, Usage]]:
         rounds = self.rounds if position in self.replayed else self.rounds[: self.owed]
         return [finished[position] for finished in rounds if position in finished]
 
-    def meters(self) -> Iterator[Meter]:
+    def usages(self) -> Iterator[Usage]:
         yield from self.for_baseline
-        yield from (meter for finished in self.rounds for _, meter in finished.values())
+        yield from (usage for finished in self.rounds for _, usage in finished.values())
 
     def recordings(self) -> dict[str, Json]:
-        return {key: line for meter in self.meters() for key, line in meter.recordings.items()}
+        return {key: line for usage in self.usages() for key, line in usage.recordings.items()}
 
     def transcripts(self) -> dict[str, Json]:
         """By case id: a parked list with one for each trial."""
@@ -55,7 +55,7 @@ class Results:
         if not (suite.target.record or isinstance(suite.target, ModelTarget)):
             return {}
         return {
-            suite.cases[at].id: park([fetch(meter.transcript) or [] for _, meter in self.entries(at)])
+            suite.cases[at].id: park([fetch(usage.transcript) or [] for _, usage in self.entries(at)])
             for at in self.positions
         }
 
@@ -95,12 +95,12 @@ class Results:
             stopped=self.stopped,
         )
 
-    def facts(self) -> Facts:
-        calls = [call for meter in self.meters() for call in meter.calls]
+    def stats(self) -> RunStats:
+        calls = [call for usage in self.usages() for call in usage.calls]
         paid = [call for call in calls if not call.replayed]
         roles: tuple[Role, ...] = ("target", "judges")
         usage = {
-            role: Usage(
+            role: RoleUsage(
                 input_tokens=sum(call.input_tokens for call in own),
                 output_tokens=sum(call.output_tokens for call in own),
                 cost=add_dollars(call.cost for call in own),
@@ -108,22 +108,22 @@ class Results:
             for role in roles
             if (own := [call for call in calls if call.role == role])
         }
-        meters = {self.suite.cases[at].id: [meter for _, meter in self.entries(at)] for at in self.positions}
-        own_calls = (call for trials in meters.values() for meter in trials for call in meter.calls)
+        usages = {self.suite.cases[at].id: [usage for _, usage in self.entries(at)] for at in self.positions}
+        own_calls = (call for trials in usages.values() for usage in trials for call in usage.calls)
         target_models = {call.model for call in own_calls if call.role == "target"}
         # A replayed call counts at the price that it had, so that a replay does not flatter the suite.
         costs = (
             None if call.cost is None else call.cost / len(trials)
-            for trials in meters.values()
-            for meter in trials
-            for call in meter.calls
+            for trials in usages.values()
+            for usage in trials
+            for call in usage.calls
         )
         latencies = {
             case_id: seconds
-            for case_id, trials in meters.items()
-            if (seconds := [meter.seconds for meter in trials if meter.seconds is not None])
+            for case_id, trials in usages.items()
+            if (seconds := [usage.seconds for usage in trials if usage.seconds is not None])
         }
-        return Facts.model_construct(
+        return RunStats.model_construct(
             live_calls=sum(call.source == "live" for call in calls),
             replayed_calls=len(calls) - len(paid),
             spend=add_dollars(call.cost for call in paid),
@@ -150,11 +150,11 @@ class Results:
         for judge in suite.judge_models:
             if family(judge) in families:
                 yield f"The judge {judge} is of the same family as the target's model, and may favour it."
-        for message, times in Counter(meter.warning for meter in self.meters() if meter.warning).most_common(
+        for message, times in Counter(usage.warning for usage in self.usages() if usage.warning).most_common(
             1
         ):
             yield f"After {count(times, 'attempt')}, {message}"
 
 
-def spend_of(meter: Meter) -> float:
-    return math.fsum(call.cost or 0.0 for call in meter.calls if not call.replayed)
+def spend_of(usage: Usage) -> float:
+    return math.fsum(call.cost or 0.0 for call in usage.calls if not call.replayed)

@@ -10,9 +10,9 @@ from typing import TypeVar
 
 from evalgate.config.suite import Suite
 from evalgate.core.baseline import Baseline
-from evalgate.core.facts import Facts, Meter
 from evalgate.core.progress import Watcher
 from evalgate.core.report import Report, Result
+from evalgate.core.stats import RunStats, Usage
 from evalgate.llm.models import BUDGET_SPENT
 from evalgate.llm.recordings import Recordings
 from evalgate.run.checkpoint import Checkpoint
@@ -33,7 +33,7 @@ class Plan:
     selection: Selection = field(default_factory=Selection)
     baseline: Baseline | None = None
     # With it, a run starts with `repeats` trials and adds more while it says so. Without, it takes all.
-    in_doubt: Callable[[Report, Facts], bool] | None = None
+    in_doubt: Callable[[Report, RunStats], bool] | None = None
     checkpoint: Checkpoint | None = None
     resume: bool = False
     watcher: Watcher = field(default_factory=Watcher)
@@ -47,7 +47,7 @@ class Scheduler:
         self.results.owed = suite.settings.repeats if plan.in_doubt else suite.settings.most_trials
         self.signal: int | None = None
         self._share = 1 / plan.selection.shard[1] if plan.selection.shard else 1.0
-        self.results.for_baseline += plan.baseline.meters if plan.baseline else ()
+        self.results.for_baseline += plan.baseline.usages if plan.baseline else ()
         self._spend = sum(map(spend_of, self.results.for_baseline))
         self._holds_lock: IsHeld = lambda: True
         baseline = plan.baseline
@@ -77,8 +77,8 @@ class Scheduler:
     async def _work(self) -> None:
         suite, plan = self._suite, self._plan
         finished = list(plan.checkpoint.read()) if plan.checkpoint and plan.resume else []
-        for trial_id, trial, meter in finished:
-            self.results.add(trial_id, trial, meter)
+        for trial_id, trial, usage in finished:
+            self.results.add(trial_id, trial, usage)
         if plan.resume:
             plan.watcher.say(f"Resuming: {len(finished):,} finished trials are kept.")
         async with contextlib.AsyncExitStack() as stack:
@@ -104,7 +104,7 @@ class Scheduler:
         await self._take_free_trials(executor)
         while in_doubt and not results.stopped and results.owed < self._suite.settings.most_trials:
             trial_ids = self._missing(results.positions, results.owed + 1)
-            if not in_doubt(results.report(), results.facts()):
+            if not in_doubt(results.report(), results.stats()):
                 break
             results.owed += 1
             await self._perform(executor, f"Close call, trial {results.owed}", trial_ids)
@@ -144,16 +144,16 @@ class Scheduler:
     def _replays(self, position: int, old: Result, trials: int) -> bool:
         has_recordings = bool(self._plan.baseline and self._plan.baseline.recordings)
         for number, before in enumerate(old.trials[:trials]):
-            trial, meter = self.results.round(number).get(position, (None, None))
-            if trial is None or meter is None or trial.fault == "skipped":
+            trial, usage = self.results.round(number).get(position, (None, None))
+            if trial is None or usage is None or trial.fault == "skipped":
                 return False
             same_output = trial.output == before.output
             # A trial may need no call, as when a required check spares the judge.
             from_baseline = all(
                 call.source == "baseline" or (call.replayed and same_output and not has_recordings)
-                for call in meter.calls
+                for call in usage.calls
             )
-            if not from_baseline or not (meter.calls or (number and same_output)):
+            if not from_baseline or not (usage.calls or (number and same_output)):
                 return False
         return True
 
@@ -167,11 +167,11 @@ class Scheduler:
         }
 
         async def rescore(trial_id: TrialId) -> None:
-            meter = await runner.rescore(trial_id, cases[trial_id.position].open[trial_id.trial])
-            results.for_baseline.append(meter)
-            self._charge(meter)
+            usage = await runner.rescore(trial_id, cases[trial_id.position].open[trial_id.trial])
+            results.for_baseline.append(usage)
+            self._charge(usage)
             # An output that did not change is then given the very verdict that the baseline's got.
-            self._plan.recordings.baseline.update(meter.recordings)
+            self._plan.recordings.baseline.update(usage.recordings)
 
         trial_ids = [TrialId(position, trial) for position, case in cases.items() for trial in case.open]
         await self._each("Scoring the baseline again", trial_ids, rescore)
@@ -180,18 +180,18 @@ class Scheduler:
 
     async def _perform(self, executor: Executor, title: str, trial_ids: list[TrialId]) -> None:
         async def perform(trial_id: TrialId) -> None:
-            trial, meter = await executor.perform(trial_id)
-            self.results.add(trial_id, trial, meter)
+            trial, usage = await executor.perform(trial_id)
+            self.results.add(trial_id, trial, usage)
             if self._plan.checkpoint and not trial_id.replay_only:
-                self._plan.checkpoint.add(trial_id, trial, meter)
-            self._charge(meter, refused=trial.error == BUDGET_SPENT)
+                self._plan.checkpoint.add(trial_id, trial, usage)
+            self._charge(usage, refused=trial.error == BUDGET_SPENT)
 
         await self._each(title, trial_ids, perform)
 
-    def _charge(self, meter: Meter, *, refused: bool = False) -> None:
+    def _charge(self, usage: Usage, *, refused: bool = False) -> None:
         budget = self._suite.settings.budget
         if budget is not None:
-            self._spend += spend_of(meter)
+            self._spend += spend_of(usage)
             if refused or self._spend > budget * self._share:
                 self.results.stopped = self.results.stopped or f"the budget of ${budget:g} is spent"
 

@@ -11,9 +11,9 @@ from evalgate.config.suite import Suite
 from evalgate.core import limits
 from evalgate.core.case import Answer, Case
 from evalgate.core.errors import CaseError, Refused, Skipped
-from evalgate.core.facts import Call, Meter
 from evalgate.core.redaction import redact, redact_json
 from evalgate.core.spool import park
+from evalgate.core.stats import Call, Usage
 from evalgate.core.tool_calls import tool_call
 from evalgate.core.trial import Trial
 from evalgate.core.values import Json, as_text, is_blank, is_number
@@ -46,7 +46,7 @@ class TrialId:
 
 
 class Executor(Protocol):
-    async def perform(self, trial_id: TrialId) -> tuple[Trial, Meter]: ...
+    async def perform(self, trial_id: TrialId) -> tuple[Trial, Usage]: ...
 
 
 class TrialRunner:
@@ -100,9 +100,9 @@ class TrialRunner:
 
     def _scope(self, trial_id: TrialId) -> Scope:
         draw = self._suite.draws[trial_id.position] if self._suite.calls_models else ""
-        return Scope(draw, trial_id.trial, Meter(), trial_id.replay_only)
+        return Scope(draw, trial_id.trial, Usage(), trial_id.replay_only)
 
-    async def perform(self, trial_id: TrialId) -> tuple[Trial, Meter]:
+    async def perform(self, trial_id: TrialId) -> tuple[Trial, Usage]:
         scope, environment = self._scope(trial_id), self._environments[0]
         if environment.is_exclusive:
             environment = self._idle.pop() if self._idle else await self._new_environment()
@@ -112,12 +112,12 @@ class TrialRunner:
             if environment.is_exclusive:
                 self._idle.append(environment)
         if scope.transcript:
-            scope.meter.transcript = park(redact_json(condensed(scope.transcript)))
+            scope.usage.transcript = park(redact_json(condensed(scope.transcript)))
         if environment.failed_teardowns:
-            scope.meter.warning = environment.failed_teardowns.pop()
-        return trial, scope.meter
+            scope.usage.warning = environment.failed_teardowns.pop()
+        return trial, scope.usage
 
-    async def rescore(self, trial_id: TrialId, trial: Trial) -> Meter:
+    async def rescore(self, trial_id: TrialId, trial: Trial) -> Usage:
         """Adds the scores that a stored trial lacks. Its folder is long gone."""
         scope, case, output = self._scope(trial_id), self._suite.cases[trial_id.position], trial.output
         subject = Subject(
@@ -125,7 +125,7 @@ class TrialRunner:
         )
         panel = self._suite.panel(case)
         await score_trial(trial, panel, subject, is_stored=True, without_folder=self._suite.in_cleanroom)
-        return scope.meter
+        return scope.usage
 
     async def _with_retries(self, case: Case, scope: Scope, environment: Environment) -> Trial:
         attempt = functools.partial(self._attempt, case, scope, environment)
@@ -167,12 +167,12 @@ class TrialRunner:
                 answer = await self._target.answer(attempt)
         finally:
             if self._is_live:
-                scope.meter.seconds = round(clock.elapsed + scope.replayed_seconds, 4)
-        if scope.replayed_seconds and (scope.meter.seconds or 0) > self._services.timeout:
+                scope.usage.seconds = round(clock.elapsed + scope.replayed_seconds, 4)
+        if scope.replayed_seconds and (scope.usage.seconds or 0) > self._services.timeout:
             # Else an agent that is too slow would pass once its first calls are recorded.
             raise TimedOut.after(self._services.timeout)
         if answer.usage and not scope.transcript:
-            scope.meter.calls.append(self._reported_call(answer.usage))
+            scope.usage.calls.append(self._reported_call(answer.usage))
         if answer.error and not answer.settled and says_rate_limit(answer.error):
             raise Refused(answer.error, rate_limit=True)
         return answer

@@ -1,12 +1,12 @@
 import pytest
 
-from evalgate.core.facts import Facts, add_dollars
+from evalgate.core.stats import RunStats, add_dollars
 from evalgate.core.verdict import figure
 
 
 @pytest.mark.parametrize(("count", "p95"), [(1, 1), (10, 10), (20, 19), (21, 20), (100, 95)])
 def test_p95_is_the_nearest_rank(count, p95):
-    assert Facts(latencies={f"c{n}": [n] for n in range(count, 0, -1)}).latency_p95 == p95
+    assert RunStats(latencies={f"c{n}": [n] for n in range(count, 0, -1)}).latency_p95 == p95
 
 
 def test_one_unknown_price_makes_the_sum_unknown():

@@ -18,7 +18,7 @@ def test_a_format_1_report_opens_whole():
 def test_format_1_recordings_replay_and_its_fingerprints_still_match(project):
     shutil.copytree(FORMAT_1, project.path, dirs_exist_ok=True)
     run = project.run("--baseline", "stored", "--cache", "only").exits(0)
-    assert (run.facts["replayed_calls"], run.report["skipped"]) == (16, 0)
+    assert (run.stats["replayed_calls"], run.report["skipped"]) == (16, 0)
     assert (run.verdict["regression"], run.verdict["changed"], run.verdict["weakened"]) == (0, [], [])
 
 

@@ -105,7 +105,7 @@ def test_the_trend_is_carried_along_and_bounded(project):
     for broken in range(1, 24):
         project.recorded([False] * broken + [True] * (30 - broken), gate=LIMIT)
         run = project.run("--baseline", "evalgate-out/default").exits(0)
-    assert len(run.facts["history"]) == 20
+    assert len(run.stats["history"]) == 20
     assert "0.900 → 0.233" in run.summary
 
 

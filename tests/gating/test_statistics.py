@@ -7,8 +7,8 @@ from pytest import approx
 
 from evalgate.core.baseline import Baseline
 from evalgate.core.case import Case, Label
-from evalgate.core.facts import Facts
-from evalgate.core.outcome import Occasion, Outcome
+from evalgate.core.outcome import Outcome, Trigger
+from evalgate.core.stats import RunStats
 from evalgate.gating.agreement import Agreement, Judgement
 from evalgate.gating.statistics import (
     Estimate,
@@ -88,7 +88,7 @@ def test_the_detectable_fall_is_the_bar_plus_084_standard_errors(limit, max_repe
 
 def test_the_interval_is_196_standard_errors_wide_on_each_side():
     before, after = report_of([COIN] * 6 + [[1] * 4] * 4), report_of([COIN] * 6 + [[0.75] * 4] * 4)
-    outcome = Outcome(after, Facts(), gate_of(after, before).verdict(), Baseline(before), Occasion())
+    outcome = Outcome(after, RunStats(), gate_of(after, before).verdict(), Baseline(before), Trigger())
     assert "by −0.100 (95% interval −0.296 to +0.096)" in wording.certainty(outcome)[0]
 
 

@@ -103,7 +103,7 @@ def test_missing_baseline_run_evaluates_the_base_commit_of_a_shallow_checkout(pr
 
 def test_recordings_flow_to_a_pull_request_and_never_back(project, repository, model):
     def live_calls(step):
-        return step.exits(0).facts["live_calls"]
+        return step.exits(0).stats["live_calls"]
 
     project.suite(target={"model": "openai/m"}, gate=LIMIT)
     assert live_calls(repository.push()) == 1

@@ -34,7 +34,7 @@ def test_the_example_agent_replays_and_pays_only_for_what_changed(project, model
     model.answer = shop_assistant
     project.copy_example("agent")
     first, second = (project.run("--set", "max_repeats=1", out=name).exits(0) for name in "ab")
-    assert (first.facts["live_calls"], second.facts["live_calls"]) == (84, 0)
+    assert (first.stats["live_calls"], second.stats["live_calls"]) == (84, 0)
     assert first.report["by_scorer"]["tool_calls"] == 1
     assert first.text("report.json") == second.text("report.json")
     assert len(filecmp.dircmp(first.folder / "cases", second.folder / "cases").same_files) == 80
@@ -86,7 +86,7 @@ def test_curl_is_replayed(project, model, program):
     body = json.dumps({"model": "m", "messages": [{"role": "user", "content": "c0"}]})
     target = {"command": f"curl -s \"$OPENAI_BASE_URL/chat/completions\" -d '{body}'", "record": True}
     project.suite(target=target, scorers=[{"type": "includes"}])
-    assert [project.run().exits(0).facts["live_calls"] for _ in range(2)] == [1, 0]
+    assert [project.run().exits(0).stats["live_calls"] for _ in range(2)] == [1, 0]
 
 
 def test_an_outage_skips_the_case_however_the_agent_wraps_it(project, model):
@@ -127,7 +127,7 @@ def test_each_call_is_in_its_own_cases_transcript(project, model, isolation):
     for n in range(12):
         [[call]] = json.loads(next(run.folder.glob(f"cases/c{n}-*.transcript.json")).read_text())
         assert call["reply"]["text"].startswith(f"c{n} ")
-    assert project.run().facts["live_calls"] == 0
+    assert project.run().stats["live_calls"] == 0
 
 
 @pytest.mark.slow

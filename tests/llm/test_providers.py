@@ -151,7 +151,7 @@ def test_a_key_reaches_no_output(project, model):
 
 def test_cost_counts_tokens_and_is_not_flattered_by_a_replay(project, model):
     project.suite(numbered(3), target=OPENAI, providers=PRICED, repeats=2, gate={"max_cost": 0.5})
-    live, replayed = (project.run(out=name).exits(1, "max_cost").facts for name in "ab")
+    live, replayed = (project.run(out=name).exits(1, "max_cost").stats for name in "ab")
     assert (live["spend"], replayed["spend"]) == (pytest.approx(6 * CALL_COST), 0)
     assert live["cost_per_trial"] == replayed["cost_per_trial"] == pytest.approx(3 * CALL_COST)
     assert live["usage"]["target"]["input_tokens"] == 6 * TOKENS_IN
@@ -160,13 +160,13 @@ def test_cost_counts_tokens_and_is_not_flattered_by_a_replay(project, model):
 def test_latency_is_not_flattered_by_a_replay(project, model):
     model.answer = lambda call: time.sleep(0.3) or echo_and_approve(call)
     project.suite(target=OPENAI, gate={"max_latency_p95": 0.25})
-    assert [project.run().exits(1).facts["live_calls"] for _ in range(2)] == [1, 0]
+    assert [project.run().exits(1).stats["live_calls"] for _ in range(2)] == [1, 0]
 
 
 def test_a_price_is_looked_up_or_unknown(project, model):
-    assert project.suite(target={"model": "openai/gpt-4o"}).run().facts["spend"] > 0
+    assert project.suite(target={"model": "openai/gpt-4o"}).run().stats["spend"] > 0
     run = project.suite(target=OPENAI, gate={"max_cost": 1}).run().exits(3, "no price is known for openai/m")
-    assert run.facts["spend"] is None
+    assert run.stats["spend"] is None
     assert "cost unknown" in run.summary
     project.run("--set", "budget=1", "--cache", "off").exits(2, "`budget` cannot be kept")
 
@@ -182,7 +182,7 @@ def test_the_budget_stops_the_run(project, model):
 def test_a_target_may_report_its_own_usage(project):
     usage = {"model": "openai/m", "input_tokens": TOKENS_IN, "output_tokens": TOKENS_OUT}
     app = f"def answer(text):\n    return {{'output': text, 'usage': {json.dumps(usage)}}}"
-    assert project.suite(app=app, providers=PRICED).run().facts["spend"] == pytest.approx(CALL_COST)
+    assert project.suite(app=app, providers=PRICED).run().stats["spend"] == pytest.approx(CALL_COST)
 
 
 def test_a_leak_is_scored_before_it_is_masked(project, model):

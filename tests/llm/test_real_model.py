@@ -23,4 +23,4 @@ def test_a_target_and_a_judge(project, provider):
     ).run()
     assert (run.result["error"], run.result["scores"]["includes"]) == (None, 1)
     assert run.result["details"]["rubric"]["grades"]["correct"] in range(1, 6)
-    assert run.facts["usage"]["target"]["output_tokens"] > 0
+    assert run.stats["usage"]["target"]["output_tokens"] > 0

@@ -12,7 +12,7 @@ SCORERS = [{"type": "rubric", "judge": "openai/j", "criteria": [{"name": "q"}]}]
 
 
 def live_calls(project, *arguments):
-    return project.run(*arguments).facts["live_calls"]
+    return project.run(*arguments).stats["live_calls"]
 
 
 def test_each_trial_keeps_its_own_reply(project, model):
@@ -63,7 +63,7 @@ def test_a_failure_is_not_recorded_and_a_damaged_entry_is_a_miss(project, model)
     project.run().exits(0)
     [entry] = (project.path / ".evalgate/recordings").iterdir()
     entry.write_text(entry.read_text().replace("c0", "c1"))
-    assert (project.run().exits(0).facts["live_calls"], live_calls(project)) == (1, 0)
+    assert (project.run().exits(0).stats["live_calls"], live_calls(project)) == (1, 0)
 
 
 def test_a_baselines_folder_replays_without_a_key_a_cache_or_an_sdk(project, model):
@@ -71,7 +71,7 @@ def test_a_baselines_folder_replays_without_a_key_a_cache_or_an_sdk(project, mod
     shutil.rmtree(project.path / ".evalgate")
     project.env |= {"OPENAI_API_KEY": "", "PYTHONPROFILEIMPORTTIME": "1"}
     run = project.finish(project.start("run", "--baseline", "base")).exits(0)
-    assert (run.facts["replayed_calls"], run.verdict["regression"]) == (6, 0)
+    assert (run.stats["replayed_calls"], run.verdict["regression"]) == (6, 0)
     imported = {line.rpartition("|")[2].strip() for line in run.stderr.splitlines()}
     assert "pydantic" in imported
     assert not {"openai", "anthropic", "aiohttp"} & imported

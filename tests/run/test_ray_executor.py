@@ -41,7 +41,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_report(project, data):
 
 def test_code_judges_and_recordings_work_on_a_cluster(project, model):
     project.suite(numbered(10), scorers=[{"type": "correctness", "judge": "openai/j"}], executor="ray")
-    assert project.finish(project.start("run")).exits(0).facts["live_calls"] == 10
-    assert project.run("--set", "executor=local").facts["live_calls"] == 0
+    assert project.finish(project.start("run")).exits(0).stats["live_calls"] == 10
+    assert project.run("--set", "executor=local").stats["live_calls"] == 0
     project.write("app.py", "import nowhere")
     project.finish(project.start("run")).exits(2, "cannot be loaded")

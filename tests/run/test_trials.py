@@ -34,7 +34,7 @@ def test_untouched_cases_differ_by_exactly_0_and_a_rerun_changes_nothing(project
     project.suite(numbered(20), target={"model": "openai/m"}, **SEQUENTIAL).run(out="base")
     shutil.rmtree(project.path / ".evalgate")
     same = project.run("--baseline", "base").exits(0)
-    assert (same.verdict["regression"], same.facts["live_calls"], trials_of(same)) == (0, 0, {4})
+    assert (same.verdict["regression"], same.stats["live_calls"], trials_of(same)) == (0, 0, {4})
     edit = ("--set", "target.prompt={{ input }}{{ ' ' if input < 'c14' else '' }}", "--baseline", "base")
     first, again = project.run(*edit, out="first"), project.run(*edit, out="again")
     assert set(first.verdict["regressed"] + first.verdict["improved"]) <= {
@@ -45,7 +45,7 @@ def test_untouched_cases_differ_by_exactly_0_and_a_rerun_changes_nothing(project
         "c12",
         "c13",
     }
-    assert (again.verdict, again.facts["live_calls"]) == (first.verdict, 0)
+    assert (again.verdict, again.stats["live_calls"]) == (first.verdict, 0)
 
 
 def test_pass_at_k_is_the_chance_that_one_of_k_trials_passes(project):

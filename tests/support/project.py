@@ -35,7 +35,7 @@ class Finished:
 
     report = property(lambda self: json.loads(self.text("report.json")))
     verdict = property(lambda self: json.loads(self.text("verdict.json")))
-    facts = property(lambda self: json.loads(self.text("run.json")))
+    stats = property(lambda self: json.loads(self.text("run.json")))
     summary = property(lambda self: self.text("summary.md"))
     results = property(lambda self: self.report["results"])
     result = property(lambda self: self.results[0])

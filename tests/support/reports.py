@@ -1,10 +1,10 @@
 """Reports made straight from scores, for tests of what comes after a run."""
 
 from evalgate.core.baseline import Baseline, NoBaseline
-from evalgate.core.facts import Facts
-from evalgate.core.outcome import Occasion
+from evalgate.core.outcome import Trigger
 from evalgate.core.report import Report, Result, Settings
 from evalgate.core.rules import Rules
+from evalgate.core.stats import RunStats
 from evalgate.core.trial import ScorerInfo, Trial
 from evalgate.gating.gate import Gate
 
@@ -27,4 +27,4 @@ def report_of(scores, tags_of=lambda number: (), max_repeats=1, **rules):
 
 def gate_of(report, baseline=None, kind="local", accepted=False):
     baseline = Baseline(baseline) if isinstance(baseline, Report) else baseline or NoBaseline()
-    return Gate(report, Facts(), baseline, Occasion(kind, accepted))
+    return Gate(report, RunStats(), baseline, Trigger(kind, accepted))

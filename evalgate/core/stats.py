@@ -39,7 +39,7 @@ class Call:
 
 
 @dataclass(slots=True)
-class Meter:
+class Usage:
     """What one trial used."""
 
     seconds: float | None = None
@@ -53,7 +53,7 @@ class _Stored(BaseModel):
     model_config = ConfigDict(allow_inf_nan=False, defer_build=True)
 
 
-class Usage(_Stored):
+class RoleUsage(_Stored):
     input_tokens: int = 0
     output_tokens: int = 0
     cost: NotNegative | None = 0.0
@@ -77,14 +77,14 @@ class Rescored(_Stored):
     trials: list[RescoredTrial]
 
 
-class Facts(_Stored):
+class RunStats(_Stored):
     commit: str | None = None
     started: str | None = None
     seconds: NotNegative = 0.0
     live_calls: int = 0
     replayed_calls: int = 0
     spend: NotNegative | None = 0.0
-    usage: dict[Role, Usage] = {}
+    usage: dict[Role, RoleUsage] = {}
     target_models: list[str] = []
     unpriced_models: list[str] = []
     cost_per_trial: NotNegative | None = None
