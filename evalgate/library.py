@@ -39,7 +39,7 @@ from evalgate.scorers.own_code import FunctionScorer
 from evalgate.targets.base import TargetSettings
 from evalgate.targets.kinds import AnyTarget
 from evalgate.targets.python import FunctionTarget
-from evalgate.targets.recorded import RecordedTarget
+from evalgate.targets.stored import StoredOutputs
 
 __all__ = ["Case", "EvalgateError", "gate", "run_eval"]
 
@@ -90,7 +90,7 @@ def _target(given: Entry) -> TargetSettings:
     if callable(given):
         return FunctionTarget(function=given)
     target: TargetSettings = validate(TypeAdapter(AnyTarget), given, _in_run_eval, "target")
-    if isinstance(target, RecordedTarget):
+    if isinstance(target, StoredOutputs):
         raise EvalgateError(
             "run_eval: for recorded outputs, pass a function that looks them up by `case.id`."
         )

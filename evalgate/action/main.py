@@ -18,7 +18,7 @@ from evalgate.files.text import shown
 from evalgate.github.api import Api, ApiError
 from evalgate.github.artifacts import Artifacts
 from evalgate.github.comments import Comment
-from evalgate.github.event import Subject
+from evalgate.github.event import EventContext
 from evalgate.github.job import Job
 from evalgate.github.label import is_accepted
 from evalgate.github.runner_files import MOST_ANNOTATIONS, RunnerFiles, annotate
@@ -35,7 +35,7 @@ class Step:
         self._inputs, self._job, self._files, self._scratch = inputs, job, files, scratch
         self._api = Api(job, inputs.token)
         self._known_artifacts: dict[str, Artifacts] = {}
-        self._subject = Subject(job, self._api)
+        self._event_context = EventContext(job, self._api)
         self._config = find_config(inputs.config)
         self._suite = peek_name(self._config)
         if inputs.reports and not self._config.exists():
@@ -50,7 +50,7 @@ class Step:
     @cached_property
     def _pull_request(self) -> Json:
         try:
-            return self._subject.pull_request
+            return self._event_context.pull_request
         except ApiError as error:
             self._warn(f"The pull request could not be looked up: {error}.")
             return None
@@ -69,7 +69,7 @@ class Step:
             self._warn(
                 f"The accept label could not be tied to this commit: {error}. Remove it and add it again."
             )
-        return Trigger(self._subject.kind, accepted)
+        return Trigger(self._event_context.kind, accepted)
 
     def _artifacts(self, name: str) -> Artifacts:
         if name not in self._known_artifacts:
@@ -82,8 +82,8 @@ class Step:
     def _stored_baseline(self) -> Baseline | NoBaseline:
         artifacts = self._artifacts(self._suite)
         # A nightly run has a workflow of its own, and is compared with that of the pushes.
-        own = None if self._subject.kind == "schedule" else self._job.workflow
-        return artifacts.baseline(self._subject, self._inputs.baseline_workflow or own, read_baseline)
+        own = None if self._event_context.kind == "schedule" else self._job.workflow
+        return artifacts.baseline(self._event_context, self._inputs.baseline_workflow or own, read_baseline)
 
     def _earlier_recordings(self) -> Path | None:
         if not self._pull_request:
@@ -97,7 +97,7 @@ class Step:
 
     def _gate_reports(self) -> Outcome:
         inputs = self._inputs
-        self._subject.check_is_for_a_pull_request()
+        self._event_context.check_is_for_a_pull_request()
         if not find_reports(inputs.reports):
             raise CouldNotRun(
                 f"There is no report at {', '.join(inputs.reports)}. See whether the run uploaded one."
@@ -123,7 +123,7 @@ class Step:
             raise EvalgateError(
                 "Under workflow_run, which has secrets, nothing is run. Give the input `reports`."
             )
-        self._subject.check_checkout()
+        self._event_context.check_checkout()
         request = Request(
             self._config,
             [f"cache={inputs.cache}"] if inputs.cache else (),
@@ -133,7 +133,7 @@ class Step:
             watcher=progress(),
             baseline=inputs.baseline,
             stored_baseline=self._stored_baseline,
-            base_commit=self._subject.base_commit_if_known,
+            base_commit=self._event_context.base_commit_if_known,
             earlier_recordings=self._earlier_recordings,
         )
         if inputs.setup:

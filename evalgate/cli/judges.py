@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from evalgate.cases.columns import FIELDS
-from evalgate.cases.recorded import LABEL_FIELDS, read_labels
+from evalgate.cases.stored import LABEL_FIELDS, read_labels
 from evalgate.core.case import Label
 from evalgate.core.errors import EvalgateError
 from evalgate.core.rules import Rules

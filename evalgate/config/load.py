@@ -4,17 +4,17 @@ from collections.abc import Callable
 from pathlib import Path
 
 from evalgate.cases.from_rows import with_ids
-from evalgate.cases.recorded import read_answers, read_labels
 from evalgate.cases.sources import CaseReader
+from evalgate.cases.stored import read_answers, read_labels
 from evalgate.config.file import CACHE_FOLDER, Config
 from evalgate.config.suite import Suite, assemble
-from evalgate.core.case import Case, Label, RecordedAnswers
+from evalgate.core.case import Case, Label, StoredAnswers
 from evalgate.core.errors import EvalgateError
 from evalgate.core.values import count, listed, suggest
-from evalgate.targets.recorded import LangSmithTarget, OutputsTarget
+from evalgate.targets.stored import LangSmithTarget, OutputsTarget
 
 # Given an experiment's name, the suite's folder and its own cases if it has any.
-ReadExperiment = Callable[[str, Path, list[Case]], tuple[list[Case], RecordedAnswers]]
+ReadExperiment = Callable[[str, Path, list[Case]], tuple[list[Case], StoredAnswers]]
 
 
 def read_corrections(config: Config) -> list[Label]:
@@ -35,9 +35,9 @@ def read_corrections(config: Config) -> list[Label]:
 
 def _about_recorded(suite: Suite) -> list[str]:
     warnings = []
-    if unused := sorted(suite.recorded.keys() - {case.id for case in suite.cases}):
-        warnings.append(f"{count(len(unused), 'recorded output')} matched no case: {listed(unused)}.")
-    trials = 1 + max((trial or 0 for trials in suite.recorded.values() for trial in trials), default=0)
+    if unused := sorted(suite.stored_answers.keys() - {case.id for case in suite.cases}):
+        warnings.append(f"{count(len(unused), 'stored_answers output')} matched no case: {listed(unused)}.")
+    trials = 1 + max((trial or 0 for trials in suite.stored_answers.values() for trial in trials), default=0)
     if trials > suite.settings.most_trials:
         warnings.append(
             f"The recorded outputs have {trials} trials. Set `repeats: {trials}` to use them all."
@@ -55,16 +55,16 @@ def load_suite(config: Config, read_experiment: ReadExperiment) -> Suite:
         raise EvalgateError(f"{config.where()}: `cases` is missing. Add it, such as `cases: cases.jsonl`.")
     reader = CaseReader(config.root, config.root / CACHE_FOLDER, config.where)
     cases = with_ids(reader.read(settings.cases or []))
-    recorded: RecordedAnswers = {}
+    stored_answers: StoredAnswers = {}
     if isinstance(target, OutputsTarget):
-        recorded = read_answers(config.root / target.outputs)
+        stored_answers = read_answers(config.root / target.outputs)
     elif isinstance(target, LangSmithTarget):
-        cases, recorded = read_experiment(target.langsmith, config.root, cases)
+        cases, stored_answers = read_experiment(target.langsmith, config.root, cases)
     corrections = read_corrections(config)
     suite = assemble(
         settings, config.root, cases, target, settings.scorers, where=config.where, corrections=corrections
     )
-    suite.recorded = recorded
+    suite.stored_answers = stored_answers
     suite.corpus_commit = " ".join(dict.fromkeys(reader.commits)) or None
-    suite.warnings = _about_recorded(suite) if recorded else []
+    suite.warnings = _about_recorded(suite) if stored_answers else []
     return suite

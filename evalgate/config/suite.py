@@ -11,7 +11,7 @@ from pydantic import TypeAdapter
 
 from evalgate.config.messages import validate
 from evalgate.config.schema import RunSettings
-from evalgate.core.case import Case, Label, RecordedAnswers, fingerprint
+from evalgate.core.case import Case, Label, StoredAnswers, fingerprint
 from evalgate.core.errors import EvalgateError
 from evalgate.core.trial import ScorerInfo
 from evalgate.core.values import clip, digest, suggest, to_json
@@ -26,7 +26,7 @@ from evalgate.targets.model import ModelTarget
 
 
 @dataclass(frozen=True)
-class Panel:
+class ScorerSet:
     """The scorers of one case, by name."""
 
     scorers: dict[str, Scorer]
@@ -43,20 +43,24 @@ class Suite:
     root: Path
     cases: list[Case]
     target: TargetSettings
-    shared: Panel
-    own: dict[str, Panel]  # For the cases that have scorers of their own.
-    recorded: RecordedAnswers = field(default_factory=dict)
+    shared: ScorerSet
+    own: dict[str, ScorerSet]  # For the cases that have scorers of their own.
+    stored_answers: StoredAnswers = field(default_factory=dict)
     corrections: Sequence[Label] = ()
     corpus_commit: str | None = None
     warnings: list[str] = field(default_factory=list)
 
-    def panel(self, case: Case) -> Panel:
+    def scorer_set(self, case: Case) -> ScorerSet:
         return self.own.get(case.id, self.shared)
 
     @cached_property
     def scorers(self) -> list[Scorer]:
-        panels = [self.shared, *self.own.values()]
-        return list({id(scorer): scorer for panel in panels for scorer in panel.scorers.values()}.values())
+        scorer_sets = [self.shared, *self.own.values()]
+        return list(
+            {
+                id(scorer): scorer for scorer_set in scorer_sets for scorer in scorer_set.scorers.values()
+            }.values()
+        )
 
     @cached_property
     def judge_models(self) -> list[str]:
@@ -101,8 +105,8 @@ class Suite:
                 for name, info in self.shared.infos.items()
             ],
             {
-                case_id: [info.fingerprint for info in panel.infos.values()]
-                for case_id, panel in self.own.items()
+                case_id: [info.fingerprint for info in scorer_set.infos.values()]
+                for case_id, scorer_set in self.own.items()
             },
             self.target.model_dump(mode="json", exclude_defaults=True, warnings=False),
             [settings.name, settings.threshold, settings.repeats, settings.most_trials],
@@ -143,36 +147,40 @@ class _Assembler:
                     self.check_provider(judge.model, place)
         return scorer, scorer.info(self.root, self.corrections)
 
-    def shared_panel(self, scorers: Sequence[Scorer]) -> Panel:
-        panel = Panel({}, {})
+    def shared_set(self, scorers: Sequence[Scorer]) -> ScorerSet:
+        scorer_set = ScorerSet({}, {})
         for index, scorer in enumerate(scorers):
             place = self.where("scorers", index)
-            if scorer.title in panel.scorers:
+            if scorer.title in scorer_set.scorers:
                 raise EvalgateError(f"{place}: two scorers are called '{scorer.title}'. Give one a `name`.")
-            panel.scorers[scorer.title], panel.infos[scorer.title] = self.completed(scorer, place)
+            scorer_set.scorers[scorer.title], scorer_set.infos[scorer.title] = self.completed(scorer, place)
         # A case's own judged scorers may borrow the suite's.
         seats = (
-            judge for each in panel.scorers.values() if isinstance(each, JudgedScorer) for judge in each.seats
+            judge
+            for each in scorer_set.scorers.values()
+            if isinstance(each, JudgedScorer)
+            for judge in each.seats
         )
         self.default_judge = self.default_judge or next(seats, None)
-        return panel
+        return scorer_set
 
-    def own_panel(self, case: Case, shared: Panel) -> Panel:
-        panel = Panel(dict(shared.scorers), dict(shared.infos))
+    def own_set(self, case: Case, shared: ScorerSet) -> ScorerSet:
+        scorer_set = ScorerSet(dict(shared.scorers), dict(shared.infos))
         for entry in case.scorers:
             key = to_json(entry)
             if key not in self.parsed:
                 scorer = validate(self.adapter, entry, lambda *_: case.origin, "scorers")
                 self.parsed[key] = self.completed(scorer, case.origin)
             scorer, info = self.parsed[key]
-            if scorer.name in panel.scorers:
+            if scorer.name in scorer_set.scorers:
                 raise EvalgateError(f"{case.origin}: two scorers are called '{scorer.name}'. Rename one.")
             names = (
-                scorer.title if n == 1 else f"{scorer.title}-{n}" for n in range(1, len(panel.scorers) + 2)
+                scorer.title if n == 1 else f"{scorer.title}-{n}"
+                for n in range(1, len(scorer_set.scorers) + 2)
             )
-            name = next(name for name in names if name not in panel.scorers)
-            panel.scorers[name], panel.infos[name] = scorer, info
-        return panel
+            name = next(name for name in names if name not in scorer_set.scorers)
+            scorer_set.scorers[name], scorer_set.infos[name] = scorer, info
+        return scorer_set
 
 
 @contextlib.contextmanager
@@ -183,13 +191,13 @@ def _blaming(case: Case) -> Iterator[None]:
         raise EvalgateError(f"{case.origin}: case {clip(case.id, 80)!r}: {error}") from None
 
 
-def _check_case(case: Case, panel: Panel, target: TargetSettings) -> None:
-    if not panel.scorers:
+def _check_case(case: Case, scorer_set: ScorerSet, target: TargetSettings) -> None:
+    if not scorer_set.scorers:
         raise ValueError("it has no scorer. Add one to eval.yml, such as `scorers: [{type: includes}]`.")
-    if not any(info.weight for info in panel.infos.values()):
+    if not any(info.weight for info in scorer_set.infos.values()):
         raise ValueError("all its scorers have weight 0. Give at least one a weight.")
     target.check_case(case)
-    for name, scorer in panel.scorers.items():
+    for name, scorer in scorer_set.scorers.items():
         try:
             scorer.check_case(case)
         except ValueError as error:
@@ -220,12 +228,12 @@ def assemble(
         target = target.model_copy(update={"record": False})  # Its call is always recorded.
     if target.isolation is None and target.runs_code and any(case.files is not None for case in cases):
         target = target.model_copy(update={"isolation": "cleanroom"})
-    shared = assembler.shared_panel(scorers)
-    own = {case.id: assembler.own_panel(case, shared) for case in cases if case.scorers}
+    shared = assembler.shared_set(scorers)
+    own = {case.id: assembler.own_set(case, shared) for case in cases if case.scorers}
     suite = Suite(settings, root, cases, target, shared, own, corrections=corrections)
     for case in cases:
         with _blaming(case):
-            _check_case(case, suite.panel(case), target)
-    names = {name for panel in (shared, *own.values()) for name in panel.scorers}
+            _check_case(case, suite.scorer_set(case), target)
+    names = {name for scorer_set in (shared, *own.values()) for name in scorer_set.scorers}
     settings.gate.check_slices({tag for case in cases for tag in case.tags}, names, where)
     return suite

@@ -89,4 +89,4 @@ class Answer:
 
 
 # By case id, then by trial. The trial None stands for every trial.
-RecordedAnswers = dict[str, dict[int | None, Answer]]
+StoredAnswers = dict[str, dict[int | None, Answer]]

@@ -41,7 +41,7 @@ class Skipped(Exception):
     """The case could not be tried, for a reason that says nothing about its quality."""
 
 
-class Refused(Exception):
+class Unavailable(Exception):
     """A rate limit or an outage: worth waiting out."""
 
     def __init__(self, message: str, *, rate_limit: bool = False, retry_after: float | None = None) -> None:

@@ -13,7 +13,7 @@ from evalgate.core.baseline import Baseline, NoBaseline
 from evalgate.core.errors import EvalgateError, UnfitBaseline
 from evalgate.core.values import Json
 from evalgate.github.api import Api, ApiError, TooManyPages
-from evalgate.github.event import Subject
+from evalgate.github.event import EventContext
 from evalgate.github.job import Job, at
 
 MOST_PAGES = 30
@@ -112,11 +112,11 @@ class Artifacts:
                 yield artifact
 
     def baseline(
-        self, subject: Subject, workflow: str | None, read: Callable[[Path], Baseline]
+        self, event_context: EventContext, workflow: str | None, read: Callable[[Path], Baseline]
     ) -> Baseline | NoBaseline:
         """That of the commit that the change was made on, or of its nearest ancestor that has one."""
         try:
-            return self._nearest(subject, workflow, read)
+            return self._nearest(event_context, workflow, read)
         except (ApiError, EvalgateError) as error:
             hint = (
                 " The job needs the permission `actions: read`."
@@ -127,13 +127,13 @@ class Artifacts:
             return NoBaseline(f"The baseline look-up failed: {said}.{hint}", lookup_failed=True)
 
     def _nearest(
-        self, subject: Subject, workflow: str | None, read: Callable[[Path], Baseline]
+        self, event_context: EventContext, workflow: str | None, read: Callable[[Path], Baseline]
     ) -> Baseline | NoBaseline:
         by_commit: dict[str, list[Json]] = defaultdict(list)
-        for artifact in self._candidates(subject.branches):
+        for artifact in self._candidates(event_context.branches):
             by_commit[artifact["workflow_run"]["head_sha"]].append(artifact)
-        start = subject.base_commit if by_commit else None
-        for behind, commit in enumerate(subject.history.first_parents(start) if start else ()):
+        start = event_context.base_commit if by_commit else None
+        for behind, commit in enumerate(event_context.history.first_parents(start) if start else ()):
             for artifact in sorted(by_commit.pop(commit, ()), key=lambda each: -each["id"]):
                 if baseline := self._as_baseline(artifact, workflow, read):
                     branch = artifact["workflow_run"]["head_branch"]
@@ -142,7 +142,7 @@ class Artifacts:
                 break
         if self._cut_short:
             raise self._cut_short
-        lacking = f"`{next(iter(subject.branches), '')}` has no usable artifact `{self._name}`."
+        lacking = f"`{next(iter(event_context.branches), '')}` has no usable artifact `{self._name}`."
         return NoBaseline(" ".join(["No baseline yet:", lacking, *self._passed_over[:1], HOW_TO_GET_ONE]))
 
     def _as_baseline(

@@ -12,7 +12,7 @@ from evalgate.github.job import PULL_REQUEST_EVENTS, Job, at
 from evalgate.system.git import commit_of
 
 
-class Subject:
+class EventContext:
     def __init__(self, job: Job, api: Api) -> None:
         self._job, self._api = job, api
         self.history = History(api, job.workspace)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from evalgate.cases.from_rows import only_value
-from evalgate.core.case import Answer, Case, Label, RecordedAnswers
+from evalgate.core.case import Answer, Case, Label, StoredAnswers
 from evalgate.core.values import Json, as_text, digest, is_blank
 
 Record = dict[str, Json]
@@ -61,12 +61,12 @@ class Experiment:
         error = None if is_blank(run.get("error")) else as_text(run["error"])
         return Answer(only_value(run.get("outputs") or None), error)
 
-    def as_target(self, own_cases: Sequence[Case]) -> tuple[list[Case], RecordedAnswers]:
+    def as_target(self, own_cases: Sequence[Case]) -> tuple[list[Case], StoredAnswers]:
         """Repeated runs of an example are its trials. Own cases find their runs by id, else by input."""
         own_ids = {case.id for case in own_cases}
         by_input = {digest(only_value(case.input)): case.id for case in own_cases}
         cases: dict[str, Case] = {}
-        answers: RecordedAnswers = defaultdict(dict)
+        answers: StoredAnswers = defaultdict(dict)
         for run in self.runs:
             case = self.case_of(run)
             cases.setdefault(case.id, case)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from evalgate.core.case import Case, RecordedAnswers
+from evalgate.core.case import Case, StoredAnswers
 from evalgate.core.errors import EvalgateError
 from evalgate.core.values import as_text
 from evalgate.files.rows import read_rows
@@ -45,5 +45,5 @@ def read_experiment(
     return Experiment(_roots(runs), {example["id"]: example for example in known}, said, is_exported)
 
 
-def read_as_target(name: str, root: Path, cases: list[Case]) -> tuple[list[Case], RecordedAnswers]:
+def read_as_target(name: str, root: Path, cases: list[Case]) -> tuple[list[Case], StoredAnswers]:
     return read_experiment(name, root).as_target(cases)

@@ -7,7 +7,7 @@ import re
 import time
 from collections.abc import Mapping
 
-from evalgate.core.errors import CaseError, EvalgateError, QuotaSpent, Refused
+from evalgate.core.errors import CaseError, EvalgateError, QuotaSpent, Unavailable
 from evalgate.core.redaction import redact
 from evalgate.core.values import Json, as_text, clip
 
@@ -100,9 +100,9 @@ def fault_of(provider: str, status: int, body: str, headers: Mapping[str, str]) 
     if status == 402 or _QUOTA.search(body):
         return QuotaSpent(message)
     if status == 429 or (status == 400 and _RATE_LIMITED.search(as_text(said))):
-        return Refused(message, rate_limit=True, retry_after=retry_after(headers))
+        return Unavailable(message, rate_limit=True, retry_after=retry_after(headers))
     if status in (408, 409, 424, 425) or status >= 498:
-        return Refused(message, retry_after=retry_after(headers))
+        return Unavailable(message, retry_after=retry_after(headers))
     if _UNKNOWN_MODEL.search(body) or (status == 404 and "model" in body.lower()):
         return EvalgateError(f"{message} Check the model's name.")
     if (

@@ -63,13 +63,13 @@ class Session:
 
 
 @dataclass
-class Line:
+class GatewayEndpoint:
     """The address of one worker. It runs one case at a time, which is how a call finds its case."""
 
     variables: dict[str, str]
     session: Session | None = None
 
-    async def hang_up(self) -> None:
+    async def end_session(self) -> None:
         session, self.session = self.session, None
         if session and session.handlers:
             for handler in session.handlers:
@@ -85,7 +85,7 @@ def _refusal(status: int, message: str) -> web.Response:
 class Gateway:
     def __init__(self, models: Models) -> None:
         self._models = models
-        self._lines: dict[str, Line] = {}
+        self._endpoints: dict[str, GatewayEndpoint] = {}
         self._url = ""
         app = web.Application(client_max_size=limits.MODEL_BYTES)
         app.router.add_route("*", "/{token}/{provider}{path:/.*}", self._handle)
@@ -99,7 +99,7 @@ class Gateway:
     async def close(self) -> None:
         await self._runner.cleanup()
 
-    def open_line(self, environment: Mapping[str, str]) -> Line:
+    def open_endpoint(self, environment: Mapping[str, str]) -> GatewayEndpoint:
         token = secrets.token_hex(16)
         add_secret(token)
         direct = ",".join(
@@ -115,18 +115,18 @@ class Gateway:
             variables["OPENAI_API_KEY"] = PLACEHOLDER_KEY
         if not (environment.get("ANTHROPIC_API_KEY") or environment.get("ANTHROPIC_AUTH_TOKEN")):
             variables["ANTHROPIC_API_KEY"] = PLACEHOLDER_KEY
-        self._lines[token] = Line(variables)
-        return self._lines[token]
+        self._endpoints[token] = GatewayEndpoint(variables)
+        return self._endpoints[token]
 
     async def _handle(self, incoming: web.Request) -> web.Response:
-        line = self._lines.get(incoming.match_info["token"])
+        endpoint = self._endpoints.get(incoming.match_info["token"])
         provider, path = incoming.match_info["provider"], incoming.match_info["path"]
         path = path.removeprefix("/v1") if provider == "openai" else path
-        if line is None:
+        if endpoint is None:
             return _refusal(403, "this address belongs to no worker of the run")
         if path not in _ROUTES.get((incoming.method, provider), ()):
             return _refusal(404, f"`record` does not pass {incoming.method} {path} on")
-        if (session := line.session) is None:
+        if (session := endpoint.session) is None:
             return _refusal(403, "a call outside a case, as at import time, cannot be recorded")
         handler = asyncio.current_task()
         assert handler

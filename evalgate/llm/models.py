@@ -6,7 +6,7 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from evalgate.core.errors import EvalgateError, Refused, Skipped
+from evalgate.core.errors import EvalgateError, Skipped, Unavailable
 from evalgate.core.redaction import holds_secret, redact
 from evalgate.core.spool import park
 from evalgate.core.stats import Call, Role, Usage
@@ -126,14 +126,14 @@ class Models:
                 async with asyncio.timeout(None if clock else self._timeout):
                     body = await provider.send(request)
                 reply = read_reply(provider.name, request.path, body if role == "target" else redact(body))
-            except Refused:
+            except Unavailable:
                 is_sent = False
                 raise
             except TimeoutError:
                 timeouts += 1
                 message = f"{provider.name} did not answer within {self._timeout:g} s"
                 raise (
-                    Refused(message) if timeouts < JUDGE_TIMEOUTS else Skipped(f"Unavailable: {message}")
+                    Unavailable(message) if timeouts < JUDGE_TIMEOUTS else Skipped(f"Unavailable: {message}")
                 ) from None
             # Calls made side by side share their time, so that the sum is what the trial waited.
             since, scope.last_reply_at = max(started, scope.last_reply_at), time.monotonic()

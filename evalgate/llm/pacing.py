@@ -10,7 +10,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import TypeVar
 
-from evalgate.core.errors import CaseError, QuotaSpent, Refused, Skipped
+from evalgate.core.errors import CaseError, QuotaSpent, Skipped, Unavailable
 from evalgate.system.clock import Clock, TimedOut
 
 T = TypeVar("T")
@@ -90,7 +90,7 @@ class Pacer:
             except QuotaSpent as error:
                 self._given_up = f"Quota or credit is spent: {error}"
                 raise Skipped(self._given_up) from None
-            except Refused as refusal:
+            except Unavailable as refusal:
                 if clock:
                     clock.excuse(sent.at)
                 self.count_tokens(-tokens)
@@ -112,7 +112,7 @@ class Pacer:
         self._answers += 1
         self._failing_since, self._pauses, self._spare_tries = None, 0, SPARE_TRIES
 
-    def _back_off(self, refusal: Refused, tried: int, strikes: int) -> float:
+    def _back_off(self, refusal: Unavailable, tried: int, strikes: int) -> float:
         """Seconds for this call to wait, on top of any pause for all."""
         now = time.monotonic()
         message = f"{'Rate limited' if refusal.rate_limit else 'Unavailable'}: {refusal}"

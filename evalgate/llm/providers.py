@@ -8,7 +8,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from evalgate.core import limits
-from evalgate.core.errors import EvalgateError, Refused
+from evalgate.core.errors import EvalgateError, Unavailable
 from evalgate.core.redaction import add_secret, public_url
 from evalgate.core.strict import NotNegative, Positive, Strict, Text, expand
 from evalgate.core.values import Json
@@ -164,7 +164,7 @@ class Provider:
                 request.path, cast_to=httpx2.Response, body=dict(request.body), options=options, stream=True
             )
             return await _read(response)
-        except Refused:
+        except Unavailable:
             raise
         except Exception as error:
             kinds = {kind.__name__ for kind in type(error).__mro__}
@@ -174,7 +174,9 @@ class Provider:
             if "APIConnectionError" in kinds or isinstance(
                 error, httpx2.HTTPError | aiohttp.ClientError | OSError
             ):
-                raise Refused(f"the connection to {self.name} failed: {error.__cause__ or error}") from None
+                raise Unavailable(
+                    f"the connection to {self.name} failed: {error.__cause__ or error}"
+                ) from None
             if isinstance(error, ImportError):
                 raise EvalgateError(
                     f"providers.{self.name} needs: pip install 'anthropic[{self.type}]'"
@@ -192,7 +194,7 @@ async def _read(response: Any) -> str:
         async for chunk in response.aiter_bytes():
             data += chunk
             if len(data) > limits.MODEL_BYTES:
-                raise Refused(f"the reply is over the limit of {limits.megabytes(limits.MODEL_BYTES)}")
+                raise Unavailable(f"the reply is over the limit of {limits.megabytes(limits.MODEL_BYTES)}")
     finally:
         await response.aclose()
     return data.decode(errors="replace")

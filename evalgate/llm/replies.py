@@ -4,7 +4,7 @@ import json
 import re
 from dataclasses import dataclass, field
 
-from evalgate.core.errors import Refused
+from evalgate.core.errors import Unavailable
 from evalgate.core.redaction import redact
 from evalgate.core.tool_calls import calls_in, text_in
 from evalgate.core.values import Json, clip, to_json
@@ -149,5 +149,7 @@ def read_reply(provider: str, path: str, body: str) -> Reply:
             raise fault_of(provider, 200, to_json(data), {})
         _read(path, data, reply)
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-        raise Refused(f"{provider} sent a cut-off or malformed reply: {clip(redact(body), 200)!r}") from None
+        raise Unavailable(
+            f"{provider} sent a cut-off or malformed reply: {clip(redact(body), 200)!r}"
+        ) from None
     return reply

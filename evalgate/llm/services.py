@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from evalgate.core.case import Label, RecordedAnswers
+from evalgate.core.case import Label, StoredAnswers
 from evalgate.core.values import Json
 from evalgate.llm.models import Models
 from evalgate.system.launcher import Launcher
@@ -14,6 +14,6 @@ class Services:
     launcher: Launcher
     models: Models
     timeout: float
-    recorded: RecordedAnswers
+    stored_answers: StoredAnswers
     corrections: Sequence[Label]
     judge_identities: dict[int, Json] = field(default_factory=dict)  # Their code is read once a run.

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from evalgate.cases.columns import normal
-from evalgate.cases.recorded import share_in
+from evalgate.cases.stored import share_in
 from evalgate.core.case import Answer, Label
 from evalgate.core.errors import CouldNotRun, EvalgateError
 from evalgate.core.progress import Watcher

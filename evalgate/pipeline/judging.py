@@ -23,7 +23,7 @@ from evalgate.run.scheduler import Plan, Scheduler
 from evalgate.scorers.base import Scorer
 from evalgate.scorers.judged.judge import AnyJudge
 from evalgate.scorers.kinds import AnyScorer
-from evalgate.targets.recorded import RecordedTarget
+from evalgate.targets.stored import StoredOutputs
 
 READY_MADE = ("correctness", "conciseness", "faithfulness")
 
@@ -64,12 +64,12 @@ class Judging:
             config.settings.model_copy(update=once),
             config.root,
             [case for case, _ in outputs],
-            RecordedTarget.model_construct(interpreter=getattr(config.settings.target, "interpreter", None)),
+            StoredOutputs.model_construct(interpreter=getattr(config.settings.target, "interpreter", None)),
             self.scorers,
             where=config.where,
             corrections=[*read_corrections(config), *labels],
         )
-        suite.recorded = {case.id: {None: answer} for case, answer in outputs}
+        suite.stored_answers = {case.id: {None: answer} for case, answer in outputs}
         recordings = Recordings(config.settings.cache, {}, {}, Store(config.root / CACHE_FOLDER))
         run = Scheduler(suite, Plan(recordings, watcher=watcher, handles_signals=True))
         results = asyncio.run(run.to_the_end())

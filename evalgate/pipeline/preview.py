@@ -49,7 +49,7 @@ def _demands(suite: Suite) -> dict[tuple[str, str], _Demand]:
     for case in suite.cases:
         if isinstance(suite.target, ModelTarget):
             demands["target", suite.target.model].add(to_json(suite.target.messages(case)))
-        for scorer in suite.panel(case).scorers.values():
+        for scorer in suite.scorer_set(case).scorers.values():
             if isinstance(scorer, JudgedScorer):
                 prompt = INSTRUCTIONS + scorer.prompt(case, "", suite.corrections)
                 for judge in scorer.seats:

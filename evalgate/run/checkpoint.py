@@ -19,7 +19,7 @@ from evalgate.core.values import digest, packed
 from evalgate.files.text import make_ignored_folder
 from evalgate.run.trial_runner import TrialId
 from evalgate.system.source_digest import checkout_digest, file_digest
-from evalgate.targets.recorded import OutputsTarget
+from evalgate.targets.stored import OutputsTarget
 
 
 class Checkpoint:

@@ -26,9 +26,9 @@ class Environment:
         self._settings, self._services = settings, services
         launcher = services.launcher
         variables = {name: expand(value, f"target.env.{name}") for name, value in settings.env.items()}
-        self.line = gateway.open_line(launcher.environment | variables) if gateway else None
-        if self.line:
-            variables |= self.line.variables
+        self.endpoint = gateway.open_endpoint(launcher.environment | variables) if gateway else None
+        if self.endpoint:
+            variables |= self.endpoint.variables
         self._cleanroom = Cleanroom() if settings.isolation == "cleanroom" else None
         self._own_variables = set(variables)
         if self._cleanroom:
@@ -36,7 +36,7 @@ class Environment:
             self.lane = Lane(entrance / "work", variables_for(entrance) | variables, fresh=True)
         else:
             self.lane = Lane(launcher.root, variables)
-        self.is_exclusive = bool(self.line or self._cleanroom)
+        self.is_exclusive = bool(self.endpoint or self._cleanroom)
         self.failed_teardowns: list[str] = []
 
     def attempt(self, case: Case, scope: Scope) -> contextlib.AbstractAsyncContextManager[Attempt]:

@@ -1,4 +1,4 @@
-"""Performs trials on a Ray cluster. The driver keeps the schedule, the checkpoint, the budget and the lock."""
+"""Performs trials on a Ray cluster. The driver keeps the schedule, checkpoint, budget and lock."""
 
 import asyncio
 import contextlib

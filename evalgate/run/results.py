@@ -76,7 +76,7 @@ class Results:
             redact_json(case.expected),
             case.tags,
             suite.fingerprints[position],
-            suite.panel(case).infos,
+            suite.scorer_set(case).infos,
             suite.settings.threshold,
             trials,
         )

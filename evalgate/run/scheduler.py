@@ -162,7 +162,7 @@ class Scheduler:
         cases = {
             position: rescoring
             for position, old in self._shared.items()
-            if (scorers := suite.panel(suite.cases[position]).infos) != old.scorers
+            if (scorers := suite.scorer_set(suite.cases[position]).infos) != old.scorers
             and (rescoring := Rescoring(old, scorers)).open
         }
 

@@ -3,12 +3,12 @@
 import re
 from pathlib import Path
 
-from evalgate.config.suite import Panel
+from evalgate.config.suite import ScorerSet
 from evalgate.core.errors import EvalgateError, Skipped, Unjudged
 from evalgate.core.redaction import redact, redact_json
 from evalgate.core.trial import Fault, Trial, judges_spared
 from evalgate.core.values import clip
-from evalgate.scorers.base import Subject
+from evalgate.scorers.base import ScoreContext
 
 LONGEST_ERROR = 2000
 _ROOM = re.compile(r"[^\s'\"(=:]*/evalgate-\w+/(?:case-\w+|room)(?:/work)?")
@@ -26,22 +26,27 @@ def mark(trial: Trial, fault: Fault, message: str, root: Path) -> Trial:
 
 
 async def score_trial(
-    trial: Trial, panel: Panel, subject: Subject, *, is_stored: bool = False, without_folder: bool = False
+    trial: Trial,
+    scorer_set: ScorerSet,
+    context: ScoreContext,
+    *,
+    is_stored: bool = False,
+    without_folder: bool = False,
 ) -> None:
     """Fills in the scores that the trial lacks. The first scorer that fails ends it.
 
     A stored trial goes without that score instead: a 0 for the baseline would pass for a gain.
     """
-    root = subject.services.launcher.root
-    for name, scorer in panel.cheapest_first:
+    root = context.services.launcher.root
+    for name, scorer in scorer_set.cheapest_first:
         if name in trial.scores or (without_folder and scorer.inspects_folder):
             continue
-        if scorer.judged and judges_spared(trial.scores, panel.infos):
+        if scorer.judged and judges_spared(trial.scores, scorer_set.infos):
             trial.scores[name] = 0.0
             trial.details[name] = {"not_asked": True, "reason": "not asked: a required check had failed"}
             continue
         try:
-            score = await scorer.score(subject)
+            score = await scorer.score(context)
         except (EvalgateError, OSError):
             raise
         except Skipped as error:

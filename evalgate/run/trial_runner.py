@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Protocol
 from evalgate.config.suite import Suite
 from evalgate.core import limits
 from evalgate.core.case import Answer, Case
-from evalgate.core.errors import CaseError, Refused, Skipped
+from evalgate.core.errors import CaseError, Skipped, Unavailable
 from evalgate.core.redaction import redact, redact_json
 from evalgate.core.spool import park
 from evalgate.core.stats import Call, Usage
@@ -25,12 +25,12 @@ from evalgate.llm.services import Services
 from evalgate.llm.transcript import condensed
 from evalgate.run.environment import Environment
 from evalgate.run.scoring import mark, score_trial
-from evalgate.scorers.base import Subject
+from evalgate.scorers.base import ScoreContext
 from evalgate.system.clock import Clock, TimedOut
 from evalgate.system.failures import says_rate_limit
 from evalgate.system.launcher import Launcher
 from evalgate.targets.base import Attempt, Target
-from evalgate.targets.recorded import RecordedTarget
+from evalgate.targets.stored import StoredOutputs
 
 if TYPE_CHECKING:
     from evalgate.llm.gateway import Gateway
@@ -59,9 +59,11 @@ class TrialRunner:
             settings.providers, recordings, timeout=settings.timeout, budget=budget, share=share
         )
         launcher = Launcher(suite.root, suite.target.interpreter)
-        self._services = Services(launcher, self._models, settings.timeout, suite.recorded, suite.corrections)
+        self._services = Services(
+            launcher, self._models, settings.timeout, suite.stored_answers, suite.corrections
+        )
         self._pacer = self._models.own_code_pacer("target", settings.retries)
-        self._is_live = not isinstance(suite.target, RecordedTarget)
+        self._is_live = not isinstance(suite.target, StoredOutputs)
         self._gateway: Gateway | None = None
         self._environments: list[Environment] = []
         self._idle: list[Environment] = []
@@ -120,11 +122,11 @@ class TrialRunner:
     async def rescore(self, trial_id: TrialId, trial: Trial) -> Usage:
         """Adds the scores that a stored trial lacks. Its folder is long gone."""
         scope, case, output = self._scope(trial_id), self._suite.cases[trial_id.position], trial.output
-        subject = Subject(
+        context = ScoreContext(
             case, output, as_text(output), trial.tool_calls, self._suite.root, scope, self._services
         )
-        panel = self._suite.panel(case)
-        await score_trial(trial, panel, subject, is_stored=True, without_folder=self._suite.in_cleanroom)
+        scorer_set = self._suite.scorer_set(case)
+        await score_trial(trial, scorer_set, context, is_stored=True, without_folder=self._suite.in_cleanroom)
         return scope.usage
 
     async def _with_retries(self, case: Case, scope: Scope, environment: Environment) -> Trial:
@@ -145,7 +147,7 @@ class TrialRunner:
         scope.replayed_seconds, scope.transcript, scope.abandoned = 0.0, [], set()
         async with environment.attempt(case, scope) as attempt:
             answer = await (
-                self._recorded_answer(attempt, environment) if environment.line else self._answer(attempt)
+                self._recorded_answer(attempt, environment) if environment.endpoint else self._answer(attempt)
             )
             text, tool_calls = _text_of(answer.output), self._tool_calls(answer, scope)
             if tool_calls and too_deep(tool_calls):
@@ -155,8 +157,10 @@ class TrialRunner:
                 return mark(trial, "target", f"Run failed: {answer.error}", self._suite.root)
             if is_blank(answer.output):
                 return mark(trial, "target", "Empty output", self._suite.root)
-            subject = Subject(case, answer.output, text, tool_calls, attempt.folder, scope, self._services)
-            await score_trial(trial, self._suite.panel(case), subject)
+            context = ScoreContext(
+                case, answer.output, text, tool_calls, attempt.folder, scope, self._services
+            )
+            await score_trial(trial, self._suite.scorer_set(case), context)
             return trial
 
     async def _answer(self, attempt: Attempt) -> Answer:
@@ -174,20 +178,20 @@ class TrialRunner:
         if answer.usage and not scope.transcript:
             scope.usage.calls.append(self._reported_call(answer.usage))
         if answer.error and not answer.settled and says_rate_limit(answer.error):
-            raise Refused(answer.error, rate_limit=True)
+            raise Unavailable(answer.error, rate_limit=True)
         return answer
 
     async def _recorded_answer(self, attempt: Attempt, environment: Environment) -> Answer:
         from evalgate.llm.gateway import Session
 
-        assert environment.line
+        assert environment.endpoint
         rooms = [str(attempt.folder.parent), str(attempt.lane.folder.parent)] if attempt.lane.fresh else []
-        session = environment.line.session = Session(attempt.scope, rooms)
+        session = environment.endpoint.session = Session(attempt.scope, rooms)
         try:
             try:
                 answer = await self._answer(attempt)
             finally:
-                await environment.line.hang_up()
+                await environment.endpoint.end_session()
         except Exception:
             session.raise_trouble()
             raise

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(slots=True)
-class Subject:
+class ScoreContext:
     """An output to be scored."""
 
     case: Case
@@ -136,16 +136,16 @@ class Scorer(Strict):
         return ScorerInfo(fingerprint, float(self.weight), self.required, self.judged, before_extract)
 
     @abstractmethod
-    async def measure(self, subject: Subject) -> Score: ...
+    async def measure(self, context: ScoreContext) -> Score: ...
 
-    async def score(self, subject: Subject) -> Score:
+    async def score(self, context: ScoreContext) -> Score:
         if self.extract:
-            found = search(self.extract, subject.text, multiline=True)
+            found = search(self.extract, context.text, multiline=True)
             part = found[min(1, found.re.groups)] if found else None
             if part is None:
                 return unreadable("`extract` found no match")
-            subject = replace(subject, output=part, text=part)
-        score = await self.measure(subject)
+            context = replace(context, output=part, text=part)
+        score = await self.measure(context)
         if not 0 <= score.value <= 1:
             if math.isnan(score.value):
                 return unreadable("the score was NaN")

@@ -8,7 +8,7 @@ from typing import ClassVar, Literal
 from evalgate.core.case import Case
 from evalgate.core.strict import NotNegative
 from evalgate.core.values import as_text, clip
-from evalgate.scorers.base import Score, Scorer, Subject, unreadable
+from evalgate.scorers.base import Score, ScoreContext, Scorer, unreadable
 
 _GROUPED = "|".join(
     (
@@ -51,11 +51,11 @@ class Number(Scorer):
         super().check_case(case)
         self.wanted(case)
 
-    async def measure(self, subject: Subject) -> Score:
-        last = deque(_NUMBER.finditer(subject.text), maxlen=1)
+    async def measure(self, context: ScoreContext) -> Score:
+        last = deque(_NUMBER.finditer(context.text), maxlen=1)
         if not last or len(last[0][0]) > 1000:
             return unreadable("no number in the output")
         given, tolerance = _value(last[0]), Decimal(repr(float(self.tolerance)))
-        if any(abs(given - wanted) <= tolerance for wanted in self.wanted(subject.case)):
+        if any(abs(given - wanted) <= tolerance for wanted in self.wanted(context.case)):
             return Score(1.0)
         return Score(0.0, {"reason": f"the last number is {last[0][0]}"})

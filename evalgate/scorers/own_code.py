@@ -13,7 +13,7 @@ from evalgate.core.errors import CaseError
 from evalgate.core.strict import Command, FunctionName
 from evalgate.core.values import Json, as_text, clip, to_json
 from evalgate.llm.services import Services
-from evalgate.scorers.base import Score, Scorer, Subject, unreadable
+from evalgate.scorers.base import Score, ScoreContext, Scorer, unreadable
 from evalgate.system.clock import Clock
 from evalgate.system.commands import run_command, with_script_from
 from evalgate.system.failures import last_message, raised_failure, script_is_missing
@@ -36,25 +36,25 @@ def _as_score(returned: Json) -> Score:
     return Score(float(value), {"reason": clip(as_text(reason), LONGEST_REASON)} if reason else {})
 
 
-async def _called(call: Callable[[], Awaitable[Json]], name: str, subject: Subject) -> Score:
+async def _called(call: Callable[[], Awaitable[Json]], name: str, context: ScoreContext) -> Score:
     """A function may ask a model of its own, whose outage is waited out like any other."""
 
     async def attempt() -> Json:
         try:
-            async with Clock(subject.services.timeout):
+            async with Clock(context.services.timeout):
                 return await call()
         except Raised as raised:
             raise (raised_failure(raised) if raised.fault else raised) from None
 
-    return _as_score(await subject.services.models.own_code_pacer(f"scorer {name}").run(attempt))
+    return _as_score(await context.services.models.own_code_pacer(f"scorer {name}").run(attempt))
 
 
 class OwnScorer(Scorer):
     inspects_folder: ClassVar[bool] = True
 
-    def case_for(self, subject: Subject) -> dict[str, Json]:
-        seen = {"expected": self.expected(subject.case), "tool_calls": subject.tool_calls}
-        return scorer_view(subject.case, subject.scope.trial) | seen | {"folder": str(subject.folder)}
+    def case_for(self, context: ScoreContext) -> dict[str, Json]:
+        seen = {"expected": self.expected(context.case), "tool_calls": context.tool_calls}
+        return scorer_view(context.case, context.scope.trial) | seen | {"folder": str(context.folder)}
 
 
 class PythonScorer(OwnScorer):
@@ -67,10 +67,10 @@ class PythonScorer(OwnScorer):
     async def prepare(self, services: Services) -> None:
         await services.launcher.shared_pool(self.function).start()
 
-    async def measure(self, subject: Subject) -> Score:
-        request = {"value": subject.output, "case": self.case_for(subject), "cwd": str(subject.folder)}
-        pool = subject.services.launcher.shared_pool(self.function)
-        return await _called(lambda: pool.call(request), self.title, subject)
+    async def measure(self, context: ScoreContext) -> Score:
+        request = {"value": context.output, "case": self.case_for(context), "cwd": str(context.folder)}
+        pool = context.services.launcher.shared_pool(self.function)
+        return await _called(lambda: pool.call(request), self.title, context)
 
 
 class CommandScorer(OwnScorer):
@@ -80,18 +80,18 @@ class CommandScorer(OwnScorer):
     def depends_on(self, root: Path, corrections: Sequence[Label]) -> Json:
         return command_digest(root, self.command)
 
-    async def measure(self, subject: Subject) -> Score:
-        launcher = subject.services.launcher
-        async with Clock(subject.services.timeout):
+    async def measure(self, context: ScoreContext) -> Score:
+        launcher = context.services.launcher
+        async with Clock(context.services.timeout):
             finished = await run_command(
-                with_script_from(launcher.root, self.command, subject.folder),
-                cwd=subject.folder,
-                env=launcher.environment | case_variables(subject.case.id, subject.scope.trial),
-                stdin=to_json({"output": subject.output, "case": self.case_for(subject)}),
+                with_script_from(launcher.root, self.command, context.folder),
+                cwd=context.folder,
+                env=launcher.environment | case_variables(context.case.id, context.scope.trial),
+                stdin=to_json({"output": context.output, "case": self.case_for(context)}),
             )
         if finished.code < 0:
             raise CaseError(finished.failure)
-        if finished.code and script_is_missing(self.command, subject.folder, last_message(finished.stderr)):
+        if finished.code and script_is_missing(self.command, context.folder, last_message(finished.stderr)):
             return unreadable(finished.stderr)  # It may be the target that should have written it.
         said = finished.stdout.strip()[-LONGEST_REASON:] or finished.stderr
         return Score(1.0) if finished.code == 0 else Score(0.0, {"reason": said or finished.failure})
@@ -105,8 +105,8 @@ class FunctionScorer(Scorer):
     def depends_on(self, root: Path, corrections: Sequence[Label]) -> Json:
         return code_digest(self.function)
 
-    async def measure(self, subject: Subject) -> Score:
-        case = replace(subject.case, trial=subject.scope.trial)
+    async def measure(self, context: ScoreContext) -> Score:
+        case = replace(context.case, trial=context.scope.trial)
         return await _called(
-            lambda: call_in_process(self.function, subject.output, case), self.title, subject
+            lambda: call_in_process(self.function, context.output, case), self.title, context
         )

@@ -14,13 +14,13 @@ from evalgate.core.json_search import STRICT_JSON, compile_path, json_values, va
 from evalgate.core.strict import Text
 from evalgate.core.values import Json, as_text, clip, is_blank, same_json, to_json
 from evalgate.files.rows import read_document
-from evalgate.scorers.base import Score, Scorer, Subject, search, unreadable
+from evalgate.scorers.base import Score, ScoreContext, Scorer, search, unreadable
 
 NO_JSON = "no JSON in the output"
 
 
-def _json_in(subject: Subject) -> list[Json]:
-    return json_values(subject.output) if isinstance(subject.output, str) else [subject.output]
+def _json_in(context: ScoreContext) -> list[Json]:
+    return json_values(context.output) if isinstance(context.output, str) else [context.output]
 
 
 def _readings(expected: Json) -> Iterator[Json]:
@@ -48,13 +48,13 @@ class JsonField(Scorer):
         parent = value_at(value, path) if path else value
         return isinstance(parent, dict) and key in parent
 
-    async def measure(self, subject: Subject) -> Score:
-        values = _json_in(subject)
+    async def measure(self, context: ScoreContext) -> Score:
+        values = _json_in(context)
         found = (value_at(value, self.field) for value in values)
         actual = next((value for value in found if value is not None), None)
         if actual is None and not any(self._is_null_in(value) for value in values):
             return unreadable(f"the JSON has no '{self.field}'" if values else NO_JSON)
-        for expected in _readings(self.expected(subject.case)):
+        for expected in _readings(self.expected(context.case)):
             # One expected object can serve several scorers, each with its own field.
             own_field = value_at(expected, self.field) if isinstance(expected, dict) else None
             if same_json(actual, expected) or (own_field is not None and same_json(actual, own_field)):
@@ -67,9 +67,9 @@ class IsJson(Scorer):
 
     type: Literal["is_json"]
 
-    async def measure(self, subject: Subject) -> Score:
+    async def measure(self, context: ScoreContext) -> Score:
         try:
-            STRICT_JSON.decode(subject.text)
+            STRICT_JSON.decode(context.text)
         except (ValueError, RecursionError):
             return Score(0.0)
         return Score(1.0)
@@ -120,13 +120,13 @@ class JsonSchema(Scorer):
             raise EvalgateError(f"{self.schema_} {error}") from None
         return text
 
-    async def measure(self, subject: Subject) -> Score:
+    async def measure(self, context: ScoreContext) -> Score:
         from jsonschema.exceptions import best_match
         from referencing.exceptions import Unresolvable
 
-        schema, root = self.schema_, subject.services.launcher.root
+        schema, root = self.schema_, context.services.launcher.root
         validator = _validator(_schema_file(root / schema) if isinstance(schema, str) else as_text(schema))
-        values = _json_in(subject)
+        values = _json_in(context)
         if validator.schema.keys() & {"properties", "required"} and "type" not in validator.schema:
             # Any list would be valid, even the "[1]" of a footnote.
             values = [value for value in values if isinstance(value, dict)]

@@ -9,7 +9,7 @@ from typing import ClassVar, Literal
 from evalgate.core.errors import CaseError
 from evalgate.core.strict import Flag
 from evalgate.core.values import as_text
-from evalgate.scorers.base import Pattern, Score, Scorer, Subject, search
+from evalgate.scorers.base import Pattern, Score, ScoreContext, Scorer, search
 
 # Edit distance takes time in proportion to the product of the two lengths.
 LARGEST_EDIT_TABLE = 10**11
@@ -25,9 +25,9 @@ class TextScorer(Scorer):
     @abstractmethod
     def compare(self, output: str, expected: str) -> float: ...
 
-    async def measure(self, subject: Subject) -> Score:
-        expected = self.expected(subject.case)
-        output = unicodedata.normalize("NFC", subject.text.strip())
+    async def measure(self, context: ScoreContext) -> Score:
+        expected = self.expected(context.case)
+        output = unicodedata.normalize("NFC", context.text.strip())
         best = 0.0
         for option in expected if isinstance(expected, list) else (expected,):
             best = max(best, self.compare(output, unicodedata.normalize("NFC", as_text(option).strip())))
@@ -81,5 +81,5 @@ class Regex(Scorer):
     type: Literal["regex"]
     pattern: Pattern
 
-    async def measure(self, subject: Subject) -> Score:
-        return Score(float(search(self.pattern, subject.text) is not None))
+    async def measure(self, context: ScoreContext) -> Score:
+        return Score(float(search(self.pattern, context.text) is not None))

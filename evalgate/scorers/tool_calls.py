@@ -10,7 +10,7 @@ from evalgate.core.case import Case
 from evalgate.core.strict import Flag, Text
 from evalgate.core.tool_calls import calls_in, tool_call
 from evalgate.core.values import Json, clip, is_blank, listed, same_json, to_json
-from evalgate.scorers.base import Score, Scorer, Subject, unreadable
+from evalgate.scorers.base import Score, ScoreContext, Scorer, unreadable
 
 
 def _within(wanted: Json, given: Json) -> bool:
@@ -85,18 +85,18 @@ class ToolCalls(Scorer):
         given = made.get("arguments", {})
         return bool(wanted["name"] == made["name"]) and matches(wanted.get("arguments", given), given)
 
-    async def measure(self, subject: Subject) -> Score:
-        made = subject.tool_calls
+    async def measure(self, context: ScoreContext) -> Score:
+        made = context.tool_calls
         if made is None:
             with contextlib.suppress(ValueError, RecursionError):
-                made = _calls_in_output(json.loads(subject.text))
+                made = _calls_in_output(json.loads(context.text))
         if made is None:
             return unreadable("no tool calls were seen. Set target.record, or return {output, tool_calls}")
         if forbidden := [call["name"] for call in made if call["name"] in self.forbidden]:
             return Score(0.0, {"reason": f"forbidden call: {listed(dict.fromkeys(forbidden))}"})
         if self.max_calls is not None and len(made) > self.max_calls:
             return Score(0.0, {"reason": f"{len(made)} calls, over max_calls of {self.max_calls}"})
-        wanted = self.wanted(subject.case)
+        wanted = self.wanted(context.case)
         options = [[index for index, call in enumerate(made) if self.fits(each, call)] for each in wanted]
         matched = _matched_in_order(options, len(made)) if self.ordered else _matched_in_any_order(options)
         if len(matched) == len(wanted):

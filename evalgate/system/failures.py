@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from evalgate.core.errors import CaseError, EvalgateError, Refused
+from evalgate.core.errors import CaseError, EvalgateError, Unavailable
 from evalgate.system.commands import Finished
 from evalgate.system.workers import Raised
 
@@ -40,7 +40,9 @@ def failure(text: str, *, message: str, sdk_fault: str | None = None) -> Excepti
     if sdk_fault == "credentials":
         return EvalgateError(f"The model could not be called: {text} Check the API key.")
     rate_limit = sdk_fault == "rate_limit" or says_rate_limit(message)
-    return Refused(text, rate_limit=rate_limit) if rate_limit or sdk_fault == "outage" else CaseError(text)
+    return (
+        Unavailable(text, rate_limit=rate_limit) if rate_limit or sdk_fault == "outage" else CaseError(text)
+    )
 
 
 def raised_failure(raised: Raised) -> Exception:
@@ -54,7 +56,7 @@ def last_message(stderr: str) -> str:
 
 def command_failure(finished: Finished) -> Exception:
     if finished.code == os.EX_TEMPFAIL:
-        return Refused(finished.failure)
+        return Unavailable(finished.failure)
     message = last_message(finished.stderr)
     sdk_error = _SDK_ERROR.match(message)
     return failure(

@@ -39,7 +39,7 @@ class Target(ABC):
 
     @abstractmethod
     async def answer(self, attempt: Attempt) -> Answer:
-        """Raises CaseError for a failure, and Refused for what is worth waiting out."""
+        """Raises CaseError for a failure, and Unavailable for what is worth waiting out."""
 
     async def close(self) -> None:  # noqa: B027
         pass

@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from evalgate.core.case import Answer
-from evalgate.core.errors import EvalgateError, Refused
+from evalgate.core.errors import EvalgateError, Unavailable
 from evalgate.core.strict import Command
 from evalgate.core.values import as_text
 from evalgate.llm.services import Services
@@ -34,7 +34,7 @@ class _Program(Target):
                 'eval.yml as "$EVALGATE_ROOT".'
             )
         error = command_failure(finished)
-        if isinstance(error, Refused | EvalgateError):
+        if isinstance(error, Unavailable | EvalgateError):
             raise error
         return Answer(finished.stdout.removesuffix("\n") or None, finished.failure, settled=True)
 

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from evalgate.core import limits
 from evalgate.core.case import Answer, Case
-from evalgate.core.errors import CaseError, EvalgateError, Refused
+from evalgate.core.errors import CaseError, EvalgateError, Unavailable
 from evalgate.core.json_search import compile_path, value_at
 from evalgate.core.redaction import public_url, redact
 from evalgate.core.strict import Strict, Text, expand
@@ -90,7 +90,7 @@ class _Service(Target):
             return Answer(self._output_in(text, is_json="json" in response.content_type))
         message = f"HTTP {response.status}: {clip(redact(text).strip(), 500)}"
         if response.status in (429, 503):
-            raise Refused(
+            raise Unavailable(
                 message, rate_limit=response.status == 429, retry_after=retry_after(response.headers)
             )
         raise failure(message, message="" if "html" in response.content_type else message)

@@ -11,7 +11,7 @@ from evalgate.targets.command import CommandTarget
 from evalgate.targets.http import HttpTarget
 from evalgate.targets.model import ModelTarget
 from evalgate.targets.python import PythonTarget
-from evalgate.targets.recorded import LangSmithTarget, OutputsTarget
+from evalgate.targets.stored import LangSmithTarget, OutputsTarget
 
 KEYS = ("python", "command", "http", "model", "outputs", "langsmith")
 

@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from evalgate.cases.from_rows import with_ids
-from evalgate.cases.recorded import read_answers
 from evalgate.cases.sources import CaseReader, CaseSource
+from evalgate.cases.stored import read_answers
 from evalgate.core.errors import EvalgateError
 from evalgate.core.values import as_text
 

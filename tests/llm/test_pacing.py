@@ -1,8 +1,9 @@
 import asyncio
+import itertools
 
 import pytest
 
-from evalgate.core.errors import QuotaSpent, Refused, Skipped
+from evalgate.core.errors import QuotaSpent, Skipped, Unavailable
 from evalgate.llm.pacing import Pacer
 from evalgate.system.clock import Clock
 from tests.support.fake_time import in_fake_time
@@ -35,7 +36,7 @@ def paced(pacer, respond, calls=1, at_once=1, tokens=0):
 def refusing(until=1e9, **how):
     def respond(now):
         if now < until:
-            raise Refused("No.", **how)
+            raise Unavailable("No.", **how)
 
     return respond
 
@@ -62,7 +63,7 @@ def test_a_spent_quota_is_not_asked_again():
 
 def test_the_backoff_doubles_up_to_16_seconds_and_ends_at_max_wait():
     sent, skipped = paced(Pacer(100), refusing())
-    gaps = [later - earlier for earlier, later in zip(sent, sent[1:8], strict=False)]
+    gaps = [later - earlier for earlier, later in itertools.pairwise(sent[:8])]
     for gap, longest in zip(gaps, [0.5, 1, 2, 4, 8, 16, 16], strict=True):
         assert 0.75 * longest - 0.002 <= gap <= longest + 0.002
     assert (skipped, sent[-1]) == (1, pytest.approx(100, abs=0.01))
@@ -81,7 +82,7 @@ def test_a_limit_that_is_not_stated_is_learnt():
         bucket.update(tokens=tokens - (tokens >= 1), at=now)
         if tokens < 1:
             refused.append(now)
-            raise Refused("Slow down.", rate_limit=True, retry_after=0.05)
+            raise Unavailable("Slow down.", rate_limit=True, retry_after=0.05)
 
     refused = []
     sent, skipped = paced(Pacer(60), respond, calls=400, at_once=64)

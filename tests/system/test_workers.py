@@ -5,7 +5,7 @@ from tests.support.project import numbered
 NEEDS_ITS_THREAD = """
     import queue, threading
     asked, answered = queue.Queue(), queue.Queue()
-    threading.Thread(target=lambda: [answered.put(text) for text in iter(asked.get, None)], daemon=True).start()
+    threading.Thread(target=lambda: answered.put(asked.get()), daemon=True).start()
     def answer(text):
         asked.put(text)
         return answered.get(timeout=2)

@@ -16,7 +16,7 @@ from evalgate.llm.faults import Rejected
 from evalgate.llm.models import Models
 from evalgate.llm.providers import Request
 from evalgate.llm.replies import PLAIN_TEXT, Reply, read_reply
-from evalgate.scorers.base import Subject
+from evalgate.scorers.base import ScoreContext
 from evalgate.scorers.judged.prompt import INSTRUCTIONS, ONCE_MORE, Question
 from evalgate.scorers.judged.reply import Vote, read_vote
 from evalgate.system.clock import Clock
@@ -56,9 +56,9 @@ class Judge(Strict):
             return [self.python, function_digest(root, self.python)]
         return code_digest(self.python) if self.python else [self.model, self.params]
 
-    async def vote(self, question: Question, prompt: str, subject: Subject, seat: int) -> Vote:
+    async def vote(self, question: Question, prompt: str, context: ScoreContext, seat: int) -> Vote:
         """Asks at most twice. A usable reply is recorded under the first request, and no other is."""
-        services, scope = subject.services, subject.scope
+        services, scope = context.services, context.scope
         models = services.models
         if self.model:
             request = self._request(models, prompt, question.schema)
@@ -72,12 +72,12 @@ class Judge(Strict):
         def vote_in(reply: Reply) -> Vote:
             if reply.problem:
                 raise Unjudged(reply.problem)
-            return read_vote(reply.text, question.criteria, question.scale, subject.text)
+            return read_vote(reply.text, question.criteria, question.scale, context.text)
 
         if reply := models.replay(key, request, scope, "judges"):
             return vote_in(reply)
         try:
-            reply = await self._ask(prompt, question, subject)
+            reply = await self._ask(prompt, question, context)
             vote = vote_in(reply)
             if vote.out_of_range:
                 raise Unjudged(vote.out_of_range)
@@ -86,7 +86,7 @@ class Judge(Strict):
             reminder = ONCE_MORE.format(
                 problem=str(problem).partition(" in '")[0].partition(' in "')[0][:100]
             )
-            reply = await self._ask(f"{prompt}\n\n{reminder}", question, subject)
+            reply = await self._ask(f"{prompt}\n\n{reminder}", question, context)
             vote = vote_in(reply)
         models.record(key, reply, scope)
         return vote
@@ -98,29 +98,29 @@ class Judge(Strict):
             models.provider(provider_of(self.model)), self.model, messages, self.params, schema
         )
 
-    async def _ask(self, prompt: str, question: Question, subject: Subject) -> Reply:
-        models = subject.services.models
+    async def _ask(self, prompt: str, question: Question, context: ScoreContext) -> Reply:
+        models = context.services.models
         if not self.model:
             text = await models.own_code_pacer(self.title).run(
-                lambda: self._run(f"{INSTRUCTIONS}\n\n{prompt}", subject)
+                lambda: self._run(f"{INSTRUCTIONS}\n\n{prompt}", context)
             )
             reply = read_reply(self.title, PLAIN_TEXT, redact(text))
-            models.count_live(Request(self.title, PLAIN_TEXT, None), reply, subject.scope, "judges")
+            models.count_live(Request(self.title, PLAIN_TEXT, None), reply, context.scope, "judges")
             return reply
         schema = None if self.model in models.without_structured_output else question.schema
         try:
-            return await models.live(self._request(models, prompt, schema), subject.scope, "judges")
+            return await models.live(self._request(models, prompt, schema), context.scope, "judges")
         except Rejected as rejection:
             if schema and rejection.about_structured_output:
                 models.without_structured_output.add(self.model)
-                return await self._ask(prompt, question, subject)
+                return await self._ask(prompt, question, context)
             rejection.raise_if_misconfigured()
             raise Unjudged(str(rejection)) from None
 
-    async def _run(self, prompt: str, subject: Subject) -> str:
-        launcher = subject.services.launcher
+    async def _run(self, prompt: str, context: ScoreContext) -> str:
+        launcher = context.services.launcher
         try:
-            async with Clock(subject.services.timeout):
+            async with Clock(context.services.timeout):
                 if self.command:
                     finished = await run_command(
                         self.command, cwd=launcher.root, env=launcher.environment, stdin=prompt

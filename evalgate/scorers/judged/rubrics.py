@@ -11,7 +11,7 @@ from evalgate.core.case import Case, Label
 from evalgate.core.strict import NotNegative, Strict, Text, key_error
 from evalgate.core.values import Json, is_blank
 from evalgate.llm.services import Services
-from evalgate.scorers.base import Score, Scorer, Subject
+from evalgate.scorers.base import Score, ScoreContext, Scorer
 from evalgate.scorers.judged.judge import AnyJudge, Judge
 from evalgate.scorers.judged.panel import Ballot, hold_ballot
 from evalgate.scorers.judged.prompt import Question, build_prompt, examples_for
@@ -62,11 +62,11 @@ class JudgedScorer(Scorer):
         examples = examples_for(case, self.own_corrections(corrections))
         return build_prompt(self.question(case), case, self.expected(case), output, examples)
 
-    async def measure(self, subject: Subject) -> Score:
-        question, seats = self.question(subject.case), self.seats
-        prompt = self.prompt(subject.case, subject.text, subject.services.corrections)
+    async def measure(self, context: ScoreContext) -> Score:
+        question, seats = self.question(context.case), self.seats
+        prompt = self.prompt(context.case, context.text, context.services.corrections)
         ballot = await hold_ballot(
-            question, len(seats), lambda seat: seats[seat].vote(question, prompt, subject, seat)
+            question, len(seats), lambda seat: seats[seat].vote(question, prompt, context, seat)
         )
         weighted = sum(question.weights[name] * (grade - 1) for name, grade in ballot.grades.items())
         return Score(

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from evalgate.cases.columns import Columns, normal
 from evalgate.cases.from_rows import fields_of, id_text, structured
-from evalgate.core.case import Answer, Label, RecordedAnswers
+from evalgate.core.case import Answer, Label, StoredAnswers
 from evalgate.core.errors import EvalgateError
 from evalgate.core.spool import park
 from evalgate.core.tool_calls import calls_in, text_in
@@ -49,8 +49,8 @@ def _answer(row: dict[str, Json], where: str) -> Answer:
     )
 
 
-def read_answers(path: Path) -> RecordedAnswers:
-    answers: RecordedAnswers = {}
+def read_answers(path: Path) -> StoredAnswers:
+    answers: StoredAnswers = {}
     for where, cells in read_rows(path, lambda cell: normal(cell[:200]) in ANSWER_COLUMNS):
         row = {normal(column): cell for column, cell in cells.items()}
         if is_blank(row.get("id")) or not row.keys() & {"output", "error", "messages"}:

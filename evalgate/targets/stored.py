@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from evalgate.core.case import Answer, RecordedAnswers
+from evalgate.core.case import Answer, StoredAnswers
 from evalgate.core.errors import CaseError, Skipped
 from evalgate.core.spool import fetch
 from evalgate.core.strict import Text
@@ -12,7 +12,7 @@ from evalgate.targets.base import Attempt, Target, TargetSettings
 
 
 class _Rows(Target):
-    def __init__(self, answers: RecordedAnswers) -> None:
+    def __init__(self, answers: StoredAnswers) -> None:
         self._answers = answers
 
     async def answer(self, attempt: Attempt) -> Answer:
@@ -25,18 +25,18 @@ class _Rows(Target):
         return Answer(fetch(row.output), row.error, fetch(row.tool_calls), row.usage, settled=True)
 
 
-class RecordedTarget(TargetSettings):
+class StoredOutputs(TargetSettings):
     """Its rows are read with the suite, and reach it through the services."""
 
     def open(self, services: Services) -> Target:
-        return _Rows(services.recorded)
+        return _Rows(services.stored_answers)
 
 
-class OutputsTarget(RecordedTarget):
+class OutputsTarget(StoredOutputs):
     outputs: Text = Field(description="A file of rows {id, output}.")
 
 
-class LangSmithTarget(RecordedTarget):
+class LangSmithTarget(StoredOutputs):
     langsmith: Text = Field(
         description="The name or id of an experiment, or a file exported by langsmith-cli."
     )
