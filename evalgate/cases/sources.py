@@ -13,8 +13,10 @@ from evalgate.cases.git_corpus import check_out
 from evalgate.cases.task_folders import read_corpus
 from evalgate.core.case import Case
 from evalgate.core.errors import EvalgateError
-from evalgate.core.strict import Strict, Text, expand, key_error
+from evalgate.core.field_types import Text
+from evalgate.core.strict import Strict, key_error
 from evalgate.core.values import suggest
+from evalgate.core.variables import expand
 from evalgate.files.rows import read_rows
 from evalgate.files.text import shown
 

@@ -12,7 +12,7 @@ from evalgate.config.messages import validate
 from evalgate.config.schema import DEFAULT_NAME, SuiteFile
 from evalgate.core import limits
 from evalgate.core.errors import EvalgateError
-from evalgate.core.strict import SuiteName
+from evalgate.core.field_types import SuiteName
 from evalgate.core.values import Json
 from evalgate.files.rows import read_yaml
 from evalgate.files.text import read_text, shown

@@ -6,8 +6,9 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from evalgate.cases.sources import Sources
+from evalgate.core.field_types import NotNegative, Positive, Share, SuiteName, Text
 from evalgate.core.rules import Rules
-from evalgate.core.strict import NotNegative, Positive, Share, Strict, SuiteName, Text, key_error
+from evalgate.core.strict import Strict, key_error
 from evalgate.llm.providers import ProviderSettings
 from evalgate.llm.recordings import CacheMode
 from evalgate.scorers.judged.judge import AnyJudge

@@ -8,10 +8,11 @@ from typing import Annotated, NotRequired
 from pydantic import Field, TypeAdapter
 from typing_extensions import TypedDict
 
+from evalgate.core.field_types import Share, SuiteName
 from evalgate.core.report import Report, Result, Settings, Shard, trial_status
 from evalgate.core.rules import Rules
 from evalgate.core.spool import park
-from evalgate.core.strict import STORED, Share, SuiteName
+from evalgate.core.strict import STORED
 from evalgate.core.trial import Fault, ScorerInfo, Trial, unscored
 from evalgate.core.values import Json, packed
 

@@ -6,7 +6,8 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from evalgate.core.errors import EvalgateError
-from evalgate.core.strict import Flag, NotNegative, Positive, Share, Strict
+from evalgate.core.field_types import Flag, NotNegative, Positive, Share
+from evalgate.core.strict import Strict
 from evalgate.core.values import suggest
 
 EACH = "*"

@@ -7,7 +7,7 @@ from typing import Literal, TypeAlias
 
 from pydantic import BaseModel, ConfigDict, computed_field
 
-from evalgate.core.strict import NotNegative, Share
+from evalgate.core.field_types import NotNegative, Share
 from evalgate.core.trial import Fault, tidy
 from evalgate.core.values import Json
 

@@ -1,16 +1,11 @@
-"""The base of every section of eval.yml, and the value types that they share."""
+"""The base of every section of eval.yml."""
 
-import os
-import re
-import unicodedata
-from typing import Annotated, Any
+from typing import Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, model_validator
+from pydantic import BaseModel, ConfigDict, ValidationInfo, model_validator
 from pydantic_core import PydanticCustomError
 
-from evalgate.core.errors import EvalgateError
-from evalgate.core.redaction import add_named_secrets, add_secret
-from evalgate.core.values import as_text, suggest
+from evalgate.core.values import suggest
 
 # Validation context for settings read from a report, which a later version may have written.
 STORED = {"stored": True}
@@ -38,68 +33,3 @@ class Strict(BaseModel):
             if value is None:
                 raise key_error(key, "has no value. Give one, or remove the key.")
         return data
-
-
-def _scalar_as_text(value: Any) -> Any:
-    return as_text(value) if isinstance(value, int | float) else value
-
-
-def _any_case_boolean(value: Any) -> Any:
-    return {"true": True, "false": False}.get(value.lower(), value) if isinstance(value, str) else value
-
-
-def _command(value: Any) -> Any:
-    command = list(map(_scalar_as_text, value)) if isinstance(value, list) else _scalar_as_text(value)
-    words = command if isinstance(command, list) else [command]
-    if not words or not all(isinstance(word, str) for word in words) or not words[0].strip():
-        raise ValueError("should be a shell line, or a list such as [python, app.py].")
-    return command
-
-
-def _function_name(value: Any) -> Any:
-    if isinstance(value, str) and not re.fullmatch(r"[^:\s]+:[\w.]+", value):
-        raise ValueError(f"should be module:function, such as app.bot:answer, not {value!r}.")
-    return value
-
-
-def _suite_name(value: Any) -> Any:
-    name = _scalar_as_text(value)
-    name = unicodedata.normalize("NFC", name) if isinstance(name, str) else name
-    if isinstance(name, str) and ("--" in name or not re.fullmatch(r"\w([\w. -]{0,78}\w)?", name)):
-        raise ValueError(
-            "names a folder and an artifact, so use up to 80 letters, digits, '.', '_' and single '-'."
-        )
-    return name
-
-
-Text = Annotated[str, BeforeValidator(_scalar_as_text)]
-Flag = Annotated[bool, BeforeValidator(_any_case_boolean)]
-Share = Annotated[float, Field(ge=0, le=1)]
-Positive = Annotated[float, Field(gt=0)]
-NotNegative = Annotated[float, Field(ge=0)]
-Command = Annotated[str | list[str], BeforeValidator(_command)]
-FunctionName = Annotated[str, BeforeValidator(_function_name)]
-SuiteName = Annotated[str, BeforeValidator(_suite_name)]
-
-VARIABLE = re.compile(r"\$\{(\w+)\}")
-
-
-def expand(text: str, key: str, *, secret: bool = False) -> str:
-    """Fills in `${NAME}` from the environment. `key` says where in eval.yml the text stands."""
-
-    def variable(match: re.Match[str]) -> str:
-        value = os.environ.get(match[1])
-        if value is None:
-            raise EvalgateError(
-                f"{key} uses ${{{match[1]}}}, which is not set. Set that environment variable."
-            )
-        # What opens a URL is its address; what comes later may be a key under any name.
-        if secret or (
-            "://" in text and match.start() > 0 and "/" in text[: match.start()].partition("://")[2]
-        ):
-            add_secret(value)
-        return value
-
-    expanded = VARIABLE.sub(variable, text)
-    add_named_secrets({key.rpartition(".")[2]: expanded})
-    return expanded

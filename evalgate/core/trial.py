@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
+from evalgate.core.field_types import NotNegative, Share
 from evalgate.core.spool import fetch
-from evalgate.core.strict import NotNegative, Share
 from evalgate.core.values import Json
 
 # Far below any real difference in scores, and far above float error.

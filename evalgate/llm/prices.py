@@ -4,7 +4,8 @@ import functools
 import warnings
 from typing import TYPE_CHECKING
 
-from evalgate.core.strict import NotNegative, Strict
+from evalgate.core.field_types import NotNegative
+from evalgate.core.strict import Strict
 
 if TYPE_CHECKING:
     from evalgate.llm.replies import Tokens

@@ -9,9 +9,11 @@ from pydantic import Field
 
 from evalgate.core import limits
 from evalgate.core.errors import EvalgateError, Unavailable
+from evalgate.core.field_types import NotNegative, Positive, Text
 from evalgate.core.redaction import add_secret, public_url
-from evalgate.core.strict import NotNegative, Positive, Strict, Text, expand
+from evalgate.core.strict import Strict
 from evalgate.core.values import Json
+from evalgate.core.variables import expand
 from evalgate.llm.faults import fault_of
 from evalgate.llm.prices import Price
 from evalgate.system.clock import all_clocks_paused

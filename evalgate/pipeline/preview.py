@@ -11,8 +11,8 @@ from evalgate.config.load import load_suite
 from evalgate.config.suite import Suite
 from evalgate.core.errors import EvalgateError
 from evalgate.core.stats import add_dollars
-from evalgate.core.strict import expand
 from evalgate.core.values import as_text, count, listed, to_json
+from evalgate.core.variables import expand
 from evalgate.core.verdict import figure
 from evalgate.langsmith.source import read_as_target
 from evalgate.llm.chat import provider_of

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from evalgate.core.case import Case
 from evalgate.core.errors import CaseError
-from evalgate.core.strict import expand
+from evalgate.core.variables import expand
 from evalgate.llm.models import Scope
 from evalgate.llm.services import Services
 from evalgate.run.cleanroom import Cleanroom, variables_for

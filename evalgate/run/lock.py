@@ -14,8 +14,8 @@ from evalgate.config.schema import LockSettings, SuiteFile
 from evalgate.config.suite import Suite
 from evalgate.core.errors import CouldNotRun, EvalgateError, missing_extra
 from evalgate.core.redaction import add_url_secrets, public_url
-from evalgate.core.strict import expand
 from evalgate.core.values import digest
+from evalgate.core.variables import expand
 from evalgate.system.git import ask_git
 
 POLL_SECONDS = 0.2

@@ -13,7 +13,8 @@ from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema
 from evalgate.core import limits
 from evalgate.core.case import Case, Label
 from evalgate.core.errors import CaseError
-from evalgate.core.strict import Flag, NotNegative, Share, Strict, Text
+from evalgate.core.field_types import Flag, NotNegative, Share, Text
+from evalgate.core.strict import Strict
 from evalgate.core.trial import ScorerInfo, tidy
 from evalgate.core.values import Json, digest, is_blank
 from evalgate.llm.models import Scope

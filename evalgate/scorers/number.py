@@ -6,7 +6,7 @@ from decimal import Decimal
 from typing import ClassVar, Literal
 
 from evalgate.core.case import Case
-from evalgate.core.strict import NotNegative
+from evalgate.core.field_types import NotNegative
 from evalgate.core.values import as_text, clip
 from evalgate.scorers.base import Score, ScoreContext, Scorer, unreadable
 

@@ -10,7 +10,7 @@ from pydantic import Field
 
 from evalgate.core.case import Label, scorer_view
 from evalgate.core.errors import CaseError
-from evalgate.core.strict import Command, FunctionName
+from evalgate.core.field_types import Command, FunctionName
 from evalgate.core.values import Json, as_text, clip, to_json
 from evalgate.llm.services import Services
 from evalgate.scorers.base import Score, ScoreContext, Scorer, unreadable

@@ -10,8 +10,8 @@ from pydantic import AfterValidator, Field
 
 from evalgate.core.case import Case, Label
 from evalgate.core.errors import EvalgateError
+from evalgate.core.field_types import Text
 from evalgate.core.json_search import STRICT_JSON, compile_path, json_values, value_at
-from evalgate.core.strict import Text
 from evalgate.core.values import Json, as_text, clip, is_blank, same_json, to_json
 from evalgate.files.rows import read_document
 from evalgate.scorers.base import Score, ScoreContext, Scorer, search, unreadable

@@ -7,7 +7,7 @@ from collections import Counter
 from typing import ClassVar, Literal
 
 from evalgate.core.errors import CaseError
-from evalgate.core.strict import Flag
+from evalgate.core.field_types import Flag
 from evalgate.core.values import as_text
 from evalgate.scorers.base import Pattern, Score, ScoreContext, Scorer, search
 

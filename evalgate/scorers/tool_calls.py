@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, Field
 
 from evalgate.core.case import Case
-from evalgate.core.strict import Flag, Text
+from evalgate.core.field_types import Flag, Text
 from evalgate.core.tool_calls import calls_in, tool_call
 from evalgate.core.values import Json, clip, is_blank, listed, same_json, to_json
 from evalgate.scorers.base import Score, ScoreContext, Scorer, unreadable

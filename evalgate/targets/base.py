@@ -8,7 +8,8 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from evalgate.core.case import Answer, Case
-from evalgate.core.strict import Command, Flag, Strict, Text, key_error
+from evalgate.core.field_types import Command, Flag, Text
+from evalgate.core.strict import Strict, key_error
 from evalgate.llm.models import Scope
 from evalgate.llm.services import Services
 

@@ -4,7 +4,7 @@ from pydantic import Field
 
 from evalgate.core.case import Answer
 from evalgate.core.errors import EvalgateError, Unavailable
-from evalgate.core.strict import Command
+from evalgate.core.field_types import Command
 from evalgate.core.values import as_text
 from evalgate.llm.services import Services
 from evalgate.system.commands import run_command, with_script_from

@@ -9,10 +9,12 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from evalgate.core import limits
 from evalgate.core.case import Answer, Case
 from evalgate.core.errors import CaseError, EvalgateError, Unavailable
+from evalgate.core.field_types import Text
 from evalgate.core.json_search import compile_path, value_at
 from evalgate.core.redaction import public_url, redact
-from evalgate.core.strict import Strict, Text, expand
+from evalgate.core.strict import Strict
 from evalgate.core.values import Json, as_text, clip
+from evalgate.core.variables import expand
 from evalgate.llm.faults import retry_after
 from evalgate.llm.services import Services
 from evalgate.system.failures import failure

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from evalgate.core.case import Answer, Case
 from evalgate.core.errors import CaseError
-from evalgate.core.strict import Text
+from evalgate.core.field_types import Text
 from evalgate.core.values import Json, as_text, is_blank
 from evalgate.llm.chat import ModelName, chat_request, provider_of
 from evalgate.llm.faults import Rejected

@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import Field
 
 from evalgate.core.case import Answer, target_view
-from evalgate.core.strict import FunctionName
+from evalgate.core.field_types import FunctionName
 from evalgate.core.values import Json, as_text
 from evalgate.llm.services import Services
 from evalgate.system.failures import raised_failure

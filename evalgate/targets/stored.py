@@ -4,8 +4,8 @@ from pydantic import Field
 
 from evalgate.core.case import Answer, StoredAnswers
 from evalgate.core.errors import CaseError, Skipped
+from evalgate.core.field_types import Text
 from evalgate.core.spool import fetch
-from evalgate.core.strict import Text
 from evalgate.llm.services import Services
 from evalgate.system.failures import says_rate_limit
 from evalgate.targets.base import Attempt, Target, TargetSettings

@@ -8,8 +8,9 @@ from pydantic import BeforeValidator, Field, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
 from evalgate.core.errors import CaseError, Unjudged
+from evalgate.core.field_types import Command, FunctionName
 from evalgate.core.redaction import redact
-from evalgate.core.strict import Command, FunctionName, Strict
+from evalgate.core.strict import Strict
 from evalgate.core.values import Json, as_text
 from evalgate.llm.chat import ModelName, chat_request, provider_of
 from evalgate.llm.faults import Rejected

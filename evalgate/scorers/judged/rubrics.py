@@ -8,7 +8,8 @@ from typing import Annotated, ClassVar, Literal, Self
 from pydantic import Field, model_validator
 
 from evalgate.core.case import Case, Label
-from evalgate.core.strict import NotNegative, Strict, Text, key_error
+from evalgate.core.field_types import NotNegative, Text
+from evalgate.core.strict import Strict, key_error
 from evalgate.core.values import Json, is_blank
 from evalgate.llm.services import Services
 from evalgate.scorers.base import Score, ScoreContext, Scorer
