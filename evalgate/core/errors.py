@@ -36,6 +36,10 @@ class CaseError(Exception):
 class Unjudged(Exception):
     """A judge answered, but gave no verdict that can be used."""
 
+    def __init__(self, problem: str, *, quoted: str | None = None) -> None:
+        super().__init__(problem if quoted is None else f"{problem} in {quoted!r}")
+        self.problem = problem
+
 
 class Skipped(Exception):
     """The case could not be tried, for a reason that says nothing about its quality."""

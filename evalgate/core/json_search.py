@@ -1,5 +1,6 @@
 """Finds JSON in text, and values in JSON."""
 
+import contextlib
 import functools
 import json
 import re
@@ -13,7 +14,7 @@ if TYPE_CHECKING:
 
 MOST_FALSE_STARTS = 1000
 
-_OPENING = re.compile(r'\{\s*["}]|\[\s*[-\d"\[\]{tfn]')
+_OPENING = re.compile(r'(?P<json>\{\s*["}]|\[\s*[-\d"\[\]{tfn])')
 _DOTTED = re.compile(r"[\w$@ -]+(\.[\w$@ -]+)*")
 
 
@@ -24,17 +25,38 @@ def _reject(constant: str) -> Json:
 STRICT_JSON = json.JSONDecoder(parse_float=written_number, parse_constant=_reject)
 
 
-def _embedded(text: str) -> Iterator[Json]:
+class TooManyFalseStarts(ValueError):
+    """The rest of the text was not searched."""
+
+
+def scan(
+    text: str, landmarks: re.Pattern[str] = _OPENING, decoder: json.JSONDecoder = STRICT_JSON
+) -> Iterator[Json | re.Match[str]]:
+    """The JSON values in prose, each where the group `json` of `landmarks` matches.
+
+    Any other match is given as it is, unless it stands within a value.
+    """
     position = false_starts = 0
-    while false_starts < MOST_FALSE_STARTS and (opening := _OPENING.search(text, position)):
+    while found := landmarks.search(text, position):
+        if found["json"] is None:
+            position = found.end()
+            yield found
+            continue
         try:
-            value, position = STRICT_JSON.raw_decode(text, opening.start())
+            value, position = decoder.raw_decode(text, found.start())
         except (ValueError, RecursionError) as error:
             # Go on behind the broken part: a piece of a cut-off value is not the answer.
-            position = max(getattr(error, "pos", 0), opening.start() + 1)
+            position = max(getattr(error, "pos", 0), found.start() + 1)
             false_starts += 1
+            if false_starts >= MOST_FALSE_STARTS:
+                raise TooManyFalseStarts from None
         else:
             yield value
+
+
+def _embedded(text: str) -> Iterator[Json]:
+    with contextlib.suppress(TooManyFalseStarts):
+        yield from scan(text)
 
 
 def json_values(text: str) -> list[Json]:

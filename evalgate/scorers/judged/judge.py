@@ -82,11 +82,9 @@ class Judge(Strict):
             vote = vote_in(reply)
             if vote.out_of_range:
                 raise Unjudged(vote.out_of_range)
-        except Unjudged as problem:
+        except Unjudged as unusable:
             # The reply itself is not quoted: it could carry the graded text out of its fence.
-            reminder = ONCE_MORE.format(
-                problem=str(problem).partition(" in '")[0].partition(' in "')[0][:100]
-            )
+            reminder = ONCE_MORE.format(problem=unusable.problem[:100])
             reply = await self._ask(f"{prompt}\n\n{reminder}", question, context)
             vote = vote_in(reply)
         models.record(key, reply, scope)

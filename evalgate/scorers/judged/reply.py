@@ -9,12 +9,16 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from evalgate.core.errors import Unjudged
-from evalgate.core.json_search import MOST_FALSE_STARTS
+from evalgate.core.json_search import MOST_FALSE_STARTS, TooManyFalseStarts, scan
 from evalgate.core.values import Json, as_text, clip, is_number
 
 LONGEST_RATIONALE = 2000
 
-_NEXT = re.compile(r'\{\s*"|<(/?)(think|thinking|reasoning|scratchpad)>', re.IGNORECASE)
+_TAGS = "think|thinking|reasoning|scratchpad"
+_LANDMARKS = re.compile(
+    rf'(?P<json>\{{\s*")|<(?P<tag>{_TAGS})>.*?(?:</(?P=tag)>|\Z)|(?P<stray_end></(?:{_TAGS})>)',
+    re.IGNORECASE | re.DOTALL,
+)
 _SCORES = re.compile(r'"scores"\s*:\s*(\{[^{}]*\})')
 _TWICE = object()
 
@@ -39,24 +43,15 @@ _DECODER = json.JSONDecoder(object_pairs_hook=_marking_doubles, strict=False)
 def _verdicts_in(text: str, graded: str) -> list[dict[str, Json]]:
     """Objects with `scores`, outside reasoning blocks. Tags within a JSON string are no tags."""
     verdicts: list[dict[str, Json]] = []
-    position = false_starts = 0
-    while found := _NEXT.search(text, position):
-        position = found.end()
-        if found[1]:  # Some servers drop the opening tag. But this one may be a quotation.
-            verdicts = verdicts if found[0].lower() in graded.lower() else []
-        elif found[2]:
-            end = re.compile(f"</{found[2]}>", re.IGNORECASE).search(text, position)
-            position = end.end() if end else len(text)
-        else:
-            try:
-                value, position = _DECODER.raw_decode(text, found.start())
-            except (ValueError, RecursionError):
-                false_starts += 1
-                if false_starts > MOST_FALSE_STARTS:
-                    return []
-                continue
-            if "scores" in value:
-                verdicts.append(value)
+    try:
+        for found in scan(text, _LANDMARKS, _DECODER):
+            if isinstance(found, dict):
+                verdicts += [found] if "scores" in found else []
+            # Some servers drop the opening tag. But this one may be a quotation.
+            elif found["stray_end"] and found[0].lower() not in graded.lower():
+                verdicts = []
+    except TooManyFalseStarts:
+        return []
     return verdicts
 
 
@@ -97,9 +92,9 @@ def read_vote(reply: str, criteria: Iterable[str], scale: int, graded: str = "")
     """Raises Unjudged, with the cause. `graded` is the output under review."""
     verdicts = _verdicts_in(reply, graded)
     if not verdicts:
-        raise Unjudged(
-            f"no verdict in {clip(reply.strip(), 120)!r}" if reply.strip() else "the reply was empty"
-        )
+        if not reply.strip():
+            raise Unjudged("the reply was empty")
+        raise Unjudged("no verdict", quoted=clip(reply.strip(), 120))
     names = list(criteria)
     gradings = [{name: _grade(verdict["scores"], name) for name in names} for verdict in verdicts]
     if any(grading != gradings[0] for grading in gradings):

@@ -36,6 +36,7 @@ def test_a_verdict_is_found(reply):
         '{"scores": {"q": 1, "q": 5}}',
         "I cannot help with that.",
         verdict(3)[:-12],
+        '{"draft": ' + verdict(3),
         f"{verdict(1)} or {verdict(5)}",
         f"<think>{verdict(5)}",
         "",
