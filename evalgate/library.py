@@ -1,6 +1,7 @@
 """evalgate as plain functions, for a test or a notebook."""
 
 import asyncio
+import contextvars
 import json
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -22,7 +23,7 @@ from evalgate.core.baseline import Baseline, NoBaseline
 from evalgate.core.case import Case
 from evalgate.core.errors import EvalgateError, UnfitBaseline
 from evalgate.core.outcome import Outcome, Trigger
-from evalgate.core.redaction import add_named_secrets
+from evalgate.core.redaction import keeping_secrets
 from evalgate.core.report import Report
 from evalgate.core.rules import Rules
 from evalgate.core.stats import RunStats
@@ -97,6 +98,7 @@ def _target(given: Entry) -> TargetSettings:
     return target
 
 
+@keeping_secrets()
 def run_eval(
     cases: FilePath | Iterable[Case | Mapping[str, Any]],
     target: Entry,
@@ -115,7 +117,6 @@ def run_eval(
     mapping as in eval.yml. `settings` takes further keys of eval.yml, such as `repeats`, `timeout` and
     `judge`. Nothing is written unless `out` names a folder, or `cache` is set.
     """
-    add_named_secrets(os.environ)
     given = {"cache": "off", "threshold": threshold, "concurrency": concurrency, "retries": retries}
     root, checked = Path.cwd(), validate(TypeAdapter(RunSettings), given | settings, _in_run_eval)
     for key in checked.model_fields_set & {"baseline", "corrections"}:
@@ -135,7 +136,7 @@ def run_eval(
         results = asyncio.run(run.to_the_end())
     else:  # A notebook's own loop is busy with this very call.
         with ThreadPoolExecutor(1) as thread:
-            results = thread.submit(asyncio.run, run.to_the_end()).result()
+            results = thread.submit(contextvars.copy_context().run, asyncio.run, run.to_the_end()).result()
     report = results.report()
     if out is not None:
         stats, baseline, trigger = results.stats(), NoBaseline(), Trigger()
@@ -144,6 +145,7 @@ def run_eval(
     return report
 
 
+@keeping_secrets()
 def gate(
     report: Report | FilePath,
     *,

@@ -54,3 +54,16 @@ def test_a_mistake_raises(options):
 def test_what_is_no_case_raises(case):
     with pytest.raises(EvalgateError, match=r"cases\[0\]"):
         run_eval([case], double, EXACT)
+
+
+def test_the_secrets_of_one_call_are_not_those_of_the_next(monkeypatch):
+    def output():
+        return run_eval(CASES[:1], lambda text: "a-long-secret-4711", EXACT).results[0].output
+
+    async def notebook():
+        return output()
+
+    monkeypatch.setenv("SERVICE_TOKEN", "a-long-secret-4711")
+    assert output() == asyncio.run(notebook()) == "[redacted]"
+    monkeypatch.delenv("SERVICE_TOKEN")
+    assert output() == "a-long-secret-4711"

@@ -1,8 +1,11 @@
 """Keeps secrets and broken Unicode out of everything that evalgate stores or prints."""
 
+import contextlib
 import math
+import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextvars import ContextVar
 from urllib.parse import quote, unquote
 
 from evalgate.core.values import Json, as_text, to_json
@@ -25,15 +28,28 @@ _KEY_SHAPES = {
 }
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
-# Process-wide, because a secret learnt anywhere must be masked everywhere. Longest first.
-_secrets: list[str] = []
+# Those of the run in progress, longest first. Its tasks share the list, since a secret that is learnt
+# anywhere must be masked everywhere.
+_secrets: ContextVar[list[str]] = ContextVar("secrets")
+
+
+@contextlib.contextmanager
+def keeping_secrets(known: list[str] | None = None) -> Iterator[None]:
+    """Masks the environment's secrets, and any that are added, until the block ends."""
+    token = _secrets.set([] if known is None else known)
+    try:
+        if not known:
+            add_named_secrets(os.environ)
+        yield
+    finally:
+        _secrets.reset(token)
 
 
 def add_secret(value: str) -> None:
-    value = value.strip()
-    if len(value) >= SHORTEST_SECRET and value.lower() not in _STAND_INS:
+    value, secrets = value.strip(), _secrets.get()
+    if len(value) >= SHORTEST_SECRET and value.lower() not in _STAND_INS and value not in secrets:
         spellings = {value, quote(value, safe=""), unquote(value), to_json(value)[1:-1]}
-        _secrets[:] = sorted({*_secrets, *spellings}, key=lambda secret: (-len(secret), secret))
+        secrets[:] = sorted({*secrets, *spellings}, key=lambda secret: (-len(secret), secret))
 
 
 def add_url_secrets(url: str) -> None:
@@ -64,7 +80,7 @@ def whole_unicode(text: str) -> str:
 
 def redact(text: str) -> str:
     if len(text) >= SHORTEST_SECRET:
-        for secret in _secrets:
+        for secret in _secrets.get(()):
             text = text.replace(secret, MASK)
         for prefix, shape in _KEY_SHAPES.items():
             if prefix in text:

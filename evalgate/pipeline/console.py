@@ -1,7 +1,6 @@
 """All that a program prints: results on standard output, progress and errors on standard error."""
 
 import contextlib
-import gc
 import json
 import os
 import signal
@@ -13,7 +12,7 @@ from typing import TYPE_CHECKING, NoReturn
 
 from evalgate.core.errors import EvalgateError, Interrupted
 from evalgate.core.progress import Watcher
-from evalgate.core.redaction import add_named_secrets, redact_json
+from evalgate.core.redaction import keeping_secrets, redact_json
 from evalgate.core.values import Json
 from evalgate.files.text import shown
 from evalgate.render.escaping import for_log
@@ -116,17 +115,13 @@ def _interrupt(number: int, _frame: object) -> NoReturn:
 @contextlib.contextmanager
 def as_program() -> Iterator[None]:
     """Turns whatever goes wrong within into a message and an exit code."""
-    add_named_secrets(os.environ)
     signal.signal(signal.SIGTERM, _interrupt)
-    # A run keeps nearly all that it allocates, so frequent collections would find nothing.
-    gc.set_threshold(100_000, 50, 100)
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]
-    try:
-        yield
-    except (Exception, KeyboardInterrupt) as error:
-        failure = as_failure(error)
-        tell(str(failure) if isinstance(failure, Interrupted) else f"Error: {failure}")
-        sys.exit(failure.exit_code)
-    finally:
-        gc.freeze()  # Spares the interpreter a last walk over everything.
+    with keeping_secrets():
+        try:
+            yield
+        except (Exception, KeyboardInterrupt) as error:
+            failure = as_failure(error)
+            tell(str(failure) if isinstance(failure, Interrupted) else f"Error: {failure}")
+            sys.exit(failure.exit_code)

@@ -11,7 +11,7 @@ from typing import Any
 
 from evalgate.config.suite import Suite
 from evalgate.core.errors import EvalgateError, missing_extra
-from evalgate.core.redaction import add_named_secrets
+from evalgate.core.redaction import keeping_secrets
 from evalgate.core.stats import Usage
 from evalgate.core.trial import Trial
 from evalgate.llm.recordings import Recordings
@@ -29,21 +29,22 @@ class _RemoteRunner:
 
     def __init__(self, suite: Suite, recordings: Recordings, share: float, variables: dict[str, str]) -> None:
         os.environ.update(variables)
-        add_named_secrets(os.environ)
+        self._secrets: list[str] = []  # Each remote call starts in a context of its own.
         self._runner = TrialRunner(suite, recordings, share)
         self._stack = contextlib.AsyncExitStack()
         self._opening: asyncio.Future[TrialRunner] | None = None
 
     async def perform(self, trial_id: TrialId | None) -> tuple[Trial, Usage] | EvalgateError | None:
         """An error is returned, since Ray would wrap a raised one in its traceback."""
-        self._opening = self._opening or asyncio.ensure_future(
-            self._stack.enter_async_context(self._runner.opened())
-        )
-        try:
-            await self._opening
-            return await self._runner.perform(trial_id) if trial_id else None
-        except EvalgateError as error:
-            return error
+        with keeping_secrets(self._secrets):
+            self._opening = self._opening or asyncio.ensure_future(
+                self._stack.enter_async_context(self._runner.opened())
+            )
+            try:
+                await self._opening
+                return await self._runner.perform(trial_id) if trial_id else None
+            except EvalgateError as error:
+                return error
 
     async def close(self) -> None:
         await self._stack.aclose()
