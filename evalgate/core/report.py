@@ -12,6 +12,7 @@ from evalgate.core.trial import Grade, ScorerInfo, Scorers, Trial, at_least, gra
 from evalgate.core.values import Json
 
 Status: TypeAlias = Literal["passed", "failed", "error", "skipped"]
+StopCause: TypeAlias = Literal["budget", "interrupt", "lock"]
 
 
 def trial_status(trial: Trial, graded: Grade | None) -> Status:
@@ -132,7 +133,8 @@ class Report:
     corpus_commit: str | None = None
     filtered: bool = False
     shard: Shard | None = None
-    stopped: str | None = None  # Why the run ended early.
+    stopped: str | None = None  # Why the run ended early, in words.
+    stopped_by: StopCause | None = None
 
     @property
     def complete(self) -> bool:

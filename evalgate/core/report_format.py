@@ -9,7 +9,7 @@ from pydantic import Field, TypeAdapter
 from typing_extensions import TypedDict
 
 from evalgate.core.field_types import Share, SuiteName
-from evalgate.core.report import Report, Result, Settings, Shard, trial_status
+from evalgate.core.report import Report, Result, Settings, Shard, StopCause, trial_status
 from evalgate.core.rules import Rules
 from evalgate.core.spool import park
 from evalgate.core.strict import STORED
@@ -54,6 +54,7 @@ class _StoredReport(TypedDict):
     filtered: bool
     shard: Shard | None
     stopped: str | None
+    stopped_by: NotRequired[StopCause | None]
     results: list[_StoredResult]
 
 
@@ -129,6 +130,7 @@ def dump(report: Report) -> Iterator[str]:
         "filtered": report.filtered,
         "shard": report.shard and asdict(report.shard),
         "stopped": report.stopped,
+        "stopped_by": report.stopped_by,
     }
     yield json.dumps(head, ensure_ascii=False, indent=2).removesuffix("\n}") + ',\n  "results": ['
     for index, result in enumerate(report.results):
@@ -166,6 +168,11 @@ def _load_result(stored: _StoredResult, report: _StoredReport) -> Result:
     )
 
 
+def _cause_in_words(stopped: str | None) -> StopCause | None:
+    """For a report from before `stopped_by`."""
+    return "budget" if stopped and stopped.startswith("the budget") else None
+
+
 def load(data: Json) -> Report:
     """Raises ValueError for anything that is not a whole report."""
     stored = TypeAdapter(_StoredReport).validate_python(data)
@@ -184,4 +191,5 @@ def load(data: Json) -> Report:
         filtered=stored["filtered"],
         shard=stored["shard"],
         stopped=stored["stopped"] or (None if explained else "marked as incomplete"),
+        stopped_by=stored.get("stopped_by", _cause_in_words(stored["stopped"])),
     )

@@ -32,27 +32,49 @@ def figure(value: float | None, unit: Unit = "score", beside: float | None = Non
 
 
 @dataclass(frozen=True)
-class Check:
-    """One rule, applied. For a regression, `actual` is the fall from `before` to `after`."""
+class Rule:
+    """A kind of check: its key under `gate`, and how it is shown."""
 
-    rule: str
+    key: str
+    headline: str = ""  # For a run that breaks it.
+    rank: int = 9  # Of several broken rules, the lowest gives the headline.
+    label: str = ""  # A rule without one is no row of the table.
+    unit: Unit = "score"
+    bound: Literal["floor", "ceiling", "fall"] = "ceiling"
+    can_be_accepted: bool = False
+
+
+@dataclass(frozen=True)
+class Check:
+    """One rule, applied. For a fall, `actual` is that from `before` to `after`."""
+
+    rule: Rule
     state: State
     message: str = ""
-    label: str = ""  # Checks without one are no row of the table.
-    unit: Unit = "score"
     actual: float | None = None
     limit: float | None = None
     before: float | None = None
     after: float | None = None
-    subject: str = ""  # The tag or scorer, for a slice.
+    section: Literal["tags", "scorers"] | None = None  # For a slice, where its limits stand.
+    subject: str = ""  # For a slice, the tag or scorer.
 
     @property
-    def is_regression(self) -> bool:
-        return self.rule.endswith("max_regression")
+    def name(self) -> str:
+        return f"{self.section}.{self.subject}.{self.rule.key}" if self.section else self.rule.key
 
     @property
     def blocks(self) -> bool:
         return self.state in ("broken", "undecided")
+
+    @property
+    def warns(self) -> bool:
+        return self.state in ("warned", "noise")
+
+    def __str__(self) -> str:
+        return f"{self.name}: {self.message}"
+
+
+COMPLETE = Rule("complete")
 
 
 class Reason(str):
@@ -65,8 +87,8 @@ class Reason(str):
 
     @classmethod
     def of(cls, check: Check) -> Self:
-        reason = cls(f"{check.rule}: {check.message}")
-        reason.rule, reason.message = check.rule, check.message
+        reason = cls(check)
+        reason.rule, reason.message = check.name, check.message
         reason.actual, reason.limit = check.actual, check.limit
         return reason
 
@@ -125,7 +147,8 @@ class Verdict:
 
     @property
     def warnings(self) -> list[str]:
-        return [*self.notes, *(f"The suite was weakened: {weakening}." for weakening in self.weakened)]
+        weakenings = (f"The suite was weakened: {weakening}." for weakening in self.weakened)
+        return [*dict.fromkeys(str(check) for check in self.checks if check.warns), *self.notes, *weakenings]
 
     @property
     def ok(self) -> bool:

@@ -10,10 +10,17 @@ from evalgate.core.report import Report
 from evalgate.core.stats import RunStats
 from evalgate.core.trial import at_least
 from evalgate.core.values import clip, count, listed
-from evalgate.core.verdict import ACCEPT_LABEL, Check, State, Unit, Verdict, figure
+from evalgate.core.verdict import ACCEPT_LABEL, COMPLETE, Check, Rule, State, Verdict, figure
 from evalgate.gating.limits import Findings
 from evalgate.gating.pairing import Pairing
 from evalgate.gating.weakening import weakenings
+
+PROTECT = Rule("protect", "the suite was weakened", 3, can_be_accepted=True)
+MISSING_BASELINE = Rule("missing_baseline", "there is no baseline", 4)
+MAX_COST = Rule("max_cost", "it costs too much", 5, "Cost per trial", "dollars")
+MAX_LATENCY = Rule("max_latency_p95", "it is too slow", 6, "Latency (p95)", "seconds")
+MAX_SKIPPED = Rule("max_skipped", label="Skipped", unit="share")
+BUDGET = Rule("budget")
 
 
 class Gate:
@@ -29,19 +36,18 @@ class Gate:
     def in_doubt(self) -> bool:
         """Whether another trial of every case could change a rule's result."""
         doubts = self._findings.doubts
-        return any(not (self._trigger.accepted and rule.endswith("max_regression")) for rule in doubts)
+        return any(not (self._trigger.accepted and rule.can_be_accepted) for rule in doubts)
 
     def verdict(self) -> Verdict:
         pairing, findings, weakened = self._pairing, self._findings, []
         if pairing and isinstance(self._baseline, Baseline):
             weakened = weakenings(self._baseline.report, self._report, self._rules, pairing)
-        checks = [self._excused(check) if check.is_regression else check for check in findings.checks]
+        checks = [self._excused(check) if check.rule.can_be_accepted else check for check in findings.checks]
         checks += [*self._ceilings(), *self._completeness(), *self._protection(weakened)]
         checks += self._missing_baseline(checks)
         warnings = [
-            *(f"{check.rule}: {check.message}" for check in checks if check.state in ("warned", "noise")),
             *(
-                f"{check.rule} was not checked: {check.message}"
+                f"{check.name} was not checked: {check.message}"
                 for check in checks
                 if check.state == "unchecked" and pairing and pairing.pairs
             ),
@@ -65,21 +71,11 @@ class Gate:
         if rules.max_cost is not None:
             why = f"no price is known for {listed(stats.unpriced_models)}. Give it under `providers`"
             why = why if stats.unpriced_models else "run.json is missing"
-            yield _ceiling(
-                "max_cost",
-                "Cost per trial",
-                "dollars",
-                rules.max_cost,
-                stats.cost_per_trial,
-                old.cost_per_trial,
-                why,
-            )
+            yield _ceiling(MAX_COST, rules.max_cost, stats.cost_per_trial, old.cost_per_trial, why)
         if rules.max_latency_p95 is not None:
             why = "recorded outputs have none, and a report has it only beside its run.json"
             limit = rules.max_latency_p95
-            yield _ceiling(
-                "max_latency_p95", "Latency (p95)", "seconds", limit, stats.latency_p95, old.latency_p95, why
-            )
+            yield _ceiling(MAX_LATENCY, limit, stats.latency_p95, old.latency_p95, why)
 
     def _completeness(self) -> Iterator[Check]:
         report, limit = self._report, self._rules.max_skipped
@@ -87,9 +83,9 @@ class Gate:
             message = (
                 "A shard's baseline look-up failed, so it could not score the baseline again. Run it again."
             )
-            yield self._excused(Check("missing_baseline", "undecided", message))
+            yield self._excused(Check(MISSING_BASELINE, "undecided", message))
         if report.stopped:
-            rule = "budget" if "budget" in report.stopped else "complete"
+            rule = BUDGET if report.stopped_by == "budget" else COMPLETE
             yield Check(rule, "undecided", f"The run ended early: {report.stopped}.")
         elif not at_least(limit * report.total, report.skipped):
             causes = Counter(result.error for result in report.results if result.status == "skipped")
@@ -99,16 +95,16 @@ class Gate:
                 f"the limit is {figure(limit, 'share')}.{cause}"
             )
             share = report.skipped / max(1, report.total)
-            yield Check("max_skipped", "undecided", message, "Skipped", "share", share, limit, after=share)
+            yield Check(MAX_SKIPPED, "undecided", message, share, limit, after=share)
         elif not any(grade for result in report.results for grade in result.grades):
             cause = next((clip(result.error or "", 300) for result in report.results), "")
-            yield Check("complete", "undecided", f"No case got a score. {cause}")
+            yield Check(COMPLETE, "undecided", f"No case got a score. {cause}")
 
     def _protection(self, weakened: list[str]) -> Iterator[Check]:
         if weakened and isinstance(self._baseline, Baseline) and self._baseline.report.settings.gate.protect:
             how = f"add the label {ACCEPT_LABEL}" if self._trigger.kind == "pull_request" else "pass --accept"
             message = f"The change weakens a protected suite: {listed(weakened, 3)}. If that is meant, {how}."
-            yield self._excused(Check("protect", "broken", message))
+            yield self._excused(Check(PROTECT, "broken", message))
 
     def _missing_baseline(self, checks: list[Check]) -> Iterator[Check]:
         rules, baseline = self._rules, self._baseline
@@ -126,7 +122,7 @@ class Gate:
             state = "broken"
         elif self._trigger.kind == "pull_request" and all(check.state == "unchecked" for check in checks):
             state, message = "undecided", f"No rule could be checked. {message}"
-        check = Check("missing_baseline", state, message)
+        check = Check(MISSING_BASELINE, state, message)
         # An accepted rewrite of the whole suite has a baseline, but nothing in common with it.
         is_excusable = isinstance(baseline, Baseline) or self._trigger.kind == "push"
         yield self._excused(check) if is_excusable else check
@@ -176,11 +172,9 @@ class Gate:
             yield "The baseline's scores were recomputed with today's scorers, weights and threshold."
 
 
-def _ceiling(
-    rule: str, label: str, unit: Unit, limit: float, actual: float | None, before: float | None, why: str
-) -> Check:
+def _ceiling(rule: Rule, limit: float, actual: float | None, before: float | None, why: str) -> Check:
     state: State = "held"
-    message = ""
+    label, unit, message = rule.label, rule.unit, ""
     if actual is None:
         state, message = "undecided", f"{label} is unknown: {why}."
     elif not at_least(limit, actual):
@@ -188,4 +182,4 @@ def _ceiling(
         message = (
             f"{label} is {figure(actual, unit, limit)}, over the limit of {figure(limit, unit, actual)}."
         )
-    return Check(rule, state, message, label, unit, actual, limit, before, actual)
+    return Check(rule, state, message, actual, limit, before, actual)

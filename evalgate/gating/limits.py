@@ -3,17 +3,24 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Literal
 
 from evalgate.core.report import Report, Result
 from evalgate.core.rules import EACH, Limits, Rules, SliceLimits
 from evalgate.core.trial import Grade, at_least, mean
-from evalgate.core.verdict import Check, Noise, State, Unit, figure
+from evalgate.core.verdict import Check, Noise, Rule, State, figure
 from evalgate.gating.pairing import Measure, Pair, Pairing, sample, score_of
 from evalgate.gating.statistics import POWER, Estimate, critical_value, estimate_fall, estimate_level
 
 # In standard errors: how clear a result must be to end the run before max_repeats.
 CLEAR_PASS, CLEAR_FAIL = 1.0, 2.0
 UNDECIDED = "Skipped or unjudged cases decide it"
+
+MAX_REGRESSION = Rule(
+    "max_regression", "quality regressed", 1, "Mean score change", bound="fall", can_be_accepted=True
+)
+MIN_PASS_RATE = Rule("min_pass_rate", "quality is below the bar", 2, "Pass rate", "share", "floor")
+MIN_MEAN_SCORE = Rule("min_mean_score", "quality is below the bar", 2, "Mean score", bound="floor")
 
 
 def _passed(grade: Grade) -> float:
@@ -22,7 +29,7 @@ def _passed(grade: Grade) -> float:
 
 @dataclass
 class Slice:
-    prefix: str  # Of its rules' names, such as "tags.refunds.".
+    section: Literal["tags", "scorers"] | None
     subject: str
     limits: Limits
     results: Sequence[Result]
@@ -51,7 +58,7 @@ def _scorer_slice(name: str, limits: Limits, report: Report, pairs: Sequence[Pai
     results = [result for result in report.results if name in result.scorers]
     bar = next((result.scorers[name].required for result in results), None) or report.settings.threshold
     return Slice(
-        f"scorers.{name}.",
+        "scorers",
         name,
         limits,
         results,
@@ -69,34 +76,34 @@ def _slices(report: Report, rules: Rules, pairs: Sequence[Pair]) -> Iterator[Sli
     for tag, results in report.tagged.items() if rules.tags else ():
         if tag in rules.tags or EACH in rules.tags:
             own = [by_id[result.id] for result in results if result.id in by_id]
-            yield Slice(f"tags.{tag}.", tag, rules.for_slice("tags", tag), results, own)
+            yield Slice("tags", tag, rules.for_slice("tags", tag), results, own)
 
 
 @dataclass
 class Findings:
-    """Every limit, checked. `doubts` names the rules that another trial could settle."""
+    """Every limit, checked. `doubts` holds the rules that another trial could settle."""
 
     report: Report
     rules: Rules
     pairing: Pairing | None
     checks: list[Check] = field(default_factory=list)
-    doubts: list[str] = field(default_factory=list)
+    doubts: list[Rule] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         report, rules, pairs = self.report, self.rules, self.pairing.pairs if self.pairing else []
         self._is_sequential = report.settings.max_repeats > report.settings.repeats
         self._trials = min((len(result.trials) for result in report.results), default=0)
         limits = Limits(min_pass_rate=1.0) if rules.every_case_must_pass else rules
-        self._whole = Slice("", "", limits, report.results, pairs)
+        self._whole = Slice(None, "", limits, report.results, pairs)
         slices = list(_slices(report, rules, pairs))
         self._blocking_slices = sum(not each.only_warns for each in slices)
         for each in [self._whole, *slices]:
             if each.limits.max_regression is not None:
                 self._add(each, *self._regression(each, each.limits.max_regression))
             if each.limits.min_pass_rate is not None:
-                self._add(each, *self._floor(each, "min_pass_rate", each.limits.min_pass_rate))
+                self._add(each, *self._floor(each, MIN_PASS_RATE, each.passed, each.limits.min_pass_rate))
             if each.limits.min_mean_score is not None:
-                self._add(each, *self._floor(each, "min_mean_score", each.limits.min_mean_score))
+                self._add(each, *self._floor(each, MIN_MEAN_SCORE, each.score, each.limits.min_mean_score))
 
     @cached_property
     def fall(self) -> Estimate:
@@ -117,7 +124,7 @@ class Findings:
     def _add(self, part: Slice, check: Check, in_doubt: bool) -> None:
         if part.only_warns and check.blocks:
             check = replace(check, state="warned")
-        self.checks.append(replace(check, subject=part.subject))
+        self.checks.append(replace(check, section=part.section, subject=part.subject))
         if in_doubt and not part.only_warns:
             self.doubts.append(check.rule)
 
@@ -130,9 +137,9 @@ class Findings:
         return self._trials < 2 or not excess > clear_fail
 
     def _regression(self, part: Slice, limit: float) -> tuple[Check, bool]:
-        rule, label = f"{part.prefix}max_regression", "Mean score change"
+        rule = MAX_REGRESSION
         if not part.pairs:
-            return Check(rule, "unchecked", "It shares no case with the baseline.", label, limit=limit), False
+            return Check(rule, "unchecked", "It shares no case with the baseline.", limit=limit), False
         estimate = self.fall if part is self._whole else part.fall(part.score)
         error, critical = estimate.standard_error, critical_value()
         if part is not self._whole:
@@ -155,12 +162,10 @@ class Findings:
         before, after = (mean(side) for side in zip(*both, strict=True)) if both else (None, None)
         clear_fail = max(CLEAR_FAIL, critical) * error
         in_doubt = fall is not None and self._in_doubt(part, fall - limit, estimate, clear_fail)
-        return Check(rule, state, message, label, "score", fall, limit, before, after), in_doubt
+        return Check(rule, state, message, fall, limit, before, after), in_doubt
 
-    def _floor(self, part: Slice, key: str, limit: float) -> tuple[Check, bool]:
-        is_rate = key == "min_pass_rate"
-        unit: Unit = "share" if is_rate else "score"
-        measure, label = (part.passed, "Pass rate") if is_rate else (part.score, "Mean score")
+    def _floor(self, part: Slice, rule: Rule, measure: Measure, limit: float) -> tuple[Check, bool]:
+        label, unit = rule.label, rule.unit
         estimate = part.level(measure)
         error, allowance = estimate.standard_error, 0.0
         if part is not self._whole and self._is_sequential:
@@ -190,9 +195,7 @@ class Findings:
         clear_fail = CLEAR_FAIL * error + allowance
         in_doubt = value is not None and self._in_doubt(part, limit - value, estimate, clear_fail)
         before = _reported([pair.old for pair in part.pairs], measure)
-        return Check(
-            f"{part.prefix}{key}", state, message, label, unit, actual, limit, before, actual
-        ), in_doubt
+        return Check(rule, state, message, actual, limit, before, actual), in_doubt
 
 
 def _reported(results: Sequence[Result], measure: Measure) -> float | None:

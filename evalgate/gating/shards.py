@@ -42,8 +42,8 @@ def merge_reports(reports: Sequence[Report]) -> Report:
     }
     if len({result.id for result in placed.values()}) != sum(len(shard.positions) for shard in shards):
         raise EvalgateError("The shards overlap, or lack some of their cases. Run them all again.")
-    stopped = next((report.stopped for report in reports if report.stopped), None)
-    return replace(first, results=[placed[at] for at in sorted(placed)], shard=None, stopped=stopped)
+    stopped = next((report for report in reports if report.stopped), first)
+    return replace(stopped, results=[placed[at] for at in sorted(placed)], shard=None)
 
 
 def merge_stats(every: Sequence[RunStats]) -> RunStats:

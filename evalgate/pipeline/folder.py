@@ -19,7 +19,7 @@ from evalgate.core.report import Report
 from evalgate.core.spool import fetch, park
 from evalgate.core.stats import RunStats
 from evalgate.core.values import Json, clip
-from evalgate.core.verdict import Check, Verdict
+from evalgate.core.verdict import COMPLETE, Check, Verdict
 from evalgate.files.text import make_ignored_folder, read_text, shown, write_whole
 from evalgate.llm.recordings import dump_recordings, read_recordings
 from evalgate.render import case_files, markdown
@@ -149,7 +149,7 @@ class OutputFolder:
             (self.path / ".probe").unlink(missing_ok=True)
 
     def write_inconclusive(self, suite: str, error: CouldNotRun) -> None:
-        verdict = Verdict([Check("complete", "undecided", redact(str(error)))], [])
+        verdict = Verdict([Check(COMPLETE, "undecided", redact(str(error)))], [])
         with self._writing():
             write_whole(self.path / VERDICT, _json_text(verdict.as_json()))
             write_whole(self.path / SUMMARY, [markdown.failure(suite, str(error), inconclusive=True)])

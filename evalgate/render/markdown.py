@@ -45,7 +45,7 @@ def summary(outcome: Outcome) -> str:
     failing = [r for r in report.results if r.status in ("failed", "error") and r.id not in fallen_ids]
     failing.sort(key=lambda result: (result.status != "error", result.score))
     regressed = [change for change in fallen if not change.flickers]
-    in_the_table = {f"{check.rule}: {check.message}" for check in verdict.checks if check.label}
+    beside_the_table = [str(check) for check in verdict.checks if check.warns and not check.rule.label]
     context = {
         "words": wording,
         "outcome": outcome,
@@ -57,9 +57,12 @@ def summary(outcome: Outcome) -> str:
             check.message
             for check in verdict.checks
             if check.state == "undecided"
-            or (check.state == "broken" and (not check.label or report.settings.gate.every_case_must_pass))
+            or (
+                check.state == "broken"
+                and (not check.rule.label or report.settings.gate.every_case_must_pass)
+            )
         ],
-        "notes": [note for note in verdict.notes if note not in in_the_table],
+        "notes": [*beside_the_table, *verdict.notes],
         "trend": [each.mean_score for each in wording.trend(outcome)],
         "regressed": regressed,
         "flickering": [change for change in fallen if change.flickers],

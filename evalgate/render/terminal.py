@@ -50,10 +50,11 @@ def _closing_lines(outcome: Outcome) -> Iterator[str]:
     report, verdict = outcome.report, outcome.verdict
     figures = f"pass rate {figure(report.pass_rate, 'share')}, mean score {figure(report.mean_score)}"
     if verdict is not None:
-        beside = {check.rule: check.limit for check in verdict.checks}
+        floors = (check for check in verdict.checks if check.rule.bound == "floor" and not check.section)
+        beside = {check.rule.unit: check.limit for check in floors}
         figures = (
-            f"pass rate {figure(report.pass_rate, 'share', beside.get('min_pass_rate'))}, "
-            f"mean score {figure(report.mean_score, beside=beside.get('min_mean_score'))}"
+            f"pass rate {figure(report.pass_rate, 'share', beside.get('share'))}, "
+            f"mean score {figure(report.mean_score, beside=beside.get('score'))}"
         )
     yield "; ".join(filter(None, [wording.tally(outcome), figures, wording.spending(outcome)]))
     if verdict is None:

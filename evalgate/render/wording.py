@@ -21,15 +21,6 @@ _STATE_NOTES = {
     "accepted": "accepted",
     "unchecked": "no baseline",
 }
-_FAILURES = {
-    "max_regression": "quality regressed",
-    "min_pass_rate": "quality is below the bar",
-    "min_mean_score": "quality is below the bar",
-    "protect": "the suite was weakened",
-    "missing_baseline": "there is no baseline",
-    "max_cost": "it costs too much",
-    "max_latency_p95": "it is too slow",
-}
 _INTERVAL = 1.96
 MOST_RERUN_IDS = 10
 
@@ -37,9 +28,8 @@ MOST_RERUN_IDS = 10
 def headline(verdict: Verdict) -> str:
     if verdict.verdict == "inconclusive":
         return "inconclusive"
-    broken = {check.rule.rpartition(".")[2] for check in verdict.checks if check.state == "broken"}
-    if broken:
-        return next(words for rule, words in _FAILURES.items() if rule in broken)
+    if broken := [check.rule for check in verdict.checks if check.state == "broken"]:
+        return min(broken, key=lambda rule: rule.rank).headline
     if verdict.accepted:
         return "passed, with the change accepted"
     is_clean = all(check.state != "warned" for check in verdict.checks)
@@ -73,19 +63,19 @@ def signed(change: float, beside: float | None = None) -> str:
 
 def _row(check: Check) -> Row:
     notes = [_STATE_NOTES[check.state]] if check.state in _STATE_NOTES else []
-    limit = figure(check.limit, check.unit, check.actual)
-    if check.is_regression:
+    limit = figure(check.limit, check.rule.unit, check.actual)
+    if check.rule.bound == "fall":
         limit, after = f"−{limit}", figure(check.after)
         if check.actual:
             size = figure(abs(check.actual), beside=check.limit if check.actual > 0 else None)
             notes.insert(0, f"{'fell' if check.actual > 0 else 'rose'} by {size}")
     else:
-        limit = f"{'≥' if '.min_' in f'.{check.rule}' else '≤'} {limit}"
-        after = figure(check.after, check.unit, check.limit)
+        limit = f"{'≥' if check.rule.bound == 'floor' else '≤'} {limit}"
+        after = figure(check.after, check.rule.unit, check.limit)
     return Row(
-        check.label,
+        check.rule.label,
         check.subject,
-        figure(check.before, check.unit),
+        figure(check.before, check.rule.unit),
         after,
         limit,
         check.state,
@@ -98,7 +88,7 @@ def rows(verdict: Verdict) -> list[Row]:
     shown = [
         check
         for check in verdict.checks
-        if check.label and not (check.subject and check.state in ("held", "unchecked"))
+        if check.rule.label and not (check.subject and check.state in ("held", "unchecked"))
     ]
     return [
         _row(check) for check in sorted(shown, key=lambda c: (bool(c.subject), c.subject and not c.blocks))
@@ -153,7 +143,7 @@ def fallen(outcome: Outcome) -> list[Change]:
     verdict = outcome.verdict
     if verdict is None or not verdict.comparison:
         return []
-    tags = {check.subject for check in verdict.checks if check.blocks and check.rule.startswith("tags.")}
+    tags = {check.subject for check in verdict.checks if check.blocks and check.section == "tags"}
     return sorted(
         verdict.comparison.regressed,
         key=lambda change: (change.flickers, tags.isdisjoint(change.new.tags), change.after - change.before),
@@ -189,7 +179,7 @@ def certainty(outcome: Outcome) -> list[str]:
     elif most > 1:
         sentences.append(f"Each case had {trials}.")
     rests_on_scores = any(
-        check.state == "broken" and check.unit in ("score", "share") and check.label
+        check.state == "broken" and check.rule.unit in ("score", "share") and check.rule.label
         for check in verdict.checks
     )
     if most == 1 and rests_on_scores:
@@ -206,7 +196,7 @@ def acceptance(outcome: Outcome) -> str:
     if verdict is not None and verdict.accepted:
         return f"This change was accepted with {how}. Floors still apply."
     if verdict is not None and any(
-        check.is_regression and check.state == "broken" for check in verdict.checks
+        check.rule.bound == "fall" and check.state == "broken" for check in verdict.checks
     ):
         return f"If the regression is intended, accept it with {how}."
     return ""

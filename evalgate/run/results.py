@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from evalgate.config.suite import Suite
 from evalgate.core.redaction import redact, redact_json
-from evalgate.core.report import Report, Result, Settings, Shard
+from evalgate.core.report import Report, Result, Settings, Shard, StopCause
 from evalgate.core.spool import fetch, park
 from evalgate.core.stats import Rescored, Role, RoleUsage, RunStats, Usage, add_dollars
 from evalgate.core.trial import Trial
@@ -26,9 +26,14 @@ class Results:
     rounds: list[dict[int, tuple[Trial, Usage]]] = field(default_factory=list)  # By trial, then position.
     owed: int = 1  # The trials that every case should have by now.
     stopped: str | None = None
+    stopped_by: StopCause | None = None
     replayed: set[int] = field(default_factory=set)
     rescored: dict[str, Rescored] = field(default_factory=dict)
     for_baseline: list[Usage] = field(default_factory=list)
+
+    def stop(self, cause: StopCause, why: str) -> None:
+        if not self.stopped:
+            self.stopped_by, self.stopped = cause, why
 
     def round(self, trial: int) -> dict[int, tuple[Trial, Usage]]:
         while len(self.rounds) <= trial:
@@ -93,6 +98,7 @@ class Results:
             filtered=self.selection.filters,
             shard=Shard(*shard, suite.digest, self.positions) if shard else None,
             stopped=self.stopped,
+            stopped_by=self.stopped_by,
         )
 
     def stats(self) -> RunStats:

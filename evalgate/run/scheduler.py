@@ -59,7 +59,8 @@ class Scheduler:
 
         def interrupt(number: int) -> None:
             if self.signal is None:
-                self.signal, self.results.stopped = number, "it was interrupted"
+                self.signal = number
+                self.results.stop("interrupt", "it was interrupted")
                 work.cancel()
 
         for number in SIGNALS if self._plan.handles_signals else ():
@@ -193,7 +194,7 @@ class Scheduler:
         if budget is not None:
             self._spend += spend_of(usage)
             if refused or self._spend > budget * self._share:
-                self.results.stopped = self.results.stopped or f"the budget of ${budget:g} is spent"
+                self.results.stop("budget", f"the budget of ${budget:g} is spent")
 
     async def _each(self, title: str, items: Sequence[T], do: Callable[[T], Awaitable[None]]) -> None:
         settings, watcher = self._suite.settings, self._plan.watcher
@@ -202,7 +203,7 @@ class Scheduler:
             next_pause = 0.0
             for item in queue:
                 if not self._holds_lock():
-                    self.results.stopped = self.results.stopped or "the lock was lost"
+                    self.results.stop("lock", "the lock was lost")
                 if self.results.stopped:
                     return
                 await do(item)

@@ -109,7 +109,8 @@ def describe_import_error(error: BaseException, root: str) -> dict[str, Any]:
     frames = [frame for frame in traceback.extract_tb(error.__traceback__) if _is_users(frame.filename, root)]
     frames = [frame for frame in frames if frame.filename != __file__ and not frame.filename.startswith("<")]
     place = f" ({os.path.relpath(frames[-1].filename, root)}:{frames[-1].lineno})" if frames else ""
-    return {"unloadable": f"{type(error).__name__}: {str(error)[:LONGEST_MESSAGE]}{place}"}
+    why = f"{type(error).__name__}: {str(error)[:LONGEST_MESSAGE]}{place}"
+    return {"unloadable": {"why": why, "lacks_module": isinstance(error, ModuleNotFoundError)}}
 
 
 @functools.cache

@@ -42,11 +42,9 @@ class Function:
     root: Path
     interpreter: str
 
-    def unloadable(self, why: str) -> EvalgateError:
-        advice = (
-            f" Imports resolve from the folder of eval.yml, in {self.interpreter}." if "Module" in why else ""
-        )
-        return EvalgateError(f"{self.name} cannot be loaded: {why}.{advice}")
+    def unloadable(self, why: str, lacks_module: bool = False) -> EvalgateError:
+        advice = f" Imports resolve from the folder of eval.yml, in {self.interpreter}."
+        return EvalgateError(f"{self.name} cannot be loaded: {why}.{advice if lacks_module else ''}")
 
 
 async def _watch(read_end: int) -> tuple[asyncio.ReadTransport, LogTail]:
@@ -102,7 +100,7 @@ class _Nursery:
                 f"its process ended ({describe_exit(code)}) {log.text()}".strip()
             ) from None
         if "unloadable" in greeting:
-            raise function.unloadable(greeting["unloadable"])
+            raise function.unloadable(**greeting["unloadable"])
         return bool(greeting["forkable"])
 
     async def _receive(self) -> Json:
@@ -237,7 +235,7 @@ class WorkerPool:
         if "raised" in reply:
             raise Raised(**reply["raised"])
         if "unloadable" in reply:
-            raise self._function.unloadable(reply["unloadable"])
+            raise self._function.unloadable(**reply["unloadable"])
         raise CaseError(f"the output is over the limit of {limits.megabytes(limits.OUTPUT_BYTES)}")
 
     async def close(self) -> None:
