@@ -13,7 +13,8 @@ from evalgate.core.baseline import Baseline
 from evalgate.core.outcome import Trigger
 from evalgate.core.report import Report, Result, Settings
 from evalgate.core.rules import Rules
-from evalgate.core.stats import RunStats
+from evalgate.core.run import RunRecord
+from evalgate.core.score import Score
 from evalgate.core.trial import ScorerInfo, Trial
 from evalgate.gating.gate import Gate
 
@@ -49,7 +50,14 @@ def graded(scores: Scores) -> Scores:
 def _report(scores: Scores, trials: int, max_repeats: int) -> Report:
     results = [
         Result(
-            str(n), "", None, (), "", SCORERS, 0.7, [Trial("", {"quality": score}) for score in case[:trials]]
+            str(n),
+            "",
+            None,
+            (),
+            "",
+            SCORERS,
+            0.7,
+            [Trial(scores={"quality": Score(score)}) for score in case[:trials]],
         )
         for n, case in enumerate(scores)
     ]
@@ -57,9 +65,9 @@ def _report(scores: Scores, trials: int, max_repeats: int) -> Report:
 
 
 def _decide(before: Scores, after: Scores, max_repeats: int) -> tuple[bool, int]:
-    baseline = Baseline(_report(before, max_repeats, max_repeats))
+    baseline = Baseline(RunRecord(_report(before, max_repeats, max_repeats)))
     for trials in range(1, max_repeats + 1):
-        gate = Gate(_report(after, trials, max_repeats), RunStats(), baseline, Trigger())
+        gate = Gate(RunRecord(_report(after, trials, max_repeats)), baseline, Trigger())
         if not gate.in_doubt:
             break
     return not gate.verdict().ok, trials

@@ -1,12 +1,9 @@
 """evalgate as plain functions, for a test or a notebook."""
 
-import asyncio
-import contextvars
 import json
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -22,18 +19,21 @@ from evalgate.config.suite import assemble
 from evalgate.core.baseline import Baseline, NoBaseline
 from evalgate.core.case import Case
 from evalgate.core.errors import EvalgateError, UnfitBaseline
-from evalgate.core.outcome import Outcome, Trigger
+from evalgate.core.outcome import Trigger
 from evalgate.core.redaction import keeping_secrets
 from evalgate.core.report import Report
 from evalgate.core.rules import Rules
+from evalgate.core.run import RunRecord
+from evalgate.core.spool import Spool
 from evalgate.core.stats import RunStats
 from evalgate.core.values import suggest
 from evalgate.core.verdict import Verdict
 from evalgate.gating.gate import Gate
 from evalgate.llm.recordings import Recordings, Store
-from evalgate.pipeline.folder import OutputFolder, StoredRun, read_baseline
+from evalgate.pipeline.output_folder import OutputFolder
 from evalgate.pipeline.regate import with_rules
-from evalgate.run.scheduler import Plan, Scheduler
+from evalgate.pipeline.stored_run import read_baseline, read_run
+from evalgate.pipeline.suite_run import RunOptions, run_suite
 from evalgate.scorers.base import Scorer
 from evalgate.scorers.kinds import AnyScorer
 from evalgate.scorers.own_code import FunctionScorer
@@ -46,6 +46,13 @@ __all__ = ["Case", "EvalgateError", "gate", "run_eval"]
 
 FilePath = str | os.PathLike[str]
 Entry = Mapping[str, Any] | Callable[..., Any]
+
+
+@dataclass(frozen=True)
+class _ReportOfRun(Report):
+    """What run.json would hold goes along, for the limits on cost and latency."""
+
+    stats: RunStats = field(default_factory=RunStats, repr=False, compare=False)
 
 
 def _in_run_eval(*_: object) -> str:
@@ -129,20 +136,18 @@ def run_eval(
         _scorers(scorers, weights or {}),
         where=_in_run_eval,
     )
-    run = Scheduler(suite, Plan(Recordings(checked.cache, {}, {}, Store(root / CACHE_FOLDER))))
-    try:
-        asyncio.get_running_loop()
-    except RuntimeError:
-        results = asyncio.run(run.to_the_end())
-    else:  # A notebook's own loop is busy with this very call.
-        with ThreadPoolExecutor(1) as thread:
-            results = thread.submit(contextvars.copy_context().run, asyncio.run, run.to_the_end()).result()
-    report = results.report()
-    if out is not None:
-        stats, baseline, trigger = results.stats(), NoBaseline(), Trigger()
-        outcome = Outcome(report, stats, Gate(report, stats, baseline, trigger).verdict(), baseline, trigger)
-        OutputFolder(Path(out)).write(outcome, results.recordings(), results.transcripts())
-    return report
+    recordings = Recordings(checked.cache, Store(root / CACHE_FOLDER))
+    folder = None if out is None else OutputFolder(Path(out))
+    run = run_suite(suite, RunOptions(recordings, folder=folder, is_library=True)).run
+    return _ReportOfRun(
+        **{each.name: getattr(run.report, each.name) for each in fields(Report)}, stats=run.stats
+    )
+
+
+def _run_of(report: Report | FilePath) -> RunRecord:
+    if isinstance(report, _ReportOfRun):
+        return RunRecord(report, report.stats)
+    return RunRecord(report) if isinstance(report, Report) else read_run(Path(report), Spool())
 
 
 @keeping_secrets()
@@ -157,22 +162,19 @@ def gate(
 
     The result has `ok`, `verdict`, `reasons` and `warnings`.
     """
-    stored = (
-        StoredRun(report, RunStats(), None) if isinstance(report, Report) else StoredRun.read(Path(report))
-    )
-    if stored.report.shard:
+    run = _run_of(report)
+    if run.report.shard:
         raise EvalgateError("gate: this report is one shard. Merge them with `evalgate gate`.")
     compared: Baseline | NoBaseline = NoBaseline("No baseline was given.")
     if isinstance(baseline, Report):
         if why := baseline.why_no_baseline:
             raise UnfitBaseline("This report", why)
-        compared = Baseline(baseline)
+        compared = Baseline(_run_of(baseline))
     elif baseline is not None:
         compared = read_baseline(Path(baseline))
-    report = stored.report
     if given := {key: value for key, value in limits.items() if value is not None}:
         rules = validate(TypeAdapter(Rules), given, lambda *_: "gate")
         if isinstance(baseline, Report):  # It was made without limits, so these loosen none.
-            compared = Baseline(replace(baseline, settings=replace(baseline.settings, gate=rules)))
-        report = with_rules(report, rules, lambda *_: "gate")
-    return Gate(report, stored.stats, compared, Trigger(accepted=accept)).verdict()
+            compared = Baseline(_run_of(replace(baseline, settings=replace(baseline.settings, gate=rules))))
+        run = replace(run, report=with_rules(run.report, rules, lambda *_: "gate"))
+    return Gate(run, compared, Trigger(accepted=accept)).verdict()

@@ -1,5 +1,6 @@
 import asyncio
 
+import psutil
 import pytest
 
 from evalgate import Case, EvalgateError, gate, run_eval
@@ -67,3 +68,29 @@ def test_the_secrets_of_one_call_are_not_those_of_the_next(monkeypatch):
     assert output() == asyncio.run(notebook()) == "[redacted]"
     monkeypatch.delenv("SERVICE_TOKEN")
     assert output() == "a-long-secret-4711"
+
+
+def test_limits_on_latency_and_cost_apply_to_a_report_in_memory():
+    report = run_eval(CASES, lambda text: {"output": double(text), "usage": {"cost": 0.5}}, EXACT)
+    assert gate(report, max_latency_p95=10, max_cost=1).ok
+    assert [reason.rule for reason in gate(report, max_latency_p95=1e-9, max_cost=0.9).reasons] == [
+        "max_cost",
+        "max_latency_p95",
+    ]
+
+
+def test_a_function_scorer_sees_the_same_case_as_in_eval_yml(project, monkeypatch):
+    source = "import json\ndef sees(output, case):\n    return {'score': 1, 'reason': json.dumps(vars(case))}"
+    project.write("checks.py", source)
+    run = project.suite(CASES[1:], scorers=[{"type": "python", "function": "checks:sees"}]).run()
+    monkeypatch.chdir(project.path)
+    exec(source, names := {})
+    [result] = run_eval(CASES[1:], lambda text: text, [names["sees"]]).results
+    assert result.details["sees"] == run.result["details"]["python"]
+    assert result.trials[0].scores == {"sees": 1}
+
+
+def test_a_call_leaves_no_file_open():
+    before = psutil.Process().open_files()
+    report = run_eval(CASES, lambda text: text * 100_000, EXACT)
+    assert (psutil.Process().open_files(), len(report.results[0].output)) == (before, 100_000)

@@ -24,8 +24,9 @@ from evalgate.github.label import is_accepted
 from evalgate.github.runner_files import MOST_ANNOTATIONS, RunnerFiles, annotate
 from evalgate.pipeline.console import as_failure, as_program, progress, show_outcome, tell
 from evalgate.pipeline.evaluate import Request, evaluate
-from evalgate.pipeline.folder import RECORDINGS, REPORT, STATS, OutputFolder, default_folder, read_baseline
+from evalgate.pipeline.output_folder import RECORDINGS, REPORT, STATS, OutputFolder, default_folder
 from evalgate.pipeline.regate import GateRequest, find_reports, regate, suite_named_in
+from evalgate.pipeline.stored_run import read_baseline
 from evalgate.render import markdown
 from evalgate.run.selection import Selection, parse_shard
 
@@ -185,7 +186,7 @@ class Step:
             )
             return failure.exit_code
         show_outcome(outcome, self._folder)
-        report, verdict = outcome.report, outcome.verdict
+        report, verdict = outcome.run.report, outcome.verdict
         outputs = {"pass-rate": str(report.pass_rate), "mean-score": str(report.mean_score)}
         if verdict is not None:
             outputs["verdict"] = verdict.verdict

@@ -6,15 +6,18 @@ from pathlib import Path
 
 from evalgate.cases.columns import Columns, normal
 from evalgate.cases.from_rows import fields_of, id_text, structured
-from evalgate.core.case import Answer, Label, StoredAnswers
+from evalgate.core.answer import ANSWER_KEYS, Answer, StoredAnswers
+from evalgate.core.case import Label
 from evalgate.core.errors import EvalgateError
-from evalgate.core.spool import park
-from evalgate.core.tool_calls import calls_in, text_in
+from evalgate.core.messages import tool_call
+from evalgate.core.spool import Spool
+from evalgate.core.trace import FIELDS as TRACED
+from evalgate.core.trace import reported_trace
 from evalgate.core.values import Json, as_text, clip, is_blank, listed
 from evalgate.files.rows import read_rows
 from evalgate.files.text import shown
 
-ANSWER_COLUMNS = ("id", "output", "error", "trial", "tool_calls", "messages", "usage")
+ANSWER_COLUMNS = {"id", "trial", *ANSWER_KEYS}
 LABEL_FIELDS = ("output", "score", "scorer", "note")
 
 
@@ -27,30 +30,33 @@ def _trial(value: Json, where: str) -> int | None:
     return int(text)
 
 
+def _traced(value: Json, name: str, where: str) -> Json:
+    """A spreadsheet holds a list as JSON text. Any other text is one piece of context."""
+    if is_blank(value):
+        return None
+    if name == "context" and not (isinstance(value, str) and value.lstrip().startswith(('["', "[{", "[]"))):
+        return value
+    return structured(value, list, name, where)
+
+
 def _answer(row: dict[str, Json], where: str) -> Answer:
-    output, calls = row.get("output"), None
-    if not is_blank(row.get("tool_calls")):
-        calls = structured(row["tool_calls"], list, "tool_calls", where)
-    if not is_blank(row.get("messages")):
-        messages = structured(row["messages"], list, "messages", where)
-        try:
-            calls = calls_in(messages) if calls is None else calls
-        except ValueError as problem:
-            raise EvalgateError(f"{where}: in `messages`, {problem}.") from None
-        if is_blank(output):
-            said = [
-                m.get("content") for m in messages if isinstance(m, dict) and m.get("role") == "assistant"
-            ]
-            output = next(filter(None, map(text_in, reversed(said))), calls or None)
+    try:
+        trace = reported_trace({name: _traced(row[name], name, where) for name in TRACED if name in row})
+    except ValueError as problem:
+        raise EvalgateError(f"{where}: {problem}.") from None
+    output = row.get("output")
+    if is_blank(output) and trace.messages is not None:
+        said = [message["content"] for message in trace.messages if message["role"] == "assistant"]
+        calls = [tool_call(call) for call in trace.tool_calls or ()]
+        output = next(filter(None, reversed(said)), calls or None)
     said_no = as_text(row.get("error")).strip().lower() in ("", "false", "null")
     error = None if said_no else as_text(row["error"])
-    return Answer(
-        park(output), error, park(calls), structured(row.get("usage"), dict, "usage", where) or None
-    )
+    return Answer(output, error, trace, structured(row.get("usage"), dict, "usage", where) or None)
 
 
 def read_answers(path: Path) -> StoredAnswers:
     answers: StoredAnswers = {}
+    spool = Spool()
     for where, cells in read_rows(path, lambda cell: normal(cell[:200]) in ANSWER_COLUMNS):
         row = {normal(column): cell for column, cell in cells.items()}
         if is_blank(row.get("id")) or not row.keys() & {"output", "error", "messages"}:
@@ -64,7 +70,7 @@ def read_answers(path: Path) -> StoredAnswers:
                 f"{where}: a second output for the case {clip(case_id, 80)!r}. Remove it, "
                 "or number them with `trial`."
             )
-        trials[trial] = _answer(row, where)
+        trials[trial] = spool.park(_answer(row, where))
     if not answers:
         raise EvalgateError(f"{shown(path)} holds no outputs. Add rows with `id` and `output`.")
     return answers

@@ -11,7 +11,7 @@ from evalgate.core.errors import EvalgateError
 from evalgate.core.values import Json, digest, listed
 from evalgate.files.rows import DOCUMENTS, read_document
 from evalgate.files.text import read_text, shown
-from evalgate.system.source_digest import file_digest
+from evalgate.usercode.source_digest import file_digest
 
 PARTS = ("input", "expected", "files", "metadata", "rubric")
 NEVER_COPIED = (".git", ".DS_Store", "__pycache__")

@@ -7,7 +7,7 @@ from evalgate.config.file import find_config, peek_name
 from evalgate.core.errors import EvalgateError
 from evalgate.files.text import shown
 from evalgate.pipeline.console import show
-from evalgate.pipeline.folder import PAGE, default_folder
+from evalgate.pipeline.output_folder import PAGE, default_folder
 
 
 def open_page(path: Path) -> None:

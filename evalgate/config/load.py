@@ -8,7 +8,8 @@ from evalgate.cases.sources import CaseReader
 from evalgate.cases.stored import read_answers, read_labels
 from evalgate.config.file import CACHE_FOLDER, Config
 from evalgate.config.suite import Suite, assemble
-from evalgate.core.case import Case, Label, StoredAnswers
+from evalgate.core.answer import StoredAnswers
+from evalgate.core.case import Case, Label
 from evalgate.core.errors import EvalgateError
 from evalgate.core.values import count, listed, suggest
 from evalgate.targets.stored import LangSmithTarget, OutputsTarget

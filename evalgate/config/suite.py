@@ -11,7 +11,8 @@ from pydantic import TypeAdapter
 
 from evalgate.config.messages import validate
 from evalgate.config.schema import RunSettings
-from evalgate.core.case import Case, Label, StoredAnswers, fingerprint
+from evalgate.core.answer import StoredAnswers
+from evalgate.core.case import Case, Label, fingerprint
 from evalgate.core.errors import EvalgateError
 from evalgate.core.trial import ScorerInfo
 from evalgate.core.values import clip, digest, suggest, to_json
@@ -74,10 +75,13 @@ class Suite:
         return self.target.isolation == "cleanroom"
 
     @cached_property
+    def sees_model_calls(self) -> bool:
+        """Those of the target."""
+        return self.target.record or isinstance(self.target, ModelTarget)
+
+    @cached_property
     def calls_models(self) -> bool:
-        return (
-            self.target.record or isinstance(self.target, ModelTarget) or any(s.judged for s in self.scorers)
-        )
+        return self.sees_model_calls or any(scorer.judged for scorer in self.scorers)
 
     @cached_property
     def fingerprints(self) -> list[str]:

@@ -1,31 +1,27 @@
-"""The report that a run is compared with, or the reason why there is none."""
+"""The run that a run is compared with, or the reason why there is none."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
-from evalgate.core.report import Report, Result
-from evalgate.core.stats import HISTORY_LENGTH, Predecessor, RunStats, Usage
+from evalgate.core.report import Result
+from evalgate.core.run import RunRecord
+from evalgate.core.stats import HISTORY_LENGTH, Predecessor
 from evalgate.core.trial import Scorers
-from evalgate.core.values import Json, digest
+from evalgate.core.values import digest
 
 
 @dataclass(frozen=True)
 class Baseline:
-    report: Report
-    stats: RunStats = field(default_factory=RunStats)
-    recordings: dict[str, Json] = field(default_factory=dict, repr=False)  # Parked lines, by key.
+    run: RunRecord
     branch: str | None = None
     commit: str | None = None
-    usages: Sequence[Usage] = ()  # What it used, if it was made just now.
     behind: int = 0  # Commits between it and the one that the change was made on.
 
     @property
     def history(self) -> list[Predecessor]:
         """Its predecessors' scores and its own, oldest first."""
-        own = Predecessor(
-            commit=self.commit, mean_score=self.report.mean_score, pass_rate=self.report.pass_rate
-        )
-        return [*self.stats.history, own][-HISTORY_LENGTH:]
+        report = self.run.report
+        own = Predecessor(commit=self.commit, mean_score=report.mean_score, pass_rate=report.pass_rate)
+        return [*self.run.stats.history, own][-HISTORY_LENGTH:]
 
 
 @dataclass(frozen=True)

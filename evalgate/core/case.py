@@ -54,18 +54,6 @@ def target_view(case: Case, trial: int) -> dict[str, Json]:
     return {"id": case.id, "tags": list(case.tags), "metadata": metadata, "trial": trial}
 
 
-def scorer_view(case: Case, trial: int) -> dict[str, Json]:
-    return {
-        "id": case.id,
-        "input": case.input,
-        "expected": case.expected,
-        "tags": list(case.tags),
-        "metadata": case.metadata,
-        "rubric": case.rubric,
-        "trial": trial,
-    }
-
-
 @dataclass(frozen=True, slots=True)
 class Label:
     """A score that a person gave to one output."""
@@ -75,18 +63,3 @@ class Label:
     score: float
     scorer: str | None = None
     note: str | None = None
-
-
-@dataclass(slots=True)
-class Answer:
-    """What a target gave, live or recorded."""
-
-    output: Json = None
-    error: str | None = None
-    tool_calls: Json = None
-    usage: Json = None
-    settled: bool = False  # The error is known to be no rate limit.
-
-
-# By case id, then by trial. The trial None stands for every trial.
-StoredAnswers = dict[str, dict[int | None, Answer]]

@@ -32,6 +32,8 @@ class Interrupted(EvalgateError):
 class CaseError(Exception):
     """The target or a scorer failed on one case, which scores 0."""
 
+    partial_output: str | None = None
+
 
 class Unjudged(Exception):
     """A judge answered, but gave no verdict that can be used."""

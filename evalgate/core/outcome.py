@@ -4,8 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from evalgate.core.baseline import Baseline, NoBaseline
-from evalgate.core.report import Report
-from evalgate.core.stats import RunStats
+from evalgate.core.run import RunRecord
 from evalgate.core.verdict import EXIT_CODES, Verdict
 
 
@@ -23,8 +22,7 @@ class Trigger:
 
 @dataclass(frozen=True)
 class Outcome:
-    report: Report
-    stats: RunStats
+    run: RunRecord
     verdict: Verdict | None  # A shard has none.
     baseline: Baseline | NoBaseline
     trigger: Trigger

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, TypeAlias
@@ -36,7 +36,7 @@ class Result:
     counted: list[Grade] = field(init=False, repr=False)
     status: Status = field(init=False)
     score: float | None = field(init=False)
-    scores: dict[str, float] = field(init=False)
+    scores: Mapping[str, float] = field(init=False)
 
     def __post_init__(self) -> None:
         self.grades = [grade(t.scores, t.fault, self.scorers, self.threshold) for t in self.trials]
@@ -60,13 +60,16 @@ class Result:
             self.status = "passed" if passed else "failed"
 
     @property
-    def shown(self) -> Trial:
+    def shown_number(self) -> int:
         """The trial that stands for the case: the first that ended as the case did."""
-        if len(self.trials) > 1:
-            for trial, graded in zip(self.trials, self.grades, strict=True):
-                if trial_status(trial, graded) == self.status:
-                    return trial
-        return self.trials[0]
+        if len(self.trials) == 1:
+            return 0
+        statuses = map(trial_status, self.trials, self.grades)
+        return next((number for number, status in enumerate(statuses) if status == self.status), 0)
+
+    @property
+    def shown(self) -> Trial:
+        return self.trials[self.shown_number]
 
     @property
     def worst(self) -> Trial:

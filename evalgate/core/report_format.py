@@ -1,22 +1,26 @@
 """report.json, both ways. A format that has been released must stay readable."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 from typing import Annotated, NotRequired
 
-from pydantic import Field, TypeAdapter
+from pydantic import Field, TypeAdapter, with_config
 from typing_extensions import TypedDict
 
 from evalgate.core.field_types import Share, SuiteName
 from evalgate.core.report import Report, Result, Settings, Shard, StopCause, trial_status
 from evalgate.core.rules import Rules
-from evalgate.core.spool import park
+from evalgate.core.score import Score
+from evalgate.core.spool import Spool
 from evalgate.core.strict import STORED
-from evalgate.core.trial import Fault, ScorerInfo, Trial, unscored
+from evalgate.core.trace import Trace
+from evalgate.core.trial import Fault, ScorerInfo, Trial, parked_trace, unscored
 from evalgate.core.values import Json, packed
 
 FORMAT = 1
+# What a result has of the trial that stands for it.
+_EVIDENCE = ("output", "error", "details", "tool_calls")
 
 
 class _Evidence(TypedDict, total=False):
@@ -26,7 +30,8 @@ class _Evidence(TypedDict, total=False):
     tool_calls: Json
 
 
-class StoredTrial(_Evidence):
+@with_config(extra="allow")  # The fields of the trace.
+class _StoredTrial(_Evidence):
     scores: dict[str, Share]
     fault: NotRequired[Fault | None]
 
@@ -38,7 +43,7 @@ class _StoredResult(_Evidence):
     tags: list[str]
     fingerprint: str
     scorers: NotRequired[dict[str, ScorerInfo]]
-    trials: Annotated[list[StoredTrial], Field(min_length=1)]
+    trials: Annotated[list[_StoredTrial], Field(min_length=1)]
 
 
 class _StoredReport(TypedDict):
@@ -77,28 +82,30 @@ def summary(report: Report) -> dict[str, Json]:
     }
 
 
-def _evidence(trial: Trial) -> dict[str, Json]:
-    evidence = {"output": trial.output, "error": trial.error, "details": trial.details}
-    if trial.parked_tool_calls is not None:
-        evidence["tool_calls"] = trial.tool_calls
-    return evidence
-
-
 def dump_trial(trial: Trial) -> dict[str, Json]:
-    return {"scores": trial.scores, "fault": trial.fault, **_evidence(trial)}
+    return {
+        "scores": trial.scores,
+        "fault": trial.fault,
+        "output": trial.output,
+        "error": trial.error,
+        "details": trial.details,
+        **trial.trace.as_json(),
+    }
 
 
 def _dump_result(result: Result, report: Report) -> dict[str, Json]:
-    # A single trial's output is the case's, and is not stored twice.
-    single = len(result.trials) == 1
     trials = [
         {
             "status": trial_status(trial, graded),
             "score": graded.score if graded else None,
-            **({"scores": trial.scores, "fault": trial.fault} if single else dump_trial(trial)),
+            **dump_trial(trial),
         }
         for trial, graded in zip(result.trials, result.grades, strict=True)
     ]
+    shown = trials[result.shown_number]
+    # That of a single trial is not stored twice.
+    take = shown.pop if len(trials) == 1 else shown.get
+    evidence = {key: take(key) for key in _EVIDENCE if key in shown}
     stored = {
         "id": result.id,
         "status": result.status,
@@ -106,7 +113,7 @@ def _dump_result(result: Result, report: Report) -> dict[str, Json]:
         "scores": result.scores,
         "input": result.input,
         "expected": result.expected,
-        **_evidence(result.shown),
+        **evidence,
         "tags": result.tags,
         "fingerprint": result.fingerprint,
         "trials": trials,
@@ -138,22 +145,22 @@ def dump(report: Report) -> Iterator[str]:
     yield "\n  ]\n}\n"
 
 
-def load_trial(stored: StoredTrial, evidence: _Evidence | None = None) -> Trial:
-    evidence = evidence or stored
+def load_trial(stored: Mapping[str, Json], spool: Spool) -> Trial:
+    details = stored.get("details", {})
     return Trial(
-        park(evidence.get("output")),
-        stored["scores"],
-        evidence.get("details", {}),
+        spool.park(stored.get("output")),
+        {name: Score.from_details(value, details.get(name, {})) for name, value in stored["scores"].items()},
         stored.get("fault"),
-        evidence.get("error"),
-        park(evidence.get("tool_calls")),
+        stored.get("error"),
+        parked_trace(Trace.from_json(stored), spool),
     )
 
 
-def _load_result(stored: _StoredResult, report: _StoredReport) -> Result:
+def _load_result(stored: _StoredResult, report: _StoredReport, spool: Spool) -> Result:
     scorers = report["scorers"] | stored["scorers"] if "scorers" in stored else report["scorers"]
+    evidence = {key: value for key, value in stored.items() if key in _EVIDENCE}
     single = len(stored["trials"]) == 1
-    trials = [load_trial(trial, stored if single else None) for trial in stored["trials"]]
+    trials = [load_trial({**evidence, **trial} if single else trial, spool) for trial in stored["trials"]]
     if any(not trial.fault and unscored(trial.scores, scorers) for trial in trials):
         raise ValueError(f"case {stored['id']!r} lacks a score")
     return Result(
@@ -173,10 +180,10 @@ def _cause_in_words(stopped: str | None) -> StopCause | None:
     return "budget" if stopped and stopped.startswith("the budget") else None
 
 
-def load(data: Json) -> Report:
-    """Raises ValueError for anything that is not a whole report."""
+def load(data: Json, spool: Spool) -> Report:
+    """Raises ValueError, LookupError or TypeError for anything that is not a whole report."""
     stored = TypeAdapter(_StoredReport).validate_python(data)
-    results = [_load_result(result, stored) for result in stored["results"]]
+    results = [_load_result(result, stored, spool) for result in stored["results"]]
     if len({result.id for result in results}) != len(results) or data.get("total") != len(results):
         raise ValueError("its results do not add up to its total")
     rules = Rules.model_validate(stored["gate"], context=STORED)

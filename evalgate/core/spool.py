@@ -1,54 +1,65 @@
 """Parks large values in a nameless temporary file, so that memory does not grow with the outputs."""
 
-import functools
-import json
 import os
+import pickle
 import tempfile
-import threading
-from dataclasses import dataclass
-from typing import IO, Any
+import weakref
+from functools import cached_property
+from typing import IO, Any, Generic, TypeVar
 
-from evalgate.core.values import Json, to_json
+T = TypeVar("T", covariant=True)
+Value = TypeVar("Value")
 
 LARGEST_IN_MEMORY = 2048
 
-_appending = threading.Lock()
 
+class Parked(Generic[T]):
+    """A value that may be on disk. This one is not."""
 
-@functools.cache
-def _file() -> IO[bytes]:
-    return tempfile.TemporaryFile()
+    __slots__ = ("_value",)
 
+    def __init__(self, value: T) -> None:
+        self._value = value
 
-@dataclass(frozen=True, slots=True)
-class Parked:
-    offset: int
-    length: int
-    is_text: bool
+    def get(self) -> T:
+        return self._value
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Another process has another file, so the value itself travels.
-        return park, (fetch(self),)
+        return Parked, (self.get(),)
 
 
-def park(value: Json) -> Json:
-    """The value if it is small, else a stand-in that `fetch` resolves."""
-    if value is None:
-        return None
-    is_text = isinstance(value, str)
-    text = value if is_text else to_json(value)
-    if len(text) <= LARGEST_IN_MEMORY:
+class _OnDisk(Parked[T]):
+    __slots__ = ("_length", "_offset", "_spool")
+
+    def __init__(self, spool: "Spool", offset: int, length: int) -> None:
+        self._spool, self._offset, self._length = spool, offset, length
+
+    def get(self) -> T:
+        # Only this process can write the file.
+        value: T = pickle.loads(os.pread(self._spool.file.fileno(), self._length, self._offset))
         return value
-    data = text.encode(errors="surrogatepass")
-    with _appending:
-        offset = _file().tell()
-        _file().write(data)
-        _file().flush()
-    return Parked(offset, len(data), is_text)
 
 
-def fetch(value: Json) -> Json:
-    if not isinstance(value, Parked):
-        return value
-    text = os.pread(_file().fileno(), value.length, value.offset).decode(errors="surrogatepass")
-    return text if value.is_text else json.loads(text)
+class Spool:
+    """Its file is made when it is first needed, and goes with the last value that was parked in it."""
+
+    def __init__(self, *, on_disk: bool = True) -> None:
+        self._on_disk = on_disk
+
+    @cached_property
+    def file(self) -> IO[bytes]:
+        file = tempfile.TemporaryFile()  # noqa: SIM115
+        weakref.finalize(self, file.close)
+        return file
+
+    def park(self, value: Value) -> Parked[Value]:
+        if not self._on_disk or (isinstance(value, str) and len(value) <= LARGEST_IN_MEMORY):
+            return Parked(value)
+        data = pickle.dumps(value)
+        if len(data) <= LARGEST_IN_MEMORY:
+            return Parked(value)
+        offset = self.file.tell()
+        self.file.write(data)
+        self.file.flush()
+        return _OnDisk(self, offset, len(data))

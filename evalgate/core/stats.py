@@ -2,16 +2,12 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass, field
-from typing import Literal, TypeAlias
 
 from pydantic import BaseModel, ConfigDict, computed_field
 
 from evalgate.core.field_types import NotNegative, Share
 from evalgate.core.trial import Fault, tidy
-from evalgate.core.values import Json
-
-Role: TypeAlias = Literal["target", "judges"]
+from evalgate.core.usage import Role
 
 HISTORY_LENGTH = 20
 
@@ -20,33 +16,6 @@ def add_dollars(amounts: Iterable[float | None]) -> float | None:
     """One unknown price makes the sum unknown."""
     every = list(amounts)
     return None if None in every else tidy(math.fsum(amount or 0.0 for amount in every))
-
-
-@dataclass(frozen=True, slots=True)
-class Call:
-    """One model call. A replayed one carries the tokens and price that it had when it was live."""
-
-    role: Role
-    model: str
-    source: Literal["live", "baseline", "cache", "reported"]
-    input_tokens: int
-    output_tokens: int
-    cost: float | None
-
-    @property
-    def replayed(self) -> bool:
-        return self.source in ("baseline", "cache")
-
-
-@dataclass(slots=True)
-class Usage:
-    """What one trial used."""
-
-    seconds: float | None = None
-    calls: list[Call] = field(default_factory=list)
-    recordings: dict[str, Json] = field(default_factory=dict)  # Parked lines, by key.
-    transcript: Json = None  # Parked.
-    warning: str | None = None
 
 
 class _Stored(BaseModel):

@@ -6,7 +6,10 @@ from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
 from evalgate.core.field_types import NotNegative, Share
-from evalgate.core.spool import fetch
+from evalgate.core.score import Score
+from evalgate.core.spool import Parked, Spool
+from evalgate.core.trace import NO_TRACE, Trace
+from evalgate.core.usage import Usage
 from evalgate.core.values import Json
 
 # Far below any real difference in scores, and far above float error.
@@ -48,24 +51,49 @@ class ScorerInfo:
 Scorers: TypeAlias = Mapping[str, ScorerInfo]
 
 
+_NO_OUTPUT: Parked[Json] = Parked(None)
+_NO_TRACE = Parked(NO_TRACE)
+
+
+def parked_trace(trace: Trace, spool: Spool) -> Parked[Trace]:
+    return _NO_TRACE if trace is NO_TRACE else spool.park(trace)
+
+
 @dataclass(slots=True)
 class Trial:
-    parked_output: Json = None
-    scores: dict[str, float] = field(default_factory=dict)
-    details: dict[str, dict[str, Json]] = field(default_factory=dict)
+    parked_output: Parked[Json] = _NO_OUTPUT
+    scores: dict[str, Score] = field(default_factory=dict)
     fault: Fault | None = None
     error: str | None = None
-    parked_tool_calls: Json = None
+    parked_trace: Parked[Trace] = _NO_TRACE
+    # The target's model calls. They hold its prompts, and so stay out of the trace and of report.json.
+    transcript: Parked[list[Json]] | None = None
+    usage: Usage = field(default_factory=Usage)
+    warnings: tuple[str, ...] = ()
 
     @property
     def output(self) -> Json:
-        return fetch(self.parked_output)
+        return self.parked_output.get()
+
+    @property
+    def trace(self) -> Trace:
+        return self.parked_trace.get()
 
     @property
     def tool_calls(self) -> Json:
-        return fetch(self.parked_tool_calls)
+        return self.trace.tool_calls
 
-    def scores_valid_under(self, then: Scorers, now: Scorers) -> dict[str, float]:
+    @property
+    def details(self) -> dict[str, dict[str, Json]]:
+        return {name: details for name, score in self.scores.items() if (details := score.details())}
+
+    def park_in(self, spool: Spool) -> None:
+        """For a trial that was made in another process."""
+        self.parked_output, self.parked_trace = spool.park(self.output), spool.park(self.trace)
+        self.transcript = self.transcript and spool.park(self.transcript.get())
+        self.usage.recordings = {key: spool.park(line.get()) for key, line in self.usage.recordings.items()}
+
+    def scores_valid_under(self, then: Scorers, now: Scorers) -> dict[str, Score]:
         """The scores that today's scorers would give as well."""
         return {
             name: score
@@ -73,7 +101,7 @@ class Trial:
             if name in now
             and name in then
             and now[name].fingerprint == then[name].fingerprint
-            and not self.details.get(name, {}).get("not_asked")
+            and score.was_asked
         }
 
 
@@ -81,7 +109,7 @@ class Trial:
 class Grade:
     score: float
     passed: bool
-    scores: dict[str, float]
+    scores: Mapping[str, float]
 
 
 def judges_spared(scores: Mapping[str, float], scorers: Scorers) -> bool:
@@ -104,7 +132,9 @@ def passes(score: float, scores: Mapping[str, float], scorers: Scorers, threshol
     )
 
 
-def grade(scores: dict[str, float], fault: Fault | None, scorers: Scorers, threshold: float) -> Grade | None:
+def grade(
+    scores: Mapping[str, float], fault: Fault | None, scorers: Scorers, threshold: float
+) -> Grade | None:
     """None when the trial says nothing about quality."""
     if fault in ("skipped", "unjudged"):
         return None
@@ -122,11 +152,3 @@ def grade(scores: dict[str, float], fault: Fault | None, scorers: Scorers, thres
 
 def zero_grade(scorers: Scorers) -> Grade:
     return Grade(0.0, False, dict.fromkeys(scorers, 0.0))
-
-
-def explain(detail: Mapping[str, Json]) -> str:
-    """A score's reason as a single text."""
-    reason = str(detail.get("reason", ""))
-    if "grades" not in detail:
-        return reason
-    return f"RUBRIC: {detail['rubric']} JUDGMENT: {reason}" if detail.get("rubric") else f"JUDGMENT: {reason}"

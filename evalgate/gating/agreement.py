@@ -11,7 +11,7 @@ WORST = 10
 
 
 @dataclass(frozen=True)
-class Judgement:
+class JudgedLabel:
     label: Label
     score: float
     reason: str = ""
@@ -23,7 +23,7 @@ class Judgement:
 
 @dataclass(frozen=True)
 class Agreement:
-    judgements: Sequence[Judgement]
+    judgements: Sequence[JudgedLabel]
     unjudged: int = 0
 
     @property
@@ -53,7 +53,7 @@ class Agreement:
         return None if chance == 1 else (self.share - chance) / (1 - chance)
 
     @property
-    def worst(self) -> list[Judgement]:
+    def worst(self) -> list[JudgedLabel]:
         differing = [each for each in self.judgements if round(each.distance, 2)]
         return sorted(differing, key=lambda each: -each.distance)[:WORST]
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from evalgate.core.baseline import Baseline, NoBaseline
 from evalgate.core.outcome import Trigger
-from evalgate.core.report import Report
+from evalgate.core.run import RunRecord
 from evalgate.core.stats import RunStats
 from evalgate.core.trial import at_least
 from evalgate.core.values import clip, count, listed
@@ -24,12 +24,13 @@ BUDGET = Rule("budget")
 
 
 class Gate:
-    def __init__(
-        self, report: Report, stats: RunStats, baseline: Baseline | NoBaseline, trigger: Trigger
-    ) -> None:
+    def __init__(self, run: RunRecord, baseline: Baseline | NoBaseline, trigger: Trigger) -> None:
+        report, stats = run.report, run.stats
         self._report, self._stats, self._baseline, self._trigger = report, stats, baseline, trigger
         self._rules = report.settings.gate
-        self._pairing = Pairing.of(baseline.report, report, stats) if isinstance(baseline, Baseline) else None
+        self._pairing = (
+            Pairing.of(baseline.run.report, report, stats) if isinstance(baseline, Baseline) else None
+        )
         self._findings = Findings(report, self._rules, self._pairing)
 
     @property
@@ -41,7 +42,7 @@ class Gate:
     def verdict(self) -> Verdict:
         pairing, findings, weakened = self._pairing, self._findings, []
         if pairing and isinstance(self._baseline, Baseline):
-            weakened = weakenings(self._baseline.report, self._report, self._rules, pairing)
+            weakened = weakenings(self._baseline.run.report, self._report, self._rules, pairing)
         checks = [self._excused(check) if check.rule.can_be_accepted else check for check in findings.checks]
         checks += [*self._ceilings(), *self._completeness(), *self._protection(weakened)]
         checks += self._missing_baseline(checks)
@@ -67,7 +68,7 @@ class Gate:
 
     def _ceilings(self) -> Iterator[Check]:
         stats, rules = self._stats, self._rules
-        old = self._baseline.stats if isinstance(self._baseline, Baseline) else RunStats()
+        old = self._baseline.run.stats if isinstance(self._baseline, Baseline) else RunStats()
         if rules.max_cost is not None:
             why = f"no price is known for {listed(stats.unpriced_models)}. Give it under `providers`"
             why = why if stats.unpriced_models else "run.json is missing"
@@ -101,7 +102,11 @@ class Gate:
             yield Check(COMPLETE, "undecided", f"No case got a score. {cause}")
 
     def _protection(self, weakened: list[str]) -> Iterator[Check]:
-        if weakened and isinstance(self._baseline, Baseline) and self._baseline.report.settings.gate.protect:
+        if (
+            weakened
+            and isinstance(self._baseline, Baseline)
+            and self._baseline.run.report.settings.gate.protect
+        ):
             how = f"add the label {ACCEPT_LABEL}" if self._trigger.kind == "pull_request" else "pass --accept"
             message = f"The change weakens a protected suite: {listed(weakened, 3)}. If that is meant, {how}."
             yield self._excused(Check(PROTECT, "broken", message))
@@ -132,9 +137,9 @@ class Gate:
         unjudged = []
         for result in self._report.results:
             for trial in result.trials:
-                for name, detail in trial.details.items():
-                    if "warning" in detail:
-                        clamped.setdefault(f"{name}: {detail['warning']}", {})[result.id] = None
+                for name, score in trial.scores.items():
+                    if score.warning:
+                        clamped.setdefault(f"{name}: {score.warning}", {})[result.id] = None
             if any(trial.fault == "unjudged" for trial in result.trials):
                 unjudged.append(result.id)
         for warning, ids in list(clamped.items())[:10]:
@@ -149,8 +154,8 @@ class Gate:
                 yield baseline.reason
             return
         assert pairing
-        if baseline.report.suite != self._report.suite:
-            yield f"The baseline is of the suite '{baseline.report.suite}', not '{self._report.suite}'."
+        if baseline.run.report.suite != self._report.suite:
+            yield f"The baseline is of the suite '{baseline.run.report.suite}', not '{self._report.suite}'."
         if ids := pairing.unscored_before:
             yield (
                 f"The comparison leaves out {count(len(ids), 'case')} that the baseline skipped or could not "

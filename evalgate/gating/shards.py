@@ -5,11 +5,12 @@ from dataclasses import replace
 
 from evalgate.core.errors import CouldNotRun, EvalgateError
 from evalgate.core.report import Report
+from evalgate.core.run import RunRecord
 from evalgate.core.stats import RoleUsage, RunStats, add_dollars
 from evalgate.core.values import listed
 
 
-def merge_reports(reports: Sequence[Report]) -> Report:
+def _merge_reports(reports: Sequence[Report]) -> Report:
     first = reports[0]
     if first.shard is None and len(reports) == 1:
         return first
@@ -46,7 +47,7 @@ def merge_reports(reports: Sequence[Report]) -> Report:
     return replace(stopped, results=[placed[at] for at in sorted(placed)], shard=None)
 
 
-def merge_stats(every: Sequence[RunStats]) -> RunStats:
+def _merge_stats(every: Sequence[RunStats]) -> RunStats:
     if len(every) == 1:
         return every[0]
     if len({stats.commit for stats in every if stats.commit}) > 1:
@@ -77,4 +78,12 @@ def merge_stats(every: Sequence[RunStats]) -> RunStats:
         replayed_cases=sorted(case for stats in every for case in stats.replayed_cases),
         rescored={case: again for stats in every for case, again in stats.rescored.items()},
         latencies={case: times for stats in every for case, times in stats.latencies.items() if measured},
+    )
+
+
+def merge(runs: Sequence[RunRecord]) -> RunRecord:
+    return RunRecord(
+        _merge_reports([run.report for run in runs]),
+        _merge_stats([run.stats for run in runs]),
+        {key: line for run in runs for key, line in run.recordings.items()},
     )

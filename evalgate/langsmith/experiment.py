@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from evalgate.cases.from_rows import only_value
-from evalgate.core.case import Answer, Case, Label, StoredAnswers
+from evalgate.core.answer import Answer, StoredAnswers
+from evalgate.core.case import Case, Label
+from evalgate.core.spool import Parked
 from evalgate.core.values import Json, as_text, digest, is_blank
 
 Record = dict[str, Json]
@@ -71,7 +73,7 @@ class Experiment:
             case = self.case_of(run)
             cases.setdefault(case.id, case)
             case_id = case.id if case.id in own_ids else by_input.get(digest(case.input), case.id)
-            answers[case_id][len(answers[case_id])] = self.answer_of(run)
+            answers[case_id][len(answers[case_id])] = Parked(self.answer_of(run))
         return list(own_cases) or [cases[case_id] for case_id in sorted(cases)], dict(answers)
 
     def labels(self, scorers: Sequence[str]) -> list[Label]:

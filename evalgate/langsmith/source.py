@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from evalgate.core.case import Case, StoredAnswers
+from evalgate.core.answer import StoredAnswers
+from evalgate.core.case import Case
 from evalgate.core.errors import EvalgateError
 from evalgate.core.values import as_text
 from evalgate.files.rows import read_rows

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator
 
-from evalgate.core.tool_calls import text_in
+from evalgate.core.messages import text_in
 from evalgate.core.values import Json
 from evalgate.llm.providers import Provider, Request
 from evalgate.llm.replies import CHAT, MESSAGES

@@ -1,28 +1,26 @@
 """A server on loopback between a target and its providers, to record, replay and pace its calls."""
 
 import asyncio
-import itertools
+import contextlib
 import json
 import os
 import secrets
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import AsyncIterator, Mapping
+from dataclasses import dataclass, field
 
 from aiohttp import web
 
 from evalgate.core import limits
 from evalgate.core.errors import CaseError, EvalgateError, Skipped
 from evalgate.core.redaction import add_secret
-from evalgate.core.values import Json, to_json
 from evalgate.files.json_reader import too_deep
+from evalgate.llm.call_log import AGENT, CallLog
 from evalgate.llm.faults import Rejected
-from evalgate.llm.models import Models, Scope
+from evalgate.llm.models import Models
 from evalgate.llm.providers import PLACEHOLDER_KEY, Request
-from evalgate.llm.replies import CHAT, MESSAGES, RESPONSES, Reply, read_reply
-from evalgate.llm.transcript import exchange
+from evalgate.llm.replies import CHAT, MESSAGES, RESPONSES
 
 MOST_CALLS = 2000
-ROOM = "/evalgate-cleanroom"  # Stands for the attempt's folder, whose real path is new each time.
 
 _ROUTES = {
     ("POST", "openai"): (CHAT, RESPONSES, "/embeddings", "/moderations"),
@@ -43,9 +41,7 @@ _PASSED_HEADERS = (
 class Session:
     """One attempt's calls."""
 
-    scope: Scope
-    rooms: Sequence[str] = ()  # The paths of its cleanroom, the real one first.
-    keys: set[str] = field(default_factory=set)
+    log: CallLog
     handlers: set["asyncio.Task[object]"] = field(default_factory=set)
     # What went wrong on the provider's side. It outranks whatever the agent makes of it.
     trouble: Exception | None = None
@@ -53,13 +49,8 @@ class Session:
     def raise_trouble(self) -> None:
         if self.trouble:
             raise self.trouble
-        if self.scope.abandoned:
+        if self.log.abandoned:
             raise Skipped("Unavailable: the target gave up on a call while its provider was waited for")
-
-    def portable(self, text: str) -> str:
-        for room in self.rooms:
-            text = text.replace(room, ROOM)
-        return text
 
 
 @dataclass
@@ -69,12 +60,23 @@ class GatewayEndpoint:
     variables: dict[str, str]
     session: Session | None = None
 
-    async def end_session(self) -> None:
-        session, self.session = self.session, None
-        if session and session.handlers:
-            for handler in session.handlers:
-                handler.cancel()
-            await asyncio.wait(session.handlers)
+    @contextlib.asynccontextmanager
+    async def serving(self, log: CallLog) -> AsyncIterator[None]:
+        """Calls that arrive within the block are this attempt's."""
+        session = self.session = Session(log)
+        try:
+            try:
+                yield
+            finally:
+                self.session = None
+                for handler in session.handlers:
+                    handler.cancel()
+                if session.handlers:
+                    await asyncio.wait(session.handlers)
+        except Exception:
+            session.raise_trouble()
+            raise
+        session.raise_trouble()
 
 
 def _refusal(status: int, message: str) -> web.Response:
@@ -148,44 +150,19 @@ class Gateway:
         own_key = None if key in ("", PLACEHOLDER_KEY, os.environ.get("ANTHROPIC_AUTH_TOKEN")) else key
         passed = {name: headers[name] for name in _PASSED_HEADERS if name in headers}
         request = Request(provider, path, body, dict(incoming.query), passed, own_key)
-        if len(session.scope.transcript) >= MOST_CALLS:
+        if len(session.log.transcript) >= MOST_CALLS:
             session.trouble = CaseError(f"it made more than the limit of {MOST_CALLS:,} model calls")
         try:
             if session.trouble:
                 return _refusal(503, str(session.trouble))
-            reply = await self._call(request, session)
+            add_secret(own_key or "")
+            reply = await self._models.call(request, session.log, AGENT)
         except Rejected as rejection:
             return web.Response(status=rejection.status, text=rejection.body, content_type="application/json")
         except (Skipped, EvalgateError) as error:
             session.trouble = error
             return _refusal(503, str(error))
-        text = reply.body.replace(ROOM, session.rooms[0]) if session.rooms else reply.body
+        text = session.log.local_body(reply)
         return web.Response(
             text=text, content_type="text/event-stream" if reply.streamed else "application/json"
         )
-
-    async def _call(self, request: Request, session: Session) -> Reply:
-        scope, models, portable = session.scope, self._models, request
-        if session.rooms:
-            portable = replace(request, body=json.loads(session.portable(to_json(request.body))))
-        # The n-th identical call of an attempt has a key of its own.
-        first = scope.key(models.identity(portable), scope.attempt)
-        keys = (scope.key(first, n) for n in itertools.count())
-        key = next(key for key in keys if key not in session.keys)
-        session.keys.add(key)
-        entry: dict[str, Json] = {}
-        scope.transcript.append(entry)  # Its place is that of the request, however long the reply takes.
-        try:
-            reply = models.replay(key, request, scope, "target")
-            if reply is None:
-                add_secret(request.api_key or "")
-                reply = await models.live(request, scope, "target")
-                if (body := session.portable(reply.body)) != reply.body:
-                    moved = read_reply(request.provider, request.path, body)
-                    reply = replace(moved, seconds=reply.seconds, list_price=reply.list_price)
-                models.record(key, reply, scope)
-        except BaseException:
-            session.keys.discard(key)
-            raise
-        entry |= exchange(portable, reply)
-        return reply

@@ -2,13 +2,10 @@
 
 import functools
 import warnings
-from typing import TYPE_CHECKING
 
 from evalgate.core.field_types import NotNegative
 from evalgate.core.strict import Strict
-
-if TYPE_CHECKING:
-    from evalgate.llm.replies import Tokens
+from evalgate.llm.replies import Tokens
 
 _PRICE_LISTS = {"bedrock": "aws", "vertex": "google"}
 
@@ -21,7 +18,7 @@ class Price(Strict):
     cache_read: NotNegative | None = None
     cache_write: NotNegative | None = None
 
-    def of(self, tokens: "Tokens") -> float:
+    def of(self, tokens: Tokens) -> float:
         fresh = max(0, tokens.input - tokens.cache_read - tokens.cache_write)
         read = self.input if self.cache_read is None else self.cache_read
         write = self.input if self.cache_write is None else self.cache_write
@@ -30,7 +27,7 @@ class Price(Strict):
 
 
 @functools.lru_cache(maxsize=4096)
-def list_price(model: str, tokens: "Tokens", vendor: str | None, url: str | None) -> float | None:
+def list_price(model: str, tokens: Tokens, vendor: str | None, url: str | None) -> float | None:
     """From the table that genai-prices ships with. A provider that is no vendor is known by its URL."""
     from genai_prices import Usage, calc_price
 
@@ -49,3 +46,7 @@ def list_price(model: str, tokens: "Tokens", vendor: str | None, url: str | None
             )
     except (LookupError, ValueError):
         return None
+
+
+def load_price_table() -> None:
+    list_price("gpt-4o", Tokens(), "openai", None)

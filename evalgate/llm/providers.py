@@ -1,7 +1,7 @@
 """Where a model lives, and one request to it through its SDK."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -15,8 +15,8 @@ from evalgate.core.strict import Strict
 from evalgate.core.values import Json
 from evalgate.core.variables import expand
 from evalgate.llm.faults import fault_of
-from evalgate.llm.prices import Price
-from evalgate.system.clock import all_clocks_paused
+from evalgate.llm.prices import Price, load_price_table
+from evalgate.system.clock import Clocks
 
 PLACEHOLDER_KEY = "evalgate-placeholder"
 BUILT_IN = ("anthropic", "openai")
@@ -62,6 +62,14 @@ class ProviderSettings(Strict):
 
 
 @dataclass(frozen=True)
+class OwnModel:
+    """The user's code in the place of a provider, with one prompt."""
+
+    identity: list[Json]  # All that decides its reply.
+    reply: Callable[[], Awaitable[str]]
+
+
+@dataclass(frozen=True)
 class Request:
     provider: str
     path: str
@@ -69,6 +77,7 @@ class Request:
     query: Mapping[str, str] = field(default_factory=dict)
     headers: Mapping[str, str] = field(default_factory=dict)
     api_key: str | None = field(default=None, repr=False)  # An agent's own, from the gateway.
+    own_model: OwnModel | None = None
 
     @property
     def model(self) -> str:
@@ -76,8 +85,8 @@ class Request:
 
 
 class Provider:
-    def __init__(self, name: str, settings: ProviderSettings) -> None:
-        self.name, self.settings = name, settings
+    def __init__(self, name: str, settings: ProviderSettings, clocks: Clocks) -> None:
+        self.name, self.settings, self._clocks = name, settings, clocks
         self.type = settings.type or (name if name in _KINDS else "openai")
         self._kind = _KINDS[self.type]
         self._clients: dict[str | None, Any] = {}
@@ -113,14 +122,15 @@ class Provider:
             )
 
     def client(self, own_key: str | None = None) -> Any:
-        """The SDK is imported here, on the first live call, since a replayed run has no use for it."""
+        """The SDK and the prices are loaded on the first live call, since a replay has no use for them."""
         own_key = None if self.settings.api_key_env or own_key == self.api_key else own_key
         if own_key not in self._clients:
             if not own_key:
                 self.check_credentials()
             try:
-                with all_clocks_paused():
+                with self._clocks.all_paused():
                     self._clients[own_key] = self._new_client(own_key or self.api_key)
+                    load_price_table()
             except Exception as error:
                 raise EvalgateError(f"providers.{self.name} cannot be set up: {error}") from None
         return self._clients[own_key]

@@ -4,14 +4,15 @@ import contextlib
 import json
 import os
 import re
-from collections.abc import Iterable, Iterator
-from dataclasses import asdict, dataclass
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Literal, TypeAlias
 
 from evalgate.core import limits
-from evalgate.core.spool import fetch, park
-from evalgate.core.values import Json, digest, to_json
+from evalgate.core.spool import Spool
+from evalgate.core.usage import RecordingLines, Source
+from evalgate.core.values import digest, to_json
 from evalgate.files.text import make_ignored_folder, write_whole
 
 CacheMode: TypeAlias = Literal["use", "refresh", "only", "off"]
@@ -44,16 +45,15 @@ class Recording:
         return None
 
 
-def read_recordings(path: Path | None) -> dict[str, Json]:
-    """The parked lines of a recordings file, by key."""
+def read_recordings(path: Path | None, spool: Spool) -> RecordingLines:
     if path is None or not path.is_file():
         return {}
     with path.open(encoding="utf-8", errors="replace") as lines:
-        return {found[1]: park(line.rstrip("\n")) for line in lines if (found := _KEY.match(line))}
+        return {found[1]: spool.park(line.rstrip("\n")) for line in lines if (found := _KEY.match(line))}
 
 
-def dump_recordings(recordings: dict[str, Json]) -> Iterator[str]:
-    return (fetch(recordings[key]) + "\n" for key in sorted(recordings))
+def dump_recordings(recordings: RecordingLines) -> Iterator[str]:
+    return (recordings[key].get() + "\n" for key in sorted(recordings))
 
 
 class Store:
@@ -100,14 +100,22 @@ class Recordings:
     """The baseline's come first, so that a call that did not change has the baseline's very reply."""
 
     mode: CacheMode
-    baseline: dict[str, Json]
-    earlier: dict[str, Json]  # From an earlier push to the same pull request.
-    store: Store | None
+    store: Store | None = None
+    baseline: RecordingLines = field(default_factory=dict)
+    earlier: RecordingLines = field(default_factory=dict)  # From an earlier push to the same pull request.
 
-    def find(self, key: str) -> Iterable[tuple[Recording, str, Literal["baseline", "cache"]]]:
-        if self.mode not in ("use", "only"):
-            return
-        for source, place in (("baseline", self.baseline), ("cache", self.earlier), ("cache", self.store)):
-            line = fetch(place.get(key)) if place else None
+    def _lines(self, key: str) -> Iterator[tuple[str | None, Source]]:
+        places: tuple[tuple[RecordingLines, Source], ...] = (
+            (self.baseline, "baseline"),
+            (self.earlier, "cache"),
+        )
+        yield from ((lines[key].get(), source) for lines, source in places if key in lines)
+        if self.store:
+            yield self.store.get(key), "cache"
+
+    def find(self, key: str) -> tuple[Recording, str, Source] | None:
+        """The recording, its line, and where it came from."""
+        for line, source in self._lines(key) if self.mode in ("use", "only") else ():
             if line and (recording := Recording.from_line(line, key)):
-                yield recording, line, "baseline" if source == "baseline" else "cache"
+                return recording, line, source
+        return None

@@ -5,8 +5,8 @@ import re
 from dataclasses import dataclass, field
 
 from evalgate.core.errors import Unavailable
+from evalgate.core.messages import Message, read_messages, text_in
 from evalgate.core.redaction import redact
-from evalgate.core.tool_calls import calls_in, text_in
 from evalgate.core.values import Json, clip, to_json
 from evalgate.llm.faults import fault_of
 
@@ -31,13 +31,17 @@ class Tokens:
 class Reply:
     body: str
     text: str = ""
-    tool_calls: list[Json] = field(default_factory=list)
+    messages: list[Message] = field(default_factory=list)
     tokens: Tokens | None = None
     model: str = ""
     problem: str | None = None  # Why the model did not finish its answer.
     streamed: bool = False
     seconds: float = 0.0
     list_price: float | None = None
+
+    @property
+    def tool_calls(self) -> list[Json]:
+        return [call for message in self.messages for _, call in message.calls]
 
 
 def tokens_of(usage: Json) -> Tokens | None:
@@ -61,7 +65,7 @@ def tokens_of(usage: Json) -> Tokens | None:
 def _chat_from(events: list[Json], done: bool) -> Json:
     text, refusal, finish = [], [], None
     whole: dict[str, Json] = {}
-    calls: dict[int, dict[str, str]] = {}
+    calls: dict[int, Json] = {}
     for event in events:
         whole |= {key: event[key] for key in ("model", "usage") if event.get(key)}
         for choice in (choice for choice in event.get("choices") or [] if not choice.get("index")):
@@ -70,7 +74,8 @@ def _chat_from(events: list[Json], done: bool) -> Json:
             refusal.append(delta.get("refusal") or "")
             for part in delta.get("tool_calls") or []:
                 call = calls.setdefault(part.get("index", len(calls)), {"name": "", "arguments": ""})
-                for key in call:
+                call["id"] = call.get("id") or part.get("id")
+                for key in ("name", "arguments"):
                     call[key] += (part.get("function") or {}).get(key) or ""
     if not (finish or done):
         raise ValueError("cut off")
@@ -124,12 +129,12 @@ def _read(path: str, data: Json, reply: Reply) -> None:
         reply.text = text_in(content.get("content"))
         ending = "refusal" if content.get("refusal") else ending
     elif path == MESSAGES:
-        content, ending = list(data["content"]), data.get("stop_reason")
-        reply.text = text_in(content)
+        content, ending = {"content": list(data["content"])}, data.get("stop_reason")
+        reply.text = text_in(content["content"])
     elif path == RESPONSES:
         content, ending = list(data["output"]), (data.get("incomplete_details") or {}).get("reason")
         reply.text = "".join(text_in(item.get("content")) for item in content)
-    reply.tool_calls = calls_in(content)
+    reply.messages = list(read_messages(content))
     reply.tokens = tokens_of(data.get("usage")) if content is not None or "usage" in data else Tokens()
     reply.model = str(data.get("model") or "")
     if ending in _CAPPED:

@@ -1,36 +1,136 @@
-"""What a target said to its model, and what it heard."""
+"""What a target said to its model in one attempt, and what it heard.
 
-from evalgate.core.values import Json
+An agent sends its whole history with every call. Each message is kept once, in memory and on disk.
+"""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+
+from evalgate.core.messages import Message, read_messages
+from evalgate.core.trace import NO_TRACE, Dialogue, Trace
+from evalgate.core.values import Json, to_json
 from evalgate.llm.providers import Request
-from evalgate.llm.replies import Reply
+from evalgate.llm.replies import CHAT, MESSAGES, RESPONSES, Reply
+
+_HISTORIES = ("messages", "input")
+_CONSTANTS = ("tools", "system", "instructions")
 
 
-def exchange(request: Request, reply: Reply) -> dict[str, Json]:
-    answer = {"text": reply.text, "tool_calls": reply.tool_calls}
-    return {"provider": request.provider, "path": request.path, "request": request.body, "reply": answer}
+@dataclass
+class Exchange:
+    request: Request
+    reply: Reply | None = None  # None while it is awaited, and if it failed.
+
+    @property
+    def body(self) -> dict[str, Json]:
+        return self.request.body or {}
 
 
-def condensed(exchanges: list[dict[str, Json]]) -> list[dict[str, Json]]:
-    """Leaves out of each request what repeats the one before, since an agent resends its whole history."""
-    result = []
-    previous: dict[str, Json] = {}
-    for entry in filter(None, exchanges):  # A call that failed has left its place empty.
-        whole = entry["request"] or {}
-        request: dict[str, Json] = {}
-        repeated: dict[str, Json] = {}
-        for key, value in whole.items():
-            earlier = previous.get(key)
-            if key in ("tools", "system", "instructions") and value == earlier:
-                repeated[key] = "all"
-            elif (
-                key in ("messages", "input")
-                and isinstance(earlier, list)
-                and isinstance(value, list)
-                and value[: len(earlier)] == earlier
-            ):
-                request[key], repeated[key] = value[len(earlier) :], len(earlier)
-            else:
-                request[key] = value
-        result.append({**entry, "request": request, **({"repeated": repeated} if repeated else {})})
-        previous = whole
-    return result
+def _is_history(key: str, value: Json) -> bool:
+    return key in _HISTORIES and isinstance(value, list) and all(isinstance(item, dict) for item in value)
+
+
+class _Repeats:
+    """Finds the stretches of a history that earlier calls have sent."""
+
+    def __init__(self) -> None:
+        self._histories: dict[int, list[Json]] = {}
+        self._last_seen: dict[int, tuple[int, int]] = {}  # By a message's id(): the call and the position.
+
+    def split(self, call: int, history: list[Json]) -> tuple[list[Json], list[dict[str, int]]]:
+        new: list[Json] = []
+        stretches: list[dict[str, int]] = []
+        at = 0
+        while at < len(history):
+            if id(history[at]) not in self._last_seen:
+                new.append(history[at])
+                at += 1
+                continue
+            source, start = self._last_seen[id(history[at])]
+            pairs = zip(history[at:], self._histories[source][start:], strict=False)
+            same = [now is then for now, then in pairs]
+            count = same.index(False) if False in same else len(same)
+            stretches.append({"at": at, "call": source, "from": start, "count": count})
+            at += count
+        self._histories[call] = history
+        self._last_seen |= {id(item): (call, at) for at, item in reversed([*enumerate(history)])}
+        return new, stretches
+
+
+class Transcript:
+    def __init__(self) -> None:
+        self._exchanges: list[Exchange] = []
+        self._known: dict[str, Json] = {}
+
+    def __len__(self) -> int:
+        return len(self._exchanges)
+
+    def _shared(self, value: Json) -> Json:
+        return self._known.setdefault(to_json(value), value)
+
+    def begin(self, request: Request) -> Exchange:
+        """Its place is that of the request, however long the reply takes."""
+        body = request.body and {
+            key: [*map(self._shared, value)] if _is_history(key, value) else self._shared(value)
+            for key, value in request.body.items()
+        }
+        self._exchanges.append(Exchange(replace(request, body=body)))
+        return self._exchanges[-1]
+
+    def _answered(self) -> list[tuple[Exchange, Reply]]:
+        return [(each, each.reply) for each in self._exchanges if each.reply]
+
+    def as_json(self) -> list[Json]:
+        """`repeated` says what a request has of earlier ones. docs/reports.md gives the format."""
+        entries: list[Json] = []
+        previous: dict[str, Json] = {}
+        repeats = _Repeats()
+        for call, (exchange, reply) in enumerate(self._answered()):
+            request, repeated = dict(exchange.body), dict[str, Json]()
+            for key, value in exchange.body.items():
+                if key in _CONSTANTS and value is previous.get(key):
+                    del request[key]
+                    repeated[key] = "all"
+                elif _is_history(key, value):
+                    request[key], stretches = repeats.split(call, value)
+                    count = stretches[0]["count"] if stretches else 0
+                    goes_on = stretches == [{"at": 0, "call": call - 1, "from": 0, "count": count}]
+                    repeated |= {key: count if goes_on else stretches} if stretches else {}
+            entry = {"provider": exchange.request.provider, "path": exchange.request.path, "request": request}
+            entry |= {"reply": {"text": reply.text, "tool_calls": reply.tool_calls}}
+            entries.append(entry | {"repeated": repeated} if repeated else entry)
+            previous = exchange.body
+        return entries
+
+    def trace(self) -> Trace:
+        """The dialogue: what is new in each request, and each reply. System prompts are left out."""
+        if not self._answered():
+            return NO_TRACE
+        dialogue, told, has_replied = Dialogue(), Counter[tuple[str, str]](), False
+        read: dict[int, list[Message]] = {}
+        for exchange, reply in self._answered():
+            if exchange.request.path not in (CHAT, MESSAGES, RESPONSES):
+                continue
+            sent = exchange.body.get("messages", exchange.body.get("input"))
+            seen = Counter[tuple[str, str]]()
+            for item in sent if isinstance(sent, list) else [sent]:
+                if id(item) not in read:
+                    read[id(item)] = _sent_messages(item)
+                for message in read[id(item)]:
+                    # A result is known by its call, since agents shorten the old ones.
+                    seen[key := (message.role, message.call_id or message.content)] += 1
+                    is_echo = message.role == "assistant" and has_replied
+                    if seen[key] > told[key] and not is_echo and message.role != "system":
+                        dialogue.add(message, is_example=True)
+            told, has_replied = told | seen, True
+            for message in reply.messages:
+                dialogue.add(message)
+        return dialogue.trace
+
+
+def _sent_messages(item: Json) -> list[Message]:
+    """The provider has accepted it, so what cannot be read here is only left out of the dialogue."""
+    try:
+        return [Message("user", item)] if isinstance(item, str) else list(read_messages(item))
+    except ValueError:
+        return []

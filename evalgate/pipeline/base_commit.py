@@ -1,6 +1,5 @@
 """Makes a baseline on the spot, by running the suite on another commit in a temporary worktree."""
 
-import asyncio
 import contextlib
 import os
 import shutil
@@ -15,7 +14,7 @@ from evalgate.config.suite import Suite
 from evalgate.core.baseline import Baseline, NoBaseline
 from evalgate.core.errors import EvalgateError, Interrupted
 from evalgate.langsmith.source import read_as_target
-from evalgate.run.scheduler import Plan, Scheduler
+from evalgate.pipeline.suite_run import RunOptions, run_suite
 from evalgate.system.git import ask_git, commit_of, git
 from evalgate.system.workers import default_interpreter
 from evalgate.targets.base import TargetSettings
@@ -77,14 +76,14 @@ def _in_worktree(target: TargetSettings, candidate: Suite, top: Path, tree: Path
 
 
 def evaluate_base(
-    ref: str, config: Path, overrides: Sequence[str], candidate: Suite, plan: Plan
+    ref: str, config: Path, overrides: Sequence[str], candidate: Suite, options: RunOptions
 ) -> Baseline | NoBaseline:
     top_name = ask_git(candidate.root, "rev-parse", "--show-toplevel")
     if top_name is None:
         raise EvalgateError("A base commit needs a git repository, and the suite is in none. Use --baseline.")
     top = Path(top_name).resolve()
     commit = _resolve(top, ref)
-    plan.watcher.say(f"Evaluating the base commit {commit[:7]}.")
+    options.watcher.say(f"Evaluating the base commit {commit[:7]}.")
     with _worktree(top, commit) as tree:
         path = tree / candidate.root.relative_to(top) / find_config(config).name
         if not path.exists():
@@ -92,18 +91,17 @@ def evaluate_base(
         try:
             suite = load_suite(read_config(path, overrides), read_as_target)
             suite.target = _in_worktree(suite.target, candidate, top, tree)
-            run = Scheduler(suite, plan)
-            results = asyncio.run(run.to_the_end())
+            run = run_suite(suite, options).run
+        except Interrupted:
+            raise
         except EvalgateError as error:
             message = str(error).replace(f"{tree}/", "")
             raise type(error)(f"The base commit {commit[:7]} cannot be evaluated. {message}") from None
-    if run.signal:
-        raise Interrupted(run.signal)
-    report = results.report()
+    report = run.report
     why = report.why_no_baseline
     if report.errors == report.total:  # Most likely it needs a file that is not in git.
         why = f"every case was an error ({report.results[0].error})"
     if why:
         return NoBaseline(f"The base commit {commit[:7]} gave no baseline: {why}.", lookup_failed=True)
     branch = None if commit.startswith(ref) else ref
-    return Baseline(report, results.stats(), results.recordings(), branch, commit, list(results.usages()))
+    return Baseline(run, branch, commit)

@@ -5,11 +5,12 @@ from dataclasses import replace
 
 from evalgate.cases.columns import normal
 from evalgate.cases.stored import share_in
-from evalgate.core.case import Answer, Label
+from evalgate.core.answer import Answer
+from evalgate.core.case import Label
 from evalgate.core.errors import CouldNotRun, EvalgateError
 from evalgate.core.progress import Watcher
 from evalgate.core.values import is_blank, listed
-from evalgate.gating.agreement import Agreement, Judgement
+from evalgate.gating.agreement import Agreement, JudgedLabel
 from evalgate.pipeline.judging import Judging
 
 
@@ -18,7 +19,7 @@ def recorded_agreement(labels: Sequence[Label], column: str) -> Agreement:
     for label in labels:
         cells = {normal(name): value for name, value in label.case.metadata.items()}
         if not is_blank(verdict := cells.get(normal(column))):
-            judgements.append(Judgement(label, share_in(verdict, column, label.case.origin)))
+            judgements.append(JudgedLabel(label, share_in(verdict, column, label.case.origin)))
     if not judgements:
         others = listed(labels[0].case.metadata, 12) or "none"
         raise EvalgateError(
@@ -45,9 +46,7 @@ def live_agreement(labels: Sequence[Label], judging: Judging, watcher: Watcher) 
     ]
     results = judging.run(outputs, (), watcher).results
     judgements = [
-        Judgement(
-            label, result.score or 0.0, result.error or result.details.get(names[0], {}).get("reason", "")
-        )
+        JudgedLabel(label, result.score or 0.0, result.error or result.shown.scores[names[0]].reason or "")
         for label, result in zip(labels, results, strict=True)
         if result.shown.fault in (None, "target")
     ]

@@ -42,7 +42,7 @@ def show_outcome(outcome: "Outcome", folder: Path | None, *, as_json: bool = Fal
     tell(f"Report: {shown(folder)}" if folder else "Nothing was written. Name a folder with --out.")
     if as_json:
         show_json(
-            summary(outcome.report) | (outcome.verdict.as_json() if outcome.verdict is not None else {})
+            summary(outcome.run.report) | (outcome.verdict.as_json() if outcome.verdict is not None else {})
         )
     elif sys.stdout.isatty():
         from rich.console import Console

@@ -1,10 +1,7 @@
 """One run of a suite, from eval.yml to the output folder."""
 
-import asyncio
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
 from pathlib import Path
 
 from evalgate.config.file import CACHE_FOLDER, Config, find_config, peek_name, read_config
@@ -14,15 +11,14 @@ from evalgate.core.baseline import Baseline, NoBaseline
 from evalgate.core.errors import CouldNotRun, EvalgateError, Interrupted
 from evalgate.core.outcome import Outcome, Trigger
 from evalgate.core.progress import Watcher
+from evalgate.core.spool import Spool
 from evalgate.files.text import shown
-from evalgate.gating.gate import Gate
 from evalgate.langsmith.source import read_as_target
 from evalgate.llm.recordings import Recordings, Store, read_recordings
-from evalgate.pipeline.folder import OutputFolder, default_folder, read_baseline
-from evalgate.run.checkpoint import Checkpoint
-from evalgate.run.scheduler import Plan, Scheduler
+from evalgate.pipeline.output_folder import OutputFolder, default_folder
+from evalgate.pipeline.stored_run import read_baseline
+from evalgate.pipeline.suite_run import RunOptions, run_suite
 from evalgate.run.selection import Selection
-from evalgate.system.git import commit_of
 
 
 @dataclass(frozen=True)
@@ -74,8 +70,8 @@ def _choose_baseline(
     def evaluated(ref: str) -> Baseline | NoBaseline:
         from evalgate.pipeline.base_commit import evaluate_base
 
-        plan = Plan(recordings, watcher=request.watcher, handles_signals=True)
-        return evaluate_base(ref, request.config, request.overrides, suite, plan)
+        options = RunOptions(recordings, watcher=request.watcher)
+        return evaluate_base(ref, request.config, request.overrides, suite, options)
 
     if request.baseline:
         return read_baseline(request.baseline)
@@ -97,53 +93,27 @@ def _own_recordings(request: Request, suite: Suite) -> Recordings:
     # What may become a baseline reads nothing that a pull request could have left behind.
     store = None if request.trigger.leaves_baseline else Store(suite.root / CACHE_FOLDER)
     replays = suite.calls_models and suite.settings.cache in ("use", "only")
-    earlier = read_recordings(request.earlier_recordings()) if replays else {}
-    return Recordings(suite.settings.cache, {}, earlier, store)
-
-
-def _plan(request: Request, suite: Suite, baseline: Baseline | NoBaseline, recordings: Recordings) -> Plan:
-    compared = baseline if isinstance(baseline, Baseline) else None
-    plan = Plan(
-        replace(recordings, baseline=dict(compared.recordings) if compared else {}),
-        request.selection,
-        compared,
-        checkpoint=Checkpoint(suite, request.folder),
-        resume=request.resume,
-        watcher=request.watcher,
-        handles_signals=True,
-    )
-    if compared and not request.trigger.leaves_baseline and not request.selection.shard:
-        plan.in_doubt = lambda report, stats: Gate(report, stats, compared, request.trigger).in_doubt
-    return plan
+    earlier = read_recordings(request.earlier_recordings(), Spool()) if replays else {}
+    return Recordings(suite.settings.cache, store, earlier=earlier)
 
 
 def _run(request: Request, folder: OutputFolder) -> Outcome:
-    started, clock = datetime.now(UTC), time.monotonic()
     config = read_config(request.config, request.overrides)
     suite = load_suite(config, read_as_target)
     request.selection.positions(suite)  # A filter that matches nothing is refused before anything is fetched.
     folder.check_writable()
     recordings = _own_recordings(request, suite)
-    baseline = _choose_baseline(request, config, suite, recordings)
-    plan = _plan(request, suite, baseline, recordings)
-    run = Scheduler(suite, plan)
-    results = asyncio.run(run.to_the_end())
-    report, stats = results.report(), results.stats()
-    stats.commit, stats.started = commit_of(suite.root), started.isoformat(timespec="seconds")
-    stats.seconds = round(time.monotonic() - clock, 3)
-    stats.history = baseline.history if isinstance(baseline, Baseline) else []
-    if report.shard and isinstance(baseline, NoBaseline) and baseline.lookup_failed:
-        stats.lookup_failed, stats.warnings = True, [*stats.warnings, baseline.reason]
-    verdict = None if report.shard else Gate(report, stats, baseline, request.trigger).verdict()
-    outcome = Outcome(report, stats, verdict, baseline, request.trigger, shown(find_config(request.config)))
-    folder.write(outcome, results.recordings(), results.transcripts())
-    if run.signal:
-        raise Interrupted(
-            run.signal, f"Interrupted. What was finished is in {shown(folder.path)}. Go on with --resume."
-        )
-    if plan.checkpoint and not results.has_gaps:
-        plan.checkpoint.discard()
-    return outcome
+    options = RunOptions(
+        recordings,
+        _choose_baseline(request, config, suite, recordings),
+        request.trigger,
+        request.selection,
+        folder,
+        request.resume,
+        request.watcher,
+        shown(find_config(request.config)),
+    )
+    return run_suite(suite, options)
 
 
 def evaluate(request: Request) -> Outcome:

@@ -6,10 +6,9 @@ from dataclasses import dataclass, replace
 
 from evalgate.core.progress import Watcher
 from evalgate.core.report import Report
-from evalgate.core.trial import explain
 from evalgate.langsmith.experiment import Experiment, Feedback
 from evalgate.pipeline.judging import Judging
-from evalgate.system.failures import says_rate_limit
+from evalgate.targets.stored import was_unavailable
 
 
 @dataclass(frozen=True)
@@ -25,7 +24,7 @@ def _feedback(report: Report) -> Iterator[Feedback]:
     for result in report.results:
         if result.shown.fault in (None, "target"):
             for name, score in result.scores.items():
-                yield Feedback(result.id, name, score, result.error or explain(result.details.get(name, {})))
+                yield Feedback(result.id, name, score, result.error or result.shown.scores[name].explanation)
 
 
 def judge_experiment(experiment: Experiment, judging: Judging, watcher: Watcher, *, write: bool) -> Judged:
@@ -41,7 +40,7 @@ def judge_experiment(experiment: Experiment, judging: Judging, watcher: Watcher,
         (replace(experiment.case_of(run), id=run["id"]), experiment.answer_of(run)) for run in experiment.runs
     ]
     report = judging.run(outputs, labels, watcher)
-    limited = {case.id for case, answer in outputs if answer.error and says_rate_limit(answer.error)}
+    limited = {case.id for case, answer in outputs if was_unavailable(answer)}
     unjudged = [
         result.error or ""
         for result in report.results

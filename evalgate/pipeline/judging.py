@@ -1,6 +1,5 @@
 """Runs scorers over outputs that exist already, for `calibrate` and `langsmith judge`."""
 
-import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,14 +11,16 @@ from evalgate.config.load import read_corrections
 from evalgate.config.messages import validate
 from evalgate.config.schema import SuiteFile
 from evalgate.config.suite import assemble
-from evalgate.core.case import Answer, Case, Label
-from evalgate.core.errors import EvalgateError, Interrupted
+from evalgate.core.answer import Answer
+from evalgate.core.case import Case, Label
+from evalgate.core.errors import EvalgateError
 from evalgate.core.progress import Watcher
 from evalgate.core.report import Report
 from evalgate.core.rules import Rules
+from evalgate.core.spool import Parked
 from evalgate.core.values import suggest
 from evalgate.llm.recordings import Recordings, Store
-from evalgate.run.scheduler import Plan, Scheduler
+from evalgate.pipeline.suite_run import RunOptions, run_suite
 from evalgate.scorers.base import Scorer
 from evalgate.scorers.judged.judge import AnyJudge
 from evalgate.scorers.kinds import AnyScorer
@@ -69,10 +70,6 @@ class Judging:
             where=config.where,
             corrections=[*read_corrections(config), *labels],
         )
-        suite.stored_answers = {case.id: {None: answer} for case, answer in outputs}
-        recordings = Recordings(config.settings.cache, {}, {}, Store(config.root / CACHE_FOLDER))
-        run = Scheduler(suite, Plan(recordings, watcher=watcher, handles_signals=True))
-        results = asyncio.run(run.to_the_end())
-        if run.signal:
-            raise Interrupted(run.signal)
-        return results.report()
+        suite.stored_answers = {case.id: {None: Parked(answer)} for case, answer in outputs}
+        recordings = Recordings(config.settings.cache, Store(config.root / CACHE_FOLDER))
+        return run_suite(suite, RunOptions(recordings, watcher=watcher)).run.report

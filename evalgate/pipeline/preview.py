@@ -10,6 +10,7 @@ from evalgate.config.file import Config
 from evalgate.config.load import load_suite
 from evalgate.config.suite import Suite
 from evalgate.core.errors import EvalgateError
+from evalgate.core.spool import Spool
 from evalgate.core.stats import add_dollars
 from evalgate.core.values import as_text, count, listed, to_json
 from evalgate.core.variables import expand
@@ -64,7 +65,7 @@ def _about_calls(suite: Suite, models: Models) -> Iterator[str]:
         cost: float | None = 0.0
         if role == "target" or name in suite.judge_models:
             provider, average = provider_of(name), Tokens(demand.tokens // demand.calls, REPLY_TOKENS)
-            each = models.price(provider, name.partition("/")[2], average)
+            each = models.spending.price(provider, name.partition("/")[2], average)
             cost = None if each is None else each * demand.calls
             try:
                 models.provider(provider).check_credentials()
@@ -114,9 +115,9 @@ def _check_programs(suite: Suite) -> None:
                 raise cannot_start(command)
 
 
-async def _load_code(suite: Suite, recordings: Recordings) -> None:
-    async with TrialRunner(suite, recordings).opened():
-        pass
+async def _loaded_models(suite: Suite) -> Models:
+    async with TrialRunner(suite, Recordings("off"), Spool()).opened() as runner:
+        return runner.models
 
 
 def preview(config: Config) -> list[str]:
@@ -125,8 +126,6 @@ def preview(config: Config) -> list[str]:
     _check_programs(suite)
     if settings.lock and settings.lock.redis:
         expand(settings.lock.redis, "lock.redis")
-    recordings = Recordings("off", {}, {}, None)
-    asyncio.run(_load_code(suite, recordings))
-    models = Models(settings.providers, recordings, timeout=settings.timeout)
+    models = asyncio.run(_loaded_models(suite))
     warnings = [f"Warning: {warning}" for warning in suite.warnings]
     return [*_about_cases(suite), *_about_calls(suite, models), *warnings, "Everything loads."]

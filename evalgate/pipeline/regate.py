@@ -12,11 +12,20 @@ from evalgate.core.errors import CouldNotRun, EvalgateError
 from evalgate.core.outcome import Outcome, Trigger
 from evalgate.core.report import Report
 from evalgate.core.rules import Rules
+from evalgate.core.spool import Spool
 from evalgate.files.text import shown
-from evalgate.gating.gate import Gate
-from evalgate.gating.shards import merge_reports, merge_stats
+from evalgate.gating.shards import merge
 from evalgate.pipeline.evaluate import committed_baseline
-from evalgate.pipeline.folder import REPORT, OutputFolder, StoredRun, default_folder, read_baseline
+from evalgate.pipeline.output_folder import REPORT, OutputFolder, default_folder
+from evalgate.pipeline.stored_run import (
+    add_transcripts,
+    did_pass,
+    folder_of,
+    read_baseline,
+    read_report,
+    read_run,
+)
+from evalgate.pipeline.suite_run import gated
 
 
 @dataclass(frozen=True)
@@ -44,7 +53,7 @@ def find_reports(patterns: Sequence[str]) -> list[Path]:
 
 def suite_named_in(patterns: Sequence[str]) -> str | None:
     with contextlib.suppress(EvalgateError, IndexError):
-        return StoredRun.read(find_reports(patterns)[0]).report.suite
+        return read_report(find_reports(patterns)[0], Spool()).suite
     return None
 
 
@@ -61,12 +70,12 @@ def _with_threshold(report: Report, threshold: float) -> Report:
     return replace(report, settings=replace(report.settings, threshold=threshold), results=results)
 
 
-def _folder(request: GateRequest, config: Config | None, runs: Sequence[StoredRun]) -> Path | None:
+def _folder(request: GateRequest, config: Config | None, paths: Sequence[Path], first: Report) -> Path | None:
     """None where the default folder holds the baseline or a shard, which must not be written over."""
     if request.out:
         return request.out
-    folder = default_folder(config.root if config else Path(), runs[0].report.suite)
-    kept = [request.baseline, *(run.folder for run in runs if run.report.shard)]
+    folder = default_folder(config.root if config else Path(), first.suite)
+    kept = [request.baseline, *(map(folder_of, paths) if first.shard else ())]
     return None if any(path and path.resolve().is_relative_to(folder.resolve()) for path in kept) else folder
 
 
@@ -79,37 +88,34 @@ def regate(request: GateRequest) -> tuple[Outcome, Path | None]:
     if not paths:
         raise EvalgateError(f"There is no {REPORT} at {', '.join(request.reports)}. Check the path.")
     config = read_config(request.config) if request.config else None
-    runs = [StoredRun.read(path) for path in paths]
-    for run in runs:
-        if request.suite not in (None, run.report.suite):
-            raise EvalgateError(f"A report is of the suite '{run.report.suite}', not of '{request.suite}'.")
-    folder = _folder(request, config, runs)
+    spool = Spool()
+    runs = [read_run(path, spool) for path in paths]
+    for path, each in zip(paths, runs, strict=True):
+        if request.suite not in (None, each.report.suite):
+            raise EvalgateError(f"A report is of the suite '{each.report.suite}', not of '{request.suite}'.")
+        add_transcripts(path, each.report, spool)
+    folder = _folder(request, config, paths, runs[0].report)
     try:
-        report = merge_reports([run.report for run in runs])
+        run = merge(runs)
     except CouldNotRun as error:
         if folder:
             OutputFolder(folder).write_inconclusive(runs[0].report.suite, error)
         raise
-    stats = merge_stats([run.stats for run in runs])
     if config and not request.is_relayed:
-        report = _with_threshold(report, config.settings.threshold)
-        report = with_rules(report, config.settings.gate, config.where)
+        report = _with_threshold(run.report, config.settings.threshold)
+        run = replace(run, report=with_rules(report, config.settings.gate, config.where))
     baseline: Baseline | NoBaseline = (
         read_baseline(request.baseline)
         if request.baseline
         else (config and committed_baseline(config)) or request.stored_baseline()
     )
-    if isinstance(baseline, Baseline):
-        stats.history = baseline.history
-    verdict = Gate(report, stats, baseline, request.trigger).verdict()
-    if request.is_relayed and verdict.ok and not verdict.accepted and not all(run.passed() for run in runs):
+    typed = shown(find_config(request.config)) if request.config else "eval.yml"
+    outcome = gated(run, baseline, request.trigger, typed)
+    verdict = outcome.verdict
+    if request.is_relayed and verdict and not verdict.accepted and not all(map(did_pass, paths)):
         raise CouldNotRun(
             "The run did not pass, against a baseline that is not at hand here. See its job summary."
         )
-    typed = shown(find_config(request.config)) if request.config else "eval.yml"
-    outcome = Outcome(report, stats, verdict, baseline, request.trigger, typed)
     if folder:
-        recordings = {key: line for run in runs for key, line in run.recordings().items()}
-        transcripts = {case_id: trials for run in runs for case_id, trials in run.transcripts()}
-        OutputFolder(folder).write(outcome, recordings, transcripts)
+        OutputFolder(folder).write(outcome)
     return outcome, folder

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+from collections.abc import Iterator
 
 from evalgate.core.report import Result
 from evalgate.core.trial import Trial
@@ -24,7 +25,16 @@ def _trial_text(trial: Trial) -> str:
     return ("" if text is None else f"{text}\n") + (f"[{trial.error}]\n" if trial.error else "")
 
 
-def output_text(result: Result) -> str:
+def _output_text(result: Result) -> str:
     if len(result.trials) == 1:
         return _trial_text(result.trials[0])
     return "".join(f"--- trial {number} ---\n{_trial_text(t)}" for number, t in enumerate(result.trials))
+
+
+def files_of(result: Result) -> Iterator[tuple[str, str]]:
+    """Each file's name and text."""
+    stem = file_stem(result.id)
+    yield stem + OUTPUT, _output_text(result)
+    if any(trial.transcript for trial in result.trials):
+        transcripts = [trial.transcript.get() if trial.transcript else [] for trial in result.trials]
+        yield stem + TRANSCRIPT, json.dumps(transcripts, ensure_ascii=False, indent=2) + "\n"

@@ -32,7 +32,7 @@ def _template() -> "jinja2.Template":
 
 
 def summary(outcome: Outcome) -> str:
-    report, verdict = outcome.report, outcome.verdict
+    report, verdict = outcome.run.report, outcome.verdict
     if verdict is None:
         assert report.shard
         shard = f"shard {report.shard.index} of {report.shard.count}"

@@ -2,7 +2,7 @@
 
 import base64
 import hashlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import asdict
 from html import escape
 from importlib.resources import files
@@ -11,7 +11,6 @@ from evalgate.core.baseline import Baseline
 from evalgate.core.outcome import Outcome
 from evalgate.core.redaction import redact_json
 from evalgate.core.report import Result, trial_status
-from evalgate.core.spool import fetch
 from evalgate.core.trial import Trial
 from evalgate.core.values import Json, as_text, packed, to_json
 from evalgate.core.verdict import Change
@@ -39,8 +38,8 @@ def _head(outcome: Outcome) -> dict[str, Json]:
     facts = [wording.tally(outcome), wording.against(outcome), wording.change_of_model(outcome)]
     facts.append(wording.spending(outcome))
     head: dict[str, Json] = {
-        "suite": outcome.report.suite,
-        "threshold": outcome.report.settings.threshold,
+        "suite": outcome.run.report.suite,
+        "threshold": outcome.run.report.settings.threshold,
         "slices": wording.slice_means(outcome),
         "trend": [[each.commit, each.mean_score] for each in wording.trend(outcome)],
     }
@@ -60,15 +59,16 @@ def _head(outcome: Outcome) -> dict[str, Json]:
 
 
 class _Cases:
-    def __init__(self, outcome: Outcome, transcripts: Mapping[str, Json]) -> None:
-        self._transcripts = transcripts
+    def __init__(self, outcome: Outcome) -> None:
         comparison = outcome.verdict.comparison if outcome.verdict is not None else None
         self._changes = {change.new.id: change for change in comparison.changes} if comparison else {}
         self._kinds = dict.fromkeys(comparison.added, "added") if comparison else {}
         self._kinds |= dict.fromkeys(comparison.changed if comparison else (), "edited")
         baseline = outcome.baseline
-        self._old = {old.id: old for old in baseline.report.results} if isinstance(baseline, Baseline) else {}
-        trials = sum(len(result.trials) + 1 for result in outcome.report.results)
+        self._old = (
+            {old.id: old for old in baseline.run.report.results} if isinstance(baseline, Baseline) else {}
+        )
+        trials = sum(len(result.trials) + 1 for result in outcome.run.report.results)
         self._length = max(SHORTEST_TEXT, min(LONGEST_TEXT, TEXT_BUDGET // max(1, trials)))
 
     def _text(self, value: Json) -> str:
@@ -83,10 +83,15 @@ class _Cases:
         shown: dict[str, Json] = {"output": self._text(trial.output), "scores": trial.scores}
         if trial.error:
             shown["error"] = trial.error
-        if trial.details:
-            shown["details"] = trial.details
-        if trial.parked_tool_calls:
-            shown["calls"] = self._text("\n".join(map(to_json, trial.tool_calls)))
+        if details := trial.details:
+            shown["details"] = details
+        if calls := trial.tool_calls:
+            shown["calls"] = self._text("\n".join(map(to_json, calls)))
+        if transcript := trial.transcript and trial.transcript.get():
+            fits = len(to_json(transcript)) <= 4 * self._length
+            shown["transcript"] = (
+                transcript if fits else "Too long for this page. It is in the folder `cases`."
+            )
         return shown
 
     def _kind(self, result: Result, change: Change | None) -> str | None:
@@ -116,15 +121,10 @@ class _Cases:
         if old := self._old.get(result.id):
             scored = change.old if change else old
             case["old"] = self._trial(old.shown) | {"score": scored.score, "scores": scored.scores}
-        for trial, transcript in zip(trials, fetch(self._transcripts.get(result.id)) or (), strict=False):
-            fits = len(to_json(transcript)) <= 4 * self._length
-            trial["transcript"] = (
-                transcript if fits else "Too long for this page. It is in the folder `cases`."
-            )
         return case
 
 
-def page(outcome: Outcome, transcripts: Mapping[str, Json]) -> Iterator[str]:
+def page(outcome: Outcome) -> Iterator[str]:
     style, script = (
         _asset("report.css"),
         "\n".join(map(_asset, ("elements.js", "charts.js", "case.js", "report.js"))),
@@ -133,9 +133,9 @@ def page(outcome: Outcome, transcripts: Mapping[str, Json]) -> Iterator[str]:
     before, after = _asset("report.html").split("$cases")
     # The suite's name comes last, so that nothing in it is taken for a placeholder.
     before = before.replace("$policy", policy).replace("$style", style)
-    yield before.replace("$title", escape(outcome.report.suite))
+    yield before.replace("$title", escape(outcome.run.report.suite))
     yield f'{{"head": {_embedded(redact_json(_head(outcome)))}, "cases": ['
-    cases = _Cases(outcome, transcripts)
-    for index, result in enumerate(outcome.report.results):
+    cases = _Cases(outcome)
+    for index, result in enumerate(outcome.run.report.results):
         yield f"{',' if index else ''}\n{_embedded(cases.of(result))}"
     yield "]}" + after.replace("$script", script)

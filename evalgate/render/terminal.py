@@ -18,7 +18,7 @@ _COLOURS = {"pass": "green", "fail": "red", "inconclusive": "yellow", "held": "g
 
 
 def _title(outcome: Outcome) -> str:
-    report, verdict = outcome.report, outcome.verdict
+    report, verdict = outcome.run.report, outcome.verdict
     if verdict is None:
         assert report.shard
         return f"{report.suite}: shard {report.shard.index} of {report.shard.count}; no rule was applied"
@@ -38,7 +38,7 @@ def _cases(outcome: Outcome) -> list[tuple[str, str, str]]:
     fallen = wording.fallen(outcome)
     states = {c.new.id: (c.new, f"{figure(c.before)} → {figure(c.after)}") for c in fallen[:MOST_CASES]}
     for status in ("error", "failed", "skipped"):
-        for result in outcome.report.results:
+        for result in outcome.run.report.results:
             if result.status == status and len(states) < MOST_CASES:
                 states.setdefault(result.id, (result, status))
     return [
@@ -47,7 +47,7 @@ def _cases(outcome: Outcome) -> list[tuple[str, str, str]]:
 
 
 def _closing_lines(outcome: Outcome) -> Iterator[str]:
-    report, verdict = outcome.report, outcome.verdict
+    report, verdict = outcome.run.report, outcome.verdict
     figures = f"pass rate {figure(report.pass_rate, 'share')}, mean score {figure(report.mean_score)}"
     if verdict is not None:
         floors = (check for check in verdict.checks if check.rule.bound == "floor" and not check.section)
@@ -58,7 +58,7 @@ def _closing_lines(outcome: Outcome) -> Iterator[str]:
         )
     yield "; ".join(filter(None, [wording.tally(outcome), figures, wording.spending(outcome)]))
     if verdict is None:
-        yield from (f"Warning: {warning}" for warning in [*report.warnings, *outcome.stats.warnings])
+        yield from (f"Warning: {warning}" for warning in [*report.warnings, *outcome.run.stats.warnings])
         return
     if verdict.comparison:
         yield f"{', '.join(wording.changes(verdict.comparison))} {wording.against(outcome)}"

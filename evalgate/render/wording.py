@@ -8,7 +8,6 @@ from evalgate.core.baseline import Baseline
 from evalgate.core.outcome import Outcome
 from evalgate.core.report import Result
 from evalgate.core.stats import Predecessor
-from evalgate.core.trial import explain
 from evalgate.core.values import count, listed
 from evalgate.core.verdict import ACCEPT_LABEL, Change, Check, Comparison, Verdict, figure
 
@@ -101,7 +100,7 @@ def slices_held(verdict: Verdict) -> str:
 
 
 def tally(outcome: Outcome) -> str:
-    report = outcome.report
+    report = outcome.run.report
     others = [
         f"{report.failed - report.errors:,} failed" if report.failed > report.errors else "",
         count(report.errors, "error") if report.errors else "",
@@ -133,8 +132,8 @@ def against(outcome: Outcome, quote: str = "") -> str:
 
 
 def change_of_model(outcome: Outcome) -> str:
-    before = outcome.baseline.stats.target_models if isinstance(outcome.baseline, Baseline) else []
-    now = outcome.stats.target_models
+    before = outcome.baseline.run.stats.target_models if isinstance(outcome.baseline, Baseline) else []
+    now = outcome.run.stats.target_models
     return f"{listed(now)} in place of {listed(before)}" if before and now and before != now else ""
 
 
@@ -151,7 +150,7 @@ def fallen(outcome: Outcome) -> list[Change]:
 
 
 def spending(outcome: Outcome) -> str:
-    stats = outcome.stats
+    stats = outcome.run.stats
     if not stats.usage:
         return ""
     dollars = "cost unknown" if stats.spend is None else figure(stats.spend, "dollars")
@@ -160,7 +159,7 @@ def spending(outcome: Outcome) -> str:
 
 def certainty(outcome: Outcome) -> list[str]:
     """How far the result can be trusted."""
-    verdict, results = outcome.verdict, outcome.report.results
+    verdict, results = outcome.verdict, outcome.run.report.results
     if verdict is None or not results:
         return []
     fewest, most = (pick(len(result.trials) for result in results) for pick in (min, max))
@@ -206,8 +205,10 @@ def trend(outcome: Outcome) -> list[Predecessor]:
     """Oldest first, ending with this run."""
     if not isinstance(outcome.baseline, Baseline):
         return []
-    report = outcome.report
-    own = Predecessor(commit=outcome.stats.commit, mean_score=report.mean_score, pass_rate=report.pass_rate)
+    report = outcome.run.report
+    own = Predecessor(
+        commit=outcome.run.stats.commit, mean_score=report.mean_score, pass_rate=report.pass_rate
+    )
     return [*outcome.baseline.history, own]
 
 
@@ -222,9 +223,7 @@ def why(result: Result) -> list[tuple[str, str]]:
     if trial.error:
         return [("", trial.error)]
     return [
-        (f"{name} {figure(score)}", explain(trial.details.get(name, {})))
-        for name, score in trial.scores.items()
-        if score < 1
+        (f"{name} {figure(score)}", score.explanation) for name, score in trial.scores.items() if score < 1
     ]
 
 
@@ -241,7 +240,7 @@ def rerun_command(outcome: Outcome, ids: Iterable[str]) -> str:
 
 def slice_means(outcome: Outcome) -> list[tuple[str, str, float | None, float]]:
     """Kind, name, and mean score before and after. With a baseline, on shared cases and the worst first."""
-    report = outcome.report
+    report = outcome.run.report
     comparison = outcome.verdict.comparison if outcome.verdict is not None else None
     kinds = {
         "Scorer": (report.by_scorer, comparison.by_scorer if comparison else {}),

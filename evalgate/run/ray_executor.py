@@ -12,7 +12,7 @@ from typing import Any
 from evalgate.config.suite import Suite
 from evalgate.core.errors import EvalgateError, missing_extra
 from evalgate.core.redaction import keeping_secrets
-from evalgate.core.stats import Usage
+from evalgate.core.spool import Spool
 from evalgate.core.trial import Trial
 from evalgate.llm.recordings import Recordings
 from evalgate.run.trial_runner import TrialId, TrialRunner
@@ -30,11 +30,11 @@ class _RemoteRunner:
     def __init__(self, suite: Suite, recordings: Recordings, share: float, variables: dict[str, str]) -> None:
         os.environ.update(variables)
         self._secrets: list[str] = []  # Each remote call starts in a context of its own.
-        self._runner = TrialRunner(suite, recordings, share)
+        self._runner = TrialRunner(suite, recordings, Spool(), share)
         self._stack = contextlib.AsyncExitStack()
         self._opening: asyncio.Future[TrialRunner] | None = None
 
-    async def perform(self, trial_id: TrialId | None) -> tuple[Trial, Usage] | EvalgateError | None:
+    async def perform(self, trial_id: TrialId | None) -> Trial | EvalgateError | None:
         """An error is returned, since Ray would wrap a raised one in its traceback."""
         with keeping_secrets(self._secrets):
             self._opening = self._opening or asyncio.ensure_future(
@@ -51,11 +51,12 @@ class _RemoteRunner:
 
 
 class RayExecutor:
-    def __init__(self, actors: list[Any]) -> None:
+    def __init__(self, actors: list[Any], spool: Spool) -> None:
+        self._spool = spool
         self._load = dict.fromkeys(actors, 0)
         self._living = list(actors)
 
-    async def perform(self, trial_id: TrialId) -> tuple[Trial, Usage]:
+    async def perform(self, trial_id: TrialId) -> Trial:
         from ray.exceptions import RayError
 
         for _ in range(TRIES_PER_TRIAL):
@@ -64,7 +65,7 @@ class RayExecutor:
             actor = min(self._living, key=self._load.__getitem__)
             self._load[actor] += 1
             try:
-                result: tuple[Trial, Usage] | EvalgateError = await actor.perform.remote(trial_id)
+                result: Trial | EvalgateError = await actor.perform.remote(trial_id)
             except RayError:
                 if not await _comes_back(actor) and actor in self._living:
                     self._living.remove(actor)
@@ -73,8 +74,9 @@ class RayExecutor:
                 self._load[actor] -= 1
             if isinstance(result, EvalgateError):
                 raise result
+            result.park_in(self._spool)
             return result
-        return Trial(fault="skipped", error="Unavailable: the Ray worker died each time."), Usage()
+        return Trial(fault="skipped", error="Unavailable: the Ray worker died each time.")
 
 
 async def _comes_back(actor: Any) -> bool:
@@ -137,7 +139,9 @@ def _connection(ray: Any) -> Iterator[dict[str, str]]:
 
 
 @contextlib.asynccontextmanager
-async def open_ray_executor(suite: Suite, recordings: Recordings, share: float) -> AsyncIterator[RayExecutor]:
+async def open_ray_executor(
+    suite: Suite, recordings: Recordings, spool: Spool, share: float
+) -> AsyncIterator[RayExecutor]:
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     if not os.environ.get("RAY_ADDRESS"):
         os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # Read at import: binds to loopback.
@@ -164,7 +168,7 @@ async def open_ray_executor(suite: Suite, recordings: Recordings, share: float) 
                 ) from None
             if problem := next(filter(None, problems), None):
                 raise problem
-            yield RayExecutor(actors)
+            yield RayExecutor(actors, spool)
         finally:
             closing = asyncio.gather(*(each.close.remote() for each in actors), return_exceptions=True)
             with contextlib.suppress(TimeoutError):

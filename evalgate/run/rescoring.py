@@ -27,21 +27,22 @@ class Rescoring:
         self.open: dict[int, Trial] = {}
         differ = scorers_differ(old.scorers, scorers)
         for number, trial in enumerate(old.trials):
-            has_output = trial.fault != "target" and trial.parked_output is not None
-            if has_output and (differ or not trial.fault):
+            if trial.fault != "target" and (differ or not trial.fault):
                 valid = trial.scores_valid_under(old.scorers, scorers)
                 # A masked output is not the one that was given.
-                if unscored(valid, scorers) and MASK not in as_text(trial.output):
-                    self.open[number] = Trial(
-                        trial.parked_output, valid, parked_tool_calls=trial.parked_tool_calls
-                    )
+                if (
+                    unscored(valid, scorers)
+                    and trial.output is not None
+                    and MASK not in as_text(trial.output)
+                ):
+                    self.open[number] = Trial(trial.parked_output, valid, parked_trace=trial.parked_trace)
 
     def result(self) -> Rescored:
         trials = [
-            RescoredTrial(scores=self.open[number].scores, fault=self.open[number].fault)
+            RescoredTrial(scores=dict(self.open[number].scores), fault=self.open[number].fault)
             if number in self.open
             else RescoredTrial(
-                scores=trial.scores_valid_under(self.old.scorers, self._scorers), fault=trial.fault
+                scores=dict(trial.scores_valid_under(self.old.scorers, self._scorers)), fault=trial.fault
             )
             for number, trial in enumerate(self.old.trials)
         ]

@@ -1,6 +1,5 @@
 """The trials that a run has finished, and the report and the stats that they add up to."""
 
-import math
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -8,14 +7,17 @@ from dataclasses import dataclass, field
 from evalgate.config.suite import Suite
 from evalgate.core.redaction import redact, redact_json
 from evalgate.core.report import Report, Result, Settings, Shard, StopCause
-from evalgate.core.spool import fetch, park
-from evalgate.core.stats import Rescored, Role, RoleUsage, RunStats, Usage, add_dollars
+from evalgate.core.run import RunRecord
+from evalgate.core.stats import Rescored, RoleUsage, RunStats, add_dollars
 from evalgate.core.trial import Trial
-from evalgate.core.values import Json, count
+from evalgate.core.usage import Role, Usage
+from evalgate.core.values import count
 from evalgate.llm.chat import family
 from evalgate.run.selection import Selection
 from evalgate.run.trial_runner import TrialId
 from evalgate.targets.model import ModelTarget
+
+MOST_WARNINGS = 5
 
 
 @dataclass
@@ -23,7 +25,7 @@ class Results:
     suite: Suite
     selection: Selection
     positions: list[int]
-    rounds: list[dict[int, tuple[Trial, Usage]]] = field(default_factory=list)  # By trial, then position.
+    rounds: list[dict[int, Trial]] = field(default_factory=list)  # By trial, then position.
     owed: int = 1  # The trials that every case should have by now.
     stopped: str | None = None
     stopped_by: StopCause | None = None
@@ -35,44 +37,37 @@ class Results:
         if not self.stopped:
             self.stopped_by, self.stopped = cause, why
 
-    def round(self, trial: int) -> dict[int, tuple[Trial, Usage]]:
+    def round(self, trial: int) -> dict[int, Trial]:
         while len(self.rounds) <= trial:
             self.rounds.append({})
         return self.rounds[trial]
 
-    def add(self, trial_id: TrialId, trial: Trial, usage: Usage) -> None:
-        self.round(trial_id.trial)[trial_id.position] = trial, usage
+    def add(self, trial_id: TrialId, trial: Trial) -> None:
+        self.round(trial_id.trial)[trial_id.position] = trial
 
-    def entries(self, position: int) -> list[tuple[Trial, Usage]]:
+    def _trials_of(self, position: int) -> list[Trial]:
         rounds = self.rounds if position in self.replayed else self.rounds[: self.owed]
         return [finished[position] for finished in rounds if position in finished]
 
-    def usages(self) -> Iterator[Usage]:
+    def _every_trial(self) -> Iterator[Trial]:
+        return (trial for finished in self.rounds for trial in finished.values())
+
+    def _usages(self) -> Iterator[Usage]:
         yield from self.for_baseline
-        yield from (usage for finished in self.rounds for _, usage in finished.values())
+        yield from (trial.usage for trial in self._every_trial())
 
-    def recordings(self) -> dict[str, Json]:
-        return {key: line for usage in self.usages() for key, line in usage.recordings.items()}
-
-    def transcripts(self) -> dict[str, Json]:
-        """By case id: a parked list with one for each trial."""
-        suite = self.suite
-        if not (suite.target.record or isinstance(suite.target, ModelTarget)):
-            return {}
-        return {
-            suite.cases[at].id: park([fetch(usage.transcript) or [] for _, usage in self.entries(at)])
-            for at in self.positions
-        }
+    def record(self) -> RunRecord:
+        recordings = {key: line for usage in self._usages() for key, line in usage.recordings.items()}
+        return RunRecord(self._report(), self._stats(), recordings)
 
     @property
     def has_gaps(self) -> bool:
         """Whether `--resume` would find anything to do."""
-        trials = (trial for finished in self.rounds for trial, _ in finished.values())
-        return bool(self.stopped) or any(trial.fault == "skipped" for trial in trials)
+        return bool(self.stopped) or any(trial.fault == "skipped" for trial in self._every_trial())
 
     def _result(self, position: int) -> Result:
         suite, case = self.suite, self.suite.cases[position]
-        trials = [trial for trial, _ in self.entries(position)]
+        trials = self._trials_of(position)
         for _ in range(len(trials), self.owed):
             trials.append(Trial(fault="skipped", error=f"Not run: {self.stopped}."))
         return Result(
@@ -86,7 +81,7 @@ class Results:
             trials,
         )
 
-    def report(self) -> Report:
+    def _report(self) -> Report:
         suite, settings, shard = self.suite, self.suite.settings, self.selection.shard
         return Report(
             suite=settings.name,
@@ -101,8 +96,8 @@ class Results:
             stopped_by=self.stopped_by,
         )
 
-    def stats(self) -> RunStats:
-        calls = [call for usage in self.usages() for call in usage.calls]
+    def _stats(self) -> RunStats:
+        calls = [call for usage in self._usages() for call in usage.calls]
         paid = [call for call in calls if not call.replayed]
         roles: tuple[Role, ...] = ("target", "judges")
         usage = {
@@ -114,7 +109,9 @@ class Results:
             for role in roles
             if (own := [call for call in calls if call.role == role])
         }
-        usages = {self.suite.cases[at].id: [usage for _, usage in self.entries(at)] for at in self.positions}
+        usages = {
+            self.suite.cases[at].id: [trial.usage for trial in self._trials_of(at)] for at in self.positions
+        }
         own_calls = (call for trials in usages.values() for usage in trials for call in usage.calls)
         target_models = {call.model for call in own_calls if call.role == "target"}
         # A replayed call counts at the price that it had, so that a replay does not flatter the suite.
@@ -156,11 +153,6 @@ class Results:
         for judge in suite.judge_models:
             if family(judge) in families:
                 yield f"The judge {judge} is of the same family as the target's model, and may favour it."
-        for message, times in Counter(usage.warning for usage in self.usages() if usage.warning).most_common(
-            1
-        ):
-            yield f"After {count(times, 'attempt')}, {message}"
-
-
-def spend_of(usage: Usage) -> float:
-    return math.fsum(call.cost or 0.0 for call in usage.calls if not call.replayed)
+        warnings = Counter(warning for trial in self._every_trial() for warning in trial.warnings)
+        for message, times in warnings.most_common(MOST_WARNINGS):
+            yield f"In {count(times, 'trial')}: {message}"

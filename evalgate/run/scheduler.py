@@ -9,16 +9,16 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from evalgate.config.suite import Suite
-from evalgate.core.baseline import Baseline
 from evalgate.core.progress import Watcher
-from evalgate.core.report import Report, Result
-from evalgate.core.stats import RunStats, Usage
-from evalgate.llm.models import BUDGET_SPENT
+from evalgate.core.report import Result
+from evalgate.core.run import RunRecord
+from evalgate.core.spool import Spool
+from evalgate.core.usage import Usage
 from evalgate.llm.recordings import Recordings
 from evalgate.run.checkpoint import Checkpoint
 from evalgate.run.lock import IsHeld, corpus_lock
 from evalgate.run.rescoring import Rescoring, shared_cases
-from evalgate.run.results import Results, spend_of
+from evalgate.run.results import Results
 from evalgate.run.selection import Selection
 from evalgate.run.trial_runner import Executor, TrialId, TrialRunner
 
@@ -30,10 +30,11 @@ LONGEST_STRETCH = 0.005
 @dataclass
 class Plan:
     recordings: Recordings
+    spool: Spool
     selection: Selection = field(default_factory=Selection)
-    baseline: Baseline | None = None
+    baseline: RunRecord | None = None
     # With it, a run starts with `repeats` trials and adds more while it says so. Without, it takes all.
-    in_doubt: Callable[[Report, RunStats], bool] | None = None
+    in_doubt: Callable[[RunRecord], bool] | None = None
     checkpoint: Checkpoint | None = None
     resume: bool = False
     watcher: Watcher = field(default_factory=Watcher)
@@ -47,8 +48,10 @@ class Scheduler:
         self.results.owed = suite.settings.repeats if plan.in_doubt else suite.settings.most_trials
         self.signal: int | None = None
         self._share = 1 / plan.selection.shard[1] if plan.selection.shard else 1.0
-        self.results.for_baseline += plan.baseline.usages if plan.baseline else ()
-        self._spend = sum(map(spend_of, self.results.for_baseline))
+        # A baseline that was made just now has been paid for out of the same budget.
+        for result in plan.baseline.report.results if plan.baseline else ():
+            self.results.for_baseline += [trial.usage for trial in result.trials if trial.usage.calls]
+        self._spend = sum(usage.spend for usage in self.results.for_baseline)
         self._holds_lock: IsHeld = lambda: True
         baseline = plan.baseline
         self._shared = dict(shared_cases(suite, self.results.positions, baseline.report)) if baseline else {}
@@ -77,16 +80,16 @@ class Scheduler:
 
     async def _work(self) -> None:
         suite, plan = self._suite, self._plan
-        finished = list(plan.checkpoint.read()) if plan.checkpoint and plan.resume else []
-        for trial_id, trial, usage in finished:
-            self.results.add(trial_id, trial, usage)
+        finished = list(plan.checkpoint.read(plan.spool)) if plan.checkpoint and plan.resume else []
+        for trial_id, trial in finished:
+            self.results.add(trial_id, trial)
         if plan.resume:
             plan.watcher.say(f"Resuming: {len(finished):,} finished trials are kept.")
         async with contextlib.AsyncExitStack() as stack:
             lock = corpus_lock(suite, plan.selection.shard, plan.watcher.say)
             self._holds_lock = await stack.enter_async_context(lock)
             is_local = suite.settings.executor == "local"
-            runner = TrialRunner(suite, plan.recordings, self._share, self._spend)
+            runner = TrialRunner(suite, plan.recordings, plan.spool, self._share, self._spend)
             await stack.enter_async_context(runner.opened(with_target=is_local))
             if plan.checkpoint:
                 plan.checkpoint.open(append=bool(finished))
@@ -96,7 +99,7 @@ class Scheduler:
             else:
                 from evalgate.run.ray_executor import open_ray_executor
 
-                async with open_ray_executor(suite, plan.recordings, self._share) as cluster:
+                async with open_ray_executor(suite, plan.recordings, plan.spool, self._share) as cluster:
                     await self._take_trials(cluster)
 
     async def _take_trials(self, executor: Executor) -> None:
@@ -105,7 +108,7 @@ class Scheduler:
         await self._take_free_trials(executor)
         while in_doubt and not results.stopped and results.owed < self._suite.settings.most_trials:
             trial_ids = self._missing(results.positions, results.owed + 1)
-            if not in_doubt(results.report(), results.stats()):
+            if not in_doubt(results.record()):
                 break
             results.owed += 1
             await self._perform(executor, f"Close call, trial {results.owed}", trial_ids)
@@ -145,16 +148,16 @@ class Scheduler:
     def _replays(self, position: int, old: Result, trials: int) -> bool:
         has_recordings = bool(self._plan.baseline and self._plan.baseline.recordings)
         for number, before in enumerate(old.trials[:trials]):
-            trial, usage = self.results.round(number).get(position, (None, None))
-            if trial is None or usage is None or trial.fault == "skipped":
+            trial = self.results.round(number).get(position)
+            if trial is None or trial.fault == "skipped":
                 return False
             same_output = trial.output == before.output
             # A trial may need no call, as when a required check spares the judge.
             from_baseline = all(
                 call.source == "baseline" or (call.replayed and same_output and not has_recordings)
-                for call in usage.calls
+                for call in trial.usage.calls
             )
-            if not from_baseline or not (usage.calls or (number and same_output)):
+            if not from_baseline or not (trial.usage.calls or (number and same_output)):
                 return False
         return True
 
@@ -168,7 +171,9 @@ class Scheduler:
         }
 
         async def rescore(trial_id: TrialId) -> None:
-            usage = await runner.rescore(trial_id, cases[trial_id.position].open[trial_id.trial])
+            trial = cases[trial_id.position].open[trial_id.trial]
+            await runner.rescore(trial_id, trial)
+            usage = trial.usage
             results.for_baseline.append(usage)
             self._charge(usage)
             # An output that did not change is then given the very verdict that the baseline's got.
@@ -181,19 +186,19 @@ class Scheduler:
 
     async def _perform(self, executor: Executor, title: str, trial_ids: list[TrialId]) -> None:
         async def perform(trial_id: TrialId) -> None:
-            trial, usage = await executor.perform(trial_id)
-            self.results.add(trial_id, trial, usage)
+            trial = await executor.perform(trial_id)
+            self.results.add(trial_id, trial)
             if self._plan.checkpoint and not trial_id.replay_only:
-                self._plan.checkpoint.add(trial_id, trial, usage)
-            self._charge(usage, refused=trial.error == BUDGET_SPENT)
+                self._plan.checkpoint.add(trial_id, trial)
+            self._charge(trial.usage)
 
         await self._each(title, trial_ids, perform)
 
-    def _charge(self, usage: Usage, *, refused: bool = False) -> None:
+    def _charge(self, usage: Usage) -> None:
         budget = self._suite.settings.budget
         if budget is not None:
-            self._spend += spend_of(usage)
-            if refused or self._spend > budget * self._share:
+            self._spend += usage.spend
+            if usage.met_the_budget or self._spend > budget * self._share:
                 self.results.stop("budget", f"the budget of ${budget:g} is spent")
 
     async def _each(self, title: str, items: Sequence[T], do: Callable[[T], Awaitable[None]]) -> None:

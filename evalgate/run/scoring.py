@@ -6,9 +6,11 @@ from pathlib import Path
 from evalgate.config.suite import ScorerSet
 from evalgate.core.errors import EvalgateError, Skipped, Unjudged
 from evalgate.core.redaction import redact, redact_json
+from evalgate.core.score import Score
 from evalgate.core.trial import Fault, Trial, judges_spared
 from evalgate.core.values import clip
-from evalgate.scorers.base import ScoreContext
+from evalgate.scorers.base import ScoreContext, Scorer
+from evalgate.usercode.context import TrialContext
 
 LONGEST_ERROR = 2000
 _ROOM = re.compile(r"[^\s'\"(=:]*/evalgate-\w+/(?:case-\w+|room)(?:/work)?")
@@ -25,10 +27,20 @@ def mark(trial: Trial, fault: Fault, message: str, root: Path) -> Trial:
     return trial
 
 
+def _fit_to_store(score: Score, scorer: Scorer, root: Path) -> Score:
+    if not (details := score.details()):
+        return score
+    score = Score.from_details(score, redact_json(details))
+    if scorer.inspects_folder and score.reason:
+        score.reason = portable(score.reason, root)
+    return score
+
+
 async def score_trial(
     trial: Trial,
-    scorer_set: ScorerSet,
-    context: ScoreContext,
+    scorers: ScorerSet,
+    scored: ScoreContext,
+    context: TrialContext,
     *,
     is_stored: bool = False,
     without_folder: bool = False,
@@ -37,16 +49,15 @@ async def score_trial(
 
     A stored trial goes without that score instead: a 0 for the baseline would pass for a gain.
     """
-    root = context.services.launcher.root
-    for name, scorer in scorer_set.cheapest_first:
+    root = context.services.root
+    for name, scorer in scorers.cheapest_first:
         if name in trial.scores or (without_folder and scorer.inspects_folder):
             continue
-        if scorer.judged and judges_spared(trial.scores, scorer_set.infos):
-            trial.scores[name] = 0.0
-            trial.details[name] = {"not_asked": True, "reason": "not asked: a required check had failed"}
+        if scorer.judged and judges_spared(trial.scores, scorers.infos):
+            trial.scores[name] = Score(0.0, "not asked: a required check had failed", was_asked=False)
             continue
         try:
-            score = await scorer.score(context)
+            trial.scores[name] = _fit_to_store(await scorer.score(scored, context), scorer, root)
         except (EvalgateError, OSError):
             raise
         except Skipped as error:
@@ -54,13 +65,7 @@ async def score_trial(
         except Unjudged as error:
             mark(trial, "unjudged", f"The judge of '{name}' gave no usable verdict: {error}", root)
         except Exception as error:
-            if is_stored:
-                continue
-            mark(trial, "scorer", f"Scorer '{name}' failed: {error}", root)
+            if not is_stored:
+                mark(trial, "scorer", f"Scorer '{name}' failed: {error}", root)
         if trial.fault:
             return
-        trial.scores[name] = score.value
-        if score.detail:
-            detail = trial.details[name] = redact_json(score.detail)
-            if scorer.inspects_folder:
-                detail["reason"] = portable(detail["reason"], root)

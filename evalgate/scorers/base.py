@@ -4,7 +4,7 @@ import functools
 import math
 from abc import abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
@@ -14,11 +14,12 @@ from evalgate.core import limits
 from evalgate.core.case import Case, Label
 from evalgate.core.errors import CaseError
 from evalgate.core.field_types import Flag, NotNegative, Share, Text
+from evalgate.core.score import Score
 from evalgate.core.strict import Strict
+from evalgate.core.trace import Trace
 from evalgate.core.trial import ScorerInfo, tidy
 from evalgate.core.values import Json, digest, is_blank
-from evalgate.llm.models import Scope
-from evalgate.llm.services import Services
+from evalgate.usercode.context import Services, TrialContext
 
 if TYPE_CHECKING:
     import regex
@@ -26,27 +27,18 @@ if TYPE_CHECKING:
 
 @dataclass(slots=True)
 class ScoreContext:
-    """An output to be scored."""
+    """What is scored."""
 
     case: Case
     output: Json
-    text: str
-    tool_calls: Json
-    folder: Path
-    scope: Scope
-    services: Services
-
-
-@dataclass(slots=True)
-class Score:
-    value: float
-    detail: dict[str, Json] = field(default_factory=dict)
-    readable: bool = True
+    text: str  # The output as text.
+    trace: Trace
+    folder: Path  # The target's, as it left it.
 
 
 def unreadable(reason: str) -> Score:
     """A 0 that means that there was nothing to check. `negate` leaves it at 0."""
-    return Score(0.0, {"reason": reason}, readable=False)
+    return Score(0.0, reason, was_readable=False)
 
 
 @functools.lru_cache(maxsize=4096)
@@ -137,21 +129,29 @@ class Scorer(Strict):
         return ScorerInfo(fingerprint, float(self.weight), self.required, self.judged, before_extract)
 
     @abstractmethod
-    async def measure(self, context: ScoreContext) -> Score: ...
+    async def measure(self, context: ScoreContext, trial: TrialContext) -> Score: ...
 
-    async def score(self, context: ScoreContext) -> Score:
+    async def score(self, context: ScoreContext, trial: TrialContext) -> Score:
         if self.extract:
             found = search(self.extract, context.text, multiline=True)
             part = found[min(1, found.re.groups)] if found else None
             if part is None:
                 return unreadable("`extract` found no match")
             context = replace(context, output=part, text=part)
-        score = await self.measure(context)
-        if not 0 <= score.value <= 1:
-            if math.isnan(score.value):
-                return unreadable("the score was NaN")
-            if math.isinf(score.value):
-                raise CaseError("the score was infinite")
-            score.value = min(1.0, max(0.0, score.value))
-        score.value = tidy(1 - score.value if self.negate and score.readable else score.value)
-        return score
+        score = await self.measure(context, trial)
+        if math.isnan(score):
+            return unreadable("the score was NaN")
+        if math.isinf(score):
+            raise CaseError("the score was infinite")
+        value = min(1.0, max(0.0, score))
+        return score.with_value(tidy(1 - value if self.negate and score.was_readable else value))
+
+
+class PlainScorer(Scorer):
+    """One that calls nothing."""
+
+    @abstractmethod
+    def check(self, context: ScoreContext) -> Score: ...
+
+    async def measure(self, context: ScoreContext, trial: TrialContext) -> Score:
+        return self.check(context)

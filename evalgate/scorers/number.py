@@ -7,8 +7,9 @@ from typing import ClassVar, Literal
 
 from evalgate.core.case import Case
 from evalgate.core.field_types import NotNegative
+from evalgate.core.score import Score
 from evalgate.core.values import as_text, clip
-from evalgate.scorers.base import Score, ScoreContext, Scorer, unreadable
+from evalgate.scorers.base import PlainScorer, ScoreContext, unreadable
 
 _GROUPED = "|".join(
     (
@@ -32,7 +33,7 @@ def _value(found: re.Match[str]) -> Decimal:
     return number.copy_negate() if (found["sign"] or "+")[0] != "+" else number
 
 
-class Number(Scorer):
+class Number(PlainScorer):
     needs_expected: ClassVar[bool] = True
 
     type: Literal["number"]
@@ -51,11 +52,11 @@ class Number(Scorer):
         super().check_case(case)
         self.wanted(case)
 
-    async def measure(self, context: ScoreContext) -> Score:
+    def check(self, context: ScoreContext) -> Score:
         last = deque(_NUMBER.finditer(context.text), maxlen=1)
         if not last or len(last[0][0]) > 1000:
             return unreadable("no number in the output")
         given, tolerance = _value(last[0]), Decimal(repr(float(self.tolerance)))
         if any(abs(given - wanted) <= tolerance for wanted in self.wanted(context.case)):
             return Score(1.0)
-        return Score(0.0, {"reason": f"the last number is {last[0][0]}"})
+        return Score(0.0, f"the last number is {last[0][0]}")

@@ -1,26 +1,25 @@
 """The user's own scorers: a Python function or a command."""
 
 import json
-from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import replace
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
 from pydantic import Field
 
-from evalgate.core.case import Label, scorer_view
+from evalgate.core.case import Label
 from evalgate.core.errors import CaseError
 from evalgate.core.field_types import Command, FunctionName
+from evalgate.core.score import Score
+from evalgate.core.trace import FIELDS as TRACED
+from evalgate.core.trace import opening_messages
 from evalgate.core.values import Json, as_text, clip, to_json
-from evalgate.llm.services import Services
-from evalgate.scorers.base import Score, ScoreContext, Scorer, unreadable
-from evalgate.system.clock import Clock
-from evalgate.system.commands import run_command, with_script_from
-from evalgate.system.failures import last_message, raised_failure, script_is_missing
-from evalgate.system.in_process import call_in_process, code_digest
-from evalgate.system.launcher import case_variables
-from evalgate.system.source_digest import command_digest, function_digest
-from evalgate.system.workers import Raised
+from evalgate.scorers.base import ScoreContext, Scorer, unreadable
+from evalgate.usercode.code import Code, GivenFunction, Invocation, NamedFunction, Program
+from evalgate.usercode.context import Services, TrialContext
+from evalgate.usercode.failures import Failed, script_is_missing
+from evalgate.usercode.launcher import case_variables
 
 LONGEST_REASON = 2000
 
@@ -33,80 +32,87 @@ def _as_score(returned: Json) -> Score:
         raise CaseError(
             f"it returned {clip(json.dumps(returned), 80)}, not a number, a boolean or {{score, reason}}"
         )
-    return Score(float(value), {"reason": clip(as_text(reason), LONGEST_REASON)} if reason else {})
-
-
-async def _called(call: Callable[[], Awaitable[Json]], name: str, context: ScoreContext) -> Score:
-    """A function may ask a model of its own, whose outage is waited out like any other."""
-
-    async def attempt() -> Json:
-        try:
-            async with Clock(context.services.timeout):
-                return await call()
-        except Raised as raised:
-            raise (raised_failure(raised) if raised.fault else raised) from None
-
-    return _as_score(await context.services.models.own_code_pacer(f"scorer {name}").run(attempt))
+    return Score(value, clip(as_text(reason), LONGEST_REASON) if reason else None)
 
 
 class OwnScorer(Scorer):
     inspects_folder: ClassVar[bool] = True
 
-    def case_for(self, context: ScoreContext) -> dict[str, Json]:
-        seen = {"expected": self.expected(context.case), "tool_calls": context.tool_calls}
-        return scorer_view(context.case, context.scope.trial) | seen | {"folder": str(context.folder)}
+    @property
+    @abstractmethod
+    def code(self) -> Code: ...
+
+    def depends_on(self, root: Path, corrections: Sequence[Label]) -> Json:
+        return self.code.digest(root)
+
+    async def prepare(self, services: Services) -> None:
+        await self.code.load(services.code.launcher, services.code.launcher.at_root)
+
+    def case_view(self, context: ScoreContext, trial: int) -> dict[str, Json]:
+        case = context.case
+        view = {
+            "id": case.id,
+            "input": case.input,
+            "expected": self.expected(case),
+            "tags": list(case.tags),
+            "metadata": case.metadata,
+            "rubric": case.rubric,
+            "scorers": list(case.scorers),
+            "trial": trial,
+            "folder": str(context.folder),
+            **{name: getattr(context.trace, name) for name in TRACED},
+        }
+        if context.trace.messages is None:
+            view["messages"] = [*opening_messages(case.input), {"role": "assistant", "content": context.text}]
+        return view
+
+    async def call(self, value: Json, case: Json, context: ScoreContext, trial: TrialContext) -> Json:
+        calls, variables = trial.services.code, case_variables(context.case.id, trial.trial)
+        invocation = Invocation(value, calls.launcher.at_root, context.folder, case, variables)
+        return await calls.call_patiently(f"scorer {self.title}", self.code, invocation, is_scorer=True)
+
+    async def measure(self, context: ScoreContext, trial: TrialContext) -> Score:
+        return _as_score(
+            await self.call(context.output, self.case_view(context, trial.trial), context, trial)
+        )
 
 
 class PythonScorer(OwnScorer):
     type: Literal["python"]
     function: FunctionName = Field(description="module:function, called as f(output, case).")
 
-    def depends_on(self, root: Path, corrections: Sequence[Label]) -> Json:
-        return function_digest(root, self.function)
+    @property
+    def code(self) -> Code:
+        return NamedFunction(self.function)
 
-    async def prepare(self, services: Services) -> None:
-        await services.launcher.shared_pool(self.function).start()
 
-    async def measure(self, context: ScoreContext) -> Score:
-        request = {"value": context.output, "case": self.case_for(context), "cwd": str(context.folder)}
-        pool = context.services.launcher.shared_pool(self.function)
-        return await _called(lambda: pool.call(request), self.title, context)
+class FunctionScorer(OwnScorer):
+    """A function that was handed to the library."""
+
+    function: Callable[..., Any] = Field(exclude=True)
+
+    @property
+    def code(self) -> Code:
+        return GivenFunction(self.function)
 
 
 class CommandScorer(OwnScorer):
     type: Literal["command"]
     command: Command = Field(description="Gets {output, case} as JSON on stdin; exit code 0 scores 1.")
 
-    def depends_on(self, root: Path, corrections: Sequence[Label]) -> Json:
-        return command_digest(root, self.command)
+    @property
+    def code(self) -> Code:
+        return Program(self.command)
 
-    async def measure(self, context: ScoreContext) -> Score:
-        launcher = context.services.launcher
-        async with Clock(context.services.timeout):
-            finished = await run_command(
-                with_script_from(launcher.root, self.command, context.folder),
-                cwd=context.folder,
-                env=launcher.environment | case_variables(context.case.id, context.scope.trial),
-                stdin=to_json({"output": context.output, "case": self.case_for(context)}),
-            )
-        if finished.code < 0:
-            raise CaseError(finished.failure)
-        if finished.code and script_is_missing(self.command, context.folder, last_message(finished.stderr)):
-            return unreadable(finished.stderr)  # It may be the target that should have written it.
-        said = finished.stdout.strip()[-LONGEST_REASON:] or finished.stderr
-        return Score(1.0) if finished.code == 0 else Score(0.0, {"reason": said or finished.failure})
-
-
-class FunctionScorer(Scorer):
-    """A function that was handed to the library."""
-
-    function: Callable[..., Any] = Field(exclude=True)
-
-    def depends_on(self, root: Path, corrections: Sequence[Label]) -> Json:
-        return code_digest(self.function)
-
-    async def measure(self, context: ScoreContext) -> Score:
-        case = replace(context.case, trial=context.scope.trial)
-        return await _called(
-            lambda: call_in_process(self.function, context.output, case), self.title, context
-        )
+    async def measure(self, context: ScoreContext, trial: TrialContext) -> Score:
+        given = to_json({"output": context.output, "case": self.case_view(context, trial.trial)})
+        try:
+            await self.call(given, None, context, trial)
+        except Failed as failed:
+            failure = failed.failure
+            if not failure.exit_code or failure.exit_code < 0:
+                raise
+            if script_is_missing(self.command, context.folder, failure):
+                return unreadable(failure.stderr)  # It may be the target that should have written it.
+            return Score(0.0, failure.stdout.strip()[-LONGEST_REASON:] or failure.stderr or failure.text)
+        return Score(1.0)

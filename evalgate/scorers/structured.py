@@ -12,9 +12,11 @@ from evalgate.core.case import Case, Label
 from evalgate.core.errors import EvalgateError
 from evalgate.core.field_types import Text
 from evalgate.core.json_search import STRICT_JSON, compile_path, json_values, value_at
+from evalgate.core.score import Score
 from evalgate.core.values import Json, as_text, clip, is_blank, same_json, to_json
 from evalgate.files.rows import read_document
-from evalgate.scorers.base import Score, ScoreContext, Scorer, search, unreadable
+from evalgate.scorers.base import PlainScorer, ScoreContext, Scorer, search, unreadable
+from evalgate.usercode.context import TrialContext
 
 NO_JSON = "no JSON in the output"
 
@@ -31,7 +33,7 @@ def _readings(expected: Json) -> Iterator[Json]:
             yield STRICT_JSON.decode(expected.lower() if expected.lower() in ("true", "false") else expected)
 
 
-class JsonField(Scorer):
+class JsonField(PlainScorer):
     type: Literal["json_field"]
     field: Annotated[Text, AfterValidator(lambda path: compile_path(path) and path)]
 
@@ -48,7 +50,7 @@ class JsonField(Scorer):
         parent = value_at(value, path) if path else value
         return isinstance(parent, dict) and key in parent
 
-    async def measure(self, context: ScoreContext) -> Score:
+    def check(self, context: ScoreContext) -> Score:
         values = _json_in(context)
         found = (value_at(value, self.field) for value in values)
         actual = next((value for value in found if value is not None), None)
@@ -59,15 +61,15 @@ class JsonField(Scorer):
             own_field = value_at(expected, self.field) if isinstance(expected, dict) else None
             if same_json(actual, expected) or (own_field is not None and same_json(actual, own_field)):
                 return Score(1.0)
-        return Score(0.0, {"reason": f"{self.field} is {clip(to_json(actual), 200)}"})
+        return Score(0.0, f"{self.field} is {clip(to_json(actual), 200)}")
 
 
-class IsJson(Scorer):
+class IsJson(PlainScorer):
     """The whole output is JSON, with no prose or fence around it."""
 
     type: Literal["is_json"]
 
-    async def measure(self, context: ScoreContext) -> Score:
+    def check(self, context: ScoreContext) -> Score:
         try:
             STRICT_JSON.decode(context.text)
         except (ValueError, RecursionError):
@@ -120,11 +122,11 @@ class JsonSchema(Scorer):
             raise EvalgateError(f"{self.schema_} {error}") from None
         return text
 
-    async def measure(self, context: ScoreContext) -> Score:
+    async def measure(self, context: ScoreContext, trial: TrialContext) -> Score:
         from jsonschema.exceptions import best_match
         from referencing.exceptions import Unresolvable
 
-        schema, root = self.schema_, context.services.launcher.root
+        schema, root = self.schema_, trial.services.root
         validator = _validator(_schema_file(root / schema) if isinstance(schema, str) else as_text(schema))
         values = _json_in(context)
         if validator.schema.keys() & {"properties", "required"} and "type" not in validator.schema:
@@ -139,9 +141,7 @@ class JsonSchema(Scorer):
                 f"The schema of '{self.title}' refers to {unknown.ref}, which is not in it. "
                 "Move that into `$defs`."
             ) from None
-        return (
-            Score(0.0, {"reason": f"{error.json_path}: {clip(error.message, 300)}"}) if error else Score(1.0)
-        )
+        return Score(0.0, f"{error.json_path}: {clip(error.message, 300)}") if error else Score(1.0)
 
 
 def _schema_file(path: Path) -> str:

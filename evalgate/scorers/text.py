@@ -8,8 +8,9 @@ from typing import ClassVar, Literal
 
 from evalgate.core.errors import CaseError
 from evalgate.core.field_types import Flag
+from evalgate.core.score import Score
 from evalgate.core.values import as_text
-from evalgate.scorers.base import Pattern, Score, ScoreContext, Scorer, search
+from evalgate.scorers.base import Pattern, PlainScorer, ScoreContext, search
 
 # Edit distance takes time in proportion to the product of the two lengths.
 LARGEST_EDIT_TABLE = 10**11
@@ -17,7 +18,7 @@ LARGEST_EDIT_TABLE = 10**11
 _PUNCTUATION = re.compile(r"[^\w\s]|_")
 
 
-class TextScorer(Scorer):
+class TextScorer(PlainScorer):
     """Scores the best match among the expected texts. Accents are equal however they were typed."""
 
     needs_expected: ClassVar[bool] = True
@@ -25,7 +26,7 @@ class TextScorer(Scorer):
     @abstractmethod
     def compare(self, output: str, expected: str) -> float: ...
 
-    async def measure(self, context: ScoreContext) -> Score:
+    def check(self, context: ScoreContext) -> Score:
         expected = self.expected(context.case)
         output = unicodedata.normalize("NFC", context.text.strip())
         best = 0.0
@@ -77,9 +78,9 @@ class TokenF1(TextScorer):
         return 2 * (given & wanted).total() / (given.total() + wanted.total())
 
 
-class Regex(Scorer):
+class Regex(PlainScorer):
     type: Literal["regex"]
     pattern: Pattern
 
-    async def measure(self, context: ScoreContext) -> Score:
+    def check(self, context: ScoreContext) -> Score:
         return Score(float(search(self.pattern, context.text) is not None))

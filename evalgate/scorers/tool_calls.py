@@ -1,6 +1,5 @@
 """Checks which tools an agent called."""
 
-import contextlib
 import json
 from typing import Annotated, Any, Literal
 
@@ -8,9 +7,11 @@ from pydantic import AfterValidator, Field
 
 from evalgate.core.case import Case
 from evalgate.core.field_types import Flag, Text
-from evalgate.core.tool_calls import calls_in, tool_call
+from evalgate.core.messages import tool_call
+from evalgate.core.score import Score
+from evalgate.core.trace import trace_in_output
 from evalgate.core.values import Json, clip, is_blank, listed, same_json, to_json
-from evalgate.scorers.base import Score, ScoreContext, Scorer, unreadable
+from evalgate.scorers.base import PlainScorer, ScoreContext, unreadable
 
 
 def _within(wanted: Json, given: Json) -> bool:
@@ -50,7 +51,7 @@ def _matched_in_order(options: list[list[int]], made: int) -> set[int]:
     return set(best[-1])
 
 
-class ToolCalls(Scorer):
+class ToolCalls(PlainScorer):
     type: Literal["tool_calls"]
     calls: list[Annotated[Any, AfterValidator(tool_call)]] | None = Field(
         None, description="Names or {name, arguments}. Default: the case's metadata.expected_calls."
@@ -85,17 +86,15 @@ class ToolCalls(Scorer):
         given = made.get("arguments", {})
         return bool(wanted["name"] == made["name"]) and matches(wanted.get("arguments", given), given)
 
-    async def measure(self, context: ScoreContext) -> Score:
-        made = context.tool_calls
-        if made is None:
-            with contextlib.suppress(ValueError, RecursionError):
-                made = _calls_in_output(json.loads(context.text))
+    def check(self, context: ScoreContext) -> Score:
+        made = context.trace.tool_calls
+        made = trace_in_output(context.text).tool_calls if made is None else made
         if made is None:
             return unreadable("no tool calls were seen. Set target.record, or return {output, tool_calls}")
         if forbidden := [call["name"] for call in made if call["name"] in self.forbidden]:
-            return Score(0.0, {"reason": f"forbidden call: {listed(dict.fromkeys(forbidden))}"})
+            return Score(0.0, f"forbidden call: {listed(dict.fromkeys(forbidden))}")
         if self.max_calls is not None and len(made) > self.max_calls:
-            return Score(0.0, {"reason": f"{len(made)} calls, over max_calls of {self.max_calls}"})
+            return Score(0.0, f"{len(made)} calls, over max_calls of {self.max_calls}")
         wanted = self.wanted(context.case)
         options = [[index for index, call in enumerate(made) if self.fits(each, call)] for each in wanted]
         matched = _matched_in_order(options, len(made)) if self.ordered else _matched_in_any_order(options)
@@ -107,11 +106,4 @@ class ToolCalls(Scorer):
             for call in missing
         )
         verb = "not called in order" if self.ordered else "not called"
-        return Score(len(matched) / len(wanted), {"reason": f"{verb}: {clip(shown, 600)}"})
-
-
-def _calls_in_output(output: Json) -> list[Json] | None:
-    """For a target whose output is its messages, or JSON with `tool_calls`."""
-    first = output[0] if isinstance(output, list) and output else output
-    is_messages = isinstance(first, dict) and first.keys() & {"role", "messages", "tool_calls"}
-    return calls_in(output) if is_messages else None
+        return Score(len(matched) / len(wanted), f"{verb}: {clip(shown, 600)}")

@@ -8,8 +8,6 @@ from types import TracebackType
 
 from evalgate.core.errors import CaseError
 
-_running: dict[asyncio.Task[object] | None, "Clock"] = {}
-
 
 class TimedOut(CaseError):
     @classmethod
@@ -18,8 +16,8 @@ class TimedOut(CaseError):
 
 
 class Clock:
-    def __init__(self, seconds: float) -> None:
-        self._seconds = seconds
+    def __init__(self, seconds: float, running: set["Clock"] | None = None) -> None:
+        self._seconds, self._running = seconds, set() if running is None else running
         self._timeout: asyncio.Timeout | None = None
         self._started = time.monotonic()
         self._pauses = 0
@@ -30,7 +28,7 @@ class Clock:
     async def __aenter__(self) -> "Clock":
         self._started = time.monotonic()
         self._timeout = await asyncio.timeout(self._seconds).__aenter__()
-        _running[asyncio.current_task()] = self
+        self._running.add(self)
         return self
 
     async def __aexit__(
@@ -38,7 +36,7 @@ class Clock:
     ) -> None:
         timeout, self._timeout = self._timeout, None
         assert timeout
-        _running.pop(asyncio.current_task(), None)
+        self._running.discard(self)
         try:
             await timeout.__aexit__(kind, error, traceback)
         except TimeoutError:
@@ -74,18 +72,20 @@ class Clock:
             self._timeout.reschedule(None if self._pauses else asyncio.get_running_loop().time() + left)
 
 
-def own_clock_paused() -> contextlib.AbstractContextManager[None]:
-    """For a wait that is not the doing of the code being timed."""
-    clock = _running.get(asyncio.current_task())
-    return clock.paused() if clock else contextlib.nullcontext()
+class Clocks:
+    """Those of one run."""
 
+    def __init__(self, seconds: float) -> None:
+        self.seconds = seconds
+        self._running: set[Clock] = set()
 
-@contextlib.contextmanager
-def all_clocks_paused() -> Iterator[None]:
-    """For work that blocks the event loop, so that no attempt can be heard from meanwhile."""
-    loop = asyncio.get_running_loop()
-    with contextlib.ExitStack() as pauses:
-        for task, clock in _running.copy().items():
-            if task and task.get_loop() is loop:
+    def new(self) -> Clock:
+        return Clock(self.seconds, self._running)
+
+    @contextlib.contextmanager
+    def all_paused(self) -> Iterator[None]:
+        """For work that blocks the event loop, so that no attempt can be heard from meanwhile."""
+        with contextlib.ExitStack() as pauses:
+            for clock in self._running:
                 pauses.enter_context(clock.paused())
-        yield
+            yield

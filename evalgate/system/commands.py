@@ -163,13 +163,6 @@ async def command_run(
         transport.close()
 
 
-async def run_command(
-    command: str | list[str], *, cwd: Path, env: Mapping[str, str], stdin: str = ""
-) -> Finished:
-    async with command_run(command, cwd=cwd, env=env, stdin=stdin) as finished:
-        return finished
-
-
 def kill_marked(variable: str, value: str) -> None:
     """Kills what left its process group: every process that inherited this environment variable."""
     import psutil

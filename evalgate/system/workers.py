@@ -12,7 +12,7 @@ from pathlib import Path
 from evalgate.core import limits
 from evalgate.core.errors import CaseError, EvalgateError
 from evalgate.core.values import Json
-from evalgate.system.clock import own_clock_paused
+from evalgate.system.clock import Clock
 from evalgate.system.commands import LogTail, describe_exit, kill_group
 
 WORKER_MAIN = Path(__file__).with_name("worker_main.py")
@@ -192,22 +192,22 @@ class WorkerPool:
             assert self._nursery
             return self._nursery
 
-    async def _take(self) -> _Worker:
+    async def _take(self, clock: Clock) -> _Worker:
         while self._idle:
             worker = self._idle.pop()
             if not worker.reader.at_eof():
                 return worker
             await worker.stop()
-        with own_clock_paused():  # Forks are made one at a time, so this waits for those of other cases.
+        with clock.paused():  # Forks are made one at a time, so this waits for those of other cases.
             worker = await _Worker.fork(await self.start())
             if worker.pid is None:  # The nursery was killed. That is no fault of this case.
                 await worker.stop()
                 worker = await _Worker.fork(await self.start())
         return worker
 
-    async def call(self, request: Mapping[str, Json]) -> Json:
+    async def call(self, request: Mapping[str, Json], clock: Clock) -> Json:
         """`request` has the first argument as `value`, the `case`, and optionally `cwd` and `env`."""
-        worker, reusable = await self._take(), False
+        worker, reusable = await self._take(clock), False
         try:
             worker.log.clear()
             worker.writer.write(json.dumps(request).encode() + b"\n")

@@ -1,45 +1,26 @@
 """What every target has in common."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
-from pathlib import Path
 from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from evalgate.core.case import Answer, Case
+from evalgate.core.answer import Answer
+from evalgate.core.case import Case
 from evalgate.core.field_types import Command, Flag, Text
 from evalgate.core.strict import Strict, key_error
-from evalgate.llm.models import Scope
-from evalgate.llm.services import Services
-
-
-@dataclass(frozen=True, eq=False)
-class Lane:
-    """Where the target's processes start. Attempts that run side by side may share one."""
-
-    folder: Path
-    variables: dict[str, str]
-    fresh: bool = False
-
-
-@dataclass(slots=True)
-class Attempt:
-    case: Case
-    scope: Scope
-    lane: Lane
-    folder: Path
-    variables: dict[str, str]  # On top of the lane's.
+from evalgate.usercode.context import Services, TrialContext
+from evalgate.usercode.launcher import Start
 
 
 class Target(ABC):
     """A target for the length of one run."""
 
-    async def prepare(self, lane: Lane) -> None:  # noqa: B027
-        """Called before a lane's first attempt, off the clock."""
+    async def prepare(self, start: Start) -> None:  # noqa: B027
+        """Called before the first attempt with this start, off the clock."""
 
     @abstractmethod
-    async def answer(self, attempt: Attempt) -> Answer:
+    async def answer(self, context: TrialContext) -> Answer:
         """Raises CaseError for a failure, and Unavailable for what is worth waiting out."""
 
     async def close(self) -> None:  # noqa: B027

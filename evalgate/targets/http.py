@@ -7,8 +7,9 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from evalgate.core import limits
-from evalgate.core.case import Answer, Case
-from evalgate.core.errors import CaseError, EvalgateError, Unavailable
+from evalgate.core.answer import Answer
+from evalgate.core.case import Case
+from evalgate.core.errors import CaseError, EvalgateError
 from evalgate.core.field_types import Text
 from evalgate.core.json_search import compile_path, value_at
 from evalgate.core.redaction import public_url, redact
@@ -16,10 +17,10 @@ from evalgate.core.strict import Strict
 from evalgate.core.values import Json, as_text, clip
 from evalgate.core.variables import expand
 from evalgate.llm.faults import retry_after
-from evalgate.llm.services import Services
-from evalgate.system.failures import failure
-from evalgate.targets.base import Attempt, Target, TargetSettings
+from evalgate.targets.base import Target, TargetSettings
 from evalgate.targets.templates import fill
+from evalgate.usercode.context import Services, TrialContext
+from evalgate.usercode.failures import Failure, classify
 
 
 def _json_text_as_value(body: Any) -> Any:
@@ -69,13 +70,13 @@ class _Service(Target):
             return {"params": {key: as_text(value) for key, value in body.items()}}
         return {"data": body.encode(errors="replace")} if isinstance(body, str) else {"json": body}
 
-    async def answer(self, attempt: Attempt) -> Answer:
+    async def answer(self, context: TrialContext) -> Answer:
         import aiohttp
 
         data = bytearray()
         try:
             async with self._session.request(
-                self._endpoint.method, self._url, headers=self._headers, **self._payload(attempt.case)
+                self._endpoint.method, self._url, headers=self._headers, **self._payload(context.case)
             ) as response:
                 async for chunk in response.content.iter_any():
                     data += chunk
@@ -91,11 +92,10 @@ class _Service(Target):
         if response.status < 300:
             return Answer(self._output_in(text, is_json="json" in response.content_type))
         message = f"HTTP {response.status}: {clip(redact(text).strip(), 500)}"
-        if response.status in (429, 503):
-            raise Unavailable(
-                message, rate_limit=response.status == 429, retry_after=retry_after(response.headers)
-            )
-        raise failure(message, message="" if "html" in response.content_type else message)
+        searched = "" if "html" in response.content_type else message
+        raise classify(
+            Failure(message, searched, status=response.status, retry_after=retry_after(response.headers))
+        )
 
     def _output_in(self, text: str, *, is_json: bool) -> Json:
         path, reply = self._endpoint.output, text

@@ -4,26 +4,24 @@ from typing import Any
 
 from pydantic import Field
 
-from evalgate.core.case import Answer, Case
+from evalgate.core.answer import Answer
+from evalgate.core.case import Case
 from evalgate.core.errors import CaseError
 from evalgate.core.field_types import Text
+from evalgate.core.messages import as_messages
 from evalgate.core.values import Json, as_text, is_blank
+from evalgate.llm.call_log import MODEL_TARGET
 from evalgate.llm.chat import ModelName, chat_request, provider_of
 from evalgate.llm.faults import Rejected
 from evalgate.llm.models import Models
-from evalgate.llm.services import Services
-from evalgate.llm.transcript import exchange
-from evalgate.targets.base import Attempt, Target, TargetSettings
+from evalgate.targets.base import Target, TargetSettings
 from evalgate.targets.templates import fill
+from evalgate.usercode.context import Services, TrialContext
 
 
 def _as_messages(value: Json) -> list[Json]:
-    if isinstance(value, dict) and "messages" in value:
-        value = value["messages"]
-    messages = value if isinstance(value, list) else [value]
-    if messages and all(isinstance(message, dict) and "role" in message for message in messages):
-        return messages
-    return [{"role": "user", "content": as_text(value)}]
+    text = value["messages"] if isinstance(value, dict) and "messages" in value else value
+    return as_messages(value) or [{"role": "user", "content": as_text(text)}]
 
 
 class ModelTarget(TargetSettings):
@@ -47,21 +45,15 @@ class _Model(Target):
     def __init__(self, settings: ModelTarget, models: Models) -> None:
         self._settings, self._models = settings, models
 
-    async def answer(self, attempt: Attempt) -> Answer:
-        settings, models, scope = self._settings, self._models, attempt.scope
+    async def answer(self, context: TrialContext) -> Answer:
+        settings, models = self._settings, self._models
         provider = models.provider(provider_of(settings.model))
-        request = chat_request(provider, settings.model, settings.messages(attempt.case), settings.params)
-        key = scope.key(models.identity(request))
-        reply = models.replay(key, request, scope, "target")
-        if reply is None:
-            try:
-                reply = await models.live(request, scope, "target")
-            except Rejected as rejection:
-                rejection.raise_if_misconfigured()
-                raise
-            if not is_blank(reply.text) or reply.tool_calls:
-                models.record(key, reply, scope)
-        scope.transcript.append(exchange(request, reply))
+        request = chat_request(provider, settings.model, settings.messages(context.case), settings.params)
+        try:
+            reply = await models.call(request, context.calls, MODEL_TARGET)
+        except Rejected as rejection:
+            rejection.raise_if_misconfigured()
+            raise
         if not is_blank(reply.text):
             return Answer(reply.text)
         if reply.problem and not reply.tool_calls:

@@ -6,71 +6,55 @@ from typing import Any
 
 from pydantic import Field
 
-from evalgate.core.case import Answer, target_view
+from evalgate.core.answer import ANSWER_KEYS, Answer
+from evalgate.core.case import target_view
+from evalgate.core.errors import CaseError
 from evalgate.core.field_types import FunctionName
+from evalgate.core.trace import reported_trace
 from evalgate.core.values import Json, as_text
-from evalgate.llm.services import Services
-from evalgate.system.failures import raised_failure
-from evalgate.system.in_process import call_in_process
-from evalgate.system.workers import Raised, WorkerPool
-from evalgate.targets.base import Attempt, Lane, Target, TargetSettings
-
-_ANSWER_KEYS = {"output", "error", "tool_calls", "usage"}
+from evalgate.targets.base import Target, TargetSettings
+from evalgate.usercode.code import Code, GivenFunction, Invocation, NamedFunction
+from evalgate.usercode.context import Services, TrialContext
+from evalgate.usercode.launcher import Start
 
 
 def _as_answer(value: Json) -> Answer:
-    if isinstance(value, dict) and "output" in value and value.keys() <= _ANSWER_KEYS:
-        error = as_text(value["error"]) if value.get("error") else None
-        return Answer(value["output"], error, value.get("tool_calls"), value.get("usage"))
-    return Answer(value)
+    if not (isinstance(value, dict) and "output" in value and value.keys() <= ANSWER_KEYS):
+        return Answer(value)
+    error = as_text(value["error"]) if value.get("error") else None
+    try:
+        return Answer(value["output"], error, reported_trace(value), value.get("usage"))
+    except ValueError as problem:
+        raise CaseError(str(problem)) from None
 
 
-class _Workers(Target):
-    def __init__(self, function: str, services: Services) -> None:
-        self._function, self._launcher = function, services.launcher
-        self._pools: dict[Lane, WorkerPool] = {}
+class _Function(Target):
+    def __init__(self, code: Code, services: Services, *, sees_whole_case: bool = False) -> None:
+        self._code, self._calls, self._sees_whole_case = code, services.code, sees_whole_case
 
-    async def prepare(self, lane: Lane) -> None:
-        if lane not in self._pools:
-            environment = self._launcher.environment | lane.variables
-            self._pools[lane] = self._launcher.pool(
-                self._function, lane.folder, environment, fresh=lane.fresh
-            )
-        await self._pools[lane].start()
+    async def prepare(self, start: Start) -> None:
+        await self._code.load(self._calls.launcher, start)
 
-    async def answer(self, attempt: Attempt) -> Answer:
-        request = {
-            "value": attempt.case.input,
-            "case": target_view(attempt.case, attempt.scope.trial),
-            "cwd": str(attempt.folder),
-            "env": attempt.variables,
-        }
-        try:
-            return _as_answer(await self._pools[attempt.lane].call(request))
-        except Raised as raised:
-            raise raised_failure(raised) from None
+    async def answer(self, context: TrialContext) -> Answer:
+        case, trial = context.case, context.trial
+        seen = replace(case, trial=trial) if self._sees_whole_case else target_view(case, trial)
+        invocation = Invocation(case.input, context.start, context.folder, seen, context.variables)
+        return _as_answer(await self._calls.call(self._code, invocation, context.calls.clock))
 
 
 class PythonTarget(TargetSettings):
     python: FunctionName = Field(description="module:function, called as f(input) or f(input, case).")
 
     def open(self, services: Services) -> Target:
-        return _Workers(self.python, services)
+        return _Function(NamedFunction(self.python), services)
 
     @property
     def runs_code(self) -> bool:
         return True
 
 
-class FunctionTarget(TargetSettings, Target):
+class FunctionTarget(TargetSettings):
     function: Callable[..., Any]
 
     def open(self, services: Services) -> Target:
-        return self
-
-    async def answer(self, attempt: Attempt) -> Answer:
-        case = replace(attempt.case, trial=attempt.scope.trial)
-        try:
-            return _as_answer(await call_in_process(self.function, case.input, case))
-        except Raised as raised:
-            raise raised_failure(raised) from None
+        return _Function(GivenFunction(self.function), services, sees_whole_case=True)

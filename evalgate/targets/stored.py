@@ -2,34 +2,35 @@
 
 from pydantic import Field
 
-from evalgate.core.case import Answer, StoredAnswers
-from evalgate.core.errors import CaseError, Skipped
+from evalgate.core.answer import Answer
+from evalgate.core.errors import CaseError, Skipped, Unavailable
 from evalgate.core.field_types import Text
-from evalgate.core.spool import fetch
-from evalgate.llm.services import Services
-from evalgate.system.failures import says_rate_limit
-from evalgate.targets.base import Attempt, Target, TargetSettings
+from evalgate.targets.base import Target, TargetSettings
+from evalgate.usercode.context import Services, TrialContext
+from evalgate.usercode.failures import Failure, classify
+
+
+def was_unavailable(answer: Answer) -> bool:
+    return bool(answer.error and isinstance(classify(Failure.reported(answer.error)), Unavailable))
 
 
 class _Rows(Target):
-    def __init__(self, answers: StoredAnswers) -> None:
-        self._answers = answers
-
-    async def answer(self, attempt: Attempt) -> Answer:
-        trials, trial = self._answers.get(attempt.case.id, {}), attempt.scope.trial
+    async def answer(self, context: TrialContext) -> Answer:
+        trials, trial = context.services.stored_answers.get(context.case.id, {}), context.trial
         row = trials.get(trial) or trials.get(None)
         if row is None:
             raise CaseError(f"no output was recorded for {f'trial {trial} of ' if trials else ''}this case")
-        if row.error and says_rate_limit(row.error):
-            raise Skipped(f"Rate limited: {row.error}")
-        return Answer(fetch(row.output), row.error, fetch(row.tool_calls), row.usage, settled=True)
+        answer = row.get()
+        if was_unavailable(answer):  # There is nothing to wait for.
+            raise Skipped(f"Rate limited: {answer.error}")
+        return answer
 
 
 class StoredOutputs(TargetSettings):
     """Its rows are read with the suite, and reach it through the services."""
 
     def open(self, services: Services) -> Target:
-        return _Rows(services.stored_answers)
+        return _Rows()
 
 
 class OutputsTarget(StoredOutputs):

@@ -144,7 +144,7 @@ def test_recorded_outputs_may_be_saved_like_cases(tmp_path, name):
         "outputs.jsonl": '{"Id": 1, "OUTPUT": "Né 007"}',
     }
     (tmp_path / name).write_text(saved[name], encoding="utf-8-sig")
-    assert read_answers(tmp_path / name)["1"][None].output == "Né 007"
+    assert read_answers(tmp_path / name)["1"][None].get().output == "Né 007"
 
 
 CELLS = st.text(st.sampled_from(list('ab é,;\t|"\n0.')), min_size=1).filter(str.strip)

@@ -4,6 +4,7 @@ import json
 import shutil
 
 from evalgate.core import report_format
+from evalgate.core.spool import Spool
 from tests.support.project import REPOSITORY
 
 FORMAT_1 = REPOSITORY / "tests/fixtures/format-1"
@@ -11,7 +12,7 @@ FORMAT_1 = REPOSITORY / "tests/fixtures/format-1"
 
 def test_a_format_1_report_opens_whole():
     stored = json.loads((FORMAT_1 / "stored/report.json").read_text())
-    again = json.loads("".join(report_format.dump(report_format.load(stored))))
+    again = json.loads("".join(report_format.dump(report_format.load(stored, Spool()))))
     assert {key: again[key] for key in stored} == stored
 
 

@@ -8,8 +8,8 @@ from pytest import approx
 from evalgate.core.baseline import Baseline
 from evalgate.core.case import Case, Label
 from evalgate.core.outcome import Outcome, Trigger
-from evalgate.core.stats import RunStats
-from evalgate.gating.agreement import Agreement, Judgement
+from evalgate.core.run import RunRecord
+from evalgate.gating.agreement import Agreement, JudgedLabel
 from evalgate.gating.statistics import (
     Estimate,
     Sample,
@@ -88,7 +88,9 @@ def test_the_detectable_fall_is_the_bar_plus_084_standard_errors(limit, max_repe
 
 def test_the_interval_is_196_standard_errors_wide_on_each_side():
     before, after = report_of([COIN] * 6 + [[1] * 4] * 4), report_of([COIN] * 6 + [[0.75] * 4] * 4)
-    outcome = Outcome(after, RunStats(), gate_of(after, before).verdict(), Baseline(before), Trigger())
+    outcome = Outcome(
+        RunRecord(after), gate_of(after, before).verdict(), Baseline(RunRecord(before)), Trigger()
+    )
     assert "by −0.100 (95% interval −0.296 to +0.096)" in wording.certainty(outcome)[0]
 
 
@@ -155,7 +157,7 @@ def test_a_failure_is_never_settled_on_one_trial():
 
 def test_kappa():
     def agreement(*pairs):
-        return Agreement([Judgement(Label(Case(), "", people), judge) for people, judge in pairs])
+        return Agreement([JudgedLabel(Label(Case(), "", people), judge) for people, judge in pairs])
 
     mixed = agreement(*[(1, 1)] * 4, *[(0, 0)] * 3, (1, 0), (0, 1), (0, 1))
     assert (mixed.share, mixed.kappa, len(mixed.worst)) == (0.7, approx(0.4), 3)

@@ -4,7 +4,9 @@ from evalgate.core.baseline import Baseline, NoBaseline
 from evalgate.core.outcome import Trigger
 from evalgate.core.report import Report, Result, Settings
 from evalgate.core.rules import Rules
-from evalgate.core.stats import RunStats
+from evalgate.core.run import RunRecord
+from evalgate.core.score import Score
+from evalgate.core.spool import Parked
 from evalgate.core.trial import ScorerInfo, Trial
 from evalgate.gating.gate import Gate
 
@@ -12,7 +14,11 @@ SCORERS = {"quality": ScorerInfo("fingerprint")}
 
 
 def _trial(score):
-    return Trial(fault=score, error=score) if isinstance(score, str) else Trial("output", {"quality": score})
+    return (
+        Trial(fault=score, error=score)
+        if isinstance(score, str)
+        else Trial(Parked("output"), {"quality": Score(score)})
+    )
 
 
 def report_of(scores, tags_of=lambda number: (), max_repeats=1, **rules):
@@ -26,5 +32,5 @@ def report_of(scores, tags_of=lambda number: (), max_repeats=1, **rules):
 
 
 def gate_of(report, baseline=None, kind="local", accepted=False):
-    baseline = Baseline(baseline) if isinstance(baseline, Report) else baseline or NoBaseline()
-    return Gate(report, RunStats(), baseline, Trigger(kind, accepted))
+    baseline = Baseline(RunRecord(baseline)) if isinstance(baseline, Report) else baseline or NoBaseline()
+    return Gate(RunRecord(report), baseline, Trigger(kind, accepted))

@@ -16,10 +16,6 @@ class Ballot:
     missing: dict[int, Exception] = field(default_factory=dict)
 
     @property
-    def disagreed(self) -> bool:
-        return len({tuple(vote.grades.values()) for vote in self.votes.values()}) > 1
-
-    @property
     def rationale(self) -> str:
         """That of the vote nearest to the result."""
 

@@ -9,13 +9,14 @@ from pydantic import Field, model_validator
 
 from evalgate.core.case import Case, Label
 from evalgate.core.field_types import NotNegative, Text
+from evalgate.core.score import Judgement, Score, Seat
 from evalgate.core.strict import Strict, key_error
 from evalgate.core.values import Json, is_blank
-from evalgate.llm.services import Services
-from evalgate.scorers.base import Score, ScoreContext, Scorer
+from evalgate.scorers.base import ScoreContext, Scorer
 from evalgate.scorers.judged.judge import AnyJudge, Judge
 from evalgate.scorers.judged.panel import Ballot, hold_ballot
 from evalgate.scorers.judged.prompt import Question, build_prompt, examples_for
+from evalgate.usercode.context import Services, TrialContext
 
 MOST_SEATS = 25
 
@@ -56,48 +57,36 @@ class JudgedScorer(Scorer):
 
     async def prepare(self, services: Services) -> None:
         for judge in self.seats:
-            if isinstance(judge.python, str):
-                await services.launcher.shared_pool(judge.python).start()
+            if judge.code:
+                await judge.code.load(services.code.launcher, services.code.launcher.at_root)
 
     def prompt(self, case: Case, output: str, corrections: Sequence[Label]) -> str:
         examples = examples_for(case, self.own_corrections(corrections))
         return build_prompt(self.question(case), case, self.expected(case), output, examples)
 
-    async def measure(self, context: ScoreContext) -> Score:
+    async def measure(self, context: ScoreContext, trial: TrialContext) -> Score:
         question, seats = self.question(context.case), self.seats
-        prompt = self.prompt(context.case, context.text, context.services.corrections)
+        prompt = self.prompt(context.case, context.text, trial.services.corrections)
         ballot = await hold_ballot(
-            question, len(seats), lambda seat: seats[seat].vote(question, prompt, context, seat)
+            question, len(seats), lambda seat: seats[seat].vote(question, prompt, context.text, seat, trial)
         )
         weighted = sum(question.weights[name] * (grade - 1) for name, grade in ballot.grades.items())
+        beyond = next((vote.out_of_range for vote in ballot.votes.values() if vote.out_of_range), None)
         return Score(
-            weighted / (question.scale - 1) / sum(question.weights.values()), self._detail(question, ballot)
+            weighted / (question.scale - 1) / sum(question.weights.values()),
+            ballot.rationale,
+            judgement=Judgement(ballot.grades, question.scale, question.rubric, self._panel(ballot)),
+            warning=beyond and f"{beyond}, and was clamped",
         )
 
-    def _detail(self, question: Question, ballot: Ballot) -> dict[str, Json]:
-        detail: dict[str, Json] = {
-            "reason": ballot.rationale,
-            "grades": ballot.grades,
-            "scale": question.scale,
-        }
-        if question.rubric:
-            detail["rubric"] = question.rubric
-        if beyond := next((vote.out_of_range for vote in ballot.votes.values() if vote.out_of_range), None):
-            detail["warning"] = f"{beyond}, and was clamped"
-        if len(self.seats) > 1:
-            detail["disagreement"] = ballot.disagreed
-            detail["votes"] = [
-                {
-                    "judge": judge.title,
-                    "grades": ballot.votes[seat].grades,
-                    "reason": ballot.votes[seat].rationale,
-                }
-                if seat in ballot.votes
-                else {"judge": judge.title, "error": str(ballot.missing[seat])}
-                for seat, judge in enumerate(self.seats)
-                if seat in ballot.votes or seat in ballot.missing
-            ]
-        return detail
+    def _panel(self, ballot: Ballot) -> tuple[Seat, ...]:
+        return tuple(
+            Seat(judge.title, dict(vote.grades), vote.rationale)
+            if (vote := ballot.votes.get(seat))
+            else Seat(judge.title, error=str(ballot.missing[seat]))
+            for seat, judge in enumerate(self.seats if len(self.seats) > 1 else ())
+            if seat in ballot.votes or seat in ballot.missing
+        )
 
 
 class Criterion(Strict):

@@ -4,12 +4,16 @@ import json
 import pytest
 
 from evalgate import Case, run_eval
-from evalgate.core.trial import explain
+from evalgate.core.score import Score
 from tests.support.model_server import Says, error, in_turn
 from tests.support.project import numbered
 
 RUBRIC = {"type": "rubric", "judge": "openai/judge", "criteria": [{"name": "q", "description": "Is good"}]}
 NO_WAIT = {"openai": {"max_wait": 0}}
+
+
+def explain(details):
+    return Score.from_details(0, details).explanation
 
 
 def grading(grade):

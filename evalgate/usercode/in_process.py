@@ -10,7 +10,7 @@ from concurrent.futures import Future, InvalidStateError
 from typing import Any
 
 from evalgate.core.values import Json, digest
-from evalgate.system.worker_main import describe, jsonable, takes_case
+from evalgate.system.worker_main import CaseView, describe, jsonable, takes_case
 from evalgate.system.workers import Raised
 
 
@@ -38,6 +38,9 @@ def _in_thread(function: Callable[..., Any], arguments: tuple[Any, ...]) -> "asy
 
 
 async def call_in_process(function: Callable[..., Any], value: Json, case: object = None) -> Json:
+    """A case that is a mapping is given as a worker gives it."""
+    if isinstance(case, dict):
+        value, case = json.loads(json.dumps(value)), CaseView(**json.loads(json.dumps(case)))
     arguments = (value, case) if case is not None and takes_case(function) else (value,)
     try:
         result = await _in_thread(function, arguments)

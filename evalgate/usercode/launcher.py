@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from evalgate.system.commands import kill_marked
@@ -15,14 +15,23 @@ def case_variables(case_id: str, trial: int) -> dict[str, str]:
     return {"EVALGATE_CASE_ID": case_id.replace("\0", "")[:4096], "EVALGATE_TRIAL": str(trial)}
 
 
+@dataclass(frozen=True, eq=False)
+class Start:
+    """Where and how processes start. Attempts that run side by side may share one."""
+
+    folder: Path
+    variables: dict[str, str] = field(default_factory=dict)
+    fresh: bool = False  # No process answers twice.
+
+
 class Launcher:
     def __init__(self, root: Path, interpreter: str | None = None) -> None:
         self.root = root
         self._interpreter = str(root / interpreter) if interpreter and "/" in interpreter else interpreter
         self._mark = os.urandom(8).hex()
         self._environment: dict[str, str] | None = None
-        self._pools: list[WorkerPool] = []
-        self._shared: dict[str, WorkerPool] = {}
+        self._pools: dict[tuple[str, Start], WorkerPool] = {}
+        self.at_root = Start(root)  # For scorers and judges.
 
     @property
     def environment(self) -> dict[str, str]:
@@ -30,18 +39,14 @@ class Launcher:
             self._environment = {**os.environ, "EVALGATE_ROOT": str(self.root), RUN_VARIABLE: self._mark}
         return self._environment
 
-    def pool(self, name: str, cwd: Path, env: Mapping[str, str], *, fresh: bool = False) -> WorkerPool:
-        function = Function(name, self.root, self._interpreter or default_interpreter())
-        self._pools.append(WorkerPool(function, cwd, env, fresh=fresh))
-        return self._pools[-1]
-
-    def shared_pool(self, name: str) -> WorkerPool:
-        """The workers of a scorer or a judge."""
-        if name not in self._shared:
-            self._shared[name] = self.pool(name, self.root, self.environment)
-        return self._shared[name]
+    def pool(self, name: str, start: Start) -> WorkerPool:
+        if (name, start) not in self._pools:
+            function = Function(name, self.root, self._interpreter or default_interpreter())
+            variables = self.environment | start.variables
+            self._pools[name, start] = WorkerPool(function, start.folder, variables, fresh=start.fresh)
+        return self._pools[name, start]
 
     async def close(self) -> None:
-        await asyncio.gather(*(pool.close() for pool in self._pools))
+        await asyncio.gather(*(pool.close() for pool in self._pools.values()))
         if self._environment is not None:
             kill_marked(RUN_VARIABLE, self._mark)

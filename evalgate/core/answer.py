@@ -1,0 +1,22 @@
+"""What a target gives for one case, live or stored."""
+
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from evalgate.core.spool import Parked
+from evalgate.core.trace import FIELDS, NO_TRACE, Trace
+from evalgate.core.values import Json
+
+ANSWER_KEYS = frozenset({"output", "error", "usage", *FIELDS})
+
+
+@dataclass(slots=True)
+class Answer:
+    output: Json = None
+    error: str | None = None
+    trace: Trace = NO_TRACE  # As far as the target reports it.
+    usage: Json = None
+
+
+# By case id, then by trial. The trial None stands for every trial.
+StoredAnswers: TypeAlias = dict[str, dict[int | None, Parked[Answer]]]

@@ -1,0 +1,132 @@
+"""What happened in one trial, besides its output."""
+
+import contextlib
+import json
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, fields, replace
+
+from evalgate.core.messages import Message, as_messages, read_messages, tool_call
+from evalgate.core.values import Json, as_text
+
+
+@dataclass(frozen=True, slots=True)
+class Trace:
+    """None means that nothing is known, and an empty list that there was none.
+
+    Each field is one that a target can report, that scorers see, and that report.json stores.
+    """
+
+    messages: list[dict[str, Json]] | None = None  # {role, content}, with `tool_calls` or a tool's `name`.
+    tool_calls: list[dict[str, Json]] | None = None  # {name, arguments, result}
+    context: list[Json] | None = None  # What was retrieved, in rank order: texts or {id, text}.
+
+    def as_json(self) -> dict[str, Json]:
+        return {name: value for name in FIELDS if (value := getattr(self, name)) is not None}
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Json]) -> "Trace":
+        known = {name: stored[name] for name in FIELDS if stored.get(name) is not None}
+        return cls(**known) if known else NO_TRACE
+
+    def over(self, other: "Trace") -> "Trace":
+        """This one, with what it does not know taken from the other."""
+        if other is NO_TRACE:
+            return self
+        return other if self is NO_TRACE else replace(other, **self.as_json())
+
+
+FIELDS = tuple(field.name for field in fields(Trace))
+NO_TRACE = Trace()
+
+
+class Dialogue:
+    """Collects messages, and gives each tool call its result."""
+
+    def __init__(self, messages: Iterable[Message] = ()) -> None:
+        self._messages: list[dict[str, Json]] = []
+        self._calls: list[dict[str, Json]] = []
+        self._unanswered: list[tuple[str | None, dict[str, Json]]] = []
+        for message in messages:
+            self.add(message)
+
+    def add(self, message: Message, *, is_example: bool = False) -> None:
+        """The calls of an example in a prompt are not the target's."""
+        shown: dict[str, Json] = {"role": message.role, "content": message.content}
+        if message.calls:
+            shown["tool_calls"] = [call for _, call in message.calls]
+            calls = [(call_id, dict(call)) for call_id, call in message.calls]
+            self._unanswered += calls
+            self._calls += [] if is_example else [call for _, call in calls]
+        if message.role == "tool":
+            call = self._answered_by(message)
+            call["result"] = message.content
+            if name := message.tool or call.get("name"):
+                shown["name"] = name
+        self._messages.append(shown)
+
+    def _answered_by(self, result: Message) -> dict[str, Json]:
+        for index, (call_id, call) in enumerate(self._unanswered):
+            by_id = call_id and result.call_id
+            if call_id == result.call_id if by_id else result.tool in (None, call["name"]):
+                return self._unanswered.pop(index)[1]
+        return {}
+
+    @property
+    def trace(self) -> Trace:
+        return Trace(self._messages, self._calls)
+
+
+def _as_list(value: Json) -> list[Json]:
+    return value if isinstance(value, list) else [value]
+
+
+def _made_call(call: Json) -> dict[str, Json]:
+    has_result = isinstance(call, dict) and "result" in call
+    return tool_call(call) | ({"result": call["result"]} if has_result else {})
+
+
+def _document(entry: Json) -> Json:
+    if isinstance(entry, dict):
+        known = {key: as_text(entry[key]) for key in ("id", "text") if entry.get(key) is not None}
+        return known or as_text(entry)
+    return as_text(entry)
+
+
+# A later one overrides what an earlier one gives.
+_READERS: dict[str, Callable[[Json], Trace]] = {
+    "messages": lambda value: Dialogue(read_messages(value)).trace,
+    "tool_calls": lambda value: Trace(tool_calls=[*map(_made_call, _as_list(value))]),
+    "context": lambda value: Trace(context=[*map(_document, _as_list(value))]),
+}
+
+
+def reported_trace(reported: Mapping[str, Json]) -> Trace:
+    """From what a target says of itself, in any shape that is known. Raises ValueError."""
+    trace = NO_TRACE
+    for name, read in _READERS.items():
+        try:
+            trace = trace if reported.get(name) is None else read(reported[name]).over(trace)
+        except (ValueError, RecursionError) as error:
+            raise ValueError(f"in `{name}`, {error}") from None
+    return trace
+
+
+def trace_in_output(output: Json) -> Trace:
+    """For a target whose output is its messages, or JSON with `tool_calls`."""
+    with contextlib.suppress(ValueError, RecursionError):
+        if isinstance(output, str) and output.lstrip().startswith(("[", "{")):
+            output = json.loads(output)
+        first = output[0] if isinstance(output, list) and output else output
+        if isinstance(first, dict) and first.keys() & {"role", "messages", "tool_calls"}:
+            trace = Dialogue(read_messages(output)).trace
+            has_reply = any(message["role"] == "assistant" for message in trace.messages or ())
+            return trace if has_reply else replace(trace, messages=None)
+    return NO_TRACE
+
+
+def opening_messages(case_input: Json) -> list[dict[str, Json]]:
+    """A case's input as the start of a dialogue."""
+    with contextlib.suppress(ValueError):
+        if given := as_messages(case_input):
+            return Dialogue(read_messages(given)).trace.messages or []
+    return [{"role": "user", "content": as_text(case_input)}]

@@ -1,0 +1,41 @@
+"""What one trial used: its time and its model calls."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Literal, TypeAlias
+
+from evalgate.core.spool import Parked
+
+Role: TypeAlias = Literal["target", "judges"]
+Source: TypeAlias = Literal["live", "baseline", "cache", "reported"]
+RecordingLines: TypeAlias = dict[str, Parked[str]]  # The lines of a recordings file, by key.
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    """One model call. A replayed one carries the tokens and price that it had when it was live."""
+
+    role: Role
+    model: str
+    source: Source
+    input_tokens: int
+    output_tokens: int
+    cost: float | None
+
+    @property
+    def replayed(self) -> bool:
+        return self.source in ("baseline", "cache")
+
+
+@dataclass(slots=True)
+class Usage:
+    """Over all of a trial's attempts, since each was paid for."""
+
+    seconds: float | None = None  # Of the last attempt's answer.
+    calls: list[Call] = field(default_factory=list)
+    recordings: RecordingLines = field(default_factory=dict)
+    met_the_budget: bool = False  # A call was not made, since the budget was spent.
+
+    @property
+    def spend(self) -> float:
+        return math.fsum(call.cost or 0.0 for call in self.calls if not call.replayed)

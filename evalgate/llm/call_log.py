@@ -1,0 +1,79 @@
+"""The model calls of one attempt: their keys, their transcript, and the time that they took."""
+
+import itertools
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from evalgate.core.usage import Role, Usage
+from evalgate.core.values import Json, digest, to_json
+from evalgate.llm.providers import Request
+from evalgate.llm.recordings import KEY_LENGTH
+from evalgate.llm.replies import Reply, read_reply
+from evalgate.llm.transcript import Transcript
+from evalgate.system.clock import Clock
+
+ROOM = "/evalgate-cleanroom"  # Stands for the attempt's folder, whose real path is new each time.
+
+
+@dataclass(frozen=True)
+class Caller:
+    role: Role
+    seat: int | None = None  # A judge's, on its panel.
+    is_agent: bool = False  # The user's own code, which may send one request several times.
+
+
+MODEL_TARGET, AGENT = Caller("target"), Caller("target", is_agent=True)
+
+
+@dataclass
+class CallLog:
+    draw: str  # Keeps cases apart that send the same request. It survives a change of id.
+    trial: int
+    usage: Usage
+    attempt: int = 0
+    replay_only: bool = False
+    clock: Clock | None = None  # The target's.
+    rooms: Sequence[str] = ()  # The paths of its cleanroom, the real one first.
+    replayed_seconds: float = 0.0
+    last_reply_at: float = 0.0
+    # By request: calls whose caller gave up while they were held back or retried.
+    abandoned: set[str] = field(default_factory=set)
+    keys: set[str] = field(default_factory=set)
+
+    @cached_property
+    def transcript(self) -> Transcript:
+        return Transcript()
+
+    def _key(self, *parts: Json) -> str:
+        return digest(self.draw, self.trial, *parts, length=KEY_LENGTH)
+
+    def claim_key(self, identity: list[Json], caller: Caller) -> str:
+        """An agent's n-th identical call has a key of its own."""
+        if not caller.is_agent:
+            return self._key(*identity, *([] if caller.seat is None else [caller.seat]))
+        first = self._key(*identity, self.attempt)
+        keys = (self._key(first, n) for n in itertools.count())
+        key = next(key for key in keys if key not in self.keys)
+        self.keys.add(key)
+        return key
+
+    def _portable(self, text: str) -> str:
+        for room in self.rooms:
+            text = text.replace(room, ROOM)
+        return text
+
+    def portable_request(self, request: Request) -> Request:
+        if not self.rooms:
+            return request
+        return replace(request, body=json.loads(self._portable(to_json(request.body))))
+
+    def portable_reply(self, request: Request, reply: Reply) -> Reply:
+        if (body := self._portable(reply.body)) == reply.body:
+            return reply
+        moved = read_reply(request.provider, request.path, body)
+        return replace(moved, seconds=reply.seconds, list_price=reply.list_price)
+
+    def local_body(self, reply: Reply) -> str:
+        return reply.body.replace(ROOM, self.rooms[0]) if self.rooms else reply.body

@@ -1,0 +1,104 @@
+"""Reads an output folder back, as a baseline or a shard."""
+
+import contextlib
+from pathlib import Path
+
+import pydantic_core
+from pydantic import ValidationError
+
+from evalgate.core import limits, report_format
+from evalgate.core.baseline import Baseline
+from evalgate.core.errors import EvalgateError, UnfitBaseline
+from evalgate.core.report import Report
+from evalgate.core.run import RunRecord
+from evalgate.core.spool import Spool
+from evalgate.core.stats import RunStats
+from evalgate.core.values import Json, clip
+from evalgate.files.text import read_text, shown
+from evalgate.llm.recordings import read_recordings
+from evalgate.pipeline.output_folder import CASES, RECORDINGS, REPORT, STATS, VERDICT
+from evalgate.render import case_files
+
+
+def _read_json(path: Path, limit: int) -> Json:
+    try:
+        return pydantic_core.from_json(read_text(path, limit), allow_inf_nan=False)
+    except ValueError as error:
+        raise _damaged(path, error) from None
+
+
+def _damaged(path: Path, error: Exception) -> EvalgateError:
+    why = str(error)
+    if isinstance(error, ValidationError):
+        first = error.errors()[0]
+        why = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
+    return EvalgateError(f"{shown(path)} is damaged, or not evalgate's ({clip(why, 200)}). Make it again.")
+
+
+def folder_of(path: Path) -> Path | None:
+    """None for a report that has been taken out of its folder."""
+    return path if path.is_dir() else path.parent if path.name == REPORT else None
+
+
+def _beside(path: Path, name: str) -> Path | None:
+    folder = folder_of(path)
+    return folder / name if folder and (folder / name).is_file() else None
+
+
+def read_report(path: Path, spool: Spool) -> Report:
+    path = path / REPORT if path.is_dir() else path
+    data = _read_json(path, limits.REPORT_BYTES)
+    version = data.get("format") if isinstance(data, dict) else None
+    if isinstance(version, int) and version > report_format.FORMAT:
+        raise EvalgateError(
+            f"{shown(path)} has format {version}, which is newer than this evalgate reads "
+            f"({report_format.FORMAT}). Upgrade evalgate."
+        )
+    try:
+        if version != report_format.FORMAT:
+            raise ValueError("it names no `format`")
+        return report_format.load(data, spool)
+    except (ValueError, LookupError, TypeError, RecursionError) as error:
+        raise _damaged(path, error) from None
+
+
+def _read_stats(path: Path | None) -> RunStats:
+    if path is None:
+        return RunStats()
+    try:
+        return RunStats.model_validate(_read_json(path, limits.FILE_BYTES))
+    except (ValueError, RecursionError) as error:
+        raise _damaged(path, error) from None
+
+
+def read_run(path: Path, spool: Spool) -> RunRecord:
+    """`path` is a report, or its folder."""
+    return RunRecord(
+        read_report(path, spool),
+        _read_stats(_beside(path, STATS)),
+        read_recordings(_beside(path, RECORDINGS), spool),
+    )
+
+
+def add_transcripts(path: Path, report: Report, spool: Spool) -> None:
+    for result in report.results:
+        file = _beside(path, f"{CASES}/{case_files.file_stem(result.id)}{case_files.TRANSCRIPT}")
+        with contextlib.suppress(EvalgateError):
+            if file and isinstance(transcripts := _read_json(file, limits.FILE_BYTES), list):
+                for trial, transcript in zip(result.trials, transcripts, strict=False):
+                    trial.transcript = spool.park(transcript)
+
+
+def did_pass(path: Path) -> bool:
+    """By its own verdict, if it has one."""
+    if not (file := _beside(path, VERDICT)):
+        return True
+    verdict = _read_json(file, limits.FILE_BYTES)
+    return isinstance(verdict, dict) and verdict.get("verdict") == "pass"
+
+
+def read_baseline(path: Path) -> Baseline:
+    run = read_run(path, Spool())
+    if why := run.report.why_no_baseline:
+        raise UnfitBaseline(shown(path), why)
+    return Baseline(run, commit=run.stats.commit)

@@ -1,0 +1,99 @@
+"""The one way in which a loaded suite is run, gated and written out."""
+
+import asyncio
+import contextvars
+import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+
+from evalgate.config.suite import Suite
+from evalgate.core.baseline import Baseline, NoBaseline
+from evalgate.core.errors import Interrupted
+from evalgate.core.outcome import Outcome, Trigger
+from evalgate.core.progress import Watcher
+from evalgate.core.run import RunRecord
+from evalgate.core.spool import Spool
+from evalgate.files.text import shown
+from evalgate.gating.gate import Gate
+from evalgate.llm.recordings import Recordings
+from evalgate.pipeline.output_folder import OutputFolder
+from evalgate.run.checkpoint import Checkpoint
+from evalgate.run.results import Results
+from evalgate.run.scheduler import Plan, Scheduler
+from evalgate.run.selection import Selection
+from evalgate.system.git import commit_of
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    recordings: Recordings
+    baseline: Baseline | NoBaseline = field(default_factory=NoBaseline)
+    trigger: Trigger = field(default_factory=Trigger)
+    selection: Selection = field(default_factory=Selection)
+    folder: OutputFolder | None = None
+    resume: bool = False
+    watcher: Watcher = field(default_factory=Watcher)
+    config: str = "eval.yml"  # As it would be typed.
+    # In someone else's process, signals are not ours to handle, and no file stays open behind the call.
+    is_library: bool = False
+
+
+def gated(run: RunRecord, baseline: Baseline | NoBaseline, trigger: Trigger, config: str) -> Outcome:
+    if isinstance(baseline, Baseline):
+        run.stats.history = baseline.history
+    elif run.report.shard and baseline.lookup_failed:
+        run.stats.lookup_failed, run.stats.warnings = True, [*run.stats.warnings, baseline.reason]
+    verdict = None if run.report.shard else Gate(run, baseline, trigger).verdict()
+    return Outcome(run, verdict, baseline, trigger, config)
+
+
+def _plan(suite: Suite, options: RunOptions) -> Plan:
+    baseline, trigger, folder = options.baseline, options.trigger, options.folder
+    compared = baseline.run if isinstance(baseline, Baseline) else None
+    plan = Plan(
+        replace(options.recordings, baseline=dict(compared.recordings) if compared else {}),
+        Spool(on_disk=not options.is_library),
+        options.selection,
+        compared,
+        checkpoint=Checkpoint(suite, folder.path) if folder and not options.is_library else None,
+        resume=options.resume,
+        watcher=options.watcher,
+        handles_signals=not options.is_library,
+    )
+    if compared and not trigger.leaves_baseline and not options.selection.shard:
+        plan.in_doubt = lambda run: Gate(run, baseline, trigger).in_doubt
+    return plan
+
+
+def _to_the_end(scheduler: Scheduler) -> Results:
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        pass
+    else:  # A notebook's own loop is busy with this very call.
+        with ThreadPoolExecutor(1) as thread:
+            return thread.submit(contextvars.copy_context().run, _to_the_end, scheduler).result()
+    return asyncio.run(scheduler.to_the_end())
+
+
+def run_suite(suite: Suite, options: RunOptions) -> Outcome:
+    """After a signal it writes what was finished, and raises Interrupted."""
+    started, clock = datetime.now(UTC), time.monotonic()
+    plan = _plan(suite, options)
+    scheduler = Scheduler(suite, plan)
+    results = _to_the_end(scheduler)
+    run = results.record()
+    run.stats.commit, run.stats.started = commit_of(suite.root), started.isoformat(timespec="seconds")
+    run.stats.seconds = round(time.monotonic() - clock, 3)
+    outcome = gated(run, options.baseline, options.trigger, options.config)
+    if options.folder:
+        options.folder.write(outcome)
+    if scheduler.signal:
+        kept = (
+            options.folder and f" What was finished is in {shown(options.folder.path)}. Go on with --resume."
+        )
+        raise Interrupted(scheduler.signal, f"Interrupted.{kept or ''}")
+    if plan.checkpoint and not results.has_gaps:
+        plan.checkpoint.discard()
+    return outcome

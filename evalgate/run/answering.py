@@ -1,0 +1,69 @@
+"""Gets the target's answer in one attempt: on the clock, within the limits, and with its trace."""
+
+from dataclasses import replace
+
+from evalgate.core import limits
+from evalgate.core.answer import Answer
+from evalgate.core.errors import CaseError
+from evalgate.core.redaction import redact
+from evalgate.core.trace import NO_TRACE, trace_in_output
+from evalgate.core.usage import Call
+from evalgate.core.values import Json, as_text, is_number
+from evalgate.files.json_reader import too_deep
+from evalgate.llm.replies import tokens_of
+from evalgate.llm.spending import Spending
+from evalgate.system.clock import Clocks, TimedOut
+from evalgate.targets.base import Target
+from evalgate.usercode.context import TrialContext
+from evalgate.usercode.failures import Failed, Failure, classify
+
+
+async def timed_answer(target: Target, context: TrialContext, clocks: Clocks) -> Answer:
+    calls = context.calls
+    clock = calls.clock = clocks.new()
+    try:
+        async with clock:
+            answer = await target.answer(context)
+    finally:
+        calls.usage.seconds = round(clock.elapsed + calls.replayed_seconds, 4)
+    if calls.replayed_seconds and calls.usage.seconds > clocks.seconds:
+        # Else an agent that is too slow would pass once its first calls are recorded.
+        raise TimedOut.after(clocks.seconds)
+    return answer
+
+
+def checked(answer: Answer, context: TrialContext) -> Answer:
+    """Counts the usage that it reports. Raises for an outage that it reports, and past a limit."""
+    calls = context.calls
+    if answer.usage and not calls.transcript:
+        calls.usage.calls.append(_reported_call(answer.usage, context.services.models.spending))
+    if answer.error and not isinstance(meaning := classify(Failure.reported(answer.error)), Failed):
+        raise meaning
+    if not isinstance(answer.output, str) and too_deep(answer.output):
+        raise CaseError(f"the output is nested more than {limits.NESTING} levels deep")
+    if len(as_text(answer.output)) > limits.OUTPUT_BYTES:
+        raise CaseError(f"the output is over the limit of {limits.megabytes(limits.OUTPUT_BYTES)}")
+    return answer
+
+
+def with_whole_trace(answer: Answer, context: TrialContext) -> Answer:
+    """What the target reports comes first, then what its model calls show, then what its output does."""
+    trace = answer.trace.over(context.calls.transcript.trace()).over(trace_in_output(answer.output))
+    if trace is NO_TRACE:
+        return answer
+    if too_deep(trace.tool_calls):
+        return Answer(answer.output, f"a tool call is nested more than {limits.NESTING} levels deep")
+    return replace(answer, trace=trace)
+
+
+def _reported_call(usage: Json, spending: Spending) -> Call:
+    try:
+        tokens = tokens_of(usage)
+    except (TypeError, ValueError, AttributeError, OverflowError):
+        tokens = None
+    if tokens is None:
+        raise CaseError("`usage` should be a mapping such as {input_tokens, output_tokens, model, cost}")
+    model, cost = redact(as_text(usage.get("model"))), usage.get("cost")
+    if not (is_number(cost) and 0 <= cost < 1e9):
+        cost = spending.price_anywhere(model, tokens) if model else None
+    return Call("target", model or "the target's model", "reported", tokens.input, tokens.output, cost)

@@ -1,0 +1,36 @@
+"""What a run lends to its target and its scorers, and what one attempt does."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from evalgate.core.answer import StoredAnswers
+from evalgate.core.case import Case, Label
+from evalgate.core.values import Json
+from evalgate.llm.call_log import CallLog
+from evalgate.llm.models import Models
+from evalgate.usercode.calls import UserCode
+from evalgate.usercode.launcher import Start
+
+
+@dataclass(frozen=True)
+class Services:
+    root: Path
+    code: UserCode
+    models: Models
+    stored_answers: StoredAnswers
+    corrections: Sequence[Label]
+    judge_identities: dict[int, Json] = field(default_factory=dict)  # Their code is read once a run.
+
+
+@dataclass(slots=True)
+class TrialContext:
+    """New for each attempt at a trial."""
+
+    case: Case
+    trial: int
+    services: Services
+    calls: CallLog
+    start: Start  # Of the target's processes.
+    folder: Path
+    variables: dict[str, str]  # On top of the start's.
