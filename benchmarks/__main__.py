@@ -2,7 +2,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import image, overhead, speed, verdicts
+from benchmarks import image, long_agent, overhead, speed, verdicts
 from benchmarks.measuring import Bench
 
 PARTS = {
@@ -12,6 +12,7 @@ PARTS = {
     "judged": speed.judged_cases,
     "bbh": speed.big_bench_hard,
     "overhead": overhead.measure,
+    "agent": long_agent.measure,
     "verdicts": verdicts.measure,
     "image": image.measure,
 }

@@ -3,23 +3,36 @@
 import json
 import shutil
 
+import pytest
+
 from evalgate.core import report_format
 from evalgate.core.spool import Spool
 from tests.support.project import REPOSITORY
 
 FORMAT_1 = REPOSITORY / "tests/fixtures/format-1"
+AGENT = REPOSITORY / "tests/fixtures/format-1-agent"
 
 
-def test_a_format_1_report_opens_whole():
-    stored = json.loads((FORMAT_1 / "stored/report.json").read_text())
-    again = json.loads("".join(report_format.dump(report_format.load(stored, Spool()))))
-    assert {key: again[key] for key in stored} == stored
+def holds(whole, part):
+    """Whether all of `part` is in `whole`, which may have further fields."""
+    if isinstance(part, dict):
+        return all(key in whole and holds(whole[key], value) for key, value in part.items())
+    return (
+        len(whole) == len(part) and all(map(holds, whole, part)) if isinstance(part, list) else whole == part
+    )
 
 
-def test_format_1_recordings_replay_and_its_fingerprints_still_match(project):
-    shutil.copytree(FORMAT_1, project.path, dirs_exist_ok=True)
+@pytest.mark.parametrize("sample", [FORMAT_1, AGENT])
+def test_a_format_1_report_opens_whole(sample):
+    stored = json.loads((sample / "stored/report.json").read_text())
+    assert holds(json.loads("".join(report_format.dump(report_format.load(stored, Spool())))), stored)
+
+
+@pytest.mark.parametrize(("sample", "calls"), [(FORMAT_1, 16), (AGENT, 10)])
+def test_format_1_recordings_replay_and_its_fingerprints_still_match(project, sample, calls):
+    shutil.copytree(sample, project.path, dirs_exist_ok=True)
     run = project.run("--baseline", "stored", "--cache", "only").exits(0)
-    assert (run.stats["replayed_calls"], run.report["skipped"]) == (16, 0)
+    assert (run.stats["replayed_calls"], run.report["skipped"]) == (calls, 0)
     assert (run.verdict["regression"], run.verdict["changed"], run.verdict["weakened"]) == (0, [], [])
 
 
