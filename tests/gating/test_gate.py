@@ -1,11 +1,13 @@
 import random
 import statistics
+from dataclasses import replace
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from evalgate.core.baseline import NoBaseline
+from evalgate.core.trial import ScorerInfo
 from evalgate.gating.statistics import Sample, estimate_fall
 from tests.support.reports import gate_of, report_of
 
@@ -155,3 +157,13 @@ def test_what_could_not_be_compared_is_said():
     assert "tags.t1.max_regression was not checked" in warnings
     assert "leaves out 1 case" in warnings
     assert verdict_of(report_of(["unjudged"], max_regression=0)).verdict == "inconclusive"
+
+
+@pytest.mark.parametrize(("required", "rate"), [(None, 1 / 3), (0.5, 2 / 3)])
+def test_a_scorers_pass_rate_is_against_its_required_or_else_the_threshold(required, rate):
+    report = report_of([0.4, 0.6, 0.8], scorers={"quality": {"min_pass_rate": 1, "max_regression": 0}})
+    results = [
+        replace(each, scorers={"quality": ScorerInfo("fingerprint", 1, required)}) for each in report.results
+    ]
+    reasons = verdict_of(replace(report, results=results), report_of([0.7, 0.9, 0.8])).reasons
+    assert [reason.actual for reason in reasons] == pytest.approx([0.2, rate])

@@ -132,3 +132,9 @@ def test_a_new_format_of_output_is_no_gain(project):
     )
     run = project.recorded(outputs, scorers=scorers, gate=LIMIT).run("--baseline", "base").exits(1)
     assert (run.verdict["regressed"], run.verdict["improved"]) == (["c1"], [])
+
+
+def test_an_output_that_did_not_change_is_scored_by_the_new_extract_alone(project):
+    project.recorded([True], gate=LIMIT).run(out="base")
+    run = project.run("--baseline", "base", "--set", "scorers.0.extract=c(.)").exits(0)
+    assert (run.result["score"], run.verdict["regression"]) == (0, 0)

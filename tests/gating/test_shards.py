@@ -1,5 +1,7 @@
 import shutil
 
+import pytest
+
 from tests.support.project import numbered
 
 
@@ -70,3 +72,21 @@ def test_shards_split_the_budget(project, model):
     )
     assert len(model.requests) == 10
     project.evalgate("gate", "shards").exits(3, "budget")
+
+
+def test_the_figures_of_shards_add_up_and_their_commits_must_agree(project, model):
+    project.suite(numbered(3), target={"model": "openai/gpt-4o"}).commit()
+    parts = [shard.stats for shard in run_shards(project, 2)]
+    whole = project.evalgate("gate", "shards").exits(0).stats
+    assert (whole["live_calls"], whole["usage"]["target"]["output_tokens"], len(whole["latencies"])) == (
+        3,
+        30,
+        3,
+    )
+    assert whole["spend"] == pytest.approx(sum(part["spend"] for part in parts))
+    project.evalgate("gate", "shards/2").exits(3, "Shard 1 of 2")
+    project.commit()
+    project.run("--shard", "2/2", out="shards/2")
+    project.evalgate("gate", "shards").exits(2, "different commits")
+    project.run("--shard", "2/3", out="shards/2")
+    project.evalgate("gate", "shards").exits(2, "not of one run")
