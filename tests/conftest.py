@@ -29,7 +29,8 @@ def project(tmp_path):
 @pytest.fixture
 def model(project):
     with ModelServer() as server:
-        project.env |= server.variables
+        # Loading the machine's certificates would take longer than the rest of a run.
+        project.env |= server.variables | {"SSL_CERT_DIR": str(project.scratch)}
         yield server
 
 

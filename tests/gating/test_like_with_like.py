@@ -138,3 +138,12 @@ def test_an_output_that_did_not_change_is_scored_by_the_new_extract_alone(projec
     project.recorded([True], gate=LIMIT).run(out="base")
     run = project.run("--baseline", "base", "--set", "scorers.0.extract=c(.)").exits(0)
     assert (run.result["score"], run.verdict["regression"]) == (0, 0)
+
+
+def test_a_baseline_that_todays_judge_could_not_score_is_no_gain(project, model):
+    project.recorded([True] * 4, gate=LIMIT).run(out="base")
+    model.answer = lambda call: (
+        "Busy." if call.graded == "c0" else call.verdict(1 if call.graded == "no" else 2)
+    )
+    project.recorded([False] + [True] * 3, scorers=[{"type": "correctness", "judge": "openai/j"}], gate=LIMIT)
+    project.run("--baseline", "base").exits(3, "the fall could be up to 0.250")

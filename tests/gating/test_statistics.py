@@ -162,3 +162,14 @@ def test_kappa():
     mixed = agreement(*[(1, 1)] * 4, *[(0, 0)] * 3, (1, 0), (0, 1), (0, 1))
     assert (mixed.share, mixed.kappa, len(mixed.worst)) == (0.7, approx(0.4), 3)
     assert (agreement((1, 1), (0, 1)).kappa, agreement((1, 1)).kappa) == (0, None)
+
+
+def test_a_case_flickers_within_twice_its_standard_error():
+    """That is 0.577."""
+    comparison = gate_of(report_of([COIN] * 2), report_of([[1.07] * 4, [1.08] * 4])).verdict().comparison
+    assert [change.flickers for change in comparison.regressed] == [True, False]
+
+
+def test_without_further_trials_noise_excuses_no_fall():
+    report = report_of([COIN], max_regression=0.05)
+    assert gate_of(report, report_of([[0.6] * 4])).verdict().verdict == "fail"

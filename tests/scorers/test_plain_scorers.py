@@ -11,6 +11,14 @@ SEARCH, BOOK = {"name": "search", "arguments": {"to": "Oslo", "day": 3}}, {"name
 CALLED = {"output": "Done.", "tool_calls": [SEARCH, BOOK]}
 
 
+def called(*calls):
+    return {"output": "Done.", "tool_calls": list(calls)}
+
+
+def pay(items):
+    return {"name": "pay", "arguments": {"items": items}}
+
+
 def result_of(scorer, output, expected=None):
     return run_eval([Case(input="q", expected=expected)], lambda _: output, [scorer]).results[0]
 
@@ -60,6 +68,27 @@ def result_of(scorer, output, expected=None):
             0,
         ),
         ("tool_calls", {"forbidden": ["book"]}, CALLED, None, 0),
+        ("tool_calls", {"max_calls": 2}, CALLED, None, 1),
+        ("tool_calls", {"value": "search, book", "ordered": True}, CALLED, None, 1),
+        ("tool_calls", {"value": '{"name": "book"}'}, CALLED, None, 1),
+        ("tool_calls", {"calls": [*"dabc"], "ordered": True}, called(*"axbcd"), None, 0.75),
+        ("tool_calls", {"calls": [pay([{"a": 1}])]}, called(pay([{"a": 1, "b": 2}])), None, 1),
+        ("tool_calls", {"calls": [pay([1])]}, called(pay([1, 2])), None, 0),
+        ("tool_calls", {"calls": [pay([1])]}, called(pay([2])), None, 0),
+        ("tool_calls", {"calls": [pay({"a": 1})]}, called(pay("a")), None, 0),
+        ("tool_calls", {"forbidden": ["pay"]}, {"tool_calls": ["book"]}, None, 1),
+        ("includes", {"case_sensitive": True}, "It is in Paris.", "paris", 0),
+        ("includes", {"case_sensitive": True}, "It is in Paris.", "Paris", 1),
+        ("token_f1", {}, "cat cat sat", "cat cat", 0.8),
+        ("token_f1", {}, "A", "a", 1),
+        ("token_f1", {}, "A", "the", 0),
+        ("number", {}, "It is -5.", 5, 0),
+        ("number", {}, "It is 5.", [4, 5], 1),
+        ("json_field", {"field": "a"}, '{"a": true}', "TRUE", 1),
+        ("json_field", {"field": "a"}, '{"a": 1}', "TRUE", 0),
+        ("json_field", {"field": "a"}, '{"a": "X"}', '{"a": "X", "b": 2}', 1),
+        ("json_field", {"field": "a"}, '{"b": null}', "null", 0),
+        ("json_schema", {"schema": {"items": {"type": "integer"}}}, "See [1]", None, 1),
         ("tool_calls", {"calls": ["book"], "max_calls": 1}, CALLED, None, 0),
         ("tool_calls", {"forbidden": ["book"]}, "No calls were seen.", None, 0),
     ],
@@ -135,3 +164,20 @@ def test_an_outage_of_a_scorers_own_model_is_waited_out(project, model):
 def test_a_schema_that_refers_to_nothing_is_a_bad_configuration(project):
     project.recorded([{"output": "{}"}], scorers=[{"type": "json_schema", "schema": {"$ref": "other.json"}}])
     project.run().exits(2, "other.json")
+
+
+def test_a_schema_may_be_a_file_whose_edit_is_noticed(project):
+    project.write("schema.yml", "required: [a]")
+    project.recorded([{"output": '{"a": 1}'}], scorers=[{"type": "json_schema", "schema": "schema.yml"}])
+    project.run(out="base").exits(0)
+    project.write("schema.yml", "required: [b]")
+    assert project.run("--baseline", "base").exits(1).verdict["weakened"] == [
+        "the scorer json_schema was edited"
+    ]
+
+
+def test_a_scorers_error_is_no_rate_limit_for_quoting_one():
+    def check(output, case):
+        raise ValueError(f"unexpected: {output}")
+
+    assert result_of(check, "429 rate limit").status == "error"

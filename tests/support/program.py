@@ -15,6 +15,7 @@ PRELOADED = [
     "evalgate.cli.app",
     "evalgate.llm.gateway",
     "tests.support.program",
+    "tests.support.warm_up",
 ]
 _context = multiprocessing.get_context("forkserver")
 _context.set_forkserver_preload(PRELOADED)

@@ -182,3 +182,17 @@ def test_a_judge_needs_no_key(project, judge):
         """,
     )
     assert project.suite(scorers=[RUBRIC | {"judge": judge}]).run().exits(0).result["score"] == 0.75
+
+
+def test_only_judges_of_correctness_see_the_reference_and_examples_have_their_grade(project, model):
+    project.write("corrections.jsonl", [{"input": "other", "output": "o", "score": 0.5}])
+    scorers = [{"type": kind} for kind in ("conciseness", "faithfulness", "correctness")] + [RUBRIC]
+    case = {"input": "q", "expected": ["Lima", "Cusco"], "note": "Aside.", "context": "Peru."}
+    project.suite([case], scorers=scorers, judge="openai/j", corrections="corrections.jsonl").run()
+    prompts = [call.prompt for call in model.take_calls()]
+    assert ["- Lima\n- Cusco" in prompt for prompt in prompts] == [False, False, True, True]
+    assert ("Peru." in prompts[1], "Input: other\nOutput: o\nGrade: 3\n" in prompts[3]) == (True, True)
+
+
+def test_an_open_seat_could_still_give_the_lowest_grade():
+    assert (panel([2, 1])[0].score, panel([2, 2, 1, 1])[0].score) == (0.125, 0.125)

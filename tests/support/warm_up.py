@@ -1,0 +1,23 @@
+"""Does once, before the fork, what each run would spend most of its short life on."""
+
+import gc
+
+import anthropic
+import openai
+
+from evalgate.config.schema import SuiteFile
+from evalgate.core.rules import Limits, Rules, SliceLimits
+from evalgate.core.stats import Predecessor, RoleUsage, RunStats
+from evalgate.llm.prices import load_price_table
+from evalgate.llm.providers import ProviderSettings
+from evalgate.render import markdown
+from evalgate.scorers.base import compiled
+
+for model in (SuiteFile, Limits, Rules, SliceLimits, RunStats, RoleUsage, Predecessor, ProviderSettings):
+    model.model_rebuild()
+for sdk in (openai, anthropic):
+    sdk.DefaultAioHttpClient()
+compiled(".")
+load_price_table()
+markdown._template()
+gc.freeze()
