@@ -82,7 +82,7 @@ def show_judged(judged: Judged, experiment: Experiment) -> int:
     lines = [
         f"{count(report.total, 'run')}: {len(scored) - failed:,} judged, "
         f"{failed:,} failed or empty (scored 0), "
-        f"{judged.rate_limited:,} rate limited (no feedback)",
+        f"{judged.rate_limited:,} rate limited or unavailable (no feedback)",
         f"People's scores used for calibration: {judged.examples:,}",
     ]
     for name in report.scorers if scored else ():

@@ -1,5 +1,7 @@
 """The ways in which things go wrong. Each has its own consequence, so none is caught as another."""
 
+import errno
+
 
 class EvalgateError(Exception):
     """Bad configuration, cases, usage or credentials. Ends the run without a verdict."""
@@ -33,6 +35,7 @@ class CaseError(Exception):
     """The target or a scorer failed on one case, which scores 0."""
 
     partial_output: str | None = None
+    was_denied = False  # With HTTP 401 or 403.
 
 
 class Unjudged(Exception):
@@ -50,10 +53,32 @@ class Skipped(Exception):
 class Unavailable(Exception):
     """A rate limit or an outage: worth waiting out."""
 
-    def __init__(self, message: str, *, rate_limit: bool = False, retry_after: float | None = None) -> None:
+    def __init__(
+        self,
+        message: str,
+        *,
+        rate_limit: bool = False,
+        retry_after: float | None = None,
+        stalled: bool = False,
+    ) -> None:
         super().__init__(message)
+        self.stalled = stalled  # No answer came at all, so each try costs a whole timeout.
         self.rate_limit = rate_limit
         self.retry_after = retry_after
+
+    @property
+    def explanation(self) -> str:
+        return f"{'Rate limited' if self.rate_limit else 'Unavailable'}: {self}"
+
+
+class MachineLimit(Exception):
+    """This machine has no open file or process to spare: fewer trials must run at a time."""
+
+
+def is_machine_limit(error: BaseException) -> bool:
+    return isinstance(error, MachineLimit) or (
+        isinstance(error, OSError) and error.errno in (errno.EMFILE, errno.ENFILE, errno.EAGAIN, errno.ENOMEM)
+    )
 
 
 class QuotaSpent(Exception):

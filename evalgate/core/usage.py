@@ -21,6 +21,7 @@ class Call:
     input_tokens: int
     output_tokens: int
     cost: float | None
+    was_wasted: bool = False  # An outage made its attempt void.
 
     @property
     def replayed(self) -> bool:
@@ -34,6 +35,9 @@ class Usage:
     seconds: float | None = None  # Of the last attempt's answer.
     calls: list[Call] = field(default_factory=list)
     recordings: RecordingLines = field(default_factory=dict)
+    unrecorded: int = 0  # Replies that held a secret.
+    rejections: dict[str, str] = field(default_factory=dict)  # What was said of a request, by model.
+    was_denied: bool = False  # The target answered with HTTP 401 or 403.
     met_the_budget: bool = False  # A call was not made, since the budget was spent.
 
     @property

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from evalgate.core.errors import Skipped, Unavailable
 from evalgate.core.usage import Role, Usage
 from evalgate.core.values import Json, digest, to_json
 from evalgate.llm.providers import Request
@@ -40,19 +41,29 @@ class CallLog:
     last_reply_at: float = 0.0
     # By request: calls whose caller gave up while they were held back or retried.
     abandoned: set[str] = field(default_factory=set)
+    unanswered: str | None = None  # A provider that the target was left waiting for, with no reply since.
     keys: set[str] = field(default_factory=set)
 
     @cached_property
     def transcript(self) -> Transcript:
         return Transcript()
 
+    def raise_if_left_waiting(self) -> None:
+        """Whatever the target made of it, the attempt then says nothing of its quality."""
+        if self.abandoned:
+            raise Skipped("Unavailable: the target gave up on a call while its provider was waited for")
+        if self.unanswered:
+            raise Unavailable(f"{self.unanswered} had not answered when the time was up", stalled=True)
+
     def _key(self, *parts: Json) -> str:
         return digest(self.draw, self.trial, *parts, length=KEY_LENGTH)
 
     def claim_key(self, identity: list[Json], caller: Caller) -> str:
         """An agent's n-th identical call has a key of its own."""
+        if caller.seat is not None:
+            return self._key(*identity, caller.seat)
         if not caller.is_agent:
-            return self._key(*identity, *([] if caller.seat is None else [caller.seat]))
+            return self._key(*identity, *(["retry", self.attempt] if self.attempt else []))
         first = self._key(*identity, self.attempt)
         keys = (self._key(first, n) for n in itertools.count())
         key = next(key for key in keys if key not in self.keys)

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from aiohttp import web
 
 from evalgate.core import limits
-from evalgate.core.errors import CaseError, EvalgateError, Skipped
+from evalgate.core.errors import CaseError, EvalgateError, MachineLimit, Skipped
 from evalgate.core.redaction import add_secret
 from evalgate.files.json_reader import too_deep
 from evalgate.llm.call_log import AGENT, CallLog
@@ -49,8 +49,6 @@ class Session:
     def raise_trouble(self) -> None:
         if self.trouble:
             raise self.trouble
-        if self.log.abandoned:
-            raise Skipped("Unavailable: the target gave up on a call while its provider was waited for")
 
 
 @dataclass
@@ -159,7 +157,7 @@ class Gateway:
             reply = await self._models.call(request, session.log, AGENT)
         except Rejected as rejection:
             return web.Response(status=rejection.status, text=rejection.body, content_type="application/json")
-        except (Skipped, EvalgateError) as error:
+        except (Skipped, EvalgateError, MachineLimit) as error:
             session.trouble = error
             return _refusal(503, str(error))
         text = session.log.local_body(reply)

@@ -1,16 +1,18 @@
 """Every model call passes here: replayed if it was recorded, else paced, sent, priced and recorded."""
 
 import asyncio
+import contextlib
 import functools
 import time
 from collections.abc import Awaitable, Callable, Mapping
 
 from evalgate.core.errors import Skipped, Unavailable
-from evalgate.core.redaction import holds_secret, redact
+from evalgate.core.redaction import holds_secret, whole_unicode
 from evalgate.core.spool import Spool
 from evalgate.core.usage import Role
 from evalgate.core.values import Json, digest, to_json
 from evalgate.llm.call_log import Caller, CallLog
+from evalgate.llm.faults import Rejected
 from evalgate.llm.pacing import Pacer
 from evalgate.llm.providers import BUILT_IN, Provider, ProviderSettings, Request
 from evalgate.llm.recordings import Recording, Recordings
@@ -19,7 +21,7 @@ from evalgate.llm.spending import Spending
 from evalgate.system.clock import Clocks
 
 NOT_RECORDED = "No recording of this model call, and only replay is allowed (cache: only)."
-JUDGE_TIMEOUTS = 2
+SHORTEST_STALL = 0.25  # A call that is dropped sooner was not wanted any more.
 
 Send = Callable[[Request], Awaitable[Reply]]
 
@@ -107,15 +109,17 @@ class Models:
             return
         # A reply with a secret in it cannot be stored, and a masked one would score differently.
         said = f"{reply.body} {reply.text} {to_json(reply.tool_calls)}"  # A stream splits its words.
-        if not holds_secret(said):
-            line = Recording(key, reply.body, reply.seconds, reply.list_price).as_line()
-            log.usage.recordings[key] = self._spool.park(line)
-            if self._recordings.store:
-                self._recordings.store.put(key, line)
+        if holds_secret(said):
+            log.usage.unrecorded += 1
+            return
+        line = Recording(key, reply.body, reply.seconds, reply.list_price).as_line()
+        log.usage.recordings[key] = self._spool.park(line)
+        if self._recordings.store:
+            self._recordings.store.put(key, line)
 
     async def _send(self, request: Request, log: CallLog, role: Role) -> Reply:
         if request.own_model:
-            reply = read_reply(request.provider, request.path, redact(await request.own_model.reply()))
+            reply = read_reply(request.provider, request.path, whole_unicode(await request.own_model.reply()))
         else:
             reply = await self._send_to_provider(request, log, role)
         self.spending.count(request, reply, role, "live", log.usage)
@@ -126,27 +130,30 @@ class Models:
         clock, timeout = log.clock if role == "target" else None, self._clocks.seconds
         self.spending.check_budget(request, log.usage)
         provider.client(request.api_key)  # Before the call's own timeout starts.
-        timeouts = tries = 0
-        is_sent = False
+        tries, is_sent = 0, False
 
         async def send() -> Reply:
-            nonlocal timeouts, tries, is_sent
+            nonlocal tries, is_sent
             self.spending.check_budget(request, log.usage)
             started, tries, is_sent = time.monotonic(), tries + 1, True
             try:
                 # A target's calls run on the clock of its attempt.
-                async with asyncio.timeout(None if clock else timeout):
-                    body = await provider.send(request)
-                reply = read_reply(provider.name, request.path, body if role == "target" else redact(body))
+                with clock.awaiting_provider() if clock else contextlib.nullcontext():
+                    async with asyncio.timeout(None if clock else timeout):
+                        body = await provider.send(request)
+                reply = read_reply(provider.name, request.path, body)
             except Unavailable:
                 is_sent = False
                 raise
             except TimeoutError:
-                timeouts += 1
-                message = f"{provider.name} did not answer within {timeout:g} s"
-                raise (
-                    Unavailable(message) if timeouts < JUDGE_TIMEOUTS else Skipped(f"Unavailable: {message}")
+                raise Unavailable(
+                    f"{provider.name} did not answer within {timeout:g} s", stalled=True
                 ) from None
+            except asyncio.CancelledError:
+                if time.monotonic() - max(started, log.last_reply_at) > min(SHORTEST_STALL, timeout / 4):
+                    log.unanswered = provider.name
+                raise
+            log.unanswered = None
             # Calls made side by side share their time, so that the sum is what the trial waited.
             since, log.last_reply_at = max(started, log.last_reply_at), time.monotonic()
             reply.seconds = round(log.last_reply_at - since, 4)
@@ -158,6 +165,9 @@ class Models:
         except asyncio.CancelledError:
             if tries > 1 or not is_sent:
                 log.abandoned.add(digest(request.body))
+            raise
+        except Rejected as rejection:
+            log.usage.rejections[f"{request.provider}/{request.model}"] = str(rejection)
             raise
         if log.abandoned:
             log.abandoned.discard(digest(request.body))

@@ -17,6 +17,7 @@ T = TypeVar("T")
 
 OUTAGE_TRIES = 6
 RATE_LIMIT_TRIES = 20
+STALL_TRIES = 2
 LONGEST_BACKOFF = 16.0
 # Calls that get one try after max_wait is up, in case the fault lay with the few that were waiting.
 SPARE_TRIES = 8
@@ -26,6 +27,18 @@ SPARE_TRIES = 8
 class _Sent:
     at: float
     refused: bool = False
+
+
+@dataclass(slots=True)
+class _Tries:
+    """Those of one call."""
+
+    answers_at_first: int  # How many the service had given by the first try, and by the latest.
+    answers_at_last: int
+    began_while_down: bool
+    count: int = 0
+    strikes: int = 0
+    stalls: int = 0
 
 
 class _LearntRate:
@@ -73,6 +86,7 @@ class Pacer:
         self._pauses = self._answers = 0
         self._failing_since: float | None = None
         self._spare_tries = SPARE_TRIES
+        self._is_down = False  # A call has used up its tries, and no other was answered meanwhile.
         self._given_up: str | None = None
 
     def count_tokens(self, tokens: int) -> None:
@@ -81,8 +95,7 @@ class Pacer:
 
     async def run(self, send: Callable[[], Awaitable[T]], clock: Clock | None = None, tokens: int = 0) -> T:
         """Raises Skipped when the service cannot be waited out. `clock` does not run while it waits."""
-        tried = strikes = 0
-        answers_seen, delay = self._answers, 0.0
+        tries, delay = _Tries(self._answers, self._answers, self._is_down), 0.0
         while True:
             sent = await self._admit(clock, tokens, delay)
             try:
@@ -95,11 +108,12 @@ class Pacer:
                     clock.excuse(sent.at)
                 self.count_tokens(-tokens)
                 sent.refused = refusal.rate_limit
-                tried += 1
+                tries.count += 1
+                tries.stalls += refusal.stalled
                 # While others get answers, the fault lies with this call.
-                strikes += self._tries is not None or self._answers > answers_seen
-                answers_seen = self._answers
-                delay = self._back_off(refusal, tried, strikes)
+                tries.strikes += self._tries is not None or self._answers > tries.answers_at_last
+                tries.answers_at_last = self._answers
+                delay = self._back_off(refusal, tries)
             except CaseError as error:
                 if not isinstance(error, TimedOut):
                     self._answered()
@@ -111,25 +125,30 @@ class Pacer:
     def _answered(self) -> None:
         self._answers += 1
         self._failing_since, self._pauses, self._spare_tries = None, 0, SPARE_TRIES
+        self._is_down = False
 
-    def _back_off(self, refusal: Unavailable, tried: int, strikes: int) -> float:
+    def _give_up_if_due(self, refusal: Unavailable, tries: _Tries, seconds_left: float) -> None:
+        message, asked = refusal.explanation, refusal.retry_after
+        if asked is not None and asked > self._max_wait:
+            message = self._given_up = f"{message} (it asks for a wait of {asked:.0f} s, over max_wait)"
+            raise Skipped(message)
+        if seconds_left <= 0:
+            self._spare_tries -= tries.count == 1
+        # While it is down each call gets one try, to notice its return, unless that costs a timeout.
+        if self._spare_tries <= 0 or (refusal.stalled and tries.began_while_down and self._is_down):
+            self._given_up = message
+        most = self._tries or (RATE_LIMIT_TRIES if refusal.rate_limit else OUTAGE_TRIES)
+        if self._is_down or seconds_left <= 0 or tries.strikes >= most or tries.stalls >= STALL_TRIES:
+            self._is_down |= self._answers == tries.answers_at_first
+            raise Skipped(message)
+
+    def _back_off(self, refusal: Unavailable, tries: _Tries) -> float:
         """Seconds for this call to wait, on top of any pause for all."""
-        now = time.monotonic()
-        message = f"{'Rate limited' if refusal.rate_limit else 'Unavailable'}: {refusal}"
+        now, asked = time.monotonic(), refusal.retry_after
         self._failing_since = self._failing_since or now
         left = self._failing_since + self._max_wait - now
-        asked = refusal.retry_after
-        if asked is not None and asked > self._max_wait:
-            self._given_up = f"{message} (it asks for a wait of {asked:.0f} s, over max_wait)"
-            raise Skipped(self._given_up)
-        if left <= 0:
-            self._spare_tries -= tried == 1
-            if self._spare_tries <= 0:
-                self._given_up = message
-            raise Skipped(message)
-        if strikes >= (self._tries or (RATE_LIMIT_TRIES if refusal.rate_limit else OUTAGE_TRIES)):
-            raise Skipped(message)
-        own = min(0.5 * 2.0 ** min(tried - 1, 10), LONGEST_BACKOFF, left) * random.uniform(0.75, 1)
+        self._give_up_if_due(refusal, tries, left)
+        own = min(0.5 * 2.0 ** min(tries.count - 1, 10), LONGEST_BACKOFF, left) * random.uniform(0.75, 1)
         if asked is None and (self._tries or not refusal.rate_limit):
             return own
         if self._paused_at is None:

@@ -1,14 +1,14 @@
 """Where a model lives, and one request to it through its SDK."""
 
 import os
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from pydantic import Field
 
 from evalgate.core import limits
-from evalgate.core.errors import EvalgateError, Unavailable
+from evalgate.core.errors import EvalgateError, MachineLimit, Unavailable, is_machine_limit
 from evalgate.core.field_types import NotNegative, Positive, Text
 from evalgate.core.redaction import add_secret, public_url
 from evalgate.core.strict import Strict
@@ -179,6 +179,8 @@ class Provider:
         except Unavailable:
             raise
         except Exception as error:
+            if any(map(is_machine_limit, _causes(error))):
+                raise MachineLimit(f"no connection to {self.name} could be opened") from None
             kinds = {kind.__name__ for kind in type(error).__mro__}
             if "APIStatusError" in kinds:
                 refusal = error.response  # type: ignore[attr-defined]
@@ -198,6 +200,13 @@ class Provider:
     async def close(self) -> None:
         for client in self._clients.values():
             await client.close()
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    for _ in range(10):
+        if error:
+            yield error
+            error = error.__cause__ or error.__context__
 
 
 async def _read(response: Any) -> str:

@@ -8,7 +8,7 @@ from evalgate.core.progress import Watcher
 from evalgate.core.report import Report
 from evalgate.langsmith.experiment import Experiment, Feedback
 from evalgate.pipeline.judging import Judging
-from evalgate.targets.stored import was_unavailable
+from evalgate.usercode.failures import outage_in
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ def judge_experiment(experiment: Experiment, judging: Judging, watcher: Watcher,
         (replace(experiment.case_of(run), id=run["id"]), experiment.answer_of(run)) for run in experiment.runs
     ]
     report = judging.run(outputs, labels, watcher)
-    limited = {case.id for case, answer in outputs if was_unavailable(answer)}
+    limited = {case.id for case, answer in outputs if outage_in(answer)}
     unjudged = [
         result.error or ""
         for result in report.results

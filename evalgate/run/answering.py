@@ -15,7 +15,7 @@ from evalgate.llm.spending import Spending
 from evalgate.system.clock import Clocks, TimedOut
 from evalgate.targets.base import Target
 from evalgate.usercode.context import TrialContext
-from evalgate.usercode.failures import Failed, Failure, classify
+from evalgate.usercode.failures import outage_in
 
 
 async def timed_answer(target: Target, context: TrialContext, clocks: Clocks) -> Answer:
@@ -37,8 +37,8 @@ def checked(answer: Answer, context: TrialContext) -> Answer:
     calls = context.calls
     if answer.usage and not calls.transcript:
         calls.usage.calls.append(_reported_call(answer.usage, context.services.models.spending))
-    if answer.error and not isinstance(meaning := classify(Failure.reported(answer.error)), Failed):
-        raise meaning
+    if outage := outage_in(answer):
+        raise outage
     if not isinstance(answer.output, str) and too_deep(answer.output):
         raise CaseError(f"the output is nested more than {limits.NESTING} levels deep")
     if len(as_text(answer.output)) > limits.OUTPUT_BYTES:

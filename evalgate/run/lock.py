@@ -113,7 +113,7 @@ async def _redis_lock(
     suite: Suite, settings: LockSettings, shard: tuple[int, int] | None, say: Say
 ) -> AsyncIterator[IsHeld]:
     try:
-        from redis import RedisError
+        from redis import AuthenticationError, RedisError
         from redis.asyncio import Redis
     except ImportError:
         raise missing_extra("lock.redis", "redis") from None
@@ -150,7 +150,8 @@ async def _redis_lock(
         )
         await _wait_for_turn(take, settings.max_wait, say)
     except (RedisError, OSError, ValueError) as error:
-        raise EvalgateError(
+        is_misconfigured = isinstance(error, AuthenticationError | ValueError)
+        raise (EvalgateError if is_misconfigured else CouldNotRun)(
             f"The Redis at {public_url(url)} cannot be reached: {str(error).rstrip('.')}. Check lock.redis."
         ) from None
     heartbeat = asyncio.create_task(keep())

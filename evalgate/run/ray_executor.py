@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from evalgate.config.suite import Suite
-from evalgate.core.errors import EvalgateError, missing_extra
+from evalgate.core.errors import EvalgateError, MachineLimit, missing_extra
 from evalgate.core.redaction import keeping_secrets
 from evalgate.core.spool import Spool
 from evalgate.core.trial import Trial
@@ -34,7 +34,7 @@ class _RemoteRunner:
         self._stack = contextlib.AsyncExitStack()
         self._opening: asyncio.Future[TrialRunner] | None = None
 
-    async def perform(self, trial_id: TrialId | None) -> Trial | EvalgateError | None:
+    async def perform(self, trial_id: TrialId | None) -> Trial | Exception | None:
         """An error is returned, since Ray would wrap a raised one in its traceback."""
         with keeping_secrets(self._secrets):
             self._opening = self._opening or asyncio.ensure_future(
@@ -43,7 +43,7 @@ class _RemoteRunner:
             try:
                 await self._opening
                 return await self._runner.perform(trial_id) if trial_id else None
-            except EvalgateError as error:
+            except (EvalgateError, MachineLimit) as error:
                 return error
 
     async def close(self) -> None:
@@ -65,14 +65,14 @@ class RayExecutor:
             actor = min(self._living, key=self._load.__getitem__)
             self._load[actor] += 1
             try:
-                result: Trial | EvalgateError = await actor.perform.remote(trial_id)
+                result: Trial | Exception = await actor.perform.remote(trial_id)
             except RayError:
                 if not await _comes_back(actor) and actor in self._living:
                     self._living.remove(actor)
                 continue
             finally:
                 self._load[actor] -= 1
-            if isinstance(result, EvalgateError):
+            if isinstance(result, Exception):
                 raise result
             result.park_in(self._spool)
             return result

@@ -120,6 +120,7 @@ class Results:
             for trials in usages.values()
             for usage in trials
             for call in usage.calls
+            if not call.was_wasted
         )
         latencies = {
             case_id: seconds
@@ -133,7 +134,7 @@ class Results:
             usage=usage,
             target_models=sorted(target_models),
             unpriced_models=sorted({call.model for call in calls if call.cost is None}),
-            cost_per_trial=add_dollars(costs),
+            cost_per_trial=None if self.suite.target.record and not target_models else add_dollars(costs),
             warnings=[redact(warning) for warning in self._warnings(target_models)],
             replayed_cases=[self.suite.cases[at].id for at in sorted(self.replayed)],
             rescored=self.rescored,
@@ -153,6 +154,11 @@ class Results:
         for judge in suite.judge_models:
             if family(judge) in families:
                 yield f"The judge {judge} is of the same family as the target's model, and may favour it."
+        if unrecorded := sum(usage.unrecorded for usage in self._usages()):
+            yield (
+                f"{count(unrecorded, 'model call')} could not be recorded, since the reply holds a secret. "
+                "Each run asks again."
+            )
         warnings = Counter(warning for trial in self._every_trial() for warning in trial.warnings)
         for message, times in warnings.most_common(MOST_WARNINGS):
             yield f"In {count(times, 'trial')}: {message}"

@@ -2,29 +2,30 @@
 
 import asyncio
 import contextlib
+import functools
 import signal
-import time
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
-from typing import TypeVar
 
 from evalgate.config.suite import Suite
+from evalgate.core.errors import EvalgateError
 from evalgate.core.progress import Watcher
 from evalgate.core.report import Result
 from evalgate.core.run import RunRecord
 from evalgate.core.spool import Spool
 from evalgate.core.usage import Usage
 from evalgate.llm.recordings import Recordings
+from evalgate.run.capacity import most_in_flight
 from evalgate.run.checkpoint import Checkpoint
+from evalgate.run.in_flight import InFlight
 from evalgate.run.lock import IsHeld, corpus_lock
+from evalgate.run.refusals import check_access, check_rejections
 from evalgate.run.rescoring import Rescoring, shared_cases
 from evalgate.run.results import Results
 from evalgate.run.selection import Selection
 from evalgate.run.trial_runner import Executor, TrialId, TrialRunner
 
-T = TypeVar("T")
 SIGNALS = (signal.SIGINT, signal.SIGTERM)
-LONGEST_STRETCH = 0.005
 
 
 @dataclass
@@ -52,6 +53,7 @@ class Scheduler:
         for result in plan.baseline.report.results if plan.baseline else ():
             self.results.for_baseline += [trial.usage for trial in result.trials if trial.usage.calls]
         self._spend = sum(usage.spend for usage in self.results.for_baseline)
+        self._most_in_flight = most_in_flight(suite)
         self._holds_lock: IsHeld = lambda: True
         baseline = plan.baseline
         self._shared = dict(shared_cases(suite, self.results.positions, baseline.report)) if baseline else {}
@@ -66,14 +68,20 @@ class Scheduler:
                 self.results.stop("interrupt", "it was interrupted")
                 work.cancel()
 
-        for number in SIGNALS if self._plan.handles_signals else ():
-            asyncio.get_running_loop().add_signal_handler(number, interrupt, number)
+        loop = asyncio.get_running_loop()
+        handlers = {number: signal.getsignal(number) for number in SIGNALS if self._plan.handles_signals}
+        for number in handlers:
+            loop.add_signal_handler(number, interrupt, number)
         try:
             await work
         except asyncio.CancelledError:
             if self.signal is None:
                 raise
         finally:
+            # The loop would leave the default, which ends the process in the middle of a file.
+            for number, handler in handlers.items():
+                loop.remove_signal_handler(number)
+                signal.signal(number, handler)
             if self._plan.checkpoint:
                 self._plan.checkpoint.close()
         return self.results
@@ -105,6 +113,7 @@ class Scheduler:
     async def _take_trials(self, executor: Executor) -> None:
         results, in_doubt = self.results, self._plan.in_doubt
         await self._perform(executor, "Running", self._missing(results.positions, results.owed))
+        self._check_set_up()
         await self._take_free_trials(executor)
         while in_doubt and not results.stopped and results.owed < self._suite.settings.most_trials:
             trial_ids = self._missing(results.positions, results.owed + 1)
@@ -112,6 +121,17 @@ class Scheduler:
                 break
             results.owed += 1
             await self._perform(executor, f"Close call, trial {results.owed}", trial_ids)
+
+    def _check_set_up(self) -> None:
+        trials, selection = self.results.round(0), self._plan.selection
+        failed_before = [position for position, old in self._shared.items() if old.status == "error"]
+        try:
+            check_access(trials.values(), is_whole_suite=not (selection.filters or selection.shard))
+            check_rejections(trials, failed_before)
+        except EvalgateError:
+            if self._plan.checkpoint:
+                self._plan.checkpoint.discard()  # Its errors would outlive their remedy.
+            raise
 
     def _missing(self, positions: Sequence[int], trials: int, *, replay_only: bool = False) -> list[TrialId]:
         rounds = [self.results.round(trial) for trial in range(trials)]
@@ -195,40 +215,39 @@ class Scheduler:
         await self._each(title, trial_ids, perform)
 
     def _charge(self, usage: Usage) -> None:
+        self._spend += usage.spend
+        if usage.met_the_budget:
+            self._stop_for_budget()
+
+    def _stop_for_budget(self) -> None:
+        self.results.stop("budget", f"the budget of ${self._suite.settings.budget:g} is spent")
+
+    def _may_go_on(self, *, is_free: bool) -> bool:
+        """Asked only where there is more to do, so that a last call may cross the budget."""
         budget = self._suite.settings.budget
-        if budget is not None:
-            self._spend += usage.spend
-            if usage.met_the_budget or self._spend > budget * self._share:
-                self.results.stop("budget", f"the budget of ${budget:g} is spent")
+        if not self._holds_lock():
+            self.results.stop("lock", "the lock was lost")
+        if budget is not None and not is_free and self._spend > budget * self._share:
+            self._stop_for_budget()
+        return not self.results.stopped
 
-    async def _each(self, title: str, items: Sequence[T], do: Callable[[T], Awaitable[None]]) -> None:
-        settings, watcher = self._suite.settings, self._plan.watcher
-
-        async def work(queue: Iterator[T]) -> None:
-            next_pause = 0.0
-            for item in queue:
-                if not self._holds_lock():
-                    self.results.stop("lock", "the lock was lost")
-                if self.results.stopped:
-                    return
-                await do(item)
-                watcher.advance()
-                # Signals and heartbeats get their turn even if no trial ever waits.
-                if time.monotonic() > next_pause:
-                    await asyncio.sleep(0)
-                    next_pause = time.monotonic() + LONGEST_STRETCH
-
-        if not items:
+    async def _each(
+        self, title: str, trial_ids: list[TrialId], do: Callable[[TrialId], Awaitable[None]]
+    ) -> None:
+        if not trial_ids:
             return
-        size = settings.waves or len(items)
-        watcher.begin(title, len(items))
+        watcher, size = self._plan.watcher, self._suite.settings.waves or len(trial_ids)
+
+        async def do_and_tell(trial_id: TrialId) -> None:
+            await do(trial_id)
+            watcher.advance()
+
+        may_go_on = functools.partial(self._may_go_on, is_free=trial_ids[0].replay_only)
+        in_flight = InFlight(self._most_in_flight, may_go_on, do_and_tell)
+        watcher.begin(title, len(trial_ids))
         try:
-            for start in range(0, len(items), size):
-                wave = iter(items[start : start + size])
-                async with asyncio.TaskGroup() as group:
-                    for _ in range(min(settings.in_flight, len(items) - start)):
-                        group.create_task(work(wave))
-        except ExceptionGroup as errors:
-            raise errors.exceptions[0] from None
+            for start in range(0, len(trial_ids), size):
+                await in_flight.work_through(trial_ids[start : start + size])
         finally:
             watcher.end()
+        self._most_in_flight = in_flight.most

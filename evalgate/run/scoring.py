@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from evalgate.config.suite import ScorerSet
-from evalgate.core.errors import EvalgateError, Skipped, Unjudged
+from evalgate.core.errors import EvalgateError, MachineLimit, Skipped, Unjudged
 from evalgate.core.redaction import redact, redact_json
 from evalgate.core.score import Score
 from evalgate.core.trial import Fault, Trial, judges_spared
@@ -58,7 +58,7 @@ async def score_trial(
             continue
         try:
             trial.scores[name] = _fit_to_store(await scorer.score(scored, context), scorer, root)
-        except (EvalgateError, OSError):
+        except (EvalgateError, MachineLimit, OSError):
             raise
         except Skipped as error:
             mark(trial, "skipped", str(error), root)

@@ -5,12 +5,12 @@ import contextlib
 import functools
 import itertools
 from collections.abc import AsyncIterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Protocol
 
 from evalgate.config.suite import Suite
 from evalgate.core.answer import Answer
-from evalgate.core.errors import CaseError, Skipped
+from evalgate.core.errors import CaseError, Skipped, Unavailable
 from evalgate.core.redaction import redact_json
 from evalgate.core.spool import Spool
 from evalgate.core.trace import NO_TRACE, Trace
@@ -84,8 +84,9 @@ class TrialRunner:
                 self._target = self._suite.target.open(self._services)
                 stack.push_async_callback(self._target.close)
                 self._idle.append(await self._new_environment())
-            for scorer in self._suite.scorers:
-                await scorer.prepare(self._services)
+            launcher = self._services.code.launcher
+            for code in (code for scorer in self._suite.scorers for code in scorer.codes):
+                await code.load(launcher, launcher.at_root)
             yield self
 
     def _close_environments(self) -> None:
@@ -149,13 +150,26 @@ class TrialRunner:
         return trial
 
     async def _attempt(self, trial_id: TrialId, environment: Environment, usage: Usage, number: int) -> Trial:
+        first_call, usage.was_denied = len(usage.calls), False
+        try:
+            return await self._answer_and_score(trial_id, environment, usage, number)
+        except (Unavailable, Skipped):
+            # An outage must not make the target look slow or dear.
+            usage.seconds = None
+            usage.calls[first_call:] = [replace(call, was_wasted=True) for call in usage.calls[first_call:]]
+            raise
+
+    async def _answer_and_score(
+        self, trial_id: TrialId, environment: Environment, usage: Usage, number: int
+    ) -> Trial:
         async with environment.prepared(self._context(trial_id, environment.start, usage, number)) as context:
             try:
                 async with environment.recording(context):
                     answer = await timed_answer(self._target, context, self._clocks)
                 answer = checked(answer, context)
             except CaseError as error:
-                answer = Answer(error.partial_output, str(error))
+                answer, usage.was_denied = Answer(error.partial_output, str(error)), error.was_denied
+            context.calls.raise_if_left_waiting()
             answer = with_whole_trace(answer, context)
             trial = self._trial_of(answer, context)
             if answer.error:

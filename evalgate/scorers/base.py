@@ -19,7 +19,8 @@ from evalgate.core.strict import Strict
 from evalgate.core.trace import Trace
 from evalgate.core.trial import ScorerInfo, tidy
 from evalgate.core.values import Json, digest, is_blank
-from evalgate.usercode.context import Services, TrialContext
+from evalgate.usercode.code import Code
+from evalgate.usercode.context import TrialContext
 
 if TYPE_CHECKING:
     import regex
@@ -111,8 +112,10 @@ class Scorer(Strict):
                     "its `expected` is missing or blank. Give it one, or give the scorer a `value`."
                 )
 
-    async def prepare(self, services: Services) -> None:
-        """Called once before the run, so that what cannot be loaded fails before anything is paid for."""
+    @property
+    def codes(self) -> list[Code]:
+        """The user's code that it runs."""
+        return []
 
     def depends_on(self, root: Path, corrections: Sequence[Label]) -> Json:
         """What decides its scores besides its options, such as the code that it runs."""

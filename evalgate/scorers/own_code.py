@@ -17,7 +17,7 @@ from evalgate.core.trace import opening_messages
 from evalgate.core.values import Json, as_text, clip, to_json
 from evalgate.scorers.base import ScoreContext, Scorer, unreadable
 from evalgate.usercode.code import Code, GivenFunction, Invocation, NamedFunction, Program
-from evalgate.usercode.context import Services, TrialContext
+from evalgate.usercode.context import TrialContext
 from evalgate.usercode.failures import Failed, script_is_missing
 from evalgate.usercode.launcher import case_variables
 
@@ -45,8 +45,9 @@ class OwnScorer(Scorer):
     def depends_on(self, root: Path, corrections: Sequence[Label]) -> Json:
         return self.code.digest(root)
 
-    async def prepare(self, services: Services) -> None:
-        await self.code.load(services.code.launcher, services.code.launcher.at_root)
+    @property
+    def codes(self) -> list[Code]:
+        return [self.code]
 
     def case_view(self, context: ScoreContext, trial: int) -> dict[str, Json]:
         case = context.case

@@ -24,6 +24,7 @@ class Clock:
         self._paused_at = 0.0
         self._waited = 0.0
         self._excused_until = 0.0
+        self._not_before: list[float] = []
 
     async def __aenter__(self) -> "Clock":
         self._started = time.monotonic()
@@ -66,10 +67,23 @@ class Clock:
             if not self._pauses:
                 self.excuse(self._paused_at)
 
+    @contextlib.contextmanager
+    def awaiting_provider(self) -> Iterator[None]:
+        """Gives a call half the timeout at least, to tell a slow agent from a provider that never answers."""
+        until = time.monotonic() + self._seconds / 2 if self.elapsed < self._seconds else 0.0
+        self._not_before.append(until)
+        self._reschedule()
+        try:
+            yield
+        finally:
+            self._not_before.remove(until)
+            self._reschedule()
+
     def _reschedule(self) -> None:
         if self._timeout and not self._timeout.expired():
             left = self._seconds - self.elapsed
-            self._timeout.reschedule(None if self._pauses else asyncio.get_running_loop().time() + left)
+            end = max([time.monotonic() + left, *self._not_before]) - time.monotonic()
+            self._timeout.reschedule(None if self._pauses else asyncio.get_running_loop().time() + end)
 
 
 class Clocks:

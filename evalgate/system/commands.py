@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from evalgate.core import limits
-from evalgate.core.errors import CaseError, EvalgateError
+from evalgate.core.errors import CaseError, EvalgateError, is_machine_limit
 from evalgate.core.redaction import redact
 
 KEPT_LOG_BYTES = 8192
@@ -138,6 +138,8 @@ async def command_run(
     except (FileNotFoundError, PermissionError) as error:
         raise cannot_start(command, error.strerror) from None
     except OSError as error:
+        if is_machine_limit(error):
+            raise
         raise CaseError(f"the command could not be started: {error.strerror}") from None
     try:
         pipe = transport.get_pipe_transport(0)

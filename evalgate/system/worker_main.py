@@ -61,35 +61,37 @@ def jsonable(value: Any) -> Any:
 _encode = json.JSONEncoder(default=jsonable, ensure_ascii=False).encode
 
 
-def _sdk_fault(error: BaseException) -> str | None:
-    names = {
-        kind.__name__
-        for kind in type(error).__mro__
-        if kind.__module__.split(".")[0] in ("openai", "anthropic")
-    }
-    if "AuthenticationError" in names:
-        return "credentials"
-    if "RateLimitError" in names:
-        return "rate_limit"
-    if "APIConnectionError" in names or (
-        "APIStatusError" in names and getattr(error, "status_code", 0) >= 500
-    ):
-        return "outage"
+def _http_status(error: BaseException) -> int | None:
+    """As requests, httpx, urllib, aiohttp and the SDKs built on them each give it."""
+    for holder in (error, getattr(error, "response", None)):
+        for name in ("status_code", "status", "code"):
+            status = getattr(holder, name, None)
+            if isinstance(status, int) and 400 <= status < 600:
+                return status
     return None
 
 
 def describe(error: BaseException) -> dict[str, Any]:
-    """The error's type and message, and whether a model SDK's error is behind it."""
-    fault, causes = None, [error]
+    """The error's type and message, and the types and HTTP status of the errors behind it."""
+    types, status, causes = [], None, [error]
     for _ in range(50):
-        if fault or not causes:
+        if not causes:
             break
         cause = causes.pop()
-        fault = _sdk_fault(cause)
-        causes += [
-            each for each in (cause.__cause__ or cause.__context__, *getattr(cause, "exceptions", ())) if each
-        ]
-    return {"type": type(error).__name__, "message": str(error)[:LONGEST_MESSAGE], "fault": fault}
+        types += [f"{kind.__module__.partition('.')[0]}.{kind.__name__}" for kind in type(cause).__mro__]
+        with contextlib.suppress(Exception):  # Its attributes may be anything.
+            status = status or _http_status(cause)
+            behind = (cause.__cause__ or cause.__context__, *getattr(cause, "exceptions", ()))
+            causes += [each for each in behind if isinstance(each, BaseException)]
+    code = error.code if isinstance(error, SystemExit) and isinstance(error.code, int) else None
+    message = str(error)[:LONGEST_MESSAGE]
+    return {
+        "type": type(error).__name__,
+        "message": message,
+        "types": types,
+        "status": status,
+        "exit_code": code,
+    }
 
 
 def _is_users(path: str, root: str) -> bool:
@@ -109,8 +111,7 @@ def describe_import_error(error: BaseException, root: str) -> dict[str, Any]:
     frames = [frame for frame in traceback.extract_tb(error.__traceback__) if _is_users(frame.filename, root)]
     frames = [frame for frame in frames if frame.filename != __file__ and not frame.filename.startswith("<")]
     place = f" ({os.path.relpath(frames[-1].filename, root)}:{frames[-1].lineno})" if frames else ""
-    why = f"{type(error).__name__}: {str(error)[:LONGEST_MESSAGE]}{place}"
-    return {"unloadable": {"why": why, "lacks_module": isinstance(error, ModuleNotFoundError)}}
+    return {"unloadable": describe(error), "place": place}
 
 
 @functools.cache
@@ -139,6 +140,13 @@ def answer(function: Callable[..., Any], with_case: bool, request: dict[str, Any
         return json.dumps({"raised": describe(error)})
 
 
+def _can_print() -> bool:
+    try:
+        return not (sys.stdout.closed or sys.stderr.closed) and os.path.sameopenfile(1, 2)
+    except (OSError, AttributeError):
+        return False
+
+
 def serve(channel: int, function: Callable[..., Any] | None, setup: dict[str, Any]) -> None:
     os.set_inheritable(channel, False)
     # A child of the user's code must not hold the channel open, or our death would go unnoticed.
@@ -162,7 +170,9 @@ def serve(channel: int, function: Callable[..., Any] | None, setup: dict[str, An
                 except BaseException as error:
                     send(json.dumps(describe_import_error(error, setup["root"])))
                     return
-            send(answer(function, with_case, request, setup["limit"]))
+            reply = answer(function, with_case, request, setup["limit"])
+            # The next case would fail on its first print.
+            send(reply if _can_print() else reply[:-1] + ', "spent": true}')
 
 
 def fork_worker(control: socket.socket, fds: list[int], function: Any, setup: dict[str, Any]) -> int:
@@ -184,8 +194,6 @@ def fork_worker(control: socket.socket, fds: list[int], function: Any, setup: di
             os._exit(0)
     with contextlib.suppress(OSError):
         os.setpgid(pid, pid)
-    os.close(channel)
-    os.close(log)
     return pid
 
 
@@ -244,7 +252,14 @@ def main() -> None:
             if not message:
                 break
             if fds:
-                pid = fork_worker(control, fds, function, setup)
+                try:
+                    pid = fork_worker(control, fds, function, setup)
+                except OSError as error:
+                    send({"errno": error.errno})
+                    continue
+                finally:
+                    for descriptor in fds:
+                        os.close(descriptor)
                 workers.add(pid)
                 send({"pid": pid})
             else:

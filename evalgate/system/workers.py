@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from evalgate.core import limits
-from evalgate.core.errors import CaseError, EvalgateError
+from evalgate.core.errors import CaseError, EvalgateError, is_machine_limit
 from evalgate.core.values import Json
 from evalgate.system.clock import Clock
 from evalgate.system.commands import LogTail, describe_exit, kill_group
@@ -20,13 +20,20 @@ IMPORT_SECONDS = 300
 CONTROL_SECONDS = 30
 
 
-class Raised(CaseError):
-    """The user's function raised. `fault` names the model SDK's error behind it, if there is one."""
+class Raised(Exception):
+    """The user's function raised. `types` and `status` cover the errors behind that one too."""
 
-    def __init__(self, type: str, message: str, fault: str | None) -> None:
+    def __init__(
+        self, type: str, message: str, types: list[str], status: int | None, exit_code: int | None
+    ) -> None:
         super().__init__(f"{type}: {message}" if message else type)
-        self.message = message
-        self.fault = fault
+        self.message, self.types, self.status, self.exit_code = message, types, status, exit_code
+
+
+class Unloadable(EvalgateError):
+    """The function's import failed."""
+
+    raised: Raised | None = None
 
 
 def default_interpreter() -> str:
@@ -42,9 +49,16 @@ class Function:
     root: Path
     interpreter: str
 
-    def unloadable(self, why: str, lacks_module: bool = False) -> EvalgateError:
+    def unloadable(self, why: str) -> Unloadable:
+        return Unloadable(f"{self.name} cannot be loaded: {why}")
+
+    def import_error(self, reply: Json) -> Unloadable:
+        raised = Raised(**reply["unloadable"])
         advice = f" Imports resolve from the folder of eval.yml, in {self.interpreter}."
-        return EvalgateError(f"{self.name} cannot be loaded: {why}.{advice if lacks_module else ''}")
+        lacks_module = "builtins.ModuleNotFoundError" in raised.types
+        error = self.unloadable(f"{raised}{reply['place']}.{advice if lacks_module else ''}")
+        error.raised = raised
+        return error
 
 
 async def _watch(read_end: int) -> tuple[asyncio.ReadTransport, LogTail]:
@@ -83,6 +97,8 @@ class _Nursery:
                 start_new_session=True,
             )
         except OSError as error:
+            if is_machine_limit(error):
+                raise
             raise EvalgateError(
                 f"The interpreter {function.interpreter} cannot be started: {error.strerror}. "
                 "Set target.interpreter to the path of a Python."
@@ -100,7 +116,7 @@ class _Nursery:
                 f"its process ended ({describe_exit(code)}) {log.text()}".strip()
             ) from None
         if "unloadable" in greeting:
-            raise function.unloadable(**greeting["unloadable"])
+            raise function.import_error(greeting)
         return bool(greeting["forkable"])
 
     async def _receive(self) -> Json:
@@ -153,7 +169,11 @@ class _Worker:
         read_end, write_end = os.pipe()
         reader, writer = await asyncio.open_unix_connection(sock=ours, limit=6 * limits.OUTPUT_BYTES)
         worker = cls(nursery, reader, writer, *await _watch(read_end))
-        worker.pid = (await nursery.ask(b"fork", [theirs.detach(), write_end])).get("pid")
+        forked = await nursery.ask(b"fork", [theirs.detach(), write_end])
+        worker.pid = forked.get("pid")
+        if "errno" in forked:
+            await worker.stop()
+            raise OSError(forked["errno"], os.strerror(forked["errno"]))
         return worker
 
     async def stop(self) -> int | None:
@@ -187,8 +207,11 @@ class WorkerPool:
                     if self._nursery:
                         await self._nursery.close()
                     self._nursery = _Nursery()
+                    self._nursery.alive = False  # Until it has started.
                     if await self._nursery.start(self._function, self._cwd, self._env, preload=preload):
                         break
+                assert self._nursery
+                self._nursery.alive = True
             assert self._nursery
             return self._nursery
 
@@ -217,25 +240,25 @@ class WorkerPool:
                 code = await worker.stop()
                 how = "was killed" if code is None else f"ended ({describe_exit(code)})"
                 raise CaseError(f"the Python process {how} {worker.log.text()}".strip()) from None
-            reusable = not self._fresh
+            try:
+                reply = json.loads(line.decode())
+            except RecursionError:
+                raise CaseError(f"the output is nested more than {limits.NESTING} levels deep") from None
+            reusable = not self._fresh and "spent" not in reply
         finally:
             if reusable:
                 self._idle.append(worker)
             else:
                 await worker.stop()
-        return self._value_of(line)
+        return self._value_of(reply)
 
-    def _value_of(self, line: bytes) -> Json:
-        try:
-            reply = json.loads(line.decode())
-        except RecursionError:
-            raise CaseError(f"the output is nested more than {limits.NESTING} levels deep") from None
+    def _value_of(self, reply: Json) -> Json:
         if "value" in reply:
             return reply["value"]
         if "raised" in reply:
             raise Raised(**reply["raised"])
         if "unloadable" in reply:
-            raise self._function.unloadable(**reply["unloadable"])
+            raise self._function.import_error(reply)
         raise CaseError(f"the output is over the limit of {limits.megabytes(limits.OUTPUT_BYTES)}")
 
     async def close(self) -> None:

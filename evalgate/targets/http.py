@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from evalgate.core import limits
 from evalgate.core.answer import Answer
 from evalgate.core.case import Case
-from evalgate.core.errors import CaseError, EvalgateError
+from evalgate.core.errors import CaseError, EvalgateError, is_machine_limit
 from evalgate.core.field_types import Text
 from evalgate.core.json_search import compile_path, value_at
 from evalgate.core.redaction import public_url, redact
@@ -86,9 +86,11 @@ class _Service(Target):
                         )
                 text = data.decode(response.charset or "utf-8", errors="replace")
         except (aiohttp.ClientError, OSError, LookupError, ValueError) as error:
-            raise CaseError(
-                f"the request to {public_url(self._url)} failed: {type(error).__name__}: {error}"
-            ) from None
+            if is_machine_limit(error):
+                raise
+            text = f"the request to {public_url(self._url)} failed: {type(error).__name__}: {error}"
+            broke = isinstance(error, aiohttp.ClientConnectionError | aiohttp.ClientPayloadError | OSError)
+            raise classify(Failure(text, unreachable=broke)) from None
         if response.status < 300:
             return Answer(self._output_in(text, is_json="json" in response.content_type))
         message = f"HTTP {response.status}: {clip(redact(text).strip(), 500)}"

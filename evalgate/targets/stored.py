@@ -3,15 +3,11 @@
 from pydantic import Field
 
 from evalgate.core.answer import Answer
-from evalgate.core.errors import CaseError, Skipped, Unavailable
+from evalgate.core.errors import CaseError, Skipped
 from evalgate.core.field_types import Text
 from evalgate.targets.base import Target, TargetSettings
 from evalgate.usercode.context import Services, TrialContext
-from evalgate.usercode.failures import Failure, classify
-
-
-def was_unavailable(answer: Answer) -> bool:
-    return bool(answer.error and isinstance(classify(Failure.reported(answer.error)), Unavailable))
+from evalgate.usercode.failures import outage_in
 
 
 class _Rows(Target):
@@ -21,8 +17,8 @@ class _Rows(Target):
         if row is None:
             raise CaseError(f"no output was recorded for {f'trial {trial} of ' if trials else ''}this case")
         answer = row.get()
-        if was_unavailable(answer):  # There is nothing to wait for.
-            raise Skipped(f"Rate limited: {answer.error}")
+        if outage := outage_in(answer):  # There is nothing to wait for.
+            raise Skipped(outage.explanation)
         return answer
 
 

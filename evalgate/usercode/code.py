@@ -7,11 +7,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from evalgate.core.errors import CouldNotRun, Unavailable
 from evalgate.core.values import Json, as_text
 from evalgate.system.clock import Clock
 from evalgate.system.commands import command_run, with_script_from
-from evalgate.system.workers import Raised
-from evalgate.usercode.failures import Failed, Failure
+from evalgate.system.workers import Raised, Unloadable
+from evalgate.usercode.failures import Failed, Failure, classify
 from evalgate.usercode.in_process import call_in_process, code_digest
 from evalgate.usercode.launcher import Launcher, Start
 from evalgate.usercode.source_digest import command_digest, function_digest
@@ -47,7 +48,12 @@ class NamedFunction(Code):
     name: str
 
     async def load(self, launcher: Launcher, start: Start) -> None:
-        await launcher.pool(self.name, start).start()
+        try:
+            await launcher.pool(self.name, start).start()
+        except Unloadable as error:
+            if error.raised and isinstance(classify(Failure.raised(error.raised)), Unavailable):
+                raise CouldNotRun(str(error)) from None
+            raise
 
     async def run(self, launcher: Launcher, invocation: Invocation, clock: Clock) -> Json:
         request = {

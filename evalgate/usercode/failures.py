@@ -1,39 +1,63 @@
-"""What an error of the user's code means: its own failure, a rate limit, an outage or a bad key."""
+"""What a failure of the user's code or service means. docs/eval-yml.md has the same table."""
 
 import os
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
-from evalgate.core.errors import CaseError, EvalgateError, Unavailable
+from evalgate.core.answer import Answer
+from evalgate.core.errors import CaseError, EvalgateError, MachineLimit, Unavailable
 from evalgate.system.commands import SCRIPT_SUFFIXES, Finished
 from evalgate.system.workers import Raised
 
-_RATE_LIMIT = re.compile(
+OUTAGE_STATUSES = (408, 429, 502, 503, 504, 529)
+
+
+def _in_sdks(*names: str) -> set[str]:
+    return {f"{sdk}.{name}" for sdk in ("openai", "anthropic") for name in names}
+
+
+_BAD_KEY_TYPES = _in_sdks("AuthenticationError")
+_RATE_LIMIT_TYPES = _in_sdks("RateLimitError")
+_OUTAGE_TYPES = {
+    *_in_sdks("APIConnectionError", "APITimeoutError", "InternalServerError", "OverloadedError"),
+    *(f"builtins.Connection{how}Error" for how in ("Refused", "Reset", "Aborted")),
+    # A connection that was closed with no answer. These have no OSError behind them.
+    "aiohttp.ServerDisconnectedError",
+    "httpcore.RemoteProtocolError",
+    "httpcore2.RemoteProtocolError",
+}
+
+_SAYS_RATE_LIMIT = re.compile(
     r"(?<![\w.])(?<!\d[,-])429(?!\w|[.,-]\d)|RESOURCE_EXHAUSTED|\brate limit|quota exceeded", re.IGNORECASE
+)
+_SAYS_NO_CONNECTION = re.compile(
+    r"connection (was )?(refused|reset)|ECONN(REFUSED|RESET)|could(n't| not) connect to server", re.IGNORECASE
+)
+_SAYS_STATUS = re.compile(
+    r"\b(?:HTTP(?:/[\d.]+| ?Error)?|status(?:[ _]code)?|error code|returned error)\W{1,3}([45]\d\d)\b"
+    r"|\b([45]\d\d) (?:Bad Gateway|Service Unavailable|Gateway Time|Server Error|Client Error)",
+    re.IGNORECASE,
+)
+_SAYS_MACHINE_LIMIT = re.compile(
+    r"Cannot fork|(fork: (retry: )?|\[Errno 11\] )Resource temporarily|can't start new thread"
+    r"|Too many open files in system"
 )
 _STACK_LINE = re.compile(r"\s|[}\]]|Node\.js v|Traceback |$")
 _PLACE_IN_CODE = re.compile(r"\bline \d+|\.\w+:\d+\b|sh: \d+: ")
-_SDK_ERROR = re.compile(r"(?:openai|anthropic)\.(\w+Error)")
-_SDK_FAULTS = {
-    "AuthenticationError": "credentials",
-    "APIConnectionError": "outage",
-    "APITimeoutError": "outage",
-    "InternalServerError": "outage",
-    "OverloadedError": "outage",
-}
+_PRINTED_TYPE = re.compile(r"(?:(\w+)[\w.]*\.)?(\w+Error)\b")
+_NODES_CAUSE = re.compile(r"^\s+(?:\[cause\]: |code: ).*", re.MULTILINE)
 
 
 def _message_lines(text: str) -> list[str]:
-    return [
-        _PLACE_IN_CODE.sub(" ", line) for line in text.strip().splitlines() if not _STACK_LINE.match(line)
-    ]
+    """Without a stack trace, whose line numbers and source can say anything."""
+    lines = text.strip().splitlines()
+    return [_PLACE_IN_CODE.sub(" ", line) for line in lines if not _STACK_LINE.match(line)]
 
 
-def _says_rate_limit(message: str) -> bool:
-    """A traceback within the message is not searched: its line numbers and source can say anything."""
-    has_traceback = "Traceback (most recent call last)" in message
-    return bool(_RATE_LIMIT.search("\n".join(_message_lines(message)) if has_traceback else message))
+def _without_traceback(message: str) -> str:
+    return "\n".join(_message_lines(message)) if "Traceback (most recent call last)" in message else message
 
 
 @dataclass(frozen=True)
@@ -42,54 +66,66 @@ class Failure:
 
     text: str  # What people are shown.
     message: str = ""  # The part of it whose wording may tell the cause.
-    cause: str | None = None  # Where the type of an exception tells it.
-    exit_code: int | None = None
+    types: Collection[str] = ()  # Of its exception and those behind it, each as package.Name.
     status: int | None = None  # Of an HTTP reply.
+    exit_code: int | None = None
+    unreachable: bool = False  # No connection could be made, or kept.
     retry_after: float | None = None
     stdout: str = ""
     stderr: str = ""
 
     @classmethod
     def raised(cls, raised: Raised) -> "Failure":
-        return cls(str(raised), raised.message, raised.fault)
+        return cls(
+            str(raised), _without_traceback(raised.message), raised.types, raised.status, raised.exit_code
+        )
 
     @classmethod
     def exited(cls, finished: Finished) -> "Failure":
-        message = next(reversed(_message_lines(finished.stderr)), "")
-        sdk_error = _SDK_ERROR.match(message)
-        cause = _SDK_FAULTS.get(sdk_error[1]) if sdk_error else None
+        last = next(reversed(_message_lines(finished.stderr)), "")
+        printed = _PRINTED_TYPE.match(last)
         return cls(
-            finished.failure, message, cause, finished.code, stdout=finished.stdout, stderr=finished.stderr
+            finished.failure,
+            "\n".join([last, *_NODES_CAUSE.findall(finished.stderr)]),
+            [f"{printed[1] or 'builtins'}.{printed[2]}"] if printed else (),
+            exit_code=finished.code,
+            stdout=finished.stdout,
+            stderr=finished.stderr,
         )
 
     @classmethod
     def reported(cls, error: str) -> "Failure":
-        return cls(error, error)
+        return cls(error, _without_traceback(error))
 
 
 class Failed(CaseError):
     """The code's own failure."""
 
-    def __init__(self, failure: Failure) -> None:
+    def __init__(self, failure: Failure, status: int | None = None) -> None:
         super().__init__(failure.text)
         self.failure = failure
         self.partial_output = failure.stdout.removesuffix("\n") or None
+        self.was_denied = status in (401, 403)
 
 
-def classify(failure: Failure, *, may_quote_output: bool = False) -> Failed | Unavailable | EvalgateError:
+def classify(
+    failure: Failure, *, may_quote_output: bool = False
+) -> Failed | Unavailable | MachineLimit | EvalgateError:
     """A scorer's error may quote the output that it scored, so its wording proves nothing."""
-    if failure.cause == "credentials":
+    types, words = set(failure.types), "" if may_quote_output else failure.message
+    said = _SAYS_STATUS.search(words)
+    status = failure.status or (int(said[1] or said[2]) if said else None)
+    if types & _BAD_KEY_TYPES:
         return EvalgateError(f"The model could not be called: {failure.text} Check the API key.")
-    says_so = not may_quote_output and _says_rate_limit(failure.message)
-    rate_limit = failure.cause == "rate_limit" or failure.status == 429 or says_so
-    if (
-        rate_limit
-        or failure.cause == "outage"
-        or failure.status == 503
-        or failure.exit_code == os.EX_TEMPFAIL
-    ):
+    if not status and _SAYS_MACHINE_LIMIT.search(failure.message):
+        return MachineLimit(failure.text)
+    rate_limit = bool(status == 429 or types & _RATE_LIMIT_TYPES or _SAYS_RATE_LIMIT.search(words))
+    unreachable = (
+        failure.unreachable or types & _OUTAGE_TYPES or (not status and _SAYS_NO_CONNECTION.search(words))
+    )
+    if rate_limit or unreachable or status in OUTAGE_STATUSES or failure.exit_code == os.EX_TEMPFAIL:
         return Unavailable(failure.text, rate_limit=rate_limit, retry_after=failure.retry_after)
-    return Failed(failure)
+    return Failed(failure, status)
 
 
 def script_is_missing(command: str | list[str], folder: Path, failure: Failure) -> bool:
@@ -98,3 +134,8 @@ def script_is_missing(command: str | list[str], folder: Path, failure: Failure) 
     says_so = re.search(r"can't open file|Cannot find module|cannot open|No such file", failure.message)
     is_script = script.suffix in SCRIPT_SUFFIXES and re.fullmatch(r"[\w./-]+", str(script))
     return bool(says_so and is_script and script.name in failure.message and not (folder / script).exists())
+
+
+def outage_in(answer: Answer) -> Unavailable | None:
+    meaning = classify(Failure.reported(answer.error)) if answer.error else None
+    return meaning if isinstance(meaning, Unavailable) else None

@@ -102,3 +102,18 @@ def test_waiting_does_not_use_up_the_callers_clock():
         return now(), round(clock.elapsed, 3)
 
     assert in_fake_time(scenario) == (34, 1)
+
+
+def test_once_a_service_is_down_the_other_calls_do_not_wait():
+    sent, skipped = paced(Pacer(100, tries=6), refusing(), calls=50)
+    assert (len(sent), skipped, sent[-1]) == (55, 50, sent[5])
+
+
+def test_a_service_that_comes_back_is_waited_for_again():
+    turns = iter([False] * 3 + [True, False, True])
+    assert paced(Pacer(100, tries=2), lambda now: next(turns) or refusing()(now), calls=4)[1] == 2
+
+
+def test_a_service_that_stalls_costs_three_timeouts_in_all():
+    sent, skipped = paced(Pacer(100), refusing(stalled=True), calls=50)
+    assert (len(sent), skipped) == (3, 50)

@@ -71,7 +71,7 @@ def test_an_outage_is_skipped_after_max_wait(project, model):
 
 def test_the_timeout_is_wall_clock_time(project, model):
     model.answer = lambda call: Response(b" " * 1000, mishap="drip")
-    assert "timed out" in project.suite(target=OPENAI, timeout=1).run().exits(1).result["error"]
+    assert "had not answered" in project.suite(target=OPENAI, timeout=0.5).run().exits(3).result["error"]
 
 
 def test_loading_an_sdk_does_not_use_up_the_timeout_of_other_cases(project, model):

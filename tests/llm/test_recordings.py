@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from evalgate.llm.recordings import Store
-from tests.support.model_server import ModelServer, error, in_turn
+from tests.support.model_server import ModelServer, Says, error, in_turn
 from tests.support.project import numbered
 
 TARGET = {"model": "openai/m", "system": "Be brief."}
@@ -92,3 +92,13 @@ def test_the_store_drops_what_was_used_longest_ago(tmp_path):
     store.get("a")
     store.trim()
     assert [key for key in "abc" if store.get(key)] == ["a", "c"]
+
+
+@pytest.mark.parametrize(
+    "reply", [Says(""), Says(None, finish="content_filter"), Says(None, finish="length")]
+)
+def test_a_reply_that_is_no_answer_is_recorded_too(project, model, reply):
+    model.answer = in_turn(reply, "c0")
+    project.suite(target=TARGET)
+    assert [project.run().exits(1).stats["live_calls"] for _ in range(2)] == [1, 0]
+    assert [project.run("--set", "retries=1").exits(0).stats["live_calls"] for _ in range(2)] == [1, 0]

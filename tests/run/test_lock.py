@@ -92,6 +92,6 @@ def test_shards_of_one_run_share_the_lock(project, redis_url):
         assert client.keys() == []
 
 
-def test_an_unreachable_redis_is_a_clear_error(project):
+def test_an_unreachable_redis_is_an_outage(project):
     run = project.suite(lock={"redis": f"redis://:secret-password@127.0.0.1:{free_port()}"}).run()
-    assert "secret-password" not in run.exits(2, "cannot be reached", "lock.redis").said
+    assert "secret-password" not in run.exits(3, "cannot be reached", "lock.redis").said

@@ -99,3 +99,9 @@ class Server:
     def __exit__(self, *_):
         self._listener.shutdown()
         self._listener.server_close()
+
+
+def closed_url():
+    """One on loopback at which nothing listens."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return f"http://127.0.0.1:{probe.getsockname()[1]}"

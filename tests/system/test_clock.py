@@ -53,3 +53,13 @@ def test_elapsed_leaves_the_pauses_out():
         return clock.elapsed
 
     assert in_fake_time(scenario) == pytest.approx(3)
+
+
+@pytest.mark.parametrize(("reply_after", "end"), [(0.5, 10), (3, 12), (1000, 14)])
+def test_a_provider_gets_half_the_timeout_for_a_late_call(reply_after, end):
+    async def work(clock):
+        await asyncio.sleep(9)
+        with clock.awaiting_provider():
+            await asyncio.sleep(reply_after)
+
+    assert timed_out_at(work) == end

@@ -16,7 +16,8 @@ from evalgate.scorers.base import ScoreContext, Scorer
 from evalgate.scorers.judged.judge import AnyJudge, Judge
 from evalgate.scorers.judged.panel import Ballot, hold_ballot
 from evalgate.scorers.judged.prompt import Question, build_prompt, examples_for
-from evalgate.usercode.context import Services, TrialContext
+from evalgate.usercode.code import Code
+from evalgate.usercode.context import TrialContext
 
 MOST_SEATS = 25
 
@@ -55,10 +56,9 @@ class JudgedScorer(Scorer):
         ]
         return [judge.identity(root) for judge in self.seats], examples
 
-    async def prepare(self, services: Services) -> None:
-        for judge in self.seats:
-            if judge.code:
-                await judge.code.load(services.code.launcher, services.code.launcher.at_root)
+    @property
+    def codes(self) -> list[Code]:
+        return [judge.code for judge in self.seats if judge.code]
 
     def prompt(self, case: Case, output: str, corrections: Sequence[Label]) -> str:
         examples = examples_for(case, self.own_corrections(corrections))

@@ -1,0 +1,71 @@
+import subprocess
+import sys
+import urllib.request
+
+import httpx2
+import pytest
+import requests
+
+from evalgate.core.errors import EvalgateError, MachineLimit, Unavailable
+from evalgate.system.commands import Finished
+from evalgate.system.worker_main import describe
+from evalgate.system.workers import Raised
+from evalgate.usercode.failures import Failed, Failure, classify
+from tests.support.server import Response, Server, closed_url
+
+CLIENTS = {
+    "urllib": urllib.request.urlopen,
+    "requests": lambda url: requests.get(url).raise_for_status(),
+    "httpx": lambda url: httpx2.get(url, verify=False).raise_for_status(),
+}
+
+
+def meaning_of(work):
+    """For a scorer, so that only the exception's types and status can tell."""
+    try:
+        try:
+            work()
+        except Exception as error:
+            raise RuntimeError("The agent gave up.") from error
+    except RuntimeError as error:
+        return type(classify(Failure.raised(Raised(**describe(error))), may_quote_output=True))
+
+
+@pytest.mark.parametrize("client", CLIENTS.values(), ids=CLIENTS)
+def test_an_exception_is_known_by_those_behind_it(client):
+    assert meaning_of(lambda: client(closed_url())) is Unavailable
+    replies = {status: Response(status=status) for status in (408, 502, 504, 529, 404, 500)}
+    replies["reset"] = Response(mishap="reset")
+    with Server(lambda request: next(v for k, v in replies.items() if f"/{k}" == request.path)) as server:
+        own = [key for key in replies if meaning_of(lambda key=key: client(f"{server.url}/{key}")) is Failed]
+    assert own == [404, 500]
+
+
+@pytest.mark.parametrize(
+    ("stderr", "meaning"),
+    [
+        ('psycopg.OperationalError: connection to server at "db" failed: Connection refused', Unavailable),
+        ("curl: (22) The requested URL returned error: 502", Unavailable),
+        ("curl: (7) Failed to connect to db port 80 after 0 ms: Couldn't connect to server", Unavailable),
+        (
+            "TypeError: fetch failed\n    at main (a.js:1)\n  [cause]: Error: connect ECONNREFUSED\n}",
+            Unavailable,
+        ),
+        ("requests.exceptions.HTTPError: 504 Server Error: Gateway Timeout for url", Unavailable),
+        ("openai.APITimeoutError: Request timed out.", Unavailable),
+        ("openai.AuthenticationError: Error code: 401", EvalgateError),
+        ("sh: 1: Cannot fork", MachineLimit),
+        ("Warning: connection refused, going on without it\nKeyError: 'x'", Failed),
+        ("HTTP Error 500: upstream said HTTP 502", Failed),
+        ("KeyError: 'order 502'", Failed),
+        ("OSError: [Errno 24] Too many open files", Failed),
+    ],
+)
+def test_a_program_is_known_by_its_last_words(stderr, meaning):
+    assert type(classify(Failure.exited(Finished(1, "", stderr)))) is meaning
+
+
+def test_a_python_program_that_is_refused_is_an_outage_also_as_a_scorer():
+    script = f"import socket; socket.create_connection(('127.0.0.1', {closed_url().rpartition(':')[2]}))"
+    stderr = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr
+    assert isinstance(classify(Failure.exited(Finished(1, "", stderr)), may_quote_output=True), Unavailable)
