@@ -167,7 +167,7 @@ def gate(
         raise EvalgateError("gate: this report is one shard. Merge them with `evalgate gate`.")
     compared: Baseline | NoBaseline = NoBaseline("No baseline was given.")
     if isinstance(baseline, Report):
-        if why := baseline.why_no_baseline:
+        if why := _run_of(baseline).why_no_baseline:
             raise UnfitBaseline("This report", why)
         compared = Baseline(_run_of(baseline))
     elif baseline is not None:

@@ -1,5 +1,6 @@
 """One step of a workflow: evaluates, tells GitHub, and only then sets the exit code."""
 
+import contextlib
 import logging
 import os
 import sys
@@ -29,6 +30,14 @@ from evalgate.pipeline.regate import GateRequest, find_reports, regate, suite_na
 from evalgate.pipeline.stored_run import read_baseline
 from evalgate.render import markdown
 from evalgate.run.selection import Selection, parse_shard
+
+
+def _failed_against(outcome: Outcome) -> str | None:
+    """Only a failure on the scores holds for a rerun: a crash or a slow answer may have been chance."""
+    checks = outcome.verdict.worst if outcome.verdict is not None else []
+    if not any(check.rule.bound != "ceiling" and not check.is_from_errors for check in checks):
+        return None
+    return (outcome.baseline.commit or "") if isinstance(outcome.baseline, Baseline) else ""
 
 
 class Step:
@@ -70,7 +79,13 @@ class Step:
             self._warn(
                 f"The accept label could not be tied to this commit: {error}. Remove it and add it again."
             )
-        return Trigger(self._event_context.kind, accepted)
+        return Trigger(self._event_context.kind, accepted, self._failed_against())
+
+    def _failed_against(self) -> str | None:
+        is_rerun = self._job.attempt > 1 and not self._inputs.shard
+        with contextlib.suppress(ApiError):  # Then it has not been able to comment either.
+            return self._comment.failed_against() if self._comment and is_rerun else None
+        return None
 
     def _artifacts(self, name: str) -> Artifacts:
         if name not in self._known_artifacts:
@@ -87,13 +102,18 @@ class Step:
         return artifacts.baseline(self._event_context, self._inputs.baseline_workflow or own, read_baseline)
 
     def _earlier_recordings(self) -> Path | None:
-        if not self._pull_request:
-            return None
+        artifacts, folder = self._artifacts(self._name), None
         try:
-            folder = self._artifacts(self._name).of_earlier_push(self._pull_request)
+            if self._event_context.kind == "push":
+                folder = artifacts.of_this_commit(self._event_context.branches)
+            elif self._pull_request:
+                folder = artifacts.of_earlier_push(self._pull_request)
         except ApiError as error:
-            tell(f"The recordings of an earlier push could not be fetched: {error}.")
-            return None
+            message = f"The recordings of an earlier run could not be fetched: {error}."
+            # A first push has none to lose. Any other run would draw its replies a second time.
+            if error.is_outage and (self._pull_request or self._job.attempt > 1):
+                raise CouldNotRun(f"{message} Run it again.") from None
+            tell(message)
         return folder / RECORDINGS if folder else None
 
     def _gate_reports(self) -> Outcome:
@@ -143,7 +163,7 @@ class Step:
             run_setup(inputs.setup, self._scratch)
         return evaluate(request)
 
-    def _publish(self, summary: str, outputs: dict[str, str]) -> None:
+    def _publish(self, summary: str, outputs: dict[str, str], failed_against: str | None = None) -> None:
         has_report = (self._folder / REPORT).is_file()
         outputs = dict.fromkeys(("verdict", "pass-rate", "mean-score", "regression"), "") | outputs
         # Relative, since the container's workspace has another path on the runner.
@@ -160,8 +180,13 @@ class Step:
         link = f"[The run]({self._job.run_url})" + (
             " has `report.html` in its artifact." if has_report else ""
         )
+        failed_against = self._trigger.failed_against if failed_against is None else failed_against
         try:
-            if not self._comment.post(f"{summary}\n<sub>{link}</sub>\n", accepted=self._trigger.accepted):
+            if not self._comment.post(
+                f"{summary}\n<sub>{link}</sub>\n",
+                accepted=self._trigger.accepted,
+                failed_against=failed_against,
+            ):
                 tell("A newer run has the comment, so this one leaves it alone.")
         except ApiError as error:
             self._warn(
@@ -195,7 +220,7 @@ class Step:
                 annotate("error", reason, title, file)
             for warning in verdict.warnings[: MOST_ANNOTATIONS - 1]:
                 self._warn(warning)
-        self._publish(markdown.summary(outcome), outputs)
+        self._publish(markdown.summary(outcome), outputs, _failed_against(outcome))
         return outcome.exit_code
 
 

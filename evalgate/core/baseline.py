@@ -27,17 +27,18 @@ class Baseline:
 @dataclass(frozen=True)
 class NoBaseline:
     reason: str = "No baseline was given. Pass --baseline REPORT or --base REF."
-    lookup_failed: bool = False
+    lookup_failed: bool = False  # There may be one, but it could not be had.
+    is_outage: bool = False  # And another try may get it.
 
 
 def rescoring_digest(old: Result, scorers: Scorers) -> str:
-    return digest([trial.output for trial in old.trials], _fingerprints(scorers))
+    return digest([trial.output for trial in old.trials], _methods(scorers))
 
 
 def scorers_differ(then: Scorers, now: Scorers) -> bool:
     """In how they measure. Weights and bars need no new scores."""
-    return then is not now and _fingerprints(then) != _fingerprints(now)
+    return then is not now and _methods(then) != _methods(now)
 
 
-def _fingerprints(scorers: Scorers) -> dict[str, str]:
-    return {name: info.fingerprint for name, info in scorers.items()}
+def _methods(scorers: Scorers) -> dict[str, str]:
+    return {name: info.method for name, info in scorers.items()}

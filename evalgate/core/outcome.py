@@ -14,6 +14,8 @@ class Trigger:
 
     kind: Literal["local", "pull_request", "push", "schedule"] = "local"
     accepted: bool = False
+    # For a rerun of a commit that has failed: the commit of the baseline that it failed against, or "".
+    failed_against: str | None = None
 
     @property
     def leaves_baseline(self) -> bool:

@@ -1,15 +1,15 @@
 """The report: all that passes from running to gating to rendering. Every figure derives from the trials."""
 
 import math
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, TypeAlias
 
 from evalgate.core.rules import Rules
 from evalgate.core.trial import Grade, ScorerInfo, Scorers, Trial, at_least, grade, mean, passes, zero_grade
-from evalgate.core.values import Json
+from evalgate.core.values import Json, clip
 
 Status: TypeAlias = Literal["passed", "failed", "error", "skipped"]
 StopCause: TypeAlias = Literal["budget", "interrupt", "lock"]
@@ -31,6 +31,8 @@ class Result:
     scorers: Scorers = field(repr=False)
     threshold: float = field(repr=False)
     trials: list[Trial] = field(repr=False)
+    # Where no trial is sound: the latest result from an earlier run that had one.
+    last_sound: "Result | None" = field(default=None, repr=False)
     grades: list[Grade | None] = field(init=False, repr=False)
     # The grades behind the case's score: skipped trials count as nothing, and unjudged ones as 0.
     counted: list[Grade] = field(init=False, repr=False)
@@ -58,6 +60,15 @@ class Result:
             self.status = "error"
         else:
             self.status = "passed" if passed else "failed"
+
+    @property
+    def is_sound(self) -> bool:
+        """Whether any trial was scored, with no error or outage in its way."""
+        return any(not trial.fault for trial in self.trials)
+
+    @property
+    def has_error(self) -> bool:
+        return any(trial.is_error for trial in self.trials)
 
     @property
     def shown_number(self) -> int:
@@ -224,15 +235,27 @@ class Report:
         """The chance that all of k trials pass."""
         return self._chance_of_only(passing=True)
 
+    @cached_property
+    def error_share(self) -> float:
+        """Of the trials, those that were errors or unjudged."""
+        faults = [trial.fault for result in self.results for trial in result.trials]
+        return sum(fault not in (None, "skipped") for fault in faults) / max(1, len(faults))
+
     @property
-    def why_no_baseline(self) -> str | None:
-        """Why later runs must not be compared with this one."""
-        if self.stopped:
-            return f"its run ended early ({self.stopped})"
-        if self.shard:
-            return "it is a single shard"
-        if self.filtered:
-            return "it ran only some of the cases"
-        if not at_least(self.settings.gate.max_skipped * self.total, self.skipped):
-            return f"{self.skipped} of its {self.total} cases were skipped"
-        return None
+    def has_too_many_errors(self) -> bool:
+        return not at_least(self.settings.gate.max_errors, self.error_share)
+
+    @property
+    def has_too_many_skips(self) -> bool:
+        return not at_least(self.settings.gate.max_skipped * self.total, self.skipped)
+
+
+def commonest_error(results: Iterable[Result], *, skipped: bool = False) -> str:
+    """Among the trials that were errors or unjudged, or else among the skipped ones."""
+    errors = Counter(
+        trial.error
+        for result in results
+        for trial in result.trials
+        if trial.error and (trial.fault == "skipped") == skipped
+    )
+    return next((clip(error, 300) for error, _ in errors.most_common(1)), "")

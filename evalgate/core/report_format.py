@@ -15,7 +15,7 @@ from evalgate.core.score import Score
 from evalgate.core.spool import Spool
 from evalgate.core.strict import STORED
 from evalgate.core.trace import Trace
-from evalgate.core.trial import Fault, ScorerInfo, Trial, parked_trace, unscored
+from evalgate.core.trial import Fault, ScorerInfo, Scorers, Trial, parked_trace, unscored
 from evalgate.core.values import Json, packed
 
 FORMAT = 1
@@ -36,6 +36,11 @@ class _StoredTrial(_Evidence):
     fault: NotRequired[Fault | None]
 
 
+class _LastSound(TypedDict):
+    scorers: dict[str, ScorerInfo]
+    trials: Annotated[list[_StoredTrial], Field(min_length=1)]
+
+
 class _StoredResult(_Evidence):
     id: str
     input: Json
@@ -44,6 +49,7 @@ class _StoredResult(_Evidence):
     fingerprint: str
     scorers: NotRequired[dict[str, ScorerInfo]]
     trials: Annotated[list[_StoredTrial], Field(min_length=1)]
+    last_sound: NotRequired[_LastSound]
 
 
 class _StoredReport(TypedDict):
@@ -120,6 +126,9 @@ def _dump_result(result: Result, report: Report) -> dict[str, Json]:
     }
     if own := {name: asdict(info) for name, info in result.scorers.items() if name not in report.scorers}:
         stored["scorers"] = own
+    if sound := result.last_sound:
+        scorers = {name: asdict(info) for name, info in sound.scorers.items()}
+        stored["last_sound"] = {"scorers": scorers, "trials": [*map(dump_trial, sound.trials)]}
     return stored
 
 
@@ -161,17 +170,17 @@ def _load_result(stored: _StoredResult, report: _StoredReport, spool: Spool) -> 
     evidence = {key: value for key, value in stored.items() if key in _EVIDENCE}
     single = len(stored["trials"]) == 1
     trials = [load_trial({**evidence, **trial} if single else trial, spool) for trial in stored["trials"]]
-    if any(not trial.fault and unscored(trial.scores, scorers) for trial in trials):
-        raise ValueError(f"case {stored['id']!r} lacks a score")
-    return Result(
-        stored["id"],
-        stored["input"],
-        stored["expected"],
-        stored["tags"],
-        stored["fingerprint"],
-        scorers,
-        report["threshold"],
-        trials,
+
+    def result(scorers: Scorers, trials: list[Trial], last_sound: Result | None = None) -> Result:
+        if any(not trial.fault and unscored(trial.scores, scorers) for trial in trials):
+            raise ValueError(f"case {stored['id']!r} lacks a score")
+        case = stored["id"], stored["input"], stored["expected"], stored["tags"], stored["fingerprint"]
+        return Result(*case, scorers, report["threshold"], trials, last_sound)
+
+    if not (sound := stored.get("last_sound")):
+        return result(scorers, trials)
+    return result(
+        scorers, trials, result(sound["scorers"], [load_trial(each, spool) for each in sound["trials"]])
     )
 
 

@@ -31,6 +31,8 @@ class Rules(Limits):
     scorers: dict[str, SliceLimits] = Field({}, description='Limits by scorer name; "*" means each one.')
     tags: dict[str, SliceLimits] = Field({}, description='Limits by tag; "*" means each one.')
     max_skipped: Share = Field(0.05, description="Largest share of cases that may be skipped.")
+    max_errors: Share = Field(0.5, description="Largest share of trials that may be errors or unjudged.")
+    min_compared: Share = Field(0.5, description="Smallest share of the cases that a comparison needs.")
     missing_baseline: Literal["warn", "fail", "run"] = Field("warn", description="When there is no baseline.")
     max_cost: NotNegative | None = Field(None, description="Dollars per trial of the suite.")
     max_latency_p95: Positive | None = Field(None, description="Seconds per answer, 95th percentile.")

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from evalgate.core.report import Report
+from evalgate.core.report import Report, commonest_error
 from evalgate.core.stats import RunStats
 from evalgate.core.usage import RecordingLines
 
@@ -12,3 +12,24 @@ class RunRecord:
     report: Report
     stats: RunStats = field(default_factory=RunStats)
     recordings: RecordingLines = field(default_factory=dict, repr=False)
+
+    @property
+    def why_no_baseline(self) -> str | None:
+        """Why later runs must not be compared with this one. Wherever a baseline comes from, this decides."""
+        report = self.report
+        if report.stopped:
+            return f"its run ended early ({report.stopped})"
+        if report.shard:
+            return "it is a single shard"
+        if report.filtered:
+            return "it ran only some of the cases"
+        if report.has_too_many_skips:
+            return f"{report.skipped:,} of its {report.total:,} cases were skipped"
+        if report.has_too_many_errors:
+            error = commonest_error(report.results)
+            return f"{report.error_share:.0%} of its trials were errors or unjudged ({error})"
+        if self.stats.baseline_unreachable and not all(
+            each.is_sound or each.last_sound for each in report.results
+        ):
+            return "some of its cases got no score, and an outage kept it from carrying their last one along"
+        return None

@@ -59,6 +59,7 @@ class RunStats(_Stored):
     cost_per_trial: NotNegative | None = None
     warnings: list[str] = []
     lookup_failed: bool = False  # So that a shard could not score its part of the baseline again.
+    baseline_unreachable: bool = False
     history: list[Predecessor] = []
     replayed_cases: list[str] = []  # Their trials are the baseline's own draws, so they add no noise.
     rescored: dict[str, Rescored] = {}

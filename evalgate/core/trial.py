@@ -42,6 +42,12 @@ class ScorerInfo:
     required: Share | None = None
     judged: bool = False
     before_extract: str | None = None  # With `extract`, the fingerprint that it would have without.
+    revision: int = 0  # Of a built-in scorer's behaviour. A correction is evalgate's doing, and no edit.
+
+    @property
+    def method(self) -> str:
+        """Scores are comparable where this is the same."""
+        return f"{self.fingerprint}.{self.revision}" if self.revision else self.fingerprint
 
     def differs_only_in_extract(self, other: "ScorerInfo") -> bool:
         ours, theirs = self.before_extract or self.fingerprint, other.before_extract or other.fingerprint
@@ -72,6 +78,10 @@ class Trial:
     warnings: tuple[str, ...] = ()
 
     @property
+    def is_error(self) -> bool:
+        return self.fault in ("target", "scorer")
+
+    @property
     def output(self) -> Json:
         return self.parked_output.get()
 
@@ -98,10 +108,7 @@ class Trial:
         return {
             name: score
             for name, score in self.scores.items()
-            if name in now
-            and name in then
-            and now[name].fingerprint == then[name].fingerprint
-            and score.was_asked
+            if name in now and name in then and now[name].method == then[name].method and score.was_asked
         }
 
 

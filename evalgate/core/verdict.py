@@ -57,6 +57,7 @@ class Check:
     after: float | None = None
     section: Literal["tags", "scorers"] | None = None  # For a slice, where its limits stand.
     subject: str = ""  # For a slice, the tag or scorer.
+    is_from_errors: bool = False  # It is broken, and would not be without this run's errors.
 
     @property
     def name(self) -> str:
@@ -139,6 +140,7 @@ class Verdict:
     comparison: Comparison | None = field(default=None, repr=False)
     weakened: list[str] = field(default_factory=list)
     accepted: bool = False
+    crashed: list[Result] = field(default_factory=list, repr=False)  # Where errors are why it fails.
 
     @property
     def verdict(self) -> str:
@@ -161,6 +163,13 @@ class Verdict:
     def reasons(self) -> list[Reason]:
         blocking = [check for check in self.checks if check.blocks]
         return [Reason.of(check) for check in sorted(blocking, key=lambda check: check.state != "broken")]
+
+    @property
+    def worst(self) -> list[Check]:
+        """The broken checks of the rule that gives the headline."""
+        broken = [check for check in self.checks if check.state == "broken"]
+        rank = min((check.rule.rank for check in broken), default=0)
+        return [check for check in broken if check.rule.rank == rank]
 
     @property
     def regression(self) -> float | None:

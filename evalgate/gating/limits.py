@@ -15,6 +15,7 @@ from evalgate.gating.statistics import POWER, Estimate, critical_value, estimate
 # In standard errors: how clear a result must be to end the run before max_repeats.
 CLEAR_PASS, CLEAR_FAIL = 1.0, 2.0
 UNDECIDED = "Skipped or unjudged cases decide it"
+_SEVERITY = ("unchecked", "held", "noise", "undecided", "broken")
 
 MAX_REGRESSION = Rule(
     "max_regression", "quality regressed", 1, "Mean score change", bound="fall", can_be_accepted=True
@@ -27,6 +28,10 @@ def _passed(grade: Grade) -> float:
     return float(grade.passed)
 
 
+def _fall(pairs: Sequence[Pair], measure: Measure) -> Estimate:
+    return estimate_fall([pair.samples(measure) for pair in pairs])
+
+
 @dataclass
 class Slice:
     section: Literal["tags", "scorers"] | None
@@ -34,6 +39,7 @@ class Slice:
     limits: Limits
     results: Sequence[Result]
     pairs: Sequence[Pair]
+    sound_pairs: Sequence[Pair]
     score: Measure = score_of
     passed: Measure = _passed
 
@@ -41,8 +47,10 @@ class Slice:
     def only_warns(self) -> bool:
         return isinstance(self.limits, SliceLimits) and bool(self.limits.warn)
 
-    def fall(self, measure: Measure) -> Estimate:
-        return estimate_fall([pair.samples(measure) for pair in self.pairs])
+    def holds_without_errors(self, measure: Measure, floor: float) -> bool:
+        samples = [sample(result, measure, without_errors=True) for result in self.results]
+        levels = [each.filled(1.0) for each in samples if each.values or each.missing]
+        return not levels or at_least(mean(levels), floor)
 
     def level(self, measure: Measure) -> Estimate:
         old = {pair.new.id: pair.old for pair in self.pairs}
@@ -54,7 +62,7 @@ class Slice:
         )
 
 
-def _scorer_slice(name: str, limits: Limits, report: Report, pairs: Sequence[Pair]) -> Slice:
+def _scorer_slice(name: str, limits: Limits, report: Report, pairing: Pairing) -> Slice:
     results = [result for result in report.results if name in result.scorers]
     bar = next((result.scorers[name].required for result in results), None) or report.settings.threshold
     return Slice(
@@ -62,21 +70,22 @@ def _scorer_slice(name: str, limits: Limits, report: Report, pairs: Sequence[Pai
         name,
         limits,
         results,
-        [pair for pair in pairs if name in pair.new.scorers],
+        [pair for pair in pairing.pairs if name in pair.new.scorers],
+        [pair for pair in pairing.sound_pairs if name in pair.new.scorers],
         lambda grade: grade.scores[name],
         lambda grade: float(at_least(grade.scores[name], bar)),
     )
 
 
-def _slices(report: Report, rules: Rules, pairs: Sequence[Pair]) -> Iterator[Slice]:
+def _slices(report: Report, rules: Rules, pairing: Pairing) -> Iterator[Slice]:
     for name in report.scorer_names if rules.scorers else ():
         if name in rules.scorers or EACH in rules.scorers:
-            yield _scorer_slice(name, rules.for_slice("scorers", name), report, pairs)
-    by_id = {pair.new.id: pair for pair in pairs}
+            yield _scorer_slice(name, rules.for_slice("scorers", name), report, pairing)
+    both = [{pair.new.id: pair for pair in pairs} for pairs in (pairing.pairs, pairing.sound_pairs)]
     for tag, results in report.tagged.items() if rules.tags else ():
         if tag in rules.tags or EACH in rules.tags:
-            own = [by_id[result.id] for result in results if result.id in by_id]
-            yield Slice("tags", tag, rules.for_slice("tags", tag), results, own)
+            pairs, sound = ([by_id[each.id] for each in results if each.id in by_id] for by_id in both)
+            yield Slice("tags", tag, rules.for_slice("tags", tag), results, pairs, sound)
 
 
 @dataclass
@@ -85,17 +94,17 @@ class Findings:
 
     report: Report
     rules: Rules
-    pairing: Pairing | None
+    pairing: Pairing
     checks: list[Check] = field(default_factory=list)
     doubts: list[Rule] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        report, rules, pairs = self.report, self.rules, self.pairing.pairs if self.pairing else []
+        report, rules, pairing = self.report, self.rules, self.pairing
         self._is_sequential = report.settings.max_repeats > report.settings.repeats
         self._trials = min((len(result.trials) for result in report.results), default=0)
         limits = Limits(min_pass_rate=1.0) if rules.every_case_must_pass else rules
-        self._whole = Slice(None, "", limits, report.results, pairs)
-        slices = list(_slices(report, rules, pairs))
+        self._whole = Slice(None, "", limits, report.results, pairing.pairs, pairing.sound_pairs)
+        slices = list(_slices(report, rules, pairing))
         self._blocking_slices = sum(not each.only_warns for each in slices)
         for each in [self._whole, *slices]:
             if each.limits.max_regression is not None:
@@ -107,7 +116,11 @@ class Findings:
 
     @cached_property
     def fall(self) -> Estimate:
-        return self._whole.fall(score_of)
+        return _fall(self.pairing.pairs, score_of)
+
+    @cached_property
+    def _sound_fall(self) -> Estimate:
+        return _fall(self.pairing.sound_pairs, score_of)
 
     @cached_property
     def _level(self) -> Estimate:
@@ -137,13 +150,29 @@ class Findings:
         return self._trials < 2 or not excess > clear_fail
 
     def _regression(self, part: Slice, limit: float) -> tuple[Check, bool]:
+        """It must hold twice, so that the baseline's errors never help."""
+        check, in_doubt = self._check_fall(part, part.pairs, self.fall, limit)
+        if not self.pairing.has_errors:
+            return check, in_doubt
+        sound, also_in_doubt = self._check_fall(part, part.sound_pairs, self._sound_fall, limit)
+        if _SEVERITY.index(sound.state) > _SEVERITY.index(check.state):
+            check = replace(
+                sound, message=f"{sound.message} This is against each case's last result without an error."
+            )
+        elif check.state == "broken" and sound.state != "broken":
+            check = replace(check, is_from_errors=any(result.has_error for result in part.results))
+        return check, in_doubt or also_in_doubt
+
+    def _check_fall(
+        self, part: Slice, pairs: Sequence[Pair], whole: Estimate, limit: float
+    ) -> tuple[Check, bool]:
         rule = MAX_REGRESSION
-        if not part.pairs:
+        if not pairs:
             return Check(rule, "unchecked", "It shares no case with the baseline.", limit=limit), False
-        estimate = self.fall if part is self._whole else part.fall(part.score)
+        estimate = whole if part is self._whole else _fall(pairs, part.score)
         error, critical = estimate.standard_error, critical_value()
         if part is not self._whole:
-            error, critical = estimate.standard_error_within(self.fall), critical_value(self._blocking_slices)
+            error, critical = estimate.standard_error_within(whole), critical_value(self._blocking_slices)
         chance = critical * error if self._is_sequential else 0.0
         fall, bar = estimate.value, max(limit, chance)
         state: State = "held"
@@ -157,7 +186,7 @@ class Findings:
             state, message = "noise", f"{fell}, which is over the limit but within the noise between trials."
         else:
             message = ""
-        samples = [pair.samples(part.score) for pair in part.pairs]
+        samples = [pair.samples(part.score) for pair in pairs]
         both = [(mean(old.values), mean(new.values)) for old, new, _ in samples if old.values and new.values]
         before, after = (mean(side) for side in zip(*both, strict=True)) if both else (None, None)
         clear_fail = max(CLEAR_FAIL, critical) * error
@@ -195,7 +224,10 @@ class Findings:
         clear_fail = CLEAR_FAIL * error + allowance
         in_doubt = value is not None and self._in_doubt(part, limit - value, estimate, clear_fail)
         before = _reported([pair.old for pair in part.pairs], measure)
-        return Check(rule, state, message, actual, limit, before, actual), in_doubt
+        check = Check(rule, state, message, actual, limit, before, actual)
+        if state == "broken" and any(result.has_error for result in part.results):
+            check = replace(check, is_from_errors=part.holds_without_errors(measure, limit - allowance))
+        return check, in_doubt
 
 
 def _reported(results: Sequence[Result], measure: Measure) -> float | None:

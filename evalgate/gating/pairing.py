@@ -20,9 +20,12 @@ def score_of(grade: Grade) -> float:
     return grade.score
 
 
-def sample(result: Result, measure: Measure = score_of) -> Sample:
-    values = [measure(grade) for grade in result.grades if grade]
-    return Sample(values, len(result.grades) - len(values))
+def sample(result: Result, measure: Measure = score_of, *, without_errors: bool = False) -> Sample:
+    grades = result.grades
+    if without_errors:
+        grades = [grade for grade, trial in zip(grades, result.trials, strict=True) if not trial.is_error]
+    values = [measure(grade) for grade in grades if grade]
+    return Sample(values, len(grades) - len(values))
 
 
 @dataclass(slots=True)
@@ -32,21 +35,30 @@ class Pair:
     new: Result
     same_draws: bool
     lost: int = 0  # Trials of the baseline that today's judge could not score.
+    without_errors: bool = False
 
     def samples(self, measure: Measure = score_of) -> tuple[Sample, Sample, bool]:
+        old, new = (
+            sample(side, measure, without_errors=self.without_errors) for side in (self.old, self.new)
+        )
         # What the baseline lacked on its own is simply left out.
-        return Sample(sample(self.old, measure).values, self.lost), sample(self.new, measure), self.same_draws
+        return Sample(old.values, self.lost), new, self.same_draws
 
 
 @dataclass
 class Pairing:
-    pairs: list[Pair] = field(default_factory=list)
+    pairs: list[Pair] = field(default_factory=list)  # An error counts as 0, on either side.
+    # Each case against its last sound result, without errors on either side.
+    sound_pairs: list[Pair] = field(default_factory=list)
+    compared: int = 0  # Cases of which the baseline has a sound result.
+    has_errors: bool = False  # Else the two lists say the same.
     added: list[str] = field(default_factory=list)
     removed: list[str] = field(default_factory=list)
     changed: list[str] = field(default_factory=list)
     unscored_before: list[str] = field(default_factory=list)
     left_out_scorers: dict[str, None] = field(default_factory=dict)
     reformatted: dict[str, None] = field(default_factory=dict)
+    uncorrected: dict[str, None] = field(default_factory=dict)
     recomputed: bool = False
     rescored: bool = False
 
@@ -67,12 +79,17 @@ class Pairing:
         else:
             self.recomputed = True
         for name, info in new.scorers.items():
-            if name in stored.scorers and info.differs_only_in_extract(stored.scorers[name]):
+            was = stored.scorers.get(name)
+            if was and info.differs_only_in_extract(was):
                 self.reformatted[name] = None
-                trials = [
-                    _in_its_own_format(name, trial, as_stored, new)
-                    for trial, as_stored in zip(trials, stored.trials, strict=True)
-                ]
+            elif was and was.fingerprint == info.fingerprint and _lacks(name, trials, stored.trials):
+                self.uncorrected[name] = None
+            else:
+                continue
+            trials = [
+                _in_its_own_format(name, trial, as_stored, new)
+                for trial, as_stored in zip(trials, stored.trials, strict=True)
+            ]
         lacking = {
             name for trial in trials if not trial.fault for name in unscored(trial.scores, new.scorers)
         }
@@ -86,6 +103,24 @@ class Pairing:
         lost = sum(bool(was) and not now for was, now in zip(stored.grades, old.grades, strict=True))
         return Pair(stored, old, new, same_draws, lost)
 
+    def _add(self, old: Result, new: Result, stats: RunStats, same_draws: bool) -> None:
+        pair = sound = self._align(old.last_sound or old, new, stats, same_draws and not old.last_sound)
+        if sound and old.last_sound:
+            sound.stored = old
+            pair = self._align(old, new, stats, same_draws) if old.has_error else sound
+        if pair is None:
+            return
+        if not (pair.lost or any(pair.old.grades)):
+            self.unscored_before.append(new.id)
+            return
+        self.pairs.append(pair)
+        has_errors = pair is not sound or pair.old.has_error or new.has_error
+        self.has_errors |= has_errors
+        if sound and (sound.lost or sound.old.is_sound):
+            self.compared += 1
+            if not all(trial.is_error for trial in new.trials):
+                self.sound_pairs.append(replace(sound, without_errors=True) if has_errors else sound)
+
     @classmethod
     def of(cls, baseline: Report, report: Report, stats: RunStats) -> "Pairing":
         pairing, replayed = cls(), set(stats.replayed_cases)
@@ -96,16 +131,18 @@ class Pairing:
                 pairing.added.append(new.id)
             elif old.fingerprint != new.fingerprint:
                 pairing.changed.append(new.id)
-            elif pair := pairing._align(old, new, stats, new.id in replayed):
-                if pair.lost or any(pair.old.grades):
-                    pairing.pairs.append(pair)
-                else:
-                    pairing.unscored_before.append(new.id)
+            else:
+                pairing._add(old, new, stats, new.id in replayed)
         pairing.removed = [] if report.filtered else list(stored)
         return pairing
 
     def comparison(self, fall: float | None, noise: Noise | None) -> Comparison:
-        changes = [change for pair in self.pairs if (change := _change(pair))]
+        by_id = {pair.new.id: change for pair in self.pairs if (change := _change(pair))}
+        for pair in self.sound_pairs if self.has_errors else ():
+            hidden, shown = _change(pair), by_id.get(pair.new.id)
+            if hidden and shown and hidden.after < hidden.before and shown.after >= shown.before:
+                by_id[pair.new.id] = hidden  # A fall that the baseline's errors had covered.
+        changes = list(by_id.values())
         by_scorer: dict[str, list[tuple[float, float]]] = defaultdict(list)
         by_tag: dict[str, list[tuple[float, float]]] = defaultdict(list)
         for change in changes:
@@ -126,6 +163,14 @@ class Pairing:
             {name: _means(values) for name, values in by_scorer.items()},
             {tag: _means(values) for tag, values in sorted(by_tag.items())},
         )
+
+
+def _lacks(name: str, trials: Sequence[Trial], as_stored: Sequence[Trial]) -> bool:
+    """Whether a score that was given is missing now, since the scorer has been corrected."""
+    return any(
+        not trial.fault and name not in trial.scores and name in was.scores and was.scores[name].was_asked
+        for trial, was in zip(trials, as_stored, strict=True)
+    )
 
 
 def _in_its_own_format(name: str, trial: Trial, as_stored: Trial, new: Result) -> Trial:

@@ -1,14 +1,17 @@
 """The ways in which a change lowers its own bar."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from evalgate.core.report import Report
 from evalgate.core.rules import EACH, Limits, Rules
+from evalgate.core.trial import ScorerInfo
 from evalgate.core.values import count, listed
 from evalgate.gating.pairing import Pairing
 
-_FLOORS = ("min_pass_rate", "min_mean_score")
-_LIMITS = (*_FLOORS, "max_regression")
+_LIMITS = ("min_pass_rate", "min_mean_score", "max_regression")
+_FLOORS = ("min_pass_rate", "min_mean_score", "min_compared")
+_SUITE_LIMITS = (*_LIMITS, "max_skipped", "max_errors", "min_compared", "max_cost", "max_latency_p95")
 _STRICTNESS = {"warn": 0, "run": 1, "fail": 1}
 
 
@@ -24,7 +27,7 @@ def _loosened(prefix: str, keys: tuple[str, ...], old: Limits, new: Limits) -> I
 def _in_rules(old: Rules, new: Rules) -> Iterator[str]:
     if old.every_case_must_pass and not new.every_case_must_pass and new.min_pass_rate != 1:
         yield "not every case has to pass any more"
-    yield from _loosened("", (*_LIMITS, "max_skipped", "max_cost", "max_latency_p95"), old, new)
+    yield from _loosened("", _SUITE_LIMITS, old, new)
     for kind in ("scorers", "tags"):
         names = [*getattr(old, kind), *(getattr(new, kind) if EACH in getattr(old, kind) else ())]
         for name in dict.fromkeys(names):
@@ -36,6 +39,10 @@ def _in_rules(old: Rules, new: Rules) -> Iterator[str]:
         yield f"missing_baseline went from {old.missing_baseline} to {new.missing_baseline}"
     if old.protect and not new.protect:
         yield "protect was switched off"
+
+
+def _is_unedited(was: ScorerInfo, now: ScorerInfo | None) -> bool:
+    return now is not None and replace(now, revision=was.revision) == was
 
 
 def _in_scorers(old: Report, new: Report, pairing: Pairing) -> Iterator[str]:
@@ -54,7 +61,7 @@ def _in_scorers(old: Report, new: Report, pairing: Pairing) -> Iterator[str]:
         pair.new.id
         for pair in pairing.pairs
         if any(
-            name not in old.scorers and pair.new.scorers.get(name) != info
+            name not in old.scorers and not _is_unedited(info, pair.new.scorers.get(name))
             for name, info in pair.stored.scorers.items()
         )
     ]

@@ -6,7 +6,7 @@ from pathlib import Path
 from urllib.parse import urljoin
 
 import requests
-from github import Auth, Github, GithubException, GithubRetry
+from github import Auth, Github, GithubException, GithubRetry, RateLimitExceededException
 
 from evalgate.core import limits
 from evalgate.core.values import Json, clip
@@ -19,9 +19,10 @@ DOWNLOAD_TRIES = 3
 
 
 class ApiError(Exception):
-    def __init__(self, message: str, status: int | None = None) -> None:
+    def __init__(self, message: str, status: int | None = None, *, is_outage: bool = False) -> None:
         super().__init__(message)
         self.status = status
+        self.is_outage = is_outage or status == 429 or (status or 0) >= 500
 
 
 class TooManyPages(ApiError):
@@ -49,11 +50,14 @@ class Api:
             return self._requester.requestJsonAndCheck(method, url, parameters=query, input=body)
         except GithubException as error:
             said = clip(str(at(error.data, "message") or ""), 200)
-            raise ApiError(f"GitHub answered {error.status} {said}".strip(), error.status) from None
+            is_limited = isinstance(error, RateLimitExceededException)
+            raise ApiError(
+                f"GitHub answered {error.status} {said}".strip(), error.status, is_outage=is_limited
+            ) from None
         except requests.exceptions.RetryError:
-            raise ApiError("GitHub kept answering with a server error") from None
+            raise ApiError("GitHub kept answering with a server error", is_outage=True) from None
         except (requests.RequestException, ValueError) as error:
-            raise ApiError(f"GitHub gave no usable answer ({type(error).__name__})") from None
+            raise ApiError(f"GitHub gave no usable answer ({type(error).__name__})", is_outage=True) from None
 
     def get(self, path: str, **query: Json) -> Json:
         return self._request("GET", path, query)[1]
@@ -96,7 +100,7 @@ class Api:
                 break
             except (requests.RequestException, GithubException) as error:
                 if not tries_left:  # The error's text would show the signed address.
-                    raise ApiError(f"the download failed ({type(error).__name__})") from None
+                    raise ApiError(f"the download failed ({type(error).__name__})", is_outage=True) from None
         return True
 
 
@@ -110,4 +114,4 @@ def _save(url: str, file: Path) -> None:
             if saved.tell() > limits.ARTIFACT_BYTES:
                 raise ApiError(f"the artifact is over the limit of {limits.megabytes(limits.ARTIFACT_BYTES)}")
             if time.monotonic() > deadline:
-                raise ApiError(f"the download took more than {DOWNLOAD_SECONDS} s")
+                raise ApiError(f"the download took more than {DOWNLOAD_SECONDS} s", is_outage=True)

@@ -75,7 +75,7 @@ class Artifacts:
         return folder
 
     def of_earlier_push(self, pull_request: Json) -> Path | None:
-        """The newest from the pull request's own branch."""
+        """The newest from the pull request's own branch, of this very commit if there is one."""
         head = (at(pull_request, "head.repo.id"), at(pull_request, "head.ref"))
         own = [
             artifact
@@ -84,7 +84,20 @@ class Artifacts:
             == head
             and not artifact["expired"]
         ]
-        return self._fetch(max(own, key=lambda artifact: artifact["id"])) if own else None
+        own.sort(
+            key=lambda each: (each["workflow_run"]["head_sha"] == at(pull_request, "head.sha"), each["id"])
+        )
+        return self._fetch(own[-1]) if own else None
+
+    def of_this_commit(self, branches: list[str]) -> Path | None:
+        """What an earlier run on the same push has left."""
+        own = (
+            each for each in self._candidates(branches) if each["workflow_run"]["head_sha"] == self._job.sha
+        )
+        for artifact in sorted(own, key=lambda each: -each["id"]):
+            if not artifact["expired"] and self._is_trusted(artifact, self._job.workflow):
+                return self._fetch(artifact)
+        return None
 
     def _is_trusted(self, artifact: Json, workflow: str | None) -> bool:
         run = self._api.get_if_there(f"actions/runs/{artifact['workflow_run']['id']}")
@@ -93,7 +106,8 @@ class Artifacts:
             self._passed_over.append(f"One is from `{path}`; to use it, name that as `baseline-workflow`.")
             return False
         if self._job.event_name == "merge_group" and event == "merge_group":
-            return True  # The group ahead in the queue, whose accepted regression is not this one's.
+            # The group ahead in the queue. Its regression is not this one's if it was accepted.
+            return bool(at(run, "conclusion") != "failure")
         if self._job.event_name in DRIFT_EVENTS and event != "push":
             # A drift stays red until the next push, and does not become its own baseline.
             is_own = artifact["workflow_run"]["id"] == self._job.run_id
@@ -120,11 +134,14 @@ class Artifacts:
         except (ApiError, EvalgateError) as error:
             hint = (
                 " The job needs the permission `actions: read`."
-                if getattr(error, "status", 0) in (403, 404)
+                if isinstance(error, ApiError) and error.status in (403, 404) and not error.is_outage
                 else ""
             )
+            is_outage = isinstance(error, ApiError) and error.is_outage
             said = str(error).replace(f"{self._scratch}/", "").rstrip(".")
-            return NoBaseline(f"The baseline look-up failed: {said}.{hint}", lookup_failed=True)
+            return NoBaseline(
+                f"The baseline look-up failed: {said}.{hint}", lookup_failed=True, is_outage=is_outage
+            )
 
     def _nearest(
         self, event_context: EventContext, workflow: str | None, read: Callable[[Path], Baseline]
@@ -138,8 +155,10 @@ class Artifacts:
                 if baseline := self._as_baseline(artifact, workflow, read):
                     branch = artifact["workflow_run"]["head_branch"]
                     return replace(baseline, branch=branch, commit=commit, behind=behind)
-            if not by_commit or self._downloads >= MOST_DOWNLOADS:
+            if not by_commit:
                 break
+            if self._downloads >= MOST_DOWNLOADS:
+                raise ApiError(f"none of the last {self._downloads} runs can serve. {self._passed_over[0]}")
         if self._cut_short:
             raise self._cut_short
         lacking = f"`{next(iter(event_context.branches), '')}` has no usable artifact `{self._name}`."

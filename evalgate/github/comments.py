@@ -13,7 +13,8 @@ TRIES = 3
 ACTIONS_BOT = "github-actions[bot]"
 # Only the second line is read, so that nothing quoted further down can pass for it.
 _STATE = re.compile(
-    r".*\r?\n<!-- evalgate-state head=(?P<head>\w*) run=(?P<run>\d+) accepted=(?P<accepted>\w*) -->"
+    r".*\r?\n<!-- evalgate-state head=(?P<head>\w*) run=(?P<run>\d+) accepted=(?P<accepted>\w*)"
+    r"(?: failed=(?P<failed>\w+)-(?P<against>\w*))? -->"
 )
 
 
@@ -46,6 +47,11 @@ class Comment:
         state = _STATE.match(at(self.find(), "body") or "")
         return bool(state and state["accepted"] == self._head)
 
+    def failed_against(self) -> str | None:
+        """The commit of the baseline, if an earlier run of this very merge has failed on its scores."""
+        state = _STATE.match(at(self.find(), "body") or "")
+        return state["against"] if state and state["failed"] == self._job.sha else None
+
     def _is_stale(self, existing: Json) -> bool:
         live_head = at(self._api.get_if_there(f"pulls/{self._number}", or_allowed=True), "head.sha")
         if live_head and self._head and live_head != self._head:
@@ -54,9 +60,10 @@ class Comment:
         is_overtaken = bool(state and state["head"] == self._head and int(state["run"]) > self._job.run_id)
         return is_overtaken and self._job.attempt == 1
 
-    def post(self, text: str, *, accepted: bool) -> bool:
+    def post(self, text: str, *, accepted: bool, failed_against: str | None) -> bool:
         """False if a newer run has the word."""
         state = f"head={self._head} run={self._job.run_id} accepted={self._head if accepted else ''}"
+        state += "" if failed_against is None else f" failed={self._job.sha}-{failed_against}"
         body = {"body": f"{self._marker}\n<!-- evalgate-state {state} -->\n{text}"}
         for tries_left in reversed(range(TRIES)):
             # Looked up each time, since a request that failed may have created it all the same.

@@ -97,11 +97,7 @@ def evaluate_base(
         except EvalgateError as error:
             message = str(error).replace(f"{tree}/", "")
             raise type(error)(f"The base commit {commit[:7]} cannot be evaluated. {message}") from None
-    report = run.report
-    why = report.why_no_baseline
-    if report.errors == report.total:  # Most likely it needs a file that is not in git.
-        why = f"every case was an error ({report.results[0].error})"
-    if why:
+    if why := run.why_no_baseline:
         return NoBaseline(f"The base commit {commit[:7]} gave no baseline: {why}.", lookup_failed=True)
     branch = None if commit.startswith(ref) else ref
     return Baseline(run, branch, commit)

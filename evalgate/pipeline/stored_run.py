@@ -99,6 +99,6 @@ def did_pass(path: Path) -> bool:
 
 def read_baseline(path: Path) -> Baseline:
     run = read_run(path, Spool())
-    if why := run.report.why_no_baseline:
+    if why := run.why_no_baseline:
         raise UnfitBaseline(shown(path), why)
     return Baseline(run, commit=run.stats.commit)

@@ -15,6 +15,7 @@ from evalgate.core.progress import Watcher
 from evalgate.core.run import RunRecord
 from evalgate.core.spool import Spool
 from evalgate.files.text import shown
+from evalgate.gating.carrying import with_last_sound
 from evalgate.gating.gate import Gate
 from evalgate.llm.recordings import Recordings
 from evalgate.pipeline.output_folder import OutputFolder
@@ -40,10 +41,14 @@ class RunOptions:
 
 
 def gated(run: RunRecord, baseline: Baseline | NoBaseline, trigger: Trigger, config: str) -> Outcome:
+    stats = run.stats
     if isinstance(baseline, Baseline):
-        run.stats.history = baseline.history
-    elif run.report.shard and baseline.lookup_failed:
-        run.stats.lookup_failed, run.stats.warnings = True, [*run.stats.warnings, baseline.reason]
+        stats.history, stats.baseline_unreachable = baseline.history, False
+        run = replace(run, report=with_last_sound(run.report, baseline.run.report))
+    elif not run.report.shard:
+        stats.baseline_unreachable |= baseline.is_outage
+    elif baseline.lookup_failed:
+        stats.lookup_failed, stats.warnings = True, [*stats.warnings, baseline.reason]
     verdict = None if run.report.shard else Gate(run, baseline, trigger).verdict()
     return Outcome(run, verdict, baseline, trigger, config)
 
@@ -84,6 +89,9 @@ def run_suite(suite: Suite, options: RunOptions) -> Outcome:
     scheduler = Scheduler(suite, plan)
     results = _to_the_end(scheduler)
     run = results.record()
+    if not all(result.is_sound for result in run.report.results):
+        # What was not reached this time must still be there for the next rerun.
+        run = replace(run, recordings=options.recordings.earlier | run.recordings)
     run.stats.commit, run.stats.started = commit_of(suite.root), started.isoformat(timespec="seconds")
     run.stats.seconds = round(time.monotonic() - clock, 3)
     outcome = gated(run, options.baseline, options.trigger, options.config)

@@ -53,7 +53,8 @@ def summary(outcome: Outcome) -> str:
         "verdict": verdict,
         "comparison": comparison,
         "rows": wording.rows(verdict),
-        "reasons": [
+        "reasons": [*filter(None, [wording.about_crashes(verdict)])]
+        + [
             check.message
             for check in verdict.checks
             if check.state == "undecided"

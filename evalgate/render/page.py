@@ -52,7 +52,7 @@ def _head(outcome: Outcome) -> dict[str, Json]:
         "headline": wording.headline(verdict),
         "facts": facts,
         "rules": [asdict(row) | {"title": row.title} for row in wording.rows(verdict)],
-        "reasons": verdict.reasons,
+        "reasons": [*verdict.reasons, *filter(None, [wording.about_crashes(verdict)])],
         "warnings": verdict.warnings,
         "remarks": [*wording.certainty(outcome), wording.slices_held(verdict), wording.acceptance(outcome)],
     }

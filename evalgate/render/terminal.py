@@ -65,7 +65,9 @@ def _closing_lines(outcome: Outcome) -> Iterator[str]:
     yield from filter(None, [wording.change_of_model(outcome), *wording.certainty(outcome)])
     yield from (f"Warning: {warning}" for warning in verdict.warnings[:MOST_ROWS])
     yield from (f"Reason: {reason}" for reason in verdict.reasons[:MOST_ROWS])
-    yield from filter(None, [wording.slices_held(verdict), wording.acceptance(outcome)])
+    yield from filter(
+        None, [wording.about_crashes(verdict), wording.slices_held(verdict), wording.acceptance(outcome)]
+    )
 
 
 def _rows(outcome: Outcome) -> list[wording.Row]:

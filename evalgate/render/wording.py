@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from evalgate.core.baseline import Baseline
 from evalgate.core.outcome import Outcome
-from evalgate.core.report import Result
+from evalgate.core.report import Result, commonest_error
 from evalgate.core.stats import Predecessor
 from evalgate.core.values import count, listed
 from evalgate.core.verdict import ACCEPT_LABEL, Change, Check, Comparison, Verdict, figure
@@ -18,7 +18,7 @@ _STATE_NOTES = {
     "noise": "within noise",
     "warned": "warning only",
     "accepted": "accepted",
-    "unchecked": "no baseline",
+    "unchecked": "not compared",
 }
 _INTERVAL = 1.96
 MOST_RERUN_IDS = 10
@@ -27,12 +27,22 @@ MOST_RERUN_IDS = 10
 def headline(verdict: Verdict) -> str:
     if verdict.verdict == "inconclusive":
         return "inconclusive"
-    if broken := [check.rule for check in verdict.checks if check.state == "broken"]:
-        return min(broken, key=lambda rule: rule.rank).headline
+    if verdict.crashed:
+        return f"{count(len(verdict.crashed), 'case')} crashed"
+    if verdict.worst:
+        return verdict.worst[0].rule.headline
     if verdict.accepted:
         return "passed, with the change accepted"
-    is_clean = all(check.state != "warned" for check in verdict.checks)
-    return "quality held" if is_clean and verdict.regression is not None else "passed"
+    if verdict.regression is None or any(check.state == "warned" for check in verdict.checks):
+        return "passed"
+    # Floors alone say nothing of a fall.
+    has_limit = any(check.rule.bound == "fall" and not check.section for check in verdict.checks)
+    has_fallen = verdict.regression > 0 or bool(verdict.comparison and verdict.comparison.regressed)
+    return "quality held" if has_limit or not has_fallen else "passed"
+
+
+def about_crashes(verdict: Verdict) -> str:
+    return f"The commonest error: {commonest_error(verdict.crashed)}" if verdict.crashed else ""
 
 
 @dataclass(frozen=True)
@@ -181,7 +191,7 @@ def certainty(outcome: Outcome) -> list[str]:
         check.state == "broken" and check.rule.unit in ("score", "share") and check.rule.label
         for check in verdict.checks
     )
-    if most == 1 and rests_on_scores:
+    if most == 1 and rests_on_scores and not verdict.crashed:
         sentences.append(
             "Each case had one trial. If outputs vary from run to run, set `max_repeats: 4`, "
             "and close calls are tried again."
@@ -195,7 +205,8 @@ def acceptance(outcome: Outcome) -> str:
     if verdict is not None and verdict.accepted:
         return f"This change was accepted with {how}. Floors still apply."
     if verdict is not None and any(
-        check.rule.bound == "fall" and check.state == "broken" for check in verdict.checks
+        check.rule.bound == "fall" and check.state == "broken" and not verdict.crashed
+        for check in verdict.checks
     ):
         return f"If the regression is intended, accept it with {how}."
     return ""

@@ -19,6 +19,11 @@ def shared_cases(suite: Suite, positions: list[int], baseline: Report) -> Iterat
             yield position, old
 
 
+def _is_masked(trial: Trial) -> bool:
+    """What was stored is then not what was given."""
+    return MASK in as_text([trial.output, trial.trace.as_json()])
+
+
 class Rescoring:
     """One case of the baseline. `open` holds, by number, the trials that lack one of today's scores."""
 
@@ -29,12 +34,7 @@ class Rescoring:
         for number, trial in enumerate(old.trials):
             if trial.fault != "target" and (differ or not trial.fault):
                 valid = trial.scores_valid_under(old.scorers, scorers)
-                # A masked output is not the one that was given.
-                if (
-                    unscored(valid, scorers)
-                    and trial.output is not None
-                    and MASK not in as_text(trial.output)
-                ):
+                if unscored(valid, scorers) and trial.output is not None and not _is_masked(trial):
                     self.open[number] = Trial(trial.parked_output, valid, parked_trace=trial.parked_trace)
 
     def result(self) -> Rescored:

@@ -186,8 +186,8 @@ class Scheduler:
         cases = {
             position: rescoring
             for position, old in self._shared.items()
-            if (scorers := suite.scorer_set(suite.cases[position]).infos) != old.scorers
-            and (rescoring := Rescoring(old, scorers)).open
+            if (scorers := suite.scorer_set(suite.cases[position]).infos) != (old.last_sound or old).scorers
+            and (rescoring := Rescoring(old.last_sound or old, scorers)).open
         }
 
         async def rescore(trial_id: TrialId) -> None:

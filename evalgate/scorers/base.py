@@ -81,6 +81,7 @@ class Scorer(Strict):
     judged: ClassVar[bool] = False
     needs_expected: ClassVar[bool] = False
     inspects_folder: ClassVar[bool] = False
+    revision: ClassVar[int] = 0  # Raise it whenever the same output may get another score.
 
     type: str
     name: Annotated[Text, Field(min_length=1)] | None = Field(None, description="Default: the type.")
@@ -129,7 +130,9 @@ class Scorer(Strict):
         extract = options.pop("extract", None)
         plain = digest(self.type, options, self.depends_on(root, corrections))
         fingerprint, before_extract = (digest(plain, extract), plain) if extract else (plain, None)
-        return ScorerInfo(fingerprint, float(self.weight), self.required, self.judged, before_extract)
+        return ScorerInfo(
+            fingerprint, float(self.weight), self.required, self.judged, before_extract, self.revision
+        )
 
     @abstractmethod
     async def measure(self, context: ScoreContext, trial: TrialContext) -> Score: ...

@@ -3,7 +3,7 @@ import statistics
 from dataclasses import replace
 
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from evalgate.core.baseline import NoBaseline
@@ -123,6 +123,7 @@ SCORES = st.sampled_from([0, 0.25, 0.5, 1])
 @given(st.lists(st.tuples(SCORES, SCORES), min_size=1, max_size=20), st.sampled_from([0, 0.05, 0.25]))
 def test_without_variance_the_verdict_is_the_plain_rules(pairs, limit):
     before, after = zip(*pairs, strict=True)
+    assume(any(before))
     report = report_of([[score] * 2 for score in after], max_repeats=4, max_regression=limit)
     gate = gate_of(report, report_of([[score] * 4 for score in before]))
     assert not gate.in_doubt

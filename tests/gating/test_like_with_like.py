@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from tests.support.project import numbered
@@ -135,8 +137,8 @@ def test_a_new_format_of_output_is_no_gain(project):
 
 
 def test_an_output_that_did_not_change_is_scored_by_the_new_extract_alone(project):
-    project.recorded([True], gate=LIMIT).run(out="base")
-    run = project.run("--baseline", "base", "--set", "scorers.0.extract=c(.)").exits(0)
+    project.recorded([True, True], gate=LIMIT).run(out="base")
+    run = project.run("--baseline", "base", "--set", "scorers.0.extract=(c1|0)").exits(0)
     assert (run.result["score"], run.verdict["regression"]) == (0, 0)
 
 
@@ -147,3 +149,22 @@ def test_a_baseline_that_todays_judge_could_not_score_is_no_gain(project, model)
     )
     project.recorded([False] + [True] * 3, scorers=[{"type": "correctness", "judge": "openai/j"}], gate=LIMIT)
     project.run("--baseline", "base").exits(3, "the fall could be up to 0.250")
+
+
+def test_a_corrected_scorer_is_no_regression_no_gain_and_no_weakening(project):
+    gate = LIMIT | {"protect": True}
+    stored = project.recorded([True, True, False], gate=gate).run(out="base").report
+    stored["scorers"]["exact_match"]["revision"] -= 1
+    for result, wrongly in zip(stored["results"], (0, 1, 1), strict=True):
+        result["trials"][0]["scores"]["exact_match"] = wrongly
+    project.write("old.json", json.dumps(stored))
+    for run in (
+        project.run("--baseline", "old.json"),
+        project.evalgate("gate", "base", "--baseline", "old.json"),
+    ):
+        verdict = run.exits(0).verdict
+        assert (verdict["regression"], verdict["regressed"] + verdict["improved"] + verdict["weakened"]) == (
+            0,
+            [],
+        )
+    project.recorded([False, True, False], gate=gate).run("--baseline", "old.json").exits(1, "scored again")

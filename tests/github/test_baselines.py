@@ -154,8 +154,12 @@ def test_a_merge_group_is_compared_with_the_one_ahead(project, repository, githu
 
     trunk = repository.push()
     repository.open_or_update()
-    project.recorded([False] * 4, gate=LIMIT)
-    queued(queued(trunk.sha).exits(1).sha).exits(0)
+    project.recorded([False, True, True, True], gate=LIMIT)
+    ahead = queued(trunk.sha).exits(1)
+    ahead.run["conclusion"] = "success"  # As if it had been accepted.
+    queued(ahead.sha).exits(0)
+    ahead.run["conclusion"] = "failure"
+    queued(ahead.sha).exits(1)
 
 
 def test_the_target_branch_is_not_passed_off_as_the_pull_request(project, repository, github):

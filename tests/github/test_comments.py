@@ -26,11 +26,11 @@ def test_ours_is_found_on_any_page_and_no_one_elses_is_touched(repository, githu
 
 
 def test_two_suites_have_two_comments_and_two_baselines(project, repository, github):
-    for name, outputs in (("faq", [True]), ("faq-de", [False])):
+    for name, outputs in (("faq", [True, True]), ("faq-de", [True, False])):
         project.recorded(outputs, name=name, gate={"max_regression": 0})
         repository.push()
     for name in ("faq-de", "faq") * 2:
-        project.recorded([False], name=name, gate={"max_regression": 0})
+        project.recorded([True, False], name=name, gate={"max_regression": 0})
         repository.pull_request().exits(1 if name == "faq" else 0)
     assert [c["body"].partition("\n")[0] for c in github.comments] == [
         "<!-- evalgate:faq-de -->",

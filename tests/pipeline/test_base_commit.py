@@ -34,9 +34,11 @@ def test_the_base_imports_its_own_code(project):
 
 
 def test_a_base_that_cannot_run_is_no_baseline(project):
-    project.suite(app="def answer(text):\n    return open('untracked').read()", **LIMIT).commit()
-    project.write("untracked", "wrong")
-    project.run("--base", "HEAD").exits(3, "every case was an error")
+    app = "def answer(text):\n    return text if text == 'c0' else open('index').read()"
+    project.write(".gitignore", "index")
+    project.suite(numbered(20), app, **LIMIT).commit()
+    project.write("index", "wrong")
+    project.run("--base", "HEAD").exits(3, "95% of its trials were errors", "FileNotFoundError")
 
 
 def test_the_bases_calls_are_counted_and_recorded(project, model):

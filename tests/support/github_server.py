@@ -5,6 +5,7 @@ import io
 import itertools
 import json
 import re
+import shutil
 import zipfile
 from datetime import UTC, datetime, timedelta
 
@@ -172,6 +173,18 @@ class Repository:
             run, sha, f"refs/heads/{branch}", {"ref": f"refs/heads/{branch}", "after": sha}, inputs
         )
 
+    def on_a_new_machine(self):
+        shutil.rmtree(self.project.path / ".evalgate", ignore_errors=True)
+        return self
+
+    def rerun(self, step):
+        """The same event again."""
+        self.project.env["GITHUB_RUN_ATTEMPT"] = "2"
+        try:
+            return self.on_a_new_machine().start(*step.started_with)
+        finally:
+            del self.project.env["GITHUB_RUN_ATTEMPT"]
+
     def open_or_update(self, base="main", repository=HOME, branch="feature"):
         head, tip = self.commit(self.tips.get(base)), self.tips.get(base) or self.advance(base)
         self.github.pull = {
@@ -226,6 +239,7 @@ class Repository:
             sha,
             run,
         )
+        step.started_with, step.artifact = (run, sha, ref, event, inputs), None
         if outputs.get("report-dir"):
             contents = {str(p.relative_to(step.folder)): p.read_bytes() for p in step.folder.rglob("[!.]*.*")}
             step.artifact = self.github.add_artifact(run, outputs["artifact-name"], zipped(contents))

@@ -1,0 +1,52 @@
+"""What people should know about a verdict, besides its rules."""
+
+from collections.abc import Iterator
+
+from evalgate.core.report import Report
+from evalgate.core.values import count, listed
+from evalgate.gating.pairing import Pairing
+
+
+def about_judges(report: Report) -> Iterator[str]:
+    clamped: dict[str, dict[str, None]] = {}
+    unjudged = []
+    for result in report.results:
+        for trial in result.trials:
+            for name, score in trial.scores.items():
+                if score.warning:
+                    clamped.setdefault(f"{name}: {score.warning}", {})[result.id] = None
+        if any(trial.fault == "unjudged" for trial in result.trials):
+            unjudged.append(result.id)
+    for warning, ids in list(clamped.items())[:10]:
+        yield f"{warning} in {count(len(ids), 'case')}: {listed(ids)}."
+    if unjudged:
+        yield f"The judge gave no usable verdict on {count(len(unjudged), 'case')}: {listed(unjudged)}."
+
+
+def about_baseline(baseline: Report, report: Report, pairing: Pairing) -> Iterator[str]:
+    if baseline.suite != report.suite:
+        yield f"The baseline is of the suite '{baseline.suite}', not '{report.suite}'."
+    if ids := pairing.unscored_before:
+        yield (
+            f"The comparison leaves out {count(len(ids), 'case')} that the baseline skipped or could not "
+            f"judge: {listed(ids)}. Run the baseline again."
+        )
+    if pairing.left_out_scorers:
+        yield (
+            f"The baseline could not be scored again with {listed(pairing.left_out_scorers)}, "
+            "so the comparison leaves that out on both sides."
+        )
+    elif pairing.reformatted:
+        yield (
+            f"`extract` of {listed(pairing.reformatted)} changed. Where an output changed too, "
+            "the baseline keeps the better of its scores under the old and the new one."
+        )
+    elif pairing.uncorrected:
+        yield (
+            f"This version of evalgate corrects {listed(pairing.uncorrected)}, and the baseline could not be "
+            "scored again. Where an output changed, it keeps the score that it had."
+        )
+    elif pairing.rescored:
+        yield "The scorers changed or were corrected, so the baseline's outputs were scored again."
+    elif pairing.recomputed:
+        yield "The baseline's scores were recomputed with today's scorers, weights and threshold."
