@@ -2,11 +2,16 @@
 
 import errno
 
+from evalgate.core.redaction import redact_error
+
 
 class EvalgateError(Exception):
     """Bad configuration, cases, usage or credentials. Ends the run without a verdict."""
 
     exit_code = 2
+
+    def __str__(self) -> str:
+        return redact_error(super().__str__())
 
 
 class CouldNotRun(EvalgateError):

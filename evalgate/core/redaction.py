@@ -6,22 +6,18 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 from contextvars import ContextVar
-from urllib.parse import quote, unquote
 
-from evalgate.core.values import Json, as_text, to_json
+from evalgate.core.secrets import (
+    SHORTEST_SECRET,
+    URL_PASSWORD,
+    WRITTEN_PASSWORD,
+    can_be_masked,
+    secrets_in,
+    spellings,
+)
+from evalgate.core.values import Json, as_text
 
 MASK = "[redacted]"
-SHORTEST_SECRET = 8  # Masking anything shorter would garble ordinary words.
-# What a throwaway service is given for a password.
-_STAND_INS = ("password", "postgres", "changeme", "placeholder")
-
-_SECRET_NAME = re.compile(
-    r"(^|[_-])(api_?key|key|token|secret|password|passwd|pat|auth|authorization|cookie|credentials?|sig|signature)"
-    r"($|[_-](?!sock|file|path|url|name))",
-    re.IGNORECASE,
-)
-_URL_PASSWORD = re.compile(r"://[^/@\s:]*:([^/\s]+)@")
-_URL_PARAMETER = re.compile(r"[?&]([\w-]+)=([^&#\s]+)")
 _KEY_SHAPES = {
     "sk-": re.compile(r"sk-(?<!\wsk-)(?=[\w-]{0,200}\d)[\w-]{20,}"),
     "gh": re.compile(r"gh[pousr]_[A-Za-z0-9]{30,}"),
@@ -47,26 +43,15 @@ def keeping_secrets(known: list[str] | None = None) -> Iterator[None]:
 
 def add_secret(value: str) -> None:
     value, secrets = value.strip(), _secrets.get()
-    if len(value) >= SHORTEST_SECRET and value.lower() not in _STAND_INS and value not in secrets:
-        spellings = {value, quote(value, safe=""), unquote(value), to_json(value)[1:-1]}
-        secrets[:] = sorted({*secrets, *spellings}, key=lambda secret: (-len(secret), secret))
-
-
-def add_url_secrets(url: str) -> None:
-    for password in _URL_PASSWORD.findall(url):
-        add_secret(password)
-    for name, value in _URL_PARAMETER.findall(url):
-        if _SECRET_NAME.search(name):
-            add_secret(value)
+    if can_be_masked(value) and value not in secrets:
+        secrets[:] = sorted({*secrets, *spellings(value)}, key=lambda secret: (-len(secret), secret))
 
 
 def add_named_secrets(values: Mapping[str, str]) -> None:
     """Learns the secrets among environment variables or headers."""
     for name, value in values.items():
-        if _SECRET_NAME.search(name):
-            add_secret(re.sub(r"(?i)^(bearer|basic|token) ", "", value))
-        elif "://" in value:
-            add_url_secrets(value)
+        for secret in secrets_in(name, value):
+            add_secret(secret)
 
 
 def public_url(url: str) -> str:
@@ -86,6 +71,14 @@ def redact(text: str) -> str:
             if prefix in text:
                 text = shape.sub(MASK, text)
     return whole_unicode(text)
+
+
+def redact_error(text: str) -> str:
+    """Also masks a password that no variable holds. In an output, such text is more likely an example."""
+    text = redact(text)
+    for shape in (URL_PASSWORD, WRITTEN_PASSWORD):
+        text = shape.sub(lambda found: found[0][: found.start(1) - found.start()] + MASK, text)
+    return text
 
 
 def holds_secret(text: str) -> bool:

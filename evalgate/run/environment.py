@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from evalgate.core.errors import CaseError, Unavailable
+from evalgate.core.redaction import redact_error
 from evalgate.core.variables import expand
 from evalgate.run.cleanroom import Cleanroom, variables_for
 from evalgate.targets.base import TargetSettings
@@ -65,7 +66,7 @@ class Environment:
                     try:
                         await self._run("teardown", self._settings.teardown, context, stack)
                     except (CaseError, Unavailable) as error:
-                        self.failed_teardowns.append(str(error))
+                        self.failed_teardowns.append(redact_error(str(error)))
 
     async def _run(
         self, name: str, command: str | list[str], context: TrialContext, stack: contextlib.AsyncExitStack

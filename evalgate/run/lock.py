@@ -13,7 +13,7 @@ from typing import Any
 from evalgate.config.schema import LockSettings, SuiteFile
 from evalgate.config.suite import Suite
 from evalgate.core.errors import CouldNotRun, EvalgateError, missing_extra
-from evalgate.core.redaction import add_url_secrets, public_url
+from evalgate.core.redaction import public_url
 from evalgate.core.values import digest
 from evalgate.core.variables import expand
 from evalgate.system.git import ask_git
@@ -119,7 +119,6 @@ async def _redis_lock(
         raise missing_extra("lock.redis", "redis") from None
 
     url = expand(settings.redis or "", "lock.redis")
-    add_url_secrets(url)
     key, token = f"evalgate:lock:{_corpus_name(suite)}", os.urandom(8).hex()
     job = [os.environ.get(name) for name in ("GITHUB_RUN_ID", "CI_PIPELINE_ID")]
     run = digest(suite.digest, ask_git(suite.root, "rev-parse", "HEAD"), job, shard[1]) if shard else token

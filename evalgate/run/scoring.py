@@ -5,7 +5,7 @@ from pathlib import Path
 
 from evalgate.config.suite import ScorerSet
 from evalgate.core.errors import EvalgateError, MachineLimit, Skipped, Unjudged
-from evalgate.core.redaction import redact, redact_json
+from evalgate.core.redaction import redact_error, redact_json
 from evalgate.core.score import Score
 from evalgate.core.trial import Fault, Trial, judges_spared
 from evalgate.core.values import clip
@@ -23,7 +23,7 @@ def portable(message: str, root: Path) -> str:
 
 
 def mark(trial: Trial, fault: Fault, message: str, root: Path) -> Trial:
-    trial.fault, trial.error = fault, clip(portable(redact(message), root), LONGEST_ERROR)
+    trial.fault, trial.error = fault, clip(portable(redact_error(message), root), LONGEST_ERROR)
     return trial
 
 
@@ -32,7 +32,7 @@ def _fit_to_store(score: Score, scorer: Scorer, root: Path) -> Score:
         return score
     score = Score.from_details(score, redact_json(details))
     if scorer.inspects_folder and score.reason:
-        score.reason = portable(score.reason, root)
+        score.reason = portable(redact_error(score.reason), root)
     return score
 
 
