@@ -138,6 +138,8 @@ def run_eval(
     )
     recordings = Recordings(checked.cache, Store(root / CACHE_FOLDER))
     folder = None if out is None else OutputFolder(Path(out))
+    if folder:
+        folder.check_is_ours()
     run = run_suite(suite, RunOptions(recordings, folder=folder, is_library=True)).run
     return _ReportOfRun(
         **{each.name: getattr(run.report, each.name) for each in fields(Report)}, stats=run.stats

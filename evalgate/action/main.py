@@ -158,8 +158,7 @@ class Step:
             earlier_recordings=self._earlier_recordings,
         )
         if inputs.setup:
-            if not request.holds_its_baseline:
-                OutputFolder(self._folder).clear()
+            OutputFolder(self._folder, inputs.baseline).clear()
             run_setup(inputs.setup, self._scratch)
         return evaluate(request)
 

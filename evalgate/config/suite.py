@@ -149,7 +149,10 @@ class _Assembler:
             for judge in scorer.seats:
                 if judge.model:
                     self.check_provider(judge.model, place)
-        return scorer, scorer.info(self.root, self.corrections)
+        try:
+            return scorer, scorer.info(self.root, self.corrections)
+        except ValueError as error:
+            raise EvalgateError(f"{place}: {error}") from None
 
     def shared_set(self, scorers: Sequence[Scorer]) -> ScorerSet:
         scorer_set = ScorerSet({}, {})

@@ -4,8 +4,7 @@ import contextlib
 import os
 import shutil
 import subprocess
-import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from evalgate.config.file import find_config, read_config
@@ -17,6 +16,7 @@ from evalgate.langsmith.source import read_as_target
 from evalgate.pipeline.suite_run import RunOptions, run_suite
 from evalgate.system.git import ask_git, commit_of, git
 from evalgate.system.workers import default_interpreter
+from evalgate.system.worktrees import temporary_worktree
 from evalgate.targets.base import TargetSettings
 
 
@@ -32,17 +32,6 @@ def _resolve(top: Path, ref: str) -> str:
             "(actions/checkout: `fetch-depth: 2`)."
         )
     return commit
-
-
-@contextlib.contextmanager
-def _worktree(top: Path, commit: str) -> Iterator[Path]:
-    with tempfile.TemporaryDirectory(prefix="evalgate-base-", ignore_cleanup_errors=True) as scratch:
-        tree = Path(scratch).resolve() / top.name
-        git(top, "worktree", "add", "--quiet", "--detach", str(tree), commit)
-        try:
-            yield tree
-        finally:
-            ask_git(top, "worktree", "remove", "--force", str(tree))
 
 
 def _copy_new_files(top: Path, tree: Path) -> None:
@@ -84,7 +73,7 @@ def evaluate_base(
     top = Path(top_name).resolve()
     commit = _resolve(top, ref)
     options.watcher.say(f"Evaluating the base commit {commit[:7]}.")
-    with _worktree(top, commit) as tree:
+    with temporary_worktree(top, commit) as tree:
         path = tree / candidate.root.relative_to(top) / find_config(config).name
         if not path.exists():
             _copy_new_files(top, tree)

@@ -16,9 +16,10 @@ from evalgate.files.text import shown
 from evalgate.langsmith.source import read_as_target
 from evalgate.llm.recordings import Recordings, Store, read_recordings
 from evalgate.pipeline.output_folder import OutputFolder, default_folder
-from evalgate.pipeline.stored_run import read_baseline
+from evalgate.pipeline.stored_run import check_is_no_failed_attempt, read_baseline
 from evalgate.pipeline.suite_run import RunOptions, run_suite
 from evalgate.run.selection import Selection
+from evalgate.system.worktrees import remove_abandoned_worktrees
 
 
 @dataclass(frozen=True)
@@ -45,11 +46,6 @@ class Request:
     @property
     def folder(self) -> Path:
         return self.out or default_folder(find_config(self.config).parent, self.name)
-
-    @property
-    def holds_its_baseline(self) -> bool:
-        """Whether the output folder is the baseline's too, and so must stay until the new report is there."""
-        return bool(self.baseline and self.baseline.resolve().is_relative_to(self.folder.resolve()))
 
 
 def committed_baseline(config: Config) -> Baseline | None:
@@ -102,6 +98,7 @@ def _run(request: Request, folder: OutputFolder) -> Outcome:
     suite = load_suite(config, read_as_target)
     request.selection.positions(suite)  # A filter that matches nothing is refused before anything is fetched.
     folder.check_writable()
+    remove_abandoned_worktrees(suite.root)
     recordings = _own_recordings(request, suite)
     options = RunOptions(
         recordings,
@@ -117,9 +114,10 @@ def _run(request: Request, folder: OutputFolder) -> Outcome:
 
 
 def evaluate(request: Request) -> Outcome:
-    folder = OutputFolder(request.folder)
-    if not request.holds_its_baseline:
-        folder.clear()
+    folder = OutputFolder(request.folder, request.baseline)
+    folder.clear()
+    if request.baseline and folder.holds_baseline and not request.trigger.accepted:
+        check_is_no_failed_attempt(request.baseline)
     try:
         return _run(replace(request, out=folder.path), folder)
     except CouldNotRun as error:

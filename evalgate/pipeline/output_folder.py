@@ -3,6 +3,9 @@
 import contextlib
 import json
 import os
+import re
+import shutil
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -21,10 +24,21 @@ from evalgate.render.page import page
 
 REPORT, STATS, VERDICT, RECORDINGS = "report.json", "run.json", "verdict.json", "recordings.jsonl"
 SUMMARY, PAGE, JUNIT, CASES = "summary.md", "report.html", "junit.xml", "cases"
+PARENT, KEPT_BASELINE = "evalgate-out", ".evalgate-baseline"
+# How each file of a run begins. The report comes first, since the others count only beside it.
+_BEGINNINGS = {
+    REPORT: r'\{\s*"format": \d+,\s*"suite":',
+    VERDICT: r'\{\s*"verdict": "\w+",\s*"reasons":',
+    STATS: r'\{\s*"commit":.*"live_calls":',
+    SUMMARY: r"### (✅|❌|⚠️|[^\n]*: shard \d)[^\n]*(: | of )",
+    PAGE: r"<!doctype html>.*· evalgate</title>",
+    JUNIT: r'<\?xml [^\n]*\n<testsuites (name="[^\n]*skipped="\d+")>\n  <testsuite \1>',
+    RECORDINGS: r'\{"key": "[0-9a-f]{40}"',
+}
 
 
 def default_folder(root: Path, name: str) -> Path:
-    return root / "evalgate-out" / name
+    return root / PARENT / name
 
 
 def _json_text(value: Json, indent: int | None = 2) -> list[str]:
@@ -32,18 +46,57 @@ def _json_text(value: Json, indent: int | None = 2) -> list[str]:
 
 
 class OutputFolder:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, baseline: Path | None = None) -> None:
+        """`baseline` is the one that this run was given, which may be in this very folder."""
         self.path = path
+        self.holds_baseline = bool(
+            baseline and baseline.resolve() in (path.resolve(), path.resolve() / REPORT)
+        )
+
+    def is_output(self, file: Path) -> bool:
+        folder = self.path.resolve()
+        if file.parent == folder / CASES:
+            return bool(case_files.OURS.fullmatch(file.name))
+        return file.parent == folder and (file.name in _BEGINNINGS or file.name == ".gitignore")
+
+    def check_is_ours(self) -> None:
+        """Refuses to write over a file that only has the name of one of ours."""
+        for name, beginning in () if self.path.resolve().parent.name == PARENT else _BEGINNINGS.items():
+            with contextlib.suppress(OSError), (self.path / name).open("rb") as file:
+                if (text := file.read(2000).decode(errors="replace")) and not re.match(
+                    beginning, text, re.DOTALL
+                ):
+                    raise EvalgateError(
+                        f"{shown(self.path / name)} is not evalgate's, and a run would replace it. "
+                        "Give --out a folder of its own."
+                    )
 
     def clear(self) -> None:
-        """Removes only what evalgate writes, so that an old report cannot pass for a new one."""
-        for name in (REPORT, VERDICT, STATS, SUMMARY, PAGE, JUNIT, RECORDINGS):
-            with contextlib.suppress(OSError):
-                (self.path / name).unlink()
+        """So that an old report cannot pass for a new one. A baseline stays until the new one is there."""
+        self.check_is_ours()
+        if not self.holds_baseline:
+            self._remove_run()
+            shutil.rmtree(self.path / KEPT_BASELINE, ignore_errors=True)
+
+    def _remove_run(self) -> None:
+        for name in _BEGINNINGS:
+            for path in (self.path / name, *self.path.glob(f".{name}.*.partial")):
+                with contextlib.suppress(OSError):
+                    path.unlink()
         with contextlib.suppress(OSError), os.scandir(self.path / CASES) as entries:
             for entry in entries:
                 if case_files.OURS.fullmatch(entry.name):
                     os.unlink(entry)
+
+    def _set_baseline_aside(self) -> None:
+        """A run that does not pass must not become the baseline of its own rerun."""
+        kept = self.path / KEPT_BASELINE
+        if self.holds_baseline and not (kept / REPORT).exists():
+            kept.mkdir(exist_ok=True)
+            for name in (RECORDINGS, STATS, REPORT):
+                with contextlib.suppress(FileNotFoundError):
+                    shutil.copyfile(self.path / name, kept / f"{name}.partial")
+                    (kept / f"{name}.partial").replace(kept / name)
 
     @contextlib.contextmanager
     def _writing(self) -> Iterator[None]:
@@ -58,20 +111,24 @@ class OutputFolder:
 
     def check_writable(self) -> None:
         """Before anything is paid for."""
-        with self._writing():
-            write_whole(self.path / ".probe", ["probe"])
-            (self.path / ".probe").unlink(missing_ok=True)
+        with self._writing(), tempfile.TemporaryFile(dir=self.path, buffering=0) as probe:
+            probe.write(b"probe")
 
     def write_inconclusive(self, suite: str, error: CouldNotRun) -> None:
         verdict = Verdict([Check(COMPLETE, "undecided", redact(str(error)))], [])
         with self._writing():
+            self._set_baseline_aside()
+            self._remove_run()
             write_whole(self.path / VERDICT, _json_text(verdict.as_json()))
             write_whole(self.path / SUMMARY, [markdown.failure(suite, str(error), inconclusive=True)])
 
     def write(self, outcome: Outcome) -> None:
         """The report comes last: where it exists, so does the rest."""
-        self.clear()
+        self.check_is_ours()
         run = outcome.run
+        with self._writing():
+            self._set_baseline_aside()
+        self._remove_run()
         try:
             with self._writing():
                 self._write_cases(run.report)
@@ -85,8 +142,10 @@ class OutputFolder:
                     write_whole(self.path / VERDICT, _json_text(redact_json(outcome.verdict.as_json())))
                 write_whole(self.path / REPORT, report_format.dump(run.report))
         except BaseException:
-            self.clear()
+            self._remove_run()
             raise
+        if not self.holds_baseline or (outcome.verdict and not run.why_no_baseline):
+            shutil.rmtree(self.path / KEPT_BASELINE, ignore_errors=True)
 
     def _write_cases(self, report: Report) -> None:
         (self.path / CASES).mkdir(exist_ok=True)

@@ -95,11 +95,13 @@ def regate(request: GateRequest) -> tuple[Outcome, Path | None]:
             raise EvalgateError(f"A report is of the suite '{each.report.suite}', not of '{request.suite}'.")
         add_transcripts(path, each.report, spool)
     folder = _folder(request, config, paths, runs[0].report)
+    if folder:
+        OutputFolder(folder).check_is_ours()
     try:
         run = merge(runs)
     except CouldNotRun as error:
         if folder:
-            OutputFolder(folder).write_inconclusive(runs[0].report.suite, error)
+            OutputFolder(folder, request.baseline).write_inconclusive(runs[0].report.suite, error)
         raise
     if config and not request.is_relayed:
         report = _with_threshold(run.report, config.settings.threshold)
@@ -117,5 +119,5 @@ def regate(request: GateRequest) -> tuple[Outcome, Path | None]:
             "The run did not pass, against a baseline that is not at hand here. See its job summary."
         )
     if folder:
-        OutputFolder(folder).write(outcome)
+        OutputFolder(folder, request.baseline).write(outcome)
     return outcome, folder

@@ -16,7 +16,7 @@ from evalgate.core.stats import RunStats
 from evalgate.core.values import Json, clip
 from evalgate.files.text import read_text, shown
 from evalgate.llm.recordings import read_recordings
-from evalgate.pipeline.output_folder import CASES, RECORDINGS, REPORT, STATS, VERDICT
+from evalgate.pipeline.output_folder import CASES, KEPT_BASELINE, RECORDINGS, REPORT, STATS, VERDICT
 from evalgate.render import case_files
 
 
@@ -97,8 +97,28 @@ def did_pass(path: Path) -> bool:
     return isinstance(verdict, dict) and verdict.get("verdict") == "pass"
 
 
+def _kept_baseline(path: Path) -> Path | None:
+    return _beside(path, f"{KEPT_BASELINE}/{REPORT}")
+
+
+def check_is_no_failed_attempt(path: Path) -> None:
+    """For a baseline in the output folder: it may be this very change, which fell against another one."""
+    verdict = _beside(path, VERDICT)
+    if (
+        verdict
+        and not _kept_baseline(path)
+        and not did_pass(path)
+        and _read_stats(_beside(path, STATS)).history
+    ):
+        raise EvalgateError(
+            f"The run in {shown(verdict.parent)} did not pass against its baseline, and so cannot be the "
+            "baseline of its own rerun. Give that baseline again, or pass --accept."
+        )
+
+
 def read_baseline(path: Path) -> Baseline:
-    run = read_run(path, Spool())
+    """Of a folder whose run did not pass against the one before it there, it is still that one."""
+    run = read_run(_kept_baseline(path) or path, Spool())
     if why := run.why_no_baseline:
         raise UnfitBaseline(shown(path), why)
     return Baseline(run, commit=run.stats.commit)

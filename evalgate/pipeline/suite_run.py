@@ -61,7 +61,9 @@ def _plan(suite: Suite, options: RunOptions) -> Plan:
         Spool(on_disk=not options.is_library),
         options.selection,
         compared,
-        checkpoint=Checkpoint(suite, folder.path) if folder and not options.is_library else None,
+        checkpoint=Checkpoint(suite, folder.path, folder.is_output)
+        if folder and not options.is_library
+        else None,
         resume=options.resume,
         watcher=options.watcher,
         handles_signals=not options.is_library,

@@ -3,7 +3,7 @@
 import contextlib
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import astuple, replace
 from pathlib import Path
 from typing import BinaryIO
@@ -15,11 +15,12 @@ from evalgate.core.report_format import dump_trial, load_trial
 from evalgate.core.spool import Spool
 from evalgate.core.trial import Trial
 from evalgate.core.usage import Call
-from evalgate.core.values import Json, digest, packed
+from evalgate.core.values import Json, digest, listed, packed
 from evalgate.files.text import make_ignored_folder
+from evalgate.run.checkout import Checkout, is_source
 from evalgate.run.trial_runner import TrialId
 from evalgate.targets.stored import OutputsTarget
-from evalgate.usercode.source_digest import checkout_digest, file_digest
+from evalgate.usercode.source_digest import file_digest
 
 FORMAT = 2  # One of another format is refused like one of another suite.
 
@@ -46,58 +47,82 @@ def _load(entry: dict[str, Json], spool: Spool) -> Trial:
     return trial
 
 
+def _changed(what: str) -> EvalgateError:
+    return EvalgateError(
+        f"Cannot resume: {what} has changed since the interrupted run. Run it without --resume."
+    )
+
+
 class Checkpoint:
-    def __init__(self, suite: Suite, out: Path) -> None:
+    def __init__(self, suite: Suite, out: Path, is_output: Callable[[Path], bool]) -> None:
         self._path = suite.root / CACHE_FOLDER / f"checkpoint-{digest(str(out.resolve()))}.jsonl"
         target = suite.target
         outputs = file_digest(suite.root / target.outputs) if isinstance(target, OutputsTarget) else None
-        self._head = {
+        self._checkout = Checkout(suite.root, is_output)
+        self._head: dict[str, Json] = {
             "suite": digest(FORMAT, suite.digest, outputs),
-            "code": checkout_digest(suite.root, out),
+            "commit": self._checkout.commit,
+            "files": self._checkout.files(),
         }
         self._file: BinaryIO | None = None
+        self._added, self._next_look = 0, 1
 
-    def read(self, spool: Spool) -> Iterator[tuple[TrialId, Trial]]:
-        """The trials that an earlier run finished."""
-        if not self._path.is_file():
-            return
-        with self._path.open("rb") as lines:
-            head = None
+    def _entries(self) -> Iterator[Json]:
+        with contextlib.suppress(FileNotFoundError), self._path.open("rb") as lines:
             for line in lines:
-                try:
-                    entry = json.loads(line)
-                except ValueError:
-                    continue  # The line that was being written when the run died.
-                if head is None:
-                    head = entry
-                    self._check_unchanged(head)
-                    continue
-                yield TrialId(*entry["trial"]), _load(entry, spool)
+                with contextlib.suppress(ValueError):  # The line that was being written when the run died.
+                    yield json.loads(line)
 
-    def _check_unchanged(self, head: dict[str, str]) -> None:
-        for part, what in (("suite", "the suite"), ("code", "the checked-out code")):
-            if head.get(part) != self._head[part]:
-                raise EvalgateError(
-                    f"Cannot resume: {what} has changed since the interrupted run. Run it without --resume."
-                )
+    def read(self, spool: Spool) -> list[tuple[TrialId, Trial]]:
+        """The trials that an earlier run finished."""
+        entries, finished, written = self._entries(), [], set()
+        if (head := next(entries, None)) is None:
+            return []
+        if head.get("suite") != self._head["suite"]:
+            raise _changed("the suite")
+        for entry in entries:
+            written.update(entry.get("written", ()))
+            finished += [(TrialId(*entry["trial"]), _load(entry, spool))] if "trial" in entry else []
+        then, now = head["files"], self._head["files"]
+        changed = sorted(
+            name for name in (then.keys() | now.keys()) - written if then.get(name) != now.get(name)
+        )
+        if head["commit"] != self._head["commit"] or any(map(is_source, changed)):
+            raise _changed("the checked-out code")
+        if changed:
+            raise _changed(f"the data in {listed(changed)}")
+        return finished
 
     def open(self, *, append: bool) -> None:
         # Without a checkpoint a run cannot be resumed, which is no reason not to make it.
         with contextlib.suppress(OSError):
             make_ignored_folder(self._path.parent)
             self._file = self._path.open("ab" if append else "wb", buffering=0)
-            self._file.write(b"\n" if append else packed(self._head).encode() + b"\n")
+            self._file.write(b"\n" if append else json.dumps(self._head).encode() + b"\n")
 
     def add(self, trial_id: TrialId, trial: Trial) -> None:
         if self._file is None or trial.fault == "skipped":
             return
-        entry = _dump(trial) | {"trial": (trial_id.position, trial_id.trial)}
+        self._write(packed(_dump(trial) | {"trial": (trial_id.position, trial_id.trial)}))
+        self._added += 1
+        # At ever longer intervals, since after `kill -9` there is no last look.
+        if self._added == self._next_look:
+            self._next_look *= 8
+            self._note_written_files()
+
+    def _note_written_files(self) -> None:
+        self._write(json.dumps({"written": self._checkout.written_since()}))
+
+    def _write(self, line: str) -> None:
         try:
-            self._file.write(packed(entry).encode() + b"\n")
+            if self._file:
+                self._file.write(line.encode() + b"\n")
         except OSError:
             self.discard()
 
-    def close(self) -> None:
+    def close(self, *, may_be_resumed: bool = False) -> None:
+        if self._file and may_be_resumed:
+            self._note_written_files()
         if self._file:
             self._file.close()
             self._file = None

@@ -83,12 +83,12 @@ class Scheduler:
                 loop.remove_signal_handler(number)
                 signal.signal(number, handler)
             if self._plan.checkpoint:
-                self._plan.checkpoint.close()
+                self._plan.checkpoint.close(may_be_resumed=self.results.has_gaps)
         return self.results
 
     async def _work(self) -> None:
         suite, plan = self._suite, self._plan
-        finished = list(plan.checkpoint.read(plan.spool)) if plan.checkpoint and plan.resume else []
+        finished = plan.checkpoint.read(plan.spool) if plan.checkpoint and plan.resume else []
         for trial_id, trial in finished:
             self.results.add(trial_id, trial)
         if plan.resume:

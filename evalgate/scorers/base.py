@@ -118,7 +118,7 @@ class Scorer(Strict):
         """The user's code that it runs."""
         return []
 
-    def depends_on(self, root: Path, corrections: Sequence[Label]) -> Json:
+    def fingerprint_parts(self, root: Path, corrections: Sequence[Label]) -> Json:
         """What decides its scores besides its options, such as the code that it runs."""
         return None
 
@@ -128,7 +128,7 @@ class Scorer(Strict):
             exclude={"name", "weight", "required", "judge", "judges"}, exclude_defaults=True, warnings=False
         )
         extract = options.pop("extract", None)
-        plain = digest(self.type, options, self.depends_on(root, corrections))
+        plain = digest(self.type, options, self.fingerprint_parts(root, corrections))
         fingerprint, before_extract = (digest(plain, extract), plain) if extract else (plain, None)
         return ScorerInfo(
             fingerprint, float(self.weight), self.required, self.judged, before_extract, self.revision

@@ -4,13 +4,13 @@ import json
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from evalgate.core.case import Label
 from evalgate.core.errors import CaseError
-from evalgate.core.field_types import Command, FunctionName
+from evalgate.core.field_types import Command, FunctionName, Text
 from evalgate.core.score import Score
 from evalgate.core.trace import FIELDS as TRACED
 from evalgate.core.trace import opening_messages
@@ -20,6 +20,7 @@ from evalgate.usercode.code import Code, GivenFunction, Invocation, NamedFunctio
 from evalgate.usercode.context import TrialContext
 from evalgate.usercode.failures import Failed, script_is_missing
 from evalgate.usercode.launcher import case_variables
+from evalgate.usercode.source_digest import data_digest
 
 LONGEST_REASON = 2000
 
@@ -35,6 +36,10 @@ def _as_score(returned: Json) -> Score:
     return Score(value, clip(as_text(reason), LONGEST_REASON) if reason else None)
 
 
+def _as_list(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
 class OwnScorer(Scorer):
     inspects_folder: ClassVar[bool] = True
 
@@ -42,7 +47,7 @@ class OwnScorer(Scorer):
     @abstractmethod
     def code(self) -> Code: ...
 
-    def depends_on(self, root: Path, corrections: Sequence[Label]) -> Json:
+    def fingerprint_parts(self, root: Path, corrections: Sequence[Label]) -> Json:
         return self.code.digest(root)
 
     @property
@@ -78,7 +83,22 @@ class OwnScorer(Scorer):
         )
 
 
-class PythonScorer(OwnScorer):
+class ScorerOfFiles(OwnScorer):
+    """One whose code is in the suite's folder, and may read data there."""
+
+    depends_on: Annotated[list[Text], BeforeValidator(_as_list)] = Field(
+        [], description="Files or globs that it reads. A change to them is an edit of the scorer."
+    )
+
+    def fingerprint_parts(self, root: Path, corrections: Sequence[Label]) -> Json:
+        code = self.code.digest(root)
+        try:
+            return [code, data_digest(root, self.depends_on)] if self.depends_on else code
+        except ValueError as error:
+            raise ValueError(f"depends_on: {error}") from None
+
+
+class PythonScorer(ScorerOfFiles):
     type: Literal["python"]
     function: FunctionName = Field(description="module:function, called as f(output, case).")
 
@@ -97,7 +117,7 @@ class FunctionScorer(OwnScorer):
         return GivenFunction(self.function)
 
 
-class CommandScorer(OwnScorer):
+class CommandScorer(ScorerOfFiles):
     type: Literal["command"]
     command: Command = Field(description="Gets {output, case} as JSON on stdin; exit code 0 scores 1.")
 

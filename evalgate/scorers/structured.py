@@ -112,7 +112,7 @@ class JsonSchema(Scorer):
     type: Literal["json_schema"]
     schema_: Annotated[Any, AfterValidator(_inline_or_path)] = Field(alias="schema")
 
-    def depends_on(self, root: Path, corrections: Sequence[Label]) -> Json:
+    def fingerprint_parts(self, root: Path, corrections: Sequence[Label]) -> Json:
         if not isinstance(self.schema_, str):
             return None
         text = _schema_file(root / self.schema_)

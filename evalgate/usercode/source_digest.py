@@ -2,23 +2,15 @@
 
 import ast
 import contextlib
+import glob
 import hashlib
-import itertools
 import os
-import re
 import shlex
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from evalgate.core import limits
 from evalgate.core.values import digest
 from evalgate.system.commands import SCRIPT_SUFFIXES
-from evalgate.system.git import ask_git, commit_of
-
-MOST_LOOSE_FILES = 5000
-_PROMPT_NAME = re.compile(
-    r"\.(md|j2|jinja|toml|ya?ml)$|prompt|system|instruction|template|rubric", re.IGNORECASE
-)
 
 
 def file_digest(path: Path) -> str:
@@ -128,29 +120,15 @@ def command_digest(root: Path, command: str | list[str]) -> str:
     return digest(digests)
 
 
-def _is_source(name: str) -> bool:
-    return Path(name).suffix in SCRIPT_SUFFIXES or bool(_PROMPT_NAME.search(name))
-
-
-def _loose_files(root: Path) -> Iterator[str]:
-    for parent, folders, names in os.walk(root):
-        is_environment = "pyvenv.cfg" in names or "conda-meta" in folders
-        skipped = ("node_modules", "__pycache__", "evalgate-out")
-        folders[:] = [] if is_environment else sorted(f for f in folders if f[0] != "." and f not in skipped)
-        if "run.json" not in names:  # Else it is an output folder.
-            yield from (os.path.relpath(os.path.join(parent, name), root) for name in sorted(names))
-
-
-def checkout_digest(root: Path, out: Path) -> str:
-    """Changes with the checked-out code. Untracked files count only if they look like source."""
-    head = commit_of(root)
-    names: Iterable[str] = _loose_files(root)
-    if head:
-        names = (ask_git(root, "ls-files", "--others", "--exclude-standard", "-z") or "").split("\0")
-    files, out = {}, out.resolve()
-    for name in filter(_is_source, itertools.islice(names, MOST_LOOSE_FILES)):
-        path = root / name
-        with contextlib.suppress(OSError):
-            if not path.is_relative_to(out) and path.is_file() and path.stat().st_size < limits.MB:
-                files[name] = file_digest(path)
-    return digest(head, head and ask_git(root, "diff", "--no-ext-diff", "HEAD"), files)
+def data_digest(root: Path, patterns: Iterable[str]) -> str:
+    """Of the files that the patterns name, and of all in a folder that they name. Raises ValueError."""
+    files: dict[str, str] = {}
+    for pattern in patterns:
+        names = [pattern] if (root / pattern).exists() else glob.glob(pattern, root_dir=root, recursive=True)
+        paths = [
+            path for name in names for path in (root / name, *(root / name).rglob("*")) if path.is_file()
+        ]
+        if not paths:
+            raise ValueError(f"no file matches '{pattern}'. Paths start at the folder of eval.yml.")
+        files |= {os.path.relpath(path, root): file_digest(path) for path in paths if path.suffix != ".pyc"}
+    return digest(files)

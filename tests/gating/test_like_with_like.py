@@ -168,3 +168,17 @@ def test_a_corrected_scorer_is_no_regression_no_gain_and_no_weakening(project):
             [],
         )
     project.recorded([False, True, False], gate=gate).run("--baseline", "old.json").exits(1, "scored again")
+
+
+@pytest.mark.parametrize("depends_on", ["data/right.txt", ["data/*.txt"], ["data"]])
+def test_depends_on_makes_a_change_to_a_scorers_file_an_edit(project, depends_on):
+    project.write("checks.py", "def known(output, case):\n    return output in open('data/right.txt').read()")
+    scorers = [{"type": "python", "function": "checks:known", "depends_on": depends_on}]
+    project.recorded([True], scorers=scorers, gate=LIMIT | {"protect": True}).run().exits(
+        2, "eval.yml:", "no file matches"
+    )
+    project.write("data/right.txt", "c0")
+    project.run(out="base").exits(0)
+    project.write("data/right.txt", "c0 no")
+    project.recorded([False], scorers=scorers, gate=LIMIT | {"protect": True})
+    assert project.run("--baseline", "base").exits(1).rules == ["protect"]

@@ -1,4 +1,6 @@
-from tests.support.project import numbered
+from pathlib import Path
+
+from tests.support.project import numbered, wait_until
 
 LIMIT = {"gate": {"max_regression": 0.05}}
 WORSE = "def answer(text):\n    return 'no'\n"
@@ -45,3 +47,23 @@ def test_the_bases_calls_are_counted_and_recorded(project, model):
     project.suite(target={"model": "openai/m"}, **LIMIT).commit()
     run = project.suite(target={"model": "openai/m", "system": "New."}, **LIMIT).run("--base", "HEAD")
     assert run.stats["live_calls"] == len(run.text("recordings.jsonl").splitlines()) == 2
+
+
+def test_the_next_run_removes_the_worktree_of_one_that_was_killed(project):
+    app = """
+        import os, time
+        def answer(text):
+            if "evalgate-base-" in os.getcwd():
+                open(os.environ["HOME"] + "/started", "w")
+                time.sleep(60)
+            return text
+    """
+    project.suite(app=app, **LIMIT).commit()
+    process = project.start("run", "--base", "HEAD", "--out", "other")
+    wait_until(Path(project.env["HOME"], "started").exists)
+    project.run().exits(0)
+    assert "evalgate-base-" in project.git("worktree", "list")
+    process.kill()
+    project.finish(process)
+    project.run().exits(0)
+    assert ("evalgate-base-" in project.git("worktree", "list"), project.leftovers()) == (False, [])

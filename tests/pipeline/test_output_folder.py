@@ -1,3 +1,5 @@
+import pytest
+
 from tests.support.project import numbered
 
 
@@ -8,3 +10,61 @@ def test_every_case_has_its_file_or_the_run_says_why_not(project):
     project.write("other/cases", "a file in the way")
     project.run(out="other").exits(2, "cannot be written")
     assert [path.name for path in (project.path / "other").iterdir()] == ["cases"]
+
+
+@pytest.mark.parametrize(
+    ("name", "mine"),
+    [("report.json", '{"format": "A4"}'), ("summary.md", "### Notes: mine"), ("junit.xml", "<testsuites/>")],
+)
+@pytest.mark.parametrize("config", ["eval.yml", "missing.yml"])
+def test_a_users_file_with_the_name_of_ours_is_left_alone(project, name, mine, config):
+    project.suite().write(name, mine)
+    before = sorted(project.path.iterdir())
+    project.run(config, out=".").exits(2, f"{name} is not evalgate's")
+    assert (sorted(project.path.iterdir()), project.lines(name)) == (before, [mine])
+
+
+def test_a_run_may_replace_any_earlier_one(project, model):
+    project.suite(numbered(2), target={"model": "openai/m"})
+    for arguments, code in (
+        ((), 0),
+        (("--shard", "1/2"), 0),
+        (("--set", "scorers.0.negate=true"), 1),
+        ((), 0),
+    ):
+        project.run(*arguments, out=".").exits(code)
+
+
+@pytest.mark.parametrize("baseline", ["evalgate-out/default", "evalgate-out/default/report.json"])
+def test_a_run_that_did_not_pass_is_not_the_baseline_of_its_rerun(project, baseline):
+    def run(outputs, *arguments):
+        return project.recorded(outputs, gate={"max_regression": 0.05}).run(
+            "--baseline", baseline, *arguments
+        )
+
+    project.recorded([True] * 3).run()
+    assert [run([False, True, True]).exits(1).report["passed"] for _ in range(2)] == [2, 2]
+    run([False, True, True], "--id", "c1").exits(0)
+    run([False, True, True]).exits(1)
+    run([False, True, True], "--accept").exits(0)
+    assert run([False, False, True]).exits(1).verdict["regressed"] == ["c1"]
+
+
+def test_nor_is_one_that_failed_against_another_folder(project):
+    project.recorded([True, True]).run(out="good")
+    project.recorded([True, False], gate={"max_regression": 0}).run("--baseline", "good").exits(1)
+    for _ in range(2):
+        project.run("--baseline", "evalgate-out/default").exits(2, "its own rerun")
+
+
+def test_a_signal_while_writing_leaves_no_part_of_a_file(project):
+    signals_itself = """
+        import os, signal, sys
+        def hook(event, what):
+            if event == "os.rename" and str(what[1]).endswith("report.html"):
+                os.kill(os.getpid(), signal.SIGTERM)
+        sys.addaudithook(hook)
+    """
+    project.env["PYTHONPATH"] = str(project.write("site/sitecustomize.py", signals_itself).parent)
+    run = project.finish(project.suite().start("run")).exits(143)
+    assert [path.name for path in run.folder.rglob("*") if path.is_file()] == [".gitignore"]

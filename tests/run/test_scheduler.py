@@ -139,3 +139,25 @@ def test_resume_runs_skipped_cases_and_refuses_after_a_change(project, model, in
     model.answer = lambda call: call.prompt
     project.run("--resume").exits(0)
     assert [call.prompt for call in model.take_calls()] == ["c1"]
+
+
+@pytest.mark.parametrize("in_git", [True, False])
+def test_resume_refuses_after_a_change_of_data_but_not_for_what_the_run_wrote(project, in_git):
+    app = """
+        def answer(text):
+            open("seen.txt", "a").write(text)
+            return {"output": open("index.bin").read(), "usage": {"cost": 1}}
+    """
+    project.suite(numbered(2), app, budget=0, concurrency=1)
+    project.write(".gitignore", "index.bin")
+    if in_git:
+        project.commit()
+    project.write("index.bin", "c0")
+    project.run().exits(3)
+    project.write("index.bin", "c9")
+    project.run("--resume").exits(2, "the data in index.bin has changed")
+    project.write("index.bin", "c0")
+    project.write("new.json", "{}")
+    project.run("--resume").exits(2, "the data in new.json has changed")
+    (project.path / "new.json").unlink()
+    assert project.run("--resume").exits(1, "1 finished").statuses == ["passed", "failed"]

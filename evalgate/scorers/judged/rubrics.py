@@ -49,7 +49,7 @@ class JudgedScorer(Scorer):
     def own_corrections(self, corrections: Sequence[Label]) -> list[Label]:
         return [label for label in corrections if label.scorer in (None, self.title)]
 
-    def depends_on(self, root: Path, corrections: Sequence[Label]) -> Json:
+    def fingerprint_parts(self, root: Path, corrections: Sequence[Label]) -> Json:
         examples = [
             [label.case.input, label.case.expected, label.case.rubric, label.output, label.score, label.note]
             for label in self.own_corrections(corrections)
