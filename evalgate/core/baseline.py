@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from evalgate.core.report import Result
+from evalgate.core.report import Report, Result
 from evalgate.core.run import RunRecord
 from evalgate.core.stats import HISTORY_LENGTH, Predecessor
 from evalgate.core.trial import Scorers
@@ -15,6 +15,8 @@ class Baseline:
     branch: str | None = None
     commit: str | None = None
     behind: int = 0  # Commits between it and the one that the change was made on.
+    # The latest run, if faults kept it from serving. It still tells what the suite and its rules are now.
+    passed_over: Report | None = None
 
     @property
     def history(self) -> list[Predecessor]:
@@ -29,6 +31,7 @@ class NoBaseline:
     reason: str = "No baseline was given. Pass --baseline REPORT or --base REF."
     lookup_failed: bool = False  # There may be one, but it could not be had.
     is_outage: bool = False  # And another try may get it.
+    passed_over: Report | None = None
 
 
 def rescoring_digest(old: Result, scorers: Scorers) -> str:

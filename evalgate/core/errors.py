@@ -1,8 +1,12 @@
 """The ways in which things go wrong. Each has its own consequence, so none is caught as another."""
 
 import errno
+from typing import TYPE_CHECKING
 
 from evalgate.core.redaction import redact_error
+
+if TYPE_CHECKING:
+    from evalgate.core.report import Report
 
 
 class EvalgateError(Exception):
@@ -23,9 +27,9 @@ class CouldNotRun(EvalgateError):
 class UnfitBaseline(EvalgateError):
     """A sound report that nothing may be compared with, such as a filtered one."""
 
-    def __init__(self, name: str, why: str) -> None:
+    def __init__(self, name: str, why: str, report: "Report | None" = None) -> None:
         super().__init__(f"{name} cannot be a baseline: {why}. Use the report of a whole run.")
-        self.why = why
+        self.why, self.report = why, report
 
 
 class Interrupted(EvalgateError):

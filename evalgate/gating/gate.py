@@ -36,6 +36,7 @@ class Gate:
             self._why_not_compared = why_not_compared(baseline.run.report, run.report, self._pairing)
         else:
             self._old, self._pairing, self._why_not_compared = None, Pairing(), baseline.reason
+        self._latest = baseline.passed_over or (self._old.report if self._old else None)
         self._findings = Findings(run.report, self._rules, self._pairing)
 
     @property
@@ -45,7 +46,7 @@ class Gate:
 
     def verdict(self) -> Verdict:
         report, old, pairing = self._report, self._old, self._pairing
-        weakened = weakenings(old.report, report, self._rules, pairing) if old else []
+        weakened = weakenings(self._latest, report) if self._latest else []
         checks = [*map(self._if_compared, self._findings.checks)]
         checks += ceilings(self._run, old.stats if old else RunStats())
         checks += [*self._completeness(), *self._protection(weakened)]
@@ -121,7 +122,7 @@ class Gate:
             yield Check(COMPLETE, "undecided", f"No case got a score. {cause}")
 
     def _protection(self, weakened: list[str]) -> Iterator[Check]:
-        if weakened and self._old and self._old.report.settings.gate.protect:
+        if weakened and self._latest and self._latest.settings.gate.protect:
             how = f"add the label {ACCEPT_LABEL}" if self._trigger.kind == "pull_request" else "pass --accept"
             message = f"The change weakens a protected suite: {listed(weakened, 3)}. If that is meant, {how}."
             yield Check(PROTECT, "broken", message)
@@ -136,13 +137,22 @@ class Gate:
         state: State = "warned"
         if lookup_failed:
             state = "undecided"
+        elif baseline.passed_over:
+            state, message = (
+                "undecided",
+                f"{message} Faults kept the latest run from serving. Run that one again.",
+            )
         elif rules.missing_baseline == "fail":
             state = "broken"
         elif (self._old or kind == "pull_request") and all(check.state == "unchecked" for check in checks):
             state, message = "undecided", f"No rule could be checked. {message}"
         check = Check(MISSING_BASELINE, state, message)
-        # An accepted rewrite of the whole suite has a baseline, but nothing in common with it.
-        lasts = isinstance(baseline, Baseline) or (lookup_failed and not baseline.is_outage)
+        # What no rerun of this job can mend may be accepted, such as a rewrite of the whole suite.
+        lasts = (
+            isinstance(baseline, Baseline)
+            or baseline.passed_over
+            or (lookup_failed and not baseline.is_outage)
+        )
         yield self._excused(check) if lasts or kind == "push" else check
 
     def _second_chance(self, checks: list[Check]) -> Iterator[Check]:

@@ -3,15 +3,16 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from evalgate.core.report import Report
+from evalgate.core.report import Report, Result
 from evalgate.core.rules import EACH, Limits, Rules
 from evalgate.core.trial import ScorerInfo
 from evalgate.core.values import count, listed
-from evalgate.gating.pairing import Pairing
 
 _LIMITS = ("min_pass_rate", "min_mean_score", "max_regression")
 _FLOORS = ("min_pass_rate", "min_mean_score", "min_compared")
 _SUITE_LIMITS = (*_LIMITS, "max_skipped", "max_errors", "min_compared", "max_cost", "max_latency_p95")
+Shared = list[tuple[Result, Result]]  # The cases that have not changed, before and now.
+
 _STRICTNESS = {"warn": 0, "run": 1, "fail": 1}
 
 
@@ -45,7 +46,7 @@ def _is_unedited(was: ScorerInfo, now: ScorerInfo | None) -> bool:
     return now is not None and replace(now, revision=was.revision) == was
 
 
-def _in_scorers(old: Report, new: Report, pairing: Pairing) -> Iterator[str]:
+def _in_scorers(old: Report, new: Report, shared: Shared) -> Iterator[str]:
     for name, was in old.scorers.items():
         now = new.scorers.get(name)
         if now is None:
@@ -58,29 +59,34 @@ def _in_scorers(old: Report, new: Report, pairing: Pairing) -> Iterator[str]:
         if (now.required or 0) < (was.required or 0):
             yield f"`required` of the scorer {name} went from {was.required:g} to {now.required or 0:g}"
     edited = [
-        pair.new.id
-        for pair in pairing.pairs
+        after.id
+        for before, after in shared
         if any(
-            name not in old.scorers and not _is_unedited(info, pair.new.scorers.get(name))
-            for name, info in pair.stored.scorers.items()
+            name not in old.scorers and not _is_unedited(info, after.scorers.get(name))
+            for name, info in before.scorers.items()
         )
     ]
     if edited:
         yield f"the scorers of {count(len(edited), 'case')} were edited: {listed(edited)}"
 
 
-def weakenings(old: Report, new: Report, rules: Rules, pairing: Pairing) -> list[str]:
-    found = list(_in_rules(old.settings.gate, rules))
+def weakenings(old: Report, new: Report) -> list[str]:
+    now = {result.id: result for result in new.results}
+    kept = [(before, now[before.id]) for before in old.results if before.id in now]
+    shared = [(before, after) for before, after in kept if before.fingerprint == after.fingerprint]
+    edited = [after.id for before, after in kept if before.fingerprint != after.fingerprint]
+    removed = [] if new.filtered else [before.id for before in old.results if before.id not in now]
+    found = list(_in_rules(old.settings.gate, new.settings.gate))
     if new.settings.threshold < old.settings.threshold:
         found.append(f"threshold went from {old.settings.threshold:g} to {new.settings.threshold:g}")
-    found += _in_scorers(old, new, pairing)
+    found += _in_scorers(old, new, shared)
     gated = old.settings.gate.tags
     untagged = [
-        pair.new.id
-        for pair in (pairing.pairs if gated else ())
-        if any((tag in gated or EACH in gated) and tag not in pair.new.tags for tag in pair.stored.tags)
+        after.id
+        for before, after in (shared if gated else ())
+        if any((tag in gated or EACH in gated) and tag not in after.tags for tag in before.tags)
     ]
-    for ids, what in ((pairing.removed, "removed"), (pairing.changed, "edited"), (untagged, "untagged")):
+    for ids, what in ((removed, "removed"), (edited, "edited"), (untagged, "untagged")):
         if ids:
             found.append(f"{count(len(ids), 'case')} {what}: {listed(ids)}")
     return found

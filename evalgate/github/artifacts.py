@@ -11,6 +11,7 @@ from pathlib import Path
 from evalgate.core import limits
 from evalgate.core.baseline import Baseline, NoBaseline
 from evalgate.core.errors import EvalgateError, UnfitBaseline
+from evalgate.core.report import Report
 from evalgate.core.values import Json
 from evalgate.github.api import Api, ApiError, TooManyPages
 from evalgate.github.event import EventContext
@@ -50,6 +51,7 @@ class Artifacts:
     def __init__(self, job: Job, api: Api, name: str, scratch: Path, files: Collection[str]) -> None:
         self._job, self._api, self._name, self._scratch, self._files = job, api, name, scratch, files
         self._passed_over: list[str] = []  # Why, for each that would otherwise have served.
+        self._faulty: Report | None = None  # The latest of those that ran the whole suite.
         self._downloads = 0
         self._cut_short: ApiError | None = None
 
@@ -154,7 +156,9 @@ class Artifacts:
             for artifact in sorted(by_commit.pop(commit, ()), key=lambda each: -each["id"]):
                 if baseline := self._as_baseline(artifact, workflow, read):
                     branch = artifact["workflow_run"]["head_branch"]
-                    return replace(baseline, branch=branch, commit=commit, behind=behind)
+                    return replace(
+                        baseline, branch=branch, commit=commit, behind=behind, passed_over=self._faulty
+                    )
             if not by_commit:
                 break
             if self._downloads >= MOST_DOWNLOADS:
@@ -162,7 +166,10 @@ class Artifacts:
         if self._cut_short:
             raise self._cut_short
         lacking = f"`{next(iter(event_context.branches), '')}` has no usable artifact `{self._name}`."
-        return NoBaseline(" ".join(["No baseline yet:", lacking, *self._passed_over[:1], HOW_TO_GET_ONE]))
+        return NoBaseline(
+            " ".join(["No baseline yet:", lacking, *self._passed_over[:1], HOW_TO_GET_ONE]),
+            passed_over=self._faulty,
+        )
 
     def _as_baseline(
         self, artifact: Json, workflow: str | None, read: Callable[[Path], Baseline]
@@ -178,4 +185,6 @@ class Artifacts:
             return read(folder)
         except UnfitBaseline as error:
             self._passed_over.append(f"The last one cannot serve: {error.why}.")
+            if error.report and not (self._faulty or error.report.filtered or error.report.shard):
+                self._faulty = error.report
             return None

@@ -120,5 +120,5 @@ def read_baseline(path: Path) -> Baseline:
     """Of a folder whose run did not pass against the one before it there, it is still that one."""
     run = read_run(_kept_baseline(path) or path, Spool())
     if why := run.why_no_baseline:
-        raise UnfitBaseline(shown(path), why)
+        raise UnfitBaseline(shown(path), why, run.report)
     return Baseline(run, commit=run.stats.commit)

@@ -224,3 +224,22 @@ def test_max_cost_is_not_held_by_cases_that_were_skipped(project, model):
     providers = {"openai": {"max_wait": 0, "prices": {"m": {"input": 1000, "output": 0}}}}
     project.suite(numbered(2), target=MODEL, providers=providers, gate={"max_cost": 0.15, "max_skipped": 1})
     assert project.run().exits(3).rules == ["max_cost"]
+
+
+def test_what_a_faulty_push_changed_is_not_the_pull_requests_weakening(project, repository):
+    gate = LIMIT | {"protect": True}
+    for outputs in ([True] * 4, [OUTAGE] * 3):
+        project.recorded(outputs, gate=gate)
+        repository.push()
+    project.recorded([True] * 3, gate=gate)
+    repository.pull_request().exits(0, "1 commit behind")
+    project.recorded([True] * 2, gate=gate)
+    repository.pull_request().exits(1, "1 case removed: c2")
+
+
+def test_a_faulty_push_does_not_leave_the_floors_to_decide_alone(project, repository):
+    gate = LIMIT | {"min_pass_rate": 0.5}
+    project.recorded([OUTAGE] * 2, gate=gate)
+    repository.push()
+    project.recorded([True, False], gate=gate)
+    repository.pull_request().exits(3, "Run that one again")

@@ -42,6 +42,9 @@ class Finished:
     statuses = property(lambda self: [result["status"] for result in self.results])
     rules = property(lambda self: [reason["rule"] for reason in self.verdict["reasons"]])
 
+    def __repr__(self):
+        return f"exit {self.code}"
+
     def exits(self, code, *phrases):
         assert self.code == code, self.said
         assert "Traceback (most" not in self.stderr or "Run failed" in self.said, self.said
