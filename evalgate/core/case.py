@@ -39,6 +39,10 @@ def fingerprint(case: Case) -> str:
     return digest(case.input, expected, case.metadata, case.rubric, case.scorers, case.files_digest)
 
 
+def may_be_answer(column: str) -> bool:
+    return bool(_ANSWER_KEY.fullmatch(column) or _LIKELY_ANSWER_KEY.search(column))
+
+
 def _gives_away(key: str, value: Json, case: Case) -> bool:
     if _ANSWER_KEY.fullmatch(key):
         return True

@@ -26,6 +26,19 @@ def written_number(text: str) -> WrittenNumber | str:
     return number if math.isfinite(number) else text
 
 
+class Cell(str):
+    """The text of a table's cell, where there is more to know: a table has no other way to hold a list."""
+
+    warning: str | None = None
+
+    def as_json(self) -> Json:
+        """None if it is not JSON."""
+        try:
+            return json.loads(self)
+        except (ValueError, RecursionError):
+            return None
+
+
 def as_text(value: Json) -> str:
     if isinstance(value, str):
         return value
@@ -41,6 +54,14 @@ def packed(value: Json) -> str:
 
 def is_blank(value: Json) -> bool:
     return value is None or (isinstance(value, str) and (not value or value.isspace()))
+
+
+def is_list_of_texts(value: Json) -> bool:
+    return (
+        isinstance(value, list)
+        and bool(value)
+        and all(isinstance(item, str) and item.strip() for item in value)
+    )
 
 
 def is_number(value: Json) -> bool:

@@ -1,29 +1,26 @@
 """What every scorer has in common: its options, and the rules for its value."""
 
-import functools
 import math
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar
 
-from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema
+from pydantic import BeforeValidator, Field, WithJsonSchema, model_validator
 
-from evalgate.core import limits
-from evalgate.core.case import Case, Label
+from evalgate.core.case import Case, Label, may_be_answer
 from evalgate.core.errors import CaseError
 from evalgate.core.field_types import Flag, NotNegative, Share, Text
 from evalgate.core.score import Score
-from evalgate.core.strict import Strict
+from evalgate.core.strict import Strict, key_error
 from evalgate.core.trace import Trace
 from evalgate.core.trial import ScorerInfo, tidy
-from evalgate.core.values import Json, digest, is_blank
+from evalgate.core.values import Cell, Json, as_text, digest, is_list_of_texts, listed
+from evalgate.scorers.normal_text import normal_text
+from evalgate.scorers.patterns import Pattern, search_alike
 from evalgate.usercode.code import Code
 from evalgate.usercode.context import TrialContext
-
-if TYPE_CHECKING:
-    import regex
 
 
 @dataclass(slots=True)
@@ -42,34 +39,16 @@ def unreadable(reason: str) -> Score:
     return Score(0.0, reason, was_readable=False)
 
 
-@functools.lru_cache(maxsize=4096)
-def compiled(pattern: str, multiline: bool = False) -> "regex.Pattern[str]":
-    import regex
-
-    try:
-        if math.prod(int(n) + 1 for n in regex.findall(r"\)\{(\d+)", pattern)) > 100_000 or regex.search(
-            r"\{\d{6}", pattern
-        ):
-            raise ValueError("repeats too often to be compiled. Use smaller counts, or + and *.")
-        return regex.compile(pattern, regex.MULTILINE if multiline else 0)
-    except (regex.error, RecursionError) as error:
-        raise ValueError(f"is not a valid regular expression: {error}.") from None
-
-
-def search(pattern: str, text: str, *, multiline: bool = False) -> "regex.Match[str] | None":
-    try:
-        return compiled(pattern, multiline).search(text, timeout=limits.REGEX_SECONDS)
-    except (TimeoutError, MemoryError):
-        raise CaseError(
-            f"the regex took longer than the limit of {limits.REGEX_SECONDS:g} s. Simplify it"
-        ) from None
+def missing_expected(case: Case) -> ValueError:
+    likely = [key for key in case.metadata if may_be_answer(key)]
+    hint = f" If it is in {listed(likely)}, say so: `columns: {{expected: COLUMN}}`." if likely else ""
+    return ValueError(f"its `expected` is missing or blank. Give it one, or give the scorer a `value`.{hint}")
 
 
 def _bar(value: Any) -> Any:
     return {"true": 1.0, "false": None}.get(str(value).lower(), value)
 
 
-Pattern = Annotated[Text, Field(min_length=1), AfterValidator(lambda pattern: compiled(pattern).pattern)]
 Bar = Annotated[
     Share | None,
     BeforeValidator(_bar),
@@ -90,10 +69,30 @@ class Scorer(Strict):
     extract: Pattern | None = Field(
         None, description="A multiline regex; group 1 of its first match is scored."
     )
+    extract_last: Annotated[Pattern | None, WithJsonSchema({"type": ["string", "boolean"]})] = Field(
+        None, description="As `extract`, for its last match."
+    )
     negate: Flag = False
     required: Bar = Field(
         None, description="Below this score the case fails whatever its mean; true means 1."
     )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _has_one_extract(cls, data: Any) -> Any:
+        """`extract_last: true` beside `extract` means that pattern's last match."""
+        if not isinstance(data, dict) or "extract_last" not in data:
+            return data
+        data, last = (
+            {key: value for key, value in data.items() if key != "extract_last"},
+            data["extract_last"],
+        )
+        if last is False:
+            return data
+        if (last is True) != ("extract" in data):
+            raise key_error("extract_last", "should be a regex, in place of `extract`.")
+        pattern = data.pop("extract", last)
+        return data | {"extract_last": pattern}
 
     @property
     def title(self) -> str:
@@ -102,16 +101,23 @@ class Scorer(Strict):
     def expected(self, case: Case) -> Json:
         return case.expected if self.value is None else self.value
 
+    def right_answers(self, case: Case) -> list[Json]:
+        expected = self.expected(case)
+        if isinstance(expected, Cell) and is_list_of_texts(options := expected.as_json()):
+            return [*options, expected]
+        return expected if isinstance(expected, list) else [expected]
+
+    def columns_read(self, case: Case) -> Collection[str]:
+        """The keys of the case's metadata that it looks at."""
+        return ()
+
     def check_case(self, case: Case) -> None:
         """Raises ValueError, before anything runs, if this case cannot be scored."""
-        if self.needs_expected:
-            expected = self.expected(case)
-            if is_blank(expected) or (
-                isinstance(expected, list) and (not expected or any(map(is_blank, expected)))
-            ):
-                raise ValueError(
-                    "its `expected` is missing or blank. Give it one, or give the scorer a `value`."
-                )
+        if not self.needs_expected:
+            return
+        answers = self.right_answers(case)
+        if not answers or any(not normal_text(as_text(answer)).strip() for answer in answers):
+            raise missing_expected(case)
 
     @property
     def codes(self) -> list[Code]:
@@ -127,19 +133,22 @@ class Scorer(Strict):
         options = self.model_dump(
             exclude={"name", "weight", "required", "judge", "judges"}, exclude_defaults=True, warnings=False
         )
-        extract = options.pop("extract", None)
+        extract = options.pop("extract", None) or (
+            self.extract_last and ["last", options.pop("extract_last")]
+        )
         plain = digest(self.type, options, self.fingerprint_parts(root, corrections))
         fingerprint, before_extract = (digest(plain, extract), plain) if extract else (plain, None)
+        revision = self.revision or int(bool(extract))  # `extract` has been corrected too.
         return ScorerInfo(
-            fingerprint, float(self.weight), self.required, self.judged, before_extract, self.revision
+            fingerprint, float(self.weight), self.required, self.judged, before_extract, revision
         )
 
     @abstractmethod
     async def measure(self, context: ScoreContext, trial: TrialContext) -> Score: ...
 
     async def score(self, context: ScoreContext, trial: TrialContext) -> Score:
-        if self.extract:
-            found = search(self.extract, context.text, multiline=True)
+        if pattern := self.extract or self.extract_last:
+            found = search_alike(pattern, context.text, multiline=True, last=not self.extract)
             part = found[min(1, found.re.groups)] if found else None
             if part is None:
                 return unreadable("`extract` found no match")

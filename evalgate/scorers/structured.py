@@ -15,7 +15,8 @@ from evalgate.core.json_search import STRICT_JSON, compile_path, json_values, va
 from evalgate.core.score import Score
 from evalgate.core.values import Json, as_text, clip, is_blank, same_json, to_json
 from evalgate.files.rows import read_document
-from evalgate.scorers.base import PlainScorer, ScoreContext, Scorer, search, unreadable
+from evalgate.scorers.base import PlainScorer, ScoreContext, Scorer, missing_expected, unreadable
+from evalgate.scorers.patterns import search
 from evalgate.usercode.context import TrialContext
 
 NO_JSON = "no JSON in the output"
@@ -43,7 +44,7 @@ class JsonField(PlainScorer):
 
     def check_case(self, case: Case) -> None:
         if is_blank(self.expected(case)):
-            raise ValueError("its `expected` is missing or blank. Give it one, or give the scorer a `value`.")
+            raise missing_expected(case)
 
     def _is_null_in(self, value: Json) -> bool:
         path, _, key = self.field.rpartition(".")

@@ -1,46 +1,76 @@
 """Scorers that compare text."""
 
-import re
-import unicodedata
+import contextlib
 from abc import abstractmethod
 from collections import Counter
+from collections.abc import Callable
 from typing import ClassVar, Literal
 
 from evalgate.core.errors import CaseError
 from evalgate.core.field_types import Flag
+from evalgate.core.json_search import STRICT_JSON
 from evalgate.core.score import Score
-from evalgate.core.values import as_text
-from evalgate.scorers.base import Pattern, PlainScorer, ScoreContext, search
+from evalgate.core.values import Json, as_text, same_json
+from evalgate.scorers.base import PlainScorer, ScoreContext
+from evalgate.scorers.normal_text import case_blind, normal_text
+from evalgate.scorers.patterns import Pattern, compiled, search_alike
 
 # Edit distance takes time in proportion to the product of the two lengths.
 LARGEST_EDIT_TABLE = 10**11
 
-_PUNCTUATION = re.compile(r"[^\w\s]|_")
+_PUNCTUATION = r"[^\p{L}\p{M}\p{N}\s\u200c\u200d]"
+# Chinese and Japanese have no spaces, and a character is about a word.
+_WORD = r"[\p{Han}\p{Hiragana}\p{Katakana}]|[^\s\p{Han}\p{Hiragana}\p{Katakana}]+"
 
 
 class TextScorer(PlainScorer):
-    """Scores the best match among the expected texts. Accents are equal however they were typed."""
+    """Scores the best match among the right answers."""
 
     needs_expected: ClassVar[bool] = True
+    revision: ClassVar[int] = 1
 
     @abstractmethod
     def compare(self, output: str, expected: str) -> float: ...
 
+    def match(self, output: str, expected: str) -> float:
+        # A check for one sign, such as a curly quote, is about that very character.
+        if len(expected) == 1 and not (expected.isascii() or expected.isalnum()):
+            return self.compare(output.strip(), expected)
+        return self.compare(normal_text(output).strip(), normal_text(expected).strip())
+
     def check(self, context: ScoreContext) -> Score:
-        expected = self.expected(context.case)
-        output = unicodedata.normalize("NFC", context.text.strip())
-        best = 0.0
-        for option in expected if isinstance(expected, list) else (expected,):
-            best = max(best, self.compare(output, unicodedata.normalize("NFC", as_text(option).strip())))
-        return Score(best)
+        return Score(
+            max(self.match(context.text, as_text(each)) for each in self.right_answers(context.case))
+        )
+
+
+def _with_texts(value: Json, change: Callable[[str], str]) -> Json:
+    if isinstance(value, dict):
+        return {change(key): _with_texts(item, change) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_with_texts(item, change) for item in value]
+    return change(value) if isinstance(value, str) else value
 
 
 class ExactMatch(TextScorer):
     type: Literal["exact_match"]
     case_sensitive: Flag = False
 
+    def _cased(self, text: str) -> str:
+        return text if self.case_sensitive else case_blind(text)
+
     def compare(self, output: str, expected: str) -> float:
-        return float(output == expected if self.case_sensitive else output.casefold() == expected.casefold())
+        return float(self._cased(output) == self._cased(expected))
+
+    def match(self, output: str, expected: str) -> float:
+        if expected.lstrip().startswith(("{", "[")):
+            with contextlib.suppress(ValueError, RecursionError):
+                values = (STRICT_JSON.decode(text) for text in (output, expected))
+                if same_json(
+                    *(_with_texts(value, lambda text: self._cased(normal_text(text))) for value in values)
+                ):
+                    return 1.0
+        return super().match(output, expected)
 
 
 class Includes(TextScorer):
@@ -48,7 +78,9 @@ class Includes(TextScorer):
     case_sensitive: Flag = False
 
     def compare(self, output: str, expected: str) -> float:
-        return float(expected in output if self.case_sensitive else expected.casefold() in output.casefold())
+        return float(
+            expected in output if self.case_sensitive else case_blind(expected) in case_blind(output)
+        )
 
 
 class Similarity(TextScorer):
@@ -63,9 +95,8 @@ class Similarity(TextScorer):
 
 
 def _words(text: str) -> Counter[str]:
-    return Counter(
-        word for word in _PUNCTUATION.sub("", text.lower()).split() if word not in ("a", "an", "the")
-    )
+    words = compiled(_WORD).findall(compiled(_PUNCTUATION).sub("", text.lower()))
+    return Counter(word for word in words if word not in ("a", "an", "the"))
 
 
 class TokenF1(TextScorer):
@@ -79,8 +110,10 @@ class TokenF1(TextScorer):
 
 
 class Regex(PlainScorer):
+    revision: ClassVar[int] = 1
+
     type: Literal["regex"]
     pattern: Pattern
 
     def check(self, context: ScoreContext) -> Score:
-        return Score(float(search(self.pattern, context.text) is not None))
+        return Score(float(search_alike(self.pattern, context.text) is not None))

@@ -1,11 +1,9 @@
 import math
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from evalgate import Case, run_eval
 from tests.support.model_server import error, in_turn
+from tests.support.scoring import result_of
 
 SEARCH, BOOK = {"name": "search", "arguments": {"to": "Oslo", "day": 3}}, {"name": "book", "arguments": {}}
 CALLED = {"output": "Done.", "tool_calls": [SEARCH, BOOK]}
@@ -17,10 +15,6 @@ def called(*calls):
 
 def pay(items):
     return {"name": "pay", "arguments": {"items": items}}
-
-
-def result_of(scorer, output, expected=None):
-    return run_eval([Case(input="q", expected=expected)], lambda _: output, [scorer]).results[0]
 
 
 @pytest.mark.parametrize(
@@ -114,11 +108,6 @@ def test_score(kind, options, output, expected, score):
 def test_what_a_function_returns(returned, score, status):
     result = result_of(lambda output, case: returned, "out")
     assert (result.score, result.status, result.output) == (score, status, "out")
-
-
-@given(st.integers(-(10**12), 10**12), st.sampled_from(["{}", "{:,}", "${:,}.", "({})"]))
-def test_any_whole_number_is_found_at_the_end(number, pattern):
-    assert result_of({"type": "number"}, f"Step 1 gives {pattern.format(number)}", number).score == 1
 
 
 def test_weights_add_up_without_float_error(project):
