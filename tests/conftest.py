@@ -1,5 +1,6 @@
 import os
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -55,3 +56,14 @@ def data():
 @pytest.fixture
 def program():
     return lambda name: shutil.which(name) or pytest.skip(f"{name} is not installed")
+
+
+@pytest.fixture(scope="session")
+def node_modules(tmp_path_factory):
+    """A folder in which Vercel's AI SDK can be imported."""
+    if not shutil.which("npm"):
+        pytest.skip("npm is not installed")
+    folder = tmp_path_factory.mktemp("node")
+    packages = ["ai@6.0.347", "@ai-sdk/openai@3.0.141", "zod@4.6.7"]
+    subprocess.run(["npm", "install", "--silent", "--no-audit", "--prefix", folder, *packages], check=True)
+    return folder

@@ -9,10 +9,9 @@ from evalgate.cases.from_rows import fields_of, id_text, structured
 from evalgate.core.answer import ANSWER_KEYS, Answer, StoredAnswers
 from evalgate.core.case import Label
 from evalgate.core.errors import EvalgateError
-from evalgate.core.messages import tool_call
 from evalgate.core.spool import Spool
-from evalgate.core.trace import FIELDS as TRACED
-from evalgate.core.trace import reported_trace
+from evalgate.core.tool_call import tool_call
+from evalgate.core.trace import REPORTED_FIELDS, reported_trace
 from evalgate.core.values import Json, as_text, clip, is_blank, listed
 from evalgate.files.rows import read_rows
 from evalgate.files.text import shown
@@ -41,7 +40,9 @@ def _traced(value: Json, name: str, where: str) -> Json:
 
 def _answer(row: dict[str, Json], where: str) -> Answer:
     try:
-        trace = reported_trace({name: _traced(row[name], name, where) for name in TRACED if name in row})
+        trace = reported_trace(
+            {name: _traced(row[name], name, where) for name in REPORTED_FIELDS if name in row}
+        )
     except ValueError as problem:
         raise EvalgateError(f"{where}: {problem}.") from None
     output = row.get("output")

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from evalgate.core.spool import Parked
-from evalgate.core.trace import FIELDS, NO_TRACE, Trace
+from evalgate.core.trace import NO_TRACE, REPORTED_FIELDS, Trace
 from evalgate.core.values import Json
 
-ANSWER_KEYS = frozenset({"output", "error", "usage", *FIELDS})
+ANSWER_KEYS = frozenset({"output", "error", "usage", *REPORTED_FIELDS})
 
 
 @dataclass(slots=True)

@@ -1,11 +1,13 @@
 """One test case."""
 
+import functools
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from evalgate.core.values import Json, as_text, digest
+from evalgate.core.values import Json, as_text, digest, is_blank
 
 EXPECTED_NAMES = ("expected_output", "ideal", "target", "answer", "reference")
 
@@ -13,6 +15,12 @@ _ANSWER_KEY = re.compile(
     rf".*(?<!un)(expected|rubric).*|.*answers?|scorers|outputs|{'|'.join(EXPECTED_NAMES)}", re.IGNORECASE
 )
 _LIKELY_ANSWER_KEY = re.compile(r"label|gold|truth|solution|answer|output|correct|result", re.IGNORECASE)
+
+
+@functools.lru_cache(maxsize=4096)
+def spelling(column: str) -> str:
+    """The same for `Expected Output`, `expected-output` and `expectedOutput`."""
+    return re.sub(r"[\s_\ufeff\u200b-]+", "", unicodedata.normalize("NFKC", column).casefold())
 
 
 @dataclass(slots=True)
@@ -37,6 +45,12 @@ def fingerprint(case: Case) -> str:
     """Changes when the case is edited. Tags only sort cases, so they are not part of it."""
     expected = [*map(as_text, case.expected)] if isinstance(case.expected, list) else as_text(case.expected)
     return digest(case.input, expected, case.metadata, case.rubric, case.scorers, case.files_digest)
+
+
+def column_named(case: Case, *names: str) -> str | None:
+    """The first of these that the case's metadata has a value for, as it is spelt there."""
+    found = {spelling(key): key for key, value in reversed(case.metadata.items()) if not is_blank(value)}
+    return next((found[name] for name in map(spelling, names) if name in found), None)
 
 
 def may_be_answer(column: str) -> bool:

@@ -5,7 +5,8 @@ import json
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, fields, replace
 
-from evalgate.core.messages import Message, as_messages, read_messages, tool_call
+from evalgate.core.messages import Message, as_messages, looks_like_messages, read_messages
+from evalgate.core.tool_call import tool_call
 from evalgate.core.values import Json, as_text
 
 
@@ -13,12 +14,15 @@ from evalgate.core.values import Json, as_text
 class Trace:
     """None means that nothing is known, and an empty list that there was none.
 
-    Each field is one that a target can report, that scorers see, and that report.json stores.
+    Scorers see each field, and report.json stores it. A target can report those that have a reader below.
     """
 
     messages: list[dict[str, Json]] | None = None  # {role, content}, with `tool_calls` or a tool's `name`.
     tool_calls: list[dict[str, Json]] | None = None  # {name, arguments, result}
     context: list[Json] | None = None  # What was retrieved, in rank order: texts or {id, text}.
+    reasoning: str | None = None  # What came before the answer, in a <think> block.
+    cut_off: bool | None = None  # By the token cap.
+    unreadable: str | None = None  # Why the tool calls in a model's reply are not known.
 
     def as_json(self) -> dict[str, Json]:
         return {name: value for name in FIELDS if (value := getattr(self, name)) is not None}
@@ -100,6 +104,9 @@ _READERS: dict[str, Callable[[Json], Trace]] = {
 }
 
 
+REPORTED_FIELDS = tuple(_READERS)
+
+
 def reported_trace(reported: Mapping[str, Json]) -> Trace:
     """From what a target says of itself, in any shape that is known. Raises ValueError."""
     trace = NO_TRACE
@@ -112,16 +119,17 @@ def reported_trace(reported: Mapping[str, Json]) -> Trace:
 
 
 def trace_in_output(output: Json) -> Trace:
-    """For a target whose output is its messages, or JSON with `tool_calls`."""
-    with contextlib.suppress(ValueError, RecursionError):
-        if isinstance(output, str) and output.lstrip().startswith(("[", "{")):
+    """For a target whose output is its messages, or JSON with `tool_calls`. Raises ValueError."""
+    if isinstance(output, str) and output.lstrip().startswith(("[", "{")):
+        with contextlib.suppress(ValueError, RecursionError):
             output = json.loads(output)
-        first = output[0] if isinstance(output, list) and output else output
-        if isinstance(first, dict) and first.keys() & {"role", "messages", "tool_calls"}:
-            trace = Dialogue(read_messages(output)).trace
-            has_reply = any(message["role"] == "assistant" for message in trace.messages or ())
-            return trace if has_reply else replace(trace, messages=None)
-    return NO_TRACE
+    if not looks_like_messages(output):
+        return NO_TRACE
+    trace = Dialogue(read_messages(output)).trace
+    if any(message["role"] == "assistant" for message in trace.messages or ()):
+        return trace
+    is_a_list_of_none = isinstance(output, dict) and output.keys() & {"tool_calls", "toolCalls"}
+    return Trace(tool_calls=[]) if trace.messages or is_a_list_of_none else NO_TRACE
 
 
 def opening_messages(case_input: Json) -> list[dict[str, Json]]:

@@ -12,7 +12,7 @@ from evalgate.core.values import count, listed
 from evalgate.core.verdict import ACCEPT_LABEL, COMPLETE, Check, Rule, State, Verdict, figure
 from evalgate.gating.ceilings import ceilings
 from evalgate.gating.limits import Findings
-from evalgate.gating.notes import about_baseline, about_judges
+from evalgate.gating.notes import about_answers, about_baseline, about_judges
 from evalgate.gating.pairing import Pairing
 from evalgate.gating.substance import why_not_compared
 from evalgate.gating.weakening import weakenings
@@ -61,6 +61,7 @@ class Gate:
             ),
             *report.warnings,
             *self._run.stats.warnings,
+            *about_answers(report),
             *about_judges(report),
             *(about_baseline(old.report, report, pairing) if old else ()),
         ]

@@ -50,3 +50,8 @@ def about_baseline(baseline: Report, report: Report, pairing: Pairing) -> Iterat
         yield "The scorers changed or were corrected, so the baseline's outputs were scored again."
     elif pairing.recomputed:
         yield "The baseline's scores were recomputed with today's scorers, weights and threshold."
+
+
+def about_answers(report: Report) -> Iterator[str]:
+    if cut := [result.id for result in report.results if any(trial.trace.cut_off for trial in result.trials)]:
+        yield f"The token cap cut off the answer in {count(len(cut), 'case')}: {listed(cut)}."

@@ -63,7 +63,11 @@ class Pairing:
     rescored: bool = False
 
     def _align(self, stored: Result, new: Result, stats: RunStats, same_draws: bool) -> Pair | None:
-        if stored.scorers == new.scorers and stored.threshold == new.threshold:
+        if (
+            stored.scorers == new.scorers
+            and stored.threshold == new.threshold
+            and new.id not in stats.rescored
+        ):
             return Pair(stored, stored, new, same_draws)
         trials = [
             replace(trial, scores=trial.scores_valid_under(stored.scorers, new.scorers))

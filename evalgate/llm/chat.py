@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator
 
+from evalgate.core.images import image_in
 from evalgate.core.messages import text_in
 from evalgate.core.values import Json
 from evalgate.llm.providers import Provider, Request
@@ -35,10 +36,25 @@ def family(model: str) -> str:
     return name if not found else "gpt" if found[0].startswith("o") else found[0]
 
 
+def _in_dialect(message: Json, provider: Provider) -> Json:
+    """An image may be written in any provider's shape."""
+    if not isinstance(parts := message.get("content"), list):
+        return message
+
+    def converted(part: Json) -> Json:
+        image = image_in(part)
+        own = image and image.as_part(for_anthropic=provider.speaks_messages)
+        is_foreign = own and not (own["type"] == part.get("type") and own.keys() <= part.keys())
+        return own if is_foreign else part
+
+    return {**message, "content": [*map(converted, parts)]}
+
+
 def chat_request(
     provider: Provider, model: str, messages: list[Json], params: dict[str, Json], schema: Json = None
 ) -> Request:
     """Sends no sampling parameter beyond the user's `params`."""
+    messages = [_in_dialect(message, provider) for message in messages]
     body: dict[str, Json] = {"model": model.partition("/")[2], "messages": messages}
     if not provider.speaks_messages:
         if schema:

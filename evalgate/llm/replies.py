@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from evalgate.core.errors import Unavailable
 from evalgate.core.messages import Message, read_messages, text_in
 from evalgate.core.redaction import redact
-from evalgate.core.values import Json, clip, to_json
+from evalgate.core.tool_call import unwrapped
+from evalgate.core.values import Json, as_text, clip, to_json
 from evalgate.llm.faults import fault_of
 
 CHAT, MESSAGES, RESPONSES = "/chat/completions", "/v1/messages", "/responses"
@@ -35,6 +36,8 @@ class Reply:
     tokens: Tokens | None = None
     model: str = ""
     problem: str | None = None  # Why the model did not finish its answer.
+    cut_off: bool = False
+    unreadable: str | None = None  # Why its messages are not known.
     streamed: bool = False
     seconds: float = 0.0
     list_price: float | None = None
@@ -62,24 +65,37 @@ def tokens_of(usage: Json) -> Tokens | None:
     )
 
 
+def _starts_another(call: Json, call_id: str | None, name: str | None) -> bool:
+    if call_id and call["id"]:
+        return bool(call_id != call["id"])
+    return bool(name and call["arguments"] and name != call["name"])
+
+
 def _chat_from(events: list[Json], done: bool) -> Json:
     text, refusal, finish = [], [], None
     whole: dict[str, Json] = {}
-    calls: dict[int, Json] = {}
+    calls: list[Json] = []
+    at_index: dict[int, Json] = {}
     for event in events:
         whole |= {key: event[key] for key in ("model", "usage") if event.get(key)}
         for choice in (choice for choice in event.get("choices") or [] if not choice.get("index")):
             delta, finish = choice.get("delta") or {}, choice.get("finish_reason") or finish
             text.append(text_in(delta.get("content")))
             refusal.append(delta.get("refusal") or "")
-            for part in delta.get("tool_calls") or []:
-                call = calls.setdefault(part.get("index", len(calls)), {"name": "", "arguments": ""})
-                call["id"] = call.get("id") or part.get("id")
-                for key in ("name", "arguments"):
-                    call[key] += (part.get("function") or {}).get(key) or ""
+            for part in delta.get("tool_calls") or (
+                [delta | {"index": 0}] if delta.get("function_call") else []
+            ):
+                index, given = part.get("index", len(calls)), unwrapped(part)
+                call = at_index.get(index)
+                # Some servers number every call 0.
+                if call is None or _starts_another(call, part.get("id"), given.get("name")):
+                    calls.append(call := {"id": part.get("id"), "name": "", "arguments": ""})
+                    at_index[index] = call
+                call["name"] += "" if given.get("name") == call["name"] else given.get("name") or ""
+                call["arguments"] += as_text(given.get("arguments") or given.get("input"))
     if not (finish or done):
         raise ValueError("cut off")
-    message = {"content": "".join(text), "refusal": "".join(refusal), "tool_calls": list(calls.values())}
+    message = {"content": "".join(text), "refusal": "".join(refusal), "tool_calls": calls}
     return {**whole, "choices": [{"message": message, "finish_reason": finish}]}
 
 
@@ -123,7 +139,7 @@ def _read(path: str, data: Json, reply: Reply) -> None:
     content, ending = None, None
     if path == CHAT:
         choice = data["choices"][0]
-        content, ending = choice["message"], choice.get("finish_reason")
+        content, ending = {"role": "assistant"} | choice["message"], choice.get("finish_reason")
         if ending in ("error", "insufficient_system_resource"):
             raise ValueError("ended in an error")
         reply.text = text_in(content.get("content"))
@@ -134,10 +150,14 @@ def _read(path: str, data: Json, reply: Reply) -> None:
     elif path == RESPONSES:
         content, ending = list(data["output"]), (data.get("incomplete_details") or {}).get("reason")
         reply.text = "".join(text_in(item.get("content")) for item in content)
-    reply.messages = list(read_messages(content))
+    try:
+        reply.messages = list(read_messages([] if content is None else content))
+    except ValueError as error:
+        reply.messages, reply.unreadable = [Message("assistant", reply.text)], str(error)
     reply.tokens = tokens_of(data.get("usage")) if content is not None or "usage" in data else Tokens()
     reply.model = str(data.get("model") or "")
     if ending in _CAPPED:
+        reply.cut_off = True
         reply.problem = f"{TOKEN_CAP} (finish reason '{ending}'). Allow more tokens in `params`"
     elif ending not in _FINISHED:
         reply.problem = "the model refused" if ending == "refusal" else f"the model stopped with '{ending}'"

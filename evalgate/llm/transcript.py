@@ -1,11 +1,14 @@
 """What a target said to its model in one attempt, and what it heard.
 
-An agent sends its whole history with every call. Each message is kept once, in memory and on disk.
+An agent sends its whole history with every call. Each message is kept once, in memory and on disk, and an
+image only as its hash.
 """
 
+import hashlib
 from collections import Counter
 from dataclasses import dataclass, replace
 
+from evalgate.core.images import without_images
 from evalgate.core.messages import Message, read_messages
 from evalgate.core.trace import NO_TRACE, Dialogue, Trace
 from evalgate.core.values import Json, to_json
@@ -60,13 +63,16 @@ class _Repeats:
 class Transcript:
     def __init__(self) -> None:
         self._exchanges: list[Exchange] = []
-        self._known: dict[str, Json] = {}
+        self._known: dict[bytes, Json] = {}
 
     def __len__(self) -> int:
         return len(self._exchanges)
 
     def _shared(self, value: Json) -> Json:
-        return self._known.setdefault(to_json(value), value)
+        key = hashlib.sha256(to_json(value).encode(errors="replace")).digest()
+        if key not in self._known:
+            self._known[key] = without_images(value)
+        return self._known[key]
 
     def begin(self, request: Request) -> Exchange:
         """Its place is that of the request, however long the reply takes."""
@@ -125,7 +131,10 @@ class Transcript:
             told, has_replied = told | seen, True
             for message in reply.messages:
                 dialogue.add(message)
-        return dialogue.trace
+        replies = [reply for _, reply in self._answered()]
+        trace = replace(dialogue.trace, cut_off=replies[-1].cut_off or None)
+        unreadable = next(filter(None, (reply.unreadable for reply in replies)), None)
+        return replace(trace, tool_calls=None, unreadable=unreadable) if unreadable else trace
 
 
 def _sent_messages(item: Json) -> list[Message]:

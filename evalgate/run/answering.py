@@ -1,10 +1,12 @@
 """Gets the target's answer in one attempt: on the clock, within the limits, and with its trace."""
 
+import contextlib
 from dataclasses import replace
 
 from evalgate.core import limits
 from evalgate.core.answer import Answer
 from evalgate.core.errors import CaseError
+from evalgate.core.reasoning import without_reasoning
 from evalgate.core.redaction import redact
 from evalgate.core.trace import NO_TRACE, trace_in_output
 from evalgate.core.usage import Call
@@ -46,14 +48,19 @@ def checked(answer: Answer, context: TrialContext) -> Answer:
     return answer
 
 
-def with_whole_trace(answer: Answer, context: TrialContext) -> Answer:
+def with_whole_trace(answer: Answer, context: TrialContext, *, keep_reasoning: bool) -> Answer:
     """What the target reports comes first, then what its model calls show, then what its output does."""
-    trace = answer.trace.over(context.calls.transcript.trace()).over(trace_in_output(answer.output))
+    output, trace = answer.output, answer.trace.over(context.calls.transcript.trace())
+    if not keep_reasoning:
+        output, trace = without_reasoning(output, trace)
+    # Any JSON may look like messages. Only a scorer that needs the calls has to mind.
+    with contextlib.suppress(ValueError):
+        trace = trace if trace.unreadable else trace.over(trace_in_output(output))
     if trace is NO_TRACE:
         return answer
     if too_deep(trace.tool_calls):
-        return Answer(answer.output, f"a tool call is nested more than {limits.NESTING} levels deep")
-    return replace(answer, trace=trace)
+        return Answer(output, f"a tool call is nested more than {limits.NESTING} levels deep")
+    return replace(answer, output=output, trace=trace)
 
 
 def _reported_call(usage: Json, spending: Spending) -> Call:

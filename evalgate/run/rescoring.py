@@ -4,11 +4,13 @@ from collections.abc import Iterator
 
 from evalgate.config.suite import Suite
 from evalgate.core.baseline import rescoring_digest, scorers_differ
+from evalgate.core.reasoning import with_reasoning, without_reasoning
 from evalgate.core.redaction import MASK
 from evalgate.core.report import Report, Result
+from evalgate.core.spool import Parked
 from evalgate.core.stats import Rescored, RescoredTrial
 from evalgate.core.trial import Scorers, Trial, unscored
-from evalgate.core.values import as_text
+from evalgate.core.values import as_text, is_blank
 
 
 def shared_cases(suite: Suite, positions: list[int], baseline: Report) -> Iterator[tuple[int, Result]]:
@@ -27,15 +29,25 @@ def _is_masked(trial: Trial) -> bool:
 class Rescoring:
     """One case of the baseline. `open` holds, by number, the trials that lack one of today's scores."""
 
-    def __init__(self, old: Result, scorers: Scorers) -> None:
+    def __init__(self, old: Result, scorers: Scorers, *, keep_reasoning: bool) -> None:
         self.old, self._scorers = old, scorers
         self.open: dict[int, Trial] = {}
         differ = scorers_differ(old.scorers, scorers)
         for number, trial in enumerate(old.trials):
-            if trial.fault != "target" and (differ or not trial.fault):
+            if trial.fault == "target" or (trial.fault and not differ) or (stored := trial.output) is None:
+                continue
+            output, trace = (with_reasoning if keep_reasoning else without_reasoning)(stored, trial.trace)
+            if output is not stored:
+                again = Trial(
+                    Parked(output), parked_trace=Parked(trace), fault="target" if is_blank(output) else None
+                )
+            elif old.scorers != scorers:
                 valid = trial.scores_valid_under(old.scorers, scorers)
-                if unscored(valid, scorers) and trial.output is not None and not _is_masked(trial):
-                    self.open[number] = Trial(trial.parked_output, valid, parked_trace=trial.parked_trace)
+                again = Trial(trial.parked_output, valid, parked_trace=trial.parked_trace)
+            else:
+                continue
+            if unscored(again.scores, scorers) and not _is_masked(trial):
+                self.open[number] = again
 
     def result(self) -> Rescored:
         trials = [

@@ -183,12 +183,11 @@ class Scheduler:
 
     async def _rescore(self, runner: TrialRunner) -> None:
         suite, results = self._suite, self.results
-        cases = {
-            position: rescoring
-            for position, old in self._shared.items()
-            if (scorers := suite.scorer_set(suite.cases[position]).infos) != (old.last_sound or old).scorers
-            and (rescoring := Rescoring(old.last_sound or old, scorers)).open
-        }
+        keep_reasoning, cases = suite.target.keep_reasoning, {}
+        for position, old in self._shared.items():
+            scorers = suite.scorer_set(suite.cases[position]).infos
+            if (rescoring := Rescoring(old.last_sound or old, scorers, keep_reasoning=keep_reasoning)).open:
+                cases[position] = rescoring
 
         async def rescore(trial_id: TrialId) -> None:
             trial = cases[trial_id.position].open[trial_id.trial]
@@ -199,7 +198,12 @@ class Scheduler:
             # An output that did not change is then given the very verdict that the baseline's got.
             self._plan.recordings.baseline.update(usage.recordings)
 
-        trial_ids = [TrialId(position, trial) for position, case in cases.items() for trial in case.open]
+        trial_ids = [
+            TrialId(at, number)
+            for at, case in cases.items()
+            for number, trial in case.open.items()
+            if not trial.fault
+        ]
         await self._each("Scoring the baseline again", trial_ids, rescore)
         if not results.stopped:
             results.rescored = {case.old.id: case.result() for case in cases.values()}

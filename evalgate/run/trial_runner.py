@@ -170,7 +170,7 @@ class TrialRunner:
             except CaseError as error:
                 answer, usage.was_denied = Answer(error.partial_output, str(error)), error.was_denied
             context.calls.raise_if_left_waiting()
-            answer = with_whole_trace(answer, context)
+            answer = with_whole_trace(answer, context, keep_reasoning=self._suite.target.keep_reasoning)
             trial = self._trial_of(answer, context)
             if answer.error:
                 return mark(trial, "target", f"Run failed: {answer.error}", self._suite.root)

@@ -1,26 +1,21 @@
 """Checks which tools an agent called."""
 
 import json
-from typing import Annotated, Any, Literal
+from collections.abc import Collection
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import AfterValidator, Field
 
-from evalgate.core.case import Case
+from evalgate.core.case import Case, column_named
+from evalgate.core.errors import CaseError
 from evalgate.core.field_types import Flag, Text
-from evalgate.core.messages import tool_call
 from evalgate.core.score import Score
 from evalgate.core.trace import trace_in_output
-from evalgate.core.values import Json, clip, is_blank, listed, same_json, to_json
+from evalgate.core.values import Json, clip, is_blank, listed, to_json
 from evalgate.scorers.base import PlainScorer, ScoreContext, unreadable
+from evalgate.scorers.expected_calls import differences, expected_call
 
-
-def _within(wanted: Json, given: Json) -> bool:
-    """Whether `given` has all that `wanted` names, at every depth."""
-    if isinstance(wanted, dict) and isinstance(given, dict):
-        return all(key in given and _within(value, given[key]) for key, value in wanted.items())
-    if isinstance(wanted, list) and isinstance(given, list):
-        return len(wanted) == len(given) and all(map(_within, wanted, given))
-    return same_json(wanted, given)
+COLUMNS = ("expected_calls", "expected_tools", "expected_tool_calls")
 
 
 def _matched_in_any_order(options: list[list[int]]) -> set[int]:
@@ -52,8 +47,10 @@ def _matched_in_order(options: list[list[int]], made: int) -> set[int]:
 
 
 class ToolCalls(PlainScorer):
+    revision: ClassVar[int] = 1
+
     type: Literal["tool_calls"]
-    calls: list[Annotated[Any, AfterValidator(tool_call)]] | None = Field(
+    calls: list[Annotated[Any, AfterValidator(expected_call)]] | None = Field(
         None, description="Names or {name, arguments}. Default: the case's metadata.expected_calls."
     )
     forbidden: list[Text] = []
@@ -61,34 +58,46 @@ class ToolCalls(PlainScorer):
     ordered: Flag = False
     arguments: Literal["subset", "exact"] = "subset"
 
-    def wanted(self, case: Case) -> list[Json]:
-        calls = next(
-            (c for c in (self.calls, self.value, case.metadata.get("expected_calls")) if not is_blank(c)),
-            None,
-        )
-        if calls is None:
-            if self.forbidden or self.max_calls is not None:
-                return []
-            raise ValueError("it has no `expected_calls`. Give it some, or give the scorer `calls`.")
+    def columns_read(self, case: Case) -> Collection[str]:
+        column = self.calls is None and is_blank(self.value) and column_named(case, *COLUMNS)
+        return [column] if column else []
+
+    def wanted(self, case: Case) -> list[Json] | None:
+        """None where any calls will do. An empty list asks for none."""
+        given = (self.calls, self.value, *(case.metadata[column] for column in self.columns_read(case)))
+        calls = next((each for each in given if not is_blank(each)), None)
         if isinstance(calls, str):
             calls = (
                 json.loads(calls)
                 if calls.lstrip()[0] in "[{"
                 else [name.strip() for name in calls.split(",")]
             )
-        return [tool_call(call) for call in (calls if isinstance(calls, list) else [calls])]
+        return None if calls is None else [*map(expected_call, calls if isinstance(calls, list) else [calls])]
 
     def check_case(self, case: Case) -> None:
-        self.wanted(case)
+        if self.wanted(case) is None and not self.forbidden and self.max_calls is None:
+            raise ValueError("it has no `expected_calls`. Give it some, or give the scorer `calls`.")
 
-    def fits(self, wanted: Json, made: Json) -> bool:
-        matches = _within if self.arguments == "subset" else same_json
+    def _differences(self, wanted: Json, made: Json) -> list[str]:
         given = made.get("arguments", {})
-        return bool(wanted["name"] == made["name"]) and matches(wanted.get("arguments", given), given)
+        return list(differences(wanted.get("arguments", given), given, exact=self.arguments == "exact"))
+
+    def _why_missing(self, wanted: Json, others: list[Json]) -> str:
+        """`others` are the calls that no expected one has taken."""
+        name = wanted["name"]
+        nearest = min(
+            (self._differences(wanted, each) for each in others if each["name"] == name),
+            key=len,
+            default=None,
+        )
+        if nearest is None:
+            return f"not called: {name}" + (
+                f" {to_json(wanted['arguments'])}" if "arguments" in wanted else ""
+            )
+        return f"{name} was called, but {listed(nearest, 3)}" if nearest else f"not called in order: {name}"
 
     def check(self, context: ScoreContext) -> Score:
-        made = context.trace.tool_calls
-        made = trace_in_output(context.text).tool_calls if made is None else made
+        made = _calls_made(context)
         if made is None:
             return unreadable("no tool calls were seen. Set target.record, or return {output, tool_calls}")
         if forbidden := [call["name"] for call in made if call["name"] in self.forbidden]:
@@ -96,14 +105,38 @@ class ToolCalls(PlainScorer):
         if self.max_calls is not None and len(made) > self.max_calls:
             return Score(0.0, f"{len(made)} calls, over max_calls of {self.max_calls}")
         wanted = self.wanted(context.case)
-        options = [[index for index, call in enumerate(made) if self.fits(each, call)] for each in wanted]
+        if wanted == [] and made:
+            return Score(0.0, f"no call was expected, and it called {listed(call['name'] for call in made)}")
+        if not wanted:
+            return Score(1.0)
+        options = [
+            [
+                index
+                for index, call in enumerate(made)
+                if call["name"] == each["name"] and not self._differences(each, call)
+            ]
+            for each in wanted
+        ]
         matched = _matched_in_order(options, len(made)) if self.ordered else _matched_in_any_order(options)
         if len(matched) == len(wanted):
             return Score(1.0)
-        missing = [call for index, call in enumerate(wanted) if index not in matched]
-        shown = "; ".join(
-            call["name"] + (f" {to_json(call['arguments'])}" if "arguments" in call else "")
-            for call in missing
+        taken = {index for number in matched for index in options[number]}
+        others = [call for index, call in enumerate(made) if index not in taken]
+        reasons = (
+            self._why_missing(call, others) for number, call in enumerate(wanted) if number not in matched
         )
-        verb = "not called in order" if self.ordered else "not called"
-        return Score(len(matched) / len(wanted), f"{verb}: {clip(shown, 600)}")
+        return Score(len(matched) / len(wanted), clip("; ".join(reasons), 600))
+
+
+def _calls_made(context: ScoreContext) -> list[Json] | None:
+    trace = context.trace
+    if trace.tool_calls is not None:
+        return trace.tool_calls
+    try:
+        if trace.unreadable:
+            raise ValueError(trace.unreadable)
+        return trace_in_output(context.text).tool_calls
+    except ValueError as error:
+        raise CaseError(
+            f"{error}. Return the calls as `tool_calls`, each with `name` and `arguments`"
+        ) from None

@@ -35,6 +35,7 @@ class TargetSettings(Strict):
     setup: Command | None = Field(None, description="Runs before each attempt.")
     teardown: Command | None = Field(None, description="Runs after each attempt and its scorers.")
     record: Flag = Field(False, description="Record and replay the model calls of the target's own code.")
+    keep_reasoning: Flag = Field(False, description="Score a leading <think> block as part of the output.")
     interpreter: Text | None = Field(None, description="The Python for the target, scorers and judges.")
 
     @model_validator(mode="after")

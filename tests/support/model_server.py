@@ -25,6 +25,8 @@ class Call:
         said = self.body.get("messages") or self.body.get("input")
         self.messages = said if isinstance(said, list) else [{"role": "user", "content": said}]
         self.prompt = next(m["content"] for m in reversed(self.messages) if m.get("role") == "user")
+        if isinstance(self.prompt, list):
+            self.parts, self.prompt = self.prompt, "".join(part.get("text", "") for part in self.prompt)
         graded = re.search(r"<output-(\w+)>\n(.*)\n</output-\1>", str(self.prompt), re.DOTALL)
         self.graded = graded and graded[2]
 

@@ -73,39 +73,45 @@ class Judge(Strict):
 
         async def usable_reply(send: Send) -> Reply:
             try:
-                reply = await self._ask(send, services, prompt, question.schema)
+                reply = await self._ask(send, services, prompt, question)
                 if beyond := vote_in(reply).out_of_range:
                     raise Unjudged(beyond)
             except Unjudged as unusable:
                 # The reply itself is not quoted: it could carry the graded text out of its fence.
                 reminder = ONCE_MORE.format(problem=unusable.problem[:100])
-                reply = await self._ask(send, services, f"{prompt}\n\n{reminder}", question.schema)
+                reply = await self._ask(send, services, f"{prompt}\n\n{reminder}", question)
                 vote_in(reply)
             return reply
 
-        request = self._request(services, prompt, question.schema)
+        request = self._request(services, prompt, question)
         return vote_in(await services.models.call(request, trial.calls, Caller("judges", seat), usable_reply))
 
-    def _request(self, services: Services, prompt: str, schema: Json) -> Request:
+    def _request(
+        self, services: Services, prompt: str, question: Question, *, with_schema: bool = True
+    ) -> Request:
         if self.model:
             provider = services.models.provider(provider_of(self.model))
-            messages = [{"role": "system", "content": INSTRUCTIONS}, {"role": "user", "content": prompt}]
-            return chat_request(provider, self.model, messages, self.params, schema)
+            images = [image.as_part(for_anthropic=provider.speaks_messages) for image in question.images]
+            content = [*images, {"type": "text", "text": prompt}] if images else prompt
+            messages = [{"role": "system", "content": INSTRUCTIONS}, {"role": "user", "content": content}]
+            return chat_request(
+                provider, self.model, messages, self.params, question.schema if with_schema else None
+            )
         if id(self) not in services.judge_identities:
             services.judge_identities[id(self)] = self.identity(services.root)
         identity = [services.judge_identities[id(self)], INSTRUCTIONS, prompt]
         own_model = OwnModel(identity, lambda: self._run(services, f"{INSTRUCTIONS}\n\n{prompt}"))
         return Request(self.title, PLAIN_TEXT, None, own_model=own_model)
 
-    async def _ask(self, send: Send, services: Services, prompt: str, schema: Json) -> Reply:
+    async def _ask(self, send: Send, services: Services, prompt: str, question: Question) -> Reply:
         without_schema = services.models.without_structured_output
-        schema = None if self.title in without_schema else schema
+        with_schema = self.title not in without_schema
         try:
-            return await send(self._request(services, prompt, schema))
+            return await send(self._request(services, prompt, question, with_schema=with_schema))
         except Rejected as rejection:
-            if schema and rejection.about_structured_output:
+            if with_schema and rejection.about_structured_output:
                 without_schema.add(self.title)
-                return await self._ask(send, services, prompt, None)
+                return await self._ask(send, services, prompt, question)
             rejection.raise_if_misconfigured()
             raise Unjudged(str(rejection)) from None
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from evalgate.core.case import Case, Label
+from evalgate.core.images import Image, without_images
 from evalgate.core.redaction import redact
 from evalgate.core.values import Json, as_text, clip, digest, is_blank, to_json
 
@@ -34,6 +35,7 @@ class Question:
     rubric: str | None = None  # What people are shown as the rubric.
     context: Json = None
     uses_reference: bool = True
+    images: tuple[Image, ...] = ()  # Those of the input, in the order of their placeholders.
 
     @property
     def schema(self) -> Json:
@@ -72,7 +74,11 @@ def _reference(expected: Json) -> str:
 
 
 def _example(label: Label, scale: int) -> str:
-    parts = {"Input": label.case.input, "Reference": label.case.expected, "Rubric": label.case.rubric}
+    parts = {
+        "Input": without_images(label.case.input),
+        "Reference": label.case.expected,
+        "Rubric": label.case.rubric,
+    }
     parts |= {"Output": label.output, "Grade": f"{1 + label.score * (scale - 1):.3g}", "Note": label.note}
     return "\n".join(
         f"{k}: {clip(as_text(v), LONGEST_EXAMPLE_PART)}" for k, v in parts.items() if not is_blank(v)
@@ -86,7 +92,7 @@ def build_prompt(
         ("A person graded this other output. Be as strict.", "example", _example(e, question.scale))
         for e in examples
     ]
-    parts.append(("The input that the system was given:", "input", as_text(case.input)))
+    parts.append(("The input that the system was given:", "input", as_text(without_images(case.input))))
     if not is_blank(question.context):
         parts.append(("The context that the output must rest on:", "context", as_text(question.context)))
     if question.uses_reference and not is_blank(expected):

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, ClassVar, Literal, Self
 
@@ -9,6 +10,7 @@ from pydantic import Field, model_validator
 
 from evalgate.core.case import Case, Label
 from evalgate.core.field_types import NotNegative, Text
+from evalgate.core.images import images_in
 from evalgate.core.score import Judgement, Score, Seat
 from evalgate.core.strict import Strict, key_error
 from evalgate.core.values import Json, is_blank
@@ -65,7 +67,8 @@ class JudgedScorer(Scorer):
         return build_prompt(self.question(case), case, self.expected(case), output, examples)
 
     async def measure(self, context: ScoreContext, trial: TrialContext) -> Score:
-        question, seats = self.question(context.case), self.seats
+        question = replace(self.question(context.case), images=tuple(images_in(context.case.input)))
+        seats = self.seats
         prompt = self.prompt(context.case, context.text, trial.services.corrections)
         ballot = await hold_ballot(
             question, len(seats), lambda seat: seats[seat].vote(question, prompt, context.text, seat, trial)
