@@ -16,6 +16,7 @@ from evalgate.config.file import CACHE_FOLDER
 from evalgate.config.messages import validate
 from evalgate.config.schema import RunSettings
 from evalgate.config.suite import assemble
+from evalgate.config.unused_columns import column_warnings
 from evalgate.core.baseline import Baseline, NoBaseline
 from evalgate.core.case import Case
 from evalgate.core.errors import EvalgateError, UnfitBaseline
@@ -74,7 +75,7 @@ def _case(given: object, columns: Columns, where: str) -> Case:
         plain = json.loads(json.dumps(dict(row)))
     except (TypeError, ValueError) as error:
         raise EvalgateError(f"{where}: a case holds only JSON values. {error}.") from None
-    return fields_of(plain, columns, where)[0]
+    return fields_of(plain, columns, where, [Path.cwd()])[0]
 
 
 def _scorers(entries: Sequence[Entry], weights: Mapping[str, float]) -> list[Scorer]:
@@ -136,6 +137,7 @@ def run_eval(
         _scorers(scorers, weights or {}),
         where=_in_run_eval,
     )
+    suite.warnings = list(column_warnings(suite))
     recordings = Recordings(checked.cache, Store(root / CACHE_FOLDER))
     folder = None if out is None else OutputFolder(Path(out))
     if folder:

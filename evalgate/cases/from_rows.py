@@ -1,15 +1,16 @@
 """Makes a case from a row, and gives a list of cases its ids."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Sequence
+from pathlib import Path
 
-from evalgate.cases.columns import Columns, normal, plain
+from evalgate.cases.columns import Columns, Layout, is_input_name, normal, plain
 from evalgate.cases.promptfoo import read_promptfoo
 from evalgate.core import limits
-from evalgate.core.case import Case, fingerprint
+from evalgate.core.case import Case, fingerprint, may_be_answer
 from evalgate.core.errors import EvalgateError
 from evalgate.core.redaction import whole_unicode
-from evalgate.core.values import Json, as_text, clip, digest, is_blank, listed
+from evalgate.core.values import Cell, Json, as_text, clip, digest, is_blank, is_list_of_texts, listed
 from evalgate.files.json_reader import parse_json
 from evalgate.files.tables import MissingCell
 
@@ -52,8 +53,40 @@ def only_value(value: Json) -> Json:
     return next(iter(value.values())) if isinstance(value, dict) and len(value) == 1 else value
 
 
-def fields_of(row: dict[str, Json], columns: Columns, where: str) -> tuple[Case, dict[str, Json]]:
-    """The row's case, and all of its recognised fields."""
+def _is_mapping(value: Json) -> bool:
+    return isinstance(value, dict) or is_blank(value) or as_text(value).lstrip().startswith("{")
+
+
+def _squad_answers(metadata: dict[str, Json]) -> list[Json] | None:
+    """SQuAD has `answers: {text: […]}`. A plain list of that name may as well hold options."""
+    answers = metadata.get("answers")
+    answers = answers.as_json() if isinstance(answers, Cell) else answers
+    if (
+        isinstance(answers, list)
+        and answers
+        and all(isinstance(each, dict) and "answer_start" in each for each in answers)
+    ):
+        return [each.get("text") for each in answers]
+    texts = answers.get("text") if isinstance(answers, dict) else None
+    return texts if is_list_of_texts(texts) else None
+
+
+def _no_input(row: dict[str, Json], layout: Layout, where: str) -> EvalgateError:
+    """Names the likeliest column, and never one that gives the answer away."""
+    others = [column for column in layout.others if not may_be_answer(column)]
+    likeliest = max(
+        others, key=lambda column: (is_input_name(column), len(as_text(row[column]))), default="COLUMN"
+    )
+    return EvalgateError(
+        f"{where}: this case has no input; its columns are {listed(row, 12)}. Name one `input`, or map it:\n"
+        f"  cases: {{path: FILE, columns: {{input: {plain(likeliest)}}}}}"
+    )
+
+
+def fields_of(
+    row: dict[str, Json], columns: Columns, where: str, folders: Sequence[Path] = ()
+) -> tuple[Case, dict[str, Json]]:
+    """The row's case, and all of its recognised fields. A `file://` in it is looked for in `folders`."""
     layout = columns.layout(tuple(row), where)
     fields = {field: row[column] for field, column in layout.fields.items()}
     for field, group in layout.groups.items():
@@ -61,33 +94,40 @@ def fields_of(row: dict[str, Json], columns: Columns, where: str) -> tuple[Case,
     if normal(layout.fields.get("expected", "")) == "outputs":
         fields["expected"] = only_value(fields["expected"])
     others = {column: row[column] for column in layout.others}
+    if layout.fields.get("metadata") in layout.passed_on and not _is_mapping(fields["metadata"]):
+        others[layout.fields["metadata"]] = fields.pop("metadata")
     scorers = structured(fields["scorers"], list, "scorers", where) if "scorers" in fields else ()
+    withheld: Collection[str] = ()
     if layout.is_promptfoo:
-        variables, metadata, checks = read_promptfoo(others, where)
-        fields.setdefault("input", variables)
-        others, scorers = variables | metadata, [*scorers, *checks]
-        fields.setdefault("tags", metadata.get("tags"))
+        test = read_promptfoo(others, where, folders, row.get("vars"))
+        if fields.setdefault("input", test.variables) is test.variables:
+            withheld = test.withheld - set(layout.passed_on)
+        others, scorers = test.variables | test.metadata, [*scorers, *test.scorers]
+        fields.setdefault("tags", test.metadata.get("tags"))
     if "metadata" in fields:
         others |= structured(fields["metadata"], dict, "metadata", where)
     if isinstance(fields.get("input"), MissingCell):
         raise EvalgateError(f"{where}: this row ends before its input. Complete it, or remove it.")
     if fields.get("input") is None:
-        raise EvalgateError(
-            f"{where}: this case has no input; its columns are {listed(row, 12)}. Name one `input`, "
-            "or map it:\n"
-            f"  cases: {{path: FILE, columns: {{input: {plain(next(iter(layout.others), 'COLUMN'))}}}}}"
-        )
+        raise _no_input(row, layout, where)
     rubric = fields.get("rubric")
     if is_blank(rubric):
         rubric = others.get("rubric") or others.get("expected_behavior")
+    expected, expected_from = fields.get("expected"), layout.expected_from
+    if "expected" not in fields and (answers := _squad_answers(others)):
+        expected, expected_from = answers, "answers"
     case = Case(
         id=id_text(fields.get("id"), where),
         input=fields["input"],
-        expected=None if is_blank(fields.get("expected")) else fields["expected"],
+        expected=None if is_blank(expected) else expected,
         tags=_tags(fields.get("tags"), where),
         metadata=others,
         rubric=None if is_blank(rubric) else as_text(rubric),
         scorers=scorers or (),
+        withheld=withheld,
+        passed_on=layout.passed_on,
+        expected_from=expected_from,
+        warnings=tuple(cell.warning for cell in row.values() if isinstance(cell, Cell) and cell.warning),
         origin=where,
     )
     return case, fields

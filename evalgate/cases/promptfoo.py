@@ -1,12 +1,17 @@
-"""The special columns of promptfoo's CSV files."""
+"""promptfoo's tests: the special columns of its CSV files, and `vars` and `assert` in YAML."""
 
 import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
 
-from evalgate.cases.columns import is_check, normal
+from evalgate.cases.columns import is_check, is_input_name, normal
+from evalgate.cases.promptfoo_checks import SUPPORTED, is_supported, scorers_for, split_list
+from evalgate.core.case import is_answer_name, may_be_answer
 from evalgate.core.errors import EvalgateError
-from evalgate.core.values import Json, as_text, clip, is_blank
-
-SUPPORTED = "equals, contains, icontains, regex, is-json, llm-rubric and grade, and their not- forms"
+from evalgate.core.values import Json, as_text, clip, is_blank, is_list_of_texts, listed
+from evalgate.files.text import read_text
+from evalgate.system.commands import SCRIPT_SUFFIXES
 
 _CHECK = re.compile(r"(not-)?([a-z][\w-]*)(\([\d.]+\))?(?::(.*))?", re.DOTALL)
 # Any other cell is the expected text, even if it holds a colon. These must not pass for text.
@@ -16,71 +21,138 @@ _OTHER_CHECKS = re.compile(
     r"|webhook|latency|cost|perplexity|classifier|moderation|bleu|gleu|meteor|guardrails|pi|file|human"
 )
 _VARIABLE = re.compile(r"\{\{\s*(\w+)\s*\}\}")
+_YAML_KEYS = ("vars", "assert", "description")
+_CHANGE_THE_VERDICT = ("threshold", "options", "assertScoringFunction", "providerOutput")
 
 
-def _scorer(kind: str, value: str) -> dict[str, Json] | None:
-    if kind == "is-json":
-        return None if value else {"type": "is_json"}
-    if kind == "regex":
-        return {"type": "regex", "pattern": value}
-    if kind in ("llm-rubric", "grade"):
-        return {"type": "rubric", "scale": 2, "criteria": [{"name": "rubric", "description": value}]}
-    if kind in ("equals", "contains", "icontains"):
-        scorer = "exact_match" if kind == "equals" else "includes"
-        return {"type": scorer, "value": value, "case_sensitive": kind != "icontains"}
-    return None
+@dataclass
+class Test:
+    variables: dict[str, Json]
+    metadata: dict[str, Json] = field(default_factory=dict)
+    scorers: list[Json] = field(default_factory=list)
+    answers: set[str] = field(default_factory=set)  # The variables that give a check's value away.
+
+    @property
+    def withheld(self) -> set[str]:
+        """Never all of them: with nothing else to go on, the target is meant to repeat its input."""
+        names = self.answers | set(filter(is_answer_name, self.variables))
+        return names if len(names) < len(self.variables) else set()
+
+    def _filled(self, value: Json) -> Json:
+        if isinstance(value, list):
+            return [*map(self._filled, value)]
+        if not isinstance(value, str):
+            return value
+        if value.strip().startswith("file://") or "{{" in _VARIABLE.sub(
+            lambda n: "" if n[1] in self.variables else n[0], value
+        ):
+            raise ValueError
+        self.answers |= {name for name in _VARIABLE.findall(value) if not is_input_name(name)}
+        return _VARIABLE.sub(lambda name: as_text(self.variables[name[1]]), value.strip())
+
+    def add_check(self, kind: str, value: Json, written: str, where: str) -> None:
+        try:
+            value = self._filled(value)
+            scorers = scorers_for(kind, value)
+        except ValueError:
+            scorers = []
+        if not scorers:
+            raise _unsupported(written, where)
+        self.scorers += scorers
+        self.answers |= {
+            name
+            for name, given in self.variables.items()
+            if as_text(given).strip() == as_text(value)
+            and not is_input_name(name)
+            and (kind == "equals" or may_be_answer(name))
+        }
 
 
-def _check(cell: str, variables: dict[str, Json], where: str) -> dict[str, Json]:
+def _unsupported(written: str, where: str) -> EvalgateError:
+    return EvalgateError(
+        f"{where}: the check {clip(written, 60)!r} is not supported. evalgate reads {SUPPORTED}. "
+        "Write `equals:` before plain text, or put a scorer that checks the same in its place."
+    )
+
+
+def _add_cell(test: Test, cell: str, where: str) -> None:
     found = _CHECK.fullmatch(cell.strip())
     negated, kind, threshold, value = found.groups() if found else (None, "", None, None)
     bare_word = value is None and "-" not in kind and not threshold
-    unknown = not _scorer(kind, "") and not _OTHER_CHECKS.fullmatch(kind)
+    unknown = not is_supported(kind) and not _OTHER_CHECKS.fullmatch(kind)
     # `lower-case-word:` is a check that we do not know, unless it is prose or a URL.
     looks_like_check = value is not None and (
         negated or (not value.startswith(("//", " ")) and kind.islower())
     )
     if not found or bare_word or (unknown and not looks_like_check):
         negated, kind, threshold, value = None, "equals", None, cell
-    has_template = "{{" in _VARIABLE.sub(lambda name: "" if name[1] in variables else name[0], value or "")
-    value = _VARIABLE.sub(lambda name: as_text(variables.get(name[1], name[0])), (value or "").strip())
-    scorer = _scorer(kind, value)
-    if (
-        scorer is None
-        or threshold
-        or (not value and kind != "is-json")
-        or value.startswith("file://")
-        or has_template
-    ):
+    if threshold:
+        raise _unsupported(cell, where)
+    test.add_check((negated or "") + kind, value or "", cell, where)
+
+
+def _add_assertions(test: Test, assertions: Json, where: str) -> None:
+    for each in assertions if isinstance(assertions, list) else [assertions]:
+        if (
+            not isinstance(each, dict)
+            or each.keys() - {"type", "value", "metric", "weight"}
+            or each.get("weight") == 0
+        ):
+            raise _unsupported(as_text(each), where)
+        test.add_check(as_text(each.get("type")), each.get("value"), as_text(each), where)
+
+
+def _variable(name: str, value: Json, where: str, folders: Sequence[Path]) -> Json:
+    if not (isinstance(value, str) and value.startswith("file://")):
+        return value
+    paths = [(folder / value.removeprefix("file://").strip()).resolve() for folder in folders]
+    # A corpus may be someone else's, and must not read the machine's files.
+    path = next(
+        (
+            path
+            for path in paths
+            if path.is_file() and any(path.is_relative_to(each.resolve()) for each in folders)
+        ),
+        None,
+    )
+    if path is None or path.suffix in SCRIPT_SUFFIXES:
+        why = "is a script, which promptfoo would run" if path else "is no file in the suite's folder"
+        raise EvalgateError(f"{where}: in `{name}`, {clip(value, 80)} {why}. Name a text file there.")
+    return read_text(path).strip()
+
+
+def read_promptfoo(
+    cells: dict[str, Json], where: str, folders: Sequence[Path], variables: Json = None
+) -> Test:
+    is_yaml = "assert" in cells or variables is not None
+    if is_yaml and (unread := [key for key in _CHANGE_THE_VERDICT if cells.get(key)]):
         raise EvalgateError(
-            f"{where}: the check {clip(cell, 60)!r} is not supported. evalgate reads {SUPPORTED}. "
-            "Write `equals:` before plain text, or use a scorer in eval.yml."
+            f"{where}: promptfoo's {listed(unread)} is not supported. Write the test without it."
         )
-    # In promptfoo a case passes only if all of its checks do.
-    return scorer | {"required": True} | ({"negate": True} if negated else {})
-
-
-def _list(cell: str) -> list[str]:
-    return [item.replace("\\,", ",").strip() for item in re.split(r"(?<!\\),", cell) if item.strip()]
-
-
-def read_promptfoo(cells: dict[str, Json], where: str) -> tuple[dict[str, Json], dict[str, Json], list[Json]]:
-    """The row's variables, metadata and scorers."""
-    variables = {column: cell for column, cell in cells.items() if not column.startswith("__")}
-    metadata, scorers = {}, []
+    if is_yaml and not isinstance(variables, dict | None):
+        raise EvalgateError(f"{where}: `vars` should be a mapping of names to values.")
+    for name in (name for name, value in (variables or {}).items() if is_list_of_texts(value)):
+        raise EvalgateError(
+            f"{where}: promptfoo makes a test of each item of `{name}`. Write a case for each."
+        )
+    special = {column for column in cells if column.startswith("__") or (is_yaml and column in _YAML_KEYS)}
+    given = {column: cell for column, cell in cells.items() if column not in special} | (variables or {})
+    test = Test({name: _variable(name, value, where, folders) for name, value in given.items()})
     for column, cell in cells.items():
-        if column in variables or is_blank(cell):
+        if column not in special or column == "vars" or is_blank(cell):
             continue
         name = normal(column)
         if is_check(column):
-            scorers.append(_check(as_text(cell), variables, f"{where}, column {column}"))
+            _add_cell(test, as_text(cell), f"{where}, column {column}")
+        elif column == "assert":
+            _add_assertions(test, cell, where)
         elif name.startswith("__metadata:"):
             key = column.partition(":")[2].strip()
-            metadata[key.removesuffix("[]")] = _list(as_text(cell)) if key.endswith("[]") else cell
-        elif name in ("__description", "__metric"):
-            metadata[name[2:]] = cell
+            test.metadata[key.removesuffix("[]")] = split_list(as_text(cell)) if key.endswith("[]") else cell
+        elif name in ("description", "__description", "__metric"):
+            test.metadata[name.removeprefix("__")] = cell
         else:
             raise EvalgateError(
                 f"{where}, column {column}: this promptfoo column is not supported. Remove it."
             )
-    return variables, metadata, scorers
+    return test

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Discriminator, Field, Tag, model_validator
 
-from evalgate.cases.columns import FIELDS, Columns
+from evalgate.cases.columns import FIELDS, TAKE_SEVERAL, Columns
 from evalgate.cases.from_rows import fields_of
 from evalgate.cases.git_corpus import check_out
 from evalgate.cases.task_folders import read_corpus
@@ -23,7 +23,7 @@ from evalgate.files.text import shown
 
 class CaseSource(Strict):
     path: Text = Field(".", description="A file, a glob or a folder of task folders.")
-    columns: dict[str, Text] = Field(
+    columns: dict[str, Text | list[Text]] = Field(
         {}, description="Which column is which field, such as {input: Question}."
     )
     git: Text | None = Field(None, description="The repository that holds `path`.")
@@ -31,7 +31,11 @@ class CaseSource(Strict):
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
-        for field in self.columns:
+        for field, given in self.columns.items():
+            if isinstance(given, list) and field not in TAKE_SEVERAL:
+                raise key_error(
+                    "columns", f"`{field}` takes one column. Only input and metadata take a list."
+                )
             if field not in FIELDS:
                 raise key_error("columns", f"'{field}' is no field of a case. {suggest(field, FIELDS)}")
         if bool(self.git) != bool(self.ref):
@@ -73,17 +77,19 @@ class CaseReader:
     def __init__(self, root: Path, cache_folder: Path, where: Callable[..., str]) -> None:
         self._root, self._cache_folder, self._where = root, cache_folder, where
         self.commits: list[str] = []
+        self.roles: dict[str, dict[str, str]] = {}  # For each source, how its columns were read.
 
     def read(self, sources: Sources) -> Iterator[Case]:
         inline = Columns()
         for index, entry in enumerate(sources if isinstance(sources, list) else [sources]):
             where = self._where("cases", index)
             if isinstance(entry, dict):
-                yield fields_of(entry, inline, where)[0]
+                yield fields_of(entry, inline, where, [self._root])[0]
             else:
                 yield from self._read_source(
                     CaseSource(path=entry) if isinstance(entry, str) else entry, where
                 )
+        self.roles["the inline cases"] = inline.roles()
 
     def _read_source(self, source: CaseSource, where: str) -> Iterator[Case]:
         root = self._root
@@ -107,7 +113,8 @@ class CaseReader:
             found_any = False
             for place, row in read_rows(path, columns.is_column):
                 found_any = True
-                yield fields_of(row, columns, place)[0]
+                yield fields_of(row, columns, place, [path.parent, root])[0]
             if not found_any:
                 raise EvalgateError(f"{shown(path)} holds no cases. Add a row, with at least an `input`.")
         columns.check_all_found(where)
+        self.roles[source.path] = columns.roles()

@@ -8,6 +8,7 @@ from evalgate.cases.sources import CaseReader
 from evalgate.cases.stored import read_answers, read_labels
 from evalgate.config.file import CACHE_FOLDER, Config
 from evalgate.config.suite import Suite, assemble
+from evalgate.config.unused_columns import column_warnings
 from evalgate.core.answer import StoredAnswers
 from evalgate.core.case import Case, Label
 from evalgate.core.errors import EvalgateError
@@ -67,5 +68,6 @@ def load_suite(config: Config, read_experiment: ReadExperiment) -> Suite:
     )
     suite.stored_answers = stored_answers
     suite.corpus_commit = " ".join(dict.fromkeys(reader.commits)) or None
-    suite.warnings = _about_recorded(suite) if stored_answers else []
+    suite.column_roles = {source: roles for source, roles in reader.roles.items() if roles}
+    suite.warnings = [*(_about_recorded(suite) if stored_answers else ()), *column_warnings(suite)]
     return suite

@@ -3,7 +3,7 @@
 import contextlib
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from evalgate.config.schema import RunSettings
 from evalgate.core.answer import StoredAnswers
 from evalgate.core.case import Case, Label, fingerprint
 from evalgate.core.errors import EvalgateError
+from evalgate.core.images import images_in
 from evalgate.core.trial import ScorerInfo
 from evalgate.core.values import clip, digest, suggest, to_json
 from evalgate.llm.chat import provider_of
@@ -37,6 +38,14 @@ class ScorerSet:
     def cheapest_first(self) -> list[tuple[str, Scorer]]:
         return sorted(self.scorers.items(), key=lambda item: item[1].judged)
 
+    @cached_property
+    def corrected(self) -> "ScorerSet":
+        """For a case that scorers see otherwise than in 1.0, so that such a baseline is scored again."""
+        return ScorerSet(
+            self.scorers,
+            {name: replace(info, revision=info.revision + 1) for name, info in self.infos.items()},
+        )
+
 
 @dataclass
 class Suite:
@@ -50,6 +59,7 @@ class Suite:
     corrections: Sequence[Label] = ()
     corpus_commit: str | None = None
     warnings: list[str] = field(default_factory=list)
+    column_roles: dict[str, dict[str, str]] = field(default_factory=dict)  # By source of cases.
 
     def scorer_set(self, case: Case) -> ScorerSet:
         return self.own.get(case.id, self.shared)
@@ -198,6 +208,10 @@ def _blaming(case: Case) -> Iterator[None]:
         raise EvalgateError(f"{case.origin}: case {clip(case.id, 80)!r}: {error}") from None
 
 
+def _was_misread(case: Case) -> bool:
+    return bool(case.expected_from or images_in(case.input))
+
+
 def _check_case(case: Case, scorer_set: ScorerSet, target: TargetSettings) -> None:
     if not scorer_set.scorers:
         raise ValueError("it has no scorer. Add one to eval.yml, such as `scorers: [{type: includes}]`.")
@@ -227,6 +241,7 @@ def assemble(
     assembler = _Assembler(settings, root, corrections, where)
     if isinstance(target, ModelTarget):
         assembler.check_provider(target.model, where("target", "model"))
+        target = target.with_files_read(root)
     if target.record and not target.runs_code:
         if not isinstance(target, ModelTarget):
             raise EvalgateError(
@@ -237,6 +252,7 @@ def assemble(
         target = target.model_copy(update={"isolation": "cleanroom"})
     shared = assembler.shared_set(scorers)
     own = {case.id: assembler.own_set(case, shared) for case in cases if case.scorers}
+    own |= {case.id: own.get(case.id, shared).corrected for case in cases if _was_misread(case)}
     suite = Suite(settings, root, cases, target, shared, own, corrections=corrections)
     for case in cases:
         with _blaming(case):

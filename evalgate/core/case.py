@@ -3,16 +3,22 @@
 import functools
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from evalgate.core.values import Json, as_text, digest, is_blank
 
 EXPECTED_NAMES = ("expected_output", "ideal", "target", "answer", "reference")
+# A column of such a name is the expected answer too, and also stays in the metadata, for scorers.
+TRUTH_NAMES = (
+    *("ground_truth", "ground_truths", "ground_truth_answer", "expected_answer", "expected_response"),
+    *("reference_answer", "reference_output", "correct_answer", "gold_answer", "golden_answer"),
+)
 
 _ANSWER_KEY = re.compile(
-    rf".*(?<!un)(expected|rubric).*|.*answers?|scorers|outputs|{'|'.join(EXPECTED_NAMES)}", re.IGNORECASE
+    r".*(?<!un)(expected|rubric).*|.*answers?|scorers|outputs|assert|"
+    + "|".join(name.replace("_", "") for name in (*EXPECTED_NAMES, *TRUTH_NAMES))
 )
 _LIKELY_ANSWER_KEY = re.compile(r"label|gold|truth|solution|answer|output|correct|result", re.IGNORECASE)
 
@@ -20,7 +26,8 @@ _LIKELY_ANSWER_KEY = re.compile(r"label|gold|truth|solution|answer|output|correc
 @functools.lru_cache(maxsize=4096)
 def spelling(column: str) -> str:
     """The same for `Expected Output`, `expected-output` and `expectedOutput`."""
-    return re.sub(r"[\s_\ufeff\u200b-]+", "", unicodedata.normalize("NFKC", column).casefold())
+    name = re.sub(r"[\s\ufeff\u200b-]+", "", unicodedata.normalize("NFKC", column).casefold())
+    return re.sub(r"(?<=[^_])_+", "", name)  # A leading one marks another tool's own column.
 
 
 @dataclass(slots=True)
@@ -38,12 +45,18 @@ class Case:
     trial: int = field(default=0, kw_only=True, compare=False)
     files: tuple[Path, ...] | None = field(default=None, kw_only=True, repr=False)  # Of a task folder.
     files_digest: str = field(default="", kw_only=True, repr=False)
+    # The names of its input's variables that the target does not get, and of metadata that it does get.
+    withheld: Collection[str] = field(default=(), kw_only=True, repr=False)
+    passed_on: Collection[str] = field(default=(), kw_only=True, repr=False)
+    expected_from: str = field(default="", kw_only=True, repr=False)  # The key of its metadata, if it is one.
+    warnings: Sequence[str] = field(default=(), kw_only=True, repr=False, compare=False)
     origin: str = field(default="", kw_only=True, repr=False, compare=False)
 
 
 def fingerprint(case: Case) -> str:
     """Changes when the case is edited. Tags only sort cases, so they are not part of it."""
     expected = [*map(as_text, case.expected)] if isinstance(case.expected, list) else as_text(case.expected)
+    expected = "" if case.expected_from else expected  # The metadata covers it.
     return digest(case.input, expected, case.metadata, case.rubric, case.scorers, case.files_digest)
 
 
@@ -53,17 +66,29 @@ def column_named(case: Case, *names: str) -> str | None:
     return next((found[name] for name in map(spelling, names) if name in found), None)
 
 
+def is_answer_name(column: str) -> bool:
+    return bool(_ANSWER_KEY.fullmatch(spelling(column)))
+
+
 def may_be_answer(column: str) -> bool:
-    return bool(_ANSWER_KEY.fullmatch(column) or _LIKELY_ANSWER_KEY.search(column))
+    return is_answer_name(column) or bool(_LIKELY_ANSWER_KEY.search(column))
 
 
 def _gives_away(key: str, value: Json, case: Case) -> bool:
-    if _ANSWER_KEY.fullmatch(key):
+    if key in case.passed_on:
+        return False
+    if key in case.withheld or is_answer_name(key):
         return True
     if not _LIKELY_ANSWER_KEY.search(key):
         return False
     options = case.expected if isinstance(case.expected, list) else []
     return as_text(value).strip() in {as_text(each).strip() for each in [case.expected, *options]} - {""}
+
+
+def target_input(case: Case) -> Json:
+    if not case.withheld:
+        return case.input
+    return {name: value for name, value in case.input.items() if name not in case.withheld}
 
 
 def target_view(case: Case, trial: int) -> dict[str, Json]:

@@ -124,7 +124,9 @@ def _dump_result(result: Result, report: Report) -> dict[str, Json]:
         "fingerprint": result.fingerprint,
         "trials": trials,
     }
-    if own := {name: asdict(info) for name, info in result.scorers.items() if name not in report.scorers}:
+    if own := {
+        name: asdict(info) for name, info in result.scorers.items() if report.scorers.get(name) != info
+    }:
         stored["scorers"] = own
     if sound := result.last_sound:
         scorers = {name: asdict(info) for name, info in sound.scorers.items()}

@@ -8,8 +8,9 @@ from evalgate.core import limits
 from evalgate.core.errors import EvalgateError
 from evalgate.core.values import Json, as_text, clip
 from evalgate.files.json_reader import item_lines, parse_json
-from evalgate.files.tables import IsColumn, read_csv, read_workbook
+from evalgate.files.tables import IsColumn, read_csv
 from evalgate.files.text import read_text, shown
+from evalgate.files.workbooks import read_workbook
 from evalgate.files.yaml_reader import Document, parse_yaml
 
 Row = tuple[str, dict[str, Json]]
@@ -39,6 +40,33 @@ def _list_key(value: Json) -> str | None:
     return next((key for key in keys if key.lower() in _LIST_KEYS), None)
 
 
+def _rows_at(document: dict[str, Json], key: str, name: str) -> list[Json]:
+    """A promptfoo configuration has checks and variables beside its tests, which hold for each."""
+    defaults = document.get("defaultTest") or {}
+    if document.get("scenarios") or not isinstance(defaults, dict):
+        raise EvalgateError(
+            f"{name}: promptfoo's `scenarios`, or a `defaultTest` in a file, cannot be read. Write them out."
+        )
+
+    def completed(row: Json) -> Json:
+        if not (defaults and isinstance(row, dict)):
+            return row
+        both = {part: defaults[part] for part in ("vars", "assert") if defaults.get(part) and row.get(part)}
+        try:
+            return (
+                defaults
+                | row
+                | {
+                    part: value + row[part] if part == "assert" else value | row[part]
+                    for part, value in both.items()
+                }
+            )
+        except TypeError:
+            raise EvalgateError(f"{name}: `vars` should be a mapping, and `assert` a list.") from None
+
+    return [*map(completed, document[key])]
+
+
 def _json_rows(text: str, name: str, *, one_a_line: bool) -> Iterator[Row]:
     # Exports are often an array in a .jsonl file, or lines in a .json file.
     if _TWO_JSON_LINES.match(text) or (one_a_line and not re.match(r"\s*\[", text)):
@@ -52,14 +80,16 @@ def _json_rows(text: str, name: str, *, one_a_line: bool) -> Iterator[Row]:
     if isinstance(value, list):
         yield from zip((f"{name}:{line}" for line in item_lines(text, text.index("["))), value, strict=True)
     elif key := _list_key(value):
-        yield from ((f"{name}, item {number}", item) for number, item in enumerate(value[key], 1))
+        yield from (
+            (f"{name}, item {number}", item) for number, item in enumerate(_rows_at(value, key, name), 1)
+        )
     else:
         yield f"{name}:1", value
 
 
 def _yaml_rows(document: Document) -> Iterator[Row]:
     key = _list_key(document.value)
-    location, items = ((key,), document.value[key]) if key else ((), document.value)
+    location, items = ((key,), _rows_at(document.value, key, document.name)) if key else ((), document.value)
     if isinstance(items, list):
         yield from ((document.where(*location, index), item) for index, item in enumerate(items))
     elif items is not None:

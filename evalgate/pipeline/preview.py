@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from evalgate.config.file import Config
 from evalgate.config.load import load_suite
 from evalgate.config.suite import Suite
+from evalgate.core.case import target_view
 from evalgate.core.errors import EvalgateError
 from evalgate.core.spool import Spool
 from evalgate.core.stats import add_dollars
@@ -28,6 +29,7 @@ from evalgate.scorers.judged.rubrics import JudgedScorer
 from evalgate.system.commands import cannot_start
 from evalgate.targets.kinds import KEYS
 from evalgate.targets.model import ModelTarget
+from evalgate.targets.stored import StoredOutputs
 
 CHARACTERS_PER_TOKEN = 4
 REPLY_TOKENS = 300
@@ -100,8 +102,31 @@ def _about_cases(suite: Suite) -> Iterator[str]:
     kind = next(key for key in KEYS if hasattr(suite.target, key))
     what = getattr(suite.target, kind)
     yield f"Target: {kind} {what.url if kind == 'http' else as_text(what)}"
-    own = f" and those of {count(len(suite.own), 'case')}" if suite.own else ""
+    with_own = sum(bool(case.scorers) for case in suite.cases)
+    own = f" and those of {count(with_own, 'case')}" if with_own else ""
     yield f"Scorers: {listed(suite.shared.scorers, 12) or 'none for all'}{own}"
+
+
+def _about_columns(suite: Suite) -> Iterator[str]:
+    for source, roles in suite.column_roles.items():
+        yield f"Columns of {source}:"
+        yield from (f"  {one_line(column, 60)} → {role}" for column, role in roles.items())
+    if isinstance(suite.target, StoredOutputs):
+        return
+    withheld: dict[str, None] = {}
+    unused: dict[str, None] = {}
+    for case in suite.cases:
+        visible, seen = target_view(case, 0)["metadata"], suite.target.columns_seen(case)
+        variables = case.input if isinstance(case.input, dict) else ()
+        withheld |= {key: None for key in case.metadata if key not in visible}
+        unused |= {
+            key: None for key in visible if seen is not None and key not in seen and key not in variables
+        }
+    yield f"Withheld from the target: {listed(['the expected answer', *withheld], 30)}"
+    if withheld:
+        yield "  To pass a column on, name it: `columns: {metadata: [NAME]}`."
+    if unused:
+        yield f"Not sent to the target: {listed(unused, 30)}"
 
 
 def _check_programs(suite: Suite) -> None:
@@ -128,4 +153,10 @@ def preview(config: Config) -> list[str]:
         expand(settings.lock.redis, "lock.redis")
     models = asyncio.run(_loaded_models(suite))
     warnings = [f"Warning: {warning}" for warning in suite.warnings]
-    return [*_about_cases(suite), *_about_calls(suite, models), *warnings, "Everything loads."]
+    return [
+        *_about_cases(suite),
+        *_about_columns(suite),
+        *_about_calls(suite, models),
+        *warnings,
+        "Everything loads.",
+    ]

@@ -2,13 +2,13 @@
 
 import json
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BeforeValidator, Field
 
-from evalgate.core.case import Label
+from evalgate.core.case import Case, Label
 from evalgate.core.errors import CaseError
 from evalgate.core.field_types import Command, FunctionName, Text
 from evalgate.core.score import Score
@@ -53,6 +53,9 @@ class OwnScorer(Scorer):
     @property
     def codes(self) -> list[Code]:
         return [self.code]
+
+    def columns_read(self, case: Case) -> Collection[str]:
+        return case.metadata
 
     def case_view(self, context: ScoreContext, trial: int) -> dict[str, Json]:
         case = context.case

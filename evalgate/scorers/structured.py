@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -10,10 +11,10 @@ from pydantic import AfterValidator, Field
 
 from evalgate.core.case import Case, Label
 from evalgate.core.errors import EvalgateError
-from evalgate.core.field_types import Text
+from evalgate.core.field_types import Flag, Text
 from evalgate.core.json_search import STRICT_JSON, compile_path, json_values, value_at
 from evalgate.core.score import Score
-from evalgate.core.values import Json, as_text, clip, is_blank, same_json, to_json
+from evalgate.core.values import Json, clip, is_blank, listed, same_json, to_json
 from evalgate.files.rows import read_document
 from evalgate.scorers.base import PlainScorer, ScoreContext, Scorer, missing_expected, unreadable
 from evalgate.scorers.patterns import search
@@ -79,7 +80,7 @@ class IsJson(PlainScorer):
 
 
 @functools.lru_cache(maxsize=256)
-def _validator(schema_text: str) -> Any:
+def _validator(schema_text: str, formats: bool = False) -> Any:
     import json
 
     import jsonschema
@@ -98,7 +99,16 @@ def _validator(schema_text: str) -> Any:
     except jsonschema.SchemaError as error:
         raise ValueError(f"is not a valid JSON Schema: {error.message}.") from None
     bounded = jsonschema.validators.extend(kind, {"pattern": bounded_pattern})  # type: ignore[no-untyped-call]
-    return bounded(schema, registry=Registry())  # An empty registry never fetches a `$ref`.
+    checker = jsonschema.FormatChecker() if formats else None
+    if checker and (
+        unknown := set(re.findall(r'"format": "([^"]+)"', schema_text)) - checker.checkers.keys()
+    ):
+        raise ValueError(
+            f"has the format {listed(sorted(unknown))}, which `formats` cannot check. Use a `pattern`."
+        )
+    return bounded(
+        schema, registry=Registry(), format_checker=checker
+    )  # An empty registry never fetches a `$ref`.
 
 
 def _inline_or_path(schema: Any) -> Any:
@@ -112,23 +122,24 @@ def _inline_or_path(schema: Any) -> Any:
 class JsonSchema(Scorer):
     type: Literal["json_schema"]
     schema_: Annotated[Any, AfterValidator(_inline_or_path)] = Field(alias="schema")
+    formats: Flag = Field(False, description="Also check `format`, such as date or email.")
 
     def fingerprint_parts(self, root: Path, corrections: Sequence[Label]) -> Json:
-        if not isinstance(self.schema_, str):
-            return None
-        text = _schema_file(root / self.schema_)
+        path = self.schema_ if isinstance(self.schema_, str) else None
         try:
-            _validator(text)
+            _validator(self._text(root), self.formats)
         except ValueError as error:
-            raise EvalgateError(f"{self.schema_} {error}") from None
-        return text
+            raise ValueError(f"{path or 'the schema'} {error}") from None
+        return path and self._text(root)
+
+    def _text(self, root: Path) -> str:
+        return _schema_file(root / self.schema_) if isinstance(self.schema_, str) else to_json(self.schema_)
 
     async def measure(self, context: ScoreContext, trial: TrialContext) -> Score:
         from jsonschema.exceptions import best_match
         from referencing.exceptions import Unresolvable
 
-        schema, root = self.schema_, trial.services.root
-        validator = _validator(_schema_file(root / schema) if isinstance(schema, str) else as_text(schema))
+        validator = _validator(self._text(trial.services.root), self.formats)
         values = _json_in(context)
         if validator.schema.keys() & {"properties", "required"} and "type" not in validator.schema:
             # Any list would be valid, even the "[1]" of a footnote.

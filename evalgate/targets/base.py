@@ -1,6 +1,7 @@
 """What every target has in common."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Collection
 from typing import Literal, Self
 
 from pydantic import Field, model_validator
@@ -53,6 +54,10 @@ class TargetSettings(Strict):
 
     def check_case(self, case: Case) -> None:
         """Raises ValueError, before anything runs, if the target cannot be given this case."""
+
+    def columns_seen(self, case: Case) -> Collection[str] | None:
+        """The keys of the case's metadata that reach the target. None where it may read them all."""
+        return None
 
     @property
     def runs_code(self) -> bool:

@@ -1,8 +1,11 @@
 """A program: input on stdin, output on stdout."""
 
+from collections.abc import Collection
+
 from pydantic import Field
 
 from evalgate.core.answer import Answer
+from evalgate.core.case import Case, target_input
 from evalgate.core.errors import EvalgateError
 from evalgate.core.field_types import Command
 from evalgate.system.commands import with_script_from
@@ -17,7 +20,9 @@ class _Program(Target):
         self._program = Program(command)
 
     async def answer(self, context: TrialContext) -> Answer:
-        invocation = Invocation(context.case.input, context.start, context.folder, None, context.variables)
+        invocation = Invocation(
+            target_input(context.case), context.start, context.folder, None, context.variables
+        )
         try:
             stdout = await context.services.code.call(self._program, invocation, context.calls.clock)
         except Failed as failed:
@@ -36,6 +41,9 @@ class CommandTarget(TargetSettings):
 
     def open(self, services: Services) -> Target:
         return _Program(self.command)
+
+    def columns_seen(self, case: Case) -> Collection[str]:
+        return ()
 
     @property
     def runs_code(self) -> bool:

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+from collections.abc import Collection
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field
@@ -18,7 +19,7 @@ from evalgate.core.values import Json, as_text, clip
 from evalgate.core.variables import expand
 from evalgate.llm.faults import retry_after
 from evalgate.targets.base import Target, TargetSettings
-from evalgate.targets.templates import fill
+from evalgate.targets.templates import columns_in, fill
 from evalgate.usercode.context import Services, TrialContext
 from evalgate.usercode.failures import Failure, classify
 
@@ -121,3 +122,6 @@ class HttpTarget(TargetSettings):
 
     def check_case(self, case: Case) -> None:
         fill(self.http.body, case, "http.body")
+
+    def columns_seen(self, case: Case) -> Collection[str]:
+        return columns_in(self.http.body, case)

@@ -1,44 +1,80 @@
 """One model call."""
 
-from typing import Any
+from collections.abc import Collection
+from pathlib import Path
+from typing import Annotated, Any, Self
 
-from pydantic import Field
+from pydantic import BeforeValidator, Discriminator, Field, Tag
 
 from evalgate.core.answer import Answer
-from evalgate.core.case import Case
-from evalgate.core.errors import CaseError
+from evalgate.core.case import Case, target_input
+from evalgate.core.errors import CaseError, EvalgateError
 from evalgate.core.field_types import Text
 from evalgate.core.messages import as_messages
-from evalgate.core.values import Json, as_text, is_blank
+from evalgate.core.strict import Strict
+from evalgate.core.values import Cell, Json, as_text, is_blank
+from evalgate.files.text import read_text
 from evalgate.llm.call_log import MODEL_TARGET
 from evalgate.llm.chat import ModelName, chat_request, provider_of
 from evalgate.llm.faults import Rejected
 from evalgate.llm.models import Models
 from evalgate.targets.base import Target, TargetSettings
-from evalgate.targets.templates import fill
+from evalgate.targets.templates import columns_in, fill
 from evalgate.usercode.context import Services, TrialContext
 
 
 def _as_messages(value: Json) -> list[Json]:
+    if isinstance(value, Cell) and (messages := as_messages(value.as_json())):
+        return messages
     text = value["messages"] if isinstance(value, dict) and "messages" in value else value
     return as_messages(value) or [{"role": "user", "content": as_text(text)}]
 
 
+class PromptFile(Strict):
+    file: Text = Field(description="Its text is the template.")
+
+
+def _is_no_file_url(prompt: Any) -> Any:
+    if isinstance(prompt, str) and prompt.startswith("file://"):
+        raise ValueError(f"would be sent as it is. To read the file, write {{file: {prompt[7:].strip()}}}.")
+    return prompt
+
+
+Prompt = Annotated[
+    Annotated[Text, Tag("<text>")] | Annotated[PromptFile, Tag("<file>")],
+    Discriminator(lambda prompt: "<file>" if isinstance(prompt, dict | PromptFile) else "<text>"),
+    BeforeValidator(_is_no_file_url),
+]
+
+
 class ModelTarget(TargetSettings):
     model: ModelName = Field(description="provider/name")
-    prompt: Text | None = Field(None, description="A template. Default: the input itself.")
-    system: Text | None = Field(None, description="A template.")
+    prompt: Prompt | None = Field(None, description="A template. Default: the input itself.")
+    system: Prompt | None = Field(None, description="A template.")
     params: dict[str, Any] = Field({}, description="Sent to the provider as they are.")
 
     def open(self, services: Services) -> Target:
         return _Model(self, services.models)
 
+    def with_files_read(self, root: Path) -> Self:
+        files = {
+            key: given for key in ("prompt", "system") if isinstance(given := getattr(self, key), PromptFile)
+        }
+        # Editors end a file with a line break, and an empty one must not pass for no prompt at all.
+        texts = {key: read_text(root / given.file).removesuffix("\n") for key, given in files.items()}
+        for key in (key for key, text in texts.items() if is_blank(text)):
+            raise EvalgateError(f"{files[key].file} is empty. Write the {key} there, or remove target.{key}.")
+        return self.model_copy(update=texts)
+
     def messages(self, case: Case) -> list[Json]:
         system = [{"role": "system", "content": fill(self.system, case, "system")}] if self.system else []
-        return system + _as_messages(fill(self.prompt, case, "prompt") if self.prompt else case.input)
+        return system + _as_messages(fill(self.prompt, case, "prompt") if self.prompt else target_input(case))
 
     def check_case(self, case: Case) -> None:
         self.messages(case)
+
+    def columns_seen(self, case: Case) -> Collection[str]:
+        return columns_in([self.system, self.prompt], case)
 
 
 class _Model(Target):

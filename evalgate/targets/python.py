@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import Field
 
 from evalgate.core.answer import ANSWER_KEYS, Answer
-from evalgate.core.case import target_view
+from evalgate.core.case import target_input, target_view
 from evalgate.core.errors import CaseError
 from evalgate.core.field_types import FunctionName
 from evalgate.core.trace import reported_trace
@@ -38,7 +38,7 @@ class _Function(Target):
     async def answer(self, context: TrialContext) -> Answer:
         case, trial = context.case, context.trial
         seen = replace(case, trial=trial) if self._sees_whole_case else target_view(case, trial)
-        invocation = Invocation(case.input, context.start, context.folder, seen, context.variables)
+        invocation = Invocation(target_input(case), context.start, context.folder, seen, context.variables)
         return _as_answer(await self._calls.call(self._code, invocation, context.calls.clock))
 
 

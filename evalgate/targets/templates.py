@@ -4,7 +4,7 @@ import functools
 import re
 from typing import TYPE_CHECKING, Any
 
-from evalgate.core.case import Case, target_view
+from evalgate.core.case import Case, may_be_answer, target_input, target_view
 from evalgate.core.values import Json, as_text, listed
 
 if TYPE_CHECKING:
@@ -45,8 +45,10 @@ def _expression(source: str) -> Any:
 
 def _variables(case: Case) -> dict[str, Json]:
     metadata = target_view(case, 0)["metadata"]
+    # A template may still ask by name for a variable that a check refers to.
     own = case.input if isinstance(case.input, dict) else {}
-    return {**metadata, **own, "input": case.input, "metadata": metadata}
+    own = {name: value for name, value in own.items() if not (name in case.withheld and may_be_answer(name))}
+    return {**metadata, **own, "input": target_input(case), "metadata": metadata}
 
 
 def _fill(template: Json, variables: dict[str, Json], keep_types: bool) -> Json:
@@ -61,6 +63,13 @@ def _fill(template: Json, variables: dict[str, Json], keep_types: bool) -> Json:
     return _expression(alone[1].strip("-"))(variables) if alone else text
 
 
+def columns_in(templates: Json, case: Case) -> list[str]:
+    """The keys of the case's metadata that the templates name."""
+    text = " ".join(re.findall(r"(?s)\{[{%].*?[}%]\}", as_text(templates)))
+    whole = re.search(r"\bmetadata\b(?![.\[])", text)
+    return [key for key in target_view(case, 0)["metadata"] if whole or key in text]
+
+
 def fill(template: Json, case: Case, key: str, *, keep_types: bool = False) -> Json:
     """With `keep_types`, a value that is one `{{ expression }}` stays a list, number or mapping."""
     variables = _variables(case)
@@ -69,5 +78,5 @@ def fill(template: Json, case: Case, key: str, *, keep_types: bool = False) -> J
     except Exception as error:
         raise ValueError(
             f"target.{key} cannot be filled in: {error}. It sees {listed(sorted(variables), 12)}, "
-            "and never the expected answer."
+            "and never the expected answer. Pass on another column with `columns: {metadata: [NAME]}`."
         ) from None

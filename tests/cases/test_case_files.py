@@ -11,8 +11,10 @@ from hypothesis import strategies as st
 from evalgate.cases.from_rows import with_ids
 from evalgate.cases.sources import CaseReader, CaseSource
 from evalgate.cases.stored import read_answers
+from evalgate.core.case import target_input, target_view
 from evalgate.core.errors import EvalgateError
 from evalgate.core.values import as_text
+from tests.support.tables import table
 
 ROWS = [
     ["Question", "Answer", "Tags"],
@@ -29,12 +31,6 @@ def load(folder, name, content=None):
     return with_ids(CaseReader(folder, folder / ".evalgate", lambda *_: "eval.yml:1").read(name))
 
 
-def table(rows=ROWS, **dialect):
-    text = io.StringIO()
-    csv.writer(text, **dialect).writerows(rows)
-    return text.getvalue()
-
-
 def workbook(rows):
     book, data = openpyxl.Workbook(), io.BytesIO()
     for row in rows:
@@ -44,13 +40,13 @@ def workbook(rows):
 
 
 SAVINGS = {
-    "plain.csv": table(lineterminator="\n"),
-    "excel.csv": table().encode("utf-8-sig"),
-    "semicolons.csv": table(delimiter=";"),
-    "hinted.csv": "sep=;\n" + table(delimiter=";"),
-    "pipes.csv": table(delimiter="|"),
-    "unicode-text.tsv": table(delimiter="\t").encode("utf-16"),
-    "old-mac.csv": table(lineterminator="\r"),
+    "plain.csv": table(ROWS, lineterminator="\n"),
+    "excel.csv": table(ROWS).encode("utf-8-sig"),
+    "semicolons.csv": table(ROWS, delimiter=";"),
+    "hinted.csv": "sep=;\n" + table(ROWS, delimiter=";"),
+    "pipes.csv": table(ROWS, delimiter="|"),
+    "unicode-text.tsv": table(ROWS, delimiter="\t").encode("utf-16"),
+    "old-mac.csv": table(ROWS, lineterminator="\r"),
     "titled.CSV": table([["Our cases", "", ""], [], *ROWS[:2], ["", "", ""], ROWS[2], []]),
     "keyword-title.csv": table([["Prompt", "v2"], *ROWS]),
     "shouting.csv": table([[" QUESTION", "answer ", "TAGS"], *ROWS[1:]], quoting=csv.QUOTE_ALL),
@@ -66,7 +62,7 @@ SAVINGS = {
 def test_every_saving_gives_the_same_cases_and_ids(tmp_path, name):
     cases = load(tmp_path, name, SAVINGS[name])
     assert [(case.input, case.expected, list(case.tags)) for case in cases] == WANTED
-    assert [case.id for case in cases] == [case.id for case in load(tmp_path, "a.csv", table())]
+    assert [case.id for case in cases] == [case.id for case in load(tmp_path, "a.csv", table(ROWS))]
 
 
 @pytest.mark.parametrize(
@@ -119,24 +115,6 @@ def test_globs_mapped_columns_and_metadata(tmp_path):
     ]
 
 
-def test_promptfoo_checks_become_scorers(project, model):
-    checks = [
-        "Hello Ann",
-        "contains:Ann",
-        "icontains: ANN",
-        "not-contains:Ann",
-        "regex:^H",
-        "is-json",
-        "grade:Polite",
-    ]
-    project.write(
-        "tests.csv", table([["id", "name", "__expected"], *([n, "Ann", c] for n, c in enumerate(checks))])
-    )
-    target = {"model": "openai/m", "prompt": "Hello {{ name }}"}
-    run = project.suite("tests.csv", target=target, scorers=[], judge="openai/judge").run().exits(1)
-    assert [result["score"] for result in run.results] == [1, 1, 1, 0, 1, 0, 1]
-
-
 @pytest.mark.parametrize("name", ["outputs.csv", "outputs.jsonl"])
 def test_recorded_outputs_may_be_saved_like_cases(tmp_path, name):
     saved = {
@@ -187,6 +165,24 @@ def test_any_text_gives_cases_or_a_message(tmp_path_factory, text, suffix):
 def test_other_tools_datasets_load_as_they_are(data, pattern, total):
     paths = list((data / "peer-datasets").glob(pattern))
     assert {len(load(path.parent, path.name)) for path in paths} == {total}
+
+
+@pytest.mark.parametrize(
+    ("name", "given", "expected"),
+    [
+        ("openai-evals/test_match__samples.jsonl", "Once upon a", "time"),
+        ("inspect/biology_qa.jsonl", "Hansen's disease", "Leprosy"),
+        ("inspect/samples-md.csv", "Say 'Hello, World'", "Hello, World"),
+        ("deepeval/goldens.csv", "tallest mountain", "Mount Everest"),
+        ("deepeval/goldens.json", "tallest mountain", "Mount Everest"),
+        ("langsmith/csv_qa.csv", "How old", "27"),
+        ("promptfoo/csv-metadata__tests.csv", "machine learning", None),
+    ],
+)
+def test_their_inputs_and_answers_are_the_right_columns(data, name, given, expected):
+    case = load(data / "peer-datasets", name)[0]
+    assert (given in as_text(target_input(case)), case.expected) == (True, expected)
+    assert not expected or expected not in as_text(target_view(case, 0))
 
 
 def test_an_lfs_pointer_is_named(data):

@@ -1,19 +1,19 @@
 """The judged scorers: `rubric`, and three ready-made ones."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
-from evalgate.core.case import Case, Label
+from evalgate.core.case import Case, Label, column_named
 from evalgate.core.field_types import NotNegative, Text
 from evalgate.core.images import images_in
 from evalgate.core.score import Judgement, Score, Seat
 from evalgate.core.strict import Strict, key_error
-from evalgate.core.values import Json, is_blank
+from evalgate.core.values import Json
 from evalgate.scorers.base import ScoreContext, Scorer
 from evalgate.scorers.judged.judge import AnyJudge, Judge
 from evalgate.scorers.judged.panel import Ballot, hold_ballot
@@ -149,6 +149,13 @@ class Conciseness(JudgedScorer):
 class Faithfulness(JudgedScorer):
     type: Literal["faithfulness"]
 
+    def columns_read(self, case: Case) -> Collection[str]:
+        return [
+            *filter(
+                None, [column_named(case, "context", "retrieval_context", "retrieved_contexts", "contexts")]
+            )
+        ]
+
     def check_case(self, case: Case) -> None:
         if not self.question(case).context:
             raise ValueError("it has no `context`. Add that column, or metadata.context.")
@@ -158,7 +165,5 @@ class Faithfulness(JudgedScorer):
             "2 if the context supports every claim in the output. "
             "1 if any claim is unsupported or contradicted."
         )
-        found = (
-            value for key, value in case.metadata.items() if key.lower() == "context" and not is_blank(value)
-        )
+        found = (case.metadata[column] for column in self.columns_read(case))
         return Question({self.type: text}, {self.type: 1}, 2, context=next(found, None), uses_reference=False)

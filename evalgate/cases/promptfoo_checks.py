@@ -1,0 +1,70 @@
+"""promptfoo's assertions as scorers. One that cannot be checked here is an error, and is never dropped."""
+
+import re
+
+from evalgate.core.values import Json, as_text
+
+SUPPORTED = (
+    "equals, contains, icontains, their -any and -all forms, starts-with, regex, is-json, contains-json, "
+    "llm-rubric and grade, and their not- forms"
+)
+_CONTAINS = re.compile(r"(i?)contains(-any|-all)?")
+_OTHERS = ("equals", "starts-with", "regex", "is-json", "contains-json", "llm-rubric", "grade")
+
+
+def is_supported(kind: str) -> bool:
+    return kind in _OTHERS or bool(_CONTAINS.fullmatch(kind))
+
+
+def split_list(text: str) -> list[str]:
+    return [item.replace("\\,", ",").strip() for item in re.split(r"(?<!\\),", text) if item.strip()]
+
+
+def _contains(value: Json, *, any_case: bool, which: str | None, negated: bool) -> list[Json]:
+    includes = {"type": "includes", "value": value, "case_sensitive": not any_case}
+    if not which:
+        return [] if isinstance(value, list) else [includes]
+    texts = [*map(as_text, value)] if isinstance(value, list) else split_list(as_text(value))
+    if which == "-any":
+        return [includes | {"value": texts}] if texts else []
+    if not negated:
+        return [includes | {"value": text} for text in texts]
+    each = "".join(f"(?=.*?{re.escape(text)})" for text in texts)
+    return [{"type": "regex", "pattern": f"(?s{'i' if any_case else ''})^{each}"}]
+
+
+def _json(kind: str, schema: Json, negated: bool) -> list[Json]:
+    whole: list[Json] = [{"type": "is_json"}] if kind == "is-json" else []
+    if schema:
+        return (
+            []
+            if negated or not isinstance(schema, dict)
+            else [*whole, {"type": "json_schema", "schema": schema}]
+        )
+    if negated and not whole:  # json_schema gives 0 where there is no JSON, even when negated.
+        return [{"type": "regex", "pattern": r'\{\s*("[^"\n]*"\s*:|\})'}]
+    return whole or [{"type": "json_schema", "schema": {"type": "object"}}]
+
+
+def _scorers(kind: str, value: Json, negated: bool) -> list[Json]:
+    if kind in ("is-json", "contains-json"):
+        return _json(kind, value, negated)
+    if as_text(value).strip() == "":
+        return []
+    if found := _CONTAINS.fullmatch(kind):
+        return _contains(value, any_case=bool(found[1]), which=found[2], negated=negated)
+    text = as_text(value)
+    scorer = {
+        "equals": {"type": "exact_match", "value": text, "case_sensitive": True},
+        "regex": {"type": "regex", "pattern": text},
+        "starts-with": {"type": "regex", "pattern": f"^{re.escape(text)}"},
+        "llm-rubric": {"type": "rubric", "scale": 2, "criteria": [{"name": "rubric", "description": text}]},
+    }.get("llm-rubric" if kind == "grade" else kind)
+    return [scorer] if scorer else []
+
+
+def scorers_for(kind: str, value: Json) -> list[dict[str, Json]]:
+    """Empty if it is not supported. In promptfoo a case passes only if all of its checks do."""
+    negated = kind.startswith("not-")
+    common = {"required": True} | ({"negate": True} if negated else {})
+    return [scorer | common for scorer in _scorers(kind.removeprefix("not-"), value, negated)]

@@ -1,0 +1,59 @@
+"""Names the columns that look as if they mattered, and that reach neither the target nor a scorer."""
+
+import re
+from collections.abc import Iterator
+
+from evalgate.cases.columns import plain
+from evalgate.config.suite import Suite
+from evalgate.core.case import Case, is_answer_name, may_be_answer, spelling
+from evalgate.core.values import count, is_blank
+from evalgate.targets.stored import StoredOutputs
+
+_PART_OF_INPUT = re.compile(
+    r"choices|options|instructions?|system(prompt)?|(chat)?history|(user)?(question|prompt|query)"
+)
+_BACKGROUND = re.compile(r"context|passage|documents?")
+_CHECK = re.compile(r"expected.+|retrieval.+|assertions?|checks|criteria|must(not)?(contain|include)")
+
+
+def _about_column(suite: Suite, case: Case, column: str) -> str | None:
+    name, scorers = spelling(column), suite.scorer_set(case).scorers.values()
+    if (
+        column in case.passed_on
+        or column == case.expected_from
+        or (isinstance(case.input, dict) and column in case.input)
+    ):
+        return None
+    is_scored = any(column in scorer.columns_read(case) for scorer in scorers)
+    seen = suite.target.columns_seen(case)
+    is_input = _PART_OF_INPUT.fullmatch(name) or (
+        _BACKGROUND.fullmatch(name) and seen is not None and not is_scored
+    )
+    if is_input and column not in (seen or ()) and not isinstance(suite.target, StoredOutputs):
+        return (
+            f"The column {column} is no part of the input. "
+            f"Add it with `columns: {{input: [INPUT, {plain(column)}]}}`, "
+            f"or leave it in the metadata with `columns: {{metadata: [{plain(column)}]}}`."
+        )
+    if is_scored:
+        return None
+    if case.expected is None and may_be_answer(column) and not _CHECK.fullmatch(name):
+        remedy = f"If it is the right answer, say so: `columns: {{expected: {plain(column)}}}`."
+        return f"No scorer reads the column {column}. {remedy}"
+    if _CHECK.fullmatch(name) or (is_answer_name(column) and name.endswith("answers")):
+        hidden = ", and the target does not see it" if is_answer_name(column) else ""
+        return f"No scorer reads the column {column}{hidden}."
+    return None
+
+
+def column_warnings(suite: Suite) -> Iterator[str]:
+    firsts: dict[str, Case] = {}
+    for case in suite.cases:
+        for column, value in case.metadata.items():
+            if column not in firsts and not is_blank(value):
+                firsts[column] = case
+    yield from filter(None, (_about_column(suite, case, column) for column, case in firsts.items()))
+    if about_cells := [warning for case in suite.cases for warning in case.warnings]:
+        yield about_cells[0] + (
+            f" So are {count(len(about_cells) - 1, 'more cell')}." if about_cells[1:] else ""
+        )
