@@ -10,8 +10,10 @@ from unicodedata import normalize
 
 LONGEST_NUMERAL, LARGEST_EXPONENT = 1000, 1000
 
-_MINUS = r"[-−–‐‑‒－]"
-_CURRENCY = r"(?:[A-Z]{0,3}\\?[$€£¥₹]|USD|EUR|GBP|INR|Rs\.?)"
+_MINUS = r"[-−–‐‑‒－﹣]"
+_OVER = "[/⁄∕／÷]"
+_THIN = r"(?:\s|\\[,;!\ ])*+"
+_CURRENCY = r"(?:[A-Z]{0,3}\\?[$¢-¥₠-⃀]|USD|EUR|GBP|INR|CHF|JPY|CNY|CAD|AUD|RM|Rs\.?)"
 _GROUPED = "|".join(
     (
         r"(?!0)\d{1,3}(?:(?:[,'’\u202f\u2009\u00a0]|\{,\}|\\,|,\\!)\d{3})++(?!\d)",
@@ -32,7 +34,8 @@ _SCALES = {"thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10
 
 _NUMERAL = rf"""
     # A hyphen that follows a word or a number joins them, as in 10-20, and one before a space is a dash.
-    (?P<minus>(?<![A-Za-z\d)%]){_MINUS}|(?<=[=≈({{$])\ ?{_MINUS}\ |\b[Nn]egative\ )?
+    (?P<minus>(?<![A-Za-z\d)%]){_MINUS}(?:\\[,;!]|\*\*)?
+      | (?:(?<=[=≈({{$])|(?<=\bis))\ ?{_MINUS}\ |\b[Nn]egative\ |(?<!\d\ )\b[Mm]inus\ )?
     (?:{_CURRENCY}\ ?(?P<late_minus>{_MINUS})?)?
     (?:
         (?:(?P<whole>\d++)(?:\ |\\,)?)?(?P<fraction>{_FRACTION})
@@ -40,18 +43,20 @@ _NUMERAL = rf"""
       | (?:(?P<continental>{_CONTINENTAL}|{_COMMA})|(?P<point>{_POINT}))
         (?:
             [eE](?P<exponent>[-+]?\d++)\b
-          | \s*(?:[×x*·]|\\times|\\cdot)\s*10(?P<tens>{_POWER})
+          | {_THIN}(?:[×x*·⋅]|\\times|\\cdot){_THIN}(?:10|\{{10\}})(?P<tens>{_POWER})
           | (?P<power>{_POWER})
-          | \ ?[/⁄]\ ?(?P<divisor>{_MINUS}?(?:{_POINT}))
+          | \ ?(?:{_OVER}|\\over\b)\ ?(?P<divisor>{_MINUS}?(?:{_POINT}))
         )?
     )
-    (?:\ (?P<scale>{"|".join(_SCALES)})\b)?
+    (?:\ (?P<scale>(?i:{"|".join(_SCALES)}))\b)?
     # What makes it a piece of something else: a time, a date, a version, a multiple of π.
-    (?P<rest>(?:[:./]\d++|\ ?/?\ ?(?:\\pi\b|π|\\sqrt{_BRACES}|√\d++)|\^(?!\{{?\\circ)(?:{_BRACES}|\w++))++)?
+    (?P<rest>(?:[:./]\d++|\.?\\(?:overline|bar|dot){_BRACES}
+      | \ ?/?\ ?(?:\\pi\b|π|\\sqrt{_BRACES}|√\d++)|\^(?!\{{?\\circ)(?:{_BRACES}|\w++))++)?
 """
 # These hold digits that are no value, and are passed over: cm^2, x_1, CO2, GPT-4.
 _NAME = rf"""
-    (?<=[A-Za-z}}])(?:{_POWER}|_(?:\{{\w++\}}|\d++))
+    (?<=[A-Za-z])(?:\*\*[23]\b(?!\*)|/100\ ?k?[gm]\b)
+  | (?<=[A-Za-z}}])(?:{_POWER}|_(?:\{{\w++\}}|\d++))
   | (?<![\\A-Za-z])(?!{_CURRENCY})(?:[A-Za-z]++\d\w*+|[A-Z]{{2,}}+-\d++(?:\.\d++)*+)
 """
 _FORMULA = rf"""
@@ -59,11 +64,13 @@ _FORMULA = rf"""
   | \)(?:{_POWER})|\d{{4}}-\d\d-\d\d
 """
 _BOX = re.compile(r"\\(?:boxed|fbox)\s*(?:\{|(?P<bare>[^\s${}]+))")
+_NO_ONE_VALUE = re.compile(r"[<>!]=|\bor\b.*=|=.*,\s*[a-z]\s*=")  # A bound, or several solutions.
 _LAYOUT = re.compile(
-    r"\\(?:text|textbf|mathrm|mathbf|mbox|displaystyle|left|right|circ|degree|quad)\b|\\[,;!%$ ()\[\]]"
+    r"\\(?:text|textbf|mathrm|mathbf|mbox|boldsymbol|bf|displaystyle|left|right|circ|degree|quad|Omega|mu)\b"
+    r"|\\[,;!%$ ()\[\]]"
     r"|[{}$€£¥%°^*+~\s]"
 )
-_UNIT_IN_LATEX = re.compile(rf"\\(?:text|mathrm|mbox)\s*\{{[^{{}}\d]*\}}(?:{_POWER})?")
+_UNIT_IN_LATEX = re.compile(rf"\\(?:text|textbf|mathrm|mbox)\s*\{{[^{{}}\d]*\}}(?:{_POWER})?")
 
 
 @functools.cache
@@ -111,7 +118,7 @@ def _reading(found: re.Match[str]) -> Reading:
     if not found["numeral"] or found["rest"] or len(text) > LONGEST_NUMERAL:
         return Reading(text, None)
     try:
-        value = _size(found) * _SCALES.get(found["scale"], 1)
+        value = _size(found) * _SCALES.get((found["scale"] or "").lower(), 1)
     except (ValueError, ZeroDivisionError):
         return Reading(text, None)
     return Reading(text, -value if found["minus"] or found["late_minus"] else value)
@@ -151,7 +158,9 @@ def _alone(text: str, *, with_words: bool) -> Reading:
 def answer_in(output: str) -> Reading | None:
     """What is boxed, else the last number."""
     if box := _last_box(output):
-        return _alone(box.rpartition("=")[2], with_words=True)
+        if _NO_ONE_VALUE.search(box):
+            return Reading(box, None)
+        return _alone(re.split(r"=|≈|\\approx", box)[-1], with_words=True)
     return next(map(_reading, deque(_found_in(output), maxlen=1)), None)
 
 

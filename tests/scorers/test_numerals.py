@@ -183,3 +183,39 @@ def test_the_published_verdicts_on_math(project, data):
     published = csv.DictReader((folder / "published.csv").read_text().splitlines())
     agreed = [row for row in published if ours.get((row["id"], row["trial"])) == int(row["correct"])]
     assert (len(ours), len(agreed) >= 757) == (760, True)
+
+
+@pytest.mark.parametrize(
+    ("value", "outputs"),
+    [
+        (
+            7,
+            [
+                r"\boxed{x \approx 7}",
+                r"\boxed{\boldsymbol{7}}",
+                r"\boxed{7 \, \Omega}",
+                r"\boxed{\textbf{(B) } 7}",
+                "RM7",
+            ],
+        ),
+        (
+            48,
+            [
+                r"4.8\,\times\,10^{1}",
+                r"4.8 \times {10}^{1}",
+                "4.8 ⋅ 10^1",
+                "48 cm**2",
+                "48 L/100km",
+                "83 minus 48",
+            ],
+        ),
+        (-35, ["The answer is - 35", "-CHF 35", "-₩35", r"$-\,35$", "-**35**", "minus 35", "﹣35"]),
+        ("1/2", [r"{1 \over 2}", "１／２", "1∕2", "1 ÷ 2"]),
+        (3_000_000, ["3 Million"]),
+        (None, [r"\boxed{x >= 7}", r"\boxed{x != 7}", r"\boxed{x=3 \text{ or } x=7}", r"0.\overline{3}"]),
+    ],
+)
+def test_rarer_spellings(value, outputs):
+    assert {output: answer_in(output).value for output in outputs} == dict.fromkeys(
+        outputs, value and Fraction(value)
+    )
