@@ -6,13 +6,16 @@ from dataclasses import replace
 from evalgate.core.trace import Trace
 from evalgate.core.values import Json
 
-_BLOCK = re.compile(r"\s*<think>(.*?)(?:</think>\s*|\Z)", re.DOTALL | re.IGNORECASE)
+_BLOCK = re.compile(r"[\s\ufeff]*<think>(.*?)(?:</think>\s*|\Z)", re.DOTALL | re.IGNORECASE)
 # Some servers put the opening tag into the prompt, so that only the closing one is in the reply.
-_CLOSING_LINE = re.compile(r"^</think>$\s*", re.MULTILINE)
+_CLOSING_LINE = re.compile(r"^</think>\s*", re.MULTILINE)
 
 
 def without_reasoning(output: Json, trace: Trace) -> tuple[Json, Trace]:
     """Moves leading <think> blocks to the trace. One that never closes leaves nothing."""
+    if isinstance(output, dict) and output.get("role") == "assistant":
+        content, trace = without_reasoning(output.get("content"), trace)
+        return output if content is output.get("content") else output | {"content": content}, trace
     if not isinstance(output, str) or "<" not in output:
         return output, trace
     thoughts, position = [], 0
@@ -29,4 +32,7 @@ def without_reasoning(output: Json, trace: Trace) -> tuple[Json, Trace]:
 def with_reasoning(output: Json, trace: Trace) -> tuple[Json, Trace]:
     if trace.reasoning is None:
         return output, trace
+    if isinstance(output, dict):
+        content, trace = with_reasoning(output.get("content"), trace)
+        return output | {"content": content}, trace
     return f"<think>{trace.reasoning}</think>{output}", replace(trace, reasoning=None)

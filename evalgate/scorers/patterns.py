@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     import regex
 
 _NAMES_CHARACTERS = re.compile(r"\\[xuUNpP0]|\[:|-~|\(\?[a-z]*a")
+_APOSTROPHE_IN_WORD = re.compile(r"(?<=\w)’(?=\w)")
 
 
 @functools.lru_cache(maxsize=4096)
@@ -53,7 +54,7 @@ def search_alike(
     found = search(pattern, text, multiline=multiline, last=last)
     if found or _NAMES_CHARACTERS.search(pattern):
         return found
-    normal = unicodedata.normalize("NFC", pattern), normal_text(text)
+    normal = _APOSTROPHE_IN_WORD.sub("'", unicodedata.normalize("NFC", pattern)), normal_text(text)
     return None if normal == (pattern, text) else search(*normal, multiline=multiline, last=last)
 
 

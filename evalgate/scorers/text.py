@@ -1,6 +1,7 @@
 """Scorers that compare text."""
 
 import contextlib
+import json
 from abc import abstractmethod
 from collections import Counter
 from collections.abc import Callable
@@ -44,9 +45,20 @@ class TextScorer(PlainScorer):
         )
 
 
+def _unique(pairs: list[tuple[str, Json]]) -> dict[str, Json]:
+    if len(mapping := dict(pairs)) < len(pairs):
+        raise ValueError("a key is repeated, so this is no one value")
+    return mapping
+
+
+_UNAMBIGUOUS_JSON = json.JSONDecoder(
+    parse_float=STRICT_JSON.parse_float, parse_constant=STRICT_JSON.parse_constant, object_pairs_hook=_unique
+)
+
+
 def _with_texts(value: Json, change: Callable[[str], str]) -> Json:
     if isinstance(value, dict):
-        return {change(key): _with_texts(item, change) for key, item in value.items()}
+        return _unique([(change(key), _with_texts(item, change)) for key, item in value.items()])
     if isinstance(value, list):
         return [_with_texts(item, change) for item in value]
     return change(value) if isinstance(value, str) else value
@@ -65,7 +77,7 @@ class ExactMatch(TextScorer):
     def match(self, output: str, expected: str) -> float:
         if expected.lstrip().startswith(("{", "[")):
             with contextlib.suppress(ValueError, RecursionError):
-                values = (STRICT_JSON.decode(text) for text in (output, expected))
+                values = (_UNAMBIGUOUS_JSON.decode(text) for text in (output, expected))
                 if same_json(
                     *(_with_texts(value, lambda text: self._cased(normal_text(text))) for value in values)
                 ):

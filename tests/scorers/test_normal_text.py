@@ -56,3 +56,26 @@ def test_score(options, output, expected, score):
 @given(st.text())
 def test_the_normal_form_is_its_own(text):
     assert normal_text(normal_text(text)) == normal_text(text)
+
+
+@pytest.mark.parametrize("output", ['{"a": 1, "A": 2}', '{"a": 1, "a": 2}'])
+def test_json_with_a_repeated_key_matches_nothing(output):
+    assert result_of({"type": "exact_match"}, output, '{"a": 2}').score == 0
+
+
+def test_a_curly_apostrophe_in_a_pattern_matches_a_straight_one_only_within_a_word():
+    assert result_of({"type": "regex", "pattern": "I can’t"}, "I can't help").score == 1
+    assert result_of({"type": "regex", "pattern": "[’—]"}, "I can't help").score == 0
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        "Canberra?\r\n</think>\r\nSydney",
+        "Canberra?\n</think>Sydney",
+        "\ufeff<think>Canberra</think>Sydney",
+        {"role": "assistant", "content": "<think>Canberra</think>Sydney"},
+    ],
+)
+def test_reasoning_is_not_scored_however_it_is_set_off(output):
+    assert [result_of({"type": "includes"}, output, city).score for city in ("Canberra", "Sydney")] == [0, 1]
