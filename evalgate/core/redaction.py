@@ -41,9 +41,9 @@ def keeping_secrets(known: list[str] | None = None) -> Iterator[None]:
         _secrets.reset(token)
 
 
-def add_secret(value: str) -> None:
+def add_secret(value: str, name: str = "") -> None:
     value, secrets = value.strip(), _secrets.get()
-    if can_be_masked(value) and value not in secrets:
+    if can_be_masked(value, name) and value not in secrets:
         secrets[:] = sorted({*secrets, *spellings(value)}, key=lambda secret: (-len(secret), secret))
 
 
@@ -51,7 +51,7 @@ def add_named_secrets(values: Mapping[str, str]) -> None:
     """Learns the secrets among environment variables or headers."""
     for name, value in values.items():
         for secret in secrets_in(name, value):
-            add_secret(secret)
+            add_secret(secret, name)
 
 
 def public_url(url: str) -> str:

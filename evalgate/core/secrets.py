@@ -10,12 +10,13 @@ from evalgate.core.values import to_json
 SHORTEST_SECRET = 6
 SHORTEST_WORD = 8  # Masking a shorter one would garble ordinary text.
 # What a throwaway service is given for a password.
-_STAND_INS = ("password", "postgres", "changeme", "placeholder")
+_STAND_INS = ("password", "postgres", "changeme", "placeholder", "secret", "testing", "example", "default")
 
 # Such a name holds a secret, whatever its value looks like.
 _SURELY_SECRET = re.compile(
-    r"(password|passwd|passphrase|secret|[_-]pwd|(^|[_-])(pass|pat|dsn|token|authorization|cookie|credential)"
-    r"|(api|secret|private|access|signing|encryption|license|master|service|app|auth)[_-]?key)s?([_-]?\d+)?$",
+    r"(password|passwd|passphrase|secret|[_-]pwd?|(db|ssh|pg)pass|(^|[_-])(pass|pat|dsn|token|authorization|cookie|credential)"
+    r"|(api|secret|private|access|signing|encryption|license|master|service|app|auth)[_-]?key)s?([_-]?\d+)?"
+    r"([_-](prod|production|staging|stage|dev|test|ci|live|old|new))?$",
     re.IGNORECASE,
 )
 # Such a name may as well hold a setting, as PARTITION_KEY and AUTH_MODE do.
@@ -24,25 +25,28 @@ _MAYBE_SECRET = re.compile(
     r"($|[_-](?!sock|file|path|url|name))",
     re.IGNORECASE,
 )
-_WORD = re.compile(r"(?:[A-Z]?[a-z]{1,14}){1,3}|[A-Z]{1,14}|[vV]?\d{1,10}")
-_UNSPEAKABLE = re.compile(r"[b-df-hj-np-tv-xz]{5}|secret|[a-z]{15}", re.IGNORECASE)
+_WORD = re.compile(r"(?:[A-Z]?[a-z]{1,14}){1,3}|[A-Z]{1,14}|[vV]?\d{1,10}|[a-z]\d|\d[a-z]")
+_UNSPEAKABLE = re.compile(r"[b-df-hj-np-tv-xz]{6}|secret(?!ar)|[a-z]{15}", re.IGNORECASE)
 URL_PASSWORD = re.compile(r"://[^/@\s:]*:([^/\s]+)(?=@)")
 WRITTEN_PASSWORD = re.compile(
-    r"""(?i)\b(?:password|pwd|accountkey|sharedaccesskey)=("[^"]*"|'[^']*'|\{[^}]*\}|[^;&\s"']+)"""
+    r"""(?i)(?:passw(?:or)?d|\bpwd|\baccountkey|\bsharedaccesskey) ?= ?"""
+    r"""("[^"]*"|'[^']*'|\{[^}]*\}|[^;&\n"']{1,100}(?=;)|[^;&\s"']+)"""
 )
 _URL_TOKEN = re.compile(r"://([^/@\s:]{16,})@")
 _URL_PARAMETER = re.compile(r"[?&]([\w-]+)=([^&#\s]+)")
 
 
-def can_be_masked(value: str) -> bool:
+def can_be_masked(value: str, name: str = "") -> bool:
+    """People choose short words for passwords, whereas a key of that kind is a placeholder."""
     is_mixed = re.search(r"\d", value) and re.search(r"[A-Za-z]", value)
-    return len(value) >= (SHORTEST_SECRET if is_mixed else SHORTEST_WORD) and value.lower() not in _STAND_INS
+    shortest = SHORTEST_SECRET if is_mixed or re.search("(?i)pass|pw", name) else SHORTEST_WORD
+    return len(value) >= shortest and value.lower() not in _STAND_INS
 
 
 def _is_ordinary(value: str) -> bool:
     words = re.split(r"[\s_:./-]+", value.strip("_:./- "))
     return (
-        len(words) <= 3
+        len(words) <= 4
         and all(len(word) < 20 and _WORD.fullmatch(word) for word in words)
         and not _UNSPEAKABLE.search(value)
     )

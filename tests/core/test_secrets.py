@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evalgate.core.redaction import add_named_secrets, keeping_secrets, redact
+from evalgate.core.redaction import add_named_secrets, keeping_secrets, redact, redact_error
 from tests.support.project import numbered
 
 LEAKS = """
@@ -47,6 +47,10 @@ def test_a_secret_in_an_error_is_masked_in_every_file(project):
     ("name", "value"),
     [
         ("PARTITION_KEY", "customer"),
+        ("PARTITION_KEY", "customer_support_ticket_id"),
+        ("MODEL_KEY", "gpt-4o-mini"),
+        ("METRIC_KEY", "token_f1"),
+        ("SORT_KEY", "strengths"),
         ("CACHE_KEY_PREFIX", "assistant"),
         ("METRIC_KEY", "correctness"),
         ("SORT_KEY", "created_at"),
@@ -83,3 +87,17 @@ def test_masking_changes_no_score_and_what_it_keeps_from_being_recorded_is_count
     project.env["DB_PASSWORD"] = "correctness"
     project.suite(numbered(2), scorers=[{"type": "correctness", "name": "right", "judge": "openai/j"}])
     assert project.run().exits(0, "2 model calls could not be recorded").report["mean_score"] == 1
+
+
+@pytest.mark.parametrize("name", ["PGPASSWORD", "DBPASS", "DB_PW", "SSHPASS", "DB_PASS_PROD"])
+def test_a_password_may_be_a_short_word(name):
+    with keeping_secrets():
+        add_named_secrets({name: "letmein"})
+        assert redact("tried letmein") == "tried [redacted]"
+
+
+@pytest.mark.parametrize(
+    "error", ["x;Password = Xy7;", "DB_PASSWORD=Xy7 failed", "passwd=Xy7", "Password=my Xy7;"]
+)
+def test_a_password_that_an_error_spells_out_is_masked(error):
+    assert "Xy7" not in redact_error(error)
