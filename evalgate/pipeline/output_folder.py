@@ -30,7 +30,8 @@ _BEGINNINGS = {
     REPORT: r'\{\s*"format": \d+,\s*"suite":',
     VERDICT: r'\{\s*"verdict": "\w+",\s*"reasons":',
     STATS: r'\{\s*"commit":.*"live_calls":',
-    SUMMARY: r"### (✅|❌|⚠️|[^\n]*: shard \d)[^\n]*(: | of )",
+    SUMMARY: r"### ((✅ [^\n]*: (quality held|passed)|(❌|⚠️) [^\n]*: [a-z\d])[^\n]*"
+    r"|[^\n]*: shard \d+ of \d+)\n\n",
     PAGE: r"<!doctype html>.*· evalgate</title>",
     JUNIT: r'<\?xml [^\n]*\n<testsuites (name="[^\n]*skipped="\d+")>\n  <testsuite \1>',
     RECORDINGS: r'\{"key": "[0-9a-f]{40}"',
@@ -49,9 +50,9 @@ class OutputFolder:
     def __init__(self, path: Path, baseline: Path | None = None) -> None:
         """`baseline` is the one that this run was given, which may be in this very folder."""
         self.path = path
-        self.holds_baseline = bool(
-            baseline and baseline.resolve() in (path.resolve(), path.resolve() / REPORT)
-        )
+        own = [folder / name for folder in (path, path / KEPT_BASELINE) for name in ("", REPORT)]
+        self.holds_baseline = bool(baseline and baseline.resolve() in map(Path.resolve, own))
+        self._was_given_kept = bool(baseline and KEPT_BASELINE in baseline.parts)
 
     def is_output(self, file: Path) -> bool:
         folder = self.path.resolve()
@@ -144,7 +145,9 @@ class OutputFolder:
         except BaseException:
             self._remove_run()
             raise
-        if not self.holds_baseline or (outcome.verdict and not run.why_no_baseline):
+        if not self.holds_baseline or (
+            outcome.verdict and not run.why_no_baseline and not self._was_given_kept
+        ):
             shutil.rmtree(self.path / KEPT_BASELINE, ignore_errors=True)
 
     def _write_cases(self, report: Report) -> None:

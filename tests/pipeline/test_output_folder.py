@@ -68,3 +68,16 @@ def test_a_signal_while_writing_leaves_no_part_of_a_file(project):
     project.env["PYTHONPATH"] = str(project.write("site/sitecustomize.py", signals_itself).parent)
     run = project.finish(project.suite().start("run")).exits(143)
     assert [path.name for path in run.folder.rglob("*") if path.is_file()] == [".gitignore"]
+
+
+def test_the_baseline_that_was_set_aside_can_be_named(project):
+    project.recorded([True, True], gate={"max_regression": 0}).run().exits(0)
+    project.recorded([True, False], gate={"max_regression": 0}).run(
+        "--baseline", "evalgate-out/default"
+    ).exits(1)
+    project.run("--baseline", "evalgate-out/default/.evalgate-baseline").exits(1, "quality regressed")
+
+
+def test_a_summary_that_only_begins_like_ours_is_left_alone(project):
+    project.write("out/summary.md", "### ✅ Release checklist: done\n\nShip it.\n")
+    project.suite().run(out="out").exits(2, "is not evalgate's")
