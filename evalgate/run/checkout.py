@@ -18,7 +18,9 @@ MOST_BYTES_READ = 32 * limits.MB  # Beyond that, a file is known by its size and
 _PROMPT_NAME = re.compile(
     r"\.(md|j2|jinja|toml|ya?ml)$|prompt|system|instruction|template|rubric", re.IGNORECASE
 )
-_NOT_THE_USERS = ("node_modules", "__pycache__", "evalgate-out")
+_NOT_THE_USERS = re.compile(
+    r"node_modules|__pycache__|evalgate-out|\.(git|evalgate.*|.*cache|tox|nox|idea|vscode|hypothesis)"
+)
 
 
 def is_source(name: str) -> bool:
@@ -30,19 +32,29 @@ class Checkout:
         self._root, self._is_output = root, is_output
         head = commit_of(root)
         self.commit = digest(head, head and ask_git(root, "diff", "--no-ext-diff", "HEAD"))
-        self._tracked = set(((head and ask_git(root, "ls-files", "-z")) or "").split("\0"))
+        self._tracked = set(((head and ask_git(root, "ls-files", "-z", ":/")) or "").split("\0"))
+        # Code in the suite's folder may read data anywhere in the project.
+        top = head and ask_git(root, "rev-parse", "--show-toplevel")
+        self._project = Path(top.strip()) if top else Path.cwd() if root.is_relative_to(Path.cwd()) else root
         self._at_first = self._stamps()
 
     def _untracked(self) -> Iterator[str]:
-        for parent, folders, names in os.walk(self._root):
+        """The suite's own first, since only so many are looked at."""
+        yield from self._untracked_in(self._root)
+        if self._project != self._root:
+            yield from self._untracked_in(self._project)
+
+    def _untracked_in(self, top: Path) -> Iterator[str]:
+        for parent, folders, names in os.walk(top):
+            is_done = Path(parent) == self._root != top
             is_environment = "pyvenv.cfg" in names or "conda-meta" in folders
             is_other_run = {"run.json", "report.json"} <= set(names) and parent != str(self._root)
-            folders[:] = sorted(name for name in folders if name[0] != "." and name not in _NOT_THE_USERS)
-            if is_environment or is_other_run:
+            folders[:] = sorted(name for name in folders if not _NOT_THE_USERS.fullmatch(name))
+            if is_environment or is_other_run or is_done:
                 folders.clear()
                 continue
             for path in (Path(parent, name) for name in sorted(names) if not name.endswith(".log")):
-                name = str(path.relative_to(self._root))
+                name = os.path.relpath(path, self._root)
                 if name not in self._tracked and not self._is_output(path):
                     yield name
 
