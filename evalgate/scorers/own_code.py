@@ -18,7 +18,7 @@ from evalgate.core.values import Json, as_text, clip, to_json
 from evalgate.scorers.base import ScoreContext, Scorer, unreadable
 from evalgate.usercode.code import Code, GivenFunction, Invocation, NamedFunction, Program
 from evalgate.usercode.context import TrialContext
-from evalgate.usercode.failures import Failed, script_is_missing
+from evalgate.usercode.failures import Failed, script_is_broken, script_is_missing
 from evalgate.usercode.launcher import case_variables
 from evalgate.usercode.source_digest import data_digest
 
@@ -136,6 +136,8 @@ class CommandScorer(ScorerOfFiles):
             failure = failed.failure
             if not failure.exit_code or failure.exit_code < 0:
                 raise
+            if context.folder == trial.services.root and script_is_broken(self.command, failure):
+                raise  # In a cleanroom, what it cannot import may be what the target should have written.
             if script_is_missing(self.command, context.folder, failure):
                 return unreadable(failure.stderr)  # It may be the target that should have written it.
             return Score(0.0, failure.stdout.strip()[-LONGEST_REASON:] or failure.stderr or failure.text)

@@ -1,6 +1,6 @@
 """Every call of the user's code passes here: timed, classified, and waited for if it is unavailable."""
 
-from evalgate.core.values import Json
+from evalgate.core.values import Json, as_text
 from evalgate.llm.pacing import OUTAGE_TRIES, Pacer
 from evalgate.llm.providers import ProviderSettings
 from evalgate.system.clock import Clock, Clocks
@@ -30,7 +30,8 @@ class UserCode:
             async with self._clocks.new() as own:
                 return await code.run(self.launcher, invocation, own)
         except Failed as failed:
-            raise classify(failed.failure, may_quote_output=is_scorer) from None
+            scored = as_text([invocation.value, invocation.case]) if is_scorer else None
+            raise classify(failed.failure, scored=scored) from None
 
     async def call_patiently(
         self, name: str, code: Code, invocation: Invocation, *, is_scorer: bool = False

@@ -29,11 +29,16 @@ _OUTAGE_TYPES = {
     "httpcore2.RemoteProtocolError",
 }
 
+# By itself, 429 may be an index or an order's number.
 _SAYS_RATE_LIMIT = re.compile(
-    r"(?<![\w.])(?<!\d[,-])429(?!\w|[.,-]\d)|RESOURCE_EXHAUSTED|\brate limit|quota exceeded", re.IGNORECASE
+    r"(?:^|\b(?:error|code|got|received|returned|responded|response|with)\W{1,3})429(?!\w|[.,-]\d)"
+    r"|RESOURCE_EXHAUSTED|\brate ?limit(?:Error|ed|s)?\b|quota exceeded|too many requests",
+    re.IGNORECASE,
 )
 _SAYS_NO_CONNECTION = re.compile(
-    r"connection (was )?(refused|reset)|ECONN(REFUSED|RESET)|could(n't| not) connect to server", re.IGNORECASE
+    r"connection (was )?(refused|reset)|ECONN(REFUSED|RESET)|could(n't| not) connect to server"
+    r"|server closed the connection|socket hang up",
+    re.IGNORECASE,
 )
 _SAYS_STATUS = re.compile(
     r"\b(?:HTTP(?:/[\d.]+| ?Error)?|status(?:[ _]code)?|error code|returned error)\W{1,3}([45]\d\d)\b"
@@ -48,6 +53,12 @@ _STACK_LINE = re.compile(r"\s|[}\]]|Node\.js v|Traceback |$")
 _PLACE_IN_CODE = re.compile(r"\bline \d+|\.\w+:\d+\b|sh: \d+: ")
 _PRINTED_TYPE = re.compile(r"(?:(\w+)[\w.]*\.)?(\w+Error)\b")
 _NODES_CAUSE = re.compile(r"^\s+(?:\[cause\]: |code: ).*", re.MULTILINE)
+_FRAME = re.compile(r'^  File "(.*)", line \d+', re.MULTILINE)
+# Their words are data: a key, or what was compared.
+_QUOTING_TYPES = {"builtins.KeyError", "builtins.IndexError", "builtins.AssertionError"}
+_CANNOT_LOAD_TYPES = {
+    f"builtins.{name}Error" for name in ("ModuleNotFound", "Import", "Syntax", "Indentation", "Name")
+}
 
 
 def _message_lines(text: str) -> list[str]:
@@ -108,11 +119,21 @@ class Failed(CaseError):
         self.was_denied = status in (401, 403)
 
 
+def _telling_words(failure: Failure, scored: str | None) -> str:
+    if _QUOTING_TYPES.intersection(list(failure.types)[:1]):
+        return ""
+    if scored is None:
+        return failure.message
+    # A scorer may quote the output, and one that has not crashed is giving its verdict.
+    may_quote = any(says.search(scored) for says in (_SAYS_RATE_LIMIT, _SAYS_NO_CONNECTION, _SAYS_STATUS))
+    return failure.message if failure.types and not may_quote else ""
+
+
 def classify(
-    failure: Failure, *, may_quote_output: bool = False
+    failure: Failure, *, scored: str | None = None
 ) -> Failed | Unavailable | MachineLimit | EvalgateError:
-    """A scorer's error may quote the output that it scored, so its wording proves nothing."""
-    types, words = set(failure.types), "" if may_quote_output else failure.message
+    """For a scorer, `scored` is what it was given."""
+    types, words = set(failure.types), _telling_words(failure, scored)
     said = _SAYS_STATUS.search(words)
     status = failure.status or (int(said[1] or said[2]) if said else None)
     if types & _BAD_KEY_TYPES:
@@ -134,6 +155,13 @@ def script_is_missing(command: str | list[str], folder: Path, failure: Failure) 
     says_so = re.search(r"can't open file|Cannot find module|cannot open|No such file", failure.message)
     is_script = script.suffix in SCRIPT_SUFFIXES and re.fullmatch(r"[\w./-]+", str(script))
     return bool(says_so and is_script and script.name in failure.message and not (folder / script).exists())
+
+
+def script_is_broken(command: str | list[str], failure: Failure) -> bool:
+    """The very script that the command names has a fault that no input causes."""
+    words, frames = command.split() if isinstance(command, str) else command, _FRAME.findall(failure.stderr)
+    is_its_own = frames and Path(frames[-1]).name in {Path(word).name for word in words}
+    return bool(is_its_own and _CANNOT_LOAD_TYPES.intersection(failure.types))
 
 
 def outage_in(answer: Answer) -> Unavailable | None:

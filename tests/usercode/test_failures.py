@@ -28,7 +28,7 @@ def meaning_of(work):
         except Exception as error:
             raise RuntimeError("The agent gave up.") from error
     except RuntimeError as error:
-        return type(classify(Failure.raised(Raised(**describe(error))), may_quote_output=True))
+        return type(classify(Failure.raised(Raised(**describe(error))), scored=""))
 
 
 @pytest.mark.parametrize("client", CLIENTS.values(), ids=CLIENTS)
@@ -58,6 +58,11 @@ def test_an_exception_is_known_by_those_behind_it(client):
         ("Warning: connection refused, going on without it\nKeyError: 'x'", Failed),
         ("HTTP Error 500: upstream said HTTP 502", Failed),
         ("KeyError: 'order 502'", Failed),
+        ("IndexError: index 429 is out of bounds", Failed),
+        ("HTTP Error 500: KeyError: 429", Failed),
+        ("order 429 not found", Failed),
+        ("429 Too Many Requests", Unavailable),
+        ("Error: socket hang up", Unavailable),
         ("OSError: [Errno 24] Too many open files", Failed),
     ],
 )
@@ -68,4 +73,25 @@ def test_a_program_is_known_by_its_last_words(stderr, meaning):
 def test_a_python_program_that_is_refused_is_an_outage_also_as_a_scorer():
     script = f"import socket; socket.create_connection(('127.0.0.1', {closed_url().rpartition(':')[2]}))"
     stderr = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr
-    assert isinstance(classify(Failure.exited(Finished(1, "", stderr)), may_quote_output=True), Unavailable)
+    assert isinstance(classify(Failure.exited(Finished(1, "", stderr)), scored=""), Unavailable)
+
+
+def test_a_scorers_wording_counts_unless_it_may_quote_the_output():
+    failure = Failure.exited(Finished(1, "", "psycopg.OperationalError: Connection refused"))
+    assert isinstance(classify(failure, scored="SELECT 1"), Unavailable)
+    assert isinstance(classify(failure, scored="It says: connection refused"), Failed)
+
+
+@pytest.mark.parametrize(
+    ("script", "status"),
+    [
+        ("import not_installed", "error"),
+        ("assert False, 'Connection refused'", "failed"),
+        ("exec('import what_the_model_wrote')", "failed"),
+        ("import json; json.loads('prose')", "failed"),
+    ],
+)
+def test_a_command_scorer_that_cannot_load_gives_no_score(project, script, status):
+    project.write("check.py", script)
+    run = project.recorded([True], scorers=[{"type": "command", "command": "python check.py"}]).run()
+    assert run.exits(1).statuses == [status]
