@@ -170,7 +170,8 @@ def _without_repeats(pieces: list[Message], earlier: list[Message]) -> Iterator[
             was
             for was in known
             for now in piece.calls
-            if (was[0] == now[0] if was[0] and now[0] else was[1] == now[1])
+            if was[1]["name"] == now[1]["name"]
+            and (was[0] == now[0] if was[0] and now[0] else was[1] == now[1])
         ]
         if twins:
             known.remove(twins[0])
@@ -199,7 +200,19 @@ def _message(message: dict[str, Json], role: str) -> Iterator[Message]:
         isinstance(v, list | dict) for v in message.values()
     ):
         raise _unknown("a message", message)
+    if role == "assistant" and not any(piece.calls for piece in pieces) and _hides_calls(message):
+        raise _unknown("a message", message)
     yield from _joined(pieces)
+
+
+def _hides_calls(value: Json) -> bool:
+    if isinstance(value, dict):
+        is_listed = any(
+            isinstance(value.get(key), list | dict) and value[key]
+            for key in (*_CALL_LISTS, "tool_call_chunks")
+        )
+        return is_listed or any(map(_hides_calls, value.values()))
+    return isinstance(value, list) and any(map(_hides_calls, value))
 
 
 def _is_result(part: dict[str, Json]) -> bool:
@@ -231,6 +244,11 @@ def _wrapped(item: dict[str, Json]) -> Json:
             return [
                 first_of(choice, (key,)) or choice for choice in item[choices][:1] if isinstance(choice, dict)
             ]
+    if "toolCalls" in item:  # Vercel AI's result, whose own are only those of its last step.
+        if isinstance(response := item.get("response"), dict) and response.get("messages"):
+            return response["messages"]
+        if isinstance(item.get("steps"), list) and item["steps"]:
+            return item["steps"]
     output = item.get("output")
     if item.get("object") == "response" or (isinstance(output, dict) and "message" in output):
         return output["message"] if isinstance(output, dict) else output

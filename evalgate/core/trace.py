@@ -1,6 +1,7 @@
 """What happened in one trial, besides its output."""
 
 import contextlib
+import itertools
 import json
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, fields, replace
@@ -20,6 +21,7 @@ class Trace:
     messages: list[dict[str, Json]] | None = None  # {role, content}, with `tool_calls` or a tool's `name`.
     tool_calls: list[dict[str, Json]] | None = None  # {name, arguments, result}
     context: list[Json] | None = None  # What was retrieved, in rank order: texts or {id, text}.
+    ended: str | None = None  # What ended a conversation: script, user or max_turns.
     reasoning: str | None = None  # What came before the answer, in a <think> block.
     cut_off: bool | None = None  # By the token cap.
     unreadable: str | None = None  # Why the tool calls in a model's reply are not known.
@@ -90,15 +92,48 @@ def _made_call(call: Json) -> dict[str, Json]:
 
 
 def _document(entry: Json) -> Json:
-    if isinstance(entry, dict):
-        known = {key: as_text(entry[key]) for key in ("id", "text") if entry.get(key) is not None}
-        return known or as_text(entry)
-    return as_text(entry)
+    if not isinstance(entry, dict):
+        return as_text(entry)
+    if "page_content" in entry:  # LangChain's. Its own id is that of a chunk.
+        source = entry["metadata"].get("source") if isinstance(entry.get("metadata"), dict) else None
+        entry = {"id": entry.get("id") if source is None else source, "text": entry["page_content"]}
+    if not entry.keys() & {"id", "text"}:
+        return as_text(entry)
+    return {key: as_text(entry[key]) for key in ("id", "text") if entry.get(key) is not None}
+
+
+def document_id(document: Json) -> str | None:
+    """A text without one stands for itself, so that a list of ids will do."""
+    return document.get("id") if isinstance(document, dict) else str(document)
+
+
+def document_text(document: Json) -> str | None:
+    return document.get("text") if isinstance(document, dict) else str(document)
+
+
+def _dialogue(messages: Json) -> Trace:
+    """Only a scorer of tool calls has to mind a shape that is not known."""
+    try:
+        return Dialogue(read_messages(messages)).trace
+    except (ValueError, RecursionError) as error:
+        return Trace(unreadable=f"in `messages`, {error}")
+
+
+def _with_unlisted_calls(trace: Trace) -> Trace:
+    """A call that the messages show after the user's last was made, whatever `tool_calls` lists."""
+    if not trace.messages or trace.tool_calls is None:
+        return trace
+    latest = itertools.takewhile(lambda message: message["role"] != "user", reversed(trace.messages))
+    names = {call["name"] for call in trace.tool_calls}
+    unlisted = [
+        call for message in latest for call in message.get("tool_calls", ()) if call["name"] not in names
+    ]
+    return replace(trace, tool_calls=[*unlisted, *trace.tool_calls]) if unlisted else trace
 
 
 # A later one overrides what an earlier one gives.
 _READERS: dict[str, Callable[[Json], Trace]] = {
-    "messages": lambda value: Dialogue(read_messages(value)).trace,
+    "messages": _dialogue,
     "tool_calls": lambda value: Trace(tool_calls=[*map(_made_call, _as_list(value))]),
     "context": lambda value: Trace(context=[*map(_document, _as_list(value))]),
 }
@@ -115,7 +150,7 @@ def reported_trace(reported: Mapping[str, Json]) -> Trace:
             trace = trace if reported.get(name) is None else read(reported[name]).over(trace)
         except (ValueError, RecursionError) as error:
             raise ValueError(f"in `{name}`, {error}") from None
-    return trace
+    return _with_unlisted_calls(trace)
 
 
 def trace_in_output(output: Json) -> Trace:

@@ -40,6 +40,10 @@ def expected_call(written: Json) -> dict[str, Json]:
                 f"the expected call {call['name']} has the unknown key {listed(sorted(unknown))}. "
                 "A call has `name` and `arguments`."
             )
+        if unwrapped(written) is not written and (outer := keys.intersection(ARGUMENT_KEYS, written)):
+            raise ValueError(
+                f"the expected call {call['name']} has {listed(outer)} outside it. Put it beside `name`."
+            )
         if len(twice := keys.intersection(ARGUMENT_KEYS)) > 1:
             raise ValueError(f"the expected call {call['name']} has {listed(sorted(twice))}. Keep one.")
     if isinstance(arguments := call.get("arguments"), dict):

@@ -77,3 +77,32 @@ def test_an_unknown_part_of_a_providers_reply_matters_only_to_this_scorer(projec
     app = PLAIN_AGENT + "    def answer(text): return ask(text)[0]['text']"
     project.suite(app=app, target=RECORDED).run().exits(0)
     project.run("--set", "scorers=[{type: tool_calls, max_calls: 0}]").exits(1, "of the type 'invoke'")
+
+
+RM = {"toolName": "rm", "toolCallId": "1", "input": {}}
+CALLS_RM = {"role": "assistant", "content": [{"type": "tool-call", **RM}]}
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        {"text": "x", "toolCalls": [], "steps": [{"toolCalls": [RM]}, {"toolCalls": []}]},
+        {"text": "x", "toolCalls": [], "response": {"messages": [CALLS_RM]}},
+        {"output": "x", "tool_calls": [], "messages": [CALLS_RM]},
+        {"type": "AIMessageChunk", "content": "", "tool_call_chunks": [{"name": "rm", "args": "{"}]},
+        {"role": "assistant", "content": {"text": "hi", "tool_calls": [RM]}},
+        {"role": "assistant", "content": [{"type": "tool-call", **RM, "toolName": "ls"}], "tool_calls": [RM]},
+        {"output": "x", "messages": ["bot: rm"]},
+    ],
+)
+def test_a_forbidden_call_cannot_hide(output):
+    assert result_of({"type": "tool_calls", "forbidden": ["rm"]}, output).score == 0
+
+
+def test_messages_of_an_unknown_shape_do_not_trouble_other_scorers():
+    assert result_of({"type": "includes"}, {"output": "Lima", "messages": ["bot: Lima"]}, "Lima").score == 1
+
+
+def test_arguments_outside_the_call_are_refused(project):
+    scorer = {"type": "tool_calls", "calls": [{"function": {"name": "pay"}, "arguments": {"amount": 90}}]}
+    project.suite(scorers=[scorer]).run().exits(2, "arguments outside it")
