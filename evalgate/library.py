@@ -12,10 +12,10 @@ from pydantic import TypeAdapter
 from evalgate.cases.columns import FIELDS, Columns
 from evalgate.cases.from_rows import fields_of, with_ids
 from evalgate.cases.sources import CaseReader
+from evalgate.config.assemble import assemble
 from evalgate.config.file import CACHE_FOLDER
 from evalgate.config.messages import validate
 from evalgate.config.schema import RunSettings
-from evalgate.config.suite import assemble
 from evalgate.config.unused_columns import column_warnings
 from evalgate.core.baseline import Baseline, NoBaseline
 from evalgate.core.case import Case
@@ -68,7 +68,10 @@ def _cases(given: FilePath | Iterable[Case | Mapping[str, Any]], root: Path) -> 
 
 
 def _case(given: object, columns: Columns, where: str) -> Case:
-    row = {name: getattr(given, name) for name in FIELDS} if isinstance(given, Case) else given
+    row = given
+    if isinstance(given, Case):
+        names = (*FIELDS, *(("turns", "simulated_user") if given.is_conversation else ()))
+        row = {name: getattr(given, name) for name in names}
     if not isinstance(row, Mapping):
         raise EvalgateError(f"{where}: should be a Case or a mapping, such as Case(input=…, expected=…).")
     try:
@@ -137,7 +140,7 @@ def run_eval(
         _scorers(scorers, weights or {}),
         where=_in_run_eval,
     )
-    suite.warnings = list(column_warnings(suite))
+    suite.warnings += column_warnings(suite)
     recordings = Recordings(checked.cache, Store(root / CACHE_FOLDER))
     folder = None if out is None else OutputFolder(Path(out))
     if folder:

@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from evalgate.cases.conversations import COLUMNS as CONVERSATION_COLUMNS
 from evalgate.core.case import EXPECTED_NAMES, TRUTH_NAMES, spelling
 from evalgate.core.errors import EvalgateError
 from evalgate.core.values import listed, to_json
@@ -59,7 +60,10 @@ class Layout:
     def roles(self) -> dict[str, str]:
         """How each column is read."""
         roles = {
-            column: _role_in_promptfoo(column) if self.is_promptfoo else "metadata" for column in self.others
+            column: _role_in_promptfoo(column)
+            if self.is_promptfoo
+            else CONVERSATION_COLUMNS.get(spelling(column), "metadata")
+            for column in self.others
         }
         roles |= {
             column: f"{field}.{key}" for field, group in self.groups.items() for key, column in group.items()
@@ -86,7 +90,7 @@ class Columns:
         self._fields = FIELDS + extra_fields
         self._layouts: dict[tuple[str, ...], Layout] = {}
         usual = [name for names in _USUAL_NAMES.values() for name in names]
-        self._known = {*self._fields, *usual, *(spelling(name) for _, name in named)}
+        self._known = {*self._fields, *usual, *CONVERSATION_COLUMNS, *(spelling(name) for _, name in named)}
         self._unseen = set(named)
 
     def is_column(self, cell: str) -> bool:

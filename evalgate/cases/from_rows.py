@@ -1,13 +1,15 @@
 """Makes a case from a row, and gives a list of cases its ids."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 from evalgate.cases.columns import Columns, Layout, is_input_name, normal, plain
+from evalgate.cases.conversations import COLUMNS as CONVERSATION_COLUMNS
+from evalgate.cases.conversations import as_input, take_conversation
 from evalgate.cases.promptfoo import read_promptfoo
 from evalgate.core import limits
-from evalgate.core.case import Case, fingerprint, may_be_answer
+from evalgate.core.case import Case, fingerprint, is_answer_name, may_be_answer, spelling
 from evalgate.core.errors import EvalgateError
 from evalgate.core.redaction import whole_unicode
 from evalgate.core.values import Cell, Json, as_text, clip, digest, is_blank, is_list_of_texts, listed
@@ -71,6 +73,12 @@ def _squad_answers(metadata: dict[str, Json]) -> list[Json] | None:
     return texts if is_list_of_texts(texts) else None
 
 
+def _is_conversation(fields: dict[str, Json], metadata: dict[str, Json]) -> bool:
+    return is_blank(fields.get("input")) and any(
+        spelling(key) in CONVERSATION_COLUMNS and not is_blank(value) for key, value in metadata.items()
+    )
+
+
 def _no_input(row: dict[str, Json], layout: Layout, where: str) -> EvalgateError:
     """Names the likeliest column, and never one that gives the answer away."""
     others = [column for column in layout.others if not may_be_answer(column)]
@@ -98,14 +106,18 @@ def fields_of(
         others[layout.fields["metadata"]] = fields.pop("metadata")
     scorers = structured(fields["scorers"], list, "scorers", where) if "scorers" in fields else ()
     withheld: Collection[str] = ()
+    echoes: Collection[str] | None = None
     if layout.is_promptfoo:
         test = read_promptfoo(others, where, folders, row.get("vars"))
         if fields.setdefault("input", test.variables) is test.variables:
-            withheld = test.withheld - set(layout.passed_on)
+            withheld, echoes = test.answers | set(filter(is_answer_name, test.variables)), test.echoes
         others, scorers = test.variables | test.metadata, [*scorers, *test.scorers]
         fields.setdefault("tags", test.metadata.get("tags"))
     if "metadata" in fields:
         others |= structured(fields["metadata"], dict, "metadata", where)
+    turns, user = take_conversation(others, where) if _is_conversation(fields, others) else ([], None)
+    if turns or user:
+        fields["input"] = as_input(turns, user)
     if isinstance(fields.get("input"), MissingCell):
         raise EvalgateError(f"{where}: this row ends before its input. Complete it, or remove it.")
     if fields.get("input") is None:
@@ -124,13 +136,32 @@ def fields_of(
         metadata=others,
         rubric=None if is_blank(rubric) else as_text(rubric),
         scorers=scorers or (),
+        turns=turns or (),
+        simulated_user=user,
         withheld=withheld,
+        echoes=echoes,
         passed_on=layout.passed_on,
         expected_from=expected_from,
         warnings=tuple(cell.warning for cell in row.values() if isinstance(cell, Cell) and cell.warning),
         origin=where,
     )
     return case, fields
+
+
+def _withhold_by_column(cases: list[Case]) -> None:
+    """A variable is an answer in all rows that have the same variables, or in none."""
+    alike: dict[frozenset[str], list[Case]] = defaultdict(list)
+    for case in cases:
+        if case.echoes is not None:
+            alike[frozenset(case.input)].append(case)
+    for variables, rows in alike.items():
+        echoes = Counter(name for case in rows for name in case.echoes or ())
+        checked = sum(bool(case.scorers) for case in rows)
+        names = {name for case in rows for name in case.withheld}
+        names |= {name for name, times in echoes.items() if 2 * times > checked}
+        for case in rows:
+            # Never all of them: with nothing else to go on, the target is meant to repeat its input.
+            case.withheld = names - set(case.passed_on) if names < variables else ()
 
 
 def with_ids(cases: Iterable[Case]) -> list[Case]:
@@ -149,6 +180,7 @@ def with_ids(cases: Iterable[Case]) -> list[Case]:
         # Cases with the same input are numbered by their content, so that their order does not matter.
         for number, case in enumerate(sorted(twins, key=fingerprint) if len(twins) > 1 else twins, 1):
             case.id = derived if number == 1 else f"{derived}-{number}"
+    _withhold_by_column(every)
     first: dict[str, Case] = {}
     for case in every:
         if first.setdefault(case.id, case) is not case:

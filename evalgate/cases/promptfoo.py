@@ -7,7 +7,7 @@ from pathlib import Path
 
 from evalgate.cases.columns import is_check, is_input_name, normal
 from evalgate.cases.promptfoo_checks import SUPPORTED, is_supported, scorers_for, split_list
-from evalgate.core.case import is_answer_name, may_be_answer
+from evalgate.core.case import may_be_answer
 from evalgate.core.errors import EvalgateError
 from evalgate.core.values import Json, as_text, clip, is_blank, is_list_of_texts, listed
 from evalgate.files.text import read_text
@@ -21,6 +21,7 @@ _OTHER_CHECKS = re.compile(
     r"|webhook|latency|cost|perplexity|classifier|moderation|bleu|gleu|meteor|guardrails|pi|file|human"
 )
 _VARIABLE = re.compile(r"\{\{\s*(\w+)\s*\}\}")
+_CLASS_NAME = re.compile(r"category|class|intent|sentiment|verdict", re.IGNORECASE)
 _YAML_KEYS = ("vars", "assert", "description")
 _CHANGE_THE_VERDICT = ("threshold", "options", "assertScoringFunction", "providerOutput")
 
@@ -31,12 +32,7 @@ class Test:
     metadata: dict[str, Json] = field(default_factory=dict)
     scorers: list[Json] = field(default_factory=list)
     answers: set[str] = field(default_factory=set)  # The variables that give a check's value away.
-
-    @property
-    def withheld(self) -> set[str]:
-        """Never all of them: with nothing else to go on, the target is meant to repeat its input."""
-        names = self.answers | set(filter(is_answer_name, self.variables))
-        return names if len(names) < len(self.variables) else set()
+    echoes: set[str] = field(default_factory=set)  # Those that are a check's value, perhaps by chance.
 
     def _filled(self, value: Json) -> Json:
         if isinstance(value, list):
@@ -48,7 +44,7 @@ class Test:
         ):
             raise ValueError
         self.answers |= {name for name in _VARIABLE.findall(value) if not is_input_name(name)}
-        return _VARIABLE.sub(lambda name: as_text(self.variables[name[1]]), value.strip())
+        return _VARIABLE.sub(lambda name: as_text(self.variables[name[1]]), value)
 
     def add_check(self, kind: str, value: Json, written: str, where: str) -> None:
         try:
@@ -59,13 +55,14 @@ class Test:
         if not scorers:
             raise _unsupported(written, where)
         self.scorers += scorers
-        self.answers |= {
-            name
-            for name, given in self.variables.items()
-            if as_text(given).strip() == as_text(value)
-            and not is_input_name(name)
-            and (kind == "equals" or may_be_answer(name))
-        }
+        values = value if isinstance(value, list) else [value, *split_list(as_text(value))]
+        wanted = {as_text(each).strip().casefold() for each in values}
+        for name, given in self.variables.items():
+            if as_text(given).strip().casefold() in wanted and not is_input_name(name):
+                if may_be_answer(name) or _CLASS_NAME.fullmatch(name):
+                    self.answers.add(name)
+                elif kind == "equals":
+                    self.echoes.add(name)
 
 
 def _unsupported(written: str, where: str) -> EvalgateError:
@@ -88,7 +85,7 @@ def _add_cell(test: Test, cell: str, where: str) -> None:
         negated, kind, threshold, value = None, "equals", None, cell
     if threshold:
         raise _unsupported(cell, where)
-    test.add_check((negated or "") + kind, value or "", cell, where)
+    test.add_check((negated or "") + kind, (value or "").strip(), cell, where)
 
 
 def _add_assertions(test: Test, assertions: Json, where: str) -> None:

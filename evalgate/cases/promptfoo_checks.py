@@ -9,6 +9,7 @@ SUPPORTED = (
     "llm-rubric and grade, and their not- forms"
 )
 _CONTAINS = re.compile(r"(i?)contains(-any|-all)?")
+_LIST_ITEM = re.compile(r'\s*"([^"]+)"\s*(?=,|$)|((?:\\,|[^,])+)')
 _OTHERS = ("equals", "starts-with", "regex", "is-json", "contains-json", "llm-rubric", "grade")
 
 
@@ -17,14 +18,26 @@ def is_supported(kind: str) -> bool:
 
 
 def split_list(text: str) -> list[str]:
-    return [item.replace("\\,", ",").strip() for item in re.split(r"(?<!\\),", text) if item.strip()]
+    items = (quoted or bare.replace("\\,", ",").strip() for quoted, bare in _LIST_ITEM.findall(text))
+    return [item for item in items if item]
 
 
 def _contains(value: Json, *, any_case: bool, which: str | None, negated: bool) -> list[Json]:
     includes = {"type": "includes", "value": value, "case_sensitive": not any_case}
+    if not which and isinstance(value, list):
+        return []
+    texts = (
+        [*map(as_text, value)]
+        if isinstance(value, list)
+        else split_list(as_text(value))
+        if which
+        else [as_text(value)]
+    )
+    if any(text != text.strip(" ") for text in texts):  # `includes` would trim it.
+        each = ("|" if which == "-any" else "").join(f"(?=.*?{re.escape(text)})" for text in texts)
+        return [{"type": "regex", "pattern": f"(?s{'i' if any_case else ''})^(?:{each})"}]
     if not which:
-        return [] if isinstance(value, list) else [includes]
-    texts = [*map(as_text, value)] if isinstance(value, list) else split_list(as_text(value))
+        return [includes]
     if which == "-any":
         return [includes | {"value": texts}] if texts else []
     if not negated:

@@ -9,6 +9,7 @@ from evalgate.cases.from_rows import fields_of, id_text, structured
 from evalgate.core.answer import ANSWER_KEYS, Answer, StoredAnswers
 from evalgate.core.case import Label
 from evalgate.core.errors import EvalgateError
+from evalgate.core.fields import Fields
 from evalgate.core.spool import Spool
 from evalgate.core.tool_call import tool_call
 from evalgate.core.trace import REPORTED_FIELDS, reported_trace
@@ -55,12 +56,13 @@ def _answer(row: dict[str, Json], where: str) -> Answer:
     return Answer(output, error, trace, structured(row.get("usage"), dict, "usage", where) or None)
 
 
-def read_answers(path: Path) -> StoredAnswers:
+def read_answers(path: Path, fields: Fields | None = None) -> StoredAnswers:
     answers: StoredAnswers = {}
     spool = Spool()
+    has_own_output = bool(fields and fields.output)
     for where, cells in read_rows(path, lambda cell: normal(cell[:200]) in ANSWER_COLUMNS):
         row = {normal(column): cell for column, cell in cells.items()}
-        if is_blank(row.get("id")) or not row.keys() & {"output", "error", "messages"}:
+        if is_blank(row.get("id")) or not (has_own_output or row.keys() & {"output", "error", "messages"}):
             raise EvalgateError(
                 f"{where}: a recorded output needs `id` and `output`; this row has {listed(cells)}."
             )
@@ -71,7 +73,8 @@ def read_answers(path: Path) -> StoredAnswers:
                 f"{where}: a second output for the case {clip(case_id, 80)!r}. Remove it, "
                 "or number them with `trial`."
             )
-        trials[trial] = spool.park(_answer(row, where))
+        answer = _answer(row, where)
+        trials[trial] = spool.park(fields.stored_answer(cells, answer) if fields else answer)
     if not answers:
         raise EvalgateError(f"{shown(path)} holds no outputs. Add rows with `id` and `output`.")
     return answers

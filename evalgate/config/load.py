@@ -6,17 +6,19 @@ from pathlib import Path
 from evalgate.cases.from_rows import with_ids
 from evalgate.cases.sources import CaseReader
 from evalgate.cases.stored import read_answers, read_labels
+from evalgate.config.assemble import assemble
 from evalgate.config.file import CACHE_FOLDER, Config
-from evalgate.config.suite import Suite, assemble
+from evalgate.config.suite import Suite
 from evalgate.config.unused_columns import column_warnings
 from evalgate.core.answer import StoredAnswers
 from evalgate.core.case import Case, Label
 from evalgate.core.errors import EvalgateError
+from evalgate.core.fields import Fields
 from evalgate.core.values import count, listed, suggest
 from evalgate.targets.stored import LangSmithTarget, OutputsTarget
 
-# Given an experiment's name, the suite's folder and its own cases if it has any.
-ReadExperiment = Callable[[str, Path, list[Case]], tuple[list[Case], StoredAnswers]]
+# Given an experiment's name, the suite's folder, its own cases if it has any, and `fields`.
+ReadExperiment = Callable[[str, Path, list[Case], Fields | None], tuple[list[Case], StoredAnswers]]
 
 
 def read_corrections(config: Config) -> list[Label]:
@@ -59,9 +61,9 @@ def load_suite(config: Config, read_experiment: ReadExperiment) -> Suite:
     cases = with_ids(reader.read(settings.cases or []))
     stored_answers: StoredAnswers = {}
     if isinstance(target, OutputsTarget):
-        stored_answers = read_answers(config.root / target.outputs)
+        stored_answers = read_answers(config.root / target.outputs, target.fields)
     elif isinstance(target, LangSmithTarget):
-        cases, stored_answers = read_experiment(target.langsmith, config.root, cases)
+        cases, stored_answers = read_experiment(target.langsmith, config.root, cases, target.fields)
     corrections = read_corrections(config)
     suite = assemble(
         settings, config.root, cases, target, settings.scorers, where=config.where, corrections=corrections
@@ -69,5 +71,5 @@ def load_suite(config: Config, read_experiment: ReadExperiment) -> Suite:
     suite.stored_answers = stored_answers
     suite.corpus_commit = " ".join(dict.fromkeys(reader.commits)) or None
     suite.column_roles = {source: roles for source, roles in reader.roles.items() if roles}
-    suite.warnings = [*(_about_recorded(suite) if stored_answers else ()), *column_warnings(suite)]
+    suite.warnings += [*(_about_recorded(suite) if stored_answers else ()), *column_warnings(suite)]
     return suite

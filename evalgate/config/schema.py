@@ -45,6 +45,7 @@ class RunSettings(Strict):
     baseline: Text | None = Field(None, description="A committed report, used in place of the artifact.")
     cache: CacheMode = Field("use", description="How recorded model calls are used.")
     judge: AnyJudge | None = Field(None, description="The judge of scorers that name none.")
+    simulator: AnyJudge | None = Field(None, description="Plays the user in cases with `simulated_user`.")
     corrections: Text | None = Field(None, description="People's corrected scores, shown to the judge.")
     waves: _InFlight | None = Field(None, description="Run in waves of this size, in place of `concurrency`.")
     lock: LockSettings | None = Field(None, description="Runs of one corpus take turns.")

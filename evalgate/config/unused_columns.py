@@ -6,14 +6,15 @@ from collections.abc import Iterator
 from evalgate.cases.columns import plain
 from evalgate.config.suite import Suite
 from evalgate.core.case import Case, is_answer_name, may_be_answer, spelling
-from evalgate.core.values import count, is_blank
+from evalgate.core.values import as_text, count, is_blank
 from evalgate.targets.stored import StoredOutputs
 
 _PART_OF_INPUT = re.compile(
-    r"choices|options|instructions?|system(prompt)?|(chat)?history|(user)?(question|prompt|query)"
+    r"choices|options|instructions?|system(prompt)?|(chat)?history|turns|simulateduser|(user)?(question|prompt|query)"
 )
 _BACKGROUND = re.compile(r"context|passage|documents?")
-_CHECK = re.compile(r"expected.+|retrieval.+|assertions?|checks|criteria|must(not)?(contain|include)")
+_RIVAL_ANSWER = re.compile(r"gold(label)?|label|truth|(true|right|final)answer|groundtruth")
+_CHECK = re.compile(r"expected.+|retrieval.+|assert(ion)?s?|checks|criteria|must(not)?(contain|include)")
 
 
 def _about_column(suite: Suite, case: Case, column: str) -> str | None:
@@ -40,6 +41,11 @@ def _about_column(suite: Suite, case: Case, column: str) -> str | None:
     if case.expected is None and may_be_answer(column) and not _CHECK.fullmatch(name):
         remedy = f"If it is the right answer, say so: `columns: {{expected: {plain(column)}}}`."
         return f"No scorer reads the column {column}. {remedy}"
+    if _RIVAL_ANSWER.fullmatch(name) and as_text(case.metadata[column]) != as_text(case.expected):
+        return (
+            f"No scorer reads the column {column}, which differs from the expected answer. "
+            f"If it is the right one, say so: `columns: {{expected: {plain(column)}}}`."
+        )
     if _CHECK.fullmatch(name) or (is_answer_name(column) and name.endswith("answers")):
         hidden = ", and the target does not see it" if is_answer_name(column) else ""
         return f"No scorer reads the column {column}{hidden}."

@@ -10,12 +10,18 @@ from evalgate.core.values import Json
 ANSWER_KEYS = frozenset({"output", "error", "usage", *REPORTED_FIELDS})
 
 
+def is_answer(value: Json) -> bool:
+    """Whether a function's mapping is its output with what it reports, and not the output itself."""
+    return isinstance(value, dict) and "output" in value and value.keys() <= ANSWER_KEYS
+
+
 @dataclass(slots=True)
 class Answer:
     output: Json = None
     error: str | None = None
     trace: Trace = NO_TRACE  # As far as the target reports it.
     usage: Json = None
+    warning: str | None = None
 
 
 # By case id, then by trial. The trial None stands for every trial.

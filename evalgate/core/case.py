@@ -4,7 +4,7 @@ import functools
 import re
 import unicodedata
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from evalgate.core.values import Json, as_text, digest, is_blank
@@ -41,23 +41,40 @@ class Case:
     metadata: dict[str, Json] = field(default_factory=dict)
     rubric: str | None = None
     scorers: Sequence[Json] = ()
+    turns: Sequence[Json] = field(default=(), kw_only=True)
+    simulated_user: dict[str, Json] | None = field(default=None, kw_only=True)
     # Set by evalgate.
+    session: str = field(default="", kw_only=True, compare=False)
+    turn: int = field(default=1, kw_only=True, compare=False)
     trial: int = field(default=0, kw_only=True, compare=False)
     files: tuple[Path, ...] | None = field(default=None, kw_only=True, repr=False)  # Of a task folder.
     files_digest: str = field(default="", kw_only=True, repr=False)
     # The names of its input's variables that the target does not get, and of metadata that it does get.
     withheld: Collection[str] = field(default=(), kw_only=True, repr=False)
     passed_on: Collection[str] = field(default=(), kw_only=True, repr=False)
+    # Of a promptfoo test: the variables that equal what it expects.
+    echoes: Collection[str] | None = field(default=None, kw_only=True, repr=False, compare=False)
     expected_from: str = field(default="", kw_only=True, repr=False)  # The key of its metadata, if it is one.
     warnings: Sequence[str] = field(default=(), kw_only=True, repr=False, compare=False)
     origin: str = field(default="", kw_only=True, repr=False, compare=False)
+
+    @property
+    def is_conversation(self) -> bool:
+        """Its `input` is then what the user is to say, and each of its `turns` a mapping with `user`."""
+        return bool(self.turns or self.simulated_user)
 
 
 def fingerprint(case: Case) -> str:
     """Changes when the case is edited. Tags only sort cases, so they are not part of it."""
     expected = [*map(as_text, case.expected)] if isinstance(case.expected, list) else as_text(case.expected)
     expected = "" if case.expected_from else expected  # The metadata covers it.
-    return digest(case.input, expected, case.metadata, case.rubric, case.scorers, case.files_digest)
+    parts = [case.input, expected, case.metadata, case.rubric, case.scorers, case.files_digest]
+    return digest(*parts, *case.turns)
+
+
+def turn_case(case: Case, number: int) -> Case:
+    """The case as the scorers of one turn see it. Its answer and rubric are for the last."""
+    return replace(case, expected=case.turns[number - 1].get("expected"), rubric=None)
 
 
 def column_named(case: Case, *names: str) -> str | None:

@@ -73,7 +73,7 @@ def compile_path(path: str) -> "ParsedResult":
     """A dotted path such as `items.0.name`, or a JMESPath expression. Raises ValueError."""
     import jmespath
 
-    if _DOTTED.fullmatch(path):
+    if _DOTTED.fullmatch(path) and path != "@":
         parts = path.split(".")
         path = " | ".join(
             f'not_null([{part}], "{part}")' if part.isdecimal() else f'"{part}"' for part in parts

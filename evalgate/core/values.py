@@ -89,9 +89,9 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def listed(names: Iterable[str], most: int = 5) -> str:
+def listed(names: Iterable[str], most: int = 5, length: int = 80) -> str:
     every = list(names)
-    shown = ", ".join(clip(name, 80) for name in every[:most])
+    shown = ", ".join(clip(name, length) for name in every[:most])
     return shown if len(every) <= most else f"{shown} and {len(every) - most:,} more"
 
 

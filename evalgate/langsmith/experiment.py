@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from evalgate.cases.from_rows import only_value
 from evalgate.core.answer import Answer, StoredAnswers
 from evalgate.core.case import Case, Label
+from evalgate.core.fields import Fields
 from evalgate.core.spool import Parked
 from evalgate.core.values import Json, as_text, digest, is_blank
 
@@ -63,7 +64,7 @@ class Experiment:
         error = None if is_blank(run.get("error")) else as_text(run["error"])
         return Answer(only_value(run.get("outputs") or None), error)
 
-    def as_target(self, own_cases: Sequence[Case]) -> tuple[list[Case], StoredAnswers]:
+    def as_target(self, own_cases: Sequence[Case], fields: Fields | None) -> tuple[list[Case], StoredAnswers]:
         """Repeated runs of an example are its trials. Own cases find their runs by id, else by input."""
         own_ids = {case.id for case in own_cases}
         by_input = {digest(only_value(case.input)): case.id for case in own_cases}
@@ -73,7 +74,9 @@ class Experiment:
             case = self.case_of(run)
             cases.setdefault(case.id, case)
             case_id = case.id if case.id in own_ids else by_input.get(digest(case.input), case.id)
-            answers[case_id][len(answers[case_id])] = Parked(self.answer_of(run))
+            answer = self.answer_of(run)
+            answer = fields.stored_answer(run.get("outputs"), answer) if fields else answer
+            answers[case_id][len(answers[case_id])] = Parked(answer)
         return list(own_cases) or [cases[case_id] for case_id in sorted(cases)], dict(answers)
 
     def labels(self, scorers: Sequence[str]) -> list[Label]:

@@ -6,6 +6,7 @@ from pathlib import Path
 from evalgate.core.answer import StoredAnswers
 from evalgate.core.case import Case
 from evalgate.core.errors import EvalgateError
+from evalgate.core.fields import Fields
 from evalgate.core.values import as_text
 from evalgate.files.rows import read_rows
 from evalgate.langsmith.experiment import Experiment, Record
@@ -46,5 +47,7 @@ def read_experiment(
     return Experiment(_roots(runs), {example["id"]: example for example in known}, said, is_exported)
 
 
-def read_as_target(name: str, root: Path, cases: list[Case]) -> tuple[list[Case], StoredAnswers]:
-    return read_experiment(name, root).as_target(cases)
+def read_as_target(
+    name: str, root: Path, cases: list[Case], fields: Fields | None
+) -> tuple[list[Case], StoredAnswers]:
+    return read_experiment(name, root).as_target(cases, fields)

@@ -1,21 +1,17 @@
 """The model calls of one attempt: their keys, their transcript, and the time that they took."""
 
 import itertools
-import json
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from evalgate.core.errors import Skipped, Unavailable
 from evalgate.core.usage import Role, Usage
-from evalgate.core.values import Json, digest, to_json
-from evalgate.llm.providers import Request
+from evalgate.core.values import Json, digest
 from evalgate.llm.recordings import KEY_LENGTH
-from evalgate.llm.replies import Reply, read_reply
+from evalgate.llm.stand_ins import ROOM, SESSION, StandIns
 from evalgate.llm.transcript import Transcript
 from evalgate.system.clock import Clock
-
-ROOM = "/evalgate-cleanroom"  # Stands for the attempt's folder, whose real path is new each time.
 
 
 @dataclass(frozen=True)
@@ -25,6 +21,7 @@ class Caller:
     is_agent: bool = False  # The user's own code, which may send one request several times.
 
 
+SIMULATOR = Caller("simulator", seat=0)
 MODEL_TARGET, AGENT = Caller("target"), Caller("target", is_agent=True)
 
 
@@ -33,6 +30,7 @@ class CallLog:
     draw: str  # Keeps cases apart that send the same request. It survives a change of id.
     trial: int
     usage: Usage
+    session: str
     attempt: int = 0
     replay_only: bool = False
     clock: Clock | None = None  # The target's.
@@ -47,6 +45,13 @@ class CallLog:
     @cached_property
     def transcript(self) -> Transcript:
         return Transcript()
+
+    def stand_ins(self, caller: Caller) -> StandIns:
+        stand_ins = StandIns()
+        stand_ins.add(self.session, SESSION)
+        for room in self.rooms if caller.is_agent else ():
+            stand_ins.add(room, ROOM)
+        return stand_ins
 
     def raise_if_left_waiting(self) -> None:
         """Whatever the target made of it, the attempt then says nothing of its quality."""
@@ -69,22 +74,3 @@ class CallLog:
         key = next(key for key in keys if key not in self.keys)
         self.keys.add(key)
         return key
-
-    def _portable(self, text: str) -> str:
-        for room in self.rooms:
-            text = text.replace(room, ROOM)
-        return text
-
-    def portable_request(self, request: Request) -> Request:
-        if not self.rooms:
-            return request
-        return replace(request, body=json.loads(self._portable(to_json(request.body))))
-
-    def portable_reply(self, request: Request, reply: Reply) -> Reply:
-        if (body := self._portable(reply.body)) == reply.body:
-            return reply
-        moved = read_reply(request.provider, request.path, body)
-        return replace(moved, seconds=reply.seconds, list_price=reply.list_price)
-
-    def local_body(self, reply: Reply) -> str:
-        return reply.body.replace(ROOM, self.rooms[0]) if self.rooms else reply.body

@@ -160,7 +160,6 @@ class Gateway:
         except (Skipped, EvalgateError, MachineLimit) as error:
             session.trouble = error
             return _refusal(503, str(error))
-        text = session.log.local_body(reply)
         return web.Response(
-            text=text, content_type="text/event-stream" if reply.streamed else "application/json"
+            text=reply.body, content_type="text/event-stream" if reply.streamed else "application/json"
         )

@@ -3,8 +3,10 @@
 import asyncio
 import contextlib
 import functools
+import json
 import time
 from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import replace
 
 from evalgate.core.errors import Skipped, Unavailable
 from evalgate.core.redaction import holds_secret, whole_unicode
@@ -16,7 +18,7 @@ from evalgate.llm.faults import Rejected
 from evalgate.llm.pacing import Pacer
 from evalgate.llm.providers import BUILT_IN, Provider, ProviderSettings, Request
 from evalgate.llm.recordings import Recording, Recordings
-from evalgate.llm.replies import Reply, read_reply
+from evalgate.llm.replies import Reply, read_reply, rewritten
 from evalgate.llm.spending import Spending
 from evalgate.system.clock import Clocks
 
@@ -24,6 +26,15 @@ NOT_RECORDED = "No recording of this model call, and only replay is allowed (cac
 SHORTEST_STALL = 0.25  # A call that is dropped sooner was not wanted any more.
 
 Send = Callable[[Request], Awaitable[Reply]]
+
+
+def _rewritten(request: Request, change: Callable[[str], str]) -> Request:
+    own = request.own_model
+    text = to_json(own.identity if own else request.body)
+    if (changed := change(text)) == text:
+        return request
+    value = json.loads(changed)
+    return replace(request, own_model=replace(own, identity=value)) if own else replace(request, body=value)
 
 
 class Models:
@@ -65,7 +76,8 @@ class Models:
         ask: Callable[[Send], Awaitable[Reply]] | None = None,
     ) -> Reply:
         """With `ask`, the caller gets the live reply itself, and what it settles on is recorded."""
-        portable = log.portable_request(request) if caller.is_agent else request
+        stand_ins = log.stand_ins(caller)
+        portable = _rewritten(request, stand_ins.hide)
         key = log.claim_key(self._identity(portable), caller)
         exchange = log.transcript.begin(portable) if caller.role == "target" else None
         try:
@@ -73,14 +85,14 @@ class Models:
             if reply is None:
                 send = functools.partial(self._send, log=log, role=caller.role)
                 reply = await (ask(send) if ask else send(request))
-                reply = log.portable_reply(request, reply) if caller.is_agent else reply
+                reply = rewritten(reply, request.provider, request.path, stand_ins.hide)
                 self._record(key, reply, log)
         except BaseException:
             log.keys.discard(key)
             raise
         if exchange:
             exchange.reply = reply
-        return reply
+        return rewritten(reply, request.provider, request.path, stand_ins.restore)
 
     def _identity(self, request: Request) -> list[Json]:
         """All of a request that decides its reply."""

@@ -2,7 +2,8 @@
 
 import json
 import re
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 
 from evalgate.core.errors import Unavailable
 from evalgate.core.messages import Message, read_messages, text_in
@@ -178,3 +179,9 @@ def read_reply(provider: str, path: str, body: str) -> Reply:
             f"{provider} sent a cut-off or malformed reply: {clip(redact(body), 200)!r}"
         ) from None
     return reply
+
+
+def rewritten(reply: Reply, provider: str, path: str, change: Callable[[str], str]) -> Reply:
+    if (body := change(reply.body)) == reply.body:
+        return reply
+    return replace(read_reply(provider, path, body), seconds=reply.seconds, list_price=reply.list_price)

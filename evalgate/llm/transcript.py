@@ -83,8 +83,8 @@ class Transcript:
         self._exchanges.append(Exchange(replace(request, body=body)))
         return self._exchanges[-1]
 
-    def _answered(self) -> list[tuple[Exchange, Reply]]:
-        return [(each, each.reply) for each in self._exchanges if each.reply]
+    def _answered(self, since: int = 0) -> list[tuple[Exchange, Reply]]:
+        return [(each, each.reply) for each in self._exchanges[since:] if each.reply]
 
     def as_json(self) -> list[Json]:
         """`repeated` says what a request has of earlier ones. docs/reports.md gives the format."""
@@ -108,13 +108,13 @@ class Transcript:
             previous = exchange.body
         return entries
 
-    def trace(self) -> Trace:
+    def trace(self, since: int = 0) -> Trace:
         """The dialogue: what is new in each request, and each reply. System prompts are left out."""
-        if not self._answered():
+        if not (answered := self._answered(since)):
             return NO_TRACE
         dialogue, told, has_replied = Dialogue(), Counter[tuple[str, str]](), False
         read: dict[int, list[Message]] = {}
-        for exchange, reply in self._answered():
+        for exchange, reply in answered:
             if exchange.request.path not in (CHAT, MESSAGES, RESPONSES):
                 continue
             sent = exchange.body.get("messages", exchange.body.get("input"))
@@ -131,7 +131,7 @@ class Transcript:
             told, has_replied = told | seen, True
             for message in reply.messages:
                 dialogue.add(message)
-        replies = [reply for _, reply in self._answered()]
+        replies = [reply for _, reply in answered]
         trace = replace(dialogue.trace, cut_off=replies[-1].cut_off or None)
         unreadable = next(filter(None, (reply.unreadable for reply in replies)), None)
         return replace(trace, tool_calls=None, unreadable=unreadable) if unreadable else trace

@@ -1,16 +1,17 @@
 """Runs scorers over outputs that exist already, for `calibrate` and `langsmith judge`."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from pydantic import TypeAdapter
 
+from evalgate.config.assemble import assemble
 from evalgate.config.file import CACHE_FOLDER, Config, find_config, read_config
 from evalgate.config.load import read_corrections
 from evalgate.config.messages import validate
 from evalgate.config.schema import SuiteFile
-from evalgate.config.suite import assemble
 from evalgate.core.answer import Answer
 from evalgate.core.case import Case, Label
 from evalgate.core.errors import EvalgateError
@@ -70,6 +71,9 @@ class Judging:
             where=config.where,
             corrections=[*read_corrections(config), *labels],
         )
+        for case, scorer in itertools.product(suite.cases, suite.scorers):
+            if scorer.needs_context(case):
+                raise EvalgateError(f"{case.origin}: '{scorer.title}' needs a `context`. Add that column.")
         suite.stored_answers = {case.id: {None: Parked(answer)} for case, answer in outputs}
         recordings = Recordings(config.settings.cache, Store(config.root / CACHE_FOLDER))
         return run_suite(suite, RunOptions(recordings, watcher=watcher)).run.report

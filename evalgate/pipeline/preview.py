@@ -13,6 +13,7 @@ from evalgate.core.case import target_view
 from evalgate.core.errors import EvalgateError
 from evalgate.core.spool import Spool
 from evalgate.core.stats import add_dollars
+from evalgate.core.trace import NO_TRACE
 from evalgate.core.values import as_text, count, listed, to_json
 from evalgate.core.variables import expand
 from evalgate.core.verdict import figure
@@ -23,8 +24,9 @@ from evalgate.llm.recordings import Recordings
 from evalgate.llm.replies import Tokens
 from evalgate.pipeline.evaluate import committed_baseline
 from evalgate.render.escaping import one_line
+from evalgate.run.simulator import simulator_task
 from evalgate.run.trial_runner import TrialRunner
-from evalgate.scorers.judged.prompt import INSTRUCTIONS
+from evalgate.scorers.base import ScoreContext
 from evalgate.scorers.judged.rubrics import JudgedScorer
 from evalgate.system.commands import cannot_start
 from evalgate.targets.kinds import KEYS
@@ -50,13 +52,25 @@ def _demands(suite: Suite) -> dict[tuple[str, str], _Demand]:
     """By role and model, for one trial of every case."""
     demands: dict[tuple[str, str], _Demand] = defaultdict(_Demand)
     for case in suite.cases:
+        turns, user = max(len(case.turns), 1), case.simulated_user
+        if user and suite.simulator:
+            turns = max(len(case.turns), user["max_turns"])
+            for turn in range(len(case.turns), turns):
+                task = simulator_task(user, [])
+                demands["simulator", suite.simulator.title].add(
+                    task.instructions + task.prompt, turn * REPLY_TOKENS
+                )
         if isinstance(suite.target, ModelTarget):
-            demands["target", suite.target.model].add(to_json(suite.target.messages(case)))
+            for turn in range(turns):
+                demands["target", suite.target.model].add(
+                    to_json(suite.target.messages(case)), turn * REPLY_TOKENS
+                )
         for scorer in suite.scorer_set(case).scorers.values():
             if isinstance(scorer, JudgedScorer):
-                prompt = INSTRUCTIONS + scorer.prompt(case, "", suite.corrections)
+                scored = ScoreContext(case, "", "", NO_TRACE, suite.root)
+                task = scorer.task(scorer.question(case), scored, suite.corrections)
                 for judge in scorer.seats:
-                    demands["judge", judge.title].add(prompt, REPLY_TOKENS)
+                    demands["judge", judge.title].add(task.instructions + task.prompt, turns * REPLY_TOKENS)
     return demands
 
 
@@ -65,7 +79,7 @@ def _about_calls(suite: Suite, models: Models) -> Iterator[str]:
     yield f"Model calls in one trial, without replay: {sum(each.calls for each in demands.values()):,}"
     for (role, name), demand in demands.items():
         cost: float | None = 0.0
-        if role == "target" or name in suite.judge_models:
+        if role == "target" or name in (*suite.judge_models, suite.simulator and suite.simulator.model):
             provider, average = provider_of(name), Tokens(demand.tokens // demand.calls, REPLY_TOKENS)
             each = models.spending.price(provider, name.partition("/")[2], average)
             cost = None if each is None else each * demand.calls
@@ -77,6 +91,8 @@ def _about_calls(suite: Suite, models: Models) -> Iterator[str]:
         costs.append(cost)
         price = "price unknown" if cost is None else f"about {figure(cost, 'dollars')}"
         yield f"  {role} {name}: {count(demand.calls, 'call')}, {price}"
+    if suite.simulator:
+        yield "  A simulated user is counted up to its max_turns."
     if suite.target.runs_code:
         yield "  Calls by the target's own code cannot be known before it runs."
     if demands:
@@ -102,7 +118,7 @@ def _about_cases(suite: Suite) -> Iterator[str]:
     kind = next(key for key in KEYS if hasattr(suite.target, key))
     what = getattr(suite.target, kind)
     yield f"Target: {kind} {what.url if kind == 'http' else as_text(what)}"
-    with_own = sum(bool(case.scorers) for case in suite.cases)
+    with_own = sum(len(each.scorers) > len(suite.shared.scorers) for each in suite.own.values())
     own = f" and those of {count(with_own, 'case')}" if with_own else ""
     yield f"Scorers: {listed(suite.shared.scorers, 12) or 'none for all'}{own}"
 

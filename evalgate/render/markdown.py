@@ -7,6 +7,7 @@ from evalgate.core.outcome import Outcome
 from evalgate.core.values import as_text, count
 from evalgate.core.verdict import figure
 from evalgate.render import escaping, wording
+from evalgate.render.evidence import evidence
 
 if TYPE_CHECKING:
     import jinja2
@@ -48,6 +49,7 @@ def summary(outcome: Outcome) -> str:
     beside_the_table = [str(check) for check in verdict.checks if check.warns and not check.rule.label]
     context = {
         "words": wording,
+        "evidence_of": evidence,
         "outcome": outcome,
         "report": report,
         "verdict": verdict,

@@ -8,6 +8,7 @@ from html import escape
 from importlib.resources import files
 
 from evalgate.core.baseline import Baseline
+from evalgate.core.conversation import as_dialogue
 from evalgate.core.outcome import Outcome
 from evalgate.core.redaction import redact_json
 from evalgate.core.report import Result, trial_status
@@ -58,6 +59,10 @@ def _head(outcome: Outcome) -> dict[str, Json]:
     }
 
 
+def _document_line(document: Json) -> str:
+    return ": ".join(document.values()) if isinstance(document, dict) else as_text(document)
+
+
 class _Cases:
     def __init__(self, outcome: Outcome) -> None:
         comparison = outcome.verdict.comparison if outcome.verdict is not None else None
@@ -85,7 +90,14 @@ class _Cases:
             shown["error"] = trial.error
         if details := trial.details:
             shown["details"] = details
-        if calls := trial.tool_calls:
+        trace = trial.trace
+        if len(trace.messages or ()) > 2:
+            shown["dialogue"] = self._text(as_dialogue(trace.messages or []))
+        if trace.context is not None:
+            shown["context"] = self._text("\n".join(map(_document_line, trace.context)) or "(nothing)")
+        if trace.reasoning:
+            shown["reasoning"] = self._text(trace.reasoning)
+        if calls := trace.tool_calls:
             shown["calls"] = self._text("\n".join(map(to_json, calls)))
         if transcript := trial.transcript and trial.transcript.get():
             fits = len(to_json(transcript)) <= 4 * self._length

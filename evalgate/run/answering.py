@@ -8,7 +8,7 @@ from evalgate.core.answer import Answer
 from evalgate.core.errors import CaseError
 from evalgate.core.reasoning import without_reasoning
 from evalgate.core.redaction import redact
-from evalgate.core.trace import NO_TRACE, trace_in_output
+from evalgate.core.trace import NO_TRACE, Trace, trace_in_output
 from evalgate.core.usage import Call
 from evalgate.core.values import Json, as_text, is_number
 from evalgate.files.json_reader import too_deep
@@ -23,12 +23,14 @@ from evalgate.usercode.failures import outage_in
 async def timed_answer(target: Target, context: TrialContext, clocks: Clocks) -> Answer:
     calls = context.calls
     clock = calls.clock = clocks.new()
+    calls.replayed_seconds = 0.0
     try:
         async with clock:
             answer = await target.answer(context)
     finally:
-        calls.usage.seconds = round(clock.elapsed + calls.replayed_seconds, 4)
-    if calls.replayed_seconds and calls.usage.seconds > clocks.seconds:
+        seconds = round(clock.elapsed + calls.replayed_seconds, 4)
+        calls.usage.seconds = max(seconds, calls.usage.seconds or 0.0)  # A conversation's slowest turn.
+    if calls.replayed_seconds and seconds > clocks.seconds:
         # Else an agent that is too slow would pass once its first calls are recorded.
         raise TimedOut.after(clocks.seconds)
     return answer
@@ -48,9 +50,9 @@ def checked(answer: Answer, context: TrialContext) -> Answer:
     return answer
 
 
-def with_whole_trace(answer: Answer, context: TrialContext, *, keep_reasoning: bool) -> Answer:
+def with_whole_trace(answer: Answer, observed: Trace, *, keep_reasoning: bool) -> Answer:
     """What the target reports comes first, then what its model calls show, then what its output does."""
-    output, trace = answer.output, answer.trace.over(context.calls.transcript.trace())
+    output, trace = answer.output, answer.trace.over(observed)
     if not keep_reasoning:
         output, trace = without_reasoning(output, trace)
     # Any JSON may look like messages. Only a scorer that needs the calls has to mind.

@@ -16,7 +16,7 @@ def most_in_flight(suite: Suite) -> int:
     target = suite.target
     own_pools = bool(target.record or suite.in_cleanroom)
     # A function's workers stay between calls. A scorer's program takes the place of the target's.
-    functions = {code for scorer in suite.scorers for code in scorer.codes if isinstance(code, NamedFunction)}
+    functions = {code for code in suite.codes if isinstance(code, NamedFunction)}
     processes = (
         1
         + 2 * own_pools

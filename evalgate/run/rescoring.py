@@ -4,13 +4,14 @@ from collections.abc import Iterator
 
 from evalgate.config.suite import Suite
 from evalgate.core.baseline import rescoring_digest, scorers_differ
-from evalgate.core.reasoning import with_reasoning, without_reasoning
 from evalgate.core.redaction import MASK
 from evalgate.core.report import Report, Result
+from evalgate.core.score import Score
 from evalgate.core.spool import Parked
 from evalgate.core.stats import Rescored, RescoredTrial
 from evalgate.core.trial import Scorers, Trial, unscored
 from evalgate.core.values import as_text, is_blank
+from evalgate.targets.base import TargetSettings
 
 
 def shared_cases(suite: Suite, positions: list[int], baseline: Report) -> Iterator[tuple[int, Result]]:
@@ -27,16 +28,22 @@ def _is_masked(trial: Trial) -> bool:
 
 
 class Rescoring:
-    """One case of the baseline. `open` holds, by number, the trials that lack one of today's scores."""
+    """One case of the baseline. `open` holds, by number, the trials that lack one of today's scores.
 
-    def __init__(self, old: Result, scorers: Scorers, *, keep_reasoning: bool) -> None:
+    One with a secret masked in it keeps the scores that it had, since to leave it out could hide a fall.
+    """
+
+    def __init__(self, old: Result, scorers: Scorers, target: TargetSettings, *, is_simulated: bool) -> None:
         self.old, self._scorers = old, scorers
         self.open: dict[int, Trial] = {}
+        self.kept: dict[int, dict[str, Score]] = {}
         differ = scorers_differ(old.scorers, scorers)
         for number, trial in enumerate(old.trials):
             if trial.fault == "target" or (trial.fault and not differ) or (stored := trial.output) is None:
                 continue
-            output, trace = (with_reasoning if keep_reasoning else without_reasoning)(stored, trial.trace)
+            if trial.fault and trial.trace.ended is None and not trial.scores and is_simulated:
+                continue  # Its simulator failed, so it never came to an end.
+            output, trace = target.reread(stored, trial.trace)
             if output is not stored:
                 again = Trial(
                     Parked(output), parked_trace=Parked(trace), fault="target" if is_blank(output) else None
@@ -46,7 +53,11 @@ class Rescoring:
                 again = Trial(trial.parked_output, valid, parked_trace=trial.parked_trace)
             else:
                 continue
-            if unscored(again.scores, scorers) and not _is_masked(trial):
+            if not unscored(again.scores, scorers):
+                continue
+            if _is_masked(trial):
+                self.kept[number] = {name: score for name, score in trial.scores.items() if name in scorers}
+            else:
                 self.open[number] = again
 
     def result(self) -> Rescored:
@@ -54,7 +65,10 @@ class Rescoring:
             RescoredTrial(scores=dict(self.open[number].scores), fault=self.open[number].fault)
             if number in self.open
             else RescoredTrial(
-                scores=dict(trial.scores_valid_under(self.old.scorers, self._scorers)), fault=trial.fault
+                scores=dict(
+                    self.kept.get(number) or trial.scores_valid_under(self.old.scorers, self._scorers)
+                ),
+                fault=trial.fault,
             )
             for number, trial in enumerate(self.old.trials)
         ]

@@ -99,7 +99,7 @@ class Results:
     def _stats(self) -> RunStats:
         calls = [call for usage in self._usages() for call in usage.calls]
         paid = [call for call in calls if not call.replayed]
-        roles: tuple[Role, ...] = ("target", "judges")
+        roles: tuple[Role, ...] = ("target", "judges", "simulator")
         usage = {
             role: RoleUsage(
                 input_tokens=sum(call.input_tokens for call in own),

@@ -183,10 +183,12 @@ class Scheduler:
 
     async def _rescore(self, runner: TrialRunner) -> None:
         suite, results = self._suite, self.results
-        keep_reasoning, cases = suite.target.keep_reasoning, {}
+        cases = {}
         for position, old in self._shared.items():
-            scorers = suite.scorer_set(suite.cases[position]).infos
-            if (rescoring := Rescoring(old.last_sound or old, scorers, keep_reasoning=keep_reasoning)).open:
+            case = suite.cases[position]
+            scorers, is_simulated = suite.scorer_set(case).infos, bool(case.simulated_user)
+            rescoring = Rescoring(old.last_sound or old, scorers, suite.target, is_simulated=is_simulated)
+            if rescoring.open or rescoring.kept:
                 cases[position] = rescoring
 
         async def rescore(trial_id: TrialId) -> None:

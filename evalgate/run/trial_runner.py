@@ -4,12 +4,14 @@ import asyncio
 import contextlib
 import functools
 import itertools
+import uuid
 from collections.abc import AsyncIterator
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Protocol
 
 from evalgate.config.suite import Suite
 from evalgate.core.answer import Answer
+from evalgate.core.case import target_input
 from evalgate.core.errors import CaseError, Skipped, Unavailable
 from evalgate.core.redaction import redact_json
 from evalgate.core.spool import Spool
@@ -21,6 +23,7 @@ from evalgate.llm.call_log import CallLog
 from evalgate.llm.models import Models
 from evalgate.llm.recordings import Recordings
 from evalgate.run.answering import checked, timed_answer, with_whole_trace
+from evalgate.run.conversation import Conversation
 from evalgate.run.environment import Environment
 from evalgate.run.scoring import mark, score_trial
 from evalgate.scorers.base import ScoreContext
@@ -59,7 +62,9 @@ class TrialRunner:
         budget = settings.budget and settings.budget * share - spent
         self.models = Models(settings.providers, recordings, self._clocks, spool, budget=budget, share=share)
         code = UserCode(Launcher(suite.root, suite.target.interpreter), self._clocks)
-        self._services = Services(suite.root, code, self.models, suite.stored_answers, suite.corrections)
+        self._services = Services(
+            suite.root, settings.timeout, code, self.models, suite.stored_answers, suite.corrections
+        )
         self._pacer = code.pacer("target", settings.retries)
         self._is_live = not isinstance(suite.target, StoredOutputs)
         self._gateway: Gateway | None = None
@@ -85,7 +90,7 @@ class TrialRunner:
                 stack.push_async_callback(self._target.close)
                 self._idle.append(await self._new_environment())
             launcher = self._services.code.launcher
-            for code in (code for scorer in self._suite.scorers for code in scorer.codes):
+            for code in self._suite.codes:
                 await code.load(launcher, launcher.at_root)
             yield self
 
@@ -105,9 +110,11 @@ class TrialRunner:
             suite.cases[trial_id.position],
             suite.draws[trial_id.position] if suite.calls_models else "",
         )
-        calls = CallLog(draw, trial, usage, attempt, trial_id.replay_only)
+        session = str(uuid.uuid4())
+        calls = CallLog(draw, trial, usage, session, attempt, trial_id.replay_only)
+        variables = case_variables(case.id, trial) | {"EVALGATE_SESSION": session}
         return TrialContext(
-            case, trial, self._services, calls, start, start.folder, case_variables(case.id, trial)
+            case, trial, self._services, calls, start, start.folder, variables, session, target_input(case)
         )
 
     async def perform(self, trial_id: TrialId) -> Trial:
@@ -150,7 +157,7 @@ class TrialRunner:
         return trial
 
     async def _attempt(self, trial_id: TrialId, environment: Environment, usage: Usage, number: int) -> Trial:
-        first_call, usage.was_denied = len(usage.calls), False
+        first_call, usage.was_denied, usage.seconds = len(usage.calls), False, None
         try:
             return await self._answer_and_score(trial_id, environment, usage, number)
         except (Unavailable, Skipped):
@@ -163,15 +170,16 @@ class TrialRunner:
         self, trial_id: TrialId, environment: Environment, usage: Usage, number: int
     ) -> Trial:
         async with environment.prepared(self._context(trial_id, environment.start, usage, number)) as context:
-            try:
-                async with environment.recording(context):
-                    answer = await timed_answer(self._target, context, self._clocks)
-                answer = checked(answer, context)
-            except CaseError as error:
-                answer, usage.was_denied = Answer(error.partial_output, str(error)), error.was_denied
-            context.calls.raise_if_left_waiting()
-            answer = with_whole_trace(answer, context, keep_reasoning=self._suite.target.keep_reasoning)
+            conversation = None
+            if context.case.is_conversation and self._is_live:
+                ask = functools.partial(self._answer, environment=environment)
+                conversation = Conversation(context, self._suite.settings.simulator, ask)
+            answer = await (conversation.hold() if conversation else self._answer(context, environment))
             trial = self._trial_of(answer, context)
+            if failure := conversation and conversation.simulator_failure:
+                return mark(
+                    trial, "unjudged", f"The simulator gave no usable message: {failure}", self._suite.root
+                )
             if answer.error:
                 return mark(trial, "target", f"Run failed: {answer.error}", self._suite.root)
             if is_blank(answer.output):
@@ -182,9 +190,24 @@ class TrialRunner:
             await score_trial(trial, self._suite.scorer_set(context.case), scored, context)
             return trial
 
+    async def _answer(self, context: TrialContext, environment: Environment) -> Answer:
+        """The target's own failure is an answer too, so that what led up to it is kept."""
+        calls, first_call = context.calls, len(context.calls.transcript)
+        try:
+            async with environment.recording(context):
+                answer = await timed_answer(self._target, context, self._clocks)
+            answer = checked(answer, context)
+        except CaseError as error:
+            answer, calls.usage.was_denied = Answer(error.partial_output, str(error)), error.was_denied
+        calls.raise_if_left_waiting()
+        observed = calls.transcript.trace(since=first_call)
+        return with_whole_trace(answer, observed, keep_reasoning=self._suite.target.keep_reasoning)
+
     def _trial_of(self, answer: Answer, context: TrialContext) -> Trial:
         """Text is masked as it enters a trial. Scorers see it as it was."""
         trial = Trial(self._spool.park(redact_json(answer.output)), usage=context.calls.usage)
+        if answer.warning:
+            trial.warnings = (answer.warning,)
         if answer.trace is not NO_TRACE:
             trial.parked_trace = self._spool.park(Trace(**redact_json(answer.trace.as_json())))
         if self._suite.sees_model_calls:

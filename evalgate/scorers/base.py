@@ -39,6 +39,14 @@ def unreadable(reason: str) -> Score:
     return Score(0.0, reason, was_readable=False)
 
 
+def retrieved(context: ScoreContext) -> list[Json]:
+    if context.trace.context is None:
+        raise CaseError(
+            "the target gave no context. Return it as `context`, or name its path in `target.fields`"
+        )
+    return context.trace.context
+
+
 def missing_expected(case: Case) -> ValueError:
     likely = [key for key in case.metadata if may_be_answer(key)]
     hint = f" If it is in {listed(likely)}, say so: `columns: {{expected: COLUMN}}`." if likely else ""
@@ -110,6 +118,10 @@ class Scorer(Strict):
     def columns_read(self, case: Case) -> Collection[str]:
         """The keys of the case's metadata that it looks at."""
         return ()
+
+    def needs_context(self, case: Case) -> bool:
+        """Whether the target has to say what it retrieved."""
+        return False
 
     def check_case(self, case: Case) -> None:
         """Raises ValueError, before anything runs, if this case cannot be scored."""

@@ -6,9 +6,11 @@ from pydantic import BeforeValidator, Discriminator
 
 from evalgate.core.strict import key_error
 from evalgate.core.values import as_text, suggest
-from evalgate.scorers.judged.rubrics import Conciseness, Correctness, Faithfulness, Rubric
+from evalgate.scorers.judged.grounding import ContextRecall, Faithfulness
+from evalgate.scorers.judged.rubrics import Conciseness, Correctness, Rubric
 from evalgate.scorers.number import Number
 from evalgate.scorers.own_code import CommandScorer, PythonScorer
+from evalgate.scorers.retrieval import Retrieval
 from evalgate.scorers.structured import IsJson, JsonField, JsonSchema
 from evalgate.scorers.text import ExactMatch, Includes, Regex, Similarity, TokenF1
 from evalgate.scorers.tool_calls import ToolCalls
@@ -30,6 +32,8 @@ _Kinds = (
     | Correctness
     | Conciseness
     | Faithfulness
+    | ContextRecall
+    | Retrieval
 )
 
 TYPES = [get_args(kind.model_fields["type"].annotation)[0] for kind in get_args(_Kinds)]

@@ -11,8 +11,9 @@ from pydantic import AfterValidator, Field
 
 from evalgate.core.case import Case, Label
 from evalgate.core.errors import EvalgateError
-from evalgate.core.field_types import Flag, Text
-from evalgate.core.json_search import STRICT_JSON, compile_path, json_values, value_at
+from evalgate.core.field_types import Flag
+from evalgate.core.fields import JsonPath
+from evalgate.core.json_search import STRICT_JSON, json_values, value_at
 from evalgate.core.score import Score
 from evalgate.core.values import Json, clip, is_blank, listed, same_json, to_json
 from evalgate.files.rows import read_document
@@ -37,7 +38,7 @@ def _readings(expected: Json) -> Iterator[Json]:
 
 class JsonField(PlainScorer):
     type: Literal["json_field"]
-    field: Annotated[Text, AfterValidator(lambda path: compile_path(path) and path)]
+    field: JsonPath
 
     @property
     def title(self) -> str:

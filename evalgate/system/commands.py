@@ -71,14 +71,15 @@ class Finished:
 
 
 class _Process(asyncio.SubprocessProtocol):
-    def __init__(self) -> None:
+    def __init__(self, *, is_all_log: bool) -> None:
+        self._is_all_log = is_all_log
         self.stdout = bytearray()
         self.stderr = LogTail()
         self.ended = asyncio.Event()
         self.drained = asyncio.Event()
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
-        if fd == 2:
+        if fd == 2 or self._is_all_log:
             self.stderr.data_received(data)
         elif len(self.stdout) <= limits.OUTPUT_BYTES:
             self.stdout += data
@@ -121,6 +122,62 @@ def with_script_from(root: Path, command: str | list[str], cwd: Path) -> str | l
     return [located(index, word) for index, word in enumerate(command)]
 
 
+async def _start(
+    command: str | list[str], cwd: Path, env: Mapping[str, str], stderr: int = asyncio.subprocess.PIPE
+) -> tuple[asyncio.SubprocessTransport, _Process]:
+    try:
+        return await asyncio.get_running_loop().subprocess_exec(
+            lambda: _Process(is_all_log=stderr == asyncio.subprocess.STDOUT),
+            *argv(command),
+            cwd=cwd,
+            env=env,
+            stderr=stderr,
+            start_new_session=True,
+        )
+    except (FileNotFoundError, PermissionError) as error:
+        raise cannot_start(command, error.strerror) from None
+    except OSError as error:
+        if is_machine_limit(error):
+            raise
+        raise CaseError(f"the command could not be started: {error.strerror}") from None
+
+
+async def _end(transport: asyncio.SubprocessTransport, process: _Process) -> None:
+    kill_group(transport.get_pid())
+    try:
+        if transport.get_returncode() is None:
+            await process.drain(DRAIN_SECONDS)
+    finally:
+        transport.close()
+
+
+@dataclass(frozen=True)
+class BackgroundCommand:
+    """One that runs until it is stopped."""
+
+    _transport: asyncio.SubprocessTransport
+    _process: _Process
+
+    @classmethod
+    async def start(
+        cls, command: str | list[str], *, cwd: Path, env: Mapping[str, str]
+    ) -> "BackgroundCommand":
+        return cls(*await _start(command, cwd, env, asyncio.subprocess.STDOUT))
+
+    @property
+    def log(self) -> str:
+        return self._process.stderr.text()
+
+    async def exit_code_within(self, seconds: float) -> int | None:
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(self._process.ended.wait(), seconds)
+            await self._process.drain(DRAIN_SECONDS)
+        return self._transport.get_returncode()
+
+    async def stop(self) -> None:
+        await _end(self._transport, self._process)
+
+
 @contextlib.asynccontextmanager
 async def command_run(
     command: str | list[str],
@@ -131,16 +188,7 @@ async def command_run(
     keep_children: bool = False,
 ) -> AsyncIterator[Finished]:
     """Runs the command to its end. With `keep_children`, what it started lives until the block ends."""
-    try:
-        transport, process = await asyncio.get_running_loop().subprocess_exec(
-            _Process, *argv(command), cwd=cwd, env=env, start_new_session=True
-        )
-    except (FileNotFoundError, PermissionError) as error:
-        raise cannot_start(command, error.strerror) from None
-    except OSError as error:
-        if is_machine_limit(error):
-            raise
-        raise CaseError(f"the command could not be started: {error.strerror}") from None
+    transport, process = await _start(command, cwd, env)
     try:
         pipe = transport.get_pipe_transport(0)
         assert isinstance(pipe, asyncio.WriteTransport)
@@ -159,10 +207,7 @@ async def command_run(
             raise cannot_start(command, finished.stderr)
         yield finished
     finally:
-        kill_group(transport.get_pid())
-        if transport.get_returncode() is None:
-            await process.drain(DRAIN_SECONDS)
-        transport.close()
+        await _end(transport, process)
 
 
 def kill_marked(variable: str, value: str) -> None:

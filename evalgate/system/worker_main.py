@@ -28,6 +28,8 @@ LONGEST_MESSAGE = 20_000
 class CaseView(SimpleNamespace):
     """Reads as `case.id` and as `case["id"]`."""
 
+    session, turn = None, 1  # Outside a conversation.
+
     def __getitem__(self, name: str) -> Any:
         return vars(self)[name]
 
@@ -50,15 +52,29 @@ def takes_case(function: Callable[..., Any]) -> bool:
 def jsonable(value: Any) -> Any:
     """The `default` of json.dumps: pydantic models, dataclasses and NumPy's numbers."""
     if hasattr(value, "model_dump"):
-        return value.model_dump(mode="json")
+        try:
+            return value.model_dump(mode="json")
+        except ValueError:  # It holds something that only this function knows.
+            return value.model_dump()
     if hasattr(value, "__dataclass_fields__"):
         return {name: getattr(value, name) for name in value.__dataclass_fields__}
     if hasattr(value, "tolist"):
         return value.tolist()
-    raise TypeError(f"returned a {type(value).__name__}; return text or a JSON value")
+    raise TypeError(f"returned a {type(value).__name__}; return text or a JSON value, or set `target.fields`")
+
+
+def any_jsonable(value: Any) -> Any:
+    """For a target with `fields`, of whose value only parts are wanted."""
+    with contextlib.suppress(TypeError):
+        return jsonable(value)
+    if isinstance(value, (set, frozenset)):
+        return sorted(value, key=str)
+    attributes = {name: each for name, each in getattr(value, "__dict__", {}).items() if name[:1] != "_"}
+    return attributes or str(value)
 
 
 _encode = json.JSONEncoder(default=jsonable, ensure_ascii=False).encode
+_encode_any = json.JSONEncoder(default=any_jsonable, ensure_ascii=False).encode
 
 
 def _http_status(error: BaseException) -> int | None:
@@ -134,7 +150,7 @@ def answer(function: Callable[..., Any], with_case: bool, request: dict[str, Any
         value = function(*arguments)
         if not isinstance(value, str) and inspect.isawaitable(value):
             value = event_loop().run_until_complete(value)
-        reply = _encode({"value": value})
+        reply = (_encode_any if request.get("any_object") else _encode)({"value": value})
         return reply if len(reply) <= limit else json.dumps({"too_large": True})
     except BaseException as error:
         return json.dumps({"raised": describe(error)})

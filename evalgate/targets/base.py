@@ -6,10 +6,14 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from evalgate.core.answer import Answer
+from evalgate.core.answer import ANSWER_KEYS, Answer
 from evalgate.core.case import Case
 from evalgate.core.field_types import Command, Flag, Text
+from evalgate.core.fields import Fields
+from evalgate.core.reasoning import with_reasoning, without_reasoning
 from evalgate.core.strict import Strict, key_error
+from evalgate.core.trace import Trace
+from evalgate.core.values import Json, listed
 from evalgate.usercode.context import Services, TrialContext
 from evalgate.usercode.launcher import Start
 
@@ -30,6 +34,7 @@ class Target(ABC):
 
 class TargetSettings(Strict):
     env: dict[str, Text] = Field({}, description="Variables for the target; ${NAME} reads one of yours.")
+    fields: Fields | None = Field(None, description="Paths into what the target returns.")
     isolation: Literal["none", "cleanroom"] | None = Field(
         None, description="Default: cleanroom for task folders."
     )
@@ -52,6 +57,10 @@ class TargetSettings(Strict):
     @abstractmethod
     def open(self, services: Services) -> Target: ...
 
+    def reread(self, output: Json, trace: Trace) -> tuple[Json, Trace]:
+        """A baseline's output as it would be taken today, by this release and with these settings."""
+        return (with_reasoning if self.keep_reasoning else without_reasoning)(output, trace)
+
     def check_case(self, case: Case) -> None:
         """Raises ValueError, before anything runs, if the target cannot be given this case."""
 
@@ -60,6 +69,21 @@ class TargetSettings(Strict):
         return None
 
     @property
+    def may_give_context(self) -> bool:
+        return bool(self.fields and self.fields.context)
+
+    @property
     def runs_code(self) -> bool:
         """Whether evalgate starts the target's process, and so can isolate and record it."""
         return False
+
+
+def whole_answer(value: Json) -> Answer:
+    """For what a target without `fields` has returned."""
+    if not (isinstance(value, dict) and "output" in value):
+        return Answer(value)
+    others = listed(key for key in value if key not in ANSWER_KEYS)
+    beside = f", for its key {others}" if others else ""
+    return Answer(
+        value, warning=f"The target's whole mapping was scored{beside}. To score a part, set `target.fields`."
+    )

@@ -5,9 +5,10 @@ from collections.abc import Collection
 from pydantic import Field
 
 from evalgate.core.answer import Answer
-from evalgate.core.case import Case, target_input
+from evalgate.core.case import Case
 from evalgate.core.errors import EvalgateError
 from evalgate.core.field_types import Command
+from evalgate.core.fields import Fields
 from evalgate.system.commands import with_script_from
 from evalgate.targets.base import Target, TargetSettings
 from evalgate.usercode.code import Invocation, Program
@@ -16,13 +17,11 @@ from evalgate.usercode.failures import Failed, script_is_missing
 
 
 class _Program(Target):
-    def __init__(self, command: str | list[str]) -> None:
-        self._program = Program(command)
+    def __init__(self, command: str | list[str], fields: Fields | None) -> None:
+        self._program, self._fields = Program(command), fields
 
     async def answer(self, context: TrialContext) -> Answer:
-        invocation = Invocation(
-            target_input(context.case), context.start, context.folder, None, context.variables
-        )
+        invocation = Invocation(context.input, context.start, context.folder, None, context.variables)
         try:
             stdout = await context.services.code.call(self._program, invocation, context.calls.clock)
         except Failed as failed:
@@ -33,14 +32,15 @@ class _Program(Target):
                     'a shell line reaches the folder of eval.yml as "$EVALGATE_ROOT".'
                 ) from None
             raise
-        return Answer(stdout.removesuffix("\n"))
+        output = stdout.removesuffix("\n")
+        return self._fields.answer(output) if self._fields else Answer(output)
 
 
 class CommandTarget(TargetSettings):
     command: Command = Field(description="A list of arguments, or a shell line.")
 
     def open(self, services: Services) -> Target:
-        return _Program(self.command)
+        return _Program(self.command, self.fields)
 
     def columns_seen(self, case: Case) -> Collection[str]:
         return ()

@@ -1,27 +1,38 @@
 """A service that answers over HTTP."""
 
+import asyncio
 import contextlib
 import json
+import re
 from collections.abc import Collection
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from evalgate.core import limits
 from evalgate.core.answer import Answer
 from evalgate.core.case import Case
-from evalgate.core.errors import CaseError, EvalgateError, is_machine_limit
+from evalgate.core.errors import CaseError, EvalgateError, Unavailable, is_machine_limit
 from evalgate.core.field_types import Text
-from evalgate.core.json_search import compile_path, value_at
+from evalgate.core.fields import Fields, JsonPath
 from evalgate.core.redaction import public_url, redact
-from evalgate.core.strict import Strict
-from evalgate.core.values import Json, as_text, clip
+from evalgate.core.strict import Strict, key_error
+from evalgate.core.values import as_text, clip
 from evalgate.core.variables import expand
 from evalgate.llm.faults import retry_after
-from evalgate.targets.base import Target, TargetSettings
+from evalgate.targets.base import Target, TargetSettings, whole_answer
+from evalgate.targets.server import Serve, Server
+from evalgate.targets.streams import EVENT_STREAM, Stream, is_stream, read_events
 from evalgate.targets.templates import columns_in, fill
 from evalgate.usercode.context import Services, TrialContext
 from evalgate.usercode.failures import Failure, classify
+from evalgate.usercode.launcher import Start
+
+if TYPE_CHECKING:
+    import aiohttp
+
+EXIT_SECONDS = 0.2  # A server's sockets close a moment before its end is known.
+_STREAM_END = re.compile(rb"[\r\n]data: ?\[DONE\][\r\n]+\Z")
 
 
 def _json_text_as_value(body: Any) -> Any:
@@ -41,87 +52,137 @@ class Endpoint(Strict):
     body: Annotated[Any, BeforeValidator(_json_text_as_value)] = Field(
         {"input": "{{ input }}"}, description="A template, filled value by value. For GET, the query."
     )
-    output: Annotated[Text, AfterValidator(lambda path: compile_path(path) and path)] | None = Field(
-        None, description="A path into the JSON reply. Default: the whole reply."
-    )
+    output: JsonPath | None = Field(None, description="Short for `fields.output`.")
+    stream: Stream = Field(default_factory=Stream, description="How the events of a streamed reply are read.")
+
+
+def _checked(url: str) -> str:
+    if not url.startswith(("http://", "https://")):
+        raise EvalgateError(f"target.http.url should begin with http:// or https://, not {url!r}.")
+    return url
+
+
+async def _body_of(response: "aiohttp.ClientResponse") -> str:
+    data = bytearray()
+    async for chunk in response.content.iter_any():
+        data += chunk
+        if len(data) > limits.OUTPUT_BYTES:
+            raise CaseError(f"the reply is over the limit of {limits.megabytes(limits.OUTPUT_BYTES)}")
+        if response.content_type == EVENT_STREAM and _STREAM_END.search(data[-32:]):
+            break  # Some servers keep the connection open.
+    return data.decode(response.charset or "utf-8", errors="replace")
 
 
 class _Service(Target):
-    def __init__(self, endpoint: Endpoint) -> None:
+    def __init__(self, settings: "HttpTarget", services: Services) -> None:
         import aiohttp
 
-        self._endpoint = endpoint
-        self._url = expand(endpoint.url, "target.http.url")
+        self._settings, self._services, self._endpoint = settings, services, settings.http
+        self._fields = settings.fields
+        if self._endpoint.output:
+            self._fields = (self._fields or Fields()).model_copy(update={"output": self._endpoint.output})
+        url = self._endpoint.url
+        self._url = _checked(
+            expand(url.replace("${PORT}", "0") if settings.serve else url, "target.http.url")
+        )
         self._headers = {
             name: expand(value, f"target.http.headers.{name}", secret=True).strip()
-            for name, value in endpoint.headers.items()
+            for name, value in self._endpoint.headers.items()
         }
-        if not self._url.startswith(("http://", "https://")):
-            raise EvalgateError(f"target.http.url should begin with http:// or https://, not {self._url!r}.")
+        self._servers: dict[Start, Server] = {}
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0),
             cookie_jar=aiohttp.DummyCookieJar(),  # One case must not see another's session.
             timeout=aiohttp.ClientTimeout(),
-            trust_env=True,
+            trust_env=not settings.serve,  # No proxy reaches this machine's loopback.
         )
 
-    def _payload(self, case: Case) -> dict[str, Any]:
-        body = fill(self._endpoint.body, case, "http.body", keep_types=True)
+    async def prepare(self, start: Start) -> None:
+        if serve := self._settings.serve:
+            if start not in self._servers:
+                variables = self._services.code.launcher.environment | start.variables
+                self._servers[start] = Server(serve, self._endpoint.url, self._services.root, variables)
+            await self._servers[start].start(self._session, self._services.timeout)
+
+    def _request(self, context: TrialContext) -> dict[str, Any]:
+        body = fill(self._endpoint.body, context.case, "http.body", context, keep_types=True)
         if self._endpoint.method == "GET" and isinstance(body, dict):
             return {"params": {key: as_text(value) for key, value in body.items()}}
         return {"data": body.encode(errors="replace")} if isinstance(body, str) else {"json": body}
 
     async def answer(self, context: TrialContext) -> Answer:
+        if not (server := self._servers.get(context.start)):
+            return await self._ask(self._url, context)
+        assert context.calls.clock
+        with context.calls.clock.paused():
+            await self.prepare(context.start)
+        try:
+            return await self._ask(server.url, context)
+        except Unavailable:
+            await server.check_is_running(EXIT_SECONDS)
+            raise
+        except asyncio.CancelledError:
+            # It would go on with this case, and its model calls would pass for those of the next.
+            if self._settings.record:
+                await server.stop()
+            raise
+
+    async def _ask(self, url: str, context: TrialContext) -> Answer:
         import aiohttp
 
-        data = bytearray()
         try:
             async with self._session.request(
-                self._endpoint.method, self._url, headers=self._headers, **self._payload(context.case)
+                self._endpoint.method, url, headers=self._headers, **self._request(context)
             ) as response:
-                async for chunk in response.content.iter_any():
-                    data += chunk
-                    if len(data) > limits.OUTPUT_BYTES:
-                        raise CaseError(
-                            f"the reply is over the limit of {limits.megabytes(limits.OUTPUT_BYTES)}"
-                        )
-                text = data.decode(response.charset or "utf-8", errors="replace")
+                text = await _body_of(response)
         except (aiohttp.ClientError, OSError, LookupError, ValueError) as error:
             if is_machine_limit(error):
                 raise
-            text = f"the request to {public_url(self._url)} failed: {type(error).__name__}: {error}"
+            text = f"the request to {public_url(url)} failed: {type(error).__name__}: {error}"
             broke = isinstance(error, aiohttp.ClientConnectionError | aiohttp.ClientPayloadError | OSError)
             raise classify(Failure(text, unreachable=broke)) from None
         if response.status < 300:
-            return Answer(self._output_in(text, is_json="json" in response.content_type))
+            return self._answer_in(text, response)
         message = f"HTTP {response.status}: {clip(redact(text).strip(), 500)}"
         searched = "" if "html" in response.content_type else message
         raise classify(
             Failure(message, searched, status=response.status, retry_after=retry_after(response.headers))
         )
 
-    def _output_in(self, text: str, *, is_json: bool) -> Json:
-        path, reply = self._endpoint.output, text
-        if path or is_json:
+    def _answer_in(self, text: str, response: "aiohttp.ClientResponse") -> Answer:
+        if is_stream(response.content_type):
+            is_complete = response.content_length is not None or "Transfer-Encoding" in response.headers
+            events = read_events(text, response.content_type, is_complete=is_complete)
+            return self._endpoint.stream.answer(events, self._fields or Fields())
+        reply = text
+        if "json" in response.content_type:
             with contextlib.suppress(ValueError, RecursionError):
                 reply = json.loads(text)
-        output = value_at(reply, path) if path else reply
-        if path and output is None:
-            raise CaseError(f"the reply has nothing at '{path}': {clip(redact(text), 300)}")
-        return output
+        return self._fields.answer(reply) if self._fields else whole_answer(reply)
 
     async def close(self) -> None:
-        await self._session.close()
+        await asyncio.gather(self._session.close(), *(server.stop() for server in self._servers.values()))
 
 
 class HttpTarget(TargetSettings):
     http: Endpoint
+    serve: Serve | None = Field(None, description="Start the service for the run.")
+
+    @model_validator(mode="after")
+    def _has_one_output_path(self) -> Self:
+        if self.http.output and self.fields and self.fields.output:
+            raise key_error("fields", "`http.output` is short for `fields.output`. Keep one of them.")
+        return self
 
     def open(self, services: Services) -> Target:
-        return _Service(self.http)
+        return _Service(self, services)
 
     def check_case(self, case: Case) -> None:
         fill(self.http.body, case, "http.body")
 
     def columns_seen(self, case: Case) -> Collection[str]:
         return columns_in(self.http.body, case)
+
+    @property
+    def runs_code(self) -> bool:
+        return bool(self.serve)

@@ -6,7 +6,6 @@ from pydantic import BeforeValidator, Discriminator, Tag
 
 from evalgate.core.strict import key_error
 from evalgate.core.values import suggest
-from evalgate.targets.base import TargetSettings
 from evalgate.targets.command import CommandTarget
 from evalgate.targets.http import HttpTarget
 from evalgate.targets.model import ModelTarget
@@ -21,7 +20,7 @@ def _has_one_kind(value: Any) -> Any:
     if len(keys) == 1:
         return value
     for key in value if isinstance(value, dict) and not keys else ():
-        if key not in TargetSettings.model_fields and key not in ModelTarget.model_fields:
+        if key not in HttpTarget.model_fields and key not in ModelTarget.model_fields:
             raise key_error(key, f"unknown key. {suggest(key, KEYS)}")
     raise ValueError(f"needs exactly one of the keys {', '.join(KEYS)}, as in `python: app:answer`.")
 

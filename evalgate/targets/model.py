@@ -10,8 +10,11 @@ from evalgate.core.answer import Answer
 from evalgate.core.case import Case, target_input
 from evalgate.core.errors import CaseError, EvalgateError
 from evalgate.core.field_types import Text
+from evalgate.core.json_search import json_values
 from evalgate.core.messages import as_messages
+from evalgate.core.reasoning import without_reasoning
 from evalgate.core.strict import Strict
+from evalgate.core.trace import NO_TRACE
 from evalgate.core.values import Cell, Json, as_text, is_blank
 from evalgate.files.text import read_text
 from evalgate.llm.call_log import MODEL_TARGET
@@ -66,9 +69,13 @@ class ModelTarget(TargetSettings):
             raise EvalgateError(f"{files[key].file} is empty. Write the {key} there, or remove target.{key}.")
         return self.model_copy(update=texts)
 
-    def messages(self, case: Case) -> list[Json]:
-        system = [{"role": "system", "content": fill(self.system, case, "system")}] if self.system else []
-        return system + _as_messages(fill(self.prompt, case, "prompt") if self.prompt else target_input(case))
+    def messages(self, case: Case, context: TrialContext | None = None) -> list[Json]:
+        system = (
+            [{"role": "system", "content": fill(self.system, case, "system", context)}] if self.system else []
+        )
+        if self.prompt:
+            return system + _as_messages(fill(self.prompt, case, "prompt", context))
+        return system + _as_messages(context.input if context else target_input(case))
 
     def check_case(self, case: Case) -> None:
         self.messages(case)
@@ -84,14 +91,21 @@ class _Model(Target):
     async def answer(self, context: TrialContext) -> Answer:
         settings, models = self._settings, self._models
         provider = models.provider(provider_of(settings.model))
-        request = chat_request(provider, settings.model, settings.messages(context.case), settings.params)
+        try:
+            messages = settings.messages(context.case, context)
+        except ValueError as error:
+            raise CaseError(str(error)) from None
+        request = chat_request(provider, settings.model, messages, settings.params)
         try:
             reply = await models.call(request, context.calls, MODEL_TARGET)
         except Rejected as rejection:
             rejection.raise_if_misconfigured()
             raise
         if not is_blank(reply.text):
-            return Answer(reply.text)
+            if not settings.fields:
+                return Answer(reply.text)
+            text, trace = without_reasoning(reply.text, NO_TRACE)
+            return settings.fields.answer(next(iter(json_values(text)), text), Answer(text, trace=trace))
         if reply.problem and not reply.tool_calls:
             raise CaseError(reply.problem)
         return Answer(reply.tool_calls or None)

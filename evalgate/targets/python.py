@@ -1,52 +1,66 @@
 """A Python function: named in eval.yml and run in workers, or handed to the library."""
 
+import contextlib
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 from pydantic import Field
 
-from evalgate.core.answer import ANSWER_KEYS, Answer
-from evalgate.core.case import target_input, target_view
-from evalgate.core.errors import CaseError
+from evalgate.core.answer import Answer, is_answer
+from evalgate.core.case import target_view
 from evalgate.core.field_types import FunctionName
-from evalgate.core.trace import reported_trace
-from evalgate.core.values import Json, as_text
-from evalgate.targets.base import Target, TargetSettings
+from evalgate.core.fields import Fields, as_answer
+from evalgate.core.trace import Trace, reported_trace
+from evalgate.core.values import Json
+from evalgate.targets.base import Target, TargetSettings, whole_answer
 from evalgate.usercode.code import Code, GivenFunction, Invocation, NamedFunction
 from evalgate.usercode.context import Services, TrialContext
 from evalgate.usercode.launcher import Start
 
 
-def _as_answer(value: Json) -> Answer:
-    if not (isinstance(value, dict) and "output" in value and value.keys() <= ANSWER_KEYS):
-        return Answer(value)
-    error = as_text(value["error"]) if value.get("error") else None
-    try:
-        return Answer(value["output"], error, reported_trace(value), value.get("usage"))
-    except ValueError as problem:
-        raise CaseError(str(problem)) from None
-
-
 class _Function(Target):
-    def __init__(self, code: Code, services: Services, *, sees_whole_case: bool = False) -> None:
-        self._code, self._calls, self._sees_whole_case = code, services.code, sees_whole_case
+    def __init__(
+        self, code: Code, fields: Fields | None, services: Services, *, sees_whole_case: bool = False
+    ) -> None:
+        self._code, self._fields, self._calls = code, fields, services.code
+        self._sees_whole_case = sees_whole_case
 
     async def prepare(self, start: Start) -> None:
         await self._code.load(self._calls.launcher, start)
 
+    def _case(self, context: TrialContext) -> object:
+        case, turn = context.case, {"session": context.session, "turn": context.turn}
+        if self._sees_whole_case:
+            return replace(case, trial=context.trial, session=context.session, turn=context.turn)
+        return target_view(case, context.trial) | (turn if case.is_conversation else {})
+
     async def answer(self, context: TrialContext) -> Answer:
-        case, trial = context.case, context.trial
-        seen = replace(case, trial=trial) if self._sees_whole_case else target_view(case, trial)
-        invocation = Invocation(target_input(case), context.start, context.folder, seen, context.variables)
-        return _as_answer(await self._calls.call(self._code, invocation, context.calls.clock))
+        invocation = Invocation(
+            context.input, context.start, context.folder, self._case(context), context.variables
+        )
+        invocation.any_object = bool(self._fields)
+        value = await self._calls.call(self._code, invocation, context.calls.clock)
+        if self._fields:
+            return self._fields.answer(value, as_answer(value) if is_answer(value) else None)
+        return as_answer(value) if is_answer(value) else whole_answer(value)
 
 
 class PythonTarget(TargetSettings):
     python: FunctionName = Field(description="module:function, called as f(input) or f(input, case).")
 
+    def reread(self, output: Json, trace: Trace) -> tuple[Json, Trace]:
+        if is_answer(output) and not self.fields:
+            with contextlib.suppress(ValueError):
+                output, trace = output["output"], reported_trace(output).over(trace)
+        return super().reread(output, trace)
+
     def open(self, services: Services) -> Target:
-        return _Function(NamedFunction(self.python), services)
+        return _Function(NamedFunction(self.python), self.fields, services)
+
+    @property
+    def may_give_context(self) -> bool:
+        return True
 
     @property
     def runs_code(self) -> bool:
@@ -57,4 +71,8 @@ class FunctionTarget(TargetSettings):
     function: Callable[..., Any]
 
     def open(self, services: Services) -> Target:
-        return _Function(GivenFunction(self.function), services, sees_whole_case=True)
+        return _Function(GivenFunction(self.function), self.fields, services, sees_whole_case=True)
+
+    @property
+    def may_give_context(self) -> bool:
+        return True

@@ -28,6 +28,10 @@ class StoredOutputs(TargetSettings):
     def open(self, services: Services) -> Target:
         return _Rows()
 
+    @property
+    def may_give_context(self) -> bool:
+        return True
+
 
 class OutputsTarget(StoredOutputs):
     outputs: Text = Field(description="A file of rows {id, output}.")

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from evalgate.core.case import Case, may_be_answer, target_input, target_view
 from evalgate.core.values import Json, as_text, listed
+from evalgate.usercode.context import TrialContext
 
 if TYPE_CHECKING:
     import jinja2
@@ -43,12 +44,24 @@ def _expression(source: str) -> Any:
     return _environment().compile_expression(source, undefined_to_none=False)
 
 
-def _variables(case: Case) -> dict[str, Json]:
+def _variables(case: Case, context: TrialContext | None) -> dict[str, Json]:
     metadata = target_view(case, 0)["metadata"]
+    if case.is_conversation:
+        said = context.input if context else [{"role": "user", "content": ""}]
+        session = context.session if context else ""
+        return {
+            **metadata,
+            "input": said,
+            "message": said[-1]["content"],
+            "session": session,
+            "metadata": metadata,
+        }
+    # As in a conversation of one turn, so that one template serves both kinds of case.
+    usual = {"message": target_input(case), "session": context.session if context else ""}
     # A template may still ask by name for a variable that a check refers to.
     own = case.input if isinstance(case.input, dict) else {}
     own = {name: value for name, value in own.items() if not (name in case.withheld and may_be_answer(name))}
-    return {**metadata, **own, "input": target_input(case), "metadata": metadata}
+    return {**usual, **metadata, **own, "input": target_input(case), "metadata": metadata}
 
 
 def _fill(template: Json, variables: dict[str, Json], keep_types: bool) -> Json:
@@ -70,9 +83,14 @@ def columns_in(templates: Json, case: Case) -> list[str]:
     return [key for key in target_view(case, 0)["metadata"] if whole or key in text]
 
 
-def fill(template: Json, case: Case, key: str, *, keep_types: bool = False) -> Json:
-    """With `keep_types`, a value that is one `{{ expression }}` stays a list, number or mapping."""
-    variables = _variables(case)
+def fill(
+    template: Json, case: Case, key: str, context: TrialContext | None = None, *, keep_types: bool = False
+) -> Json:
+    """With `keep_types`, a value that is one `{{ expression }}` stays a list, number or mapping.
+
+    Without a context it is a trial fill, before anything runs.
+    """
+    variables = _variables(case, context)
     try:
         return _fill(template, variables, keep_types)
     except Exception as error:

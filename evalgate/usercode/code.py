@@ -25,6 +25,7 @@ class Invocation:
     folder: Path
     case: Any = None  # A function's second argument.
     variables: Mapping[str, str] = field(default_factory=dict)  # On top of the start's.
+    any_object: bool = False  # A function may return any object, which is taken by its attributes.
     keeper: contextlib.AsyncExitStack | None = None  # What a program leaves running lives until this ends.
 
 
@@ -61,6 +62,7 @@ class NamedFunction(Code):
             "case": invocation.case or {},
             "cwd": str(invocation.folder),
             "env": invocation.variables,
+            "any_object": invocation.any_object,
         }
         try:
             return await launcher.pool(self.name, invocation.start).call(request, clock)
@@ -79,7 +81,9 @@ class GivenFunction(Code):
 
     async def run(self, launcher: Launcher, invocation: Invocation, clock: Clock) -> Json:
         try:
-            return await call_in_process(self.function, invocation.value, invocation.case)
+            return await call_in_process(
+                self.function, invocation.value, invocation.case, invocation.any_object
+            )
         except Raised as raised:
             raise Failed(Failure.raised(raised)) from None
 

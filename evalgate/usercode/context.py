@@ -16,6 +16,7 @@ from evalgate.usercode.launcher import Start
 @dataclass(frozen=True)
 class Services:
     root: Path
+    timeout: float
     code: UserCode
     models: Models
     stored_answers: StoredAnswers
@@ -25,7 +26,7 @@ class Services:
 
 @dataclass(slots=True)
 class TrialContext:
-    """New for each attempt at a trial."""
+    """New for each attempt at a trial, and for each turn of a conversation."""
 
     case: Case
     trial: int
@@ -34,3 +35,6 @@ class TrialContext:
     start: Start  # Of the target's processes.
     folder: Path
     variables: dict[str, str]  # On top of the start's.
+    session: str
+    input: Json  # What the target is given: in a conversation, the messages so far.
+    turn: int = 1

@@ -10,7 +10,7 @@ from concurrent.futures import Future, InvalidStateError
 from typing import Any
 
 from evalgate.core.values import Json, digest
-from evalgate.system.worker_main import CaseView, describe, jsonable, takes_case
+from evalgate.system.worker_main import CaseView, any_jsonable, describe, jsonable, takes_case
 from evalgate.system.workers import Raised
 
 
@@ -37,7 +37,9 @@ def _in_thread(function: Callable[..., Any], arguments: tuple[Any, ...]) -> "asy
     return asyncio.wrap_future(future)
 
 
-async def call_in_process(function: Callable[..., Any], value: Json, case: object = None) -> Json:
+async def call_in_process(
+    function: Callable[..., Any], value: Json, case: object = None, any_object: bool = False
+) -> Json:
     """A case that is a mapping is given as a worker gives it."""
     if isinstance(case, dict):
         value, case = json.loads(json.dumps(value)), CaseView(**json.loads(json.dumps(case)))
@@ -46,7 +48,11 @@ async def call_in_process(function: Callable[..., Any], value: Json, case: objec
         result = await _in_thread(function, arguments)
         if inspect.isawaitable(result):
             result = await result
-        return result if isinstance(result, str) else json.loads(json.dumps(result, default=jsonable))
+        return (
+            result
+            if isinstance(result, str)
+            else json.loads(json.dumps(result, default=any_jsonable if any_object else jsonable))
+        )
     except Raised:
         raise
     except Exception as error:

@@ -93,3 +93,42 @@ def test_the_answer_is_not_sent_to_the_target(project, model, column, check):
             project.suite("a.csv", target=target, scorers=[]).run().exits(1).result["output"]
         )
     project.evalgate("check").exits(0, f"Withheld from the target: the expected answer, {column}")
+
+
+@pytest.mark.parametrize(
+    ("rows", "sent"),
+    [
+        ([["text", "label"], ["hi", "greet", "contains-any:greet,hello"], ["ho", "Bye", ""]], ["text"]),
+        ([["text", "category"], ["ho", "Bye", "icontains:bye"]], ["text"]),
+        ([["to", "amount"], ["USD", "5", "5"], ["EUR", "5", "4"]], ["to", "amount"]),
+    ],
+)
+def test_a_variable_is_withheld_in_every_row_or_in_none(project, rows, sent):
+    project.write("tests.csv", table([[*rows[0], "__expected"], *rows[1:]]))
+    scorers = [{"type": "regex", "pattern": "."}]
+    run = project.suite("tests.csv", "def answer(given):\n    return list(given)", scorers=scorers).run()
+    assert [result["output"] for result in run.results] == [sent] * len(run.results)
+
+
+@pytest.mark.parametrize(
+    ("check", "status"),
+    [
+        (("contains", " no "), "failed"),
+        (("contains-any", '"I know, a",c'), "passed"),
+        (("contains-any", '"I know, b",c'), "failed"),
+    ],
+)
+def test_spaces_and_quotes_in_a_value_keep_their_meaning(project, check, status):
+    project.write(
+        "tests.yaml",
+        yaml.safe_dump([{"vars": {"q": "x"}, "assert": [{"type": check[0], "value": check[1]}]}]),
+    )
+    assert project.suite(
+        "tests.yaml", "def answer(q):\n    return 'I know, a'", scorers=[]
+    ).run().statuses == [status]
+
+
+@pytest.mark.parametrize("column", ["gold", "true_answer", "asserts"])
+def test_a_second_answer_or_a_misspelt_check_is_named(project, column):
+    run = project.suite([{"question": "Cusco", "answer": "Cusco", column: "Lima"}]).run()
+    run.exits(0, f"No scorer reads the column {column}")

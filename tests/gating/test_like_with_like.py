@@ -182,3 +182,24 @@ def test_depends_on_makes_a_change_to_a_scorers_file_an_edit(project, depends_on
     project.write("data/right.txt", "c0 no")
     project.recorded([False], scorers=scorers, gate=LIMIT | {"protect": True})
     assert project.run("--baseline", "base").exits(1).rules == ["protect"]
+
+
+def test_a_masked_output_that_cannot_be_scored_again_still_shows_its_fall(project):
+    project.env["API_KEY"] = "c0-secret-123"
+    cases = [{"id": "a", "input": "q", "expected": "c0-secret-123"}, *numbered(2)]
+    project.recorded([True] * 3, cases, gate={"max_regression": 0}).run(out="base").exits(0)
+    stricter = [{"type": "exact_match", "case_sensitive": True}]
+    project.recorded([False, True, True], cases, scorers=stricter, gate={"max_regression": 0})
+    project.run("--baseline", "base").exits(1, "quality regressed")
+
+
+@pytest.mark.parametrize(
+    ("scorer", "was", "now", "code"), [("includes", "Cusco", "Cusco", 0), ("exact_match", "Lima", "Cusco", 1)]
+)
+def test_a_mapping_that_the_baseline_scored_whole_is_taken_apart_first(project, scorer, was, now, code):
+    cases = [{"id": "a", "input": "q", "expected": "Lima"}, *numbered(1)]
+    whole = {"output": was, "context": ["Lima is the capital"]}
+    settings = {"scorers": [{"type": scorer}], "gate": {"max_regression": 0}}
+    project.recorded([{"output": whole}, True], cases, **settings).run(out="base").exits(0)
+    app = f"def answer(text):\n    return {whole | {'output': now}} if text == 'q' else text"
+    project.suite(cases, app, **settings).run("--baseline", "base").exits(code)

@@ -1,4 +1,5 @@
 const MOST_DIFF_CELLS = 4e6;
+const TRACE_TITLES = { dialogue: "Dialogue", context: "Retrieved context", calls: "Tool calls", reasoning: "Reasoning" };
 
 // For each word of both texts, whether it is in their longest common subsequence.
 function commonWords(a, b) {
@@ -79,8 +80,8 @@ function trialView(trial, old) {
     el("div", { class: "sides" },
       old && titled("Baseline", before, old.error && `\n[${old.error}]`), titled(old ? "This run" : "Output", after)),
     scores.length && table(["Scorer", ...(old ? ["Baseline's mean"] : []), "Score", "Reason"], scores),
-    el("div", { class: "sides" },
-      old?.calls && titled("Baseline's tool calls", old.calls), trial.calls && titled("Tool calls", trial.calls)),
+    Object.entries(TRACE_TITLES).map(([key, title]) => (old?.[key] || trial[key]) && el("div", { class: "sides" },
+      old?.[key] && titled(`Baseline's ${title.toLowerCase()}`, old[key]), trial[key] && titled(title, trial[key]))),
     trial.transcript?.length && transcriptOf(trial.transcript));
 }
 

@@ -1,8 +1,9 @@
 """One judge: a model, a Python function or a command that turns a prompt into text."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import BeforeValidator, Field, model_validator
 from pydantic.json_schema import SkipJsonSchema
@@ -17,10 +18,11 @@ from evalgate.llm.faults import Rejected
 from evalgate.llm.models import Send
 from evalgate.llm.providers import OwnModel, Request
 from evalgate.llm.replies import PLAIN_TEXT, Reply
-from evalgate.scorers.judged.prompt import INSTRUCTIONS, ONCE_MORE, Question
-from evalgate.scorers.judged.reply import Vote, read_vote
+from evalgate.scorers.judged.prompt import ONCE_MORE, Task
 from evalgate.usercode.code import Code, GivenFunction, Invocation, NamedFunction, Program
 from evalgate.usercode.context import Services, TrialContext
+
+T = TypeVar("T")
 
 
 class Judge(Strict):
@@ -60,58 +62,58 @@ class Judge(Strict):
             code.digest(root) if callable(self.python) else [self.command or self.python, code.digest(root)]
         )
 
-    async def vote(
-        self, question: Question, prompt: str, graded: str, seat: int, trial: TrialContext
-    ) -> Vote:
-        """Asks at most twice. A usable reply is recorded under the first request, and no other is."""
+    async def ask(self, task: Task, caller: Caller, trial: TrialContext, read: Callable[[str, bool], T]) -> T:
+        """Asks at most twice. A usable reply is recorded under the first request, and no other is.
+
+        `read` gets a reply and whether it is the last one, and raises Unjudged if it will not do.
+        """
         services = trial.services
 
-        def vote_in(reply: Reply) -> Vote:
+        def value_in(reply: Reply, *, is_last: bool = True) -> T:
             if reply.problem:
                 raise Unjudged(reply.problem)
-            return read_vote(reply.text, question.criteria, question.scale, graded)
+            return read(reply.text, is_last)
 
         async def usable_reply(send: Send) -> Reply:
             try:
-                reply = await self._ask(send, services, prompt, question)
-                if beyond := vote_in(reply).out_of_range:
-                    raise Unjudged(beyond)
+                reply = await self._send(send, services, task)
+                value_in(reply, is_last=False)
             except Unjudged as unusable:
                 # The reply itself is not quoted: it could carry the graded text out of its fence.
                 reminder = ONCE_MORE.format(problem=unusable.problem[:100])
-                reply = await self._ask(send, services, f"{prompt}\n\n{reminder}", question)
-                vote_in(reply)
+                reply = await self._send(send, services, replace(task, prompt=f"{task.prompt}\n\n{reminder}"))
+                value_in(reply)
             return reply
 
-        request = self._request(services, prompt, question)
-        return vote_in(await services.models.call(request, trial.calls, Caller("judges", seat), usable_reply))
+        return value_in(
+            await services.models.call(self._request(services, task), trial.calls, caller, usable_reply)
+        )
 
-    def _request(
-        self, services: Services, prompt: str, question: Question, *, with_schema: bool = True
-    ) -> Request:
+    def _request(self, services: Services, task: Task) -> Request:
         if self.model:
             provider = services.models.provider(provider_of(self.model))
-            images = [image.as_part(for_anthropic=provider.speaks_messages) for image in question.images]
-            content = [*images, {"type": "text", "text": prompt}] if images else prompt
-            messages = [{"role": "system", "content": INSTRUCTIONS}, {"role": "user", "content": content}]
-            return chat_request(
-                provider, self.model, messages, self.params, question.schema if with_schema else None
-            )
+            images = [image.as_part(for_anthropic=provider.speaks_messages) for image in task.images]
+            content = [*images, {"type": "text", "text": task.prompt}] if images else task.prompt
+            messages = [
+                {"role": "system", "content": task.instructions},
+                {"role": "user", "content": content},
+            ]
+            return chat_request(provider, self.model, messages, self.params, task.schema)
         if id(self) not in services.judge_identities:
             services.judge_identities[id(self)] = self.identity(services.root)
-        identity = [services.judge_identities[id(self)], INSTRUCTIONS, prompt]
-        own_model = OwnModel(identity, lambda: self._run(services, f"{INSTRUCTIONS}\n\n{prompt}"))
+        identity = [services.judge_identities[id(self)], task.instructions, task.prompt]
+        own_model = OwnModel(identity, lambda: self._run(services, f"{task.instructions}\n\n{task.prompt}"))
         return Request(self.title, PLAIN_TEXT, None, own_model=own_model)
 
-    async def _ask(self, send: Send, services: Services, prompt: str, question: Question) -> Reply:
+    async def _send(self, send: Send, services: Services, task: Task) -> Reply:
         without_schema = services.models.without_structured_output
-        with_schema = self.title not in without_schema
+        task = replace(task, schema=None) if self.title in without_schema else task
         try:
-            return await send(self._request(services, prompt, question, with_schema=with_schema))
+            return await send(self._request(services, task))
         except Rejected as rejection:
-            if with_schema and rejection.about_structured_output:
+            if task.schema and rejection.about_structured_output:
                 without_schema.add(self.title)
-                return await self._ask(send, services, prompt, question)
+                return await self._send(send, services, task)
             rejection.raise_if_misconfigured()
             raise Unjudged(str(rejection)) from None
 

@@ -26,6 +26,34 @@ ONCE_MORE = "Your last reply could not be used: {problem}. Reply again, with the
 
 
 @dataclass(frozen=True)
+class Task:
+    """One thing to ask of a judge, or of a simulator."""
+
+    instructions: str
+    prompt: str
+    schema: Json = None
+    images: Sequence[Image] = ()  # In the order of their placeholders in the prompt.
+
+
+def object_schema(properties: dict[str, Json]) -> Json:
+    """With all keys required and no others, which every provider accepts."""
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": [*properties],
+        "additionalProperties": False,
+    }
+
+
+def fenced(parts: Sequence[tuple[str, str, str]]) -> list[str]:
+    """Each title, and its text between tags of that name."""
+    parts = [(title, tag, redact(text)) for title, tag, text in parts]
+    # Derived from the texts, so that none can hold it, and the same texts make the same request.
+    code = digest(parts, length=12)
+    return [f"{title}\n<{tag}-{code}>\n{text}\n</{tag}-{code}>" for title, tag, text in parts]
+
+
+@dataclass(frozen=True)
 class Question:
     """A rubric as it applies to one case."""
 
@@ -35,22 +63,14 @@ class Question:
     rubric: str | None = None  # What people are shown as the rubric.
     context: Json = None
     uses_reference: bool = True
-    images: tuple[Image, ...] = ()  # Those of the input, in the order of their placeholders.
 
     @property
     def schema(self) -> Json:
-        """Flat, all required and without numeric bounds, which every provider accepts."""
+        """Flat and without numeric bounds, which every provider accepts."""
         grade = {"type": "integer", "enum": list(range(1, self.scale + 1))}
-
-        def whole(properties: dict[str, Json]) -> Json:
-            return {
-                "type": "object",
-                "properties": properties,
-                "required": [*properties],
-                "additionalProperties": False,
-            }
-
-        return whole({"rationale": {"type": "string"}, "scores": whole(dict.fromkeys(self.criteria, grade))})
+        return object_schema(
+            {"rationale": {"type": "string"}, "scores": object_schema(dict.fromkeys(self.criteria, grade))}
+        )
 
 
 def rank_examples(labels: Sequence[Label]) -> list[Label]:
@@ -86,13 +106,19 @@ def _example(label: Label, scale: int) -> str:
 
 
 def build_prompt(
-    question: Question, case: Case, expected: Json, output: str, examples: Sequence[Label]
+    question: Question, case: Case, expected: Json, output: str, examples: Sequence[Label], dialogue: str = ""
 ) -> str:
     parts = [
         ("A person graded this other output. Be as strict.", "example", _example(e, question.scale))
         for e in examples
     ]
-    parts.append(("The input that the system was given:", "input", as_text(without_images(case.input))))
+    if dialogue:
+        title = (
+            "The whole conversation. Grade all that the assistant did in it. The output is its last reply:"
+        )
+        parts.append((title, "conversation", dialogue))
+    else:
+        parts.append(("The input that the system was given:", "input", as_text(without_images(case.input))))
     if not is_blank(question.context):
         parts.append(("The context that the output must rest on:", "context", as_text(question.context)))
     if question.uses_reference and not is_blank(expected):
@@ -100,9 +126,6 @@ def build_prompt(
     if question.uses_reference and case.rubric:
         parts.append(("What a right answer must do:", "rubric", case.rubric))
     parts.append(("The output to grade:", "output", output))
-    parts = [(title, tag, redact(text)) for title, tag, text in parts]
-    # Derived from the texts, so that none can hold it, and the same texts make the same request.
-    code = digest(parts, length=12)
     criteria = "\n".join(
         f"- {name}: {text}" if text else f"- {name}" for name, text in question.criteria.items()
     )
@@ -111,7 +134,7 @@ def build_prompt(
         [
             "Criteria, each graded with a whole number from 1 (worst) to "
             f"{question.scale} (best):\n{criteria}",
-            *(f"{title}\n<{tag}-{code}>\n{text}\n</{tag}-{code}>" for title, tag, text in parts),
+            *fenced(parts),
             f'Reply in this form: {{"rationale": "...", "scores": {{{grades}}}}}',
         ]
     )

@@ -1,23 +1,27 @@
-"""The judged scorers: `rubric`, and three ready-made ones."""
+"""The judged scorers: `rubric`, and the ready-made ones that need no context."""
 
 from abc import abstractmethod
-from collections.abc import Collection, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
-from evalgate.core.case import Case, Label, column_named
+from evalgate.core.case import Case, Label
+from evalgate.core.conversation import as_dialogue
+from evalgate.core.errors import Unjudged
 from evalgate.core.field_types import NotNegative, Text
 from evalgate.core.images import images_in
 from evalgate.core.score import Judgement, Score, Seat
 from evalgate.core.strict import Strict, key_error
 from evalgate.core.values import Json
+from evalgate.llm.call_log import Caller
+from evalgate.llm.stand_ins import SESSION
 from evalgate.scorers.base import ScoreContext, Scorer
 from evalgate.scorers.judged.judge import AnyJudge, Judge
 from evalgate.scorers.judged.panel import Ballot, hold_ballot
-from evalgate.scorers.judged.prompt import Question, build_prompt, examples_for
+from evalgate.scorers.judged.prompt import INSTRUCTIONS, Question, Task, build_prompt, examples_for
+from evalgate.scorers.judged.reply import Vote, read_vote
 from evalgate.usercode.code import Code
 from evalgate.usercode.context import TrialContext
 
@@ -62,16 +66,33 @@ class JudgedScorer(Scorer):
     def codes(self) -> list[Code]:
         return [judge.code for judge in self.seats if judge.code]
 
-    def prompt(self, case: Case, output: str, corrections: Sequence[Label]) -> str:
+    def task(
+        self, question: Question, context: ScoreContext, corrections: Sequence[Label], session: str = ""
+    ) -> Task:
+        case, messages = context.case, context.trace.messages
         examples = examples_for(case, self.own_corrections(corrections))
-        return build_prompt(self.question(case), case, self.expected(case), output, examples)
+        dialogue = as_dialogue(messages) if case.is_conversation and messages else ""
+        # Else the mark that fences the texts would be new with each session.
+        output, dialogue = (
+            text.replace(session, SESSION) if session else text for text in (context.text, dialogue)
+        )
+        prompt = build_prompt(question, case, self.expected(case), output, examples, dialogue)
+        return Task(INSTRUCTIONS, prompt, question.schema, images_in(case.input))
 
     async def measure(self, context: ScoreContext, trial: TrialContext) -> Score:
-        question = replace(self.question(context.case), images=tuple(images_in(context.case.input)))
-        seats = self.seats
-        prompt = self.prompt(context.case, context.text, trial.services.corrections)
+        return await self._judged(self.question(context.case), context, trial)
+
+    async def _judged(self, question: Question, context: ScoreContext, trial: TrialContext) -> Score:
+        task, seats = self.task(question, context, trial.services.corrections, trial.session), self.seats
+
+        def vote_in(reply: str, is_last: bool) -> Vote:
+            vote = read_vote(reply, question.criteria, question.scale, context.text)
+            if vote.out_of_range and not is_last:
+                raise Unjudged(vote.out_of_range)
+            return vote
+
         ballot = await hold_ballot(
-            question, len(seats), lambda seat: seats[seat].vote(question, prompt, context.text, seat, trial)
+            question, len(seats), lambda seat: seats[seat].ask(task, Caller("judges", seat), trial, vote_in)
         )
         weighted = sum(question.weights[name] * (grade - 1) for name, grade in ballot.grades.items())
         beyond = next((vote.out_of_range for vote in ballot.votes.values() if vote.out_of_range), None)
@@ -144,26 +165,3 @@ class Conciseness(JudgedScorer):
     def question(self, case: Case) -> Question:
         text = "2 if the output says what was asked for without padding, repetition or digression, else 1."
         return Question({self.type: text}, {self.type: 1}, 2, uses_reference=False)
-
-
-class Faithfulness(JudgedScorer):
-    type: Literal["faithfulness"]
-
-    def columns_read(self, case: Case) -> Collection[str]:
-        return [
-            *filter(
-                None, [column_named(case, "context", "retrieval_context", "retrieved_contexts", "contexts")]
-            )
-        ]
-
-    def check_case(self, case: Case) -> None:
-        if not self.question(case).context:
-            raise ValueError("it has no `context`. Add that column, or metadata.context.")
-
-    def question(self, case: Case) -> Question:
-        text = (
-            "2 if the context supports every claim in the output. "
-            "1 if any claim is unsupported or contradicted."
-        )
-        found = (case.metadata[column] for column in self.columns_read(case))
-        return Question({self.type: text}, {self.type: 1}, 2, context=next(found, None), uses_reference=False)

@@ -1,0 +1,183 @@
+"""Makes a suite: checks its cases, target and scorers against each other before anything runs."""
+
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+
+from pydantic import TypeAdapter
+
+from evalgate.config.messages import validate
+from evalgate.config.schema import RunSettings
+from evalgate.config.suite import ScorerSet, Suite
+from evalgate.core.case import Case, Label, turn_case
+from evalgate.core.errors import EvalgateError
+from evalgate.core.images import images_in
+from evalgate.core.trial import ScorerInfo
+from evalgate.core.values import clip, suggest, to_json
+from evalgate.llm.chat import provider_of
+from evalgate.llm.providers import BUILT_IN
+from evalgate.scorers.base import Scorer
+from evalgate.scorers.judged.prompt import rank_examples
+from evalgate.scorers.judged.rubrics import JudgedScorer
+from evalgate.scorers.kinds import AnyScorer
+from evalgate.targets.base import TargetSettings
+from evalgate.targets.model import ModelTarget
+from evalgate.targets.stored import StoredOutputs
+
+
+class _Assembler:
+    def __init__(
+        self, settings: RunSettings, root: Path, corrections: Sequence[Label], where: Callable[..., str]
+    ) -> None:
+        self.settings, self.root, self.corrections, self.where = settings, root, corrections, where
+        self.default_judge = settings.judge
+        self.parsed: dict[str, tuple[Scorer, ScorerInfo]] = {}
+
+    @cached_property
+    def adapter(self) -> TypeAdapter[Scorer]:
+        return TypeAdapter(AnyScorer)
+
+    def check_provider(self, model: str, place: str) -> None:
+        known = [*BUILT_IN, *self.settings.providers]
+        if provider_of(model) not in known:
+            raise EvalgateError(
+                f"{place}: '{model}' names no known provider. {suggest(provider_of(model), known)} "
+                "Add others under `providers`."
+            )
+
+    def check_simulator(self, cases: Sequence[Case], target: TargetSettings) -> None:
+        simulator = self.settings.simulator
+        if simulator and simulator.model:
+            self.check_provider(simulator.model, self.where("simulator"))
+        if not simulator and not isinstance(target, StoredOutputs):
+            for case in (case for case in cases if case.simulated_user):
+                raise EvalgateError(
+                    f"{case.origin}: `simulated_user` needs a model to play it. "
+                    "Give eval.yml one: `simulator: openai/gpt-6-luna`."
+                )
+
+    def completed(self, scorer: Scorer, place: str) -> tuple[Scorer, ScorerInfo]:
+        if isinstance(scorer, JudgedScorer):
+            if not scorer.seats and not self.default_judge:
+                raise EvalgateError(
+                    f"{place}: the scorer '{scorer.title}' needs a judge. Give it one, "
+                    "or give eval.yml one for all: "
+                    "`judge: anthropic/claude-sonnet-5-6`."
+                )
+            scorer = scorer if scorer.seats else scorer.model_copy(update={"judge": self.default_judge})
+            for judge in scorer.seats:
+                if judge.model:
+                    self.check_provider(judge.model, place)
+        try:
+            return scorer, scorer.info(self.root, self.corrections)
+        except ValueError as error:
+            raise EvalgateError(f"{place}: {error}") from None
+
+    def shared_set(self, scorers: Sequence[Scorer]) -> ScorerSet:
+        scorer_set = ScorerSet({}, {})
+        for index, scorer in enumerate(scorers):
+            place = self.where("scorers", index)
+            if scorer.title in scorer_set.scorers:
+                raise EvalgateError(f"{place}: two scorers are called '{scorer.title}'. Give one a `name`.")
+            scorer_set.scorers[scorer.title], scorer_set.infos[scorer.title] = self.completed(scorer, place)
+        # A case's own judged scorers may borrow the suite's.
+        seats = (
+            judge
+            for each in scorer_set.scorers.values()
+            if isinstance(each, JudgedScorer)
+            for judge in each.seats
+        )
+        self.default_judge = self.default_judge or next(seats, None)
+        return scorer_set
+
+    def own_set(self, case: Case, shared: ScorerSet) -> ScorerSet:
+        scorer_set = ScorerSet(dict(shared.scorers), dict(shared.infos))
+        of_turns = [(n, entry) for n, turn in enumerate(case.turns, 1) for entry in turn.get("scorers", ())]
+        for turn, entry in [*of_turns, *((0, entry) for entry in case.scorers)]:
+            key = to_json(entry)
+            if key not in self.parsed:
+                scorer = validate(self.adapter, entry, lambda *_: case.origin, "scorers")
+                self.parsed[key] = self.completed(scorer, case.origin)
+            scorer, info = self.parsed[key]
+            title = f"turn{turn}.{scorer.title}" if turn else scorer.title
+            if scorer.name and title in scorer_set.scorers:
+                raise EvalgateError(f"{case.origin}: two scorers are called '{scorer.name}'. Rename one.")
+            names = (title if n == 1 else f"{title}-{n}" for n in range(1, len(scorer_set.scorers) + 2))
+            name = next(name for name in names if name not in scorer_set.scorers)
+            scorer_set.scorers[name], scorer_set.infos[name] = scorer, info
+            scorer_set.turns.update({name: turn} if turn else {})
+        return scorer_set
+
+
+@contextlib.contextmanager
+def _blaming(case: Case) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise EvalgateError(f"{case.origin}: case {clip(case.id, 80)!r}: {error}") from None
+
+
+def _was_misread(case: Case) -> bool:
+    return bool(case.expected_from or images_in(case.input))
+
+
+def _check_case(case: Case, scorer_set: ScorerSet, target: TargetSettings) -> None:
+    if not scorer_set.scorers:
+        raise ValueError("it has no scorer. Add one to eval.yml, such as `scorers: [{type: includes}]`.")
+    if not any(info.weight for info in scorer_set.infos.values()):
+        raise ValueError("all its scorers have weight 0. Give at least one a weight.")
+    target.check_case(case)
+    for name, scorer in scorer_set.scorers.items():
+        try:
+            scorer.check_case(turn_case(case, scorer_set.turns[name]) if name in scorer_set.turns else case)
+            if scorer.needs_context(case) and not target.may_give_context:
+                raise ValueError(
+                    "it has no `context`. Name the path of what was retrieved in `target.fields`."
+                )
+        except ValueError as error:
+            raise ValueError(f"'{name}' cannot score it: {error}") from None
+
+
+def assemble(
+    settings: RunSettings,
+    root: Path,
+    cases: list[Case],
+    target: TargetSettings,
+    scorers: Sequence[Scorer],
+    *,
+    where: Callable[..., str],
+    corrections: Sequence[Label] = (),
+) -> Suite:
+    if not cases:
+        raise EvalgateError(f"{where('cases')}: there are no cases. Add some.")
+    corrections = rank_examples(corrections)
+    assembler = _Assembler(settings, root, corrections, where)
+    if isinstance(target, ModelTarget):
+        assembler.check_provider(target.model, where("target", "model"))
+        target = target.with_files_read(root)
+    if target.record and not target.runs_code:
+        if not isinstance(target, ModelTarget):
+            raise EvalgateError(
+                f"{where('target', 'record')}: `record` needs a process that evalgate starts: a python or "
+                "command target, or `serve`. Remove it."
+            )
+        target = target.model_copy(update={"record": False})  # Its call is always recorded.
+    if target.isolation is None and target.runs_code and any(case.files is not None for case in cases):
+        target = target.model_copy(update={"isolation": "cleanroom"})
+    assembler.check_simulator(cases, target)
+    shared = assembler.shared_set(scorers)
+    own = {case.id: assembler.own_set(case, shared) for case in cases if case.scorers or case.turns}
+    own |= {case.id: own.get(case.id, shared).corrected for case in cases if _was_misread(case)}
+    suite = Suite(settings, root, cases, target, shared, own, corrections=corrections)
+    for case in cases:
+        with _blaming(case):
+            _check_case(case, suite.scorer_set(case), target)
+    names = {name for scorer_set in (shared, *own.values()) for name in scorer_set.scorers}
+    settings.gate.check_slices({tag for case in cases for tag in case.tags}, names, where)
+    if {scorer.type for scorer in suite.scorers} == {"faithfulness"}:
+        suite.warnings.append(
+            "faithfulness is the only scorer, and a bot that always refuses is perfectly faithful. "
+            "Add one of the answer itself, such as correctness."
+        )
+    return suite

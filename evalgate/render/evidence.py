@@ -1,0 +1,75 @@
+"""What the comment shows of one case, as titled texts."""
+
+from collections.abc import Iterator
+
+from evalgate.core.conversation import as_dialogue, turns_of
+from evalgate.core.report import Result
+from evalgate.core.trace import Trace, document_id, document_text
+from evalgate.core.values import Json, clip
+
+MOST_DOCUMENTS = 10
+
+Item = tuple[str, Json]
+
+
+def _names(trace: Trace) -> list[str]:
+    names = (document_id(each) or document_text(each) or "" for each in trace.context or ())
+    return list(dict.fromkeys(clip(" ".join(name.split()), 200) for name in names))
+
+
+def _lines(names: list[str]) -> str:
+    more = [f"… and {len(names) - MOST_DOCUMENTS:,} more"] if len(names) > MOST_DOCUMENTS else []
+    return "\n".join([*names[:MOST_DOCUMENTS], *more])
+
+
+def _documents(now: Trace, before: Trace | None) -> Iterator[Item]:
+    if now.context is None:
+        return
+    if before is None or before.context is None:
+        yield "Retrieved", _lines(_names(now))
+        return
+    old, new = _names(before), _names(now)
+    lost, gained = [name for name in old if name not in new], [name for name in new if name not in old]
+    yield from [("No longer retrieved", _lines(lost))] if lost else ()
+    yield from [("Newly retrieved", _lines(gained))] if gained else ()
+    if not lost and not gained:
+        yield "Retrieved, as before" if old == new else "Retrieved, in another order", _lines(new)
+
+
+def _dialogues(now: Trace, before: Trace | None) -> Iterator[Item]:
+    """From the first turn that differs."""
+    new = [as_dialogue(turn) for turn in turns_of(now.messages or [])]
+    old = [as_dialogue(turn) for turn in turns_of(before.messages or [])] if before else []
+    if not old or old == new:
+        yield "Dialogue, as before" if old else "Dialogue", "\n".join(new)
+        return
+    same = next(
+        (n for n, pair in enumerate(zip(old, new, strict=False)) if pair[0] != pair[1]),
+        min(len(old), len(new)),
+    )
+    for title, turns in (("Before", old), ("After", new)):
+        yield f"{title}, from turn {same + 1}", "\n".join(turns[same:]) or "(It had ended.)"
+
+
+def evidence(result: Result, old: Result | None) -> Iterator[Item]:
+    now, before = result.worst.trace, old.shown.trace if old else None
+    is_conversation = _is_conversation(result.input, now)
+    if not is_conversation:
+        yield "Input", result.input
+    if result.expected is not None:
+        yield "Expected", result.expected
+    if is_conversation:
+        yield from _dialogues(now, before)
+    else:
+        yield from [("Before", old.shown.output)] if old else ()
+        yield "After" if old else "Output", result.worst.output
+    yield from _documents(now, before)
+
+
+def _is_conversation(case_input: Json, trace: Trace) -> bool:
+    """Without an `ended`, it was cut short by an error, or stored. Its input is then its script."""
+    if trace.ended or not trace.messages:
+        return bool(trace.ended)
+    if isinstance(case_input, dict):
+        return "simulated_user" in case_input
+    return isinstance(case_input, list) and case_input[:1] == [trace.messages[0]["content"]]

@@ -1,0 +1,125 @@
+"""A reply that comes as events: server-sent ones, or lines of JSON."""
+
+import json
+from dataclasses import dataclass
+from typing import Literal
+
+from pydantic import Field
+
+from evalgate.core.answer import Answer
+from evalgate.core.errors import CaseError, EvalgateError
+from evalgate.core.field_types import Text
+from evalgate.core.fields import Fields, as_answer
+from evalgate.core.redaction import redact
+from evalgate.core.strict import Strict
+from evalgate.core.values import Json, as_text, clip
+from evalgate.usercode.failures import Failure, classify
+
+EVENT_STREAM = "text/event-stream"
+END_MARK = "[DONE]"
+_JSON_LINES = ("ndjson", "jsonl", "jsonlines", "json-lines", "stream+json")
+
+
+def is_stream(content_type: str) -> bool:
+    return content_type == EVENT_STREAM or content_type.endswith(_JSON_LINES)
+
+
+@dataclass(frozen=True)
+class Event:
+    names: set[str | None]  # One without a name of its own goes by the `event` or `type` in its JSON.
+    text: str
+    value: Json  # None if the text is no JSON.
+
+    @classmethod
+    def of(cls, text: str, name: str | None = None) -> "Event":
+        try:
+            value = json.loads(text)
+        except (ValueError, RecursionError):
+            value = None
+        own = value.get("event") or value.get("type") if isinstance(value, dict) else None
+        return cls({name, as_text(own)} if name in (None, "message") else {name}, text, value)
+
+    @property
+    def is_error(self) -> bool:
+        return "error" in self.names or (isinstance(self.value, dict) and bool(self.value.get("error")))
+
+
+def _broke_off() -> Exception:
+    return classify(Failure("the stream broke off in the middle of an event", unreachable=True))
+
+
+def read_events(text: str, content_type: str, *, is_complete: bool) -> list[Event]:
+    """`is_complete` says whether HTTP itself has shown that nothing is missing."""
+    text = text.removeprefix("\ufeff")
+    if content_type != EVENT_STREAM:
+        events = [Event.of(line) for line in text.split("\n") if line.strip() not in ("", END_MARK)]
+        if broken := next((event for event in events if event.value is None), None):
+            cut = broken is events[-1] and not is_complete
+            raise (
+                _broke_off()
+                if cut
+                else CaseError(f"a line of the stream is no JSON: {clip(redact(broken.text), 200)}")
+            )
+        return events
+    import httpx2
+
+    if not (
+        is_complete
+        or text.replace("\r\n", "\n").endswith(("\n\n", "\r\r"))
+        or text.rstrip().endswith(END_MARK)
+    ):
+        raise _broke_off()
+    request = httpx2.Request("GET", "/")
+    response = httpx2.Response(
+        200, headers={"content-type": EVENT_STREAM}, content=text.encode(), request=request
+    )
+    sent = httpx2.EventSource(response, max_event_size=None)
+    return [Event.of(event.data, event.event) for event in sent if event.data != END_MARK]
+
+
+class Stream(Strict):
+    event: Text | None = Field(None, description="Only events of this name hold the output.")
+    take: Literal["join", "last"] = Field(
+        "join", description="`last` is for events that each hold all so far."
+    )
+
+    def _taken(self, pieces: list[Json]) -> Json:
+        if self.take == "last" or (len(pieces) == 1 and not isinstance(pieces[0], str)):
+            return pieces[-1]
+        if all(isinstance(piece, list) for piece in pieces):
+            return [item for piece in pieces for item in piece]
+        return "".join(map(as_text, pieces))
+
+    def _output(self, events: list[Event], fields: Fields) -> Json:
+        own = [event for event in events if event.text and (not self.event or self.event in event.names)]
+        if not own:
+            raise CaseError(f"the stream has no event {self.event or 'with data'}")
+        if fields.output:
+            pieces = [parts["output"] for event in own if "output" in (parts := fields.pick(event.value))]
+            if not pieces:
+                raise CaseError(
+                    f"no event has anything at '{fields.output}': {clip(redact(own[0].text), 300)}"
+                )
+            return self._taken(pieces)
+        if structured := next(
+            (event for event in own if isinstance(event.value, dict) and event.value), None
+        ):
+            raise EvalgateError(
+                f"The target streams JSON events, such as {clip(structured.text, 200)}. "
+                "Give the path of the text in each as `target.http.output`."
+            )
+        are_strings = all(isinstance(event.value, str) for event in own)
+        return self._taken([event.value if are_strings else event.text for event in own])
+
+    def answer(self, events: list[Event], fields: Fields) -> Answer:
+        if error := next((event for event in events if event.is_error), None):
+            raise classify(Failure.reported(f"the stream sent an error: {clip(redact(error.text), 500)}"))
+        found = [fields.pick(event.value) for event in events]
+        parts = {"output": self._output(events, fields)}
+        for name in fields.paths.keys() - parts.keys():
+            pieces = [each[name] for each in found if name in each]
+            if pieces:
+                is_whole_in_each = name == "usage" or self.take == "last"
+                lists = [piece if isinstance(piece, list) else [piece] for piece in pieces]
+                parts[name] = pieces[-1] if is_whole_in_each else [item for items in lists for item in items]
+        return as_answer(parts)
