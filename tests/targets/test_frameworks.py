@@ -1,0 +1,104 @@
+"""Apps as their frameworks' manuals write them, in an environment that has no evalgate."""
+
+import subprocess
+import venv
+
+import pytest
+
+from tests.support.project import REPOSITORY
+
+pytestmark = pytest.mark.slow
+
+CHAIN = """
+    from langchain_core.documents import Document
+    from langchain_core.embeddings import Embeddings
+    from langchain_core.output_parsers import StrOutputParser
+    from langchain_core.prompts import ChatPromptTemplate
+    from langchain_core.runnables import RunnableParallel, RunnablePassthrough
+    from langchain_core.vectorstores import InMemoryVectorStore
+    from langchain_openai import ChatOpenAI
+
+    class Keywords(Embeddings):
+        def embed_query(self, text):
+            return [0.1 + (word in text) for word in ("refund", "shipping")]
+
+        def embed_documents(self, texts):
+            return [self.embed_query(text) for text in texts]
+
+    pages = {"refunds.md": "A refund takes 5 days.", "shipping.md": "Our shipping is free."}
+    documents = [Document(text, metadata={"source": name}) for name, text in pages.items()]
+    retriever = InMemoryVectorStore.from_documents(documents, Keywords()).as_retriever(search_kwargs={"k": 1})
+    prompt = ChatPromptTemplate.from_template("{text}")
+    def best(given):
+        return {"text": given["sources"][0].page_content}
+
+    write = best | prompt | ChatOpenAI() | StrOutputParser()
+    chain = RunnableParallel(sources=retriever, question=RunnablePassthrough()).assign(answer=write)
+"""
+SERVICE = """
+    import json
+    from fastapi import FastAPI
+    from fastapi.responses import StreamingResponse
+    from openai import AsyncOpenAI
+
+    app, client = FastAPI(), AsyncOpenAI()
+
+    @app.get("/health")
+    def health():
+        return "ok"
+
+    @app.post("/chat")
+    async def chat(body: dict):
+        async def events():
+            yield 'event: sources\\ndata: {"sources": [{"id": "faq.md"}]}\\n\\n'
+            async for chunk in await client.chat.completions.create(model="m", stream=True, **body):
+                for letter in chunk.choices[0].delta.content or "":
+                    yield f"data: {json.dumps({'token': letter})}\\n\\n"
+        return StreamingResponse(events(), media_type="text/event-stream")
+"""
+
+
+@pytest.fixture(scope="module")
+def python(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("frameworks")
+    venv.create(folder, with_pip=True)
+    pins = REPOSITORY / "requirements/frameworks.txt"
+    subprocess.run([folder / "bin/pip", "install", "--quiet", "--no-compile", "-r", pins], check=True)
+    return str(folder / "bin/python")
+
+
+@pytest.mark.parametrize("context", ["sources", "sources[].{id: metadata.source, text: page_content}"])
+def test_a_langchain_retrieval_chain(project, model, python, context):
+    project.env["LANGSMITH_TRACING"] = "false"
+    fields = {"output": "answer", "context": context}
+    project.suite(
+        [{"input": "How long does a refund take?", "expected": "5 days", "expected_ids": ["refunds.md"]}],
+        CHAIN,
+        target={"python": "app:chain.invoke", "interpreter": python, "record": True, "fields": fields},
+        scorers=[{"type": "includes"}, {"type": "retrieval"}, {"type": "faithfulness", "judge": "openai/j"}],
+        gate={"max_regression": 0.05},
+    )
+    assert project.run(out="base").exits(0).result["score"] == 1
+    assert project.run("--baseline", "base").exits(0).stats["live_calls"] == 0
+    project.edit(
+        "app.py", "self.embed_query(text) for text in texts", "self.embed_query(text) for text in texts[::-1]"
+    )
+    assert (
+        "refunds.md" in project.run("--baseline", "base").exits(1).summary.partition("No longer retrieved")[2]
+    )
+
+
+def test_a_fastapi_service_that_streams(project, model, python):
+    target = {
+        "serve": {"command": [python, "-m", "uvicorn", "app:app", "--port", "${PORT}"], "ready": "/health"},
+        "http": {"url": "http://127.0.0.1:${PORT}/chat", "body": {"messages": "{{ input }}"}},
+        "fields": {"output": "token", "context": "sources"},
+        "record": True,
+    }
+    cases = [{"turns": ["Hello", "Good bye"], "expected": "Good bye", "expected_ids": ["faq.md"]}]
+    scorers = [{"type": "exact_match"}, {"type": "retrieval"}]
+    project.suite(cases, SERVICE, target=target, scorers=scorers, gate={"max_regression": 0.05})
+    assert project.run(out="base").exits(0).stats["live_calls"] == 2
+    assert project.run("--baseline", "base").exits(0).stats["live_calls"] == 0
+    project.edit("app.py", "'token': letter", "'token': letter.strip()")
+    project.run("--baseline", "base").exits(1, "quality regressed")
