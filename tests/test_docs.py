@@ -72,7 +72,7 @@ def test_every_key_option_input_and_output_is_documented(project):
     assert names <= quoted
 
 
-@pytest.mark.parametrize("name", ["support-bot", "judged"])
+@pytest.mark.parametrize("name", ["support-bot", "judged", "rag", "chat"])
 def test_an_example_passes(project, model, name):
     project.copy_example(name)
     assert project.run(out="out").exits(0).report["pass_rate"] == 1

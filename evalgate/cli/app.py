@@ -33,6 +33,8 @@ class Template(StrEnum):
     prompt = "prompt"
     http = "http"
     agent = "agent"
+    rag = "rag"
+    chat = "chat"
 
 
 ConfigArgument = Annotated[Path, typer.Argument(metavar="[CONFIG]", help="eval.yml, or its folder.")]

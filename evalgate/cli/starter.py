@@ -15,6 +15,8 @@ _NEXT_STEPS = {
     "prompt": "Next: set ANTHROPIC_API_KEY or name another model in eval.yml, then `evalgate run`.",
     "http": "Next: start your service, or the sample with `python service.py`, then `evalgate run`.",
     "agent": "Next: set OPENAI_API_KEY, then `evalgate run`.",
+    "rag": "Next: `evalgate run`. Then point `target` at your own function, and `fields` at what it returns.",
+    "chat": "Next: `evalgate run`. Then point `target` at your own function, and script your own turns.",
 }
 _KEYS = {"prompt": "ANTHROPIC_API_KEY", "agent": "OPENAI_API_KEY"}
 

@@ -33,6 +33,12 @@ def test_every_template_loads(project, template):
     )
 
 
+@pytest.mark.parametrize("template", ["rag", "chat"])
+def test_a_template_passes_without_a_key(project, template):
+    project.evalgate("init", "--template", template).exits(0)
+    assert project.run().exits(0).report["pass_rate"] == 1
+
+
 def test_check_shows_calls_and_cost_and_calls_nothing(project, model):
     scorers = [{"type": "correctness", "judge": "openai/gpt-4o", "votes": 3}]
     project.suite(numbered(10), target={"model": "openai/gpt-4o"}, scorers=scorers, max_repeats=2)

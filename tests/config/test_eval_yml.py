@@ -93,7 +93,7 @@ def test_set_reaches_into_mappings_and_lists(project):
 def test_the_schema_accepts_the_examples_and_refuses_a_typo(project):
     validator = jsonschema.Draft202012Validator(json.loads(project.evalgate("schema").exits(0).stdout))
     suites = [*REPOSITORY.glob("examples/*/eval.yml"), *REPOSITORY.glob("evalgate/cli/starters/*/eval.yml")]
-    assert len(suites) == 7
+    assert len(suites) == 11
     for text in [CLEAN, *(path.read_text() for path in suites)]:
         validator.validate(yaml.safe_load(text))
     assert not validator.is_valid(yaml.safe_load(CLEAN + "treshold: 1"))

@@ -1,0 +1,15 @@
+# yaml-language-server: $schema=eval.schema.json
+cases: cases.jsonl
+target:
+  python: sample_rag:ask
+  fields: # Paths into what the function returns.
+    output: answer
+    context: "sources[].{id: path, text: text}"
+scorers:
+  - {type: retrieval, metric: recall, k: 2}
+  - type: includes
+  # - {type: faithfulness, judge: anthropic/claude-sonnet-5-6}
+max_repeats: 4 # Close calls get more trials, so that noise is not called a regression.
+gate:
+  min_pass_rate: 0.9
+  max_regression: 0.05
