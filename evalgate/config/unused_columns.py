@@ -13,7 +13,7 @@ _PART_OF_INPUT = re.compile(
     r"choices|options|instructions?|system(prompt)?|(chat)?history|turns|simulateduser|(user)?(question|prompt|query)"
 )
 _BACKGROUND = re.compile(r"context|passage|documents?")
-_RIVAL_ANSWER = re.compile(r"gold(label)?|label|truth|(true|right|final)answer|groundtruth")
+_RIVAL_ANSWER = re.compile(r"gold(label)?|truth|(true|right|final)answer|groundtruth")
 _CHECK = re.compile(r"expected.+|retrieval.+|assert(ion)?s?|checks|criteria|must(not)?(contain|include)")
 
 

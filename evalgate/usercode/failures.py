@@ -54,8 +54,8 @@ _PLACE_IN_CODE = re.compile(r"\bline \d+|\.\w+:\d+\b|sh: \d+: ")
 _PRINTED_TYPE = re.compile(r"(?:(\w+)[\w.]*\.)?(\w+Error)\b")
 _NODES_CAUSE = re.compile(r"^\s+(?:\[cause\]: |code: ).*", re.MULTILINE)
 _FRAME = re.compile(r'^  File "(.*)", line \d+', re.MULTILINE)
-# Their words are data: a key, or what was compared.
-_QUOTING_TYPES = {"builtins.KeyError", "builtins.IndexError", "builtins.AssertionError"}
+# Their words are data: a key, or an index.
+_QUOTING_TYPES = {"builtins.KeyError", "builtins.IndexError"}
 _CANNOT_LOAD_TYPES = {
     f"builtins.{name}Error" for name in ("ModuleNotFound", "Import", "Syntax", "Indentation", "Name")
 }
@@ -126,7 +126,8 @@ def _telling_words(failure: Failure, scored: str | None) -> str:
         return failure.message
     # A scorer may quote the output, and one that has not crashed is giving its verdict.
     may_quote = any(says.search(scored) for says in (_SAYS_RATE_LIMIT, _SAYS_NO_CONNECTION, _SAYS_STATUS))
-    return failure.message if failure.types and not may_quote else ""
+    has_crashed = failure.types and "builtins.AssertionError" not in failure.types
+    return failure.message if has_crashed and not may_quote else ""
 
 
 def classify(

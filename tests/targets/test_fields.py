@@ -25,7 +25,7 @@ def test_fields_pick_from_what_any_target_returns(project, model, kind):
         run = project.suite(app=f"def answer(text):\n    return {RETURNED}", target=target).run().exits(0)
     [trial] = run.result["trials"]
     assert (run.result["output"], trial["context"]) == ("c0", [{"id": "a.md", "text": "A"}])
-    assert trial["tool_calls"] == [{"name": "search"}]
+    assert run.result["tool_calls"] == [{"name": "search"}]
 
 
 def test_fields_reach_into_objects(project):
