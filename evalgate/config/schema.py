@@ -61,7 +61,7 @@ class RunSettings(Strict):
             if (
                 not provider.base_url
                 and not provider.type
-                and name not in ("openai", "anthropic", "azure", "bedrock", "vertex")
+                and name not in ("openai", "anthropic", "azure", "bedrock", "vertex", "gemini")
             ):
                 raise key_error("providers", f"'{name}' needs a `base_url`.")
         return self

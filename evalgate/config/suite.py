@@ -96,7 +96,7 @@ class Suite:
     @cached_property
     def sees_model_calls(self) -> bool:
         """Those of the target."""
-        return self.target.record or isinstance(self.target, ModelTarget)
+        return bool(self.target.record) or isinstance(self.target, ModelTarget)
 
     @cached_property
     def calls_models(self) -> bool:

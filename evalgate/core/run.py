@@ -3,8 +3,31 @@
 from dataclasses import dataclass, field
 
 from evalgate.core.report import Report, commonest_error
+from evalgate.core.spool import Parked
 from evalgate.core.stats import RunStats
 from evalgate.core.usage import RecordingLines
+from evalgate.core.values import Json
+
+
+class Transcripts:
+    """Where a run's model calls can be looked up. This one has none."""
+
+    def of(self, case_id: str) -> list[Json] | None:
+        """Those of the case's first trial."""
+        return None
+
+
+@dataclass(frozen=True)
+class HeldTranscripts(Transcripts):
+    by_case: dict[str, Parked[list[Json]] | None]
+
+    @classmethod
+    def in_report(cls, report: Report) -> "HeldTranscripts":
+        return cls({result.id: result.trials[0].transcript for result in report.results})
+
+    def of(self, case_id: str) -> list[Json] | None:
+        parked = self.by_case.get(case_id)
+        return parked.get() if parked else None
 
 
 @dataclass(frozen=True)
@@ -12,6 +35,7 @@ class RunRecord:
     report: Report
     stats: RunStats = field(default_factory=RunStats)
     recordings: RecordingLines = field(default_factory=dict, repr=False)
+    transcripts: Transcripts = field(default_factory=Transcripts, repr=False)  # Of one that is a baseline.
 
     @property
     def why_no_baseline(self) -> str | None:

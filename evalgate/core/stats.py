@@ -63,6 +63,7 @@ class RunStats(_Stored):
     history: list[Predecessor] = []
     replayed_cases: list[str] = []  # Their trials are the baseline's own draws, so they add no noise.
     rescored: dict[str, Rescored] = {}
+    ignore: list[str | dict[str, str]] | None = None  # Of `record`, and None without it.
     latencies: dict[str, list[NotNegative]] = {}
 
     @computed_field  # type: ignore[prop-decorator]

@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 
 from evalgate.core.spool import Parked
 
-Role: TypeAlias = Literal["target", "judges", "simulator"]
+Role: TypeAlias = Literal["target", "judges", "simulator", "scorers", "services", "import"]
 Source: TypeAlias = Literal["live", "baseline", "cache", "reported"]
 RecordingLines: TypeAlias = dict[str, Parked[str]]  # The lines of a recordings file, by key.
 

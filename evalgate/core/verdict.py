@@ -134,6 +134,21 @@ class Comparison:
 
 
 @dataclass(frozen=True)
+class Cause:
+    """One change in what the target sent to its model, and the ids of the cases that saw it."""
+
+    where: str
+    before: str
+    after: str
+    cases: list[str]
+    regressed: list[str]
+    ignore: str | None = None  # If only a date or an id differs, the line of eval.yml that cures it.
+
+    def as_json(self) -> dict[str, Json]:
+        return {name: value for name, value in vars(self).items() if value is not None}
+
+
+@dataclass(frozen=True)
 class Verdict:
     checks: list[Check]
     notes: list[str]
@@ -141,6 +156,7 @@ class Verdict:
     weakened: list[str] = field(default_factory=list)
     accepted: bool = False
     crashed: list[Result] = field(default_factory=list, repr=False)  # Where errors are why it fails.
+    causes: list[Cause] | None = field(default=None, repr=False)  # None where the requests are not known.
 
     @property
     def verdict(self) -> str:
@@ -187,6 +203,7 @@ class Verdict:
             "added": compared.added if compared else [],
             "removed": compared.removed if compared else [],
             "changed": compared.changed if compared else [],
+            "causes": [cause.as_json() for cause in self.causes or ()],
             "weakened": self.weakened,
             "accepted": self.accepted,
         }

@@ -77,6 +77,7 @@ def _merge_stats(every: Sequence[RunStats]) -> RunStats:
         lookup_failed=any(stats.lookup_failed for stats in every),
         replayed_cases=sorted(case for stats in every for case in stats.replayed_cases),
         rescored={case: again for stats in every for case, again in stats.rescored.items()},
+        ignore=every[0].ignore,
         latencies={case: times for stats in every for case, times in stats.latencies.items() if measured},
     )
 

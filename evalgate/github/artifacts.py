@@ -1,5 +1,7 @@
 """Finds the stored runs that a job may use, and unpacks them without trusting them."""
 
+import contextlib
+import re
 import zipfile
 import zlib
 from collections import defaultdict
@@ -19,6 +21,7 @@ from evalgate.github.job import Job, at
 
 MOST_PAGES = 30
 MOST_DOWNLOADS = 10
+_TRANSCRIPT = re.compile(r"cases/[A-Za-z0-9_-]{1,100}\.transcript\.json")
 DRIFT_EVENTS = ("schedule", "workflow_dispatch")
 # Only those who can write to the repository cause these.
 TRUSTED_EVENTS = ("push", *DRIFT_EVENTS)
@@ -28,8 +31,23 @@ HOW_TO_GET_ONE = (
 )
 
 
+def _unpack_transcripts(archive: zipfile.ZipFile, folder: Path) -> None:
+    """As many as there is room for. They only explain a verdict, so one can be done without."""
+    room = limits.TRANSCRIPT_BYTES
+    for member in archive.infolist()[: 2 * limits.CASES]:
+        is_usual = member.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
+        if (
+            _TRANSCRIPT.fullmatch(member.filename)
+            and is_usual
+            and member.file_size <= min(room, limits.FILE_BYTES)
+        ):
+            room -= member.file_size
+            with contextlib.suppress(OSError):
+                archive.extract(member, folder)
+
+
 def unpack(archive: Path, folder: Path, names: Collection[str]) -> None:
-    """Takes only the named files from the archive's root, so that none of its paths is ever used."""
+    """Takes only the named files and the transcripts, so that no other path in the archive is ever used."""
     room = limits.REPORT_BYTES
     folder.mkdir(exist_ok=True)
     try:
@@ -41,6 +59,7 @@ def unpack(archive: Path, folder: Path, names: Collection[str]) -> None:
                 if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
                     raise ApiError("it is not compressed as GitHub's archives are")
                 opened.extract(member, folder)
+            _unpack_transcripts(opened, folder)
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
         raise ApiError(f"the artifact is a damaged archive ({error})") from None
 

@@ -7,9 +7,10 @@ from functools import cached_property
 
 from evalgate.core.errors import Skipped, Unavailable
 from evalgate.core.usage import Role, Usage
-from evalgate.core.values import Json, digest
+from evalgate.core.values import Json, as_text, digest
+from evalgate.core.volatile import Volatile
 from evalgate.llm.recordings import KEY_LENGTH
-from evalgate.llm.stand_ins import ROOM, SESSION, StandIns
+from evalgate.llm.stand_ins import ROOM, SESSION, IgnoredValues, StandIns
 from evalgate.llm.transcript import Transcript
 from evalgate.system.clock import Clock
 
@@ -23,6 +24,8 @@ class Caller:
 
 SIMULATOR = Caller("simulator", seat=0)
 MODEL_TARGET, AGENT = Caller("target"), Caller("target", is_agent=True)
+SCORER, SERVICE = Caller("scorers", is_agent=True), Caller("services", is_agent=True)
+IMPORT = Caller("import", is_agent=True)
 
 
 @dataclass
@@ -35,7 +38,11 @@ class CallLog:
     replay_only: bool = False
     clock: Clock | None = None  # The target's.
     rooms: Sequence[str] = ()  # The paths of its cleanroom, the real one first.
+    ignore_rules: Sequence[Json] | None = None  # None without `record`.
+    case_input: Json = None
+    case_id: str = ""
     replayed_seconds: float = 0.0
+    through_gateway: int = 0
     last_reply_at: float = 0.0
     # By request: calls whose caller gave up while they were held back or retried.
     abandoned: set[str] = field(default_factory=set)
@@ -46,9 +53,18 @@ class CallLog:
     def transcript(self) -> Transcript:
         return Transcript()
 
+    @cached_property
+    def ignored(self) -> IgnoredValues | None:
+        return (
+            IgnoredValues(Volatile(self.ignore_rules), as_text(self.case_input))
+            if self.ignore_rules
+            else None
+        )
+
     def stand_ins(self, caller: Caller) -> StandIns:
         stand_ins = StandIns()
-        stand_ins.add(self.session, SESSION)
+        if self.session:
+            stand_ins.add(self.session, SESSION)
         for room in self.rooms if caller.is_agent else ():
             stand_ins.add(room, ROOM)
         return stand_ins
@@ -63,14 +79,18 @@ class CallLog:
     def _key(self, *parts: Json) -> str:
         return digest(self.draw, self.trial, *parts, length=KEY_LENGTH)
 
-    def claim_key(self, identity: list[Json], caller: Caller) -> str:
-        """An agent's n-th identical call has a key of its own."""
+    def key_for(self, identity: list[Json], caller: Caller, repeat: int) -> str:
         if caller.seat is not None:
             return self._key(*identity, caller.seat)
         if not caller.is_agent:
             return self._key(*identity, *(["retry", self.attempt] if self.attempt else []))
+        return self._key(self._key(*identity, self.attempt), repeat)
+
+    def claim_key(self, identity: list[Json], caller: Caller) -> tuple[str, int]:
+        """An agent's n-th identical call has a key of its own. Gives n too."""
+        if not caller.is_agent:
+            return self.key_for(identity, caller, 0), 0
         first = self._key(*identity, self.attempt)
-        keys = (self._key(first, n) for n in itertools.count())
-        key = next(key for key in keys if key not in self.keys)
-        self.keys.add(key)
-        return key
+        repeat = next(n for n in itertools.count() if self._key(first, n) not in self.keys)
+        self.keys.add(key := self._key(first, repeat))
+        return key, repeat

@@ -1,4 +1,4 @@
-"""A server on loopback between a target and its providers, to record, replay and pace its calls."""
+"""A server on loopback between the user's code and its providers, to record, replay and pace its calls."""
 
 import asyncio
 import contextlib
@@ -13,12 +13,16 @@ from aiohttp import web
 from evalgate.core import limits
 from evalgate.core.errors import CaseError, EvalgateError, MachineLimit, Skipped
 from evalgate.core.redaction import add_secret
+from evalgate.core.values import digest
+from evalgate.core.variables import expand
 from evalgate.files.json_reader import too_deep
-from evalgate.llm.call_log import AGENT, CallLog
+from evalgate.llm import gemini
+from evalgate.llm.call_log import AGENT, IMPORT, SERVICE, Caller, CallLog
 from evalgate.llm.faults import Rejected
 from evalgate.llm.models import Models
 from evalgate.llm.providers import PLACEHOLDER_KEY, Request
-from evalgate.llm.replies import CHAT, MESSAGES, RESPONSES
+from evalgate.llm.replies import CHAT, MESSAGES, RESPONSES, Reply
+from evalgate.llm.services import Service, response_of
 
 MOST_CALLS = 2000
 
@@ -42,6 +46,7 @@ class Session:
     """One attempt's calls."""
 
     log: CallLog
+    caller: Caller
     handlers: set["asyncio.Task[object]"] = field(default_factory=set)
     # What went wrong on the provider's side. It outranks whatever the agent makes of it.
     trouble: Exception | None = None
@@ -59,9 +64,9 @@ class GatewayEndpoint:
     session: Session | None = None
 
     @contextlib.asynccontextmanager
-    async def serving(self, log: CallLog) -> AsyncIterator[None]:
+    async def serving(self, log: CallLog, caller: Caller = AGENT) -> AsyncIterator[None]:
         """Calls that arrive within the block are this attempt's."""
-        session = self.session = Session(log)
+        session = self.session = Session(log, caller)
         try:
             try:
                 yield
@@ -82,12 +87,29 @@ def _refusal(status: int, message: str) -> web.Response:
     return web.json_response(error, status=status, headers={"x-should-retry": "false"})
 
 
+def _route(incoming: web.Request) -> tuple[str, str]:
+    provider, path = incoming.match_info.get("provider", ""), incoming.match_info["path"]
+    return provider, path.removeprefix("/v1") if provider == "openai" else path
+
+
+def _name_of(request: Request) -> str:
+    own = request.own_model
+    return digest(request.provider, request.path, request.query, own.identity if own else request.body)
+
+
 class Gateway:
-    def __init__(self, models: Models) -> None:
+    def __init__(self, models: Models, services: Mapping[str, str]) -> None:
         self._models = models
+        self._services = {
+            name: Service(name, expand(url, f"target.record.services.{name}"))
+            for name, url in services.items()
+        }
+        # Each process imports the code again, some of them within a case.
+        self._at_import: dict[str, Reply] = {}
         self._endpoints: dict[str, GatewayEndpoint] = {}
         self._url = ""
         app = web.Application(client_max_size=limits.MODEL_BYTES)
+        app.router.add_route("*", "/{token}/service/{service:\\w+}{path:(/.*)?}", self._handle)
         app.router.add_route("*", "/{token}/{provider}{path:/.*}", self._handle)
         self._runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=1)
 
@@ -98,6 +120,8 @@ class Gateway:
 
     async def close(self) -> None:
         await self._runner.cleanup()
+        for service in self._services.values():
+            await service.close()
 
     def open_endpoint(self, environment: Mapping[str, str]) -> GatewayEndpoint:
         token = secrets.token_hex(16)
@@ -108,6 +132,11 @@ class Gateway:
         variables = {
             "OPENAI_BASE_URL": f"{self._url}/{token}/openai/v1",
             "ANTHROPIC_BASE_URL": f"{self._url}/{token}/anthropic",
+            "GOOGLE_GEMINI_BASE_URL": f"{self._url}/{token}/gemini",
+            **{
+                name: f"{self._url}/{token}/service/{name}{each.ending}"
+                for name, each in self._services.items()
+            },
             "NO_PROXY": direct,
             "no_proxy": direct,
         }
@@ -115,51 +144,82 @@ class Gateway:
             variables["OPENAI_API_KEY"] = PLACEHOLDER_KEY
         if not (environment.get("ANTHROPIC_API_KEY") or environment.get("ANTHROPIC_AUTH_TOKEN")):
             variables["ANTHROPIC_API_KEY"] = PLACEHOLDER_KEY
+        if not any(map(environment.get, ("GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_GENAI_USE_VERTEXAI"))):
+            variables["GEMINI_API_KEY"] = PLACEHOLDER_KEY
         self._endpoints[token] = GatewayEndpoint(variables)
         return self._endpoints[token]
 
+    def _is_passed_on(self, incoming: web.Request) -> bool:
+        if name := incoming.match_info.get("service"):
+            return name in self._services and ".." not in incoming.match_info["path"].split("/")
+        provider, path = _route(incoming)
+        if provider == "gemini":
+            return incoming.method == "POST" and bool(gemini.PATH.fullmatch(path))
+        return path in _ROUTES.get((incoming.method, provider), ())
+
     async def _handle(self, incoming: web.Request) -> web.Response:
         endpoint = self._endpoints.get(incoming.match_info["token"])
-        provider, path = incoming.match_info["provider"], incoming.match_info["path"]
-        path = path.removeprefix("/v1") if provider == "openai" else path
         if endpoint is None:
             return _refusal(403, "this address belongs to no worker of the run")
-        if path not in _ROUTES.get((incoming.method, provider), ()):
-            return _refusal(404, f"`record` does not pass {incoming.method} {path} on")
+        if not self._is_passed_on(incoming):
+            return _refusal(404, f"`record` does not pass {incoming.method} {_route(incoming)[1]} on")
         if (session := endpoint.session) is None:
-            return _refusal(403, "a call outside a case, as at import time, cannot be recorded")
+            return _refusal(403, "a call after the import, and outside a case, cannot be recorded")
         handler = asyncio.current_task()
         assert handler
         session.handlers.add(handler)
         try:
-            return await self._serve(incoming, provider, path, session)
+            return await self._serve(incoming, session)
         finally:
             session.handlers.discard(handler)
 
-    async def _serve(self, incoming: web.Request, provider: str, path: str, session: Session) -> web.Response:
+    async def _model_request(self, incoming: web.Request) -> Request | None:
         try:
             body = json.loads(await incoming.read()) if incoming.method == "POST" else None
         except (ValueError, RecursionError):
-            body = ""
+            return None
         if not isinstance(body, dict | None) or too_deep(body):
-            return _refusal(400, f"the request is not a JSON object of at most {limits.NESTING} levels")
-        headers = incoming.headers
+            return None
+        (provider, path), headers, query = _route(incoming), incoming.headers, dict(incoming.query)
         key = headers.get("x-api-key") or headers.get("authorization", "").removeprefix("Bearer").strip()
+        if provider == "gemini":
+            provider, key = self._models.gemini_provider, query.pop("key", headers.get("x-goog-api-key", ""))
         own_key = None if key in ("", PLACEHOLDER_KEY, os.environ.get("ANTHROPIC_AUTH_TOKEN")) else key
+        add_secret(own_key or "")
         passed = {name: headers[name] for name in _PASSED_HEADERS if name in headers}
-        request = Request(provider, path, body, dict(incoming.query), passed, own_key)
-        if len(session.log.transcript) >= MOST_CALLS:
+        return Request(provider, path, body, query, passed, own_key)
+
+    async def _reply(self, request: Request, session: Session) -> Reply:
+        if session.caller is not IMPORT:
+            known = self._at_import.get(_name_of(request)) if self._at_import else None
+            return known or await self._models.call(
+                request, session.log, SERVICE if request.own_model else session.caller
+            )
+        if (name := _name_of(request)) not in self._at_import:
+            self._at_import[name] = await self._models.call(request, session.log, IMPORT)
+        return self._at_import[name]
+
+    async def _serve(self, incoming: web.Request, session: Session) -> web.Response:
+        request: Request | None
+        if service := self._services.get(incoming.match_info.get("service", "")):
+            raw_path = "".join(f"/{part}" for part in incoming.rel_url.raw_path.split("/")[4:])
+            request = await service.request_of(incoming, raw_path, session.log)
+        elif not (request := await self._model_request(incoming)):
+            return _refusal(400, f"the request is not a JSON object of at most {limits.NESTING} levels")
+        session.log.through_gateway += 1
+        if session.log.through_gateway > MOST_CALLS and session.caller is not IMPORT:
             session.trouble = CaseError(f"it made more than the limit of {MOST_CALLS:,} model calls")
         try:
             if session.trouble:
                 return _refusal(503, str(session.trouble))
-            add_secret(own_key or "")
-            reply = await self._models.call(request, session.log, AGENT)
+            reply = await self._reply(request, session)
         except Rejected as rejection:
             return web.Response(status=rejection.status, text=rejection.body, content_type="application/json")
-        except (Skipped, EvalgateError, MachineLimit) as error:
+        except (Skipped, EvalgateError, MachineLimit, CaseError) as error:
             session.trouble = error
             return _refusal(503, str(error))
+        if service:
+            return response_of(reply)
         return web.Response(
             text=reply.body, content_type="text/event-stream" if reply.streamed else "application/json"
         )

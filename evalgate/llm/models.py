@@ -8,18 +8,23 @@ import time
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import replace
 
-from evalgate.core.errors import Skipped, Unavailable
+from evalgate.core.errors import EvalgateError, Skipped, Unavailable
+from evalgate.core.model_requests import schemas_in_order
 from evalgate.core.redaction import holds_secret, whole_unicode
 from evalgate.core.spool import Spool
-from evalgate.core.usage import Role
+from evalgate.core.usage import Role, Source
 from evalgate.core.values import Json, digest, to_json
 from evalgate.llm.call_log import Caller, CallLog
 from evalgate.llm.faults import Rejected
+from evalgate.llm.misses import explain_miss
 from evalgate.llm.pacing import Pacer
 from evalgate.llm.providers import BUILT_IN, Provider, ProviderSettings, Request
 from evalgate.llm.recordings import Recording, Recordings
-from evalgate.llm.replies import Reply, read_reply, rewritten
+from evalgate.llm.replies import Reply, read_reply
+from evalgate.llm.rewriting import rewritten
 from evalgate.llm.spending import Spending
+from evalgate.llm.stand_ins import MARK, IgnoredValues, StandIns
+from evalgate.llm.transcript import Exchange
 from evalgate.system.clock import Clocks
 
 NOT_RECORDED = "No recording of this model call, and only replay is allowed (cache: only)."
@@ -28,13 +33,26 @@ SHORTEST_STALL = 0.25  # A call that is dropped sooner was not wanted any more.
 Send = Callable[[Request], Awaitable[Reply]]
 
 
-def _rewritten(request: Request, change: Callable[[str], str]) -> Request:
-    own = request.own_model
-    text = to_json(own.identity if own else request.body)
-    if (changed := change(text)) == text:
-        return request
-    value = json.loads(changed)
-    return replace(request, own_model=replace(own, identity=value)) if own else replace(request, body=value)
+def _changed(request: Request, change: Callable[[Json], Json]) -> Request:
+    if own := request.own_model:
+        return replace(request, own_model=replace(own, identity=change(own.identity)))
+    return replace(request, body=change(request.body))
+
+
+def _portable(request: Request, stand_ins: StandIns) -> Request:
+    def hidden(value: Json) -> Json:
+        text = to_json(value)
+        return value if (changed := stand_ins.hide(text)) == text else json.loads(changed)
+
+    return _changed(request, hidden)
+
+
+def _hidden(reply: Reply, request: Request, names: StandIns | IgnoredValues | None) -> Reply:
+    return rewritten(reply, request, names.hide, names.values) if names and names.values else reply
+
+
+def _restored(reply: Reply, request: Request, names: StandIns | IgnoredValues | None) -> Reply:
+    return rewritten(reply, request, names.restore) if names and MARK in reply.body else reply
 
 
 class Models:
@@ -76,23 +94,58 @@ class Models:
         ask: Callable[[Send], Awaitable[Reply]] | None = None,
     ) -> Reply:
         """With `ask`, the caller gets the live reply itself, and what it settles on is recorded."""
-        stand_ins = log.stand_ins(caller)
-        portable = _rewritten(request, stand_ins.hide)
-        key = log.claim_key(self._identity(portable), caller)
+        stand_ins, ignored = log.stand_ins(caller), log.ignored if caller.is_agent else None
+        portable = _portable(request, stand_ins)
+        keyed = _changed(portable, ignored.in_key) if ignored else portable
+        # A judge's schema follows from its prompt.
+        identity, order = self._identity(keyed), schemas_in_order(keyed.body) if caller.seat is None else []
+        key, repeat = log.claim_key(identity + order, caller)
         exchange = log.transcript.begin(portable) if caller.role == "target" else None
         try:
-            reply = self._replay(key, request, log, caller.role)
-            if reply is None:
+            found = self._recordings.find(key)
+            if order and not found:
+                found = self._recordings.find_and_move(log.key_for(identity, caller, repeat), key)
+            if found:
+                reply = self._replay(found, request, log, caller.role)
+            else:
+                self._check_may_call(request, log, exchange)
                 send = functools.partial(self._send, log=log, role=caller.role)
                 reply = await (ask(send) if ask else send(request))
-                reply = rewritten(reply, request.provider, request.path, stand_ins.hide)
+                reply = _hidden(_hidden(reply, request, stand_ins), request, ignored)
                 self._record(key, reply, log)
         except BaseException:
             log.keys.discard(key)
             raise
+        reply = _restored(reply, request, ignored)
+        if ignored:
+            ignored.note_reply([reply.text, reply.tool_calls])
         if exchange:
             exchange.reply = reply
-        return rewritten(reply, request.provider, request.path, stand_ins.restore)
+        return _restored(reply, request, stand_ins)
+
+    def _check_may_call(self, request: Request, log: CallLog, exchange: Exchange | None) -> None:
+        """Where a miss is the end, it says what is new in the request."""
+
+        def why() -> str:
+            return explain_miss(request, log, exchange, self._recordings.transcripts)
+
+        if log.replay_only:
+            raise Skipped(NOT_RECORDED)
+        if self._recordings.mode == "only":
+            raise Skipped(f"{NOT_RECORDED} {why()}".strip())
+        if not (request.own_model or request.api_key):
+            try:
+                self.provider(request.provider).check_credentials()
+            except EvalgateError as error:
+                raise EvalgateError(f"{error} {why()}".strip()) from None
+
+    @property
+    def gemini_provider(self) -> str:
+        """The name of the one that speaks Gemini's own API."""
+        own = (name for name, settings in self._settings.items() if settings.type_for(name) == "gemini")
+        name = next(own, "gemini-api" if "gemini" in self._settings else "gemini")
+        self._settings.setdefault(name, ProviderSettings(type="gemini"))
+        return name
 
     def _identity(self, request: Request) -> list[Json]:
         """All of a request that decides its reply."""
@@ -102,18 +155,15 @@ class Models:
         endpoint = self.provider(request.provider).endpoint
         return [[endpoint, request.path, request.query, headers, request.body]]
 
-    def _replay(self, key: str, request: Request, log: CallLog, role: Role) -> Reply | None:
-        found = self._recordings.find(key)
-        if found is None:
-            if log.replay_only or self._recordings.mode == "only":
-                raise Skipped(NOT_RECORDED)
-            return None
+    def _replay(
+        self, found: tuple[Recording, str, Source], request: Request, log: CallLog, role: Role
+    ) -> Reply:
         recording, line, source = found
         reply = read_reply(request.provider, request.path, recording.body)
         reply.seconds, reply.list_price = recording.seconds, recording.list_price
         self.spending.count(request, reply, role, source, log.usage)
-        log.usage.recordings[key] = self._spool.park(line)
-        log.replayed_seconds += reply.seconds if role == "target" else 0.0
+        log.usage.recordings[recording.key] = self._spool.park(line)
+        log.replayed_seconds += reply.seconds if role in ("target", "services") else 0.0
         return reply
 
     def _record(self, key: str, reply: Reply, log: CallLog) -> None:
@@ -132,6 +182,7 @@ class Models:
     async def _send(self, request: Request, log: CallLog, role: Role) -> Reply:
         if request.own_model:
             reply = read_reply(request.provider, request.path, whole_unicode(await request.own_model.reply()))
+            reply.seconds = request.own_model.seconds()
         else:
             reply = await self._send_to_provider(request, log, role)
         self.spending.count(request, reply, role, "live", log.usage)

@@ -7,7 +7,7 @@ from evalgate.core.field_types import NotNegative
 from evalgate.core.strict import Strict
 from evalgate.llm.replies import Tokens
 
-_PRICE_LISTS = {"bedrock": "aws", "vertex": "google"}
+_PRICE_LISTS = {"bedrock": "aws", "vertex": "google", "gemini": "google"}
 
 
 class Price(Strict):

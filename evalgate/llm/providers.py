@@ -14,6 +14,7 @@ from evalgate.core.redaction import add_secret, public_url
 from evalgate.core.strict import Strict
 from evalgate.core.values import Json
 from evalgate.core.variables import expand
+from evalgate.llm import gemini
 from evalgate.llm.faults import fault_of
 from evalgate.llm.prices import Price, load_price_table
 from evalgate.system.clock import Clocks
@@ -41,13 +42,16 @@ _KINDS = {
         ("ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_PROFILE"),
     ),
     "azure": _Kind(False, "AZURE_OPENAI_API_KEY", "AZURE_OPENAI_ENDPOINT", "", ("AZURE_OPENAI_AD_TOKEN",)),
+    "gemini": _Kind(
+        False, "GEMINI_API_KEY", "GOOGLE_GEMINI_BASE_URL", "https://generativelanguage.googleapis.com"
+    ),
     "bedrock": _Kind(True, None, "ANTHROPIC_BEDROCK_BASE_URL"),
     "vertex": _Kind(True, None, "ANTHROPIC_VERTEX_BASE_URL"),
 }
 
 
 class ProviderSettings(Strict):
-    type: Literal["openai", "anthropic", "azure", "bedrock", "vertex"] | None = Field(
+    type: Literal["openai", "anthropic", "azure", "bedrock", "vertex", "gemini"] | None = Field(
         None, description="Default: the provider's name if that is a type, else openai."
     )
     base_url: Text | None = None
@@ -60,13 +64,20 @@ class ProviderSettings(Strict):
     region: Text | None = Field(None, description="Bedrock and Vertex only.")
     project: Text | None = Field(None, description="Vertex only.")
 
+    def type_for(self, name: str) -> str:
+        # A `gemini` with a URL of its own is Google's OpenAI-compatible endpoint, unless it says otherwise.
+        is_named = name in _KINDS and not (name == "gemini" and self.base_url)
+        return self.type or (name if is_named else "openai")
+
 
 @dataclass(frozen=True)
 class OwnModel:
-    """The user's code in the place of a provider, with one prompt."""
+    """The user's code or service in the place of a provider, with one request."""
 
     identity: list[Json]  # All that decides its reply.
     reply: Callable[[], Awaitable[str]]
+    title: str = ""
+    seconds: Callable[[], float] = float  # That the reply took, where the target waited for it.
 
 
 @dataclass(frozen=True)
@@ -81,13 +92,14 @@ class Request:
 
     @property
     def model(self) -> str:
-        return str((self.body or {}).get("model", ""))
+        in_path = gemini.PATH.fullmatch(self.path)
+        return in_path["model"] if in_path else str((self.body or {}).get("model", ""))
 
 
 class Provider:
     def __init__(self, name: str, settings: ProviderSettings, clocks: Clocks) -> None:
         self.name, self.settings, self._clocks = name, settings, clocks
-        self.type = settings.type or (name if name in _KINDS else "openai")
+        self.type = settings.type_for(name)
         self._kind = _KINDS[self.type]
         self._clients: dict[str | None, Any] = {}
         self.base_url = (
@@ -140,6 +152,13 @@ class Provider:
         key = key if self.is_vendor else key or PLACEHOLDER_KEY
         # Retries and timeouts are ours, so that one policy covers them all.
         common: dict[str, Any] = {"max_retries": 0, "timeout": None}
+        if self.type == "gemini":
+            import openai
+
+            # It only carries JSON here, and Google takes a bearer token for OAuth.
+            headers: dict[str, Any] = {"x-goog-api-key": key}
+            common |= {"default_headers": headers, "http_client": openai.DefaultAioHttpClient()}
+            return openai.AsyncOpenAI(base_url=self.base_url, api_key=PLACEHOLDER_KEY, **common)
         if not self.speaks_messages:
             import openai
 
@@ -166,7 +185,18 @@ class Provider:
         import aiohttp
         import httpx2
 
-        options = {"headers": dict(request.headers), "params": dict(request.query)}
+        options: dict[str, Any] = {"headers": dict(request.headers), "params": dict(request.query)}
+        if self.type == "gemini":
+            from openai import Omit
+
+            if not gemini.PATH.fullmatch(request.path):
+                raise EvalgateError(
+                    f"providers.{self.name} is Gemini's own API, which serves `record` alone. For a target "
+                    "or a judge, give it the base_url of Google's OpenAI-compatible endpoint."
+                )
+            options["headers"] |= dict.fromkeys(
+                ("Authorization", "OpenAI-Organization", "OpenAI-Project"), Omit()
+            )
         try:
             if request.body is None:
                 response = await client.get(request.path, cast_to=httpx2.Response, options=options)

@@ -5,11 +5,12 @@ import json
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Literal, TypeAlias
 
 from evalgate.core import limits
+from evalgate.core.run import Transcripts
 from evalgate.core.spool import Spool
 from evalgate.core.usage import RecordingLines, Source
 from evalgate.core.values import digest, to_json
@@ -83,6 +84,10 @@ class Store:
                 self._written = True
             write_whole(self._folder / f"{key}.json", [line])
 
+    def remove(self, key: str) -> None:
+        with contextlib.suppress(OSError):
+            os.unlink(self._folder / f"{key}.json")
+
     def trim(self) -> None:
         """Drops the recordings that were used longest ago, down to the limit."""
         if not self._written:
@@ -103,6 +108,7 @@ class Recordings:
     store: Store | None = None
     baseline: RecordingLines = field(default_factory=dict)
     earlier: RecordingLines = field(default_factory=dict)  # From an earlier push to the same pull request.
+    transcripts: Transcripts = field(default_factory=Transcripts)  # The baseline's, to explain a miss.
 
     def _lines(self, key: str) -> Iterator[tuple[str | None, Source]]:
         places: tuple[tuple[RecordingLines, Source], ...] = (
@@ -119,3 +125,13 @@ class Recordings:
             if line and (recording := Recording.from_line(line, key)):
                 return recording, line, source
         return None
+
+    def find_and_move(self, old_key: str, key: str) -> tuple[Recording, str, Source] | None:
+        """One of 1.0, whose key left the order of a schema out. From now on it answers this order alone."""
+        if not (found := self.find(old_key)):
+            return None
+        recording = replace(found[0], key=key)
+        if self.store:
+            self.store.put(key, recording.as_line())
+            self.store.remove(old_key)
+        return recording, recording.as_line(), found[2]

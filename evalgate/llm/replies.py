@@ -1,15 +1,15 @@
-"""Reads text, tool calls and tokens from a reply of any of the three APIs, streamed or not."""
+"""Reads text, tool calls and tokens from a reply of any provider's API, streamed or not."""
 
 import json
 import re
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from evalgate.core.errors import Unavailable
 from evalgate.core.messages import Message, read_messages, text_in
 from evalgate.core.redaction import redact
 from evalgate.core.tool_call import unwrapped
 from evalgate.core.values import Json, as_text, clip, to_json
+from evalgate.llm import gemini
 from evalgate.llm.faults import fault_of
 
 CHAT, MESSAGES, RESPONSES = "/chat/completions", "/v1/messages", "/responses"
@@ -46,6 +46,10 @@ class Reply:
     @property
     def tool_calls(self) -> list[Json]:
         return [call for message in self.messages for _, call in message.calls]
+
+
+def is_chat(path: str) -> bool:
+    return path in (CHAT, MESSAGES, RESPONSES) or gemini.is_chat(path)
 
 
 def tokens_of(usage: Json) -> Tokens | None:
@@ -128,6 +132,8 @@ def _unstreamed(provider: str, path: str, body: str) -> Json:
     for event in events:
         if event.get("error") or event.get("type") == "error":
             raise fault_of(provider, 200, to_json(event), {})
+    if gemini.is_chat(path):
+        return events
     if path == MESSAGES:
         return _message_from(events)
     if path == RESPONSES:
@@ -151,6 +157,9 @@ def _read(path: str, data: Json, reply: Reply) -> None:
     elif path == RESPONSES:
         content, ending = list(data["output"]), (data.get("incomplete_details") or {}).get("reason")
         reply.text = "".join(text_in(item.get("content")) for item in content)
+    elif gemini.is_chat(path):
+        content, ending = {"role": "model", "parts": data["parts"]}, data["ending"]
+        reply.text = text_in(data["parts"])
     try:
         reply.messages = list(read_messages([] if content is None else content))
     except ValueError as error:
@@ -171,17 +180,12 @@ def read_reply(provider: str, path: str, body: str) -> Reply:
     reply = Reply(body, streamed=bool(_STREAM.match(body)))
     try:
         data = _unstreamed(provider, path, body) if reply.streamed else json.loads(body)
-        if data.get("error"):
-            raise fault_of(provider, 200, to_json(data), {})
-        _read(path, data, reply)
+        chunks = data if isinstance(data, list) and gemini.is_chat(path) else [data]
+        for chunk in (chunk for chunk in chunks if chunk.get("error")):
+            raise fault_of(provider, 200, to_json(chunk), {})
+        _read(path, gemini.as_whole_reply(chunks) if gemini.is_chat(path) else data, reply)
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         raise Unavailable(
             f"{provider} sent a cut-off or malformed reply: {clip(redact(body), 200)!r}"
         ) from None
     return reply
-
-
-def rewritten(reply: Reply, provider: str, path: str, change: Callable[[str], str]) -> Reply:
-    if (body := change(reply.body)) == reply.body:
-        return reply
-    return replace(read_reply(provider, path, body), seconds=reply.seconds, list_price=reply.list_price)

@@ -10,13 +10,14 @@ from dataclasses import dataclass, replace
 
 from evalgate.core.images import without_images
 from evalgate.core.messages import Message, read_messages
+from evalgate.core.model_requests import HISTORY_KEYS, SYSTEM_KEYS
+from evalgate.core.tool_call import first_of
 from evalgate.core.trace import NO_TRACE, Dialogue, Trace
 from evalgate.core.values import Json, to_json
 from evalgate.llm.providers import Request
-from evalgate.llm.replies import CHAT, MESSAGES, RESPONSES, Reply
+from evalgate.llm.replies import Reply, is_chat
 
-_HISTORIES = ("messages", "input")
-_CONSTANTS = ("tools", "system", "instructions")
+_CONSTANTS = ("tools", *SYSTEM_KEYS)
 
 
 @dataclass
@@ -30,7 +31,7 @@ class Exchange:
 
 
 def _is_history(key: str, value: Json) -> bool:
-    return key in _HISTORIES and isinstance(value, list) and all(isinstance(item, dict) for item in value)
+    return key in HISTORY_KEYS and isinstance(value, list) and all(isinstance(item, dict) for item in value)
 
 
 class _Repeats:
@@ -115,9 +116,9 @@ class Transcript:
         dialogue, told, has_replied = Dialogue(), Counter[tuple[str, str]](), False
         read: dict[int, list[Message]] = {}
         for exchange, reply in answered:
-            if exchange.request.path not in (CHAT, MESSAGES, RESPONSES):
+            if not is_chat(exchange.request.path):
                 continue
-            sent = exchange.body.get("messages", exchange.body.get("input"))
+            sent = first_of(exchange.body, HISTORY_KEYS)
             seen = Counter[tuple[str, str]]()
             for item in sent if isinstance(sent, list) else [sent]:
                 if id(item) not in read:

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from evalgate.config.file import find_config, read_config
@@ -12,6 +13,7 @@ from evalgate.config.load import load_suite
 from evalgate.config.suite import Suite
 from evalgate.core.baseline import Baseline, NoBaseline
 from evalgate.core.errors import EvalgateError, Interrupted
+from evalgate.core.run import HeldTranscripts
 from evalgate.langsmith.source import read_as_target
 from evalgate.pipeline.suite_run import RunOptions, run_suite
 from evalgate.system.git import ask_git, commit_of, git
@@ -89,4 +91,4 @@ def evaluate_base(
     if why := run.why_no_baseline:
         return NoBaseline(f"The base commit {commit[:7]} gave no baseline: {why}.", lookup_failed=True)
     branch = None if commit.startswith(ref) else ref
-    return Baseline(run, branch, commit)
+    return Baseline(replace(run, transcripts=HeldTranscripts.in_report(run.report)), branch, commit)

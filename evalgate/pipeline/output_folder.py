@@ -93,7 +93,9 @@ class OutputFolder:
         """A run that does not pass must not become the baseline of its own rerun."""
         kept = self.path / KEPT_BASELINE
         if self.holds_baseline and not (kept / REPORT).exists():
-            kept.mkdir(exist_ok=True)
+            (kept / CASES).mkdir(parents=True, exist_ok=True)
+            for transcript in self.path.glob(f"{CASES}/*{case_files.TRANSCRIPT}"):
+                shutil.copyfile(transcript, kept / CASES / transcript.name)
             for name in (RECORDINGS, STATS, REPORT):
                 with contextlib.suppress(FileNotFoundError):
                     shutil.copyfile(self.path / name, kept / f"{name}.partial")

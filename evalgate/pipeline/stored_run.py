@@ -1,6 +1,7 @@
 """Reads an output folder back, as a baseline or a shard."""
 
 import contextlib
+from dataclasses import dataclass
 from pathlib import Path
 
 import pydantic_core
@@ -10,7 +11,7 @@ from evalgate.core import limits, report_format
 from evalgate.core.baseline import Baseline
 from evalgate.core.errors import EvalgateError, UnfitBaseline
 from evalgate.core.report import Report
-from evalgate.core.run import RunRecord
+from evalgate.core.run import RunRecord, Transcripts
 from evalgate.core.spool import Spool
 from evalgate.core.stats import RunStats
 from evalgate.core.values import Json, clip
@@ -71,22 +72,38 @@ def _read_stats(path: Path | None) -> RunStats:
         raise _damaged(path, error) from None
 
 
+@dataclass(frozen=True)
+class _StoredTranscripts(Transcripts):
+    """Each is read when it is asked for, which a case that was replayed never is."""
+
+    path: Path
+
+    def of_each_trial(self, case_id: str) -> list[list[Json]]:
+        file = _beside(self.path, f"{CASES}/{case_files.file_stem(case_id)}{case_files.TRANSCRIPT}")
+        with contextlib.suppress(EvalgateError):
+            if file and isinstance(trials := _read_json(file, limits.FILE_BYTES), list):
+                return trials if all(isinstance(each, list) for each in trials) else []
+        return []
+
+    def of(self, case_id: str) -> list[Json] | None:
+        return next(iter(self.of_each_trial(case_id)), None)
+
+
 def read_run(path: Path, spool: Spool) -> RunRecord:
     """`path` is a report, or its folder."""
     return RunRecord(
         read_report(path, spool),
         _read_stats(_beside(path, STATS)),
         read_recordings(_beside(path, RECORDINGS), spool),
+        _StoredTranscripts(path.absolute()),
     )
 
 
 def add_transcripts(path: Path, report: Report, spool: Spool) -> None:
     for result in report.results:
-        file = _beside(path, f"{CASES}/{case_files.file_stem(result.id)}{case_files.TRANSCRIPT}")
-        with contextlib.suppress(EvalgateError):
-            if file and isinstance(transcripts := _read_json(file, limits.FILE_BYTES), list):
-                for trial, transcript in zip(result.trials, transcripts, strict=False):
-                    trial.transcript = spool.park(transcript)
+        transcripts = _StoredTranscripts(path).of_each_trial(result.id)
+        for trial, transcript in zip(result.trials, transcripts, strict=False):
+            trial.transcript = spool.park(transcript)
 
 
 def did_pass(path: Path) -> bool:

@@ -16,6 +16,7 @@ from evalgate.core.run import RunRecord
 from evalgate.core.spool import Spool
 from evalgate.files.text import shown
 from evalgate.gating.carrying import with_last_sound
+from evalgate.gating.causes import causes
 from evalgate.gating.gate import Gate
 from evalgate.llm.recordings import Recordings
 from evalgate.pipeline.output_folder import OutputFolder
@@ -50,6 +51,8 @@ def gated(run: RunRecord, baseline: Baseline | NoBaseline, trigger: Trigger, con
     elif baseline.lookup_failed:
         stats.lookup_failed, stats.warnings = True, [*stats.warnings, baseline.reason]
     verdict = None if run.report.shard else Gate(run, baseline, trigger).verdict()
+    if verdict is not None and verdict.comparison and isinstance(baseline, Baseline):
+        verdict = replace(verdict, causes=causes(run, baseline.run, verdict.comparison))
     return Outcome(run, verdict, baseline, trigger, config)
 
 
@@ -57,7 +60,9 @@ def _plan(suite: Suite, options: RunOptions) -> Plan:
     baseline, trigger, folder = options.baseline, options.trigger, options.folder
     compared = baseline.run if isinstance(baseline, Baseline) else None
     plan = Plan(
-        replace(options.recordings, baseline=dict(compared.recordings) if compared else {}),
+        replace(options.recordings, baseline=dict(compared.recordings), transcripts=compared.transcripts)
+        if compared
+        else replace(options.recordings, baseline={}),
         Spool(on_disk=not options.is_library),
         options.selection,
         compared,

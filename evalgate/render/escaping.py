@@ -44,10 +44,10 @@ def cell(text: str) -> str:
     return code(text.replace("\\|", "\\ |"), 80).replace("|", "\\|")
 
 
-def block(text: str, length: int) -> str:
+def block(text: str, length: int, language: str = "text") -> str:
     text = "\n".join(clip(visible(redact(text)[: length + 1]), length).split("\n")[:30])
     fence = _fence(text, 3)
-    return f"{fence}text\n{text}\n{fence}"
+    return f"{fence}{language}\n{text}\n{fence}"
 
 
 def prose(text: str, length: int = 600) -> str:

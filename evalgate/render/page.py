@@ -13,12 +13,13 @@ from evalgate.core.outcome import Outcome
 from evalgate.core.redaction import redact_json
 from evalgate.core.report import Result, trial_status
 from evalgate.core.trial import Trial
-from evalgate.core.values import Json, as_text, packed, to_json
+from evalgate.core.values import Json, as_text, listed, packed, to_json
 from evalgate.core.verdict import Change
 from evalgate.render import wording
 
 # Characters of case text in the whole page, shared out among the cases. report.json has all of it.
 TEXT_BUDGET = 30_000_000
+MOST_CAUSES = 200
 SHORTEST_TEXT, LONGEST_TEXT = 200, 50_000
 
 
@@ -55,7 +56,21 @@ def _head(outcome: Outcome) -> dict[str, Json]:
         "rules": [asdict(row) | {"title": row.title} for row in wording.rows(verdict)],
         "reasons": [*verdict.reasons, *filter(None, [wording.about_crashes(verdict)])],
         "warnings": verdict.warnings,
-        "remarks": [*wording.certainty(outcome), wording.slices_held(verdict), wording.acceptance(outcome)],
+        "causes": [
+            {
+                "about": f"{wording.cause_title(cause)}. {wording.about_cause(cause)}",
+                "diff": wording.cause_diff(cause, 40, 2000),
+                "ignore": cause.ignore,
+                "fell": listed(cause.regressed, 20),
+            }
+            for cause in (verdict.causes or ())[:MOST_CAUSES]
+        ],
+        "remarks": [
+            *wording.certainty(outcome),
+            wording.slices_held(verdict),
+            wording.acceptance(outcome),
+            wording.NO_CAUSE if verdict.causes == [] else "",
+        ],
     }
 
 

@@ -13,7 +13,7 @@ from evalgate.render.escaping import for_log, one_line
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
-MOST_CASES, MOST_ROWS = 10, 30
+MOST_CASES, MOST_ROWS, MOST_CAUSES = 10, 30, 5
 _COLOURS = {"pass": "green", "fail": "red", "inconclusive": "yellow", "held": "green", "broken": "red"}
 
 
@@ -63,6 +63,11 @@ def _closing_lines(outcome: Outcome) -> Iterator[str]:
     if verdict.comparison:
         yield f"{', '.join(wording.changes(verdict.comparison))} {wording.against(outcome)}"
     yield from filter(None, [wording.change_of_model(outcome), *wording.certainty(outcome)])
+    yield from [wording.NO_CAUSE] if verdict.causes == [] else ()
+    for cause in (verdict.causes or ())[:MOST_CAUSES]:
+        yield f"What changed: {cause.where}. {wording.about_cause(cause)}"
+        yield from wording.cause_diff(cause, 4, 200)
+        yield from [f"To replay them, put this under `target`: {cause.ignore}"] if cause.ignore else ()
     yield from (f"Warning: {warning}" for warning in verdict.warnings[:MOST_ROWS])
     yield from (f"Reason: {reason}" for reason in verdict.reasons[:MOST_ROWS])
     yield from filter(

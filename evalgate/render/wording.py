@@ -8,8 +8,8 @@ from evalgate.core.baseline import Baseline
 from evalgate.core.outcome import Outcome
 from evalgate.core.report import Result, commonest_error
 from evalgate.core.stats import Predecessor
-from evalgate.core.values import count, listed
-from evalgate.core.verdict import ACCEPT_LABEL, Change, Check, Comparison, Verdict, figure
+from evalgate.core.values import clip, count, listed
+from evalgate.core.verdict import ACCEPT_LABEL, Cause, Change, Check, Comparison, Verdict, figure
 
 MARKS = {"pass": "✅", "fail": "❌", "inconclusive": "⚠️"}
 _STATE_MARKS = {"held": "✅", "broken": "❌", "noise": "✅", "accepted": "✅", "unchecked": "➖"}
@@ -266,3 +266,30 @@ def slice_means(outcome: Outcome) -> list[tuple[str, str, float | None, float]]:
         for name, score in scores.items()
     ]
     return sorted(means, key=lambda row: (row[0], 0 if row[2] is None else row[3] - row[2]))
+
+
+NO_CAUSE = "No model request differs from the baseline's."
+
+
+def about_cause(cause: Cause) -> str:
+    if cause.ignore:
+        cases = count(len(cause.cases), "case")
+        return f"Only a date, a time or an id differs, so {cases} could not be replayed."
+    fell = "none" if not cause.regressed else f"{len(cause.regressed):,}"
+    if len(cause.cases) == 1:
+        return f"1 case saw this edit, and it {'fell' if cause.regressed else 'did not fall'}."
+    return f"{len(cause.cases):,} cases saw this edit, and {fell} of them fell."
+
+
+def cause_title(cause: Cause) -> str:
+    return cause.where[0].upper() + cause.where[1:]
+
+
+def cause_diff(cause: Cause, most_lines: int = 12, length: int = 400) -> list[str]:
+    lines = []
+    for sign, text in (("-", cause.before), ("+", cause.after)):
+        own = text.split("\n") if text else []
+        lines += [f"{sign} {clip(line, length)}" for line in own[:most_lines]] + [f"{sign} …"] * (
+            len(own) > most_lines
+        )
+    return lines

@@ -25,9 +25,13 @@ class Environment:
         self._settings, self._services = settings, services
         launcher = services.code.launcher
         variables = {name: expand(value, f"target.env.{name}") for name, value in settings.env.items()}
-        self._endpoint = gateway.open_endpoint(launcher.environment | variables) if gateway else None
-        if self._endpoint:
-            variables |= self._endpoint.variables
+        self.endpoint = gateway.open_endpoint(launcher.environment | variables) if gateway else None
+        if self.endpoint:
+            # With a GOOGLE_GEMINI_BASE_URL in its `env`, the target goes there directly.
+            own = (
+                ("GOOGLE_GEMINI_BASE_URL", "GEMINI_API_KEY") if "GOOGLE_GEMINI_BASE_URL" in variables else ()
+            )
+            variables |= {name: value for name, value in self.endpoint.variables.items() if name not in own}
         self._cleanroom = Cleanroom() if settings.isolation == "cleanroom" else None
         self._own_variables = set(variables)
         if self._cleanroom:
@@ -35,7 +39,7 @@ class Environment:
             self.start = Start(entrance / "work", variables_for(entrance) | variables, fresh=True)
         else:
             self.start = Start(launcher.root, variables)
-        self.is_exclusive = bool(self._endpoint or self._cleanroom)
+        self.is_exclusive = bool(self.endpoint or self._cleanroom)
         self.failed_teardowns: list[str] = []
 
     def prepared(self, context: TrialContext) -> contextlib.AbstractAsyncContextManager[TrialContext]:
@@ -43,7 +47,7 @@ class Environment:
         return self._prepared(context) if has_steps else contextlib.nullcontext(context)
 
     def recording(self, context: TrialContext) -> contextlib.AbstractAsyncContextManager[None]:
-        return self._endpoint.serving(context.calls) if self._endpoint else contextlib.nullcontext()
+        return self.endpoint.serving(context.calls) if self.endpoint else contextlib.nullcontext()
 
     @contextlib.asynccontextmanager
     async def _prepared(self, context: TrialContext) -> AsyncIterator[TrialContext]:
@@ -56,7 +60,7 @@ class Environment:
                     name: moved[name] for name in moved.keys() - self._own_variables
                 }
                 context = replace(context, folder=room / "work", variables=variables)
-                context.calls.rooms = [str(room), str(self._cleanroom.entrance)] if self._endpoint else []
+                context.calls.rooms = [str(room), str(self._cleanroom.entrance)] if self.endpoint else []
             try:
                 if self._settings.setup:
                     await self._run("setup", self._settings.setup, context, stack)

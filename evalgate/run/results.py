@@ -99,7 +99,7 @@ class Results:
     def _stats(self) -> RunStats:
         calls = [call for usage in self._usages() for call in usage.calls]
         paid = [call for call in calls if not call.replayed]
-        roles: tuple[Role, ...] = ("target", "judges", "simulator")
+        roles: tuple[Role, ...] = ("target", "judges", "simulator", "scorers", "import")
         usage = {
             role: RoleUsage(
                 input_tokens=sum(call.input_tokens for call in own),
@@ -120,7 +120,7 @@ class Results:
             for trials in usages.values()
             for usage in trials
             for call in usage.calls
-            if not call.was_wasted
+            if not call.was_wasted and call.role != "import"
         )
         latencies = {
             case_id: seconds
@@ -138,6 +138,7 @@ class Results:
             warnings=[redact(warning) for warning in self._warnings(target_models)],
             replayed_cases=[self.suite.cases[at].id for at in sorted(self.replayed)],
             rescored=self.rescored,
+            ignore=self.suite.target.record.rules if self.suite.target.record else None,
             latencies=latencies,
         )
 
@@ -145,8 +146,8 @@ class Results:
         suite, target = self.suite, self.suite.target
         if target.record and not models and self.rounds and not self.stopped:
             yield (
-                "`record` saw no model call. The target must take its endpoint from OPENAI_BASE_URL or "
-                "ANTHROPIC_BASE_URL, as the official SDKs do."
+                "`record` saw no model call. The target must take its endpoint from OPENAI_BASE_URL, "
+                "ANTHROPIC_BASE_URL or GOOGLE_GEMINI_BASE_URL, as the official SDKs do."
             )
         elif suite.settings.gate.max_cost is not None and not models and not isinstance(target, ModelTarget):
             yield "max_cost leaves the target out: no call of it was seen. Set `record`, or return `usage`."

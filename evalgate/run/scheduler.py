@@ -173,11 +173,12 @@ class Scheduler:
                 return False
             same_output = trial.output == before.output
             # A trial may need no call, as when a required check spares the judge.
+            calls = [call for call in trial.usage.calls if call.role != "import"]
             from_baseline = all(
                 call.source == "baseline" or (call.replayed and same_output and not has_recordings)
-                for call in trial.usage.calls
+                for call in calls
             )
-            if not from_baseline or not (trial.usage.calls or (number and same_output)):
+            if not from_baseline or not (calls or (number and same_output)):
                 return False
         return True
 

@@ -25,8 +25,10 @@ from evalgate.llm.recordings import Recordings
 from evalgate.run.answering import checked, timed_answer, with_whole_trace
 from evalgate.run.conversation import Conversation
 from evalgate.run.environment import Environment
+from evalgate.run.recording import SideCalls
 from evalgate.run.scoring import mark, score_trial
 from evalgate.scorers.base import ScoreContext
+from evalgate.scorers.own_code import OwnScorer
 from evalgate.system.clock import Clocks
 from evalgate.targets.base import Target
 from evalgate.targets.stored import StoredOutputs
@@ -63,11 +65,18 @@ class TrialRunner:
         self.models = Models(settings.providers, recordings, self._clocks, spool, budget=budget, share=share)
         code = UserCode(Launcher(suite.root, suite.target.interpreter), self._clocks)
         self._services = Services(
-            suite.root, settings.timeout, code, self.models, suite.stored_answers, suite.corrections
+            suite.root,
+            settings.timeout,
+            code,
+            self.models,
+            suite.stored_answers,
+            suite.corrections,
+            self._scorer_start,
         )
         self._pacer = code.pacer("target", settings.retries)
         self._is_live = not isinstance(suite.target, StoredOutputs)
         self._gateway: Gateway | None = None
+        self._side_calls: SideCalls | None = None
         self._environments: list[Environment] = []
         self._idle: list[Environment] = []
         self._target: Target
@@ -78,21 +87,29 @@ class TrialRunner:
         async with contextlib.AsyncExitStack() as stack:
             stack.callback(self._close_environments)
             stack.push_async_callback(self.models.close)
-            if with_target and self._suite.target.record:
+            if record := self._suite.target.record:
                 from evalgate.llm.gateway import Gateway
 
-                self._gateway = Gateway(self.models)
+                self._gateway = Gateway(self.models, record.services)
                 stack.push_async_callback(self._gateway.close)
                 await self._gateway.start()
+                self._side_calls = SideCalls(self._gateway, self._services.code.launcher, record.rules)
             stack.push_async_callback(self._services.code.launcher.close)
             if with_target:
                 self._target = self._suite.target.open(self._services)
                 stack.push_async_callback(self._target.close)
                 self._idle.append(await self._new_environment())
             launcher = self._services.code.launcher
-            for code in self._suite.codes:
-                await code.load(launcher, launcher.at_root)
+            scorers = [scorer.code for scorer in self._suite.scorers if isinstance(scorer, OwnScorer)]
+            async with self._scorer_start(None) as start:
+                for code in self._suite.codes:
+                    await code.load(launcher, start if code in scorers else launcher.at_root)
             yield self
+
+    def _scorer_start(self, log: CallLog | None) -> contextlib.AbstractAsyncContextManager[Start]:
+        if self._side_calls:
+            return self._side_calls.scorer_start(log)
+        return contextlib.nullcontext(self._services.code.launcher.at_root)
 
     def _close_environments(self) -> None:
         for environment in self._environments:
@@ -101,7 +118,9 @@ class TrialRunner:
     async def _new_environment(self) -> Environment:
         environment = Environment(self._suite.target, self._services, self._gateway)
         self._environments.append(environment)
-        await self._target.prepare(environment.start)
+        side_calls, endpoint = self._side_calls, environment.endpoint
+        async with side_calls.importing(endpoint) if side_calls and endpoint else contextlib.nullcontext():
+            await self._target.prepare(environment.start)
         return environment
 
     def _context(self, trial_id: TrialId, start: Start, usage: Usage, attempt: int = 0) -> TrialContext:
@@ -112,6 +131,8 @@ class TrialRunner:
         )
         session = str(uuid.uuid4())
         calls = CallLog(draw, trial, usage, session, attempt, trial_id.replay_only)
+        calls.case_id, calls.case_input = case.id, case.input
+        calls.ignore_rules = suite.target.record.rules if suite.target.record else None
         variables = case_variables(case.id, trial) | {"EVALGATE_SESSION": session}
         return TrialContext(
             case, trial, self._services, calls, start, start.folder, variables, session, target_input(case)
@@ -126,6 +147,8 @@ class TrialRunner:
         finally:
             if environment.is_exclusive:
                 self._idle.append(environment)
+        if self._side_calls and not trial_id.replay_only:
+            self._side_calls.hand_over_imports(trial.usage)
         if environment.failed_teardowns:
             trial.warnings += (environment.failed_teardowns.pop(),)
         return trial

@@ -2,9 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection
-from typing import Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from evalgate.core.answer import ANSWER_KEYS, Answer
 from evalgate.core.case import Case
@@ -14,6 +14,7 @@ from evalgate.core.reasoning import with_reasoning, without_reasoning
 from evalgate.core.strict import Strict, key_error
 from evalgate.core.trace import Trace
 from evalgate.core.values import Json, listed
+from evalgate.llm.record_settings import Record
 from evalgate.usercode.context import Services, TrialContext
 from evalgate.usercode.launcher import Start
 
@@ -32,6 +33,14 @@ class Target(ABC):
         pass
 
 
+def _flag_or_options(given: Any) -> Any:
+    if isinstance(given, dict | Record):
+        return given
+    if not isinstance(given, bool):
+        raise ValueError("should be true, false, or a mapping with `ignore` and `services`.")
+    return Record() if given else None
+
+
 class TargetSettings(Strict):
     env: dict[str, Text] = Field({}, description="Variables for the target; ${NAME} reads one of yours.")
     fields: Fields | None = Field(None, description="Paths into what the target returns.")
@@ -40,7 +49,9 @@ class TargetSettings(Strict):
     )
     setup: Command | None = Field(None, description="Runs before each attempt.")
     teardown: Command | None = Field(None, description="Runs after each attempt and its scorers.")
-    record: Flag = Field(False, description="Record and replay the model calls of the target's own code.")
+    record: Annotated[
+        Record | None, BeforeValidator(_flag_or_options, json_schema_input_type=Record | bool)
+    ] = Field(None, description="Record and replay the model calls of the target's own code.")
     keep_reasoning: Flag = Field(False, description="Score a leading <think> block as part of the output.")
     interpreter: Text | None = Field(None, description="The Python for the target, scorers and judges.")
 
@@ -52,6 +63,8 @@ class TargetSettings(Strict):
                 raise key_error(
                     "env", f"`record` sets {name} itself. Move the URL to providers.{provider}.base_url."
                 )
+        for name in self.env.keys() & (self.record.services if self.record else ()):
+            raise key_error("env", f"`record.services` sets {name} itself. Remove it here.")
         return self
 
     @abstractmethod

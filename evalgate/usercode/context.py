@@ -1,6 +1,7 @@
 """What a run lends to its target and its scorers, and what one attempt does."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -21,6 +22,8 @@ class Services:
     models: Models
     stored_answers: StoredAnswers
     corrections: Sequence[Label]
+    # Where the user's own scorers run. With `record`, their model calls go into the log.
+    scorer_start: Callable[[CallLog | None], AbstractAsyncContextManager[Start]]
     judge_identities: dict[int, Json] = field(default_factory=dict)  # Their code is read once a run.
 
 

@@ -14,7 +14,7 @@ def real_server(project):
     if not os.environ.get("OPENAI_BASE_URL", "").startswith("http://127.0.0.1:"):
         pytest.skip("OPENAI_BASE_URL names no model server on loopback")
     with ModelServer() as stand_in:
-        project.env |= {name: os.environ[name] for name in stand_in.variables}
+        project.env |= {name: os.environ[name] for name in stand_in.variables if "GEMINI" not in name}
 
 
 @pytest.mark.parametrize("provider", ["openai", "anthropic"])

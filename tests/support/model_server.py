@@ -1,4 +1,4 @@
-"""A stand-in for OpenAI and Anthropic. `answer` turns a call into text, a Says, or any Response."""
+"""A stand-in for OpenAI, Anthropic and Gemini. `answer` turns a call into text, a Says, or any Response."""
 
 import itertools
 import json
@@ -23,6 +23,7 @@ class Call:
     def __init__(self, request):
         self.request, self.body = request, request.body
         said = self.body.get("messages") or self.body.get("input")
+        said = said or [{"role": each["role"], "content": each["parts"]} for each in self.body["contents"]]
         self.messages = said if isinstance(said, list) else [{"role": "user", "content": said}]
         self.prompt = next(m["content"] for m in reversed(self.messages) if m.get("role") == "user")
         if isinstance(self.prompt, list):
@@ -140,6 +141,19 @@ def _response(says, body):
     return _events([{"type": "response.completed", "response": whole}]) if body.get("stream") else whole
 
 
+def _gemini(says, *, is_streamed):
+    parts = [{"text": letter} for letter in says.text or ""]
+    parts += [{"functionCall": {"name": name, "args": given}} for name, given in says.calls]
+    usage = {"promptTokenCount": TOKENS_IN, "candidatesTokenCount": TOKENS_OUT - 4, "thoughtsTokenCount": 4}
+
+    def chunk(parts, **end):
+        return {"candidates": [{"content": {"role": "model", "parts": parts}, **end}], "usageMetadata": usage}
+
+    if not is_streamed:
+        return chunk(parts, finishReason="STOP")
+    return _events([*(chunk([part]) for part in parts[:-1]), chunk(parts[-1:], finishReason="STOP")])
+
+
 class ModelServer(Server):
     def __init__(self):
         super().__init__()
@@ -147,6 +161,8 @@ class ModelServer(Server):
         self.variables = {
             "OPENAI_BASE_URL": f"{self.url}/v1",
             "ANTHROPIC_BASE_URL": self.url,
+            "GOOGLE_GEMINI_BASE_URL": self.url,
+            "GEMINI_API_KEY": KEY,
             "OPENAI_API_KEY": KEY,
             "ANTHROPIC_API_KEY": KEY,
         }
@@ -168,6 +184,10 @@ class ModelServer(Server):
         answer = self.answer(Call(request))
         if isinstance(answer, Response):
             return answer
+        if "enerateContent" in request.path:
+            return _gemini(
+                Says(answer) if isinstance(answer, str) else answer, is_streamed="stream" in request.path
+            )
         dialect = (
             _chat if "/chat/" in request.path else _response if "/responses" in request.path else _message
         )

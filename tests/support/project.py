@@ -80,7 +80,8 @@ class Project:
             "LANG": "C.UTF-8",
             "EVALGATE_DEBUG": "1",
             **dict.fromkeys(
-                ("OPENAI_BASE_URL", "ANTHROPIC_BASE_URL", "LANGSMITH_ENDPOINT"), "http://127.0.0.1:9"
+                ("OPENAI_BASE_URL", "ANTHROPIC_BASE_URL", "GOOGLE_GEMINI_BASE_URL", "LANGSMITH_ENDPOINT"),
+                "http://127.0.0.1:9",
             ),
         }
 

@@ -2,6 +2,13 @@ const PAGE = 100;
 const STATES = ["regressed", "error", "failed", "flickers", "skipped", "edited", "added", "improved", "passed"];
 const { head, cases } = JSON.parse(byId("data").textContent);
 
+const cause = ({ about, diff, ignore, fell }) => [
+  el("p", {}, about),
+  el("pre", {}, diff.map((line) => el(line[0] === "-" ? "del" : "ins", {}, `${line}\n`))),
+  ignore && el("p", {}, "To replay them, put this under target: ", el("code", {}, ignore)),
+  fell && el("p", { class: "quiet" }, `Fell: ${fell}`),
+];
+
 function showVerdict() {
   const sentence = (text) => text.split("`").map((part, index) => (index % 2 ? el("code", {}, part) : part));
   const list = (items, kind) =>
@@ -15,6 +22,7 @@ function showVerdict() {
     rules?.length && table(["Rule", "Baseline", "This run", "Limit", "Result"], rules),
     el("p", {}, sentence((head.remarks ?? []).filter(Boolean).join(" "))),
     list(head.warnings, "warned"),
+    head.causes?.length && el("section", { id: "causes" }, el("h2", {}, "What changed"), head.causes.map(cause)),
   ]);
 }
 

@@ -1,0 +1,147 @@
+"""An HTTP service of `record.services`: its calls are recorded and replayed like a model's."""
+
+import asyncio
+import base64
+import contextlib
+import json
+import re
+import time
+from urllib.parse import parse_qsl
+
+import aiohttp
+from aiohttp import web
+from yarl import URL
+
+from evalgate.core import limits
+from evalgate.core.errors import CaseError, EvalgateError, Unavailable
+from evalgate.core.redaction import add_named_secrets, public_url, redact_json
+from evalgate.core.values import Json, to_json
+from evalgate.llm.call_log import CallLog
+from evalgate.llm.faults import Rejected, retry_after
+from evalgate.llm.pacing import Pacer
+from evalgate.llm.providers import OwnModel, ProviderSettings, Request
+from evalgate.llm.replies import PLAIN_TEXT, Reply
+
+TRIES = 4
+SHORTEST_STALL = 0.25
+OUTAGE_STATUSES = (408, 429, 502, 503, 504, 529)
+_CREDENTIAL = re.compile(r"(?i)(x[_-])?(api[_-]?(key|token)|(access|auth)[_-]?token|client[_-]?secret|appid)")
+_OWN_HEADERS = re.compile(r"(?i)host|content-length|accept-encoding|connection|transfer-encoding|proxy-.*")
+_KEPT_HEADERS = ("Content-Type", "Location", "Link")
+
+
+def _without_credentials(pairs: list[tuple[str, Json]]) -> list[Json]:
+    """So that a run with another key, or with none, has the same recording."""
+    add_named_secrets(
+        {name: value for name, value in pairs if _CREDENTIAL.fullmatch(name) and isinstance(value, str)}
+    )
+    kept = sorted((pair for pair in pairs if not _CREDENTIAL.fullmatch(pair[0])), key=lambda pair: pair[0])
+    return [{name: value} for name, value in kept]
+
+
+def _as_text(data: bytes) -> dict[str, str]:
+    try:
+        return {"text": data.decode()}
+    except UnicodeDecodeError:
+        return {"base64": base64.b64encode(data).decode()}
+
+
+def _sent_body(data: bytes, content_type: str) -> Json:
+    if content_type == "application/x-www-form-urlencoded":
+        return _without_credentials([*parse_qsl(data.decode("latin-1"), keep_blank_values=True)]) or _as_text(
+            data
+        )
+    with contextlib.suppress(ValueError, RecursionError):
+        value = json.loads(data)
+        return _without_credentials([*value.items()]) if isinstance(value, dict) else value
+    return _as_text(data)
+
+
+def response_of(reply: Reply) -> web.Response:
+    stored = json.loads(reply.body)
+    body = stored["text"].encode() if "text" in stored else base64.b64decode(stored["base64"])
+    return web.Response(status=stored["status"], headers=stored["headers"], body=body)
+
+
+class Service:
+    def __init__(self, name: str, url: str) -> None:
+        if not re.match(r"https?://[^/]", url):
+            raise EvalgateError(f"target.record.services.{name} should begin with http:// or https://.")
+        add_named_secrets({name: url})
+        self._name, self._url = name, url
+        self._pacer = Pacer(ProviderSettings().max_wait, tries=TRIES)
+        self._session = aiohttp.ClientSession(
+            cookie_jar=aiohttp.DummyCookieJar(), timeout=aiohttp.ClientTimeout(), trust_env=True
+        )
+
+    @property
+    def ending(self) -> str:
+        """The target joins its paths to the variable as it would to the real URL."""
+        return "/" if self._url.endswith("/") else ""
+
+    async def request_of(self, incoming: web.Request, raw_path: str, log: CallLog) -> Request:
+        base, _, own_query = self._url.partition("?")
+        query = "&".join(filter(None, [own_query, incoming.rel_url.raw_query_string]))
+        url = URL(base.rstrip("/") + raw_path + (f"?{query}" if query else ""), encoded=True)
+        headers = {
+            name: value for name, value in incoming.headers.items() if not _OWN_HEADERS.fullmatch(name)
+        }
+        add_named_secrets(headers)
+        data, seconds = await incoming.read(), 0.0
+
+        async def send() -> str:
+            nonlocal seconds
+            started = time.monotonic()
+            try:
+                with log.clock.awaiting_provider() if log.clock else contextlib.nullcontext():
+                    async with asyncio.timeout(None if log.clock else ProviderSettings().max_wait):
+                        stored = await self._exchange(incoming.method, url, headers, data)
+            except (aiohttp.ClientError, OSError) as error:
+                raise Unavailable(f"the connection to {self._name} failed: {type(error).__name__}") from None
+            except asyncio.CancelledError:
+                log.unanswered = self._name if time.monotonic() - started > SHORTEST_STALL else log.unanswered
+                raise
+            seconds = round(time.monotonic() - started, 4)
+            return to_json(stored)
+
+        async def send_patiently() -> str:
+            return await self._pacer.run(send, log.clock)
+
+        sent = [_without_credentials([*incoming.query.items()]), _sent_body(data, incoming.content_type)]
+        identity = redact_json(
+            [
+                "service",
+                public_url(base),
+                own_query and _without_credentials([*parse_qsl(own_query)]),
+                incoming.method,
+                raw_path,
+                *sent,
+            ]
+        )
+        title = f"{incoming.method} {self._name}{raw_path} with {to_json(identity[-2:])}"
+        own = OwnModel(identity, send_patiently, title, lambda: seconds)
+        return Request(self._name, PLAIN_TEXT, None, own_model=own)
+
+    async def _exchange(self, method: str, url: URL, headers: dict[str, str], data: bytes) -> Json:
+        # A redirect could lead to a host that eval.yml does not name.
+        async with self._session.request(
+            method, url, headers=headers, data=data or None, allow_redirects=False
+        ) as response:
+            body, said = bytearray(), f"{self._name} answered {response.status}"
+            async for chunk in response.content.iter_any():
+                body += chunk
+                if len(body) > limits.MODEL_BYTES:
+                    raise CaseError(f"{said} with more than {limits.megabytes(limits.MODEL_BYTES)}")
+        if response.status in OUTAGE_STATUSES:
+            raise Unavailable(
+                said, rate_limit=response.status == 429, retry_after=retry_after(response.headers)
+            )
+        if response.status == 401:
+            raise EvalgateError(f"{said}, and the call has no recording. Check the target's key for it.")
+        if response.status >= 500 or response.status == 403:  # Passed on, and asked again next time.
+            raise Rejected(said, response.status, body.decode(errors="replace"))
+        kept = {name: response.headers[name] for name in _KEPT_HEADERS if name in response.headers}
+        return {"status": response.status, "headers": kept, **_as_text(bytes(body))}
+
+    async def close(self) -> None:
+        await self._session.close()
