@@ -1,10 +1,12 @@
 """Apps as their frameworks' manuals write them, in an environment that has no evalgate."""
 
+import shutil
 import subprocess
 import venv
 
 import pytest
 
+from tests.support.model_server import Says
 from tests.support.project import REPOSITORY
 
 pytestmark = pytest.mark.slow
@@ -56,6 +58,56 @@ SERVICE = """
                     yield f"data: {json.dumps({'token': letter})}\\n\\n"
         return StreamingResponse(events(), media_type="text/event-stream")
 """
+AGENTS_SDK = """
+    import datetime, uuid
+    from agents import Agent, Runner, function_tool
+
+    @function_tool
+    def open_ticket(topic: str) -> str:
+        return str(uuid.uuid4())
+
+    async def answer(text):
+        agent = Agent("desk", instructions=f"It is {datetime.datetime.now()}.", tools=[open_ticket])
+        return (await Runner.run(agent, text)).final_output
+"""
+LANGGRAPH = """
+    import datetime, uuid
+    from langchain_openai import ChatOpenAI
+    from langgraph.graph import START, MessagesState, StateGraph
+    from langgraph.prebuilt import ToolNode, tools_condition
+
+    def open_ticket(topic: str) -> str:
+        "Opens a ticket."
+        return str(uuid.uuid4())
+
+    def think(state):
+        model = ChatOpenAI(model="m").bind_tools([open_ticket])
+        system = ("system", f"It is {datetime.datetime.now()}.")
+        return {"messages": [model.invoke([system, *state["messages"]])]}
+
+    graph = StateGraph(MessagesState).add_node(think).add_node("tools", ToolNode([open_ticket]))
+    graph.add_edge(START, "think").add_edge("tools", "think").add_conditional_edges("think", tools_condition)
+
+    def answer(text):
+        return graph.compile().invoke({"messages": [("user", text)]})["messages"][-1].content
+"""
+VERCEL = """
+    import { readFileSync } from "node:fs";
+    import { createOpenAI } from "@ai-sdk/openai";
+    import { generateText, stepCountIs, tool } from "ai";
+    import { z } from "zod";
+
+    const inputSchema = z.object({ topic: z.string() });
+    const open_ticket = tool({ inputSchema, execute: () => crypto.randomUUID() });
+    const { text } = await generateText({
+      model: createOpenAI({ baseURL: process.env.OPENAI_BASE_URL }).chat("m"),
+      system: `It is ${new Date().toISOString()}.`,
+      prompt: readFileSync(0, "utf8"),
+      tools: { open_ticket },
+      stopWhen: stepCountIs(3),
+    });
+    console.log(text);
+"""
 
 
 @pytest.fixture(scope="module")
@@ -102,3 +154,21 @@ def test_a_fastapi_service_that_streams(project, model, python):
     assert project.run("--baseline", "base").exits(0).stats["live_calls"] == 0
     project.edit("app.py", "'token': letter", "'token': letter.strip()")
     project.run("--baseline", "base").exits(1, "quality regressed")
+
+
+@pytest.mark.parametrize("app", [AGENTS_SDK, LANGGRAPH, VERCEL], ids=["agents", "langgraph", "vercel"])
+def test_an_agent_with_the_time_and_a_uuid_replays(project, model, request, app):
+    project.env |= {"LANGSMITH_TRACING": "false", "OPENAI_AGENTS_DISABLE_TRACING": "1"}
+    model.answer = lambda call: (
+        "Opened." if "open_ticket" in str(call.messages) else Says(calls=[("open_ticket", {"topic": "x"})])
+    )
+    if app is VERCEL:
+        (project.path / "node_modules").symlink_to(request.getfixturevalue("node_modules") / "node_modules")
+        target = {"command": ["node", str(project.write("agent.mjs", app))]}
+    else:
+        target = {"python": "app:answer", "interpreter": request.getfixturevalue("python")}
+    scorers = [{"type": "includes", "value": "Opened"}, {"type": "tool_calls", "calls": ["open_ticket"]}]
+    project.suite(app=app, target=target | {"record": {"ignore": ["uuid", "timestamp"]}}, scorers=scorers)
+    assert project.run(out="base").exits(0).stats["live_calls"] == 2
+    shutil.rmtree(project.path / ".evalgate")
+    assert project.run("--baseline", "base").exits(0).stats["live_calls"] == 0
