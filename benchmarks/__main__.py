@@ -2,7 +2,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import image, long_agent, overhead, speed, verdicts
+from benchmarks import causes, image, long_agent, overhead, speed, verdicts
 from benchmarks.measuring import Bench
 
 PARTS = {
@@ -13,6 +13,7 @@ PARTS = {
     "bbh": speed.big_bench_hard,
     "overhead": overhead.measure,
     "agent": long_agent.measure,
+    "causes": causes.measure,
     "verdicts": verdicts.measure,
     "image": image.measure,
 }
