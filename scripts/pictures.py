@@ -1,4 +1,4 @@
-"""Makes the two pictures in docs/ anew. Needs chromium, and EVALGATE_TEST_DATA for BIG-Bench Hard.
+"""Makes the two pictures in docs/ anew. Needs chromium, an emoji font, and EVALGATE_TEST_DATA for BIG-Bench Hard.
 
 Run it from the repository's root: python -m scripts.pictures
 """
@@ -13,22 +13,34 @@ from markdown_it import MarkdownIt
 from tests.support.bbh import bbh_suite
 from tests.support.browser import browser_page
 from tests.support.github_server import GitHub, Repository
+from tests.support.model_server import Call, ModelServer, Says
 from tests.support.project import REPOSITORY, Project
 
 STYLE = """
 body { margin: 0; padding: 4px 20px 12px; font: 14px/1.5 system-ui, sans-serif; color: #1f2328; }
 table { border-collapse: collapse; } td, th { border: 1px solid #d1d9e0; padding: 6px 13px; }
 code { background: #eff1f3; border-radius: 6px; padding: .2em .4em; font-size: 85%; }
+pre { background: #f6f8fa; padding: 12px; } pre code { background: none; padding: 0; }
 details { margin: 10px 0; } a { color: #0969da; } ul { margin: 0; }
 """
 
 
 def comment(project: Project) -> str:
-    project.copy_example("support-bot")
-    with GitHub() as github:
+    """The example agent, with a stand-in model that refunds at once when its prompt allows that."""
+
+    def answer(call: Call) -> Says | str:
+        done = sum(m["role"] == "tool" for m in call.messages)
+        order = next(word.strip(".?,") for word in call.prompt.split() if word[1:2].isdigit())
+        is_hasty = "as soon as" in call.messages[0]["content"] and order < "A130"
+        steps = ["order_status", "refund_order"][is_hasty:] if "refund" in call.prompt else ["order_status"]
+        return Says(calls=[(steps[done], {"order": order})]) if done < len(steps) else f"{order} is handled."
+
+    project.copy_example("agent")
+    with GitHub() as github, ModelServer() as model:
+        model.answer, project.env = answer, project.env | model.variables
         repository = Repository(project, github)
         repository.push()
-        project.edit("bot.py", "MIN_RELEVANCE = 1.5", "MIN_RELEVANCE = 3.0")
+        project.edit("agent.py", "only after you have looked it up", "as soon as you are asked to")
         repository.pull_request().exits(1)
         return str(github.comments[0]["body"])
 
@@ -46,8 +58,8 @@ def main() -> None:
         body = MarkdownIt("commonmark").enable("table").render(comment(Project(Path(scratch, "comment"))))
         page_file = report(Project(Path(scratch, "report")))
         with browser_page(shutil.which("chromium"), device_scale_factor=1.5) as page:
-            page.set_viewport_size({"width": 820, "height": 415})
-            page.set_content(f"<style>{STYLE}</style>{body.replace('<details>', '<details open>', 1)}")
+            page.set_viewport_size({"width": 820, "height": 460})
+            page.set_content(f"<style>{STYLE}</style>{body}")
             page.screenshot(path=REPOSITORY / "docs/comment.png")
             page.set_viewport_size({"width": 1200, "height": 870})
             page.goto(page_file.as_uri())
