@@ -60,8 +60,9 @@ class Fields(Strict):
         """`usual` is what it would be taken for without these paths."""
         whole, parts = parsed(returned), self.pick(*([usual.output] if usual else []), returned)
         if not usual:
-            has_output = isinstance(whole, dict) and "output" in whole
-            usual = Answer(whole["output"] if has_output else returned)
+            usual = Answer(returned)
+            if isinstance(whole, dict) and "output" in whole:
+                usual = as_answer({"output": whole["output"], "error": whole.get("error")})
         if self.output and "output" not in parts and not usual.error:
             raise CaseError(
                 f"the reply has nothing at '{self.output}': {clip(redact(as_text(returned)), 300)}"

@@ -1,7 +1,8 @@
 """A reply that comes as events: server-sent ones, or lines of JSON."""
 
 import json
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from pydantic import Field
@@ -17,6 +18,8 @@ from evalgate.usercode.failures import Failure, classify
 
 EVENT_STREAM = "text/event-stream"
 END_MARK = "[DONE]"
+_ERROR = re.compile(r"(?i)(.*(run|response|stream)[._-])?(error|failed)")  # A tool's own failure is not one.
+_CAPPED = re.compile(r'"(finish_?|stop_|done_)reason": ?"(length|max_tokens)"', re.IGNORECASE)
 _JSON_LINES = ("ndjson", "jsonl", "jsonlines", "json-lines", "stream+json")
 
 
@@ -41,7 +44,10 @@ class Event:
 
     @property
     def is_error(self) -> bool:
-        return "error" in self.names or (isinstance(self.value, dict) and bool(self.value.get("error")))
+        own = self.value if isinstance(self.value, dict) else {}
+        return bool(own.get("error")) or any(
+            _ERROR.fullmatch(as_text(name)) for name in (*self.names, own.get("type"))
+        )
 
 
 def _broke_off() -> Exception:
@@ -63,18 +69,21 @@ def read_events(text: str, content_type: str, *, is_complete: bool) -> list[Even
         return events
     import httpx2
 
-    if not (
-        is_complete
-        or text.replace("\r\n", "\n").endswith(("\n\n", "\r\r"))
-        or text.rstrip().endswith(END_MARK)
-    ):
+    is_closed = text.replace("\r\n", "\n").endswith(("\n\n", "\r\r")) or text.rstrip().endswith(END_MARK)
+    if not (is_complete or is_closed):
         raise _broke_off()
+    text += (
+        "\n\n"  # The standard drops a last event that lacks its blank line, which would shorten the answer.
+    )
     request = httpx2.Request("GET", "/")
     response = httpx2.Response(
         200, headers={"content-type": EVENT_STREAM}, content=text.encode(), request=request
     )
     sent = httpx2.EventSource(response, max_event_size=None)
-    return [Event.of(event.data, event.event) for event in sent if event.data != END_MARK]
+    events = [Event.of(event.data, event.event) for event in sent if event.data != END_MARK]
+    if not is_closed and events and events[-1].value is None and events[-1].text.startswith(("{", '"')):
+        raise _broke_off()
+    return events
 
 
 class Stream(Strict):
@@ -122,4 +131,7 @@ class Stream(Strict):
                 is_whole_in_each = name == "usage" or self.take == "last"
                 lists = [piece if isinstance(piece, list) else [piece] for piece in pieces]
                 parts[name] = pieces[-1] if is_whole_in_each else [item for items in lists for item in items]
-        return as_answer(parts)
+        answer = as_answer(parts)
+        if any(_CAPPED.search(event.text) for event in events):
+            answer.trace = replace(answer.trace, cut_off=True)
+        return answer

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from evalgate.core.errors import CaseError, Unavailable
 from evalgate.core.fields import Fields
 from evalgate.targets.streams import EVENT_STREAM, Stream, read_events
 from tests.support.server import Response, Server
@@ -58,3 +59,27 @@ def test_any_text_survives_the_framing(pieces, line_end):
     text = "".join(f"data: {event}{line_end * 2}" if line_end else f"{event}\n" for event in events)
     read = read_events(text, EVENT_STREAM if line_end else NDJSON, is_complete=False)
     assert Stream().answer(read, Fields(output="d")).output == "".join(pieces)
+
+
+def answer_to(rest):
+    events = read_events('data: {"d": "Yes"}\n\n' + rest, EVENT_STREAM, is_complete=True)
+    return Stream().answer(events, Fields(output="d"))
+
+
+@pytest.mark.parametrize(
+    ("rest", "fault"),
+    [
+        ("event: response.failed\ndata: {}\n\n", CaseError),
+        ('data: {"type": "RUN_ERROR"}\n\n', CaseError),
+        ('event: data\ndata: {"type": "error"}\n\n', CaseError),
+        ('data: {"d": ", but n', Unavailable),
+    ],
+)
+def test_a_stream_that_ends_badly_is_no_answer(rest, fault):
+    with pytest.raises(fault):
+        answer_to(rest)
+
+
+def test_a_last_event_needs_no_blank_line_and_a_cap_is_noticed():
+    answer = answer_to('data: {"d": " not", "finish_reason": "length"}')
+    assert (answer.output, answer.trace.cut_off) == ("Yes not", True)
