@@ -106,9 +106,12 @@ def _hunks(before: str, after: str) -> list[tuple[int | None, str, str]]:
 
 
 def _differences(
-    old: dict[tuple[str, int], str], new: dict[tuple[str, int], str], rules: Sequence[Json] | None
+    old: dict[tuple[str, int], str],
+    new: dict[tuple[str, int], str],
+    rules: Sequence[Json] | None,
+    case_text: str,
 ) -> Iterator[Difference]:
-    ignored = Volatile(rules or ())
+    ignored = Volatile(rules or (), case_text)
     for key in new | old:
         before, after = old.get(key, ""), new.get(key, "")
         if before == after or ignored.replaced(before) == ignored.replaced(after):
@@ -116,21 +119,27 @@ def _differences(
         for line, *sides in _hunks(before, after)[:MOST_HUNKS]:
             was, now = map(ignored.replaced, sides) if key[0] != "the model" else sides
             if was != now:
-                cure = rules_that_cure(was, now) if rules is not None and key[0] != "the model" else []
+                cure = (
+                    rules_that_cure(was, now, case_text)
+                    if rules is not None and key[0] != "the model"
+                    else []
+                )
                 yield replace(_difference(key[0], line, was, now), cure=cure)
 
 
-def _without_fields(request: SentRequest, rules: Sequence[Json]) -> SentRequest:
+def _without_fields(request: SentRequest, rules: Sequence[Json], case_text: str) -> SentRequest:
     fields = [rule for rule in rules if isinstance(rule, dict) and "field" in rule]
-    return replace(request, body=Volatile(fields).replaced(request.body)) if fields else request
+    return replace(request, body=Volatile(fields, case_text).replaced(request.body)) if fields else request
 
 
-def difference_between(old: SentRequest, new: SentRequest, rules: Sequence[Json] | None) -> Difference | None:
+def difference_between(
+    old: SentRequest, new: SentRequest, rules: Sequence[Json] | None, case_text: str = ""
+) -> Difference | None:
     """The first edit, else the first date or id. `rules` are those of `ignore`, and None without `record`."""
-    old, new = (_without_fields(request, rules or ()) for request in (old, new))
+    old, new = (_without_fields(request, rules or (), case_text) for request in (old, new))
     volatile: list[Difference] = []
     for view in (SentRequest.parts, SentRequest.whole):
-        for difference in _differences(view(old), view(new), rules):
+        for difference in _differences(view(old), view(new), rules, case_text):
             if not difference.cure:
                 return difference
             volatile.append(difference)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from evalgate.core.differences import Difference, difference_between, shared_start, words_of
 from evalgate.core.model_requests import TOOL_RESULT, SentRequest, requests_in
 from evalgate.core.run import RunRecord
-from evalgate.core.values import Json, clip
+from evalgate.core.values import Json, as_text, clip
 from evalgate.core.verdict import Cause, Comparison
 from evalgate.core.volatile import KINDS, Volatile, ignore_line
 
@@ -18,7 +18,7 @@ Seen = list[tuple[str, Difference]]  # With the id of the case.
 
 
 def _first_difference(
-    old: list[SentRequest], new: list[SentRequest], rules: Sequence[Json] | None
+    old: list[SentRequest], new: list[SentRequest], rules: Sequence[Json] | None, case_text: str
 ) -> Difference | None:
     """Only up to the first reply that differs, since all that follows may be its doing."""
     volatile: Difference | None = None
@@ -26,7 +26,7 @@ def _first_difference(
     for was, now in zip(old, new, strict=False):
         if not now.is_same(was) and any(map(now.is_same, old)) and any(map(was.is_same, new)):
             continue  # Calls made side by side arrive in any order.
-        if not now.is_same(was) and (difference := difference_between(was, now, rules)):
+        if not now.is_same(was) and (difference := difference_between(was, now, rules, case_text)):
             if not difference.cure:
                 return difference
             volatile = replace(volatile, cure=[*volatile.cure, *difference.cure]) if volatile else difference
@@ -93,7 +93,9 @@ def causes(run: RunRecord, baseline: RunRecord, comparison: Comparison) -> list[
         old = requests_in(stored or [])
         if not parked or stored is None or len(old) != len(stored):
             is_known = False
-        elif difference := _first_difference(old, requests_in(parked.get()), rules):
+        elif difference := _first_difference(
+            old, requests_in(parked.get()), rules, as_text(results[case_id].input)
+        ):
             seen.append((case_id, difference))
     fallen = {change.new.id for change in comparison.regressed}
     found = [_cause(group, fallen, rules or ()) for group in _grouped(seen)]

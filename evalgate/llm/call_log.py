@@ -7,7 +7,7 @@ from functools import cached_property
 
 from evalgate.core.errors import Skipped, Unavailable
 from evalgate.core.usage import Role, Usage
-from evalgate.core.values import Json, as_text, digest
+from evalgate.core.values import Json, digest
 from evalgate.core.volatile import Volatile
 from evalgate.llm.recordings import KEY_LENGTH
 from evalgate.llm.stand_ins import ROOM, SESSION, IgnoredValues, StandIns
@@ -39,7 +39,7 @@ class CallLog:
     clock: Clock | None = None  # The target's.
     rooms: Sequence[str] = ()  # The paths of its cleanroom, the real one first.
     ignore_rules: Sequence[Json] | None = None  # None without `record`.
-    case_input: Json = None
+    case_text: str = ""  # What the target is given. No value in it is ignored.
     case_id: str = ""
     replayed_seconds: float = 0.0
     through_gateway: int = 0
@@ -55,11 +55,7 @@ class CallLog:
 
     @cached_property
     def ignored(self) -> IgnoredValues | None:
-        return (
-            IgnoredValues(Volatile(self.ignore_rules), as_text(self.case_input))
-            if self.ignore_rules
-            else None
-        )
+        return IgnoredValues(Volatile(self.ignore_rules, self.case_text)) if self.ignore_rules else None
 
     def stand_ins(self, caller: Caller) -> StandIns:
         stand_ins = StandIns()

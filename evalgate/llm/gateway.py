@@ -17,10 +17,10 @@ from evalgate.core.values import digest
 from evalgate.core.variables import expand
 from evalgate.files.json_reader import too_deep
 from evalgate.llm import gemini
-from evalgate.llm.call_log import AGENT, IMPORT, SERVICE, Caller, CallLog
+from evalgate.llm.call_log import AGENT, IMPORT, SCORER, SERVICE, Caller, CallLog
 from evalgate.llm.faults import Rejected
 from evalgate.llm.models import Models
-from evalgate.llm.providers import PLACEHOLDER_KEY, Request
+from evalgate.llm.providers import BUILT_IN, PLACEHOLDER_KEY, Request
 from evalgate.llm.replies import CHAT, MESSAGES, RESPONSES, Reply
 from evalgate.llm.services import Service, response_of
 
@@ -104,6 +104,7 @@ class Gateway:
             name: Service(name, expand(url, f"target.record.services.{name}"))
             for name, url in services.items()
         }
+        self._direct: dict[str, Service] = {}
         # Each process imports the code again, some of them within a case.
         self._at_import: dict[str, Reply] = {}
         self._endpoints: dict[str, GatewayEndpoint] = {}
@@ -120,7 +121,7 @@ class Gateway:
 
     async def close(self) -> None:
         await self._runner.cleanup()
-        for service in self._services.values():
+        for service in (*self._services.values(), *self._direct.values()):
             await service.close()
 
     def open_endpoint(self, environment: Mapping[str, str]) -> GatewayEndpoint:
@@ -149,7 +150,18 @@ class Gateway:
         self._endpoints[token] = GatewayEndpoint(variables)
         return self._endpoints[token]
 
-    def _is_passed_on(self, incoming: web.Request) -> bool:
+    def _direct_road(self, incoming: web.Request, session: Session) -> Service | None:
+        """For what scorers and Gemini's SDK need beside the calls that can be recorded."""
+        name, path = _route(incoming)
+        is_allowed = name == "gemini" or (session.caller is SCORER and name in BUILT_IN)
+        if not (is_allowed and self._models.may_call) or ".." in path.split("/"):
+            return None
+        if name not in self._direct:
+            provider = self._models.provider(self._models.gemini_provider if name == "gemini" else name)
+            self._direct[name] = Service(name, provider.base_url)
+        return self._direct[name]
+
+    def _is_recorded(self, incoming: web.Request) -> bool:
         if name := incoming.match_info.get("service"):
             return name in self._services and ".." not in incoming.match_info["path"].split("/")
         provider, path = _route(incoming)
@@ -161,7 +173,13 @@ class Gateway:
         endpoint = self._endpoints.get(incoming.match_info["token"])
         if endpoint is None:
             return _refusal(403, "this address belongs to no worker of the run")
-        if not self._is_passed_on(incoming):
+        if not self._is_recorded(incoming):
+            if (session := endpoint.session) and (direct := self._direct_road(incoming, session)):
+                try:
+                    return await direct.pass_on(incoming, _route(incoming)[1])
+                except (Skipped, CaseError) as error:
+                    session.trouble = error
+                    return _refusal(503, str(error))
             return _refusal(404, f"`record` does not pass {incoming.method} {_route(incoming)[1]} on")
         if (session := endpoint.session) is None:
             return _refusal(403, "a call after the import, and outside a case, cannot be recorded")

@@ -26,8 +26,12 @@ def explain_miss(request: Request, log: CallLog, exchange: Exchange | None, base
     if number >= len(old):
         return f"It is call {number + 1}, and the baseline's case made only {len(old)}."
     new = SentRequest(request.provider, request.path, redact_json(exchange.body))
-    if not (difference := difference_between(old[number], new, rules)):
+    if not (difference := difference_between(old[number], new, rules, log.case_text)):
         return "The baseline sent the same request, but to another endpoint, or its recording is missing."
     before, after = difference.excerpts()
     said = f"It differs from the baseline's in {difference.part}: {before!r} is now {after!r}."
-    return f"{said} Set `{ignore_line([*(rules or []), *difference.cure])}`." if difference.cure else said
+    return (
+        f"{said} If that is new in each run, set `{ignore_line([*(rules or []), *difference.cure])}`."
+        if difference.cure
+        else said
+    )

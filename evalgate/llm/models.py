@@ -14,7 +14,7 @@ from evalgate.core.redaction import holds_secret, whole_unicode
 from evalgate.core.spool import Spool
 from evalgate.core.usage import Role, Source
 from evalgate.core.values import Json, digest, to_json
-from evalgate.llm.call_log import Caller, CallLog
+from evalgate.llm.call_log import AGENT, IMPORT, SERVICE, Caller, CallLog
 from evalgate.llm.faults import Rejected
 from evalgate.llm.misses import explain_miss
 from evalgate.llm.pacing import Pacer
@@ -94,7 +94,11 @@ class Models:
         ask: Callable[[Send], Awaitable[Reply]] | None = None,
     ) -> Reply:
         """With `ask`, the caller gets the live reply itself, and what it settles on is recorded."""
-        stand_ins, ignored = log.stand_ins(caller), log.ignored if caller.is_agent else None
+        # A scorer's verdict is about the very output, whatever values it holds.
+        stand_ins, ignored = (
+            log.stand_ins(caller),
+            log.ignored if caller in (AGENT, SERVICE, IMPORT) else None,
+        )
         portable = _portable(request, stand_ins)
         keyed = _changed(portable, ignored.in_key) if ignored else portable
         # A judge's schema follows from its prompt.
@@ -138,6 +142,10 @@ class Models:
                 self.provider(request.provider).check_credentials()
             except EvalgateError as error:
                 raise EvalgateError(f"{error} {why()}".strip()) from None
+
+    @property
+    def may_call(self) -> bool:
+        return self._recordings.mode != "only"
 
     @property
     def gemini_provider(self) -> str:

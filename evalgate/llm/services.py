@@ -13,8 +13,8 @@ from aiohttp import web
 from yarl import URL
 
 from evalgate.core import limits
-from evalgate.core.errors import CaseError, EvalgateError, Unavailable
-from evalgate.core.redaction import add_named_secrets, public_url, redact_json
+from evalgate.core.errors import CaseError, EvalgateError, Skipped, Unavailable
+from evalgate.core.redaction import add_named_secrets, add_secret, holds_secret, public_url, redact_json
 from evalgate.core.values import Json, to_json
 from evalgate.llm.call_log import CallLog
 from evalgate.llm.faults import Rejected, retry_after
@@ -26,16 +26,26 @@ TRIES = 4
 SHORTEST_STALL = 0.25
 OUTAGE_STATUSES = (408, 429, 502, 503, 504, 529)
 _CREDENTIAL = re.compile(r"(?i)(x[_-])?(api[_-]?(key|token)|(access|auth)[_-]?token|client[_-]?secret|appid)")
-_OWN_HEADERS = re.compile(r"(?i)host|content-length|accept-encoding|connection|transfer-encoding|proxy-.*")
+_ISSUED_TOKEN = re.compile(r'(?i)"(?:(?:access|refresh|id|auth)_?token|api_?key)"\s*:\s*"([^"]+)"')
+_OWN_HEADERS = re.compile(
+    r"(?i)host|content-length|(accept|content)-encoding|connection|transfer-encoding|proxy-.*"
+)
 _KEPT_HEADERS = ("Content-Type", "Location", "Link")
+
+
+def _is_credential(name: str, value: Json) -> bool:
+    """A bare `key` may as well be a setting, unless it is a known secret or is missing, as on a fork."""
+    is_bare = name.lower() in ("key", "token") and (
+        value in ("", "None", "undefined") or holds_secret(str(value))
+    )
+    return is_bare or bool(_CREDENTIAL.fullmatch(name))
 
 
 def _without_credentials(pairs: list[tuple[str, Json]]) -> list[Json]:
     """So that a run with another key, or with none, has the same recording."""
-    add_named_secrets(
-        {name: value for name, value in pairs if _CREDENTIAL.fullmatch(name) and isinstance(value, str)}
-    )
-    kept = sorted((pair for pair in pairs if not _CREDENTIAL.fullmatch(pair[0])), key=lambda pair: pair[0])
+    for value in (value for name, value in pairs if _CREDENTIAL.fullmatch(name) and isinstance(value, str)):
+        add_secret(value)
+    kept = sorted((pair for pair in pairs if not _is_credential(*pair)), key=lambda pair: pair[0])
     return [{name: value} for name, value in kept]
 
 
@@ -127,21 +137,48 @@ class Service:
         async with self._session.request(
             method, url, headers=headers, data=data or None, allow_redirects=False
         ) as response:
-            body, said = bytearray(), f"{self._name} answered {response.status}"
-            async for chunk in response.content.iter_any():
-                body += chunk
-                if len(body) > limits.MODEL_BYTES:
-                    raise CaseError(f"{said} with more than {limits.megabytes(limits.MODEL_BYTES)}")
+            body, said = await self._body_of(response), f"{self._name} answered {response.status}"
         if response.status in OUTAGE_STATUSES:
             raise Unavailable(
                 said, rate_limit=response.status == 429, retry_after=retry_after(response.headers)
             )
-        if response.status == 401:
+        if response.status in (401, 403):
             raise EvalgateError(f"{said}, and the call has no recording. Check the target's key for it.")
-        if response.status >= 500 or response.status == 403:  # Passed on, and asked again next time.
+        if response.status >= 500:  # Passed on, and asked again next time.
             raise Rejected(said, response.status, body.decode(errors="replace"))
+        for token in _ISSUED_TOKEN.findall(body.decode(errors="replace")):
+            add_secret(token)  # Such a reply is then not recorded.
         kept = {name: response.headers[name] for name in _KEPT_HEADERS if name in response.headers}
-        return {"status": response.status, "headers": kept, **_as_text(bytes(body))}
+        return {"status": response.status, "headers": kept, **_as_text(body)}
+
+    async def pass_on(self, incoming: web.Request, raw_path: str) -> web.Response:
+        """Unrecorded, and with the caller's own credentials, as if it had gone there itself."""
+        url = URL(f"{self._url.rstrip('/')}{raw_path}?{incoming.rel_url.raw_query_string}", encoded=True)
+        headers = {
+            name: value for name, value in incoming.headers.items() if not _OWN_HEADERS.fullmatch(name)
+        }
+        data = await incoming.read() or None
+        try:
+            async with self._session.request(
+                incoming.method, url, headers=headers, data=data, allow_redirects=False
+            ) as response:
+                body = await self._body_of(response)
+        except (aiohttp.ClientError, OSError) as error:
+            raise Skipped(
+                f"Unavailable: the connection to {self._name} failed: {type(error).__name__}"
+            ) from None
+        kept = {name: value for name, value in response.headers.items() if not _OWN_HEADERS.fullmatch(name)}
+        return web.Response(status=response.status, headers=kept, body=body)
+
+    async def _body_of(self, response: aiohttp.ClientResponse) -> bytes:
+        body = bytearray()
+        async for chunk in response.content.iter_any():
+            body += chunk
+            if len(body) > limits.MODEL_BYTES:
+                raise CaseError(
+                    f"{self._name} answered with more than {limits.megabytes(limits.MODEL_BYTES)}"
+                )
+        return bytes(body)
 
     async def close(self) -> None:
         await self._session.close()

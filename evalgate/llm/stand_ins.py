@@ -42,8 +42,8 @@ class StandIns:
 class IgnoredValues:
     """Those of `record.ignore` in one attempt. They are numbered as they appear, so that two stay two."""
 
-    def __init__(self, volatile: Volatile, case_input: str) -> None:
-        self._volatile, self._input = volatile, case_input
+    def __init__(self, volatile: Volatile) -> None:
+        self._volatile = volatile
         self._names: dict[str, str] = {}
         self._replied: set[str] = set()
 
@@ -52,7 +52,7 @@ class IgnoredValues:
         return [value for value in self._names if len(value) >= SHORTEST_ECHO]
 
     def _name_for(self, value: str) -> str:
-        if value in self._replied or value in self._input or MARK in value:
+        if value in self._replied or MARK in value:
             return value
         number = str(len(self._names)).translate(_AS_LETTERS)
         return self._names.setdefault(value, f"<evalgate-ignored-{number}>")

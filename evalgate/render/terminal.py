@@ -67,7 +67,9 @@ def _closing_lines(outcome: Outcome) -> Iterator[str]:
     for cause in (verdict.causes or ())[:MOST_CAUSES]:
         yield f"What changed: {cause.where}. {wording.about_cause(cause)}"
         yield from wording.cause_diff(cause, 4, 200)
-        yield from [f"To replay them, put this under `target`: {cause.ignore}"] if cause.ignore else ()
+        yield from (
+            [f"If it is new in each run, put this under `target`: {cause.ignore}"] if cause.ignore else ()
+        )
     yield from (f"Warning: {warning}" for warning in verdict.warnings[:MOST_ROWS])
     yield from (f"Reason: {reason}" for reason in verdict.reasons[:MOST_ROWS])
     yield from filter(

@@ -273,8 +273,11 @@ NO_CAUSE = "No model request differs from the baseline's."
 
 def about_cause(cause: Cause) -> str:
     if cause.ignore:
-        cases = count(len(cause.cases), "case")
-        return f"Only a date, a time or an id differs, so {cases} could not be replayed."
+        cases, fell = (
+            count(len(cause.cases), "case"),
+            f"{len(cause.regressed):,}" if cause.regressed else "None",
+        )
+        return f"A date, a time or an id differs, so {cases} could not be replayed. {fell} fell."
     fell = "none" if not cause.regressed else f"{len(cause.regressed):,}"
     if len(cause.cases) == 1:
         return f"1 case saw this edit, and it {'fell' if cause.regressed else 'did not fall'}."

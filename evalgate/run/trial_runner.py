@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Protocol
 
 from evalgate.config.suite import Suite
 from evalgate.core.answer import Answer
-from evalgate.core.case import target_input
+from evalgate.core.case import target_input, target_view
 from evalgate.core.errors import CaseError, Skipped, Unavailable
 from evalgate.core.redaction import redact_json
 from evalgate.core.spool import Spool
@@ -131,8 +131,10 @@ class TrialRunner:
         )
         session = str(uuid.uuid4())
         calls = CallLog(draw, trial, usage, session, attempt, trial_id.replay_only)
-        calls.case_id, calls.case_input = case.id, case.input
-        calls.ignore_rules = suite.target.record.rules if suite.target.record else None
+        calls.case_id = case.id
+        if suite.target.record:
+            calls.ignore_rules = suite.target.record.rules
+            calls.case_text = as_text([case.input, target_view(case, trial)["metadata"]])
         variables = case_variables(case.id, trial) | {"EVALGATE_SESSION": session}
         return TrialContext(
             case, trial, self._services, calls, start, start.folder, variables, session, target_input(case)

@@ -124,3 +124,9 @@ def test_a_transcript_gives_its_requests_back(histories):
     for body in bodies:
         transcript.begin(Request("openai", CHAT, body)).reply = Reply("")
     assert [request.body for request in requests_in(transcript.as_json())] == bodies
+
+
+def test_a_date_of_the_cases_own_is_never_passed_over():
+    old, new = asking("Book 2026-03-05"), asking("Book 2026-05-03")
+    assert difference_between(old, new, ["date"]) is None
+    assert difference_between(old, new, ["date"], "Book 2026-03-05").cure == []

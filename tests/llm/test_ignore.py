@@ -33,7 +33,7 @@ SEARCHER = """
 
 
 def key_of(value, rules=("uuid", "timestamp", "date"), case_input=""):
-    return IgnoredValues(Volatile(rules), case_input).in_key(value)
+    return IgnoredValues(Volatile(rules, case_input)).in_key(value)
 
 
 @pytest.mark.parametrize(
@@ -53,14 +53,21 @@ def test_each_kind_is_ignored_and_is_found_as_the_cure(rule, one, other):
     assert rules_that_cure(one, f"{other} Be brief.") == []
 
 
+@pytest.mark.parametrize("text", ["closes at 17:00", "John 3:16", "Order 1712345678", "Marketing 5, 2024"])
+def test_what_only_looks_like_a_time_is_kept(text):
+    assert key_of(text) == text
+
+
 def test_what_is_not_ignored():
+    by_id = [{"field": "id"}]
+    assert key_of([{"id": 1}, {"id": 2}], by_id) != key_of([{"id": 1}, {"id": 1}], by_id)
     assert key_of([A, B, A]) == key_of([B, C, B]) != key_of([A, B, B])
     assert key_of(A, case_input=f"Order {A}") == A
     assert key_of({"model": "m 2024-08-06", "text": "gpt-4o-2024-08-06"})["text"] == "gpt-4o-2024-08-06"
     schema = {"properties": {"user": {"type": "string"}}}
     assert key_of(schema, [{"field": "user"}]) == schema
     assert key_of({"user": "ann"}, [{"field": "user"}]) == key_of({"user": "bob"}, [{"field": "user"}])
-    ignored = IgnoredValues(Volatile(["uuid"]), "")
+    ignored = IgnoredValues(Volatile(["uuid"]))
     ignored.note_reply(f"Orders {A} and {B}")
     assert ignored.in_key(B) == B
 
@@ -70,7 +77,7 @@ def test_a_streamed_reply_gets_this_runs_value_wherever_it_was_split(cuts):
     text, edges = f"Your ticket: {A}.", sorted({0, *cuts, 60})
     events = [{"choices": [{"delta": {"content": text[a:b]}}]} for a, b in itertools.pairwise(edges)]
     body = "".join(f"data: {json.dumps(event)}\n\n" for event in events) + "data: [DONE]\n\n"
-    then, now = (IgnoredValues(Volatile(["uuid"]), "") for _ in range(2))
+    then, now = (IgnoredValues(Volatile(["uuid"])) for _ in range(2))
     then.in_key(A), now.in_key(B)
     request = Request("openai", CHAT, {})
     stored = rewritten(read_reply("openai", CHAT, body), request, then.hide, then.values)
@@ -98,7 +105,7 @@ def test_an_agent_with_the_time_a_uuid_and_a_search_replays_from_the_baseline_al
     assert not any("-credential-" in path.read_text() for path in first.folder.rglob("*.*"))
 
 
-@pytest.mark.parametrize(("status", "code"), [(503, 3), (401, 2), (500, 1)])
+@pytest.mark.parametrize(("status", "code"), [(503, 3), (403, 2), (500, 1)])
 def test_a_services_fault_is_not_recorded(project, model, status, code):
     with Server(lambda request: Response(status=status, headers={"Retry-After": 0})) as service:
         searching(project, service).run().exits(code)
@@ -136,3 +143,23 @@ def test_only_the_named_service_is_reached(project, model):
 )
 def test_a_mistake_in_record_is_named(project, record, phrase):
     project.suite(target=RECORDED | {"record": record}).run().exits(2, "eval.yml:", phrase)
+
+
+def test_a_token_that_a_service_issues_is_not_stored(project, model):
+    with Server(lambda request: {"access_token": "q8Zr77-issued"}) as service:
+        searching(project, service).run()
+    assert len(service.requests) == 1
+    assert not any("q8Zr77" in path.read_text() for path in project.path.rglob("*.json*"))
+
+
+def test_a_scorer_is_asked_about_the_real_date(project, model):
+    app = """
+    def answer(text): return os.environ["DAY"]
+    def score(output, case): return ask(output) == "2026-03-05"
+    """
+    scorers = [{"type": "python", "function": "app:score"}]
+    project.suite(app=PLAIN_AGENT + app, target=RECORDED | {"record": {"ignore": ["date"]}}, scorers=scorers)
+    for day, code in (("2026-03-05", 0), ("1999-12-31", 1)):
+        project.env["DAY"] = day
+        project.run().exits(code)
+    assert len(model.requests) == 2

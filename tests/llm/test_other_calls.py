@@ -5,6 +5,7 @@ import shutil
 from tests.support.agents import PLAIN_AGENT, RECORDED
 from tests.support.model_server import KEY, Says, error
 from tests.support.project import numbered
+from tests.support.server import Server
 
 
 def test_gemini_with_its_own_sdk(project, model):
@@ -97,3 +98,16 @@ def test_a_reordered_schema_is_another_request(project, model):
     assert project.run("--baseline", "base").stats["live_calls"] == 0
     project.env["ORDER"] = "verdict reason"
     assert project.run("--baseline", "base").exits(0, "parameter response_format").stats["live_calls"] == 1
+
+
+def test_geminis_other_calls_are_passed_on_unrecorded(project, model):
+    app = """
+    def answer(text):
+        url = os.environ["GOOGLE_GEMINI_BASE_URL"] + "/v1/cachedContents?page=2"
+        return json.load(urllib.request.urlopen(url))["name"]
+    """
+    with Server(lambda request: {"name": "c0"}) as google:
+        project.env["GOOGLE_GEMINI_BASE_URL"] = google.url
+        project.suite(app=PLAIN_AGENT + app, target=RECORDED).run().exits(0)
+        project.run("--cache", "only").exits(1)
+    assert [(each.path, each.query) for each in google.requests] == [("/v1/cachedContents", {"page": ["2"]})]

@@ -85,3 +85,11 @@ def test_ten_thousand_cases_are_shown_a_page_at_a_time(project, page):
     assert len(ids(page)) == 200
     page.fill("#search", "c9999")
     assert ids(page) == ["c9999"]
+
+
+def test_a_cause_is_shown_as_text(project, model, page):
+    project.suite(target={"model": "openai/m", "system": "Be kind."}).run(out="base")
+    run = project.suite(target={"model": "openai/m", "system": MARKUP}).run("--baseline", "base")
+    page.goto((run.folder / "report.html").as_uri())
+    expect(page.locator("#causes del")).to_have_text("- Be kind.")
+    expect(page.locator("#causes ins")).to_have_text(f"+ {MARKUP}")

@@ -5,7 +5,7 @@ const { head, cases } = JSON.parse(byId("data").textContent);
 const cause = ({ about, diff, ignore, fell }) => [
   el("p", {}, about),
   el("pre", {}, diff.map((line) => el(line[0] === "-" ? "del" : "ins", {}, `${line}\n`))),
-  ignore && el("p", {}, "To replay them, put this under target: ", el("code", {}, ignore)),
+  ignore && el("p", {}, "If it is new in each run, put this under target: ", el("code", {}, ignore)),
   fell && el("p", { class: "quiet" }, `Fell: ${fell}`),
 ];
 
