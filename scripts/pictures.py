@@ -1,5 +1,6 @@
-"""Makes the two pictures in docs/ anew. Needs chromium, an emoji font, and EVALGATE_TEST_DATA for BIG-Bench Hard.
+"""Makes the two pictures in docs/ anew. Needs chromium and an emoji font.
 
+EVALGATE_TEST_DATA must name the folder with BIG-Bench Hard.
 Run it from the repository's root: python -m scripts.pictures
 """
 

@@ -7,6 +7,8 @@ import yaml
 from tests.support.github_server import FORK, TOKEN
 from tests.support.project import REPOSITORY, numbered
 
+pytestmark = pytest.mark.long
+
 GATE = {"max_regression": 0.05, "min_pass_rate": 0.5}
 
 

@@ -5,6 +5,8 @@ import yaml
 
 from tests.support.project import REPOSITORY
 
+pytestmark = pytest.mark.long
+
 GITLAB = REPOSITORY / "example-workflows/gitlab-ci.yml"
 ACTIONS = [REPOSITORY / "action.yml", REPOSITORY / "host/action.yml"]
 WORKFLOWS = [

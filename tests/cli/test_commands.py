@@ -8,6 +8,8 @@ import pytest
 
 from tests.support.project import numbered
 
+pytestmark = pytest.mark.long
+
 
 def test_init_passes_at_once_and_overwrites_nothing(project):
     project.evalgate("init").exits(0, "evalgate.yml")

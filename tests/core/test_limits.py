@@ -7,6 +7,8 @@ import pytest
 
 from evalgate.core import limits
 
+pytestmark = pytest.mark.long
+
 ALIASES = "a0: &a0 [lol, lol]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40))
 
 

@@ -11,6 +11,8 @@ from tests.support.project import numbered
 from tests.support.reports import gate_of, report_of
 from tests.support.server import Response, Server
 
+pytestmark = pytest.mark.long
+
 LIMIT = {"max_regression": 0.05}
 CRASH, OUTAGE = {"error": "KeyError: 'index'"}, {"error": "HTTP 502"}
 MODEL = {"model": "openai/m"}

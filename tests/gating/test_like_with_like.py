@@ -4,6 +4,8 @@ import pytest
 
 from tests.support.project import numbered
 
+pytestmark = pytest.mark.long
+
 LIMIT = {"max_regression": 0.05}
 BOTH = [{"type": "exact_match"}, {"type": "regex", "pattern": "."}]
 

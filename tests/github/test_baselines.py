@@ -4,6 +4,8 @@ import pytest
 
 from tests.support.github_server import FORK, refusal, zipped
 
+pytestmark = pytest.mark.long
+
 LIMIT = {"max_regression": 0.05}
 
 

@@ -2,6 +2,8 @@ import pytest
 
 from tests.support.github_server import BOT, FORK, refusal
 
+pytestmark = pytest.mark.long
+
 MARKER = "<!-- evalgate:default -->"
 LABEL = "evalgate-accept"
 

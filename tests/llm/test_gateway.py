@@ -11,6 +11,8 @@ from tests.support.agents import PLAIN_AGENT, RECORDED
 from tests.support.model_server import Says, error, in_turn
 from tests.support.project import numbered
 
+pytestmark = pytest.mark.long
+
 
 def shop_assistant(call):
     order, done = re.search(r"A\d+", call.prompt)[0], sum(m["role"] == "tool" for m in call.messages)

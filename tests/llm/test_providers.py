@@ -15,6 +15,8 @@ from tests.support.model_server import (
 from tests.support.project import numbered
 from tests.support.server import Response
 
+pytestmark = pytest.mark.long
+
 OPENAI, ANTHROPIC = {"model": "openai/m"}, {"model": "anthropic/m"}
 PRICED = {"openai": {"prices": {"m": {"input": 1000, "output": 10_000}}}}
 CALL_COST = TOKENS_IN / 1000 + TOKENS_OUT / 100

@@ -7,6 +7,8 @@ from evalgate.llm.recordings import Store
 from tests.support.model_server import ModelServer, Says, error, in_turn
 from tests.support.project import numbered
 
+pytestmark = pytest.mark.long
+
 TARGET = {"model": "openai/m", "system": "Be brief."}
 SCORERS = [{"type": "rubric", "judge": "openai/j", "criteria": [{"name": "q"}]}]
 

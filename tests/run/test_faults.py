@@ -6,9 +6,13 @@ import signal
 import time
 import zlib
 
+import pytest
+
 from tests.support.model_server import error
 from tests.support.project import numbered, wait_until
 from tests.support.server import Response
+
+pytestmark = pytest.mark.long
 
 APP = """
     import os, signal

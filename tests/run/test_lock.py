@@ -6,6 +6,8 @@ import redis
 
 from tests.support.project import numbered, wait_until
 
+pytestmark = pytest.mark.long
+
 WAITS = """
     import os, time
     def answer(text):

@@ -10,6 +10,8 @@ from tests.support.model_server import echo_and_approve, error, in_turn
 from tests.support.project import Project, numbered
 from tests.support.server import Response, Server, closed_url
 
+pytestmark = pytest.mark.long
+
 LIMIT = {"max_regression": 0.05}
 PRICED = {"openai": {"prices": {"m": {"input": 1000, "output": 0}}}}  # A call costs $0.10.
 AGENT = PLAIN_AGENT + "    answer = ask"
