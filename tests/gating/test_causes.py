@@ -73,6 +73,7 @@ def test_one_line_of_a_long_prompt_is_the_cause_of_a_pull_requests_fall(edited, 
     )
 
 
+@pytest.mark.long
 def test_each_kind_of_edit_is_named(project, edited):
     project.run(out="base").exits(0)
 
@@ -91,6 +92,7 @@ def test_each_kind_of_edit_is_named(project, edited):
     assert unchanged.verdict["causes"] == []
 
 
+@pytest.mark.long
 def test_a_date_gets_its_cure_and_a_miss_explains_itself(project, edited):
     cure = "record: {ignore: [date]}"
     edited(system="Today is 2026-03-02.\nBe kind.").run(out="base").exits(0)

@@ -4,6 +4,8 @@ import pytest
 
 from tests.support.project import numbered
 
+pytestmark = pytest.mark.long
+
 
 def run_shards(project, count, *arguments):
     return [

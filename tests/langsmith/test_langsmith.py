@@ -4,6 +4,8 @@ import pytest
 
 from tests.support.langsmith_server import EXPERIMENT, LangSmith
 
+pytestmark = pytest.mark.long
+
 JUDGE = ("langsmith", "judge", "nightly", "--judge", "openai/j")
 
 

@@ -2,10 +2,14 @@
 
 import shutil
 
+import pytest
+
 from tests.support.agents import PLAIN_AGENT, RECORDED
 from tests.support.model_server import KEY, Says, error
 from tests.support.project import numbered
 from tests.support.server import Server
+
+pytestmark = pytest.mark.long
 
 
 def test_gemini_with_its_own_sdk(project, model):

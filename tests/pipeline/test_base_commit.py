@@ -1,6 +1,10 @@
 from pathlib import Path
 
+import pytest
+
 from tests.support.project import numbered, wait_until
+
+pytestmark = pytest.mark.long
 
 LIMIT = {"gate": {"max_regression": 0.05}}
 WORSE = "def answer(text):\n    return 'no'\n"

@@ -2,6 +2,8 @@ import pytest
 
 from tests.support.project import numbered
 
+pytestmark = pytest.mark.long
+
 
 def test_every_case_has_its_file_or_the_run_says_why_not(project):
     run = project.recorded([True] * 15, numbered(15)).run().exits(0)

@@ -2,6 +2,7 @@ import json
 import re
 from xml.etree import ElementTree
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
@@ -21,6 +22,7 @@ def outside_code(markdown):
     return re.sub(r"(?s)<code[^>]*>.*?</code>", "", MARKDOWN.render(markdown))
 
 
+@pytest.mark.long
 def test_900_hostile_failures_make_a_comment_that_fits_and_is_inert(project):
     cases = [
         {"id": f"{n} {HOSTILE}", "input": HOSTILE * 50, "expected": "a", "tags": [f"{n}{HOSTILE}"]}

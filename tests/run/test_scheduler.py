@@ -5,6 +5,8 @@ import pytest
 from tests.support.model_server import error
 from tests.support.project import numbered, wait_until
 
+pytestmark = pytest.mark.long
+
 LOGGING = """
     import os, time
     def note(line):

@@ -8,6 +8,8 @@ from evalgate.core.score import Score
 from tests.support.model_server import Says, error, in_turn
 from tests.support.project import numbered
 
+pytestmark = pytest.mark.long
+
 RUBRIC = {"type": "rubric", "judge": "openai/judge", "criteria": [{"name": "q", "description": "Is good"}]}
 NO_WAIT = {"openai": {"max_wait": 0}}
 
