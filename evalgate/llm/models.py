@@ -200,6 +200,7 @@ class Models:
         provider, pacer = self.provider(request.provider), self._pacer(request.provider)
         clock, timeout = log.clock if role == "target" else None, self._clocks.seconds
         self.spending.check_budget(request, log.usage)
+        arrived = time.monotonic()  # The caller also waits while the SDK loads.
         provider.client(request.api_key)  # Before the call's own timeout starts.
         tries, is_sent = 0, False
 
@@ -221,7 +222,7 @@ class Models:
                     f"{provider.name} did not answer within {timeout:g} s", stalled=True
                 ) from None
             except asyncio.CancelledError:
-                if time.monotonic() - max(started, log.last_reply_at) > min(SHORTEST_STALL, timeout / 4):
+                if time.monotonic() - max(arrived, log.last_reply_at) > min(SHORTEST_STALL, timeout / 4):
                     log.unanswered = provider.name
                 raise
             log.unanswered = None
