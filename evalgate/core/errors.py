@@ -8,6 +8,8 @@ from evalgate.core.redaction import redact_error
 if TYPE_CHECKING:
     from evalgate.core.report import Report
 
+OUTAGE_STATUSES = (408, 429, 502, 503, 504, 529)
+
 
 class EvalgateError(Exception):
     """Bad configuration, cases, usage or credentials. Ends the run without a verdict."""

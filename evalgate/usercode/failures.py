@@ -7,11 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from evalgate.core.answer import Answer
-from evalgate.core.errors import CaseError, EvalgateError, MachineLimit, Unavailable
+from evalgate.core.errors import OUTAGE_STATUSES, CaseError, EvalgateError, MachineLimit, Unavailable
 from evalgate.system.commands import SCRIPT_SUFFIXES, Finished
 from evalgate.system.workers import Raised
-
-OUTAGE_STATUSES = (408, 429, 502, 503, 504, 529)
 
 
 def _in_sdks(*names: str) -> set[str]:
