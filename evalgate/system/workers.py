@@ -28,6 +28,11 @@ class Raised(Exception):
     ) -> None:
         super().__init__(f"{type}: {message}" if message else type)
         self.message, self.types, self.status, self.exit_code = message, types, status, exit_code
+        self._given = type, message, types, status, exit_code
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """So that it can come back from a cluster."""
+        return Raised, self._given
 
 
 class Unloadable(EvalgateError):
