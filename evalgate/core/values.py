@@ -100,6 +100,7 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     import difflib
 
     known = list(choices)
-    if nearest := difflib.get_close_matches(word.lower(), known, n=1):
-        return f"Did you mean '{nearest[0]}'?"
+    spellings = {choice.lower(): choice for choice in known}
+    if nearest := difflib.get_close_matches(word.lower(), spellings, n=1):
+        return f"Did you mean '{spellings[nearest[0]]}'?"
     return f"Choose from: {listed(known, 25)}." if known else "There are none."
