@@ -40,7 +40,7 @@ def read_corrections(config: Config) -> list[Label]:
 def _about_recorded(suite: Suite) -> list[str]:
     warnings = []
     if unused := sorted(suite.stored_answers.keys() - {case.id for case in suite.cases}):
-        warnings.append(f"{count(len(unused), 'stored_answers output')} matched no case: {listed(unused)}.")
+        warnings.append(f"{count(len(unused), 'recorded output')} matched no case: {listed(unused)}.")
     trials = 1 + max((trial or 0 for trials in suite.stored_answers.values() for trial in trials), default=0)
     if trials > suite.settings.most_trials:
         warnings.append(
