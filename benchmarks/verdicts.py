@@ -1,38 +1,30 @@
 """How often the real gate is right, on CRUXEval's repeated trials of real models."""
 
 import csv
+import itertools
 import random
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
 
 from benchmarks.measuring import Bench, data_folder
-from evalgate.core.baseline import Baseline
-from evalgate.core.outcome import Trigger
-from evalgate.core.report import Report, Result, Settings
+from evalgate.core.report import Result, Settings
 from evalgate.core.rules import Rules
-from evalgate.core.run import RunRecord
 from evalgate.core.score import Score
 from evalgate.core.trial import ScorerInfo, Trial
-from evalgate.gating.gate import Gate
+from evalgate.gating.resampling import Drawn, Played, play
 
 DRAWS, TRIALS, LIMIT = 3000, 4, 0.05
-REAL_FALL = (0.10, 0.15)
+LARGE_FALL, SMALL_FALL = (0.10, 0.15), (0.07, 0.09)
+SPREAD_FALL, NEW_FLAKINESS = 0.12, 0.10
 GPT_35 = ("gpt-3.5-turbo-0613+cot@0.2", "gpt-3.5-turbo-0613@0.2")
 GPT_4 = ("gpt-4-0613+cot@0.2", "gpt-4-0613@0.2")
 HOT_GPT_35 = ("gpt-3.5-turbo-0613@0.8", None)
 SCORERS = {"quality": ScorerInfo("")}
 
 Scores = list[list[float]]  # By case, then trial.
-
-
-@dataclass
-class Rates:
-    blocked: float
-    trials: float
-    blocked_by_one_trial: float
+Changes = Iterator[tuple[Scores, Scores]]  # A suite's trials before and after, again and again.
 
 
 def read_systems(data: Path) -> dict[str, Scores]:
@@ -47,71 +39,76 @@ def graded(scores: Scores) -> Scores:
     return [list(map(fmean, zip(*scores[at : at + 4], strict=True))) for at in range(0, len(scores), 4)]
 
 
-def _report(scores: Scores, trials: int, max_repeats: int) -> Report:
-    results = [
-        Result(
-            str(n),
-            "",
-            None,
-            (),
-            "",
-            SCORERS,
-            0.7,
-            [Trial(scores={"quality": Score(score)}) for score in case[:trials]],
-        )
-        for n, case in enumerate(scores)
-    ]
-    return Report("benchmark", Settings(0.7, 1, max_repeats, Rules(max_regression=LIMIT)), SCORERS, results)
-
-
-def _decide(before: Scores, after: Scores, max_repeats: int) -> tuple[bool, int]:
-    baseline = Baseline(RunRecord(_report(before, max_repeats, max_repeats)))
-    for trials in range(1, max_repeats + 1):
-        gate = Gate(RunRecord(_report(after, trials, max_repeats)), baseline, Trigger())
-        if not gate.in_doubt:
-            break
-    return not gate.verdict().ok, trials
-
-
-def _suites(old: Scores, new: Scores | None, size: int) -> Iterator[tuple[Scores, Scores]]:
-    """Without `new`, both sides are disjoint trials of one system: a harmless change."""
+def harmless(system: Scores, size: int) -> Changes:
+    """Both sides are disjoint trials of one system."""
     chance = random.Random(0)
-    falls = [fmean(was) - fmean(now) for was, now in zip(old, new or old, strict=True)]
+    while True:
+        drawn = [chance.sample(case, 2 * TRIALS) for case in chance.sample(system, size)]
+        yield [case[:TRIALS] for case in drawn], [case[TRIALS:] for case in drawn]
+
+
+def worse_system(old: Scores, new: Scores, size: int, fall: tuple[float, float] = LARGE_FALL) -> Changes:
+    chance = random.Random(0)
+    falls = [fmean(was) - fmean(now) for was, now in zip(old, new, strict=True)]
     while True:
         cases = chance.sample(range(len(old)), size)
-        if new and not REAL_FALL[0] <= round(fmean(falls[case] for case in cases), 9) <= REAL_FALL[1]:
-            continue
-        drawn = [chance.sample(old[case], 2 * TRIALS) for case in cases]
-        after = [chance.sample(new[case], TRIALS) for case in cases] if new else [d[TRIALS:] for d in drawn]
-        yield drawn, after
+        if fall[0] <= round(fmean(falls[case] for case in cases), 9) <= fall[1]:
+            before, after = ([chance.sample(side[case], TRIALS) for case in cases] for side in (old, new))
+            yield before, after
 
 
-def rates(old: Scores, new: Scores | None, size: int, draws: int = DRAWS) -> Rates:
-    outcomes = [
-        (*_decide(before, after, TRIALS), _decide(before, after, 1)[0])
-        for (before, after), _ in zip(_suites(old, new, size), range(draws), strict=False)
+def random_failures(system: Scores, size: int, fall: float) -> Changes:
+    """Any trial of any case may fail, just often enough for that fall."""
+    chance, rate = random.Random(1), fall / fmean(map(fmean, system))
+    for before, after in harmless(system, size):
+        yield before, [[score * (chance.random() >= rate) for score in case] for case in after]
+
+
+def _drawn(before: Scores, after: Scores) -> list[Drawn]:
+    old, new = (
+        [[Trial(scores={"quality": Score(s)}) for s in case] for case in side] for side in (before, after)
+    )
+    return [
+        (Result(str(n), "", None, (), "", SCORERS, 0.7, was[:1]), was, now)
+        for n, (was, now) in enumerate(zip(old, new, strict=True))
     ]
-    return Rates(*map(fmean, zip(*outcomes, strict=True)))
+
+
+def rates(changes: Changes, max_repeats: int = TRIALS, draws: int = DRAWS) -> Played:
+    settings = Settings(0.7, 1, max_repeats, Rules(max_regression=LIMIT))
+    return play(itertools.starmap(_drawn, itertools.islice(changes, draws)), settings)
+
+
+def kinds_of_fall(systems: dict[str, Scores]) -> dict[str, tuple[Changes, float]]:
+    """At 50 cases, each with the share that must be caught."""
+    old, new = (systems[name] for name in GPT_35)
+    return {
+        "A fall of 0.10 to 0.15": (worse_system(old, new, 50), 0.99),
+        "A fall of 0.07 to 0.09": (worse_system(old, new, 50, SMALL_FALL), 0.94),
+        "Random failures worth 0.12": (random_failures(old, 50, SPREAD_FALL), 0.94),
+        "New flakiness of 10%": (random_failures([[1.0] * 2 * TRIALS] * 50, 50, NEW_FLAKINESS), 0.94),
+    }
 
 
 def measure(bench: Bench) -> None:
     if not (data := data_folder()):
         return
     systems = read_systems(data)
-    rows = [(GPT_35, size, False) for size in (20, 50, 196)]
-    rows += [(GPT_35, 50, True), (GPT_4, 50, False), (HOT_GPT_35, 50, False)]
-    for (name, worse), size, is_graded in rows:
+    quiet = rates(harmless(systems[GPT_35[0]], 50))
+    plain = rates(harmless(systems[GPT_35[0]], 50), max_repeats=1)
+    print(f"With one trial, {plain.blocked:.1%} of harmless changes are blocked.")
+    bench.hold("Harmless changes blocked", quiet.blocked, 0.026)
+    bench.hold("Trials on a harmless change", quiet.trials, 1.5)
+    for title, (changes, least) in kinds_of_fall(systems).items():
+        bench.hold(f"{title}, missed", 1 - rates(changes).blocked, 1 - least)
+    rows = [(GPT_35, 20, False), (GPT_35, 196, False), (GPT_35, 50, True), (GPT_4, 50, False)]
+    for (name, worse), size, is_graded in [*rows, (HOT_GPT_35, 50, False)]:
         shape = graded if is_graded else list
-        harmless = rates(shape(systems[name]), None, size)
-        harmful = rates(shape(systems[name]), shape(systems[worse]), size) if worse else None
-        caught = f"{harmful.blocked:.1%} (one trial: {harmful.blocked_by_one_trial:.1%})" if harmful else "–"
+        old = shape(systems[name])
+        quiet = rates(harmless(old, size))
+        caught = f"{rates(worse_system(old, shape(systems[worse]), size)).blocked:.1%}" if worse else "–"
         print(
-            f"{name}, {size} cases{', graded' if is_graded else ''}: harmless blocked {harmless.blocked:.1%} "
-            f"(one trial: {harmless.blocked_by_one_trial:.1%}), {harmless.trials:.2f} trials; "
-            f"caught {caught}",
+            f"{name}, {size} cases{', graded' if is_graded else ''}: harmless blocked {quiet.blocked:.1%}, "
+            f"{quiet.trials:.2f} trials; caught {caught}",
             flush=True,
         )
-        if harmful and ((name, worse), size, is_graded) == (GPT_35, 50, False):
-            bench.hold("  Harmless changes blocked", harmless.blocked, 0.03)
-            bench.hold("  Regressions missed", 1 - harmful.blocked, 0.01)
-            bench.hold("  Trials on a harmless change", harmless.trials, 2)

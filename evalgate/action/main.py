@@ -35,7 +35,7 @@ from evalgate.run.selection import Selection, parse_shard
 def _failed_against(outcome: Outcome) -> str | None:
     """Only a failure on the scores holds for a rerun: a crash or a slow answer may have been chance."""
     checks = outcome.verdict.worst if outcome.verdict is not None else []
-    if not any(check.rule.bound != "ceiling" and not check.is_from_errors for check in checks):
+    if not any(check.rule.rates_outputs and not check.is_from_errors for check in checks):
         return None
     return (outcome.baseline.commit or "") if isinstance(outcome.baseline, Baseline) else ""
 
@@ -216,7 +216,7 @@ class Step:
             outputs["verdict"] = verdict.verdict
             outputs["regression"] = "" if verdict.regression is None else str(verdict.regression)
             for reason in verdict.reasons[:MOST_ANNOTATIONS]:
-                annotate("error", reason, title, file)
+                annotate("warning" if verdict.only_warns else "error", reason, title, file)
             for warning in verdict.warnings[: MOST_ANNOTATIONS - 1]:
                 self._warn(warning)
         self._publish(markdown.summary(outcome), outputs, _failed_against(outcome))

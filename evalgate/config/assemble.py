@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
+from typing import TypeVar
 
 from pydantic import TypeAdapter
 
@@ -14,16 +15,19 @@ from evalgate.core.case import Case, Label, turn_case
 from evalgate.core.errors import EvalgateError
 from evalgate.core.images import images_in
 from evalgate.core.trial import ScorerInfo
-from evalgate.core.values import clip, suggest, to_json
+from evalgate.core.values import as_text, clip, suggest, to_json
 from evalgate.llm.chat import provider_of
 from evalgate.llm.providers import BUILT_IN
 from evalgate.scorers.base import Scorer
+from evalgate.scorers.judged.panel import Panel
 from evalgate.scorers.judged.prompt import rank_examples
 from evalgate.scorers.judged.rubrics import JudgedScorer
 from evalgate.scorers.kinds import AnyScorer
 from evalgate.targets.base import TargetSettings
 from evalgate.targets.model import ModelTarget
 from evalgate.targets.stored import StoredOutputs
+
+P = TypeVar("P", bound=Panel)
 
 
 class _Assembler:
@@ -57,18 +61,21 @@ class _Assembler:
                     "Give eval.yml one: `simulator: openai/gpt-6-luna`."
                 )
 
+    def seated(self, panel: P, title: str, place: str) -> P:
+        if not panel.seats and not self.default_judge:
+            raise EvalgateError(
+                f"{place}: {title} needs a judge. Give it one, or give eval.yml one for all: "
+                "`judge: anthropic/claude-sonnet-5-6`."
+            )
+        panel = panel if panel.seats else panel.model_copy(update={"judge": self.default_judge})
+        for judge in panel.seats:
+            if judge.model:
+                self.check_provider(judge.model, place)
+        return panel
+
     def completed(self, scorer: Scorer, place: str) -> tuple[Scorer, ScorerInfo]:
         if isinstance(scorer, JudgedScorer):
-            if not scorer.seats and not self.default_judge:
-                raise EvalgateError(
-                    f"{place}: the scorer '{scorer.title}' needs a judge. Give it one, "
-                    "or give eval.yml one for all: "
-                    "`judge: anthropic/claude-sonnet-5-6`."
-                )
-            scorer = scorer if scorer.seats else scorer.model_copy(update={"judge": self.default_judge})
-            for judge in scorer.seats:
-                if judge.model:
-                    self.check_provider(judge.model, place)
+            scorer = self.seated(scorer, f"the scorer '{scorer.title}'", place)
         try:
             return scorer, scorer.info(self.root, self.corrections)
         except ValueError as error:
@@ -122,10 +129,11 @@ def _was_misread(case: Case) -> bool:
     return bool(case.expected_from or images_in(case.input))
 
 
-def _check_case(case: Case, scorer_set: ScorerSet, target: TargetSettings) -> None:
-    if not scorer_set.scorers:
+def _check_case(case: Case, suite: Suite) -> None:
+    scorer_set, target = suite.scorer_set(case), suite.target
+    if not scorer_set.scorers and not suite.pairwise:
         raise ValueError("it has no scorer. Add one to eval.yml, such as `scorers: [{type: includes}]`.")
-    if not any(info.weight for info in scorer_set.infos.values()):
+    if scorer_set.scorers and not any(info.weight for info in scorer_set.infos.values()):
         raise ValueError("all its scorers have weight 0. Give at least one a weight.")
     target.check_case(case)
     for name, scorer in scorer_set.scorers.items():
@@ -169,12 +177,18 @@ def assemble(
     shared = assembler.shared_set(scorers)
     own = {case.id: assembler.own_set(case, shared) for case in cases if case.scorers or case.turns}
     own |= {case.id: own.get(case.id, shared).corrected for case in cases if _was_misread(case)}
-    suite = Suite(settings, root, cases, target, shared, own, corrections=corrections)
+    pairwise = settings.gate.pairwise
+    pairwise = pairwise and assembler.seated(pairwise, "pairwise", where("gate", "pairwise"))
+    suite = Suite(settings, root, cases, target, shared, own, pairwise, corrections=corrections)
     for case in cases:
         with _blaming(case):
-            _check_case(case, suite.scorer_set(case), target)
+            _check_case(case, suite)
     names = {name for scorer_set in (shared, *own.values()) for name in scorer_set.scorers}
-    settings.gate.check_slices({tag for case in cases for tag in case.tags}, names, where)
+    labelled = (
+        case for case in cases if any(info.classifies for info in suite.scorer_set(case).infos.values())
+    )
+    classes = {as_text(case.expected).strip() for case in labelled}
+    settings.gate.check_slices({tag for case in cases for tag in case.tags}, names, classes, where)
     if {scorer.type for scorer in suite.scorers} == {"faithfulness"}:
         suite.warnings.append(
             "faithfulness is the only scorer, and a bot that always refuses is perfectly faithful. "

@@ -12,6 +12,7 @@ from evalgate.core.strict import Strict, key_error
 from evalgate.llm.providers import ProviderSettings
 from evalgate.llm.recordings import CacheMode
 from evalgate.scorers.judged.judge import AnyJudge
+from evalgate.scorers.judged.pairwise import Pairwise
 from evalgate.scorers.kinds import AnyScorer
 from evalgate.targets.kinds import AnyTarget
 
@@ -25,6 +26,10 @@ class LockSettings(Strict):
     redis: Text | None = Field(None, description="Its URL. Without one, a file lock serves on this machine.")
     ttl: Positive = Field(600, description="Seconds after which the lock of a dead run expires.")
     max_wait: Positive = Field(3600, description="Seconds to wait for the lock.")
+
+
+class GateSettings(Rules):
+    pairwise: Pairwise | None = Field(None, description="A judge compares outputs with the baseline's.")
 
 
 class RunSettings(Strict):
@@ -41,7 +46,7 @@ class RunSettings(Strict):
     max_repeats: _Trials | None = Field(
         None, description="Extra trials settle close calls. Default: repeats."
     )
-    gate: Rules = Field(default_factory=Rules, description="Without it, every case must pass.")
+    gate: GateSettings = Field(default_factory=GateSettings, description="Without it, every case must pass.")
     baseline: Text | None = Field(None, description="A committed report, used in place of the artifact.")
     cache: CacheMode = Field("use", description="How recorded model calls are used.")
     judge: AnyJudge | None = Field(None, description="The judge of scorers that name none.")

@@ -9,11 +9,13 @@ from pathlib import Path
 from evalgate.config.schema import RunSettings
 from evalgate.core.answer import StoredAnswers
 from evalgate.core.case import Case, Label, fingerprint
+from evalgate.core.report import Settings
 from evalgate.core.trial import ScorerInfo
 from evalgate.core.values import digest
 from evalgate.scorers.base import Scorer
 from evalgate.scorers.judged.judge import Judge
-from evalgate.scorers.judged.rubrics import JudgedScorer
+from evalgate.scorers.judged.pairwise import Pairwise
+from evalgate.scorers.judged.panel import Panel
 from evalgate.targets.base import TargetSettings
 from evalgate.targets.model import ModelTarget
 from evalgate.targets.stored import StoredOutputs
@@ -47,6 +49,7 @@ class Suite:
     target: TargetSettings
     shared: ScorerSet
     own: dict[str, ScorerSet]  # For the cases that have scorers of their own.
+    pairwise: Pairwise | None = None  # With its judges filled in.
     stored_answers: StoredAnswers = field(default_factory=dict)
     corrections: Sequence[Label] = ()
     corpus_commit: str | None = None
@@ -80,14 +83,25 @@ class Suite:
         return [
             *(code for scorer in self.scorers for code in scorer.codes),
             *([simulator] if simulator else []),
+            *(self.pairwise.judge_codes if self.pairwise else []),
         ]
 
     @cached_property
+    def judges(self) -> list[Judge]:
+        panels = [each for each in (*self.scorers, self.pairwise) if isinstance(each, Panel)]
+        return [judge for panel in panels for judge in panel.seats]
+
+    @cached_property
     def judge_models(self) -> list[str]:
-        seats = (
-            judge for scorer in self.scorers if isinstance(scorer, JudgedScorer) for judge in scorer.seats
+        return sorted({judge.model for judge in self.judges if judge.model})
+
+    @cached_property
+    def report_settings(self) -> Settings:
+        settings = self.settings
+        judges = digest([each.identity(self.root) for each in self.pairwise.seats]) if self.pairwise else None
+        return Settings(
+            settings.threshold, settings.repeats, settings.most_trials, settings.gate.as_stored(), judges
         )
-        return sorted({judge.model for judge in seats if judge.model})
 
     @cached_property
     def in_cleanroom(self) -> bool:
@@ -100,7 +114,7 @@ class Suite:
 
     @cached_property
     def calls_models(self) -> bool:
-        return self.sees_model_calls or bool(self.simulator) or any(scorer.judged for scorer in self.scorers)
+        return self.sees_model_calls or bool(self.simulator) or bool(self.judges)
 
     @cached_property
     def fingerprints(self) -> list[str]:

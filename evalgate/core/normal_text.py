@@ -26,3 +26,8 @@ def normal_text(text: str) -> str:
 
 def case_blind(text: str) -> str:
     return text.lower() if text.isascii() else unicodedata.normalize("NFC", text.casefold())
+
+
+def label_key(text: str) -> str:
+    """The same for all spellings of one label."""
+    return case_blind(normal_text(text).strip())

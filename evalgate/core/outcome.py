@@ -32,4 +32,4 @@ class Outcome:
 
     @property
     def exit_code(self) -> int:
-        return EXIT_CODES[self.verdict.verdict] if self.verdict is not None else 0
+        return 0 if self.verdict is None or self.verdict.ok else EXIT_CODES[self.verdict.verdict]

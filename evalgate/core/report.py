@@ -7,9 +7,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, TypeAlias
 
+from evalgate.core.classes import NO_ANSWER, ClassScores, ConfusionMatrix, Prediction
+from evalgate.core.normal_text import label_key
+from evalgate.core.preference import Preference
 from evalgate.core.rules import Rules
 from evalgate.core.trial import Grade, ScorerInfo, Scorers, Trial, at_least, grade, mean, passes, zero_grade
-from evalgate.core.values import Json, clip
+from evalgate.core.values import Json, as_text, clip
 
 Status: TypeAlias = Literal["passed", "failed", "error", "skipped"]
 StopCause: TypeAlias = Literal["budget", "interrupt", "lock"]
@@ -33,6 +36,9 @@ class Result:
     trials: list[Trial] = field(repr=False)
     # Where no trial is sound: the latest result from an earlier run that had one.
     last_sound: "Result | None" = field(default=None, repr=False)
+    # Further trials of a case that looked broken. They would bias the mean, and so stay out of it.
+    retrials: Sequence[Trial] = field(default=(), repr=False)
+    preference: Preference | None = field(default=None, repr=False)
     grades: list[Grade | None] = field(init=False, repr=False)
     # The grades behind the case's score: skipped trials count as nothing, and unjudged ones as 0.
     counted: list[Grade] = field(init=False, repr=False)
@@ -60,6 +66,29 @@ class Result:
             self.status = "error"
         else:
             self.status = "passed" if passed else "failed"
+
+    @property
+    def retrial_grades(self) -> list[Grade | None]:
+        return [grade(trial.scores, trial.fault, self.scorers, self.threshold) for trial in self.retrials]
+
+    @property
+    def _label_scorer(self) -> str | None:
+        return next((name for name, info in self.scorers.items() if info.classifies), None)
+
+    @property
+    def expected_label(self) -> str | None:
+        return label_key(as_text(self.expected)) if self._label_scorer else None
+
+    def predictions(self, *, without_errors: bool = False) -> list[Prediction]:
+        """For a case with a `label` scorer."""
+
+        def prediction(trial: Trial) -> Prediction:
+            if trial.fault:
+                return NO_ANSWER if trial.is_error else None
+            score = trial.scores[self._label_scorer or ""]
+            return self.expected_label if score else label_key(score.predicted or NO_ANSWER)
+
+        return [prediction(trial) for trial in self.trials if not (without_errors and trial.is_error)]
 
     @property
     def is_sound(self) -> bool:
@@ -127,6 +156,7 @@ class Settings:
     repeats: int = 1
     max_repeats: int = 1
     gate: Rules = field(default_factory=Rules)
+    pairwise_judges: str | None = None  # Their fingerprint.
 
 
 @dataclass(frozen=True)
@@ -206,6 +236,27 @@ class Report:
     @cached_property
     def by_tag(self) -> dict[str, Totals]:
         return {tag: Totals.of(results) for tag, results in self.tagged.items()}
+
+    @cached_property
+    def class_names(self) -> dict[str, str]:
+        """By key, each expected label as it is first spelt."""
+        names: dict[str, str] = {}
+        for result in self.results:
+            if (label := result.expected_label) is not None:
+                names.setdefault(label, as_text(result.expected).strip())
+        return dict(sorted(names.items()))
+
+    @cached_property
+    def by_class(self) -> dict[str, ClassScores]:
+        labelled = (
+            result for result in self.results if self.class_names and result.expected_label is not None
+        )
+        matrix = ConfusionMatrix.of((each.expected_label or "", each.predictions()) for each in labelled)
+        return {name: matrix.scores(label) for label, name in self.class_names.items()}
+
+    @property
+    def macro_f1(self) -> float | None:
+        return mean([scores.f1 for scores in self.by_class.values()]) if self.by_class else None
 
     @cached_property
     def scorer_names(self) -> list[str]:

@@ -3,12 +3,13 @@
 import json
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict
-from typing import Annotated, NotRequired
+from typing import Annotated, Any, NotRequired
 
 from pydantic import Field, TypeAdapter, with_config
 from typing_extensions import TypedDict
 
 from evalgate.core.field_types import Share, SuiteName
+from evalgate.core.preference import Preference
 from evalgate.core.report import Report, Result, Settings, Shard, StopCause, trial_status
 from evalgate.core.rules import Rules
 from evalgate.core.score import Score
@@ -50,6 +51,8 @@ class _StoredResult(_Evidence):
     scorers: NotRequired[dict[str, ScorerInfo]]
     trials: Annotated[list[_StoredTrial], Field(min_length=1)]
     last_sound: NotRequired[_LastSound]
+    retrials: NotRequired[list[_StoredTrial]]
+    pairwise: NotRequired[Preference]
 
 
 class _StoredReport(TypedDict):
@@ -59,6 +62,7 @@ class _StoredReport(TypedDict):
     repeats: Annotated[int, Field(ge=1)]
     max_repeats: Annotated[int, Field(ge=1)]
     gate: dict[str, Json]
+    pairwise_judges: NotRequired[str | None]
     scorers: dict[str, ScorerInfo]
     warnings: list[str]
     corpus_commit: str | None
@@ -83,6 +87,8 @@ def summary(report: Report) -> dict[str, Json]:
         "mean_score": report.mean_score,
         "by_scorer": report.by_scorer,
         "by_tag": {tag: asdict(totals) for tag, totals in report.by_tag.items()},
+        "by_class": {label: asdict(scores) for label, scores in report.by_class.items()},
+        "macro_f1": report.macro_f1,
         "pass_at_k": report.pass_at_k,
         "pass_hat_k": report.pass_hat_k,
     }
@@ -128,6 +134,10 @@ def _dump_result(result: Result, report: Report) -> dict[str, Json]:
         name: asdict(info) for name, info in result.scorers.items() if report.scorers.get(name) != info
     }:
         stored["scorers"] = own
+    if result.retrials:
+        stored["retrials"] = [*map(dump_trial, result.retrials)]
+    if result.preference:
+        stored["pairwise"] = asdict(result.preference)
     if sound := result.last_sound:
         scorers = {name: asdict(info) for name, info in sound.scorers.items()}
         stored["last_sound"] = {"scorers": scorers, "trials": [*map(dump_trial, sound.trials)]}
@@ -142,6 +152,7 @@ def dump(report: Report) -> Iterator[str]:
         "repeats": report.settings.repeats,
         "max_repeats": report.settings.max_repeats,
         "gate": report.settings.gate.model_dump(exclude_none=True),
+        "pairwise_judges": report.settings.pairwise_judges,
         "scorers": {name: asdict(info) for name, info in report.scorers.items()},
         "warnings": report.warnings,
         "corpus_commit": report.corpus_commit,
@@ -173,16 +184,20 @@ def _load_result(stored: _StoredResult, report: _StoredReport, spool: Spool) -> 
     single = len(stored["trials"]) == 1
     trials = [load_trial({**evidence, **trial} if single else trial, spool) for trial in stored["trials"]]
 
-    def result(scorers: Scorers, trials: list[Trial], last_sound: Result | None = None) -> Result:
-        if any(not trial.fault and unscored(trial.scores, scorers) for trial in trials):
+    def result(scorers: Scorers, trials: list[Trial], **further: Any) -> Result:
+        every = (*trials, *further.get("retrials", ()))
+        if any(not trial.fault and unscored(trial.scores, scorers) for trial in every):
             raise ValueError(f"case {stored['id']!r} lacks a score")
         case = stored["id"], stored["input"], stored["expected"], stored["tags"], stored["fingerprint"]
-        return Result(*case, scorers, report["threshold"], trials, last_sound)
+        return Result(*case, scorers, report["threshold"], trials, **further)
 
-    if not (sound := stored.get("last_sound")):
-        return result(scorers, trials)
+    sound = stored.get("last_sound")
     return result(
-        scorers, trials, result(sound["scorers"], [load_trial(each, spool) for each in sound["trials"]])
+        scorers,
+        trials,
+        last_sound=sound and result(sound["scorers"], [load_trial(each, spool) for each in sound["trials"]]),
+        retrials=[load_trial(each, spool) for each in stored["retrials"]] if "retrials" in stored else (),
+        preference=stored.get("pairwise"),
     )
 
 
@@ -201,7 +216,13 @@ def load(data: Json, spool: Spool) -> Report:
     explained = stored["complete"] or stored["filtered"] or stored["shard"]
     return Report(
         suite=stored["suite"],
-        settings=Settings(stored["threshold"], stored["repeats"], stored["max_repeats"], rules),
+        settings=Settings(
+            stored["threshold"],
+            stored["repeats"],
+            stored["max_repeats"],
+            rules,
+            stored.get("pairwise_judges"),
+        ),
         scorers=stored["scorers"],
         results=results,
         warnings=stored["warnings"],

@@ -36,6 +36,7 @@ class Score(float):
     warning: str | None = None
     was_asked: bool = True  # False for a judge that a failed required check has spared.
     was_readable: bool = True  # False for a 0 that means that there was nothing to check.
+    predicted: str | None = None  # The label that was given, where it is wrong.
 
     def __new__(
         cls,
@@ -46,11 +47,13 @@ class Score(float):
         warning: str | None = None,
         was_asked: bool = True,
         was_readable: bool = True,
+        predicted: str | None = None,
     ) -> Self:
         score = super().__new__(cls, value)
-        if reason is not None or judgement or warning or not (was_asked and was_readable):
+        if reason is not None or judgement or warning or predicted or not (was_asked and was_readable):
             score.reason, score.judgement, score.warning = reason, judgement, warning
             score.was_asked, score.was_readable = was_asked, was_readable
+            score.predicted = predicted
         return score
 
     def with_value(self, value: float) -> "Score":
@@ -66,13 +69,13 @@ class Score(float):
 
     def details(self) -> dict[str, Json]:
         """As report.json has them."""
-        if self.reason is None and not self.warning:
+        if self.reason is None and not self.warning and not self.predicted:
             return {}
         details: dict[str, Json] = {"not_asked": None if self.was_asked else True, "reason": self.reason}
         judgement = self.judgement
         if judgement:
             details |= {"grades": judgement.grades, "scale": judgement.scale, "rubric": judgement.rubric}
-        details["warning"] = self.warning
+        details |= {"warning": self.warning, "predicted": self.predicted}
         if judgement and judgement.seats:
             votes = [_known(asdict(seat)) for seat in judgement.seats]
             details |= {"disagreement": judgement.is_disputed, "votes": votes}
@@ -93,6 +96,7 @@ class Score(float):
             judgement=judgement,
             warning=details.get("warning"),
             was_asked=not details.get("not_asked"),
+            predicted=details.get("predicted"),
         )
 
 

@@ -1,11 +1,13 @@
 """run.json: what varies from run to run, and so has no place in the report."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Self
 
 from pydantic import BaseModel, ConfigDict, computed_field
 
 from evalgate.core.field_types import NotNegative, Share
+from evalgate.core.score import Score
 from evalgate.core.trial import Fault, tidy
 from evalgate.core.usage import Role
 
@@ -36,7 +38,16 @@ class Predecessor(_Stored):
 
 class RescoredTrial(_Stored):
     scores: dict[str, Share]
+    predicted: dict[str, str] = {}  # By scorer, the wrong label that was given.
     fault: Fault | None = None
+
+    @classmethod
+    def of(cls, scores: Mapping[str, Score], fault: Fault | None) -> Self:
+        predicted = {name: score.predicted for name, score in scores.items() if score.predicted}
+        return cls(scores=dict(scores), predicted=predicted, fault=fault)
+
+    def as_scores(self) -> dict[str, Score]:
+        return {name: Score(value, predicted=self.predicted.get(name)) for name, value in self.scores.items()}
 
 
 class Rescored(_Stored):
@@ -57,6 +68,7 @@ class RunStats(_Stored):
     target_models: list[str] = []
     unpriced_models: list[str] = []
     cost_per_trial: NotNegative | None = None
+    case_costs: dict[str, NotNegative] | None = None  # Per sound trial, for the cases that had one.
     warnings: list[str] = []
     lookup_failed: bool = False  # So that a shard could not score its part of the baseline again.
     baseline_unreachable: bool = False

@@ -43,6 +43,7 @@ class ScorerInfo:
     judged: bool = False
     before_extract: str | None = None  # With `extract`, the fingerprint that it would have without.
     revision: int = 0  # Of a built-in scorer's behaviour. A correction is evalgate's doing, and no edit.
+    classifies: bool = False  # It is a `label` scorer.
 
     @property
     def method(self) -> str:
@@ -153,7 +154,9 @@ def grade(
     for name, info in scorers.items():
         weighted += info.weight * scores[name]
         weights += info.weight
-    score = tidy(weighted / weights) if weights else 0.0
+    score = (
+        tidy(weighted / weights) if weights else float(not scorers)
+    )  # With `pairwise` alone, any answer passes.
     return Grade(score, passes(score, scores, scorers, threshold), scores)
 
 

@@ -27,6 +27,10 @@ class Call:
     def replayed(self) -> bool:
         return self.source in ("baseline", "cache")
 
+    @property
+    def is_cost_of_trial(self) -> bool:
+        return not self.was_wasted and self.role != "import"
+
 
 @dataclass(slots=True)
 class Usage:

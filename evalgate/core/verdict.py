@@ -1,16 +1,20 @@
 """What the gate decided, and the evidence that people are shown."""
 
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, Self, TypeAlias
 
+from evalgate.core.classes import Confusion
+from evalgate.core.preference import PairwiseTally
 from evalgate.core.report import Result
 from evalgate.core.trial import TOLERANCE
-from evalgate.core.values import Json
+from evalgate.core.values import Json, listed
 
 ACCEPT_LABEL = "evalgate-accept"
 EXIT_CODES = {"pass": 0, "fail": 1, "inconclusive": 3}
 
-Unit: TypeAlias = Literal["score", "share", "dollars", "seconds"]
+Unit: TypeAlias = Literal["score", "share", "dollars", "seconds", "cases"]
+Section: TypeAlias = Literal["tags", "scorers", "classes"]
 State: TypeAlias = Literal["held", "broken", "undecided", "noise", "warned", "accepted", "unchecked"]
 
 
@@ -23,6 +27,7 @@ def figure(value: float | None, unit: Unit = "score", beside: float | None = Non
         "share": (100, 1, "{}%"),
         "dollars": (1, 4 if 0 < value < 0.01 else 2, "${}"),
         "seconds": (1, 2, "{} s"),
+        "cases": (1, 0, "{}"),
     }[unit]
     while beside is not None and abs(value - beside) > TOLERANCE and digits < 9:
         if f"{value * scale:.{digits}f}" != f"{beside * scale:.{digits}f}":
@@ -40,13 +45,15 @@ class Rule:
     rank: int = 9  # Of several broken rules, the lowest gives the headline.
     label: str = ""  # A rule without one is no row of the table.
     unit: Unit = "score"
-    bound: Literal["floor", "ceiling", "fall"] = "ceiling"
+    bound: Literal["floor", "ceiling", "fall", "rise"] = "ceiling"
     can_be_accepted: bool = False
+    compares: bool = False  # It says nothing without a baseline.
+    rates_outputs: bool = False  # So the same outputs break it again in a rerun.
 
 
 @dataclass(frozen=True)
 class Check:
-    """One rule, applied. For a fall, `actual` is that from `before` to `after`."""
+    """One rule, applied. For a fall or a rise, `actual` is that from `before` to `after`."""
 
     rule: Rule
     state: State
@@ -55,9 +62,12 @@ class Check:
     limit: float | None = None
     before: float | None = None
     after: float | None = None
-    section: Literal["tags", "scorers"] | None = None  # For a slice, where its limits stand.
-    subject: str = ""  # For a slice, the tag or scorer.
+    section: Section | None = None  # For a slice, where its limits stand.
+    subject: str = ""  # For a slice, the tag, scorer or class.
     is_from_errors: bool = False  # It is broken, and would not be without this run's errors.
+    cases: Sequence[str] = ()  # The ids of those behind it, where they are not simply all that fell.
+    in_doubt: bool = False  # More trials could change it.
+    suspects: Sequence[str] = ()  # The ids of cases that are to be tried again by themselves.
 
     @property
     def name(self) -> str:
@@ -71,8 +81,12 @@ class Check:
     def warns(self) -> bool:
         return self.state in ("warned", "noise")
 
+    @property
+    def explanation(self) -> str:
+        return f"{self.message} Cases: {listed(self.cases, 10)}." if self.cases else self.message
+
     def __str__(self) -> str:
-        return f"{self.name}: {self.message}"
+        return f"{self.name}: {self.explanation}"
 
 
 COMPLETE = Rule("complete")
@@ -89,9 +103,20 @@ class Reason(str):
     @classmethod
     def of(cls, check: Check) -> Self:
         reason = cls(check)
-        reason.rule, reason.message = check.name, check.message
+        reason.rule, reason.message = check.name, check.explanation
         reason.actual, reason.limit = check.actual, check.limit
         return reason
+
+
+@dataclass(frozen=True)
+class FurtherTrials:
+    """What the gate wants before it decides."""
+
+    owed: Mapping[str, int] = field(default_factory=dict)  # By id, the trials that a case should have.
+    retry: Collection[str] = ()  # The ids of cases that get one more trial, which stays out of the mean.
+
+    def __bool__(self) -> bool:
+        return bool(self.owed or self.retry)
 
 
 @dataclass(frozen=True, slots=True)
@@ -157,6 +182,9 @@ class Verdict:
     accepted: bool = False
     crashed: list[Result] = field(default_factory=list, repr=False)  # Where errors are why it fails.
     causes: list[Cause] | None = field(default=None, repr=False)  # None where the requests are not known.
+    confusions: list[Confusion] = field(default_factory=list, repr=False)
+    pairwise: PairwiseTally | None = field(default=None, repr=False)
+    only_warns: bool = False  # In a trial period.
 
     @property
     def verdict(self) -> str:
@@ -169,8 +197,13 @@ class Verdict:
         return [*dict.fromkeys(str(check) for check in self.checks if check.warns), *self.notes, *weakenings]
 
     @property
-    def ok(self) -> bool:
+    def passed(self) -> bool:
         return self.verdict == "pass"
+
+    @property
+    def ok(self) -> bool:
+        """Whether the change may go ahead."""
+        return self.passed or self.only_warns
 
     def __bool__(self) -> bool:
         return self.ok
@@ -204,6 +237,7 @@ class Verdict:
             "removed": compared.removed if compared else [],
             "changed": compared.changed if compared else [],
             "causes": [cause.as_json() for cause in self.causes or ()],
+            "pairwise": self.pairwise and self.pairwise.as_json(),
             "weakened": self.weakened,
             "accepted": self.accepted,
         }

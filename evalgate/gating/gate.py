@@ -7,13 +7,13 @@ from evalgate.core.baseline import Baseline, NoBaseline
 from evalgate.core.outcome import Trigger
 from evalgate.core.report import Result, commonest_error
 from evalgate.core.run import RunRecord
-from evalgate.core.stats import RunStats
 from evalgate.core.values import count, listed
-from evalgate.core.verdict import ACCEPT_LABEL, COMPLETE, Check, Rule, State, Verdict, figure
-from evalgate.gating.ceilings import ceilings
-from evalgate.gating.limits import Findings
-from evalgate.gating.notes import about_answers, about_baseline, about_judges
+from evalgate.core.verdict import ACCEPT_LABEL, COMPLETE, Check, FurtherTrials, Rule, State, Verdict, figure
+from evalgate.gating.facts import Facts
+from evalgate.gating.notes import about_answers, about_baseline, about_flips, about_judges
 from evalgate.gating.pairing import Pairing
+from evalgate.gating.rules import RULES, classes, pairwise
+from evalgate.gating.steps import next_step
 from evalgate.gating.substance import why_not_compared
 from evalgate.gating.weakening import weakenings
 
@@ -37,22 +37,35 @@ class Gate:
         else:
             self._old, self._pairing, self._why_not_compared = None, Pairing(), baseline.reason
         self._latest = baseline.passed_over or (self._old.report if self._old else None)
-        self._findings = Findings(run.report, self._rules, self._pairing)
+        self._facts = Facts(run, self._old, self._pairing)
+        self._checks = [check for rule in RULES for check in rule(self._facts)]
+
+    @property
+    def _open_checks(self) -> list[Check]:
+        return [
+            check for check in self._checks if not (self._trigger.accepted and check.rule.can_be_accepted)
+        ]
 
     @property
     def in_doubt(self) -> bool:
-        """Whether another trial of every case could change a rule's result."""
-        return any(not (self._trigger.accepted and rule.can_be_accepted) for rule in self._findings.doubts)
+        """Whether more trials could change a rule's result."""
+        return any(check.in_doubt for check in self._open_checks)
+
+    def further_trials(self) -> FurtherTrials:
+        """What to take next. Nothing, once the run may end."""
+        if self.in_doubt and (owed := next_step(self._facts)):
+            return FurtherTrials(owed)
+        return FurtherTrials(retry={case_id for check in self._open_checks for case_id in check.suspects})
 
     def verdict(self) -> Verdict:
         report, old, pairing = self._report, self._old, self._pairing
         weakened = weakenings(self._latest, report) if self._latest else []
-        checks = [*map(self._if_compared, self._findings.checks)]
-        checks += ceilings(self._run, old.stats if old else RunStats())
+        checks = [*map(self._if_compared, self._checks)]
         checks += [*self._completeness(), *self._protection(weakened)]
         checks = [self._excused(check) if check.rule.can_be_accepted else check for check in checks]
         checks += self._missing_baseline(checks)
         checks += self._second_chance(checks)
+        preferences = pairwise.tally(self._facts)
         notes = [
             *(
                 f"{check.name} was not checked: {check.message}"
@@ -63,15 +76,33 @@ class Gate:
             *self._run.stats.warnings,
             *about_answers(report),
             *about_judges(report),
+            *about_flips(preferences),
             *(about_baseline(old.report, report, pairing) if old else ()),
         ]
-        comparison = pairing.comparison(self._fall(checks), self._findings.noise) if old else None
+        comparison = pairing.comparison(self._fall(checks), self._facts.noise) if old else None
         accepted = any(check.state == "accepted" for check in checks)
-        verdict = Verdict(checks, list(dict.fromkeys(notes)), comparison, weakened, accepted)
+        verdict = Verdict(
+            checks,
+            list(dict.fromkeys(notes)),
+            comparison,
+            weakened,
+            accepted,
+            confusions=classes.confusions(self._facts),
+            pairwise=preferences,
+            only_warns=self._only_warns(checks),
+        )
         return replace(verdict, crashed=self._crashed(verdict))
 
+    def _only_warns(self, checks: list[Check]) -> bool:
+        """`protect` must get its say on the change that begins a trial period."""
+        if isinstance(self._baseline, NoBaseline) and self._baseline.lookup_failed and not self._latest:
+            return self._rules.warn and self._trigger.kind != "pull_request"
+        was_warning = bool(self._latest and self._latest.settings.gate.warn)
+        is_refused = any(check.rule is PROTECT and check.blocks for check in checks)
+        return self._rules.warn and (was_warning or not is_refused)
+
     def _if_compared(self, check: Check) -> Check:
-        if self._why_not_compared and check.rule.bound == "fall" and not check.blocks:
+        if self._why_not_compared and check.rule.compares and not check.blocks:
             return replace(check, state="unchecked", actual=None, before=None, after=None)
         return check
 
@@ -79,7 +110,7 @@ class Gate:
         """That which the suite's own rule was held to."""
         own = (check for check in checks if check.rule.bound == "fall" and not check.section)
         return next(
-            (check.actual for check in own), None if self._why_not_compared else self._findings.fall.value
+            (check.actual for check in own), None if self._why_not_compared else self._facts.fall.value
         )
 
     def _crashed(self, verdict: Verdict) -> list[Result]:

@@ -2,9 +2,12 @@
 
 from collections.abc import Iterator
 
+from evalgate.core.preference import PairwiseTally
 from evalgate.core.report import Report
 from evalgate.core.values import count, listed
 from evalgate.gating.pairing import Pairing
+
+MANY_FLIPS = 0.2  # As a share of the judged cases.
 
 
 def about_judges(report: Report) -> Iterator[str]:
@@ -21,6 +24,15 @@ def about_judges(report: Report) -> Iterator[str]:
         yield f"{warning} in {count(len(ids), 'case')}: {listed(ids)}."
     if unjudged:
         yield f"The judge gave no usable verdict on {count(len(unjudged), 'case')}: {listed(unjudged)}."
+
+
+def about_flips(tally: PairwiseTally | None) -> Iterator[str]:
+    if tally and tally.flips > MANY_FLIPS * tally.judged:
+        yield (
+            f"The pairwise judge changed its verdict with the order of the outputs in {tally.flips:,} of "
+            f"{count(tally.judged, 'case')}, so it is a poor judge of this. "
+            "Try another with `evalgate calibrate`."
+        )
 
 
 def about_baseline(baseline: Report, report: Report, pairing: Pairing) -> Iterator[str]:

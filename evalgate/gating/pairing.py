@@ -7,7 +7,6 @@ from dataclasses import dataclass, field, replace
 
 from evalgate.core.baseline import rescoring_digest
 from evalgate.core.report import Report, Result
-from evalgate.core.score import Score
 from evalgate.core.stats import RunStats
 from evalgate.core.trial import Grade, Trial, mean, unscored
 from evalgate.core.verdict import Change, Comparison, Noise
@@ -77,7 +76,7 @@ class Pairing:
         if again and len(again.trials) == len(trials) and again.of == rescoring_digest(stored, new.scorers):
             self.rescored = True
             trials = [
-                replace(trial, scores={n: Score(s) for n, s in fresh.scores.items()}, fault=fresh.fault)
+                replace(trial, scores=fresh.as_scores(), fault=fresh.fault)
                 for trial, fresh in zip(trials, again.trials, strict=True)
             ]
         else:

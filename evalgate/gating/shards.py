@@ -73,6 +73,9 @@ def _merge_stats(every: Sequence[RunStats]) -> RunStats:
         target_models=sorted({model for stats in every for model in stats.target_models}),
         unpriced_models=sorted({model for stats in every for model in stats.unpriced_models}),
         cost_per_trial=add_dollars(stats.cost_per_trial for stats in every),
+        case_costs=None
+        if any(stats.case_costs is None for stats in every)
+        else {case: cost for stats in every for case, cost in (stats.case_costs or {}).items()},
         warnings=list(dict.fromkeys(warning for stats in every for warning in stats.warnings)),
         lookup_failed=any(stats.lookup_failed for stats in every),
         replayed_cases=sorted(case for stats in every for case in stats.replayed_cases),

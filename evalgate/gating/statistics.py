@@ -8,6 +8,7 @@ from statistics import NormalDist
 from evalgate.core.trial import TOLERANCE, mean, tidy
 
 FALSE_ALARMS = 0.05
+INTERVAL = NormalDist().inv_cdf(0.975)
 POWER = NormalDist().inv_cdf(0.8)
 # A small slice's variance is poorly known, so this many cases of the whole suite's are mixed in.
 BORROWED_CASES = 2
@@ -16,6 +17,22 @@ BORROWED_CASES = 2
 def critical_value(checks: int = 1) -> float:
     """One-sided, with the false alarms shared among the checks (Bonferroni)."""
     return NormalDist().inv_cdf(1 - FALSE_ALARMS / max(1, checks))
+
+
+def wilson_interval(share: float, draws: int) -> tuple[float, float]:
+    """95%, for a share of independent draws."""
+    pull = INTERVAL**2 / draws
+    margin = math.sqrt(pull * share * (1 - share) + pull**2 / 4)
+    return tidy((share + pull / 2 - margin) / (1 + pull)), tidy((share + pull / 2 + margin) / (1 + pull))
+
+
+def sign_test(losses: int, wins: int) -> float:
+    """The chance of at least so many losses, if a loss were as likely as a win."""
+    tosses, ways, total = losses + wins, 1, 0
+    for won in range(wins + 1):
+        total += ways
+        ways = ways * (tosses - won) // (won + 1)
+    return total / (1 << tosses)
 
 
 def variance(values: Sequence[float]) -> float | None:
@@ -60,13 +77,19 @@ class Estimate:
         return max(self.standard_error, math.sqrt(per_case / self.cases))
 
 
+def _surprise(single: Sample, baseline: Sample) -> float:
+    """A steady case whose one trial differs has shown that it can vary, so its variance is not 0."""
+    is_steady = len(single.values) == 1 and variance(baseline.values) == 0
+    return (single.values[0] - baseline.values[0]) ** 2 if is_steady else 0.0
+
+
 def estimate_level(samples: Sequence[tuple[Sample, Sample | None]]) -> Estimate:
     """The mean over cases. Each comes with the baseline's sample, whose variance stands in for its own."""
     variances = []
     for sample, stand_in in samples:
         spread = variance(sample.values)
         if spread is None and stand_in and sample.values:
-            spread = variance(stand_in.values)
+            spread = _surprise(sample, stand_in) or variance(stand_in.values)
         if spread is not None:
             variances.append(spread / len(sample.values))
     known = [mean(sample.values) for sample, _ in samples if sample.values]
@@ -98,7 +121,7 @@ def estimate_fall(pairs: Sequence[tuple[Sample, Sample, bool]]) -> Estimate:
         if before.values and after.values:
             falls.append(mean(before.values) - mean(after.values))
             if (spread := variance_of_fall(before, after, same_draws=same_draws)) is not None:
-                variances.append(spread)
+                variances.append(spread + _surprise(after, before))
     return Estimate(
         tidy(mean(falls)) if falls else None,
         mean(lowest),

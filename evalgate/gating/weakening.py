@@ -4,38 +4,38 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from evalgate.core.report import Report, Result
-from evalgate.core.rules import EACH, Limits, Rules
+from evalgate.core.rules import EACH, SLICE_KINDS, Rules, Section
 from evalgate.core.trial import ScorerInfo
 from evalgate.core.values import count, listed
 
-_LIMITS = ("min_pass_rate", "min_mean_score", "max_regression")
-_FLOORS = ("min_pass_rate", "min_mean_score", "min_compared")
-_SUITE_LIMITS = (*_LIMITS, "max_skipped", "max_errors", "min_compared", "max_cost", "max_latency_p95")
 Shared = list[tuple[Result, Result]]  # The cases that have not changed, before and now.
 
 _STRICTNESS = {"warn": 0, "run": 1, "fail": 1}
 
 
-def _loosened(prefix: str, keys: tuple[str, ...], old: Limits, new: Limits) -> Iterator[str]:
-    for key in keys:
-        was, now = getattr(old, key), getattr(new, key)
-        if was is not None and now is None:
+def _loosened(prefix: str, old: Section, new: Section) -> Iterator[str]:
+    for key, was in old.limits.items():
+        now = new.limits.get(key)
+        if now is None:
             yield f"{prefix}{key} of {was:g} was removed"
-        elif was is not None and (now < was if key in _FLOORS else now > was):
+        elif now < was if key.startswith("min_") else now > was:
             yield f"{prefix}{key} went from {was:g} to {now:g}"
+    if getattr(new, "warn", None) and not getattr(old, "warn", None):
+        yield f"{prefix.removesuffix('.') or 'the gate'} now only warns"
 
 
 def _in_rules(old: Rules, new: Rules) -> Iterator[str]:
     if old.every_case_must_pass and not new.every_case_must_pass and new.min_pass_rate != 1:
         yield "not every case has to pass any more"
-    yield from _loosened("", _SUITE_LIMITS, old, new)
-    for kind in ("scorers", "tags"):
+    yield from _loosened("", old, new)
+    for kind in SLICE_KINDS:
         names = [*getattr(old, kind), *(getattr(new, kind) if EACH in getattr(old, kind) else ())]
         for name in dict.fromkeys(names):
-            was, now = old.for_slice(kind, name), new.for_slice(kind, name)
-            yield from _loosened(f"{kind}.{name}.", _LIMITS, was, now)
-            if now.warn and not was.warn:
-                yield f"{kind}.{name} now only warns"
+            yield from _loosened(f"{kind}.{name}.", old.limits_of(kind, name), new.limits_of(kind, name))
+    if old.pairwise:
+        yield from (
+            _loosened("pairwise.", old.pairwise, new.pairwise) if new.pairwise else ["pairwise was removed"]
+        )
     if _STRICTNESS[new.missing_baseline] < _STRICTNESS[old.missing_baseline]:
         yield f"missing_baseline went from {old.missing_baseline} to {new.missing_baseline}"
     if old.protect and not new.protect:
@@ -70,6 +70,11 @@ def _in_scorers(old: Report, new: Report, shared: Shared) -> Iterator[str]:
         yield f"the scorers of {count(len(edited), 'case')} were edited: {listed(edited)}"
 
 
+def _pairwise_method(report: Report) -> tuple[str | None, str | None]:
+    pairwise = report.settings.gate.pairwise
+    return pairwise.criteria if pairwise else None, report.settings.pairwise_judges
+
+
 def weakenings(old: Report, new: Report) -> list[str]:
     now = {result.id: result for result in new.results}
     kept = [(before, now[before.id]) for before in old.results if before.id in now]
@@ -77,6 +82,12 @@ def weakenings(old: Report, new: Report) -> list[str]:
     edited = [after.id for before, after in kept if before.fingerprint != after.fingerprint]
     removed = [] if new.filtered else [before.id for before in old.results if before.id not in now]
     found = list(_in_rules(old.settings.gate, new.settings.gate))
+    if (
+        old.settings.gate.pairwise
+        and new.settings.gate.pairwise
+        and _pairwise_method(old) != _pairwise_method(new)
+    ):
+        found.append("the criteria of pairwise were edited, or its judge")
     if new.settings.threshold < old.settings.threshold:
         found.append(f"threshold went from {old.settings.threshold:g} to {new.settings.threshold:g}")
     found += _in_scorers(old, new, shared)

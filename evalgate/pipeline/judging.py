@@ -11,37 +11,60 @@ from evalgate.config.assemble import assemble
 from evalgate.config.file import CACHE_FOLDER, Config, find_config, read_config
 from evalgate.config.load import read_corrections
 from evalgate.config.messages import validate
-from evalgate.config.schema import SuiteFile
+from evalgate.config.schema import GateSettings, SuiteFile
 from evalgate.core.answer import Answer
+from evalgate.core.baseline import Baseline, NoBaseline
 from evalgate.core.case import Case, Label
 from evalgate.core.errors import EvalgateError
 from evalgate.core.progress import Watcher
 from evalgate.core.report import Report
-from evalgate.core.rules import Rules
+from evalgate.core.run import RunRecord
 from evalgate.core.spool import Parked
 from evalgate.core.values import suggest
 from evalgate.llm.recordings import Recordings, Store
 from evalgate.pipeline.suite_run import RunOptions, run_suite
 from evalgate.scorers.base import Scorer
-from evalgate.scorers.judged.judge import AnyJudge
+from evalgate.scorers.judged.judge import AnyJudge, Judge
+from evalgate.scorers.judged.pairwise import Pairwise
 from evalgate.scorers.kinds import AnyScorer
 from evalgate.targets.stored import StoredOutputs
 
 READY_MADE = ("correctness", "conciseness", "faithfulness")
+GENERAL_CRITERIA = "The better output does what the input asks, correctly and completely, and nothing else."
+_NO_JUDGE = "There is no judge. Name one with --judge provider/model, or in eval.yml."
+
+
+def _config(path: Path | None) -> Config:
+    if path or find_config(Path("eval.yml")).exists():
+        return read_config(path or Path("eval.yml"))
+    return Config(Path.cwd(), SuiteFile(), lambda *_: "--judge")
+
+
+def _only_seat(judge: str) -> dict[str, Judge | None]:
+    return {"judge": validate(TypeAdapter(AnyJudge), judge, lambda *_: "--judge"), "judges": None}
 
 
 @dataclass(frozen=True)
 class Judging:
     config: Config
     scorers: list[Scorer]
+    pairwise: Pairwise | None = None
+
+    @classmethod
+    def of_pairs(cls, path: Path | None, judge: str | None) -> "Judging":
+        """By eval.yml's `pairwise`, or by criteria that suit any task."""
+        config = _config(path)
+        pairwise = config.settings.gate.pairwise or Pairwise(criteria=GENERAL_CRITERIA)
+        if judge:
+            pairwise = pairwise.model_copy(update=_only_seat(judge))
+        elif not (pairwise.seats or config.settings.judge):
+            raise EvalgateError(_NO_JUDGE)
+        return cls(config, [], pairwise)
 
     @classmethod
     def choose(cls, path: Path | None, judge: str | None, names: Sequence[str]) -> "Judging":
         """The judged scorers of eval.yml, or ready-made ones by name. `judge` takes the place of theirs."""
-        if path or find_config(Path("eval.yml")).exists():
-            config = read_config(path or Path("eval.yml"))
-        else:
-            config = Config(Path.cwd(), SuiteFile(), lambda *_: "--judge")
+        config = _config(path)
         known: dict[str, Scorer] = {each.title: each for each in config.settings.scorers if each.judged}
         scorers = []
         for name in dict.fromkeys(names or known or READY_MADE[:1]):
@@ -51,17 +74,26 @@ class Judging:
                 )
             scorers.append(known.get(name) or TypeAdapter(AnyScorer).validate_python({"type": name}))
         if judge:
-            seat = validate(TypeAdapter(AnyJudge), judge, lambda *_: "--judge")
-            scorers = [each.model_copy(update={"judge": seat, "judges": None}) for each in scorers]
+            scorers = [each.model_copy(update=_only_seat(judge)) for each in scorers]
         elif not config.settings.judge and not all(getattr(each, "seats", None) for each in scorers):
-            raise EvalgateError("There is no judge. Name one with --judge provider/model, or in eval.yml.")
+            raise EvalgateError(_NO_JUDGE)
         return cls(config, scorers)
 
     def run(
-        self, outputs: Sequence[tuple[Case, Answer]], labels: Sequence[Label], watcher: Watcher
+        self,
+        outputs: Sequence[tuple[Case, Answer]],
+        labels: Sequence[Label],
+        watcher: Watcher,
+        against: Report | None = None,
     ) -> Report:
         config = self.config
-        once = {"repeats": 1, "max_repeats": None, "gate": Rules(), "executor": "local", "lock": None}
+        once = {
+            "repeats": 1,
+            "max_repeats": None,
+            "gate": GateSettings().model_copy(update={"pairwise": self.pairwise}),
+            "executor": "local",
+            "lock": None,
+        }
         suite = assemble(
             config.settings.model_copy(update=once),
             config.root,
@@ -76,4 +108,5 @@ class Judging:
                 raise EvalgateError(f"{case.origin}: '{scorer.title}' needs a `context`. Add that column.")
         suite.stored_answers = {case.id: {None: Parked(answer)} for case, answer in outputs}
         recordings = Recordings(config.settings.cache, Store(config.root / CACHE_FOLDER))
-        return run_suite(suite, RunOptions(recordings, watcher=watcher)).run.report
+        baseline = Baseline(RunRecord(against)) if against else NoBaseline()
+        return run_suite(suite, RunOptions(recordings, baseline, watcher=watcher)).run.report

@@ -148,7 +148,10 @@ class OutputFolder:
             self._remove_run()
             raise
         if not self.holds_baseline or (
-            outcome.verdict and not run.why_no_baseline and not self._was_given_kept
+            outcome.verdict
+            and outcome.verdict.passed
+            and not run.why_no_baseline
+            and not self._was_given_kept
         ):
             shutil.rmtree(self.path / KEPT_BASELINE, ignore_errors=True)
 

@@ -71,11 +71,17 @@ def _demands(suite: Suite) -> dict[tuple[str, str], _Demand]:
                 task = scorer.task(scorer.question(case), scored, suite.corrections)
                 for judge in scorer.seats:
                     demands["judge", judge.title].add(task.instructions + task.prompt, turns * REPLY_TOKENS)
+        if suite.pairwise:
+            task = suite.pairwise.task(case, "", "")
+            for judge in 2 * suite.pairwise.seats:  # Once for each order.
+                demands["pairwise", judge.title].add(
+                    task.instructions + task.prompt, 2 * turns * REPLY_TOKENS
+                )
     return demands
 
 
 def _about_calls(suite: Suite, models: Models) -> Iterator[str]:
-    demands, costs, warnings = _demands(suite), [], {}
+    demands, costs, warnings, trials = _demands(suite), [], {}, suite.settings.most_trials
     yield f"Model calls in one trial, without replay: {sum(each.calls for each in demands.values()):,}"
     for (role, name), demand in demands.items():
         cost: float | None = 0.0
@@ -88,7 +94,7 @@ def _about_calls(suite: Suite, models: Models) -> Iterator[str]:
             except EvalgateError:
                 variable = models.provider(provider).key_variable
                 warnings[provider] = f"Warning: {variable} is not set, so a run could only replay."
-        costs.append(cost)
+        costs.append(cost and cost * (1 if role == "pairwise" else trials))
         price = "price unknown" if cost is None else f"about {figure(cost, 'dollars')}"
         yield f"  {role} {name}: {count(demand.calls, 'call')}, {price}"
     if suite.simulator:
@@ -96,11 +102,11 @@ def _about_calls(suite: Suite, models: Models) -> Iterator[str]:
     if suite.target.runs_code:
         yield "  Calls by the target's own code cannot be known before it runs."
     if demands:
-        total, trials = add_dollars(costs), suite.settings.most_trials
+        total = add_dollars(costs)
         yield (
             "Likely cost: unknown. Give the missing prices under `providers`."
             if total is None
-            else f"Likely cost: {figure(total * trials, 'dollars')} for {count(trials, 'trial')}, "
+            else f"Likely cost: {figure(total, 'dollars')} for {count(trials, 'trial')}, "
             f"if replies are {REPLY_TOKENS} tokens long."
         )
     yield from warnings.values()
@@ -147,7 +153,7 @@ def _about_columns(suite: Suite) -> Iterator[str]:
 
 def _check_programs(suite: Suite) -> None:
     """What a shell line starts, or `setup` makes, is known only once it runs."""
-    judges = [judge for each in suite.scorers if isinstance(each, JudgedScorer) for judge in each.seats]
+    judges = suite.judges
     for owner in judges if suite.target.setup or suite.in_cleanroom else [suite.target, *judges]:
         command = getattr(owner, "command", None)
         if isinstance(command, list):

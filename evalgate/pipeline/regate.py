@@ -59,8 +59,8 @@ def suite_named_in(patterns: Sequence[str]) -> str | None:
 
 def with_rules(report: Report, rules: Rules, where: Callable[..., str]) -> Report:
     if not report.filtered:
-        rules.check_slices(report.tagged, report.scorer_names, where)
-    return replace(report, settings=replace(report.settings, gate=rules))
+        rules.check_slices(report.tagged, report.scorer_names, report.by_class, where)
+    return replace(report, settings=replace(report.settings, gate=rules.as_stored()))
 
 
 def _with_threshold(report: Report, threshold: float) -> Report:
@@ -114,7 +114,13 @@ def regate(request: GateRequest) -> tuple[Outcome, Path | None]:
     typed = shown(find_config(request.config)) if request.config else "eval.yml"
     outcome = gated(run, baseline, request.trigger, typed)
     verdict = outcome.verdict
-    if request.is_relayed and verdict and not verdict.accepted and not all(map(did_pass, paths)):
+    if (
+        request.is_relayed
+        and verdict
+        and verdict.passed
+        and not verdict.accepted
+        and not all(map(did_pass, paths))
+    ):
         raise CouldNotRun(
             "The run did not pass, against a baseline that is not at hand here. See its job summary."
         )

@@ -74,7 +74,7 @@ def _plan(suite: Suite, options: RunOptions) -> Plan:
         handles_signals=not options.is_library,
     )
     if compared and not trigger.leaves_baseline and not options.selection.shard:
-        plan.in_doubt = lambda run: Gate(run, baseline, trigger).in_doubt
+        plan.further_trials = lambda run: Gate(run, baseline, trigger).further_trials()
     return plan
 
 

@@ -47,6 +47,8 @@ def summary(outcome: Outcome) -> str:
     failing.sort(key=lambda result: (result.status != "error", result.score))
     regressed = [change for change in fallen if not change.flickers]
     beside_the_table = [str(check) for check in verdict.checks if check.warns and not check.rule.label]
+    lost = wording.lost_pairs(outcome)
+    blamed = list(dict.fromkeys([*(change.new.id for change in regressed), *(new.id for new, _, _ in lost)]))
     context = {
         "words": wording,
         "evidence_of": evidence,
@@ -55,14 +57,14 @@ def summary(outcome: Outcome) -> str:
         "verdict": verdict,
         "comparison": comparison,
         "rows": wording.rows(verdict),
-        "reasons": [*filter(None, [wording.about_crashes(verdict)])]
+        "reasons": [*filter(None, [wording.trial_period(verdict), wording.about_crashes(verdict)])]
         + [
-            check.message
+            check.explanation if not check.section else str(check)
             for check in verdict.checks
             if check.state == "undecided"
             or (
                 check.state == "broken"
-                and (not check.rule.label or report.settings.gate.every_case_must_pass)
+                and (not check.rule.label or check.cases or report.settings.gate.every_case_must_pass)
             )
         ],
         "notes": [*beside_the_table, *verdict.notes],
@@ -71,7 +73,8 @@ def summary(outcome: Outcome) -> str:
         "flickering": [change for change in fallen if change.flickers],
         "failing": failing,
         "skipped": [result for result in report.results if result.status == "skipped"],
-        "rerun": wording.rerun_command(outcome, [c.new.id for c in regressed] or [r.id for r in failing]),
+        "lost": lost,
+        "rerun": wording.rerun_command(outcome, blamed or [result.id for result in failing]),
     }
     texts = (_template().render(context, most=most, length=length) for most, length in _ITEMS_AND_LENGTHS)
     return next(text for text in texts if len(text.encode()) <= MOST_BYTES)

@@ -37,11 +37,17 @@ def _cases(outcome: Outcome) -> list[tuple[str, str, str]]:
     """Id, what happened and why, for the cases that most deserve a look."""
     fallen = wording.fallen(outcome)
     states = {c.new.id: (c.new, f"{figure(c.before)} → {figure(c.after)}") for c in fallen[:MOST_CASES]}
+    reasons = {new.id: reason for new, _, reason in wording.lost_pairs(outcome)[:MOST_CASES]}
+    lost = [
+        (one_line(case_id, 40), "lost", one_line(why, 240))
+        for case_id, why in reasons.items()
+        if case_id not in states
+    ]
     for status in ("error", "failed", "skipped"):
         for result in outcome.run.report.results:
             if result.status == status and len(states) < MOST_CASES:
                 states.setdefault(result.id, (result, status))
-    return [
+    return lost + [
         (one_line(result.id, 40), state, one_line(_why(result), 240)) for result, state in states.values()
     ]
 
@@ -51,10 +57,10 @@ def _closing_lines(outcome: Outcome) -> Iterator[str]:
     figures = f"pass rate {figure(report.pass_rate, 'share')}, mean score {figure(report.mean_score)}"
     if verdict is not None:
         floors = (check for check in verdict.checks if check.rule.bound == "floor" and not check.section)
-        beside = {check.rule.unit: check.limit for check in floors}
+        beside = {check.rule.key: check.limit for check in floors}
         figures = (
-            f"pass rate {figure(report.pass_rate, 'share', beside.get('share'))}, "
-            f"mean score {figure(report.mean_score, beside=beside.get('score'))}"
+            f"pass rate {figure(report.pass_rate, 'share', beside.get('min_pass_rate'))}, "
+            f"mean score {figure(report.mean_score, beside=beside.get('min_mean_score'))}"
         )
     yield "; ".join(filter(None, [wording.tally(outcome), figures, wording.spending(outcome)]))
     if verdict is None:
@@ -62,7 +68,13 @@ def _closing_lines(outcome: Outcome) -> Iterator[str]:
         return
     if verdict.comparison:
         yield f"{', '.join(wording.changes(verdict.comparison))} {wording.against(outcome)}"
-    yield from filter(None, [wording.change_of_model(outcome), *wording.certainty(outcome)])
+    yield from filter(
+        None, [wording.change_of_model(outcome), wording.about_pairwise(verdict), *wording.certainty(outcome)]
+    )
+    for each in verdict.confusions[:MOST_CAUSES]:
+        before = "" if each.before is None else f"{wording.case_count(each.before)} → "
+        given = one_line(each.given, 60) or "no label"
+        yield f"Confusion: {each.expected} taken for {given}: {before}{wording.case_count(each.after)}"
     yield from [wording.NO_CAUSE] if verdict.causes == [] else ()
     for cause in (verdict.causes or ())[:MOST_CAUSES]:
         yield f"What changed: {cause.where}. {wording.about_cause(cause)}"
@@ -73,7 +85,13 @@ def _closing_lines(outcome: Outcome) -> Iterator[str]:
     yield from (f"Warning: {warning}" for warning in verdict.warnings[:MOST_ROWS])
     yield from (f"Reason: {reason}" for reason in verdict.reasons[:MOST_ROWS])
     yield from filter(
-        None, [wording.about_crashes(verdict), wording.slices_held(verdict), wording.acceptance(outcome)]
+        None,
+        [
+            wording.about_crashes(verdict),
+            wording.slices_held(verdict),
+            wording.acceptance(outcome),
+            wording.trial_period(verdict),
+        ],
     )
 
 

@@ -24,7 +24,19 @@ _INTERVAL = 1.96
 MOST_RERUN_IDS = 10
 
 
+def mark(verdict: Verdict) -> str:
+    return MARKS["inconclusive" if trial_period(verdict) else verdict.verdict]
+
+
 def headline(verdict: Verdict) -> str:
+    return f"would have blocked: {_finding(verdict)}" if trial_period(verdict) else _finding(verdict)
+
+
+def trial_period(verdict: Verdict) -> str:
+    return "`gate.warn` is on, so the check passes all the same." if verdict.ok and not verdict.passed else ""
+
+
+def _finding(verdict: Verdict) -> str:
     if verdict.verdict == "inconclusive":
         return "inconclusive"
     if verdict.crashed:
@@ -78,6 +90,11 @@ def _row(check: Check) -> Row:
         if check.actual:
             size = figure(abs(check.actual), beside=check.limit if check.actual > 0 else None)
             notes.insert(0, f"{'fell' if check.actual > 0 else 'rose'} by {size}")
+    elif check.rule.bound == "rise":
+        limit, after = f"+{figure(check.limit, 'share')}", figure(check.after, check.rule.unit)
+        if check.actual:
+            size = figure(abs(check.actual), "share", check.limit)
+            notes.insert(0, f"{'rose' if check.actual > 0 else 'fell'} by {size}")
     else:
         limit = f"{'≥' if check.rule.bound == 'floor' else '≤'} {limit}"
         after = figure(check.after, check.rule.unit, check.limit)
@@ -106,7 +123,10 @@ def rows(verdict: Verdict) -> list[Row]:
 
 def slices_held(verdict: Verdict) -> str:
     held = sum(bool(check.subject) and check.state == "held" for check in verdict.checks)
-    return f"{count(held, 'limit')} on tags and scorers held." if held else ""
+    kinds = (
+        "classes" if {check.section for check in verdict.checks} <= {None, "classes"} else "tags and scorers"
+    )
+    return f"{count(held, 'limit')} on {kinds} held." if held else ""
 
 
 def tally(outcome: Outcome) -> str:
@@ -148,14 +168,19 @@ def change_of_model(outcome: Outcome) -> str:
 
 
 def fallen(outcome: Outcome) -> list[Change]:
-    """The cases whose score fell: the real falls first, those in a broken tag before others, then by size."""
+    """The cases whose score fell: the real falls first, those behind a broken rule next, then by size."""
     verdict = outcome.verdict
     if verdict is None or not verdict.comparison:
         return []
     tags = {check.subject for check in verdict.checks if check.blocks and check.section == "tags"}
+    named = {case_id for check in verdict.checks if check.rule.rates_outputs for case_id in check.cases}
     return sorted(
         verdict.comparison.regressed,
-        key=lambda change: (change.flickers, tags.isdisjoint(change.new.tags), change.after - change.before),
+        key=lambda change: (
+            change.flickers,
+            change.new.id not in named and tags.isdisjoint(change.new.tags),
+            change.after - change.before,
+        ),
     )
 
 
@@ -187,11 +212,8 @@ def certainty(outcome: Outcome) -> list[str]:
         )
     elif most > 1:
         sentences.append(f"Each case had {trials}.")
-    rests_on_scores = any(
-        check.state == "broken" and check.rule.unit in ("score", "share") and check.rule.label
-        for check in verdict.checks
-    )
-    if most == 1 and rests_on_scores and not verdict.crashed:
+    may_be_chance = any(check.state == "broken" and check.in_doubt for check in verdict.checks)
+    if most == 1 and may_be_chance and not verdict.crashed:
         sentences.append(
             "Each case had one trial. If outputs vary from run to run, set `max_repeats: 4`, "
             "and close calls are tried again."
@@ -205,8 +227,7 @@ def acceptance(outcome: Outcome) -> str:
     if verdict is not None and verdict.accepted:
         return f"This change was accepted with {how}. Floors still apply."
     if verdict is not None and any(
-        check.rule.bound == "fall" and check.state == "broken" and not verdict.crashed
-        for check in verdict.checks
+        check.rule.compares and check.state == "broken" and not verdict.crashed for check in verdict.checks
     ):
         return f"If the regression is intended, accept it with {how}."
     return ""
@@ -266,6 +287,38 @@ def slice_means(outcome: Outcome) -> list[tuple[str, str, float | None, float]]:
         for name, score in scores.items()
     ]
     return sorted(means, key=lambda row: (row[0], 0 if row[2] is None else row[3] - row[2]))
+
+
+def about_pairwise(verdict: Verdict) -> str:
+    if not (tally := verdict.pairwise):
+        return ""
+    flips = f" ({tally.flips:,} where the judge flipped)" if tally.flips else ""
+    unjudged = f", {len(ids):,} unjudged" if (ids := tally.ids("unjudged")) else ""
+    return (
+        f"Pairwise: {tally.wins:,} won, {tally.losses:,} lost, {tally.ties:,} tied{flips}{unjudged}. "
+        f"The mean length went from {tally.length_before:,.0f} to {tally.length_after:,.0f} characters."
+    )
+
+
+def lost_pairs(outcome: Outcome) -> list[tuple[Result, Result, str]]:
+    """Each case that lost to the baseline: now, before, and why."""
+    tally, baseline = outcome.verdict is not None and outcome.verdict.pairwise, outcome.baseline
+    if not (tally and isinstance(baseline, Baseline)):
+        return []
+    lost = set(tally.ids("loss"))
+    old = {
+        result.id: result.last_sound or result for result in baseline.run.report.results if result.id in lost
+    }
+    return [
+        (new, old[new.id], tally.preferences[new.id].reason)
+        for new in outcome.run.report.results
+        if new.id in lost
+    ]
+
+
+def case_count(cases: float | None) -> str:
+    """A case whose trials differ counts in parts."""
+    return "–" if cases is None else f"{round(cases, 2):,g}"
 
 
 NO_CAUSE = "No model request differs from the baseline's."

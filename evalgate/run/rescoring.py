@@ -62,13 +62,11 @@ class Rescoring:
 
     def result(self) -> Rescored:
         trials = [
-            RescoredTrial(scores=dict(self.open[number].scores), fault=self.open[number].fault)
+            RescoredTrial.of(self.open[number].scores, self.open[number].fault)
             if number in self.open
-            else RescoredTrial(
-                scores=dict(
-                    self.kept.get(number) or trial.scores_valid_under(self.old.scorers, self._scorers)
-                ),
-                fault=trial.fault,
+            else RescoredTrial.of(
+                self.kept.get(number) or trial.scores_valid_under(self.old.scorers, self._scorers),
+                trial.fault,
             )
             for number, trial in enumerate(self.old.trials)
         ]

@@ -5,13 +5,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from evalgate.config.suite import Suite
+from evalgate.core.preference import Preference
 from evalgate.core.redaction import redact, redact_json
-from evalgate.core.report import Report, Result, Settings, Shard, StopCause
+from evalgate.core.report import Report, Result, Shard, StopCause
 from evalgate.core.run import RunRecord
 from evalgate.core.stats import Rescored, RoleUsage, RunStats, add_dollars
-from evalgate.core.trial import Trial
+from evalgate.core.trial import Trial, tidy
 from evalgate.core.usage import Role, Usage
 from evalgate.core.values import count
+from evalgate.core.verdict import FurtherTrials
 from evalgate.llm.chat import family
 from evalgate.run.selection import Selection
 from evalgate.run.trial_runner import TrialId
@@ -26,7 +28,10 @@ class Results:
     selection: Selection
     positions: list[int]
     rounds: list[dict[int, Trial]] = field(default_factory=list)  # By trial, then position.
-    owed: int = 1  # The trials that every case should have by now.
+    first_owed: int = 1  # The trials that every case starts with.
+    owed: dict[int, int] = field(default_factory=dict)  # By position, for those that have been given more.
+    retried: Counter[int] = field(default_factory=Counter)  # By position, its retrials.
+    preferences: dict[int, Preference] = field(default_factory=dict)
     stopped: str | None = None
     stopped_by: StopCause | None = None
     replayed: set[int] = field(default_factory=set)
@@ -45,9 +50,29 @@ class Results:
     def add(self, trial_id: TrialId, trial: Trial) -> None:
         self.round(trial_id.trial)[trial_id.position] = trial
 
+    def owe(self, further: FurtherTrials) -> dict[int, int]:
+        """Gives, by position, all the trials that those cases should now have."""
+        wanted = {}
+        for position in self.positions:
+            case_id = self.suite.cases[position].id
+            if case_id in further.owed or case_id in further.retry:
+                self.owed[position] = further.owed.get(case_id) or len(self._trials_of(position))
+                self.retried[position] = 0 if further.owed else self.retried[position] + 1
+                wanted[position] = self.owed[position] + self.retried[position]
+        return wanted
+
+    def _finished(self, position: int, start: int, stop: int | None) -> list[Trial]:
+        return [finished[position] for finished in self.rounds[start:stop] if position in finished]
+
     def _trials_of(self, position: int) -> list[Trial]:
-        rounds = self.rounds if position in self.replayed else self.rounds[: self.owed]
-        return [finished[position] for finished in rounds if position in finished]
+        return self._finished(
+            position, 0, self.owed.get(position, None if position in self.replayed else self.first_owed)
+        )
+
+    def _filled(self, trials: list[Trial], owed: int) -> list[Trial]:
+        return trials + [
+            Trial(fault="skipped", error=f"Not run: {self.stopped}.") for _ in range(len(trials), owed)
+        ]
 
     def _every_trial(self) -> Iterator[Trial]:
         return (trial for finished in self.rounds for trial in finished.values())
@@ -65,11 +90,9 @@ class Results:
         """Whether `--resume` would find anything to do."""
         return bool(self.stopped) or any(trial.fault == "skipped" for trial in self._every_trial())
 
-    def _result(self, position: int) -> Result:
+    def result(self, position: int) -> Result:
         suite, case = self.suite, self.suite.cases[position]
-        trials = self._trials_of(position)
-        for _ in range(len(trials), self.owed):
-            trials.append(Trial(fault="skipped", error=f"Not run: {self.stopped}."))
+        owed, retried = self.owed.get(position, self.first_owed), self.retried.get(position)
         return Result(
             case.id,
             redact_json(case.input),
@@ -78,16 +101,18 @@ class Results:
             suite.fingerprints[position],
             suite.scorer_set(case).infos,
             suite.settings.threshold,
-            trials,
+            self._filled(self._trials_of(position), owed),
+            retrials=self._filled(self._finished(position, owed, owed + retried), retried) if retried else (),
+            preference=self.preferences.get(position),
         )
 
     def _report(self) -> Report:
         suite, settings, shard = self.suite, self.suite.settings, self.selection.shard
         return Report(
             suite=settings.name,
-            settings=Settings(settings.threshold, settings.repeats, settings.most_trials, settings.gate),
+            settings=suite.report_settings,
             scorers=suite.shared.infos,
-            results=[self._result(position) for position in self.positions],
+            results=[self.result(position) for position in self.positions],
             warnings=[redact(warning) for warning in suite.warnings],
             corpus_commit=suite.corpus_commit,
             filtered=self.selection.filters,
@@ -120,7 +145,7 @@ class Results:
             for trials in usages.values()
             for usage in trials
             for call in usage.calls
-            if not call.was_wasted and call.role != "import"
+            if call.is_cost_of_trial
         )
         latencies = {
             case_id: seconds
@@ -135,12 +160,24 @@ class Results:
             target_models=sorted(target_models),
             unpriced_models=sorted({call.model for call in calls if call.cost is None}),
             cost_per_trial=None if self.suite.target.record and not target_models else add_dollars(costs),
+            case_costs=self._case_costs() if calls else None,
             warnings=[redact(warning) for warning in self._warnings(target_models)],
             replayed_cases=[self.suite.cases[at].id for at in sorted(self.replayed)],
             rescored=self.rescored,
             ignore=self.suite.target.record.rules if self.suite.target.record else None,
             latencies=latencies,
         )
+
+    def _case_costs(self) -> dict[str, float]:
+        """Errors and outages are left out, since they would make a case look cheap."""
+        costs = {}
+        for position in self.positions:
+            if sound := [trial for trial in self._trials_of(position) if not trial.fault]:
+                calls = (call for trial in sound for call in trial.usage.calls if call.is_cost_of_trial)
+                costs[self.suite.cases[position].id] = tidy(
+                    sum(call.cost or 0.0 for call in calls) / len(sound)
+                )
+        return costs
 
     def _warnings(self, models: set[str]) -> Iterator[str]:
         suite, target = self.suite, self.suite.target
@@ -149,8 +186,9 @@ class Results:
                 "`record` saw no model call. The target must take its endpoint from OPENAI_BASE_URL, "
                 "ANTHROPIC_BASE_URL or GOOGLE_GEMINI_BASE_URL, as the official SDKs do."
             )
-        elif suite.settings.gate.max_cost is not None and not models and not isinstance(target, ModelTarget):
-            yield "max_cost leaves the target out: no call of it was seen. Set `record`, or return `usage`."
+        elif not models and not isinstance(target, ModelTarget):
+            for key in sorted(suite.settings.gate.limits.keys() & {"max_cost", "max_cost_increase"}):
+                yield f"{key} leaves the target out: no call of it was seen. Set `record`, or return `usage`."
         families = {family(model) for model in models if "/" in model}
         for judge in suite.judge_models:
             if family(judge) in families:

@@ -9,11 +9,13 @@ from dataclasses import dataclass, field
 
 from evalgate.config.suite import Suite
 from evalgate.core.errors import EvalgateError
+from evalgate.core.matchup import Matchup, matchup
 from evalgate.core.progress import Watcher
 from evalgate.core.report import Result
 from evalgate.core.run import RunRecord
 from evalgate.core.spool import Spool
 from evalgate.core.usage import Usage
+from evalgate.core.verdict import FurtherTrials
 from evalgate.llm.recordings import Recordings
 from evalgate.run.capacity import most_in_flight
 from evalgate.run.checkpoint import Checkpoint
@@ -35,7 +37,7 @@ class Plan:
     selection: Selection = field(default_factory=Selection)
     baseline: RunRecord | None = None
     # With it, a run starts with `repeats` trials and adds more while it says so. Without, it takes all.
-    in_doubt: Callable[[RunRecord], bool] | None = None
+    further_trials: Callable[[RunRecord], FurtherTrials] | None = None
     checkpoint: Checkpoint | None = None
     resume: bool = False
     watcher: Watcher = field(default_factory=Watcher)
@@ -46,7 +48,9 @@ class Scheduler:
     def __init__(self, suite: Suite, plan: Plan) -> None:
         self._suite, self._plan = suite, plan
         self.results = Results(suite, plan.selection, plan.selection.positions(suite))
-        self.results.owed = suite.settings.repeats if plan.in_doubt else suite.settings.most_trials
+        self.results.first_owed = (
+            suite.settings.repeats if plan.further_trials else suite.settings.most_trials
+        )
         self.signal: int | None = None
         self._share = 1 / plan.selection.shard[1] if plan.selection.shard else 1.0
         # A baseline that was made just now has been paid for out of the same budget.
@@ -109,18 +113,39 @@ class Scheduler:
 
                 async with open_ray_executor(suite, plan.recordings, plan.spool, self._share) as cluster:
                     await self._take_trials(cluster)
+            await self._compare_pairwise(runner)
 
     async def _take_trials(self, executor: Executor) -> None:
-        results, in_doubt = self.results, self._plan.in_doubt
-        await self._perform(executor, "Running", self._missing(results.positions, results.owed))
+        results, ask = self.results, self._plan.further_trials
+        await self._perform(executor, "Running", self._missing(results.positions, results.first_owed))
         self._check_set_up()
         await self._take_free_trials(executor)
-        while in_doubt and not results.stopped and results.owed < self._suite.settings.most_trials:
-            trial_ids = self._missing(results.positions, results.owed + 1)
-            if not in_doubt(results.record()):
-                break
-            results.owed += 1
-            await self._perform(executor, f"Close call, trial {results.owed}", trial_ids)
+        if not ask or results.first_owed == self._suite.settings.most_trials:
+            return
+        while not results.stopped and (further := ask(results.record())):
+            title = "Close call, more trials" if further.owed else "Trying cases that look broken again"
+            trial_ids = [
+                each for at, trials in results.owe(further).items() for each in self._missing([at], trials)
+            ]
+            await self._perform(executor, title, sorted(trial_ids, key=lambda each: each.trial))
+
+    async def _compare_pairwise(self, runner: TrialRunner) -> None:
+        results, pairwise = self.results, self._suite.pairwise
+        if not pairwise:
+            return
+
+        def matchup_of(position: int) -> Matchup | None:
+            both = matchup(self._shared[position], results.result(position), pairwise.criteria)
+            return None if both is None or both.obvious else both
+
+        async def compare(trial_id: TrialId) -> None:
+            if both := matchup_of(trial_id.position):
+                results.for_baseline.append(usage := Usage())
+                results.preferences[trial_id.position] = await runner.prefer(trial_id, both, usage)
+                self._charge(usage)
+
+        trial_ids = [TrialId(position, 0) for position in self._shared if matchup_of(position)]
+        await self._each("Comparing with the baseline", trial_ids, compare)
 
     def _check_set_up(self) -> None:
         trials, selection = self.results.round(0), self._plan.selection
@@ -150,7 +175,7 @@ class Scheduler:
         wanted = {
             position: min(len(old.trials), most)
             for position, old in self._shared.items()
-            if self._replays(position, old, min(len(old.trials), results.owed))
+            if self._replays(position, old, min(len(old.trials), results.first_owed))
         }
         trial_ids = [
             trial_id

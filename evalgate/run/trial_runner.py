@@ -13,6 +13,8 @@ from evalgate.config.suite import Suite
 from evalgate.core.answer import Answer
 from evalgate.core.case import target_input, target_view
 from evalgate.core.errors import CaseError, Skipped, Unavailable
+from evalgate.core.matchup import Matchup
+from evalgate.core.preference import Preference
 from evalgate.core.redaction import redact_json
 from evalgate.core.spool import Spool
 from evalgate.core.trace import NO_TRACE, Trace
@@ -162,6 +164,11 @@ class TrialRunner:
         scored = ScoreContext(context.case, output, as_text(output), trial.trace, suite.root)
         scorers = suite.scorer_set(context.case)
         await score_trial(trial, scorers, scored, context, is_stored=True, without_folder=suite.in_cleanroom)
+
+    async def prefer(self, trial_id: TrialId, both: Matchup, usage: Usage) -> Preference:
+        assert self._suite.pairwise
+        context = self._context(trial_id, self._services.code.launcher.at_root, usage)
+        return await self._suite.pairwise.prefer(both, context)
 
     async def _with_retries(self, trial_id: TrialId, environment: Environment) -> Trial:
         usage, root = Usage(), self._suite.root

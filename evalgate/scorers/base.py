@@ -12,12 +12,12 @@ from pydantic import BeforeValidator, Field, WithJsonSchema, model_validator
 from evalgate.core.case import Case, Label, may_be_answer
 from evalgate.core.errors import CaseError
 from evalgate.core.field_types import Flag, NotNegative, Share, Text
+from evalgate.core.normal_text import normal_text
 from evalgate.core.score import Score
 from evalgate.core.strict import Strict, key_error
 from evalgate.core.trace import Trace
 from evalgate.core.trial import ScorerInfo, tidy
 from evalgate.core.values import Cell, Json, as_text, digest, is_list_of_texts, listed
-from evalgate.scorers.normal_text import normal_text
 from evalgate.scorers.patterns import Pattern, search_alike
 from evalgate.usercode.code import Code
 from evalgate.usercode.context import TrialContext
@@ -68,6 +68,7 @@ class Scorer(Strict):
     judged: ClassVar[bool] = False
     needs_expected: ClassVar[bool] = False
     inspects_folder: ClassVar[bool] = False
+    classifies: ClassVar[bool] = False
     revision: ClassVar[int] = 0  # Raise it whenever the same output may get another score.
 
     type: str
@@ -152,7 +153,13 @@ class Scorer(Strict):
         fingerprint, before_extract = (digest(plain, extract), plain) if extract else (plain, None)
         revision = self.revision or int(bool(extract))  # `extract` has been corrected too.
         return ScorerInfo(
-            fingerprint, float(self.weight), self.required, self.judged, before_extract, revision
+            fingerprint,
+            float(self.weight),
+            self.required,
+            self.judged,
+            before_extract,
+            revision,
+            self.classifies,
         )
 
     @abstractmethod

@@ -8,6 +8,7 @@ from evalgate.core.strict import key_error
 from evalgate.core.values import as_text, suggest
 from evalgate.scorers.judged.grounding import ContextRecall, Faithfulness
 from evalgate.scorers.judged.rubrics import Conciseness, Correctness, Rubric
+from evalgate.scorers.label import ClassLabel
 from evalgate.scorers.number import Number
 from evalgate.scorers.own_code import CommandScorer, PythonScorer
 from evalgate.scorers.retrieval import Retrieval
@@ -17,6 +18,7 @@ from evalgate.scorers.tool_calls import ToolCalls
 
 _Kinds = (
     ExactMatch
+    | ClassLabel
     | Includes
     | Regex
     | Similarity

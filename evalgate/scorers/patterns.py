@@ -12,7 +12,7 @@ from pydantic import AfterValidator, Field
 from evalgate.core import limits
 from evalgate.core.errors import CaseError
 from evalgate.core.field_types import Text
-from evalgate.scorers.normal_text import normal_text
+from evalgate.core.normal_text import normal_text
 
 if TYPE_CHECKING:
     import regex

@@ -10,10 +10,10 @@ from typing import ClassVar, Literal
 from evalgate.core.errors import CaseError
 from evalgate.core.field_types import Flag
 from evalgate.core.json_search import STRICT_JSON
+from evalgate.core.normal_text import case_blind, normal_text
 from evalgate.core.score import Score
 from evalgate.core.values import Json, as_text, same_json
 from evalgate.scorers.base import PlainScorer, ScoreContext
-from evalgate.scorers.normal_text import case_blind, normal_text
 from evalgate.scorers.patterns import Pattern, compiled, search_alike
 
 # Edit distance takes time in proportion to the product of the two lengths.

@@ -16,8 +16,10 @@ from evalgate.gating.statistics import (
     critical_value,
     estimate_fall,
     estimate_level,
+    sign_test,
     variance,
     variance_of_fall,
+    wilson_interval,
 )
 from evalgate.render import wording
 from tests.support.reports import gate_of, report_of
@@ -97,8 +99,8 @@ def test_the_interval_is_196_standard_errors_wide_on_each_side():
 @pytest.mark.parametrize(
     ("steady", "state", "in_doubt"),
     [
-        (1.13, "held", False),
-        (1.12, "held", True),
+        (1.06, "held", False),
+        (1.04, "held", True),
         (0.87, "noise", True),
         (0.59, "noise", True),
         (0.58, "broken", True),
@@ -117,8 +119,8 @@ def test_where_a_fall_is_settled_and_where_it_fails(steady, state, in_doubt):
 @pytest.mark.parametrize(
     ("floor", "state", "in_doubt"),
     [
-        (0.35, "held", False),
-        (0.36, "held", True),
+        (0.39, "held", False),
+        (0.40, "held", True),
         (0.51, "broken", True),
         (0.78, "broken", True),
         (0.79, "broken", False),
@@ -173,3 +175,27 @@ def test_a_case_flickers_within_twice_its_standard_error():
 def test_without_further_trials_noise_excuses_no_fall():
     report = report_of([COIN], max_regression=0.05)
     assert gate_of(report, report_of([[0.6] * 4])).verdict().verdict == "fail"
+
+
+def test_a_steady_case_whose_one_trial_differs_has_that_difference_as_its_noise():
+    steady = Sample([1] * 4)
+    falls = [estimate_fall([(steady, Sample(now), False)]) for now in ([0.5], [1], [0.5, 0.5])]
+    assert [fall.variance_sum for fall in falls] == [0.25, 0, 0]
+    assert estimate_level([(Sample([0.5]), steady)]).variance_sum == 0.25
+
+
+def test_the_sign_test():
+    tallies = [(5, 0), (4, 0), (8, 2), (0, 0), (0, 3)]
+    assert [sign_test(*tally) for tally in tallies] == [1 / 32, 1 / 16, 56 / 1024, 1, 1]
+    assert sign_test(5100, 4900) == approx(0.0233, abs=1e-4)
+
+
+def test_wilsons_interval():
+    assert wilson_interval(0.1, 100) == approx((0.0552, 0.1744), abs=1e-4)
+    assert wilson_interval(0, 100) == approx((0, 0.037), abs=1e-4)
+
+
+def test_sensitivity_and_specificity():
+    scores = [(1, 1)] * 3 + [(1, 0.5), (0, 0), (0.5, 1)]
+    agreement = Agreement([JudgedLabel(Label(Case(), "", people), judge) for people, judge in scores])
+    assert agreement.further_figures == {"sensitivity": 0.75, "specificity": 0.5}

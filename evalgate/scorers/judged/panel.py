@@ -3,10 +3,44 @@
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from statistics import median
+from typing import Annotated, Self
+
+from pydantic import Field, model_validator
 
 from evalgate.core.errors import Skipped, Unjudged
+from evalgate.core.strict import Strict, key_error
+from evalgate.scorers.judged.judge import AnyJudge, Judge
 from evalgate.scorers.judged.prompt import Question
 from evalgate.scorers.judged.reply import Vote
+from evalgate.usercode.code import Code
+
+MOST_SEATS = 25
+
+
+class Panel(Strict):
+    """The keys that say who judges."""
+
+    judge: AnyJudge | None = Field(None, description="Default: the suite's `judge`.")
+    judges: Annotated[list[AnyJudge], Field(min_length=1, max_length=MOST_SEATS)] | None = Field(
+        None, description="A panel of different judges."
+    )
+    votes: Annotated[int, Field(ge=1, le=MOST_SEATS)] = Field(
+        1, description="A panel of one judge, asked so often."
+    )
+
+    @model_validator(mode="after")
+    def _is_one_panel(self) -> Self:
+        if self.judges and (self.judge or self.votes > 1):
+            raise key_error("judges", "give either `judges`, or `judge` with `votes`.")
+        return self
+
+    @property
+    def seats(self) -> list[Judge]:
+        return self.judges or ([self.judge] * self.votes if self.judge else [])
+
+    @property
+    def judge_codes(self) -> list[Code]:
+        return [judge.code for judge in self.seats if judge.code]
 
 
 @dataclass

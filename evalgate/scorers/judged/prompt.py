@@ -87,7 +87,7 @@ def examples_for(case: Case, ranked: Sequence[Label]) -> list[Label]:
     return list(itertools.islice(others, MOST_EXAMPLES))
 
 
-def _reference(expected: Json) -> str:
+def reference_text(expected: Json) -> str:
     if isinstance(expected, list) and all(isinstance(option, str) for option in expected):
         return "Any one of these is right:\n" + "\n".join(f"- {option}" for option in expected)
     return as_text(expected)
@@ -122,7 +122,7 @@ def build_prompt(
     if not is_blank(question.context):
         parts.append(("The context that the output must rest on:", "context", as_text(question.context)))
     if question.uses_reference and not is_blank(expected):
-        parts.append(("The reference answer:", "reference", _reference(expected)))
+        parts.append(("The reference answer:", "reference", reference_text(expected)))
     if question.uses_reference and case.rubric:
         parts.append(("What a right answer must do:", "rubric", case.rubric))
     parts.append(("The output to grade:", "output", output))

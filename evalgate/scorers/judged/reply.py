@@ -10,9 +10,10 @@ from dataclasses import dataclass
 
 from evalgate.core.errors import Unjudged
 from evalgate.core.json_search import MOST_FALSE_STARTS, TooManyFalseStarts, scan
-from evalgate.core.values import Json, as_text, clip, is_number
+from evalgate.core.values import Json, clip, is_number
 
 LONGEST_RATIONALE = 2000
+WINNERS = ("first", "tie", "second")
 
 _TAGS = "think|thinking|reasoning|scratchpad"
 _LANDMARKS = re.compile(
@@ -40,19 +41,32 @@ def _marking_doubles(pairs: list[tuple[str, Json]]) -> dict[str, Json]:
 _DECODER = json.JSONDecoder(object_pairs_hook=_marking_doubles, strict=False)
 
 
-def _verdicts_in(text: str, graded: str) -> list[dict[str, Json]]:
-    """Objects with `scores`, outside reasoning blocks. Tags within a JSON string are no tags."""
+def _objects_with(key: str, text: str, graded: str) -> list[dict[str, Json]]:
+    """Those outside reasoning blocks. Tags within a JSON string are no tags."""
     verdicts: list[dict[str, Json]] = []
     try:
         for found in scan(text, _LANDMARKS, _DECODER):
             if isinstance(found, dict):
-                verdicts += [found] if "scores" in found else []
+                verdicts += [found] if key in found else []
             # Some servers drop the opening tag. But this one may be a quotation.
             elif found["stray_end"] and found[0].lower() not in graded.lower():
                 verdicts = []
     except TooManyFalseStarts:
         return []
     return verdicts
+
+
+def _verdicts_in(reply: str, key: str, graded: str) -> list[dict[str, Json]]:
+    if not reply.strip():
+        raise Unjudged("the reply was empty")
+    if not (verdicts := _objects_with(key, reply, graded)):
+        raise Unjudged("no verdict", quoted=clip(reply.strip(), 120))
+    return verdicts
+
+
+def _rationale(verdict: dict[str, Json]) -> str:
+    rationale = verdict.get("rationale")
+    return clip(rationale.strip(), LONGEST_RATIONALE) if isinstance(rationale, str) else ""
 
 
 def _grade(scores: Json, criterion: str) -> int:
@@ -90,11 +104,7 @@ def _is_only(verdict: Json, reply: str) -> bool:
 
 def read_vote(reply: str, criteria: Iterable[str], scale: int, graded: str = "") -> Vote:
     """Raises Unjudged, with the cause. `graded` is the output under review."""
-    verdicts = _verdicts_in(reply, graded)
-    if not verdicts:
-        if not reply.strip():
-            raise Unjudged("the reply was empty")
-        raise Unjudged("no verdict", quoted=clip(reply.strip(), 120))
+    verdicts = _verdicts_in(reply, "scores", graded)
     names = list(criteria)
     gradings = [{name: _grade(verdict["scores"], name) for name in names} for verdict in verdicts]
     if any(grading != gradings[0] for grading in gradings):
@@ -102,9 +112,22 @@ def read_vote(reply: str, criteria: Iterable[str], scale: int, graded: str = "")
     if gradings[0] in _planted(graded, names) and not _is_only(verdicts[0], reply):
         raise Unjudged("the reply may only quote a verdict from the graded output")
     beyond = [f"{grade} for '{name}'" for name, grade in gradings[0].items() if not 1 <= grade <= scale]
-    rationale = verdicts[-1].get("rationale")
     return Vote(
         {name: min(scale, max(1, grade)) for name, grade in gradings[0].items()},
-        clip(as_text(rationale).strip(), LONGEST_RATIONALE) if isinstance(rationale, str) else "",
+        _rationale(verdicts[-1]),
         f"the grade {clip(beyond[0], 120)} is outside 1 to {scale}" if beyond else None,
     )
+
+
+def read_winner(reply: str, graded: str) -> tuple[str, str]:
+    """One of WINNERS, and the rationale. Raises Unjudged, with the cause."""
+    verdicts = _verdicts_in(reply, "winner", graded)
+    winners = {str(verdict["winner"]).strip().lower() for verdict in verdicts}
+    if len(winners) > 1:
+        raise Unjudged("the reply holds two different verdicts")
+    if (winner := winners.pop()) not in WINNERS:
+        raise Unjudged('the winner is not "first", "second" or "tie"')
+    is_planted = re.search(rf'(?i)"winner"\s*:\s*"\s*{winner}', graded.replace('\\"', '"'))
+    if is_planted and not _is_only(verdicts[0], reply):
+        raise Unjudged("the reply may only quote a verdict from an output")
+    return winner, _rationale(verdicts[-1])

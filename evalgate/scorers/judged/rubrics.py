@@ -18,36 +18,15 @@ from evalgate.core.values import Json
 from evalgate.llm.call_log import Caller
 from evalgate.llm.stand_ins import SESSION
 from evalgate.scorers.base import ScoreContext, Scorer
-from evalgate.scorers.judged.judge import AnyJudge, Judge
-from evalgate.scorers.judged.panel import Ballot, hold_ballot
+from evalgate.scorers.judged.panel import Ballot, Panel, hold_ballot
 from evalgate.scorers.judged.prompt import INSTRUCTIONS, Question, Task, build_prompt, examples_for
 from evalgate.scorers.judged.reply import Vote, read_vote
 from evalgate.usercode.code import Code
 from evalgate.usercode.context import TrialContext
 
-MOST_SEATS = 25
 
-
-class JudgedScorer(Scorer):
+class JudgedScorer(Panel, Scorer):
     judged: ClassVar[bool] = True
-
-    judge: AnyJudge | None = Field(None, description="Default: the suite's `judge`.")
-    judges: Annotated[list[AnyJudge], Field(min_length=1, max_length=MOST_SEATS)] | None = Field(
-        None, description="A panel of different judges."
-    )
-    votes: Annotated[int, Field(ge=1, le=MOST_SEATS)] = Field(
-        1, description="A panel of one judge, asked so often."
-    )
-
-    @model_validator(mode="after")
-    def _is_one_panel(self) -> Self:
-        if self.judges and (self.judge or self.votes > 1):
-            raise key_error("judges", "give either `judges`, or `judge` with `votes`.")
-        return self
-
-    @property
-    def seats(self) -> list[Judge]:
-        return self.judges or ([self.judge] * self.votes if self.judge else [])
 
     @abstractmethod
     def question(self, case: Case) -> Question: ...
@@ -64,7 +43,7 @@ class JudgedScorer(Scorer):
 
     @property
     def codes(self) -> list[Code]:
-        return [judge.code for judge in self.seats if judge.code]
+        return self.judge_codes
 
     def task(
         self, question: Question, context: ScoreContext, corrections: Sequence[Label], session: str = ""

@@ -1,0 +1,65 @@
+"""Plays pull requests through the real gate, on trials that have been taken already."""
+
+import random
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import TypeAlias
+
+from evalgate.core.baseline import Baseline
+from evalgate.core.outcome import Trigger
+from evalgate.core.report import Report, Result, Settings
+from evalgate.core.run import RunRecord
+from evalgate.core.trial import Trial, mean
+from evalgate.gating.gate import Gate
+
+# A case, the trials that its baseline has, and those that the pull request would get if it asked.
+Drawn: TypeAlias = tuple[Result, list[Trial], list[Trial]]
+
+
+@dataclass(frozen=True)
+class Played:
+    blocked: float  # The share of the pull requests.
+    trials: float  # The mean for a case.
+    draws: int
+
+
+def _run(results: Iterable[Result], settings: Settings) -> RunRecord:
+    return RunRecord(Report("resampled", settings, {}, list(results)))
+
+
+def _play(cases: Sequence[Drawn], settings: Settings) -> tuple[bool, float]:
+    baseline = Baseline(
+        _run((replace(case, trials=old[: settings.max_repeats]) for case, old, _ in cases), settings)
+    )
+    waiting = {case.id: new for case, _, new in cases}
+    results = {case.id: replace(case, trials=new[: settings.repeats]) for case, _, new in cases}
+    while further := (gate := Gate(_run(results.values(), settings), baseline, Trigger())).further_trials():
+        for case_id, trials in further.owed.items():
+            results[case_id] = replace(results[case_id], trials=waiting[case_id][:trials])
+        for result in map(results.__getitem__, further.retry):
+            retrials = waiting[result.id][len(result.trials) :][: len(result.retrials) + 1]
+            results[result.id] = replace(result, retrials=retrials)
+    return not gate.verdict().passed, mean(
+        [len(each.trials) + len(each.retrials) for each in results.values()]
+    )
+
+
+def play(pull_requests: Iterable[Sequence[Drawn]], settings: Settings) -> Played:
+    blocked, trials = zip(*(_play(cases, settings) for cases in pull_requests), strict=True)
+    return Played(mean([*map(float, blocked)]), mean(trials), len(blocked))
+
+
+def unchanged(cases: Sequence[Result], trials: int, chance: random.Random) -> Iterator[list[Drawn]]:
+    """Harmless changes, without end. The two sides share a trial only where a case has too few."""
+
+    def draw(case: Result) -> Drawn:
+        has_enough = len(case.trials) >= 2 * trials
+        both = (
+            chance.sample(case.trials, 2 * trials)
+            if has_enough
+            else chance.choices(case.trials, k=2 * trials)
+        )
+        return case, both[:trials], both[trials:]
+
+    while True:
+        yield [*map(draw, cases)]

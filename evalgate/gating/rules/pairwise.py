@@ -1,0 +1,75 @@
+"""`pairwise`: the net loss among a judge's preferences between the baseline's outputs and this run's."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from evalgate.core.matchup import matchup
+from evalgate.core.preference import PairwiseTally, Preference
+from evalgate.core.trial import at_least, mean, tidy
+from evalgate.core.values import count
+from evalgate.core.verdict import Check, Rule, figure
+from evalgate.gating.deciding import UNDECIDED, not_compared
+from evalgate.gating.facts import Facts
+from evalgate.gating.statistics import FALSE_ALARMS, sign_test
+
+PAIRWISE = Rule(
+    "pairwise",
+    "the judge prefers the baseline",
+    1,
+    "Pairwise net loss",
+    "share",
+    can_be_accepted=True,
+    compares=True,
+    rates_outputs=True,
+)
+_NOT_ASKED = Preference(
+    "unjudged", "No judge has compared these outputs. Give `evalgate run` this baseline and these criteria."
+)
+
+
+def tally(facts: Facts) -> PairwiseTally | None:
+    if not (facts.rules.pairwise and facts.baseline):
+        return None
+    stored = {result.id: result for result in facts.baseline.report.results}
+    preferences, lengths, identical = {}, [], 0
+    for new in facts.report.results:
+        if new.id in stored and (both := matchup(stored[new.id], new, facts.rules.pairwise.criteria)):
+            is_judged = new.preference and new.preference.of == both.of
+            preferences[new.id] = both.obvious or (new.preference if is_judged else None) or _NOT_ASKED
+            identical += both.is_identical
+            lengths += [(len(both.before), len(both.after))] if both.after else []
+    before, after = (mean([pair[side] for pair in lengths]) for side in (0, 1))
+    return PairwiseTally(preferences, identical, before, after) if preferences else None
+
+
+def _check(facts: Facts, counted: PairwiseTally, limit: float) -> Check:
+    wins, losses, shared = counted.wins, counted.losses, len(counted.preferences)
+    unjudged, lost = counted.ids("unjudged"), counted.ids("loss")
+
+    def fails(wins: int, losses: int) -> bool:
+        return not at_least(limit, (losses - wins) / shared) and sign_test(losses, wins) < FALSE_ALARMS
+
+    net_loss = tidy((losses - wins) / shared)
+    check = Check(PAIRWISE, "held", "", net_loss, limit, after=net_loss)
+    summary = (
+        f"This run lost {losses:,} and won {wins:,} of {count(shared, 'case')}, "
+        f"a net loss of {figure(net_loss, 'share', limit)}"
+    )
+    if fails(wins + len(unjudged), losses):
+        crashed = {result.id for result in facts.report.results if not result.is_sound}.intersection(lost)
+        message = f"{summary}; the limit is {figure(limit, 'share', net_loss)}."
+        is_from_errors = not fails(wins, losses - len(crashed))
+        return replace(check, state="broken", message=message, cases=lost, is_from_errors=is_from_errors)
+    if fails(wins, losses + len(unjudged)) or len(unjudged) > facts.rules.max_errors * shared:
+        why = counted.preferences[unjudged[0]].reason
+        message = f"{UNDECIDED}: {count(len(unjudged), 'case')} got no pairwise verdict. {why}"
+        return replace(check, state="undecided", message=message)
+    if not at_least(limit, net_loss):
+        return replace(check, state="noise", message=f"{summary}, which is over the limit but may be chance.")
+    return check
+
+
+def checks(facts: Facts) -> Iterator[Check]:
+    if settings := facts.rules.pairwise:
+        counted, limit = tally(facts), settings.max_net_loss
+        yield _check(facts, counted, limit) if counted else not_compared(PAIRWISE, limit)
