@@ -7,7 +7,7 @@ from pathlib import Path
 from evalgate.cases.columns import Columns, normal
 from evalgate.cases.from_rows import fields_of, id_text, structured
 from evalgate.core.answer import ANSWER_KEYS, Answer, StoredAnswers
-from evalgate.core.case import Label
+from evalgate.core.case import Label, spelling
 from evalgate.core.errors import EvalgateError
 from evalgate.core.fields import Fields
 from evalgate.core.spool import Spool
@@ -19,6 +19,10 @@ from evalgate.files.text import shown
 
 ANSWER_COLUMNS = {"id", "trial", *ANSWER_KEYS}
 LABEL_FIELDS = ("output", "score", "scorer", "note")
+PAIR_FIELDS = ("output_1", "output_2", "winner")
+_WINNER_COLUMNS = ("human", "label", "preference", "score")
+# As a score for the second output.
+_WINNERS = {"1": 0.0, "first": 0.0, "output_1": 0.0, "tie": 0.5, "2": 1.0, "second": 1.0, "output_2": 1.0}
 
 
 def _trial(value: Json, where: str) -> int | None:
@@ -105,4 +109,31 @@ def read_labels(path: Path, mapped: Mapping[str, str] | None = None) -> Iterator
         if not is_blank(fields.get("score")):
             scorer, note = (as_text(fields.get(field)).strip() or None for field in ("scorer", "note"))
             yield Label(case, fields.get("output"), share_in(fields["score"], "score", where), scorer, note)
+    columns.check_all_found(shown(path))
+
+
+def holds_pairs(path: Path, mapped: Mapping[str, str]) -> bool:
+    columns = Columns(mapped, LABEL_FIELDS + PAIR_FIELDS)
+    first = next(iter(read_rows(path, columns.is_column)), None)
+    return "output_1" in mapped or bool(first and "output1" in map(spelling, first[1]))
+
+
+def read_labelled_pairs(path: Path, mapped: Mapping[str, str]) -> Iterator[Label]:
+    """Each label's output is the list of both, and its score says how good the second is beside the first."""
+    columns = Columns(mapped, PAIR_FIELDS)
+    for where, row in read_rows(path, columns.is_column):
+        case, fields = fields_of(row, columns, where)
+        named = [column for column in case.metadata if spelling(column) in _WINNER_COLUMNS]
+        if "winner" not in fields and len(named) == 1:
+            fields["winner"] = case.metadata[named[0]]
+        if missing := [field for field in PAIR_FIELDS if field not in fields]:
+            raise EvalgateError(
+                f"{where}: a labelled pair needs the column `{missing[0]}`; this row has {listed(row, 12)}. "
+                f"Map it: --columns {missing[0]}=NAME"
+            )
+        if not (winner := normal(as_text(fields["winner"])).removesuffix(".0")):
+            continue
+        if winner not in _WINNERS:
+            raise EvalgateError(f"{where}: the winner should be 1, 2 or tie, not {clip(winner, 40)!r}.")
+        yield Label(case, [fields["output_1"], fields["output_2"]], _WINNERS[winner])
     columns.check_all_found(shown(path))

@@ -158,6 +158,26 @@ def gate(
 
 
 @app.command()
+def audit(
+    config: ConfigArgument = Path("eval.yml"),
+    trials: Annotated[int, typer.Option(min=2, max=100, help="Live trials of each case.")] = 8,
+    overrides: SetOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Measure how often the gate would block a harmless change."""
+    from evalgate.cli import audit as printed
+    from evalgate.config.file import read_config
+    from evalgate.pipeline.auditing import audit_suite
+    from evalgate.pipeline.console import progress, show, show_json
+
+    audited = audit_suite(read_config(config, overrides or ()), trials, progress())
+    if as_json:
+        show_json(printed.as_json(audited))
+    else:
+        show("\n".join(printed.lines(audited)))
+
+
+@app.command()
 def view(
     path: Annotated[Path, typer.Argument(metavar="[REPORT]", help="An output folder, or eval.yml.")] = Path(),
 ) -> None:
@@ -170,7 +190,8 @@ def view(
 @app.command()
 def calibrate(
     labels: Annotated[
-        Path, typer.Argument(metavar="LABELS", help="Cases with `output` and people's `score`.")
+        Path,
+        typer.Argument(metavar="LABELS", help="Outputs with people's `score`, or pairs with their `winner`."),
     ],
     config: JudgeConfigOption = None,
     scorer: Annotated[str | None, typer.Option(metavar="NAME", help="The judged scorer to test.")] = None,
@@ -186,17 +207,10 @@ def calibrate(
 ) -> None:
     """Measure how well a judge agrees with people."""
     from evalgate.cli import judges
-    from evalgate.pipeline.calibration import live_agreement, recorded_agreement
-    from evalgate.pipeline.console import progress
-    from evalgate.pipeline.judging import Judging
+    from evalgate.pipeline.calibration import agreement_with
 
-    rows = judges.labels_in(labels, columns or ())
-    if recorded:
-        agreement = recorded_agreement(rows, recorded)
-    else:
-        agreement = live_agreement(
-            rows, Judging.choose(config, judge, [scorer] if scorer else ()), progress()
-        )
+    mapped = judges.mapped_columns(columns or ())
+    agreement = agreement_with(labels, mapped, config, judge, scorer, recorded)
     raise typer.Exit(judges.show_agreement(agreement, min_kappa, is_live=not recorded, as_json=as_json))
 
 

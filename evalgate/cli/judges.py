@@ -1,18 +1,15 @@
 """What `calibrate` and `langsmith judge` read from their options, and what they print."""
 
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 from evalgate.cases.columns import FIELDS
-from evalgate.cases.stored import LABEL_FIELDS, read_labels
-from evalgate.core.case import Label
+from evalgate.cases.stored import LABEL_FIELDS, PAIR_FIELDS
 from evalgate.core.errors import EvalgateError
 from evalgate.core.rules import Rules
 from evalgate.core.trial import at_least
 from evalgate.core.values import as_text, count, suggest
 from evalgate.core.verdict import EXIT_CODES, figure
-from evalgate.files.text import shown
-from evalgate.gating.agreement import Agreement
+from evalgate.gating.agreement import Agreement, PairAgreement
 from evalgate.langsmith.experiment import Experiment
 from evalgate.langsmith.source import CLI_DEFAULT_LIMIT
 from evalgate.pipeline.console import show, show_json
@@ -20,35 +17,39 @@ from evalgate.pipeline.feedback import Judged
 from evalgate.render.escaping import one_line
 
 
-def labels_in(path: Path, columns: Sequence[str]) -> list[Label]:
-    mapped, fields = {}, FIELDS + LABEL_FIELDS
+def mapped_columns(columns: Sequence[str]) -> dict[str, str]:
+    mapped, fields = {}, FIELDS + LABEL_FIELDS + PAIR_FIELDS
     for assignment in (part for option in columns for part in option.split(",")):
         field, _, column = (word.strip() for word in assignment.partition("="))
         if field not in fields or not column:
             raise EvalgateError(f"--columns {assignment}: should be FIELD=COLUMN. {suggest(field, fields)}")
         mapped[field] = column
-    labels = list(read_labels(path, mapped))
-    if not labels:
-        raise EvalgateError(f"{shown(path)} holds no scored output. Fill in the column `score`.")
-    return labels
+    return mapped
 
 
 def _agreement_lines(agreement: Agreement) -> Iterator[str]:
     left_out = f" ({agreement.unjudged:,} more have no verdict)" if agreement.unjudged else ""
     kappa, confusion, scores = agreement.kappa, agreement.confusion, agreement.scores
-    yield f"Compared: {count(len(agreement.judgements), 'output')}{left_out}"
+    is_of_pairs = isinstance(agreement, PairAgreement)
+
+    def said(score: float) -> str:
+        return {0.0: "1", 1.0: "2"}.get(score, "tie") if is_of_pairs else f"{score:g}"
+
+    yield f"Compared: {count(len(agreement.judgements), 'pair' if is_of_pairs else 'output')}{left_out}"
     yield f"Agreement: {agreement.share:.2%}"
     yield "Cohen's kappa: " + (
         "undefined, since all scores are the same" if kappa is None else f"{kappa:.4f}"
     )
-    yield "\n" + "people \\ judge".ljust(14) + "".join(f"{score:>8g}" for score in scores)
+    for name, value in agreement.further_figures.items():
+        yield f"{name.capitalize()}: {f'{value:,}' if is_of_pairs else figure(value, 'share')}"
+    yield "\n" + "people \\ judge".ljust(14) + "".join(f"{said(score):>8}" for score in scores)
     for theirs in scores:
-        yield f"{theirs:>14g}" + "".join(f"{confusion[theirs, its]:>8,}" for its in scores)
+        yield f"{said(theirs):>14}" + "".join(f"{confusion[theirs, its]:>8,}" for its in scores)
     if agreement.worst:
         yield "\nWorst disagreements:"
     for each in agreement.worst:
         case = each.label.case
-        yield f"  {case.origin}: people {each.label.score:g}, judge {each.score:g}"
+        yield f"  {case.origin}: people {said(each.label.score)}, judge {said(each.score)}"
         yield f"    {one_line(as_text(case.input), 80)} → {one_line(as_text(each.label.output), 80)}"
         if each.reason:
             yield f"    Judge: {one_line(each.reason, 200)}"

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from evalgate.core.case import Label
+from evalgate.core.trial import at_least, mean
 from evalgate.core.values import Json, as_text
 
 WORST = 10
@@ -15,6 +16,7 @@ class JudgedLabel:
     label: Label
     score: float
     reason: str = ""
+    is_flip: bool = False  # For a pair: the judge's verdict changed with the order.
 
     @property
     def distance(self) -> float:
@@ -25,6 +27,7 @@ class JudgedLabel:
 class Agreement:
     judgements: Sequence[JudgedLabel]
     unjudged: int = 0
+    threshold: float = 0.7  # From which a score passes.
 
     @property
     def confusion(self) -> Counter[tuple[float, float]]:
@@ -57,12 +60,29 @@ class Agreement:
         differing = [each for each in self.judgements if round(each.distance, 2)]
         return sorted(differing, key=lambda each: -each.distance)[:WORST]
 
+    def _agreed_among(self, *, passed: bool) -> float | None:
+        theirs = [each for each in self.judgements if at_least(each.label.score, self.threshold) == passed]
+        return (
+            mean([float(at_least(each.score, self.threshold) == passed) for each in theirs])
+            if theirs
+            else None
+        )
+
+    @property
+    def further_figures(self) -> dict[str, float | None]:
+        """How often the judge agreed on the outputs that people passed, and on those that they failed."""
+        return {
+            "sensitivity": self._agreed_among(passed=True),
+            "specificity": self._agreed_among(passed=False),
+        }
+
     def as_json(self) -> dict[str, Json]:
         return {
             "compared": len(self.judgements),
             "unjudged": self.unjudged,
             "agreement": self.share,
             "kappa": self.kappa,
+            **self.further_figures,
             "confusion": [
                 {"people": people, "judge": judge, "count": times}
                 for (people, judge), times in sorted(self.confusion.items())
@@ -79,3 +99,13 @@ class Agreement:
                 for each in self.worst
             ],
         }
+
+
+class PairAgreement(Agreement):
+    """Its scores are 0 where the first output won, 1 where the second did, and 0.5 for a tie."""
+
+    @property
+    def further_figures(self) -> dict[str, float | None]:
+        steady = [each for each in self.judgements if not each.is_flip]
+        right = sum(not each.distance for each in steady)
+        return {"right": right, "wrong": len(steady) - right, "flips": len(self.judgements) - len(steady)}

@@ -1,20 +1,27 @@
 """`evalgate calibrate`: a judge's scores beside people's."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from evalgate.cases.columns import normal
-from evalgate.cases.stored import share_in
+from evalgate.cases.stored import holds_pairs, read_labelled_pairs, read_labels, share_in
 from evalgate.core.answer import Answer
 from evalgate.core.case import Label
 from evalgate.core.errors import CouldNotRun, EvalgateError
+from evalgate.core.matchup import matchup
 from evalgate.core.progress import Watcher
-from evalgate.core.values import is_blank, listed
-from evalgate.gating.agreement import Agreement, JudgedLabel
+from evalgate.core.values import as_text, is_blank, listed
+from evalgate.files.text import shown
+from evalgate.gating.agreement import Agreement, JudgedLabel, PairAgreement
+from evalgate.pipeline.console import progress
 from evalgate.pipeline.judging import Judging
 
+_SCORES = {"loss": 0.0, "tie": 0.5, "flip": 0.5, "win": 1.0}
+_NO_OUTPUT = "(no output)"  # An empty one would be an error, and never reach the judge.
 
-def recorded_agreement(labels: Sequence[Label], column: str) -> Agreement:
+
+def _recorded_agreement(labels: Sequence[Label], column: str) -> Agreement:
     judgements = []
     for label in labels:
         cells = {normal(name): value for name, value in label.case.metadata.items()}
@@ -28,7 +35,7 @@ def recorded_agreement(labels: Sequence[Label], column: str) -> Agreement:
     return Agreement(judgements, len(labels) - len(judgements))
 
 
-def live_agreement(labels: Sequence[Label], judging: Judging, watcher: Watcher) -> Agreement:
+def _live_agreement(labels: Sequence[Label], judging: Judging, watcher: Watcher) -> Agreement:
     names = [scorer.title for scorer in judging.scorers]
     if len(names) > 1:
         raise EvalgateError(f"Several scorers are judged: {listed(names)}. Choose one with --scorer.")
@@ -52,4 +59,53 @@ def live_agreement(labels: Sequence[Label], judging: Judging, watcher: Watcher) 
     ]
     if not judgements:
         raise CouldNotRun(f"The judge gave no verdict at all. {results[0].error}")
-    return Agreement(judgements, len(labels) - len(judgements))
+    return Agreement(judgements, len(labels) - len(judgements), judging.config.settings.threshold)
+
+
+def _pair_agreement(labels: Sequence[Label], judging: Judging, watcher: Watcher) -> Agreement:
+    """The first outputs are the baseline of a run of the second ones."""
+    assert judging.pairwise
+    cases = [replace(label.case, id=f"row {n}", scorers=()) for n, label in enumerate(labels, 1)]
+    firsts, seconds = (
+        [
+            (case, Answer(as_text(label.output[side]).strip() or _NO_OUTPUT))
+            for case, label in zip(cases, labels, strict=True)
+        ]
+        for side in (0, 1)
+    )
+    before = judging.run(firsts, (), Watcher())
+    after = judging.run(seconds, (), watcher, before)
+    judgements, why = [], ""
+    for label, old, new in zip(labels, before.results, after.results, strict=True):
+        both = matchup(old, new, judging.pairwise.criteria)
+        preference = new.preference or (both.obvious if both else None)
+        if preference and preference.result in _SCORES:
+            is_flip = preference.result == "flip"
+            judgements.append(JudgedLabel(label, _SCORES[preference.result], preference.reason, is_flip))
+        elif preference:
+            why = preference.reason
+    if not judgements:
+        raise CouldNotRun(f"The judge gave no verdict at all. {why}")
+    return PairAgreement(judgements, len(labels) - len(judgements))
+
+
+def agreement_with(
+    path: Path,
+    mapped: Mapping[str, str],
+    config: Path | None,
+    judge: str | None,
+    scorer: str | None,
+    recorded: str | None,
+) -> Agreement:
+    is_of_pairs = holds_pairs(path, mapped)
+    labels = list(read_labelled_pairs(path, mapped) if is_of_pairs else read_labels(path, mapped))
+    if not labels:
+        column = "winner" if is_of_pairs else "score"
+        raise EvalgateError(f"{shown(path)} holds no scored output. Fill in the column `{column}`.")
+    if is_of_pairs and (recorded or scorer):
+        raise EvalgateError("Pairs go to the pairwise judge. Leave out --recorded and --scorer.")
+    if is_of_pairs:
+        return _pair_agreement(labels, Judging.of_pairs(config, judge), progress())
+    if recorded:
+        return _recorded_agreement(labels, recorded)
+    return _live_agreement(labels, Judging.choose(config, judge, [scorer] if scorer else ()), progress())
