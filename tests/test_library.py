@@ -4,6 +4,7 @@ import psutil
 import pytest
 
 from evalgate import Case, EvalgateError, gate, run_eval
+from tests.support.project import numbered
 
 CASES = [Case(id="a", input="1", expected="2"), {"id": "b", "input": "2", "expected": "4", "tags": ["even"]}]
 EXACT = [{"type": "exact_match"}]
@@ -94,3 +95,46 @@ def test_a_call_leaves_no_file_open():
     before = psutil.Process().open_files()
     report = run_eval(CASES, lambda text: text * 100_000, EXACT)
     assert (psutil.Process().open_files(), len(report.results[0].output)) == (before, 100_000)
+
+
+def test_reasons_name_the_failing_cases():
+    cases = [Case(id=name, input=name, expected="good") for name in ("good", "bad", "worse")]
+    report = run_eval(cases, str, [{"type": "exact_match"}])
+    assert gate(report).reasons[0].endswith("Cases: bad, worse.")
+    baseline = run_eval(cases, lambda text: "good" if text != "worse" else text, [{"type": "exact_match"}])
+    assert gate(report, baseline=baseline, max_regression=0).reasons[0].endswith("Cases: bad.")
+
+
+def test_a_scorer_that_asserts_scores_1_or_0():
+    def is_short(output, case):
+        assert len(output) < 3, "It is too long."
+
+    async def is_lower(output):
+        assert output.islower()
+
+    report = run_eval([Case(input="hi"), Case(input="Hello")], str, [is_short, is_lower])
+    assert [(each.status, each.score) for each in report.results] == [("passed", 1), ("failed", 0)]
+    details = report.results[1].details
+    assert details["is_short"]["reason"].startswith("It is too long.")
+    assert "islower" in details["is_lower"]["reason"]
+
+
+def test_one_that_merely_forgets_to_return_does_not_pass():
+    def forgets(output):
+        output.islower()
+
+    def sometimes(output):
+        assert output
+        if output.isupper():
+            return 0.5
+        return None
+
+    assert [run_eval([Case(input="hi")], str, [each]).errors for each in (forgets, sometimes)] == [1, 1]
+
+
+def test_a_scorer_of_eval_yml_may_assert_too_unless_python_drops_assertions(project):
+    project.write("checks.py", "def is_first(output, case):\n    assert output == 'c0'\n")
+    run = project.suite(numbered(2), scorers=[{"type": "python", "function": "checks:is_first"}]).run()
+    assert run.exits(1, "assert output == 'c0'").statuses == ["passed", "failed"]
+    project.env["PYTHONOPTIMIZE"] = "1"
+    assert project.run().statuses == ["error", "error"]

@@ -79,7 +79,8 @@ class Step:
             self._warn(
                 f"The accept label could not be tied to this commit: {error}. Remove it and add it again."
             )
-        return Trigger(self._event_context.kind, accepted, self._failed_against())
+        number = self._pull_request["number"] if self._pull_request else None
+        return Trigger(self._event_context.kind, accepted, self._failed_against(), number)
 
     def _failed_against(self) -> str | None:
         is_rerun = self._job.attempt > 1 and not self._inputs.shard
@@ -105,7 +106,7 @@ class Step:
         artifacts, folder = self._artifacts(self._name), None
         try:
             if self._event_context.kind == "push":
-                folder = artifacts.of_this_commit(self._event_context.branches)
+                folder = artifacts.of_commit(self._job.sha, self._event_context.branches, self._job.workflow)
             elif self._pull_request:
                 folder = artifacts.of_earlier_push(self._pull_request)
         except ApiError as error:

@@ -90,7 +90,12 @@ class Columns:
         self._fields = FIELDS + extra_fields
         self._layouts: dict[tuple[str, ...], Layout] = {}
         usual = [name for names in _USUAL_NAMES.values() for name in names]
-        self._known = {*self._fields, *usual, *CONVERSATION_COLUMNS, *(spelling(name) for _, name in named)}
+        self._known = {
+            *map(spelling, self._fields),
+            *usual,
+            *CONVERSATION_COLUMNS,
+            *(spelling(name) for _, name in named),
+        }
         self._unseen = set(named)
 
     def is_column(self, cell: str) -> bool:
@@ -181,7 +186,7 @@ class Columns:
 
 def _column_for(field: str, free: list[str], has_variables: bool, where: str) -> str | None:
     guesses = () if has_variables else (_USUAL_NAMES.get(field, set()), _LAST_RESORTS.get(field, set()))
-    for names in ({field}, *guesses):
+    for names in ({spelling(field)}, *guesses):
         found = [column for column in free if spelling(column) in names]
         if len(found) > 1:
             # `answer` is often what an earlier model said.

@@ -38,7 +38,7 @@ def id_text(value: Json, where: str) -> str:
     return whole_unicode(as_text(value)).strip()
 
 
-def _tags(value: Json, where: str) -> tuple[str, ...]:
+def tags_in(value: Json, where: str) -> tuple[str, ...]:
     if value is None:
         return ()
     if isinstance(value, list | tuple):
@@ -132,7 +132,7 @@ def fields_of(
         id=id_text(fields.get("id"), where),
         input=fields["input"],
         expected=None if is_blank(expected) else expected,
-        tags=_tags(fields.get("tags"), where),
+        tags=tags_in(fields.get("tags"), where),
         metadata=others,
         rubric=None if is_blank(rubric) else as_text(rubric),
         scorers=scorers or (),

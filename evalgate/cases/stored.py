@@ -20,12 +20,12 @@ from evalgate.files.text import shown
 ANSWER_COLUMNS = {"id", "trial", *ANSWER_KEYS}
 LABEL_FIELDS = ("output", "score", "scorer", "note")
 PAIR_FIELDS = ("output_1", "output_2", "winner")
-_WINNER_COLUMNS = ("human", "label", "preference", "score")
+_WINNER_COLUMNS = ("human", "label", "preference")
 # As a score for the second output.
 _WINNERS = {"1": 0.0, "first": 0.0, "output_1": 0.0, "tie": 0.5, "2": 1.0, "second": 1.0, "output_2": 1.0}
 
 
-def _trial(value: Json, where: str) -> int | None:
+def trial_in(value: Json, where: str) -> int | None:
     if is_blank(value):
         return None
     text = as_text(value).strip().removesuffix(".0")
@@ -43,7 +43,7 @@ def _traced(value: Json, name: str, where: str) -> Json:
     return structured(value, list, name, where)
 
 
-def _answer(row: dict[str, Json], where: str) -> Answer:
+def answer_in(row: dict[str, Json], where: str) -> Answer:
     try:
         trace = reported_trace(
             {name: _traced(row[name], name, where) for name in REPORTED_FIELDS if name in row}
@@ -70,14 +70,14 @@ def read_answers(path: Path, fields: Fields | None = None) -> StoredAnswers:
             raise EvalgateError(
                 f"{where}: a recorded output needs `id` and `output`; this row has {listed(cells)}."
             )
-        case_id, trial = id_text(row["id"], where), _trial(row.get("trial"), where)
+        case_id, trial = id_text(row["id"], where), trial_in(row.get("trial"), where)
         trials = answers.setdefault(case_id, {})
         if trial in trials:
             raise EvalgateError(
                 f"{where}: a second output for the case {clip(case_id, 80)!r}. Remove it, "
                 "or number them with `trial`."
             )
-        answer = _answer(row, where)
+        answer = answer_in(row, where)
         trials[trial] = spool.park(fields.stored_answer(cells, answer) if fields else answer)
     if not answers:
         raise EvalgateError(f"{shown(path)} holds no outputs. Add rows with `id` and `output`.")

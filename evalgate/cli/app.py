@@ -1,6 +1,7 @@
 """The commands and their options. Each imports what it needs when it runs, so that `--help` is quick."""
 
 import sys
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -38,6 +39,7 @@ class Template(StrEnum):
 
 
 ConfigArgument = Annotated[Path, typer.Argument(metavar="[CONFIG]", help="eval.yml, or its folder.")]
+RunArgument = Annotated[Path, typer.Argument(metavar="[REPORT]", help="An output folder, or eval.yml.")]
 BaselineOption = Annotated[Path | None, typer.Option(metavar="REPORT", help="A report.json or its folder.")]
 OutOption = Annotated[Path | None, typer.Option(metavar="DIR", help="Default: evalgate-out/NAME.")]
 SetOption = Annotated[
@@ -76,19 +78,19 @@ def init(
 ) -> None:
     """Write a first suite and a workflow. Overwrites nothing."""
     from evalgate.cli.starter import write_starter
-    from evalgate.pipeline.console import show
+    from evalgate.pipeline import console
 
-    show("\n".join(write_starter(folder, template.value)))
+    console.show("\n".join(write_starter(folder, template.value)))
 
 
 @app.command()
 def check(config: ConfigArgument = Path("eval.yml"), overrides: SetOption = None) -> None:
     """Validate a suite and show its likely cost. Calls no model."""
     from evalgate.config.file import read_config
-    from evalgate.pipeline.console import show
+    from evalgate.pipeline import console
     from evalgate.pipeline.preview import preview
 
-    show("\n".join(preview(read_config(config, overrides or ()))))
+    console.show("\n".join(preview(read_config(config, overrides or ()))))
 
 
 @app.command()
@@ -106,14 +108,23 @@ def run(
     shard: Annotated[
         str | None, typer.Option(metavar="I/N", help="Run one part, for `gate` to merge.")
     ] = None,
+    failed: Annotated[
+        bool, typer.Option("--failed", help="Only the cases that did not pass last time.")
+    ] = False,
+    replay: Annotated[
+        Path | None, typer.Option(metavar="REPORT", help="Replay this run's model calls.")
+    ] = None,
     resume: Annotated[bool, typer.Option("--resume", help="Keep what an interrupted run finished.")] = False,
     accept: AcceptOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Run the cases, score them and apply the rules."""
+    from evalgate.cli.last_run import failed_ids
     from evalgate.core.outcome import Trigger
-    from evalgate.pipeline.console import progress, show_outcome
+    from evalgate.core.spool import Spool
+    from evalgate.pipeline.console import progress, show_outcome, tell
     from evalgate.pipeline.evaluate import Request, evaluate
+    from evalgate.pipeline.stored_run import find_run, read_run
     from evalgate.run.selection import Selection, parse_shard
 
     if baseline and base:
@@ -129,6 +140,14 @@ def run(
         baseline,
         base,
     )
+    if failed:
+        among = failed_ids(request.folder)
+        if not among:
+            tell("Every case of the last run passed, so there is nothing to run.")
+            raise typer.Exit
+        request = replace(request, selection=replace(request.selection, among=among))
+    if replay:
+        request = replace(request, replay=read_run(find_run(replay), Spool()))
     outcome = evaluate(request)
     show_outcome(outcome, request.folder, as_json=as_json)
     raise typer.Exit(outcome.exit_code)
@@ -167,20 +186,73 @@ def audit(
     """Measure how often the gate would block a harmless change."""
     from evalgate.cli import audit as printed
     from evalgate.config.file import read_config
+    from evalgate.pipeline import console
     from evalgate.pipeline.auditing import audit_suite
-    from evalgate.pipeline.console import progress, show, show_json
 
-    audited = audit_suite(read_config(config, overrides or ()), trials, progress())
+    audited = audit_suite(read_config(config, overrides or ()), trials, console.progress())
     if as_json:
-        show_json(printed.as_json(audited))
+        console.show_json(printed.as_json(audited))
     else:
-        show("\n".join(printed.lines(audited)))
+        console.show("\n".join(printed.lines(audited)))
 
 
 @app.command()
-def view(
-    path: Annotated[Path, typer.Argument(metavar="[REPORT]", help="An output folder, or eval.yml.")] = Path(),
+def compare(
+    paths: Annotated[
+        list[Path] | None, typer.Argument(metavar="[REPORT...]", help="Or, with --vary, eval.yml.")
+    ] = None,
+    vary: Annotated[
+        list[str] | None, typer.Option(metavar="KEY=A,B,C", help="Run the suite once for each value.")
+    ] = None,
+    overrides: SetOption = None,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Default: evalgate-out/compare.")] = None,
+    as_json: JsonOption = False,
 ) -> None:
+    """Set variants side by side: score, cost and latency."""
+    from evalgate.cli.compare import compare_variants
+
+    raise typer.Exit(compare_variants(paths or (), vary or (), overrides or (), out, as_json=as_json))
+
+
+@app.command()
+def pull(
+    config: ConfigArgument = Path("eval.yml"),
+    number: Annotated[
+        int | None,
+        typer.Option("--pr", metavar="N", min=1, help="This pull request's report and its baseline."),
+    ] = None,
+    branch: Annotated[str | None, typer.Option(help="Whose baseline. Default: the default branch.")] = None,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Default: in evalgate-out.")] = None,
+) -> None:
+    """Download the baseline, or a pull request's report, from GitHub."""
+    from evalgate.pipeline import console, pulling
+
+    for line in pulling.pull(config, number, branch, out):
+        console.show(line)
+
+
+@app.command()
+def show(case_id: Annotated[str, typer.Argument(metavar="ID")], path: RunArgument = Path()) -> None:
+    """Print one case whole, with every score and reason."""
+    from evalgate.cli.last_run import show_case
+
+    show_case(case_id, path)
+
+
+@app.command()
+def label(
+    path: RunArgument = Path(),
+    sample: Annotated[int, typer.Option(min=1, help="How many outputs.")] = 50,
+    out: Annotated[Path, typer.Option(metavar="FILE")] = Path("labels.csv"),
+) -> None:
+    """Write outputs to a CSV file for people to score."""
+    from evalgate.cli.last_run import write_label_sheet
+
+    write_label_sheet(path, sample, out)
+
+
+@app.command()
+def view(path: RunArgument = Path()) -> None:
     """Open a run's report.html in the browser."""
     from evalgate.cli.viewer import open_page
 

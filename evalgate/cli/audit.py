@@ -43,7 +43,11 @@ def _about_settings(audited: Audited) -> Iterator[str]:
     audit = audited.audit
     if advice := audit.advice:
         yield f"Settings: these would block {figure(advice.played.blocked, 'share')} of harmless changes:"
-        yield f"  max_repeats: {advice.max_repeats}\n  gate:\n    max_regression: {advice.max_regression:g}"
+        yield f"  max_repeats: {advice.max_repeats}"
+        if advice.max_regression is not None:
+            yield f"  gate:\n    max_regression: {advice.max_regression:g}"
+    elif audit.caught_fall is None:
+        yield "Settings: the audited rules catch no fall at all. Add `max_regression: 0.05` under `gate`."
     elif audit.is_quiet:
         yield "Settings: keep them as they are."
     else:
@@ -60,6 +64,8 @@ def lines(audited: Audited) -> Iterator[str]:
     yield f"Suite {run.report.suite}: {trials} of {cases}{spent}"
     if run.report.stopped:
         yield f"Warning: no more trials were taken, since {run.report.stopped}."
+    if audited.trials < 2 * audited.settings.max_repeats:
+        yield f"Warning: these figures are rough. Take --trials {2 * audited.settings.max_repeats} or more."
     rate, low, high = (figure(each, "share") for each in (audit.harmless.blocked, *audit.interval))
     yield f"Harmless changes blocked: {rate} (95% interval {low} to {high})"
     fall = audit.caught_fall

@@ -49,7 +49,8 @@ def _agreement_lines(agreement: Agreement) -> Iterator[str]:
         yield "\nWorst disagreements:"
     for each in agreement.worst:
         case = each.label.case
-        yield f"  {case.origin}: people {said(each.label.score)}, judge {said(each.score)}"
+        judged = "flipped" if each.is_flip else said(each.score)
+        yield f"  {case.origin}: people {said(each.label.score)}, judge {judged}"
         yield f"    {one_line(as_text(case.input), 80)} → {one_line(as_text(each.label.output), 80)}"
         if each.reason:
             yield f"    Judge: {one_line(each.reason, 200)}"
@@ -62,7 +63,7 @@ def show_agreement(agreement: Agreement, min_kappa: float | None, *, is_live: bo
     # A recorded column may well have gaps, but a gate must not rest on the smaller part of it.
     tolerated = Rules().max_skipped if is_live else 1 if min_kappa is None else 0.5
     if unjudged_share > tolerated:
-        verdict, why = "inconclusive", f"the judge gave no verdict on {count(agreement.unjudged, 'output')}"
+        verdict, why = "inconclusive", f"the judge gave no verdict on {agreement.unjudged:,} of them"
     elif min_kappa is not None and agreement.kappa is None:
         verdict, why = "inconclusive", "kappa needs both good and bad outputs among the labels"
     elif min_kappa is not None and agreement.kappa is not None:

@@ -1,7 +1,7 @@
 """Makes a suite: checks its cases, target and scorers against each other before anything runs."""
 
 import contextlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
@@ -98,8 +98,10 @@ class _Assembler:
         self.default_judge = self.default_judge or next(seats, None)
         return scorer_set
 
-    def own_set(self, case: Case, shared: ScorerSet) -> ScorerSet:
+    def own_set(self, case: Case, shared: ScorerSet, reported: Sequence[Scorer]) -> ScorerSet:
         scorer_set = ScorerSet(dict(shared.scorers), dict(shared.infos))
+        for each in reported:
+            scorer_set.scorers[each.title], scorer_set.infos[each.title] = self.completed(each, case.origin)
         of_turns = [(n, entry) for n, turn in enumerate(case.turns, 1) for entry in turn.get("scorers", ())]
         for turn, entry in [*of_turns, *((0, entry) for entry in case.scorers)]:
             key = to_json(entry)
@@ -156,7 +158,10 @@ def assemble(
     *,
     where: Callable[..., str],
     corrections: Sequence[Label] = (),
+    reported: Mapping[str, Sequence[Scorer]] | None = None,
 ) -> Suite:
+    """`reported` has, by id, the scorers that stand for another runner's scores of single cases."""
+    reported = reported or {}
     if not cases:
         raise EvalgateError(f"{where('cases')}: there are no cases. Add some.")
     corrections = rank_examples(corrections)
@@ -175,7 +180,11 @@ def assemble(
         target = target.model_copy(update={"isolation": "cleanroom"})
     assembler.check_simulator(cases, target)
     shared = assembler.shared_set(scorers)
-    own = {case.id: assembler.own_set(case, shared) for case in cases if case.scorers or case.turns}
+    own = {
+        case.id: assembler.own_set(case, shared, reported.get(case.id, ()))
+        for case in cases
+        if case.scorers or case.turns or case.id in reported
+    }
     own |= {case.id: own.get(case.id, shared).corrected for case in cases if _was_misread(case)}
     pairwise = settings.gate.pairwise
     pairwise = pairwise and assembler.seated(pairwise, "pairwise", where("gate", "pairwise"))

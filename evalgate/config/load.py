@@ -4,10 +4,12 @@ from collections.abc import Callable
 from pathlib import Path
 
 from evalgate.cases.from_rows import with_ids
+from evalgate.cases.results.reading import read_results
 from evalgate.cases.sources import CaseReader
 from evalgate.cases.stored import read_answers, read_labels
 from evalgate.config.assemble import assemble
 from evalgate.config.file import CACHE_FOLDER, Config
+from evalgate.config.results_suite import cases_of, scorers_of
 from evalgate.config.suite import Suite
 from evalgate.config.unused_columns import column_warnings
 from evalgate.core.answer import StoredAnswers
@@ -15,7 +17,8 @@ from evalgate.core.case import Case, Label
 from evalgate.core.errors import EvalgateError
 from evalgate.core.fields import Fields
 from evalgate.core.values import count, listed, suggest
-from evalgate.targets.stored import LangSmithTarget, OutputsTarget
+from evalgate.scorers.base import Scorer
+from evalgate.targets.stored import LangSmithTarget, OutputsTarget, ResultsTarget
 
 # Given an experiment's name, the suite's folder, its own cases if it has any, and `fields`.
 ReadExperiment = Callable[[str, Path, list[Case], Fields | None], tuple[list[Case], StoredAnswers]]
@@ -42,7 +45,7 @@ def _about_recorded(suite: Suite) -> list[str]:
     if unused := sorted(suite.stored_answers.keys() - {case.id for case in suite.cases}):
         warnings.append(f"{count(len(unused), 'recorded output')} matched no case: {listed(unused)}.")
     trials = 1 + max((trial or 0 for trials in suite.stored_answers.values() for trial in trials), default=0)
-    if trials > suite.settings.most_trials:
+    if trials > suite.settings.most_trials and not suite.given_trials:
         warnings.append(
             f"The recorded outputs have {trials} trials. Set `repeats: {trials}` to use them all."
         )
@@ -55,18 +58,32 @@ def load_suite(config: Config, read_experiment: ReadExperiment) -> Suite:
         raise EvalgateError(
             f"{config.where()}: `target` is missing. Add one, such as `target: {{python: app:answer}}`."
         )
-    if settings.cases is None and not isinstance(target, LangSmithTarget):
+    if settings.cases is None and not isinstance(target, LangSmithTarget | ResultsTarget):
         raise EvalgateError(f"{config.where()}: `cases` is missing. Add it, such as `cases: cases.jsonl`.")
     reader = CaseReader(config.root, config.root / CACHE_FOLDER, config.where)
     cases = with_ids(reader.read(settings.cases or []))
     stored_answers: StoredAnswers = {}
-    if isinstance(target, OutputsTarget):
+    scorers: list[Scorer] = [*settings.scorers]
+    reported = None
+    if isinstance(target, ResultsTarget):
+        scored = read_results(config.root / target.results)
+        cases, stored_answers = cases_of(scored, cases), scored.answers
+        shared, reported = scorers_of(scored, cases)
+        scorers += shared
+    elif isinstance(target, OutputsTarget):
         stored_answers = read_answers(config.root / target.outputs, target.fields)
     elif isinstance(target, LangSmithTarget):
         cases, stored_answers = read_experiment(target.langsmith, config.root, cases, target.fields)
     corrections = read_corrections(config)
     suite = assemble(
-        settings, config.root, cases, target, settings.scorers, where=config.where, corrections=corrections
+        settings,
+        config.root,
+        cases,
+        target,
+        scorers,
+        where=config.where,
+        corrections=corrections,
+        reported=reported,
     )
     suite.stored_answers = stored_answers
     suite.corpus_commit = " ".join(dict.fromkeys(reader.commits)) or None

@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from evalgate.cases.sources import Sources
+from evalgate.core import limits
 from evalgate.core.field_types import NotNegative, Positive, Share, SuiteName, Text
 from evalgate.core.rules import Rules
 from evalgate.core.strict import Strict, key_error
@@ -19,7 +20,7 @@ from evalgate.targets.kinds import AnyTarget
 DEFAULT_NAME = "default"
 
 _InFlight = Annotated[int, Field(ge=1, le=1024)]
-_Trials = Annotated[int, Field(ge=1, le=100)]
+_Trials = Annotated[int, Field(ge=1, le=limits.TRIALS)]
 
 
 class LockSettings(Strict):

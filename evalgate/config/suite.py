@@ -18,7 +18,7 @@ from evalgate.scorers.judged.pairwise import Pairwise
 from evalgate.scorers.judged.panel import Panel
 from evalgate.targets.base import TargetSettings
 from evalgate.targets.model import ModelTarget
-from evalgate.targets.stored import StoredOutputs
+from evalgate.targets.stored import ResultsTarget, StoredOutputs
 from evalgate.usercode.code import Code
 
 
@@ -102,6 +102,13 @@ class Suite:
         return Settings(
             settings.threshold, settings.repeats, settings.most_trials, settings.gate.as_stored(), judges
         )
+
+    @cached_property
+    def given_trials(self) -> dict[str, int]:
+        """By id, where another runner has decided how many there are."""
+        if not isinstance(self.target, ResultsTarget):
+            return {}
+        return {case.id: len(self.stored_answers.get(case.id, ())) or 1 for case in self.cases}
 
     @cached_property
     def in_cleanroom(self) -> bool:

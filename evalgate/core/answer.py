@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import TypeAlias
 
+from evalgate.core.score import Score
 from evalgate.core.spool import Parked
 from evalgate.core.trace import NO_TRACE, REPORTED_FIELDS, Trace
 from evalgate.core.values import Json
@@ -22,6 +23,9 @@ class Answer:
     trace: Trace = NO_TRACE  # As far as the target reports it.
     usage: Json = None
     warning: str | None = None
+    # From another runner's results: the scores that it gave, or why it gave none.
+    scores: dict[str, Score] | None = None
+    skipped: str | None = None
 
 
 # By case id, then by trial. The trial None stands for every trial.

@@ -17,6 +17,7 @@ class Baseline:
     behind: int = 0  # Commits between it and the one that the change was made on.
     # The latest run, if faults kept it from serving. It still tells what the suite and its rules are now.
     passed_over: Report | None = None
+    was_evaluated: bool = False  # Just now, on its commit.
 
     @property
     def history(self) -> list[Predecessor]:

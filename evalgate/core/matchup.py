@@ -26,18 +26,24 @@ class Matchup:
         return self.before == self.after
 
 
+def added_crashes(old: Result, new: Result) -> int:
+    """Over as many trials as both have."""
+    both = zip(old.trials, new.trials, strict=False)
+    return sum((now.fault == "target") - (was.fault == "target") for was, now in both)
+
+
 def matchup(old: Result, new: Result, criteria: str) -> Matchup | None:
-    """None where the baseline has no answer. Its errors are passed over, so that they never help."""
+    """None where the baseline has no answer. Each side's first answer is taken."""
     was = next((trial for trial in (old.last_sound or old).trials if not trial.fault), None)
     if was is None or old.fingerprint != new.fingerprint:
         return None
-    now = next((trial for trial in new.trials if trial.fault != "skipped"), new.trials[0])
-    before, after = _text(was), _text(now)
+    now = next((trial for trial in new.trials if trial.output is not None and trial.fault != "target"), None)
+    before, after = _text(was), _text(now) if now else ""
     obvious = None
-    if now.fault == "target":
-        obvious = Preference("loss", now.error or "")
-    elif now.output is None:
-        obvious = Preference("unjudged", now.error or "")
+    if added_crashes(old, new) > 0:
+        obvious = Preference("loss", next(each.error or "" for each in new.trials if each.fault == "target"))
+    elif now is None:
+        obvious = Preference("tie" if new.trials[0].fault == "target" else "unjudged", new.error or "")
     elif before == after:
         obvious = Preference("tie", "The outputs are identical.")
     return Matchup(before, after, digest(criteria, before, after), obvious)

@@ -16,6 +16,7 @@ class Trigger:
     accepted: bool = False
     # For a rerun of a commit that has failed: the commit of the baseline that it failed against, or "".
     failed_against: str | None = None
+    pull_request: int | None = None  # Its number, where its artifact can be pulled.
 
     @property
     def leaves_baseline(self) -> bool:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
-from evalgate.core.values import Json
+from evalgate.core.values import Json, count
 
 # For this run's output. A flip is a tie on which the two orders disagreed.
 PairwiseResult: TypeAlias = Literal["win", "loss", "tie", "flip", "unjudged"]
@@ -45,6 +45,15 @@ class PairwiseTally:
     @property
     def judged(self) -> int:
         return self.wins + self.losses + self.ties - self.identical
+
+    @property
+    def about_unjudged(self) -> str:
+        ids = self.ids("unjudged")
+        return (
+            f"{count(len(ids), 'case')} got no pairwise verdict. {self.preferences[ids[0]].reason}"
+            if ids
+            else ""
+        )
 
     def as_json(self) -> dict[str, Json]:
         return {"wins": self.wins, "losses": self.losses, "ties": self.ties, "flips": self.flips}

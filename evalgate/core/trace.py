@@ -173,3 +173,7 @@ def opening_messages(case_input: Json) -> list[dict[str, Json]]:
         if given := as_messages(case_input):
             return Dialogue(read_messages(given)).trace.messages or []
     return [{"role": "user", "content": as_text(case_input)}]
+
+
+def document_line(document: Json) -> str:
+    return ": ".join(document.values()) if isinstance(document, dict) else as_text(document)

@@ -44,6 +44,8 @@ class ScorerInfo:
     before_extract: str | None = None  # With `extract`, the fingerprint that it would have without.
     revision: int = 0  # Of a built-in scorer's behaviour. A correction is evalgate's doing, and no edit.
     classifies: bool = False  # It is a `label` scorer.
+    is_reported: bool = False  # Another runner gave the score.
+    ignores_threshold: bool = False  # That runner also said whether the trial passed.
 
     @property
     def method(self) -> str:
@@ -135,7 +137,10 @@ def unscored(scores: Mapping[str, float], scorers: Scorers) -> list[str]:
 
 
 def passes(score: float, scores: Mapping[str, float], scorers: Scorers, threshold: float) -> bool:
-    return at_least(score, threshold) and all(
+    is_enough = at_least(score, threshold) or (
+        bool(scorers) and all(info.ignores_threshold for info in scorers.values())
+    )
+    return is_enough and all(
         not info.required or at_least(scores[name], info.required) for name, info in scorers.items()
     )
 

@@ -39,6 +39,8 @@ class Usage:
     seconds: float | None = None  # Of the last attempt's answer.
     calls: list[Call] = field(default_factory=list)
     recordings: RecordingLines = field(default_factory=dict)
+    retries: int = 0  # Of calls and of attempts.
+    waited: float = 0.0  # Seconds, for rate limits and outages.
     unrecorded: int = 0  # Replies that held a secret.
     rejections: dict[str, str] = field(default_factory=dict)  # What was said of a request, by model.
     was_denied: bool = False  # The target answered with HTTP 401 or 403.

@@ -48,6 +48,7 @@ class Rule:
     bound: Literal["floor", "ceiling", "fall", "rise"] = "ceiling"
     can_be_accepted: bool = False
     compares: bool = False  # It says nothing without a baseline.
+    is_of_a_mean: bool = False  # Its cases are simply all that fell or failed.
     rates_outputs: bool = False  # So the same outputs break it again in a rerun.
 
 
@@ -65,7 +66,7 @@ class Check:
     section: Section | None = None  # For a slice, where its limits stand.
     subject: str = ""  # For a slice, the tag, scorer or class.
     is_from_errors: bool = False  # It is broken, and would not be without this run's errors.
-    cases: Sequence[str] = ()  # The ids of those behind it, where they are not simply all that fell.
+    cases: Sequence[str] = ()  # The ids of those behind it.
     in_doubt: bool = False  # More trials could change it.
     suspects: Sequence[str] = ()  # The ids of cases that are to be tried again by themselves.
 
@@ -76,6 +77,10 @@ class Check:
     @property
     def blocks(self) -> bool:
         return self.state in ("broken", "undecided")
+
+    @property
+    def singles_out_cases(self) -> bool:
+        return bool(self.cases) and not self.rule.is_of_a_mean
 
     @property
     def warns(self) -> bool:

@@ -26,7 +26,7 @@ _NOT_PLAYED = ("pairwise", "max_cost", "max_cost_increase", "max_latency_p95")
 @dataclass(frozen=True)
 class Advice:
     max_repeats: int
-    max_regression: float
+    max_regression: float | None
     played: Played
 
 
@@ -131,13 +131,13 @@ class _Auditor:
         settings, own = self._settings, self._settings.gate.max_regression
         trials = max(settings.max_repeats, TRIALS_TO_TRY, settings.repeats + 1)
         for limit in [
-            *([] if own is None else [own]),
+            own,
             *(each for each in LIMITS_TO_TRY if each > (own or 0)),
         ]:
             rules = settings.gate.model_copy(update={"max_regression": limit})
             tried = replace(settings, max_repeats=trials, gate=rules)
             if tried != settings:
-                played = self.harmless(f"Trying max_regression: {limit:g}", self._cases, tried)
+                played = self.harmless("Trying other settings", self._cases, tried)
                 if played.blocked <= TOLERABLE_FALSE_BLOCKS:
                     return Advice(trials, limit, played)
         return None

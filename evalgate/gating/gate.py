@@ -10,7 +10,7 @@ from evalgate.core.run import RunRecord
 from evalgate.core.values import count, listed
 from evalgate.core.verdict import ACCEPT_LABEL, COMPLETE, Check, FurtherTrials, Rule, State, Verdict, figure
 from evalgate.gating.facts import Facts
-from evalgate.gating.notes import about_answers, about_baseline, about_flips, about_judges
+from evalgate.gating.notes import about_answers, about_baseline, about_judges, about_pairwise
 from evalgate.gating.pairing import Pairing
 from evalgate.gating.rules import RULES, classes, pairwise
 from evalgate.gating.steps import next_step
@@ -76,7 +76,7 @@ class Gate:
             *self._run.stats.warnings,
             *about_answers(report),
             *about_judges(report),
-            *about_flips(preferences),
+            *about_pairwise(preferences),
             *(about_baseline(old.report, report, pairing) if old else ()),
         ]
         comparison = pairing.comparison(self._fall(checks), self._facts.noise) if old else None

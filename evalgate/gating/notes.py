@@ -6,6 +6,7 @@ from evalgate.core.preference import PairwiseTally
 from evalgate.core.report import Report
 from evalgate.core.values import count, listed
 from evalgate.gating.pairing import Pairing
+from evalgate.gating.statistics import FALSE_ALARMS, sign_test
 
 MANY_FLIPS = 0.2  # As a share of the judged cases.
 
@@ -26,7 +27,11 @@ def about_judges(report: Report) -> Iterator[str]:
         yield f"The judge gave no usable verdict on {count(len(unjudged), 'case')}: {listed(unjudged)}."
 
 
-def about_flips(tally: PairwiseTally | None) -> Iterator[str]:
+def about_pairwise(tally: PairwiseTally | None) -> Iterator[str]:
+    if tally and tally.about_unjudged:
+        yield tally.about_unjudged
+    if tally and sign_test(len(tally.preferences), 0) >= FALSE_ALARMS:
+        yield "With so few cases, any loss may be chance, so pairwise cannot fail."
     if tally and tally.flips > MANY_FLIPS * tally.judged:
         yield (
             f"The pairwise judge changed its verdict with the order of the outputs in {tally.flips:,} of "

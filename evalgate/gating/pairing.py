@@ -62,6 +62,9 @@ class Pairing:
     rescored: bool = False
 
     def _align(self, stored: Result, new: Result, stats: RunStats, same_draws: bool) -> Pair | None:
+        if not new.is_sound and any(info.is_reported for info in new.scorers.values()):
+            # Another runner does not say which scores a case without a result would have had.
+            return Pair(stored, stored, replace(new, scorers=stored.scorers), same_draws)
         if (
             stored.scorers == new.scorers
             and stored.threshold == new.threshold

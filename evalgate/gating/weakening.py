@@ -49,6 +49,8 @@ def _is_unedited(was: ScorerInfo, now: ScorerInfo | None) -> bool:
 def _in_scorers(old: Report, new: Report, shared: Shared) -> Iterator[str]:
     for name, was in old.scorers.items():
         now = new.scorers.get(name)
+        if was.is_reported:
+            continue  # Which cases have it is up to another runner, and is checked case by case.
         if now is None:
             yield f"the scorer {name} was removed"
             continue
@@ -58,13 +60,16 @@ def _in_scorers(old: Report, new: Report, shared: Shared) -> Iterator[str]:
             yield f"the weight of the scorer {name} went from {was.weight:g} to {now.weight:g}"
         if (now.required or 0) < (was.required or 0):
             yield f"`required` of the scorer {name} went from {was.required:g} to {now.required or 0:g}"
+
+    def is_edited(name: str, before: Result, after: Result) -> bool:
+        info = before.scorers[name]
+        is_comparable = before.is_sound and after.is_sound if info.is_reported else name not in old.scorers
+        return is_comparable and not _is_unedited(info, after.scorers.get(name))
+
     edited = [
         after.id
         for before, after in shared
-        if any(
-            name not in old.scorers and not _is_unedited(info, after.scorers.get(name))
-            for name, info in before.scorers.items()
-        )
+        if before.scorers != after.scorers and any(is_edited(name, before, after) for name in before.scorers)
     ]
     if edited:
         yield f"the scorers of {count(len(edited), 'case')} were edited: {listed(edited)}"

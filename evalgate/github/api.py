@@ -45,7 +45,7 @@ class Api:
 
     def _request(self, method: str, path: str, query: Json = None, body: Json = None) -> tuple[Json, Json]:
         """A path that starts with a slash is outside the repository."""
-        url = path if path.startswith("/") else f"{self._root}/{path}"
+        url = path if path.startswith("/") else f"{self._root}/{path}".rstrip("/")
         try:
             return self._requester.requestJsonAndCheck(method, url, parameters=query, input=body)
         except GithubException as error:
@@ -74,16 +74,22 @@ class Api:
     def send(self, method: str, path: str, body: Json) -> Json:
         return self._request(method, path, body=body)[1]
 
-    def items(self, path: str, most_pages: int, key: str | None = None, **query: Json) -> Iterator[Json]:
+    def page(self, path: str, number: int, key: str | None = None, **query: Json) -> tuple[list[Json], bool]:
+        """Its items, and whether another follows."""
+        headers, reply = self._request("GET", path, query | {"per_page": PAGE_SIZE, "page": number})
+        items, link = at(reply, key) if key else reply, headers.get("link")
+        if not isinstance(items, list):
+            raise ApiError("GitHub's answer was not a list")
+        return items, bool(items) and ('rel="next"' in link if link else len(items) >= PAGE_SIZE)
+
+    def items(
+        self, path: str, most_pages: int, key: str | None = None, first_page: int = 1, **query: Json
+    ) -> Iterator[Json]:
         """Fetches each page when it is reached."""
-        for page in range(1, most_pages + 1):
-            headers, reply = self._request("GET", path, query | {"per_page": PAGE_SIZE, "page": page})
-            items = at(reply, key) if key else reply
-            if not isinstance(items, list):
-                raise ApiError("GitHub's answer was not a list")
+        for number in range(first_page, most_pages + 1):
+            items, has_more = self.page(path, number, key, **query)
             yield from items
-            link = headers.get("link")
-            if not items or ('rel="next"' not in link if link else len(items) < PAGE_SIZE):
+            if not has_more:
                 return
         raise TooManyPages(f"there are more than {most_pages * PAGE_SIZE:,} to look through")
 

@@ -1,27 +1,22 @@
-"""Finds the stored runs that a job may use, and unpacks them without trusting them."""
+"""Finds the stored runs that a job may use."""
 
-import contextlib
-import re
-import zipfile
-import zlib
-from collections import defaultdict
+import itertools
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
-from functools import cached_property
 from pathlib import Path
 
-from evalgate.core import limits
 from evalgate.core.baseline import Baseline, NoBaseline
 from evalgate.core.errors import EvalgateError, UnfitBaseline
 from evalgate.core.report import Report
 from evalgate.core.values import Json
-from evalgate.github.api import Api, ApiError, TooManyPages
+from evalgate.github.api import Api, ApiError
+from evalgate.github.archives import unpack
 from evalgate.github.event import EventContext
-from evalgate.github.job import Job, at
+from evalgate.github.job import PULL_REQUEST_EVENTS, Job, at
+from evalgate.github.listing import Listing
 
-MOST_PAGES = 30
+NEAR_COMMITS = 5  # For these, each commit is asked for by itself.
 MOST_DOWNLOADS = 10
-_TRANSCRIPT = re.compile(r"cases/[A-Za-z0-9_-]{1,100}\.transcript\.json")
 DRIFT_EVENTS = ("schedule", "workflow_dispatch")
 # Only those who can write to the repository cause these.
 TRUSTED_EVENTS = ("push", *DRIFT_EVENTS)
@@ -31,62 +26,21 @@ HOW_TO_GET_ONE = (
 )
 
 
-def _unpack_transcripts(archive: zipfile.ZipFile, folder: Path) -> None:
-    """As many as there is room for. They only explain a verdict, so one can be done without."""
-    room = limits.TRANSCRIPT_BYTES
-    for member in archive.infolist()[: 2 * limits.CASES]:
-        is_usual = member.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
-        if (
-            _TRANSCRIPT.fullmatch(member.filename)
-            and is_usual
-            and member.file_size <= min(room, limits.FILE_BYTES)
-        ):
-            room -= member.file_size
-            with contextlib.suppress(OSError):
-                archive.extract(member, folder)
-
-
-def unpack(archive: Path, folder: Path, names: Collection[str]) -> None:
-    """Takes only the named files and the transcripts, so that no other path in the archive is ever used."""
-    room = limits.REPORT_BYTES
-    folder.mkdir(exist_ok=True)
-    try:
-        with zipfile.ZipFile(archive) as opened:
-            for member in (each for each in opened.infolist() if each.filename in names):
-                room -= member.file_size  # zipfile reads no further than the size that is declared.
-                if room < 0:
-                    raise ApiError(f"it unpacks to more than {limits.megabytes(limits.REPORT_BYTES)}")
-                if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-                    raise ApiError("it is not compressed as GitHub's archives are")
-                opened.extract(member, folder)
-            _unpack_transcripts(opened, folder)
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
-        raise ApiError(f"the artifact is a damaged archive ({error})") from None
-
-
 class Artifacts:
-    """Those of one name. GitHub lists them in no stated order, and forks' among the repository's own."""
+    """Those of one name. GitHub lists forks' among the repository's own."""
 
     def __init__(self, job: Job, api: Api, name: str, scratch: Path, files: Collection[str]) -> None:
         self._job, self._api, self._name, self._scratch, self._files = job, api, name, scratch, files
         self._passed_over: list[str] = []  # Why, for each that would otherwise have served.
         self._faulty: Report | None = None  # The latest of those that ran the whole suite.
         self._downloads = 0
-        self._cut_short: ApiError | None = None
+        self._listing = Listing(api, name)
 
-    @cached_property
-    def _listed(self) -> list[Json]:
-        found = []
-        try:
-            for artifact in self._api.items("actions/artifacts", MOST_PAGES, "artifacts", name=self._name):
-                if artifact["name"] == self._name and at(artifact, "workflow_run.id"):
-                    found.append(artifact)
-        except TooManyPages as error:
-            self._cut_short = error
-        return found
+    def _folder_of(self, artifact: Json) -> Path:
+        return self._scratch / f"artifact-{int(artifact['id'])}"
 
     def _fetch(self, artifact: Json) -> Path | None:
-        folder = self._scratch / f"artifact-{int(artifact['id'])}"
+        folder = self._folder_of(artifact)
         archive = folder.with_suffix(".zip")
         if artifact["expired"] or not self._api.download(f"actions/artifacts/{artifact['id']}/zip", archive):
             self._passed_over.append("The last one has expired.")
@@ -95,35 +49,89 @@ class Artifacts:
         archive.unlink()
         return folder
 
+    def _is_of_workflow(self, run: Json, workflow: str | None) -> bool:
+        path = str(at(run, "path") or "").partition("@")[0]
+        return not (workflow and path) or Path(path).name == Path(workflow).name
+
     def of_earlier_push(self, pull_request: Json) -> Path | None:
         """The newest from the pull request's own branch, of this very commit if there is one."""
-        head = (at(pull_request, "head.repo.id"), at(pull_request, "head.ref"))
-        own = [
-            artifact
-            for artifact in self._listed
-            if (at(artifact, "workflow_run.head_repository_id"), at(artifact, "workflow_run.head_branch"))
-            == head
-            and not artifact["expired"]
-        ]
-        own.sort(
-            key=lambda each: (each["workflow_run"]["head_sha"] == at(pull_request, "head.sha"), each["id"])
+        job, (home, branch, head) = (
+            self._job,
+            (at(pull_request, f"head.{key}") for key in ("repo.id", "ref", "sha")),
         )
-        return self._fetch(own[-1]) if own else None
 
-    def of_this_commit(self, branches: list[str]) -> Path | None:
-        """What an earlier run on the same push has left."""
-        own = (
-            each for each in self._candidates(branches) if each["workflow_run"]["head_sha"] == self._job.sha
+        def is_own(artifact: Json) -> bool:
+            run = artifact["workflow_run"]
+            return (run.get("head_repository_id"), run.get("head_branch")) == (home, branch) and not artifact[
+                "expired"
+            ]
+
+        def could_have_one(run: Json) -> bool:
+            is_earlier = run["id"] != job.run_id or job.attempt > 1
+            return (
+                is_earlier
+                and at(run, "head_repository.id") == home
+                and self._is_of_workflow(run, job.workflow)
+            )
+
+        listed = sorted(
+            filter(is_own, self._listing.first_page),
+            key=lambda each: (each["workflow_run"]["head_sha"] != head, -each["id"]),
         )
-        for artifact in sorted(own, key=lambda each: -each["id"]):
-            if not artifact["expired"] and self._is_trusted(artifact, self._job.workflow):
+        found = next(filter(is_own, listed or self._listing.of_runs(could_have_one, branch=branch)), None)
+        return self._fetch(found) if found else None
+
+    def _of_commit(
+        self, commit: str, branches: list[str], workflow: str | None, *, is_far: bool = False
+    ) -> Iterator[Json]:
+        """The newest first. For a commit far back, it takes fewer requests to read the whole list."""
+        listing, seen = self._listing, set()
+
+        def could_have_one(run: Json) -> bool:
+            is_trusted = (
+                run["event"] in (*TRUSTED_EVENTS, self._job.event_name)
+                and run["event"] not in PULL_REQUEST_EVENTS
+            )
+            # One that is still going would have its artifact on the first page.
+            is_over = run.get("status") in (None, "completed") or (
+                run["id"] == self._job.run_id and self._job.attempt > 1
+            )
+            return is_trusted and is_over and (run["event"] != "push" or self._is_of_workflow(run, workflow))
+
+        listed = [
+            each
+            for each in (listing.every_page if is_far else listing.first_page)
+            if each["workflow_run"]["head_sha"] == commit
+        ]
+        asked = () if is_far else listing.of_runs(could_have_one, head_sha=commit)
+        for artifact in itertools.chain(sorted(listed, key=lambda each: -each["id"]), asked):
+            if artifact["id"] not in seen and self._is_candidate(artifact, branches):
+                seen.add(artifact["id"])
+                yield artifact
+
+    def of_commit(self, commit: str, branches: list[str], workflow: str | None) -> Path | None:
+        """What a push of it has left, or a later run on it."""
+        for artifact in self._of_commit(commit, branches, workflow):
+            if not artifact["expired"] and self._is_trusted(artifact, workflow):
                 return self._fetch(artifact)
         return None
 
+    def latest(self, branch: str, read: Callable[[Path], Baseline]) -> Path | None:
+        """The newest that can be a baseline. A rerun keeps its id, so ids give the order of the pushes."""
+        listed = sorted(self._listing.first_page, key=lambda each: (-each["workflow_run"]["id"], -each["id"]))
+        for artifact in itertools.chain(listed, self._listing.of_runs(bool, branch=branch, event="push")):
+            if (
+                self._downloads < MOST_DOWNLOADS
+                and self._is_candidate(artifact, [branch])
+                and self._as_baseline(artifact, None, read)
+            ):
+                return self._folder_of(artifact)
+        return None
+
     def _is_trusted(self, artifact: Json, workflow: str | None) -> bool:
-        run = self._api.get_if_there(f"actions/runs/{artifact['workflow_run']['id']}")
-        event, path = at(run, "event"), str(at(run, "path") or "").partition("@")[0]
-        if event == "push" and workflow and path and Path(path).name != Path(workflow).name:
+        run = self._listing.run_of(artifact)
+        if (event := at(run, "event")) == "push" and not self._is_of_workflow(run, workflow):
+            path = run["path"].partition("@")[0]
             self._passed_over.append(f"One is from `{path}`; to use it, name that as `baseline-workflow`.")
             return False
         if self._job.event_name == "merge_group" and event == "merge_group":
@@ -135,16 +143,14 @@ class Artifacts:
             return event in TRUSTED_EVENTS and not is_own and at(run, "conclusion") != "failure"
         return event in TRUSTED_EVENTS
 
-    def _candidates(self, branches: list[str]) -> Iterator[Json]:
-        job = self._job
-        for artifact in self._listed:
-            run = artifact["workflow_run"]
-            home = run.get("repository_id") or job.repository_id
-            is_ours = home is not None and run.get("head_repository_id") == home
-            branch = run.get("head_branch") or ""
-            is_queued = job.event_name == "merge_group" and branch.startswith("gh-readonly-queue/")
-            if is_ours and (branch in branches or is_queued):
-                yield artifact
+    def _is_candidate(self, artifact: Json, branches: list[str]) -> bool:
+        job, run = self._job, artifact["workflow_run"]
+        home = run.get("repository_id") or job.repository_id
+        branch = run.get("head_branch") or ""
+        is_queued = job.event_name == "merge_group" and branch.startswith("gh-readonly-queue/")
+        return (
+            home is not None and run.get("head_repository_id") == home and (branch in branches or is_queued)
+        )
 
     def baseline(
         self, event_context: EventContext, workflow: str | None, read: Callable[[Path], Baseline]
@@ -167,23 +173,33 @@ class Artifacts:
     def _nearest(
         self, event_context: EventContext, workflow: str | None, read: Callable[[Path], Baseline]
     ) -> Baseline | NoBaseline:
-        by_commit: dict[str, list[Json]] = defaultdict(list)
-        for artifact in self._candidates(event_context.branches):
-            by_commit[artifact["workflow_run"]["head_sha"]].append(artifact)
-        start = event_context.base_commit if by_commit else None
+        listing, branches = self._listing, event_context.branches
+
+        def commits_with_one(artifacts: list[Json]) -> set[str]:
+            return {
+                each["workflow_run"]["head_sha"] for each in artifacts if self._is_candidate(each, branches)
+            }
+
+        # Once the whole list is known: the commits in it that have not been reached yet.
+        left = None if listing.has_more else commits_with_one(listing.first_page)
+        start = None if left == set() else event_context.base_commit
+        reached = set()
         for behind, commit in enumerate(event_context.history.first_parents(start) if start else ()):
-            for artifact in sorted(by_commit.pop(commit, ()), key=lambda each: -each["id"]):
+            if left is None and behind == NEAR_COMMITS:
+                left = commits_with_one(listing.every_page)
+            for artifact in self._of_commit(commit, branches, workflow, is_far=left is not None):
                 if baseline := self._as_baseline(artifact, workflow, read):
                     branch = artifact["workflow_run"]["head_branch"]
                     return replace(
                         baseline, branch=branch, commit=commit, behind=behind, passed_over=self._faulty
                     )
-            if not by_commit:
+            reached.add(commit)
+            if left is not None and left <= reached:
                 break
             if self._downloads >= MOST_DOWNLOADS:
                 raise ApiError(f"none of the last {self._downloads} runs can serve. {self._passed_over[0]}")
-        if self._cut_short:
-            raise self._cut_short
+        if listing.cut_short:
+            raise listing.cut_short
         lacking = f"`{next(iter(event_context.branches), '')}` has no usable artifact `{self._name}`."
         return NoBaseline(
             " ".join(["No baseline yet:", lacking, *self._passed_over[:1], HOW_TO_GET_ONE]),

@@ -65,12 +65,15 @@ class Models:
         *,
         budget: float | None = None,
         share: float = 1.0,
+        pacers: dict[str, Pacer] | None = None,
     ) -> None:
-        """`share` is this process's part of each provider's limits."""
+        """`share` is this process's part of each provider's limits. Runs that share them share `pacers`."""
         self._settings = dict.fromkeys(BUILT_IN, ProviderSettings()) | dict(providers)
         self._recordings, self._clocks, self._spool, self._share = recordings, clocks, spool, share
         self._providers: dict[str, Provider] = {}
-        self._pacers: dict[str, Pacer] = {}
+        self._pacers = {} if pacers is None else pacers
+        for pacer in self._pacers.values():
+            pacer.begin_run()
         self.spending = Spending(self._settings, self.provider, budget)
         self.without_structured_output: set[str] = set()
 
@@ -233,7 +236,7 @@ class Models:
 
         estimate = len(to_json(request.body)) // 4 if provider.settings.tpm else 0
         try:
-            reply = await pacer.run(send, clock, estimate)
+            reply = await pacer.run(send, log.usage, clock, estimate)
         except asyncio.CancelledError:
             if tries > 1 or not is_sent:
                 log.abandoned.add(digest(request.body))

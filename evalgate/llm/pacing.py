@@ -6,11 +6,12 @@ import math
 import random
 import time
 from collections import deque
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass
 from typing import TypeVar
 
 from evalgate.core.errors import CaseError, QuotaSpent, Skipped, Unavailable
+from evalgate.core.usage import Usage
 from evalgate.system.clock import Clock, TimedOut
 
 T = TypeVar("T")
@@ -81,7 +82,7 @@ class Pacer:
         self._seconds_per_token = 60 / tpm if tpm else 0.0
         self._queue = asyncio.Lock()
         self._learnt = _LearntRate()
-        self._next_call = self._next_token = self._resume_at = 0.0
+        self._next_call = self._next_token = self._resume_at = self._waited_until = 0.0
         self._paused_at: float | None = None
         self._pauses = self._answers = 0
         self._failing_since: float | None = None
@@ -89,15 +90,22 @@ class Pacer:
         self._is_down = False  # A call has used up its tries, and no other was answered meanwhile.
         self._given_up: str | None = None
 
+    def begin_run(self) -> None:
+        """Each run has an event loop of its own, and a lock serves only one."""
+        self._queue = asyncio.Lock()
+
     def count_tokens(self, tokens: int) -> None:
         """Corrects the estimate that a call was admitted with."""
         self._next_token += tokens * self._seconds_per_token
 
-    async def run(self, send: Callable[[], Awaitable[T]], clock: Clock | None = None, tokens: int = 0) -> T:
+    async def run(
+        self, send: Callable[[], Awaitable[T]], usage: Usage, clock: Clock | None = None, tokens: int = 0
+    ) -> T:
         """Raises Skipped when the service cannot be waited out. `clock` does not run while it waits."""
         tries, delay = _Tries(self._answers, self._answers, self._is_down), 0.0
         while True:
-            sent = await self._admit(clock, tokens, delay)
+            sent = await self._admit(usage, clock, tokens, delay)
+            usage.retries += tries.count > 0
             try:
                 result = await send()
             except QuotaSpent as error:
@@ -163,9 +171,19 @@ class Pacer:
             raise Skipped(self._given_up)
         return max(self._next_call, self._next_token, self._resume_at) - time.monotonic()
 
-    async def _admit(self, clock: Clock | None, tokens: int, delay: float) -> _Sent:
+    @contextlib.contextmanager
+    def _counting_wait(self, usage: Usage) -> Iterator[None]:
+        """Calls that wait side by side share that time."""
+        began = time.monotonic()
+        try:
+            yield
+        finally:
+            since, self._waited_until = max(began, self._waited_until), time.monotonic()
+            usage.waited += self._waited_until - since
+
+    async def _admit(self, usage: Usage, clock: Clock | None, tokens: int, delay: float) -> _Sent:
         if self._wait() > 0 or delay or self._queue.locked():
-            with clock.paused() if clock else contextlib.nullcontext():
+            with self._counting_wait(usage), clock.paused() if clock else contextlib.nullcontext():
                 await asyncio.sleep(delay)
                 async with self._queue:
                     while (wait := self._wait()) > 0:

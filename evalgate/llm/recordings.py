@@ -108,9 +108,15 @@ class Recordings:
     store: Store | None = None
     baseline: RecordingLines = field(default_factory=dict)
     earlier: RecordingLines = field(default_factory=dict)  # From an earlier push to the same pull request.
+    replayed: RecordingLines = field(
+        default_factory=dict
+    )  # Of a run to reproduce. They beat even the baseline's.
     transcripts: Transcripts = field(default_factory=Transcripts)  # The baseline's, to explain a miss.
 
     def _lines(self, key: str) -> Iterator[tuple[str | None, Source]]:
+        if key in self.replayed:
+            line = self.replayed[key].get()
+            yield line, "baseline" if key in self.baseline and self.baseline[key].get() == line else "cache"
         places: tuple[tuple[RecordingLines, Source], ...] = (
             (self.baseline, "baseline"),
             (self.earlier, "cache"),

@@ -114,7 +114,7 @@ class Service:
             return to_json(stored)
 
         async def send_patiently() -> str:
-            return await self._pacer.run(send, log.clock)
+            return await self._pacer.run(send, log.usage, log.clock)
 
         sent = [_without_credentials([*incoming.query.items()]), _sent_body(data, incoming.content_type)]
         identity = redact_json(

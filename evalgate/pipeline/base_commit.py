@@ -20,6 +20,7 @@ from evalgate.system.git import ask_git, commit_of, git
 from evalgate.system.workers import default_interpreter
 from evalgate.system.worktrees import temporary_worktree
 from evalgate.targets.base import TargetSettings
+from evalgate.targets.stored import ResultsTarget
 
 
 def _resolve(top: Path, ref: str) -> str:
@@ -36,10 +37,10 @@ def _resolve(top: Path, ref: str) -> str:
     return commit
 
 
-def _copy_new_files(top: Path, tree: Path) -> None:
-    """The change that adds a suite is compared with the old code under the new suite."""
+def _copy_new_files(top: Path, tree: Path, answers: Path | None) -> None:
+    """The change that adds a suite is compared with the old code under the new suite, but not with itself."""
     for name in git(top, "ls-files", "--cached", "--others", "--exclude-standard", "-z").split("\0"):
-        if (top / name).is_file() and not (tree / name).exists():
+        if (top / name).is_file() and top / name != answers and not (tree / name).exists():
             (tree / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy2(top / name, tree / name)
 
@@ -69,6 +70,7 @@ def _in_worktree(target: TargetSettings, candidate: Suite, top: Path, tree: Path
 def evaluate_base(
     ref: str, config: Path, overrides: Sequence[str], candidate: Suite, options: RunOptions
 ) -> Baseline | NoBaseline:
+    """`options.selection` names the cases that the comparison needs."""
     top_name = ask_git(candidate.root, "rev-parse", "--show-toplevel")
     if top_name is None:
         raise EvalgateError("A base commit needs a git repository, and the suite is in none. Use --baseline.")
@@ -78,11 +80,19 @@ def evaluate_base(
     with temporary_worktree(top, commit) as tree:
         path = tree / candidate.root.relative_to(top) / find_config(config).name
         if not path.exists():
-            _copy_new_files(top, tree)
+            target = candidate.target
+            _copy_new_files(
+                top,
+                tree,
+                (candidate.root / target.results).resolve() if isinstance(target, ResultsTarget) else None,
+            )
         try:
             suite = load_suite(read_config(path, overrides), read_as_target)
             suite.target = _in_worktree(suite.target, candidate, top, tree)
+            if not options.selection.positions(suite):
+                return NoBaseline(f"The base commit {commit[:7]} has none of these cases.")
             run = run_suite(suite, options).run
+            run = replace(run, report=replace(run.report, filtered=False))
         except Interrupted:
             raise
         except EvalgateError as error:
@@ -91,4 +101,6 @@ def evaluate_base(
     if why := run.why_no_baseline:
         return NoBaseline(f"The base commit {commit[:7]} gave no baseline: {why}.", lookup_failed=True)
     branch = None if commit.startswith(ref) else ref
-    return Baseline(replace(run, transcripts=HeldTranscripts.in_report(run.report)), branch, commit)
+    return Baseline(
+        replace(run, transcripts=HeldTranscripts.in_report(run.report)), branch, commit, was_evaluated=True
+    )

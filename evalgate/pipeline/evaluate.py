@@ -11,6 +11,7 @@ from evalgate.core.baseline import Baseline, NoBaseline
 from evalgate.core.errors import CouldNotRun, EvalgateError, Interrupted
 from evalgate.core.outcome import Outcome, Trigger
 from evalgate.core.progress import Watcher
+from evalgate.core.run import RunRecord
 from evalgate.core.spool import Spool
 from evalgate.files.text import shown
 from evalgate.langsmith.source import read_as_target
@@ -33,6 +34,7 @@ class Request:
     watcher: Watcher = field(default_factory=Watcher)
     baseline: Path | None = None
     base: str | None = None
+    replay: RunRecord | None = None
     # What a CI system can look up: the stored baseline, the commit for `missing_baseline: run`, and
     # the recordings of an earlier push.
     stored_baseline: Callable[[], Baseline | NoBaseline] = NoBaseline
@@ -66,7 +68,9 @@ def _choose_baseline(
     def evaluated(ref: str) -> Baseline | NoBaseline:
         from evalgate.pipeline.base_commit import evaluate_base
 
-        options = RunOptions(recordings, watcher=request.watcher)
+        selection = replace(request.selection, shard=None)
+        among = {suite.cases[at].id for at in selection.positions(suite)} if selection.filters else None
+        options = RunOptions(recordings, selection=Selection(among=among), watcher=request.watcher)
         return evaluate_base(ref, request.config, request.overrides, suite, options)
 
     if request.baseline:
@@ -90,13 +94,26 @@ def _own_recordings(request: Request, suite: Suite) -> Recordings:
     store = None if request.trigger.leaves_baseline else Store(suite.root / CACHE_FOLDER)
     replays = suite.calls_models and suite.settings.cache in ("use", "only")
     earlier = read_recordings(request.earlier_recordings(), Spool()) if replays else {}
-    return Recordings(suite.settings.cache, store, earlier=earlier)
+    return Recordings(
+        suite.settings.cache,
+        store,
+        earlier=earlier,
+        replayed=request.replay.recordings if request.replay else {},
+    )
 
 
 def _run(request: Request, folder: OutputFolder) -> Outcome:
     config = read_config(request.config, request.overrides)
     suite = load_suite(config, read_as_target)
-    request.selection.positions(suite)  # A filter that matches nothing is refused before anything is fetched.
+    # A filter that matches nothing is refused before anything is fetched.
+    if not replace(request.selection, shard=None).positions(suite):
+        raise EvalgateError(
+            "None of the cases that failed is among these any more. Run them without --failed."
+        )
+    if request.replay and suite.settings.cache in ("refresh", "off"):
+        raise EvalgateError(
+            f"{config.where('cache')}: with this, --replay would replay nothing. Add `--cache use`."
+        )
     folder.check_writable()
     remove_abandoned_worktrees(suite.root)
     recordings = _own_recordings(request, suite)
@@ -107,8 +124,9 @@ def _run(request: Request, folder: OutputFolder) -> Outcome:
         request.selection,
         folder,
         request.resume,
-        request.watcher,
-        shown(find_config(request.config)),
+        like=request.replay.report if request.replay else None,
+        watcher=request.watcher,
+        config=shown(find_config(request.config)),
     )
     return run_suite(suite, options)
 

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from evalgate.core import report_format
 from evalgate.core.errors import CouldNotRun, EvalgateError
+from evalgate.core.folder_names import PARENT
 from evalgate.core.outcome import Outcome
 from evalgate.core.redaction import redact, redact_json
 from evalgate.core.report import Report
@@ -24,7 +25,7 @@ from evalgate.render.page import page
 
 REPORT, STATS, VERDICT, RECORDINGS = "report.json", "run.json", "verdict.json", "recordings.jsonl"
 SUMMARY, PAGE, JUNIT, CASES = "summary.md", "report.html", "junit.xml", "cases"
-PARENT, KEPT_BASELINE = "evalgate-out", ".evalgate-baseline"
+KEPT_BASELINE = ".evalgate-baseline"
 # How each file of a run begins. The report comes first, since the others count only beside it.
 _BEGINNINGS = {
     REPORT: r'\{\s*"format": \d+,\s*"suite":',
@@ -36,6 +37,7 @@ _BEGINNINGS = {
     JUNIT: r'<\?xml [^\n]*\n<testsuites (name="[^\n]*skipped="\d+")>\n  <testsuite \1>',
     RECORDINGS: r'\{"key": "[0-9a-f]{40}"',
 }
+FILES = tuple(_BEGINNINGS)
 
 
 def default_folder(root: Path, name: str) -> Path:
@@ -154,6 +156,12 @@ class OutputFolder:
             and not self._was_given_kept
         ):
             shutil.rmtree(self.path / KEPT_BASELINE, ignore_errors=True)
+
+    def fill_from(self, source: Path) -> None:
+        """With a run that was made elsewhere."""
+        self.clear()
+        with self._writing():
+            shutil.copytree(source, self.path, dirs_exist_ok=True)
 
     def _write_cases(self, report: Report) -> None:
         (self.path / CASES).mkdir(exist_ok=True)

@@ -7,6 +7,7 @@ from pathlib import Path
 import pydantic_core
 from pydantic import ValidationError
 
+from evalgate.config.file import find_config, peek_name
 from evalgate.core import limits, report_format
 from evalgate.core.baseline import Baseline
 from evalgate.core.errors import EvalgateError, UnfitBaseline
@@ -17,7 +18,15 @@ from evalgate.core.stats import RunStats
 from evalgate.core.values import Json, clip
 from evalgate.files.text import read_text, shown
 from evalgate.llm.recordings import read_recordings
-from evalgate.pipeline.output_folder import CASES, KEPT_BASELINE, RECORDINGS, REPORT, STATS, VERDICT
+from evalgate.pipeline.output_folder import (
+    CASES,
+    KEPT_BASELINE,
+    RECORDINGS,
+    REPORT,
+    STATS,
+    VERDICT,
+    default_folder,
+)
 from evalgate.render import case_files
 
 
@@ -39,6 +48,18 @@ def _damaged(path: Path, error: Exception) -> EvalgateError:
 def folder_of(path: Path) -> Path | None:
     """None for a report that has been taken out of its folder."""
     return path if path.is_dir() else path.parent if path.name == REPORT else None
+
+
+def find_run(path: Path) -> Path:
+    """`path` is a report or its folder, or else a suite's eval.yml or its folder."""
+    config = find_config(path)
+    if config.suffix in (".yml", ".yaml") and config.is_file() and not (path / REPORT).is_file():
+        path = default_folder(config.parent, peek_name(config))
+    if not (path.is_file() or (path / REPORT).is_file()):
+        raise EvalgateError(
+            f"There is no report at {shown(path)}. Make one with `evalgate run`, or give a run's folder."
+        )
+    return path
 
 
 def _beside(path: Path, name: str) -> Path | None:

@@ -12,6 +12,7 @@ from evalgate.core.baseline import Baseline, NoBaseline
 from evalgate.core.errors import Interrupted
 from evalgate.core.outcome import Outcome, Trigger
 from evalgate.core.progress import Watcher
+from evalgate.core.report import Report
 from evalgate.core.run import RunRecord
 from evalgate.core.spool import Spool
 from evalgate.files.text import shown
@@ -22,7 +23,7 @@ from evalgate.llm.recordings import Recordings
 from evalgate.pipeline.output_folder import OutputFolder
 from evalgate.run.checkpoint import Checkpoint
 from evalgate.run.results import Results
-from evalgate.run.scheduler import Plan, Scheduler
+from evalgate.run.scheduler import Plan, Scheduler, SharedLimits
 from evalgate.run.selection import Selection
 from evalgate.system.git import commit_of
 
@@ -35,6 +36,8 @@ class RunOptions:
     selection: Selection = field(default_factory=Selection)
     folder: OutputFolder | None = None
     resume: bool = False
+    like: Report | None = None  # The run that is replayed.
+    shared_limits: SharedLimits | None = None
     watcher: Watcher = field(default_factory=Watcher)
     config: str = "eval.yml"  # As it would be typed.
     # In someone else's process, signals are not ours to handle, and no file stays open behind the call.
@@ -66,6 +69,8 @@ def _plan(suite: Suite, options: RunOptions) -> Plan:
         Spool(on_disk=not options.is_library),
         options.selection,
         compared,
+        like=options.like,
+        shared_limits=options.shared_limits or SharedLimits(),
         checkpoint=Checkpoint(suite, folder.path, folder.is_output)
         if folder and not options.is_library
         else None,

@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING
 
 from evalgate.core.outcome import Outcome
 from evalgate.core.values import as_text, count
-from evalgate.core.verdict import figure
+from evalgate.core.verdict import Check, figure
 from evalgate.render import escaping, wording
 from evalgate.render.evidence import evidence
+from evalgate.render.rerun import rerun_commands
 
 if TYPE_CHECKING:
     import jinja2
@@ -30,6 +31,11 @@ def _template() -> "jinja2.Template":
     filters = (escaping.code, escaping.cell, escaping.block, escaping.prose, as_text, figure, count)
     environment.filters |= {each.__name__: each for each in filters}
     return environment.get_template("summary.md.j2")
+
+
+def _quoted(check: Check) -> str:
+    text = check.explanation if check.singles_out_cases else check.message
+    return f"{check.name}: {text}" if check.section else text
 
 
 def summary(outcome: Outcome) -> str:
@@ -59,12 +65,16 @@ def summary(outcome: Outcome) -> str:
         "rows": wording.rows(verdict),
         "reasons": [*filter(None, [wording.trial_period(verdict), wording.about_crashes(verdict)])]
         + [
-            check.explanation if not check.section else str(check)
+            _quoted(check)
             for check in verdict.checks
             if check.state == "undecided"
             or (
                 check.state == "broken"
-                and (not check.rule.label or check.cases or report.settings.gate.every_case_must_pass)
+                and (
+                    not check.rule.label
+                    or check.singles_out_cases
+                    or report.settings.gate.every_case_must_pass
+                )
             )
         ],
         "notes": [*beside_the_table, *verdict.notes],
@@ -74,7 +84,7 @@ def summary(outcome: Outcome) -> str:
         "failing": failing,
         "skipped": [result for result in report.results if result.status == "skipped"],
         "lost": lost,
-        "rerun": wording.rerun_command(outcome, blamed or [result.id for result in failing]),
+        "rerun": rerun_commands(outcome, blamed or [result.id for result in failing]),
     }
     texts = (_template().render(context, most=most, length=length) for most, length in _ITEMS_AND_LENGTHS)
     return next(text for text in texts if len(text.encode()) <= MOST_BYTES)

@@ -6,12 +6,14 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from html import escape
 from importlib.resources import files
+from string import Template
 
 from evalgate.core.baseline import Baseline
 from evalgate.core.conversation import as_dialogue
 from evalgate.core.outcome import Outcome
 from evalgate.core.redaction import redact_json
 from evalgate.core.report import Result, trial_status
+from evalgate.core.trace import document_line
 from evalgate.core.trial import Trial
 from evalgate.core.values import Json, as_text, listed, packed, to_json
 from evalgate.core.verdict import Change
@@ -74,10 +76,6 @@ def _head(outcome: Outcome) -> dict[str, Json]:
     }
 
 
-def _document_line(document: Json) -> str:
-    return ": ".join(document.values()) if isinstance(document, dict) else as_text(document)
-
-
 class _Cases:
     def __init__(self, outcome: Outcome) -> None:
         comparison = outcome.verdict.comparison if outcome.verdict is not None else None
@@ -109,7 +107,7 @@ class _Cases:
         if len(trace.messages or ()) > 2:
             shown["dialogue"] = self._text(as_dialogue(trace.messages or []))
         if trace.context is not None:
-            shown["context"] = self._text("\n".join(map(_document_line, trace.context)) or "(nothing)")
+            shown["context"] = self._text("\n".join(map(document_line, trace.context)) or "(nothing)")
         if trace.reasoning:
             shown["reasoning"] = self._text(trace.reasoning)
         if calls := trace.tool_calls:
@@ -166,3 +164,12 @@ def page(outcome: Outcome) -> Iterator[str]:
     for index, result in enumerate(outcome.run.report.results):
         yield f"{',' if index else ''}\n{_embedded(cases.of(result))}"
     yield "]}" + after.replace("$script", script)
+
+
+def static_page(title: str, body: str) -> str:
+    """One without a script, in the report's style. `body` is HTML."""
+    style = _asset("report.css")
+    policy = f"default-src 'none'; style-src {_allowed(style)}"
+    return Template(_asset("static.html")).substitute(
+        policy=policy, style=style, title=escape(title), body=body
+    )

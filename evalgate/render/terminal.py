@@ -62,11 +62,21 @@ def _closing_lines(outcome: Outcome) -> Iterator[str]:
             f"pass rate {figure(report.pass_rate, 'share', beside.get('min_pass_rate'))}, "
             f"mean score {figure(report.mean_score, beside=beside.get('min_mean_score'))}"
         )
-    yield "; ".join(filter(None, [wording.tally(outcome), figures, wording.spending(outcome)]))
+    yield "; ".join(
+        filter(
+            None,
+            [
+                wording.tally(outcome),
+                figures if report.scorer_names else "",
+                wording.spending(outcome),
+                wording.waiting(outcome),
+            ],
+        )
+    )
     if verdict is None:
         yield from (f"Warning: {warning}" for warning in [*report.warnings, *outcome.run.stats.warnings])
         return
-    if verdict.comparison:
+    if verdict.comparison and report.scorer_names:
         yield f"{', '.join(wording.changes(verdict.comparison))} {wording.against(outcome)}"
     yield from filter(
         None, [wording.change_of_model(outcome), wording.about_pairwise(verdict), *wording.certainty(outcome)]

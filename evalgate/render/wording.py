@@ -1,7 +1,5 @@
 """What the comment, the page and the terminal all say, as plain text."""
 
-import shlex
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 from evalgate.core.baseline import Baseline
@@ -21,7 +19,6 @@ _STATE_NOTES = {
     "unchecked": "not compared",
 }
 _INTERVAL = 1.96
-MOST_RERUN_IDS = 10
 
 
 def mark(verdict: Verdict) -> str:
@@ -136,7 +133,16 @@ def tally(outcome: Outcome) -> str:
         count(report.errors, "error") if report.errors else "",
         f"{report.skipped:,} skipped" if report.skipped else "",
     ]
-    return ", ".join([f"{report.passed:,} of {count(report.total, 'case')} passed", *filter(None, others)])
+    verb = "passed" if report.scorer_names else "answered"
+    return ", ".join([f"{report.passed:,} of {count(report.total, 'case')} {verb}", *filter(None, others)])
+
+
+def counts(outcome: Outcome) -> list[str]:
+    """What became of the cases. Without scorers, no score can have moved."""
+    comparison = outcome.verdict.comparison if outcome.verdict is not None else None
+    return (
+        changes(comparison) if comparison and outcome.run.report.scorer_names else tally(outcome).split(", ")
+    )
 
 
 def changes(comparison: Comparison) -> list[str]:
@@ -173,7 +179,8 @@ def fallen(outcome: Outcome) -> list[Change]:
     if verdict is None or not verdict.comparison:
         return []
     tags = {check.subject for check in verdict.checks if check.blocks and check.section == "tags"}
-    named = {case_id for check in verdict.checks if check.rule.rates_outputs for case_id in check.cases}
+    singling_out = (check for check in verdict.checks if check.singles_out_cases and check.rule.rates_outputs)
+    named = {case_id for check in singling_out for case_id in check.cases}
     return sorted(
         verdict.comparison.regressed,
         key=lambda change: (
@@ -192,6 +199,13 @@ def spending(outcome: Outcome) -> str:
     return f"{dollars} ({stats.live_calls:,} live, {count(stats.replayed_calls, 'replayed call')})"
 
 
+def waiting(outcome: Outcome) -> str:
+    stats = outcome.run.stats
+    retries = f"{stats.retries:,} {'retry' if stats.retries == 1 else 'retries'}" if stats.retries else ""
+    waited = f"{stats.waited_seconds:.1f} s of waiting for limits" if stats.waited_seconds >= 0.05 else ""
+    return ", ".join(filter(None, [retries, waited]))
+
+
 def certainty(outcome: Outcome) -> list[str]:
     """How far the result can be trusted."""
     verdict, results = outcome.verdict, outcome.run.report.results
@@ -200,16 +214,25 @@ def certainty(outcome: Outcome) -> list[str]:
     fewest, most = (pick(len(result.trials) for result in results) for pick in (min, max))
     trials = f"{fewest} to {most} trials" if fewest < most else count(most, "trial")
     comparison, sentences = verdict.comparison, []
-    if comparison and comparison.fall is not None and (noise := comparison.noise):
+    limits_the_fall = any(check.rule.bound == "fall" and check.rule.is_of_a_mean for check in verdict.checks)
+    if (
+        comparison
+        and comparison.fall is not None
+        and (noise := comparison.noise)
+        and outcome.run.report.scorer_names
+    ):
         change, margin = -comparison.fall, _INTERVAL * noise.standard_error
         interval = f"{signed(change - margin)} to {signed(change + margin)}"
         sentences.append(
             f"The mean score changed by {signed(change)} "
             f"({f'95% interval {interval}' if margin else 'no variation between trials'}), "
-            f"with {trials} a case. "
-            f"The smallest fall that this suite can detect is {'about' if margin else 'any above'} "
-            f"{figure(noise.detectable)}."
+            f"with {trials} a case."
         )
+        if limits_the_fall:
+            sentences[-1] += (
+                f" The smallest fall that this suite can detect is {'about' if margin else 'any above'} "
+                f"{figure(noise.detectable)}."
+            )
     elif most > 1:
         sentences.append(f"Each case had {trials}.")
     may_be_chance = any(check.state == "broken" and check.in_doubt for check in verdict.checks)
@@ -263,13 +286,6 @@ def why_in_a_line(result: Result) -> str:
     return "; ".join(": ".join(filter(None, parts)) for parts in why(result))
 
 
-def rerun_command(outcome: Outcome, ids: Iterable[str]) -> str:
-    typable = [case_id for case_id in ids if case_id.isprintable() and len(case_id) <= 200][:MOST_RERUN_IDS]
-    config = [] if outcome.config == "eval.yml" else [outcome.config]
-    options = [word for case_id in typable for word in ("--id", case_id)]
-    return shlex.join(["evalgate", "run", *config, *options]) if typable else ""
-
-
 def slice_means(outcome: Outcome) -> list[tuple[str, str, float | None, float]]:
     """Kind, name, and mean score before and after. With a baseline, on shared cases and the worst first."""
     report = outcome.run.report
@@ -293,10 +309,10 @@ def about_pairwise(verdict: Verdict) -> str:
     if not (tally := verdict.pairwise):
         return ""
     flips = f" ({tally.flips:,} where the judge flipped)" if tally.flips else ""
+    length = f" The mean length went from {tally.length_before:,.0f} to {tally.length_after:,.0f} characters."
     unjudged = f", {len(ids):,} unjudged" if (ids := tally.ids("unjudged")) else ""
-    return (
-        f"Pairwise: {tally.wins:,} won, {tally.losses:,} lost, {tally.ties:,} tied{flips}{unjudged}. "
-        f"The mean length went from {tally.length_before:,.0f} to {tally.length_after:,.0f} characters."
+    return f"Pairwise: {tally.wins:,} won, {tally.losses:,} lost, {tally.ties:,} tied{flips}{unjudged}." + (
+        length if tally.length_after else ""
     )
 
 

@@ -19,7 +19,6 @@ from evalgate.core.values import Json, digest, listed, packed
 from evalgate.files.text import make_ignored_folder
 from evalgate.run.checkout import Checkout, is_source
 from evalgate.run.trial_runner import TrialId
-from evalgate.targets.stored import OutputsTarget
 from evalgate.usercode.source_digest import file_digest
 
 FORMAT = 2  # One of another format is refused like one of another suite.
@@ -57,7 +56,7 @@ class Checkpoint:
     def __init__(self, suite: Suite, out: Path, is_output: Callable[[Path], bool]) -> None:
         self._path = suite.root / CACHE_FOLDER / f"checkpoint-{digest(str(out.resolve()))}.jsonl"
         target = suite.target
-        outputs = file_digest(suite.root / target.outputs) if isinstance(target, OutputsTarget) else None
+        outputs = file_digest(suite.root / target.file) if target.file else None
         self._checkout = Checkout(suite.root, is_output)
         self._head: dict[str, Json] = {
             "suite": digest(FORMAT, suite.digest, outputs),

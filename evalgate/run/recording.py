@@ -34,6 +34,7 @@ class SideCalls:
         usage.calls += own.calls
         usage.recordings |= own.recordings
         usage.unrecorded += own.unrecorded
+        usage.retries, usage.waited = usage.retries + own.retries, usage.waited + own.waited
         self._imports.usage = Usage()
 
     @contextlib.asynccontextmanager

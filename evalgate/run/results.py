@@ -1,7 +1,7 @@
 """The trials that a run has finished, and the report and the stats that they add up to."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from evalgate.config.suite import Suite
@@ -50,16 +50,29 @@ class Results:
     def add(self, trial_id: TrialId, trial: Trial) -> None:
         self.round(trial_id.trial)[trial_id.position] = trial
 
-    def owe(self, further: FurtherTrials) -> dict[int, int]:
-        """Gives, by position, all the trials that those cases should now have."""
-        wanted = {}
+    def owe_like(self, counts: Mapping[str, tuple[int, int]]) -> None:
+        """By id, a case's trials and retrials."""
+        for position in self.positions if counts else ():
+            if (case_id := self.suite.cases[position].id) in counts:
+                self.owed[position], self.retried[position] = counts[case_id]
+
+    def owe(self, further: FurtherTrials) -> None:
         for position in self.positions:
             case_id = self.suite.cases[position].id
             if case_id in further.owed or case_id in further.retry:
                 self.owed[position] = further.owed.get(case_id) or len(self._trials_of(position))
                 self.retried[position] = 0 if further.owed else self.retried[position] + 1
-                wanted[position] = self.owed[position] + self.retried[position]
-        return wanted
+
+    def still_owed(self) -> list[TrialId]:
+        """Every case's first trial comes before any second one."""
+        own = {position: owed + self.retried[position] for position, owed in self.owed.items()}
+        return [
+            TrialId(position, trial)
+            for trial in range(max([self.first_owed, *own.values()]))
+            for finished in [self.round(trial)]
+            for position in self.positions
+            if position not in finished and trial < own.get(position, self.first_owed)
+        ]
 
     def _finished(self, position: int, start: int, stop: int | None) -> list[Trial]:
         return [finished[position] for finished in self.rounds[start:stop] if position in finished]
@@ -155,12 +168,14 @@ class Results:
         return RunStats.model_construct(
             live_calls=sum(call.source == "live" for call in calls),
             replayed_calls=len(calls) - len(paid),
+            retries=sum(usage.retries for usage in self._usages()),
+            waited_seconds=round(sum(usage.waited for usage in self._usages()), 3),
             spend=add_dollars(call.cost for call in paid),
             usage=usage,
             target_models=sorted(target_models),
             unpriced_models=sorted({call.model for call in calls if call.cost is None}),
             cost_per_trial=None if self.suite.target.record and not target_models else add_dollars(costs),
-            case_costs=self._case_costs() if calls else None,
+            case_costs=self._case_costs(target_has_calls=bool(target_models)) if calls else {},
             warnings=[redact(warning) for warning in self._warnings(target_models)],
             replayed_cases=[self.suite.cases[at].id for at in sorted(self.replayed)],
             rescored=self.rescored,
@@ -168,12 +183,17 @@ class Results:
             latencies=latencies,
         )
 
-    def _case_costs(self) -> dict[str, float]:
-        """Errors and outages are left out, since they would make a case look cheap."""
-        costs = {}
+    def _case_costs(self, *, target_has_calls: bool) -> dict[str, float]:
+        """Errors and outages are left out, since they would make a case look cheap.
+
+        So is a case for which a target that reports its own usage has reported none.
+        """
+        costs, is_watched = {}, self.suite.sees_model_calls
         for position in self.positions:
-            if sound := [trial for trial in self._trials_of(position) if not trial.fault]:
-                calls = (call for trial in sound for call in trial.usage.calls if call.is_cost_of_trial)
+            sound = [trial for trial in self._trials_of(position) if not trial.fault]
+            calls = [call for trial in sound for call in trial.usage.calls if call.is_cost_of_trial]
+            is_known = is_watched or any(call.role == "target" or not target_has_calls for call in calls)
+            if sound and is_known:
                 costs[self.suite.cases[position].id] = tidy(
                     sum(call.cost or 0.0 for call in calls) / len(sound)
                 )

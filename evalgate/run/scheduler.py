@@ -4,18 +4,19 @@ import asyncio
 import contextlib
 import functools
 import signal
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
 from evalgate.config.suite import Suite
 from evalgate.core.errors import EvalgateError
 from evalgate.core.matchup import Matchup, matchup
 from evalgate.core.progress import Watcher
-from evalgate.core.report import Result
+from evalgate.core.report import Report, Result
 from evalgate.core.run import RunRecord
 from evalgate.core.spool import Spool
 from evalgate.core.usage import Usage
 from evalgate.core.verdict import FurtherTrials
+from evalgate.llm.pacing import Pacer
 from evalgate.llm.recordings import Recordings
 from evalgate.run.capacity import most_in_flight
 from evalgate.run.checkpoint import Checkpoint
@@ -31,6 +32,14 @@ SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
 @dataclass
+class SharedLimits:
+    """For runs that follow each other on one budget, and within one set of rate limits."""
+
+    spent: float = 0.0
+    pacers: dict[str, Pacer] = field(default_factory=dict)
+
+
+@dataclass
 class Plan:
     recordings: Recordings
     spool: Spool
@@ -38,6 +47,8 @@ class Plan:
     baseline: RunRecord | None = None
     # With it, a run starts with `repeats` trials and adds more while it says so. Without, it takes all.
     further_trials: Callable[[RunRecord], FurtherTrials] | None = None
+    like: Report | None = None  # A run that is replayed. Each case starts with the trials that it had there.
+    shared_limits: SharedLimits = field(default_factory=SharedLimits)
     checkpoint: Checkpoint | None = None
     resume: bool = False
     watcher: Watcher = field(default_factory=Watcher)
@@ -51,12 +62,17 @@ class Scheduler:
         self.results.first_owed = (
             suite.settings.repeats if plan.further_trials else suite.settings.most_trials
         )
+        if plan.like:
+            self.results.owe_like(
+                {each.id: (len(each.trials), len(each.retrials)) for each in plan.like.results}
+            )
+        self.results.owe_like({case_id: (trials, 0) for case_id, trials in suite.given_trials.items()})
         self.signal: int | None = None
         self._share = 1 / plan.selection.shard[1] if plan.selection.shard else 1.0
         # A baseline that was made just now has been paid for out of the same budget.
         for result in plan.baseline.report.results if plan.baseline else ():
             self.results.for_baseline += [trial.usage for trial in result.trials if trial.usage.calls]
-        self._spend = sum(usage.spend for usage in self.results.for_baseline)
+        self._spend = plan.shared_limits.spent + sum(usage.spend for usage in self.results.for_baseline)
         self._most_in_flight = most_in_flight(suite)
         self._holds_lock: IsHeld = lambda: True
         baseline = plan.baseline
@@ -82,6 +98,7 @@ class Scheduler:
             if self.signal is None:
                 raise
         finally:
+            self._plan.shared_limits.spent = self._spend
             # The loop would leave the default, which ends the process in the middle of a file.
             for number, handler in handlers.items():
                 loop.remove_signal_handler(number)
@@ -101,7 +118,9 @@ class Scheduler:
             lock = corpus_lock(suite, plan.selection.shard, plan.watcher.say)
             self._holds_lock = await stack.enter_async_context(lock)
             is_local = suite.settings.executor == "local"
-            runner = TrialRunner(suite, plan.recordings, plan.spool, self._share, self._spend)
+            runner = TrialRunner(
+                suite, plan.recordings, plan.spool, self._share, self._spend, plan.shared_limits.pacers
+            )
             await stack.enter_async_context(runner.opened(with_target=is_local))
             if plan.checkpoint:
                 plan.checkpoint.open(append=bool(finished))
@@ -117,17 +136,17 @@ class Scheduler:
 
     async def _take_trials(self, executor: Executor) -> None:
         results, ask = self.results, self._plan.further_trials
-        await self._perform(executor, "Running", self._missing(results.positions, results.first_owed))
+        await self._perform(executor, "Running", results.still_owed())
         self._check_set_up()
         await self._take_free_trials(executor)
-        if not ask or results.first_owed == self._suite.settings.most_trials:
+        if not ask or results.first_owed == self._suite.settings.most_trials or self._suite.given_trials:
             return
+        if self._plan.like and not results.record().stats.live_calls:
+            return  # It is that very run, which has had all the trials that it needed.
         while not results.stopped and (further := ask(results.record())):
+            results.owe(further)
             title = "Close call, more trials" if further.owed else "Trying cases that look broken again"
-            trial_ids = [
-                each for at, trials in results.owe(further).items() for each in self._missing([at], trials)
-            ]
-            await self._perform(executor, title, sorted(trial_ids, key=lambda each: each.trial))
+            await self._perform(executor, title, results.still_owed())
 
     async def _compare_pairwise(self, runner: TrialRunner) -> None:
         results, pairwise = self.results, self._suite.pairwise
@@ -158,15 +177,6 @@ class Scheduler:
                 self._plan.checkpoint.discard()  # Its errors would outlive their remedy.
             raise
 
-    def _missing(self, positions: Sequence[int], trials: int, *, replay_only: bool = False) -> list[TrialId]:
-        rounds = [self.results.round(trial) for trial in range(trials)]
-        return [
-            TrialId(position, trial, replay_only)
-            for trial, finished in enumerate(rounds)
-            for position in positions
-            if position not in finished
-        ]
-
     async def _take_free_trials(self, executor: Executor) -> None:
         """A case that only replays the baseline's calls takes all its trials, so chance cannot move it."""
         results, most = self.results, self._suite.settings.most_trials
@@ -178,9 +188,10 @@ class Scheduler:
             if self._replays(position, old, min(len(old.trials), results.first_owed))
         }
         trial_ids = [
-            trial_id
-            for at, trials in wanted.items()
-            for trial_id in self._missing([at], trials, replay_only=True)
+            TrialId(position, trial, replay_only=True)
+            for position, trials in wanted.items()
+            for trial in range(trials)
+            if position not in results.round(trial)
         ]
         await self._perform(executor, "Replaying", trial_ids)
         for position, trials in wanted.items():

@@ -1,6 +1,6 @@
 """Which of a suite's cases a run takes."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from evalgate.config.suite import Suite
@@ -20,20 +20,23 @@ class Selection:
     tags: Sequence[str] = ()
     ids: Sequence[str] = ()
     shard: tuple[int, int] | None = None
+    among: Collection[str] | None = None  # Only cases with these ids, of which the suite may lack some.
 
     @property
     def filters(self) -> bool:
-        return bool(self.tags or self.ids)
+        return bool(self.tags or self.ids) or self.among is not None
 
     def positions(self, suite: Suite) -> list[int]:
         """A case is taken if it has one of the tags or one of the ids."""
         cases = suite.cases
         positions = list(range(len(cases)))
-        if self.filters:
+        if self.tags or self.ids:
             tags, ids = set(self.tags), set(self.ids)
             _check_known("tag", tags, {tag for case in cases for tag in case.tags})
             _check_known("id", ids, {case.id for case in cases})
             positions = [at for at in positions if cases[at].id in ids or tags.intersection(cases[at].tags)]
+        if self.among is not None:
+            positions = [at for at in positions if cases[at].id in self.among]
         if self.shard:
             index, count = self.shard
             # Dealt out in the order of a hash: even, and the same however the file is sorted.

@@ -23,6 +23,7 @@ from evalgate.core.usage import Usage
 from evalgate.core.values import as_text, is_blank
 from evalgate.llm.call_log import CallLog
 from evalgate.llm.models import Models
+from evalgate.llm.pacing import Pacer
 from evalgate.llm.recordings import Recordings
 from evalgate.run.answering import checked, timed_answer, with_whole_trace
 from evalgate.run.conversation import Conversation
@@ -59,12 +60,20 @@ class TrialRunner:
     """Holds the target, the scorers and the road to the models. `share` is its part of their limits."""
 
     def __init__(
-        self, suite: Suite, recordings: Recordings, spool: Spool, share: float = 1.0, spent: float = 0.0
+        self,
+        suite: Suite,
+        recordings: Recordings,
+        spool: Spool,
+        share: float = 1.0,
+        spent: float = 0.0,
+        pacers: dict[str, Pacer] | None = None,
     ) -> None:
         self._suite, self._spool, settings = suite, spool, suite.settings
         self._clocks = Clocks(settings.timeout)
         budget = settings.budget and settings.budget * share - spent
-        self.models = Models(settings.providers, recordings, self._clocks, spool, budget=budget, share=share)
+        self.models = Models(
+            settings.providers, recordings, self._clocks, spool, budget=budget, share=share, pacers=pacers
+        )
         code = UserCode(Launcher(suite.root, suite.target.interpreter), self._clocks)
         self._services = Services(
             suite.root,
@@ -175,7 +184,7 @@ class TrialRunner:
         for number in itertools.count():
             try:
                 trial = await self._pacer.run(
-                    functools.partial(self._attempt, trial_id, environment, usage, number)
+                    functools.partial(self._attempt, trial_id, environment, usage, number), usage
                 )
             except Skipped as error:
                 trial = mark(Trial(usage=usage), "skipped", str(error), root)
@@ -183,6 +192,7 @@ class TrialRunner:
                 trial = mark(Trial(usage=usage), "target", f"Run failed: {error}", root)
             if trial.fault != "target" or not self._is_live or number == self._suite.settings.retries:
                 break
+            usage.retries += 1
             await asyncio.sleep(min(FIRST_BACKOFF * 2**number, LONGEST_BACKOFF))
         if not self._is_live:
             usage.seconds = None
@@ -214,10 +224,15 @@ class TrialRunner:
                 )
             if answer.error:
                 return mark(trial, "target", f"Run failed: {answer.error}", self._suite.root)
-            if is_blank(answer.output):
+            if is_blank(answer.output) and answer.scores is None:
                 return mark(trial, "target", "Empty output", self._suite.root)
             scored = ScoreContext(
-                context.case, answer.output, as_text(answer.output), answer.trace, context.folder
+                context.case,
+                answer.output,
+                as_text(answer.output),
+                answer.trace,
+                context.folder,
+                answer.scores,
             )
             await score_trial(trial, self._suite.scorer_set(context.case), scored, context)
             return trial

@@ -2,7 +2,7 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, ClassVar
@@ -32,6 +32,7 @@ class ScoreContext:
     text: str  # The output as text.
     trace: Trace
     folder: Path  # The target's, as it left it.
+    reported: Mapping[str, Score] | None = None  # The scores that another runner gave.
 
 
 def unreadable(reason: str) -> Score:

@@ -78,8 +78,10 @@ class OwnScorer(Scorer):
     async def call(self, value: Json, case: Json, context: ScoreContext, trial: TrialContext) -> Json:
         calls, variables = trial.services.code, case_variables(context.case.id, trial.trial)
         async with trial.services.scorer_start(trial.calls) as start:
-            invocation = Invocation(value, start, context.folder, case, variables)
-            return await calls.call_patiently(f"scorer {self.title}", self.code, invocation, is_scorer=True)
+            invocation = Invocation(value, start, context.folder, case, variables, is_scorer=True)
+            return await calls.call_patiently(
+                f"scorer {self.title}", self.code, invocation, trial.calls.usage
+            )
 
     async def measure(self, context: ScoreContext, trial: TrialContext) -> Score:
         return _as_score(

@@ -7,6 +7,7 @@ its control socket. A worker answers one JSON line with another.
 from __future__ import annotations
 
 import contextlib
+import dis
 import functools
 import importlib
 import importlib.machinery
@@ -110,6 +111,47 @@ def describe(error: BaseException) -> dict[str, Any]:
     }
 
 
+def _instructions(function: Callable[..., Any]) -> list[dis.Instruction]:
+    """The bytecode tells what the source cannot: whether `python -O` has dropped the assertions."""
+    function = inspect.unwrap(getattr(function, "func", function))
+    code = getattr(function, "__code__", None) or getattr(type(function).__call__, "__code__", None)
+    return list(dis.get_instructions(code)) if code else []
+
+
+def _asserts(function: Callable[..., Any]) -> bool:
+    """With the statement, or with a call such as assertEqual."""
+    named = (
+        each for each in _instructions(function) if each.opname != "LOAD_CONST" and "FAST" not in each.opname
+    )
+    return any("assert" in f"{each.opname} {each.argrepr}".lower() for each in named)
+
+
+def _returns_a_value(function: Callable[..., Any]) -> bool:
+    instructions = _instructions(function)
+    for before, each in zip(instructions, instructions[1:]):  # noqa: B905, RUF007
+        loaded = each if each.opname == "RETURN_CONST" else before
+        if each.opname.startswith(("RETURN_VALUE", "RETURN_CONST")) and not (
+            "CONST" in loaded.opname and loaded.argval is None
+        ):
+            return True
+    return False
+
+
+def passes_by_silence(scorer: Callable[..., Any]) -> bool:
+    """One that only asserts. Any other that returns nothing has a bug, which must not score 1."""
+    return _asserts(scorer) and not _returns_a_value(scorer)
+
+
+def failed_assertion(scorer: Callable[..., Any], error: BaseException) -> dict[str, Any] | None:
+    """The score, if the error is the scorer's way of giving one."""
+    if not (isinstance(error, AssertionError) and _asserts(scorer)):
+        return None
+    return {
+        "score": 0,
+        "reason": str(error) or traceback.extract_tb(error.__traceback__)[-1].line or "An assertion failed.",
+    }
+
+
 def _is_users(path: str, root: str) -> bool:
     return os.path.abspath(path).startswith(root + os.sep) and "site-packages" not in path
 
@@ -150,10 +192,13 @@ def answer(function: Callable[..., Any], with_case: bool, request: dict[str, Any
         value = function(*arguments)
         if not isinstance(value, str) and inspect.isawaitable(value):
             value = event_loop().run_until_complete(value)
+        if value is None and request.get("is_scorer") and passes_by_silence(function):
+            value = True
         reply = (_encode_any if request.get("any_object") else _encode)({"value": value})
         return reply if len(reply) <= limit else json.dumps({"too_large": True})
     except BaseException as error:
-        return json.dumps({"raised": describe(error)})
+        score = request.get("is_scorer") and failed_assertion(function, error)
+        return json.dumps({"value": score} if score else {"raised": describe(error)})
 
 
 def _can_print() -> bool:

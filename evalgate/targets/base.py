@@ -82,6 +82,11 @@ class TargetSettings(Strict):
         return None
 
     @property
+    def file(self) -> str | None:
+        """The one that its answers are read from."""
+        return None
+
+    @property
     def may_give_context(self) -> bool:
         return bool(self.fields and self.fields.context)
 

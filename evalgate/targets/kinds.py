@@ -10,9 +10,9 @@ from evalgate.targets.command import CommandTarget
 from evalgate.targets.http import HttpTarget
 from evalgate.targets.model import ModelTarget
 from evalgate.targets.python import PythonTarget
-from evalgate.targets.stored import LangSmithTarget, OutputsTarget
+from evalgate.targets.stored import LangSmithTarget, OutputsTarget, ResultsTarget
 
-KEYS = ("python", "command", "http", "model", "outputs", "langsmith")
+KEYS = ("python", "command", "http", "model", "outputs", "results", "langsmith")
 
 
 def _has_one_kind(value: Any) -> Any:
@@ -31,6 +31,7 @@ AnyTarget = Annotated[
     | Annotated[HttpTarget, Tag("<http>")]
     | Annotated[ModelTarget, Tag("<model>")]
     | Annotated[OutputsTarget, Tag("<outputs>")]
+    | Annotated[ResultsTarget, Tag("<results>")]
     | Annotated[LangSmithTarget, Tag("<langsmith>")],
     Discriminator(lambda value: next((f"<{key}>" for key in KEYS if key in dict(value)), None)),
     BeforeValidator(_has_one_kind),

@@ -17,6 +17,8 @@ class _Rows(Target):
         if row is None:
             raise CaseError(f"no output was recorded for {f'trial {trial} of ' if trials else ''}this case")
         answer = row.get()
+        if answer.skipped:
+            raise Skipped(answer.skipped)
         if outage := outage_in(answer):  # There is nothing to wait for.
             raise Skipped(outage.explanation)
         return answer
@@ -35,6 +37,18 @@ class StoredOutputs(TargetSettings):
 
 class OutputsTarget(StoredOutputs):
     outputs: Text = Field(description="A file of rows {id, output}.")
+
+    @property
+    def file(self) -> str:
+        return self.outputs
+
+
+class ResultsTarget(StoredOutputs):
+    results: Text = Field(description="What another runner has scored: promptfoo's JSON, JUnit XML or rows.")
+
+    @property
+    def file(self) -> str:
+        return self.results
 
 
 class LangSmithTarget(StoredOutputs):

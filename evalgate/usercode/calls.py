@@ -1,5 +1,6 @@
 """Every call of the user's code passes here: timed, classified, and waited for if it is unavailable."""
 
+from evalgate.core.usage import Usage
 from evalgate.core.values import Json, as_text
 from evalgate.llm.pacing import OUTAGE_TRIES, Pacer
 from evalgate.llm.providers import ProviderSettings
@@ -20,9 +21,7 @@ class UserCode:
             self._pacers[name] = Pacer(ProviderSettings().max_wait, tries=OUTAGE_TRIES + retries)
         return self._pacers[name]
 
-    async def call(
-        self, code: Code, invocation: Invocation, clock: Clock | None = None, *, is_scorer: bool = False
-    ) -> Json:
+    async def call(self, code: Code, invocation: Invocation, clock: Clock | None = None) -> Json:
         """On a clock of its own, unless it is given one that runs. Raises what a failure means."""
         try:
             if clock:
@@ -30,11 +29,9 @@ class UserCode:
             async with self._clocks.new() as own:
                 return await code.run(self.launcher, invocation, own)
         except Failed as failed:
-            scored = as_text([invocation.value, invocation.case]) if is_scorer else None
+            scored = as_text([invocation.value, invocation.case]) if invocation.is_scorer else None
             raise classify(failed.failure, scored=scored) from None
 
-    async def call_patiently(
-        self, name: str, code: Code, invocation: Invocation, *, is_scorer: bool = False
-    ) -> Json:
+    async def call_patiently(self, name: str, code: Code, invocation: Invocation, usage: Usage) -> Json:
         """Waits out what is unavailable, and raises Skipped if it stays so."""
-        return await self.pacer(name).run(lambda: self.call(code, invocation, is_scorer=is_scorer))
+        return await self.pacer(name).run(lambda: self.call(code, invocation), usage)

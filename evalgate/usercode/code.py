@@ -26,6 +26,7 @@ class Invocation:
     case: Any = None  # A function's second argument.
     variables: Mapping[str, str] = field(default_factory=dict)  # On top of the start's.
     any_object: bool = False  # A function may return any object, which is taken by its attributes.
+    is_scorer: bool = False
     keeper: contextlib.AsyncExitStack | None = None  # What a program leaves running lives until this ends.
 
 
@@ -63,6 +64,7 @@ class NamedFunction(Code):
             "cwd": str(invocation.folder),
             "env": invocation.variables,
             "any_object": invocation.any_object,
+            "is_scorer": invocation.is_scorer,
         }
         try:
             return await launcher.pool(self.name, invocation.start).call(request, clock)
@@ -82,7 +84,7 @@ class GivenFunction(Code):
     async def run(self, launcher: Launcher, invocation: Invocation, clock: Clock) -> Json:
         try:
             return await call_in_process(
-                self.function, invocation.value, invocation.case, invocation.any_object
+                self.function, invocation.value, invocation.case, invocation.any_object, invocation.is_scorer
             )
         except Raised as raised:
             raise Failed(Failure.raised(raised)) from None

@@ -69,6 +69,11 @@ def _without_traceback(message: str) -> str:
     return "\n".join(_message_lines(message)) if "Traceback (most recent call last)" in message else message
 
 
+def _printed_types(line: str) -> list[str]:
+    printed = _PRINTED_TYPE.match(line)
+    return [f"{printed[1] or 'builtins'}.{printed[2]}"] if printed else []
+
+
 @dataclass(frozen=True)
 class Failure:
     """All that is known of one way in which the user's code or service did not answer."""
@@ -92,11 +97,10 @@ class Failure:
     @classmethod
     def exited(cls, finished: Finished) -> "Failure":
         last = next(reversed(_message_lines(finished.stderr)), "")
-        printed = _PRINTED_TYPE.match(last)
         return cls(
             finished.failure,
             "\n".join([last, *_NODES_CAUSE.findall(finished.stderr)]),
-            [f"{printed[1] or 'builtins'}.{printed[2]}"] if printed else (),
+            _printed_types(last),
             exit_code=finished.code,
             stdout=finished.stdout,
             stderr=finished.stderr,
@@ -104,7 +108,7 @@ class Failure:
 
     @classmethod
     def reported(cls, error: str) -> "Failure":
-        return cls(error, _without_traceback(error))
+        return cls(error, _without_traceback(error), _printed_types(error))
 
 
 class Failed(CaseError):

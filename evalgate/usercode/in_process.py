@@ -10,7 +10,15 @@ from concurrent.futures import Future, InvalidStateError
 from typing import Any
 
 from evalgate.core.values import Json, digest
-from evalgate.system.worker_main import CaseView, any_jsonable, describe, jsonable, takes_case
+from evalgate.system.worker_main import (
+    CaseView,
+    any_jsonable,
+    describe,
+    failed_assertion,
+    jsonable,
+    passes_by_silence,
+    takes_case,
+)
 from evalgate.system.workers import Raised
 
 
@@ -22,6 +30,12 @@ def code_digest(function: Callable[..., Any]) -> str:
         return digest(getattr(function, "__qualname__", type(function).__qualname__))
 
 
+def _as_raised(error: BaseException) -> Raised:
+    raised = Raised(**describe(error))
+    raised.__cause__ = error
+    return raised
+
+
 def _in_thread(function: Callable[..., Any], arguments: tuple[Any, ...]) -> "asyncio.Future[Any]":
     """In a daemon thread, so that a call that outlives its timeout does not keep the program alive."""
     future: Future[Any] = Future()
@@ -31,14 +45,18 @@ def _in_thread(function: Callable[..., Any], arguments: tuple[Any, ...]) -> "asy
             try:
                 future.set_result(function(*arguments))
             except BaseException as error:
-                future.set_exception(Raised(**describe(error)))
+                future.set_exception(_as_raised(error))
 
     threading.Thread(target=call, daemon=True).start()
     return asyncio.wrap_future(future)
 
 
 async def call_in_process(
-    function: Callable[..., Any], value: Json, case: object = None, any_object: bool = False
+    function: Callable[..., Any],
+    value: Json,
+    case: object = None,
+    any_object: bool = False,
+    is_scorer: bool = False,
 ) -> Json:
     """A case that is a mapping is given as a worker gives it."""
     if isinstance(case, dict):
@@ -48,12 +66,15 @@ async def call_in_process(
         result = await _in_thread(function, arguments)
         if inspect.isawaitable(result):
             result = await result
+        if result is None and is_scorer and passes_by_silence(function):
+            return True
         return (
             result
             if isinstance(result, str)
             else json.loads(json.dumps(result, default=any_jsonable if any_object else jsonable))
         )
-    except Raised:
-        raise
     except Exception as error:
-        raise Raised(**describe(error)) from error
+        raised = error if isinstance(error, Raised) else _as_raised(error)
+        if is_scorer and raised.__cause__ and (score := failed_assertion(function, raised.__cause__)):
+            return score
+        raise raised from raised.__cause__

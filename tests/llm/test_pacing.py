@@ -4,6 +4,7 @@ import itertools
 import pytest
 
 from evalgate.core.errors import QuotaSpent, Skipped, Unavailable
+from evalgate.core.usage import Usage
 from evalgate.llm.pacing import Pacer
 from evalgate.system.clock import Clock
 from tests.support.fake_time import in_fake_time
@@ -22,7 +23,7 @@ def paced(pacer, respond, calls=1, at_once=1, tokens=0):
         async def work(queue):
             for _ in queue:
                 try:
-                    await pacer.run(send, tokens=tokens)
+                    await pacer.run(send, Usage(), tokens=tokens)
                 except Skipped as error:
                     skipped.append(error)
 
@@ -98,7 +99,7 @@ def test_waiting_does_not_use_up_the_callers_clock():
             refusing(30, rate_limit=True, retry_after=10)(now())
 
         async with Clock(2) as clock:
-            await Pacer(60).run(send, clock)
+            await Pacer(60).run(send, Usage(), clock)
         return now(), round(clock.elapsed, 3)
 
     assert in_fake_time(scenario) == (34, 1)

@@ -98,16 +98,26 @@ class GitHub(Server):
         def named(request):
             return [each for each in self.artifacts if each["name"] == request.parameter("name")]
 
-        def on_branch(request):
-            return [run for run in self.runs.values() if run["head_branch"] == request.parameter("branch")]
+        def matching(request):
+            keys = {"branch": "head_branch", "head_sha": "head_sha", "event": "event"}
+            return [
+                run
+                for run in reversed(self.runs.values())
+                if all(request.parameter(name, run[key]) == run[key] for name, key in keys.items())
+            ]
+
+        def of_run(request, number):
+            own = [each for each in named(request) if each["workflow_run"]["id"] == int(number)]
+            return self.page(request, own, "artifacts")
 
         return {
             "GET actions/artifacts": lambda request: self.page(request, named(request), "artifacts"),
             "GET actions/artifacts/{artifact_id}/{archive_format}": lambda request, number, _: Response(
                 status=302, headers={"Location": f"{self.url}/blob/{number}?signature=1"}
             ),
-            "GET actions/runs": lambda request: self.page(request, on_branch(request), "workflow_runs"),
+            "GET actions/runs": lambda request: self.page(request, matching(request), "workflow_runs"),
             "GET actions/runs/{run_id}": lambda request, number: self.runs[int(number)],
+            "GET actions/runs/{run_id}/artifacts": of_run,
             "GET git/commits/{commit_sha}": lambda request, sha: self._commit(sha),
             "GET commits": lambda request: self.page(request, self._history(request.parameter("sha"))),
             "GET pulls": lambda request: [self.pull],

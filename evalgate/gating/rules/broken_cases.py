@@ -41,6 +41,9 @@ def _check(facts: Facts, part: Slice, limit: int) -> Check:
     ids, most = [result.id for result in broken], facts.report.settings.max_repeats
     suspects = [result.id for result in broken if len(result.trials) + len(result.retrials) < most]
     check = Check(MAX_BROKEN, "held", "", len(ids), limit, after=len(ids), suspects=suspects)
+    if len(ids) > limit >= len(ids) - len(suspects):
+        message = f"These look broken, but have not had `max_repeats` trials: {listed(suspects)}."
+        return replace(check, state="undecided", message=message)
     if len(ids) > limit:
         message = (
             f"{count(len(ids), 'case')} passed every trial of the baseline, and failed every trial now; "

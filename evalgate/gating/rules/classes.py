@@ -7,7 +7,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from evalgate.core.classes import NO_ANSWER, ClassScores, Confusion, ConfusionMatrix, Prediction
+from evalgate.core.normal_text import label_key
 from evalgate.core.report import Result
+from evalgate.core.rules import EACH
 from evalgate.core.trial import TOLERANCE, mean, tidy
 from evalgate.core.verdict import Check, Rule
 from evalgate.gating.deciding import Measured, check_fall, check_floor, not_compared, with_and_without_errors
@@ -18,12 +20,11 @@ from evalgate.gating.statistics import Estimate, variance
 
 RESAMPLES = 200
 
-MIN_MACRO_F1 = replace(MIN_MEAN_SCORE, key="min_macro_f1", label="Macro F1")
-MAX_F1_REGRESSION = replace(MAX_REGRESSION, label="F1 change")
+MIN_MACRO_F1 = replace(MIN_MEAN_SCORE, key="min_macro_f1", label="Macro F1", is_of_a_mean=False)
+MAX_F1_REGRESSION = replace(MAX_REGRESSION, label="F1 change", is_of_a_mean=False)
 _FLOORS = {
-    "precision": replace(MIN_MEAN_SCORE, key="min_precision", label="Precision"),
-    "recall": replace(MIN_MEAN_SCORE, key="min_recall", label="Recall"),
-    "f1": replace(MIN_MEAN_SCORE, key="min_f1", label="F1"),
+    name.lower(): replace(MIN_MACRO_F1, key=f"min_{name.lower()}", label=name)
+    for name in ("Precision", "Recall", "F1")
 }
 
 # From the scores of each class to one figure.
@@ -157,6 +158,15 @@ class _Classes:
     def checks(self) -> Iterator[Check]:
         if (floor := self._facts.rules.min_macro_f1) is not None and self._names:
             yield self._floor(MIN_MACRO_F1, None, "f1", floor)
+        for name in self._facts.rules.classes:
+            if name != EACH and label_key(name) not in self._names:
+                yield Check(
+                    Rule("limits"),
+                    "unchecked",
+                    "No case of this run has that label.",
+                    section="classes",
+                    subject=name,
+                )
         for label, limits in self._limits.items():
             own = (
                 [self._regression(label, limits.max_regression)] if limits.max_regression is not None else []

@@ -7,7 +7,7 @@ from dataclasses import replace
 from evalgate.core.run import RunRecord
 from evalgate.core.trial import at_least
 from evalgate.core.verdict import Check, Rule, figure
-from evalgate.gating.deciding import UNDECIDED, not_compared
+from evalgate.gating.deciding import not_compared
 from evalgate.gating.facts import Facts
 from evalgate.gating.rules.ceilings import why_no_cost
 
@@ -44,7 +44,12 @@ def _check(facts: Facts, baseline: RunRecord, limit: float) -> Check:
     shared = [pair.new.id for pair in facts.pairing.pairs if pair.new.id in old]
     rises = {case_id: new[case_id] - old[case_id] for case_id in shared if case_id in new}
     if not rises:
-        return Check(rule, "undecided", "No case has a cost in both runs.", limit=limit)
+        return Check(
+            rule,
+            "undecided",
+            "No case has a cost in both runs. Set `record`, or return `usage`.",
+            limit=limit,
+        )
     before, after = (math.fsum(side[case_id] for case_id in rises) for side in (old, new))
     increase = _increase(before, after)
     check = Check(rule, "held", "", increase if before else None, limit, before, after)
@@ -53,7 +58,11 @@ def _check(facts: Facts, baseline: RunRecord, limit: float) -> Check:
     was, now = figure(before, "dollars", after), figure(after, "dollars", before)
     rose = f"The cost per trial rose from {was} to {now}"
     if at_least(limit, _increase(math.fsum(old[case_id] for case_id in shared), after)):
-        return replace(check, state="undecided", message=f"{UNDECIDED}. {rose} on the others.")
+        return replace(
+            check,
+            state="undecided",
+            message=f"Cases without a cost in this run decide it. {rose} on the others.",
+        )
     dearer = sorted((case_id for case_id in rises if rises[case_id] > 0), key=lambda each: -rises[each])
     message = f"{rose}, by more than the limit of {figure(limit, 'share')}."
     return replace(check, state="broken", message=message, cases=dearer)

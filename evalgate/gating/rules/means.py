@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from evalgate.core.report import Result
-from evalgate.core.trial import at_least, mean
+from evalgate.core.trial import TOLERANCE, at_least, mean
 from evalgate.core.verdict import Check, Rule
 from evalgate.gating.deciding import (
     Measured,
@@ -28,10 +28,18 @@ MAX_REGRESSION = Rule(
     bound="fall",
     can_be_accepted=True,
     compares=True,
+    is_of_a_mean=True,
     rates_outputs=True,
 )
 MIN_PASS_RATE = Rule(
-    "min_pass_rate", "quality is below the bar", 2, "Pass rate", "share", "floor", rates_outputs=True
+    "min_pass_rate",
+    "quality is below the bar",
+    2,
+    "Pass rate",
+    "share",
+    "floor",
+    is_of_a_mean=True,
+    rates_outputs=True,
 )
 MIN_MEAN_SCORE = replace(MIN_PASS_RATE, key="min_mean_score", label="Mean score", unit="score")
 
@@ -60,6 +68,11 @@ def _holds_without_errors(part: Slice, measure: Measure, floor: float) -> bool:
     samples = [sample(result, measure, without_errors=True) for result in part.results]
     levels = [each.filled(1.0) for each in samples if each.values or each.missing]
     return not levels or at_least(mean(levels), floor)
+
+
+def _naming(check: Check, shortfalls: dict[str, float]) -> Check:
+    short = [case_id for case_id, shortfall in shortfalls.items() if shortfall > TOLERANCE]
+    return replace(check, cases=sorted(short, key=lambda case_id: -shortfalls[case_id]))
 
 
 class _Means:
@@ -103,9 +116,18 @@ class _Means:
             own = _fall(pairs, part.score)
             measured = Measured("mean score", own, own.standard_error_within(whole), self._blocking_slices)
         samples = [pair.samples(part.score) for pair in pairs]
-        both = [(mean(old.values), mean(new.values)) for old, new, _ in samples if old.values and new.values]
-        before, after = (mean(side) for side in zip(*both, strict=True)) if both else (None, None)
-        return replace(check_fall(self._facts, MAX_REGRESSION, measured, limit), before=before, after=after)
+        both = {
+            pair.new.id: (mean(old.values), mean(new.values))
+            for pair, (old, new, _) in zip(pairs, samples, strict=True)
+            if old.values and new.values
+        }
+        before, after = (mean(side) for side in zip(*both.values(), strict=True)) if both else (None, None)
+        check = replace(check_fall(self._facts, MAX_REGRESSION, measured, limit), before=before, after=after)
+        return (
+            _naming(check, {case_id: was - now for case_id, (was, now) in both.items()})
+            if check.state == "broken"
+            else check
+        )
 
     def _floor(self, part: Slice, rule: Rule, measure: Measure, limit: float) -> Check:
         facts, estimate = self._facts, _level(part, measure)
@@ -121,6 +143,14 @@ class _Means:
             check = replace(
                 check, message=f"{check.message} With no limits under `gate`, every case must pass."
             )
+        check = _naming(
+            check,
+            {
+                each.id: limit - level
+                for each in part.results
+                if (level := _reported([each], measure)) is not None
+            },
+        )
         floor = limit - allowance(facts, measured)
         return replace(check, is_from_errors=part.has_errors and _holds_without_errors(part, measure, floor))
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from evalgate.core.matchup import matchup
+from evalgate.core.matchup import added_crashes, matchup
 from evalgate.core.preference import PairwiseTally, Preference
 from evalgate.core.trial import at_least, mean, tidy
 from evalgate.core.values import count
@@ -42,28 +42,37 @@ def tally(facts: Facts) -> PairwiseTally | None:
     return PairwiseTally(preferences, identical, before, after) if preferences else None
 
 
+def _crashes(facts: Facts, counted: PairwiseTally) -> tuple[int, int]:
+    """The cases that crash more than in the baseline, and as many of those that crash less as offset them."""
+    stored = {result.id: result for result in facts.baseline.report.results} if facts.baseline else {}
+    added = {new.id: added_crashes(stored[new.id], new) for new in facts.report.results if new.id in stored}
+    crashed = sum(added[case_id] > 0 for case_id in counted.preferences)
+    return crashed, min(crashed, sum(each < 0 for each in added.values()))
+
+
 def _check(facts: Facts, counted: PairwiseTally, limit: float) -> Check:
     wins, losses, shared = counted.wins, counted.losses, len(counted.preferences)
-    unjudged, lost = counted.ids("unjudged"), counted.ids("loss")
+    unjudged, (crashed, recovered) = counted.ids("unjudged"), _crashes(facts, counted)
 
-    def fails(wins: int, losses: int) -> bool:
+    def is_clear_loss(wins: int, losses: int) -> bool:
         return not at_least(limit, (losses - wins) / shared) and sign_test(losses, wins) < FALSE_ALARMS
 
-    net_loss = tidy((losses - wins) / shared)
+    def fails(wins: int, losses: int) -> bool:
+        """It must hold with crashes and without, so that the baseline's never help."""
+        return is_clear_loss(wins + recovered, losses) or is_clear_loss(wins, losses - crashed)
+
+    net_loss = tidy((losses - wins - recovered) / shared)
     check = Check(PAIRWISE, "held", "", net_loss, limit, after=net_loss)
     summary = (
-        f"This run lost {losses:,} and won {wins:,} of {count(shared, 'case')}, "
+        f"This run lost {losses:,} and won {wins + recovered:,} of {count(shared, 'case')}, "
         f"a net loss of {figure(net_loss, 'share', limit)}"
     )
     if fails(wins + len(unjudged), losses):
-        crashed = {result.id for result in facts.report.results if not result.is_sound}.intersection(lost)
         message = f"{summary}; the limit is {figure(limit, 'share', net_loss)}."
-        is_from_errors = not fails(wins, losses - len(crashed))
-        return replace(check, state="broken", message=message, cases=lost, is_from_errors=is_from_errors)
+        check = replace(check, state="broken", message=message, cases=counted.ids("loss"))
+        return replace(check, is_from_errors=not is_clear_loss(wins, losses - crashed))
     if fails(wins, losses + len(unjudged)) or len(unjudged) > facts.rules.max_errors * shared:
-        why = counted.preferences[unjudged[0]].reason
-        message = f"{UNDECIDED}: {count(len(unjudged), 'case')} got no pairwise verdict. {why}"
-        return replace(check, state="undecided", message=message)
+        return replace(check, state="undecided", message=f"{UNDECIDED}: {counted.about_unjudged}")
     if not at_least(limit, net_loss):
         return replace(check, state="noise", message=f"{summary}, which is over the limit but may be chance.")
     return check

@@ -20,7 +20,7 @@ from evalgate.llm.providers import OwnModel, Request
 from evalgate.llm.replies import PLAIN_TEXT, Reply
 from evalgate.scorers.judged.prompt import ONCE_MORE, Task
 from evalgate.usercode.code import Code, GivenFunction, Invocation, NamedFunction, Program
-from evalgate.usercode.context import Services, TrialContext
+from evalgate.usercode.context import TrialContext
 
 T = TypeVar("T")
 
@@ -76,20 +76,21 @@ class Judge(Strict):
 
         async def usable_reply(send: Send) -> Reply:
             try:
-                reply = await self._send(send, services, task)
+                reply = await self._send(send, trial, task)
                 value_in(reply, is_last=False)
             except Unjudged as unusable:
                 # The reply itself is not quoted: it could carry the graded text out of its fence.
                 reminder = ONCE_MORE.format(problem=unusable.problem[:100])
-                reply = await self._send(send, services, replace(task, prompt=f"{task.prompt}\n\n{reminder}"))
+                reply = await self._send(send, trial, replace(task, prompt=f"{task.prompt}\n\n{reminder}"))
                 value_in(reply)
             return reply
 
         return value_in(
-            await services.models.call(self._request(services, task), trial.calls, caller, usable_reply)
+            await services.models.call(self._request(trial, task), trial.calls, caller, usable_reply)
         )
 
-    def _request(self, services: Services, task: Task) -> Request:
+    def _request(self, trial: TrialContext, task: Task) -> Request:
+        services = trial.services
         if self.model:
             provider = services.models.provider(provider_of(self.model))
             images = [image.as_part(for_anthropic=provider.speaks_messages) for image in task.images]
@@ -102,26 +103,31 @@ class Judge(Strict):
         if id(self) not in services.judge_identities:
             services.judge_identities[id(self)] = self.identity(services.root)
         identity = [services.judge_identities[id(self)], task.instructions, task.prompt]
-        own_model = OwnModel(identity, lambda: self._run(services, f"{task.instructions}\n\n{task.prompt}"))
+        own_model = OwnModel(identity, lambda: self._run(trial, f"{task.instructions}\n\n{task.prompt}"))
         return Request(self.title, PLAIN_TEXT, None, own_model=own_model)
 
-    async def _send(self, send: Send, services: Services, task: Task) -> Reply:
-        without_schema = services.models.without_structured_output
+    async def _send(self, send: Send, trial: TrialContext, task: Task) -> Reply:
+        without_schema = trial.services.models.without_structured_output
         task = replace(task, schema=None) if self.title in without_schema else task
         try:
-            return await send(self._request(services, task))
+            return await send(self._request(trial, task))
         except Rejected as rejection:
             if task.schema and rejection.about_structured_output:
                 without_schema.add(self.title)
-                return await self._send(send, services, task)
+                return await self._send(send, trial, task)
             rejection.raise_if_misconfigured()
             raise Unjudged(str(rejection)) from None
 
-    async def _run(self, services: Services, prompt: str) -> str:
+    async def _run(self, trial: TrialContext, prompt: str) -> str:
+        services = trial.services
         assert self.code
         invocation = Invocation(prompt, services.code.launcher.at_root, services.root)
         try:
-            return as_text(await services.code.call_patiently(f"judge {self.title}", self.code, invocation))
+            return as_text(
+                await services.code.call_patiently(
+                    f"judge {self.title}", self.code, invocation, trial.calls.usage
+                )
+            )
         except CaseError as error:
             raise Unjudged(str(error)) from None
 

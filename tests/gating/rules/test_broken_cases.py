@@ -53,3 +53,10 @@ def test_a_case_that_passes_on_another_try_is_not_broken_and_its_retrials_stay_o
     run, asked = play(project, {"c0": "0011"}, "--baseline", "main")
     assert (run.code, asked["c0"], run.result["score"], len(run.result["retrials"])) == (0, 3, 0, 2)
     project.evalgate("gate", run.folder, "--baseline", "main", out="again").exits(0)
+
+
+def test_a_case_that_was_never_tried_again_is_not_called_broken():
+    assert (
+        gate_of(report_of([0], max_repeats=4, max_broken=0), report_of([1])).verdict().verdict
+        == "inconclusive"
+    )

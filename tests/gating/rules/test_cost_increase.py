@@ -10,7 +10,7 @@ def costing(project, tokens, **settings):
     rows = [
         {"output": f"c{n}", "usage": {"model": "openai/own", "input_tokens": each, "output_tokens": 0}}
         if isinstance(each, int)
-        else {"error": each}
+        else {"output": f"c{n}", "error": each}
         for n, each in enumerate(tokens)
     ]
     settings = {"gate": {"max_cost_increase": 0.2, "max_skipped": 0.5}, "providers": PRICES} | settings
@@ -25,7 +25,9 @@ def costing(project, tokens, **settings):
         ([100, 100], [100, 100, 900], 0, "$0.20 → $0.20"),
         ([100, 900], [150], 1, "rose by 50.0%"),
         ([100, 100, "boom"], [100, 100, 100], 0, "$0.20 → $0.20"),
-        ([100, 100], [150, "429 Too Many Requests"], 3, "Skipped or unjudged cases decide it"),
+        ([100, 100], [150, "429 Too Many Requests"], 3, "Cases without a cost in this run decide it"),
+        ([100, 100], [150, None], 3, "Cases without a cost in this run decide it"),
+        ([100, 100], [None, None], 3, "No case has a cost in both runs"),
         ([0, 0], [0, 10], 1, "the cost rose"),
     ],
 )

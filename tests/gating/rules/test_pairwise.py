@@ -81,6 +81,18 @@ def test_a_crash_loses_without_a_call(project, model, main):
     assert not model.take_calls()
 
 
+def test_crashes_that_only_move_between_cases_are_no_loss_and_offset_no_other(project, model):
+    model.answer, crashes = prefers_more_stars, [{"error": "boom"}] * 6
+    written(project, crashes + ["**"] * 14).run(out="main")
+    written(project, ["**"] * 14 + crashes).run("--baseline", "main").exits(0)
+    written(project, ["**"] * 6 + ["*"] * 6 + ["**"] * 8).run("--baseline", "main").exits(1)
+
+
+def test_a_verdict_that_is_missing_is_named_even_where_it_cannot_decide(project, model, main):
+    model.answer = lambda call: "I cannot say."
+    written(project, ["*"] * 2 + ["**"] * 8).run(*main).exits(0, "2 cases got no pairwise verdict")
+
+
 def test_a_panel_outvotes_one_judge(project, model, main):
     model.answer = lambda call: says("first") if call.body["model"] == "a" else prefers_more_stars(call)
     run = written(project, ["*"] * 10, judges=["openai/a", "openai/b", "openai/c"]).run(*main)
@@ -125,6 +137,8 @@ def test_calibrate_takes_labelled_pairs(project, model):
     project.write("pairs.csv", "input,a,b,winner\nq,**,*,1\nq,*,**,1\nq,*,*,tie\nq,*,***,\n")
     arguments = ["calibrate", "pairs.csv", "--judge", JUDGE, "--columns", "output_1=a,output_2=b"]
     project.evalgate(*arguments).exits(0, "Compared: 3 pairs", "Right: 2", "Wrong: 1", "people 1, judge 2")
+    project.write("named.csv", "Input,Output 1,output_2,winner\nq,**,*,1\n")
+    project.evalgate("calibrate", "named.csv", "--judge", JUDGE).exits(0, "Right: 1")
     project.edit("pairs.csv", "tie", "both")
     project.evalgate(*arguments).exits(2, "pairs.csv:4: the winner should be 1, 2 or tie")
 

@@ -1,0 +1,1 @@
+"""Files of results that another runner has scored."""

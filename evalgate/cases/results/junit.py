@@ -1,0 +1,70 @@
+"""JUnit XML, as pytest, Vitest and Jest write it. A case is a test's class and name."""
+
+import re
+from collections.abc import Iterator
+
+from evalgate.cases.results.scored import SCORE, ScoredTrial
+from evalgate.core.answer import Answer
+from evalgate.core.case import Case
+from evalgate.core.errors import EvalgateError
+from evalgate.core.score import Score
+from evalgate.core.values import clip
+from evalgate.files.xml_reader import Element
+from evalgate.usercode.failures import outage_in
+
+LONGEST_REASON = 2000
+# A failure that begins so is an exception other than an assertion's, and may be an outage.
+_RAISED = re.compile(r"(?![\w.]*Assertion|Error: expect\()[\w.]*(Error|Exception)\b")
+
+
+def _tests_in(element: Element) -> Iterator[Element]:
+    for child in element.children:
+        yield from [child] if child.tag == "testcase" else _tests_in(child)
+
+
+def _message(problem: Element) -> str:
+    message, kind = (
+        problem.attributes.get("message") or problem.text.strip(),
+        problem.attributes.get("type", ""),
+    )
+    if kind.endswith(("Error", "Exception")) and not message.startswith(kind):
+        message = f"{kind}: {message}"
+    return clip(message, LONGEST_REASON) or problem.tag
+
+
+def _answer(test: Element) -> Answer:
+    problem = test.child("failure", "error", "skipped")
+    if problem is None:
+        return Answer(scores={SCORE: Score(1.0)})
+    message = _message(problem)
+    if problem.tag == "skipped":
+        return Answer(skipped=f"The runner skipped it: {message}")
+    crashed = Answer(error=message.partition("\n")[0] if problem.tag == "failure" else message)
+    if problem.tag == "error" or (_RAISED.match(message) and outage_in(crashed)):
+        return crashed
+    return Answer(scores={SCORE: Score(0.0, message)})
+
+
+def _check_is_a_test(test: Element, where: str) -> None:
+    """A file that does not load stands in the place of its tests, which would pass for removed ones."""
+    name, problem = test.attributes.get("name", ""), test.child("failure", "error")
+    if problem is None:
+        return
+    is_file = name == test.attributes.get("classname") and re.search(r"\.[cm]?[jt]sx?$", name)
+    if is_file or problem.attributes.get("message") in ("collection failure", "internal error"):
+        raise EvalgateError(
+            f"{where}: the runner could not run the tests in {clip(name, 200)}. Mend that first: "
+            f"{clip(_message(problem) if is_file else problem.text.strip()[-300:], 300)}"
+        )
+
+
+def trials(root: Element, name: str) -> Iterator[ScoredTrial]:
+    if root.tag not in ("testsuites", "testsuite"):
+        raise EvalgateError(f"{name}:{root.line}: this is not JUnit XML, which begins with <testsuites>.")
+    for test in _tests_in(root):
+        where = f"{name}:{test.line}"
+        _check_is_a_test(test, where)
+        parts = (test.attributes.get(key, "").strip() for key in ("classname", "name"))
+        if not (case_id := "::".join(dict.fromkeys(filter(None, parts)))):
+            raise EvalgateError(f"{where}: this test has no name. Give it one.")
+        yield ScoredTrial(Case(case_id, case_id, origin=where), _answer(test))

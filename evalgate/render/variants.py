@@ -1,0 +1,91 @@
+"""The table of `evalgate compare`: for the terminal, as Markdown and as a page."""
+
+from collections.abc import Iterator
+from html import escape
+
+from evalgate.core.values import as_text, clip, count, listed
+from evalgate.core.variants import Variant, Variants
+from evalgate.core.verdict import figure
+from evalgate.render import escaping
+from evalgate.render.page import static_page
+from evalgate.render.wording import signed, why_in_a_line
+
+HEADINGS = ("Variant", "Score", "Change", "95% interval", "Cost per trial", "Latency (p95)", "Cases lost")
+MOST_LOST_ON_PAGE = 100
+
+
+def _cells(variant: Variant) -> list[str]:
+    """All but its name."""
+    interval = variant.interval
+    return [
+        figure(variant.run.report.mean_score),
+        signed(variant.change) if interval and variant.change is not None else "–",
+        " to ".join(map(signed, interval)) if interval else "–",
+        figure(variant.cost, "dollars"),
+        figure(variant.run.stats.latency_p95, "seconds"),
+        f"{len(variant.lost):,}" if interval else "–",
+    ]
+
+
+def _remarks(variants: Variants) -> Iterator[str]:
+    for variant in variants.every:
+        if variant.lost:
+            yield f"{variant.name} loses {listed((change.new.id for change in variant.lost), 10)}."
+        if variant.caveat:
+            yield f"{variant.name} cannot be chosen. {variant.caveat}"
+    limit = f"within max_regression ({variants.max_regression:g}) of the first"
+    if cheapest := variants.cheapest:
+        yield f"The cheapest whose interval stays {limit}: {cheapest.name}"
+    elif variants.within_limit:
+        names = listed((each.name for each in variants.within_limit), 20)
+        yield f"No cost is known. These stay {limit}: {names}"
+
+
+def plain(variants: Variants) -> str:
+    rows = [HEADINGS, *((escaping.one_line(each.name, 60), *_cells(each)) for each in variants.every)]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows]
+    return "\n".join([*lines, "", *(escaping.one_line(remark, 1000) for remark in _remarks(variants))])
+
+
+def markdown(variants: Variants) -> str:
+    rows = [HEADINGS, ("---", *["--:"] * (len(HEADINGS) - 1))]
+    rows += [(escaping.cell(each.name), *_cells(each)) for each in variants.every]
+    table = "\n".join(f"| {' | '.join(row)} |" for row in rows)
+    return "\n\n".join([table, *map(escaping.prose, _remarks(variants))]) + "\n"
+
+
+def _element(tag: str, text: str) -> str:
+    return f"<{tag}>{escape(escaping.visible(text))}</{tag}>"
+
+
+def _lost_cases(variant: Variant, first: Variant) -> Iterator[str]:
+    yield _element("h2", f"{variant.name} loses {count(len(variant.lost), 'case')}")
+    for change in variant.lost[:MOST_LOST_ON_PAGE]:
+        title = _element("summary", f"{change.new.id}: {figure(change.before)} → {figure(change.after)}")
+        sides = [
+            ("Input", change.new.input),
+            (first.name, change.old.output),
+            (variant.name, change.new.worst.output),
+        ]
+        texts = "".join(
+            f"<div>{_element('h3', name)}{_element('pre', clip(as_text(text), 5000))}</div>"
+            for name, text in sides
+        )
+        why = _element("p", why_in_a_line(change.new))
+        yield f'<details>{title}<div class="sides">{texts}</div>{why}</details>'
+
+
+def page(variants: Variants) -> str:
+    rows = ["".join(_element("th", heading) for heading in HEADINGS)]
+    rows += ["".join(_element("td", cell) for cell in (each.name, *_cells(each))) for each in variants.every]
+    table = f'<div class="scroll"><table><tr>{"</tr><tr>".join(rows)}</tr></table></div>'
+    first, title = (
+        variants.every[0],
+        f"{variants.every[0].run.report.suite}: {count(len(variants.every), 'variant')}",
+    )
+    remarks = "".join(_element("p", remark) for remark in _remarks(variants))
+    lost = (part for variant in variants.every if variant.lost for part in _lost_cases(variant, first))
+    return static_page(
+        title, f"<header>{_element('h1', title)}{table}{remarks}</header><main>{''.join(lost)}</main>"
+    )
