@@ -11,9 +11,10 @@ permissions:
   actions: read # to fetch the baseline
   pull-requests: write # to comment
 
+# Only a new commit cancels a run. A cancelled run of the same commit could fail the check.
 concurrency:
-  group: evalgate-${{ github.event.pull_request.number || github.sha }}
-  cancel-in-progress: ${{ github.event_name == 'pull_request' }}
+  group: evalgate-${{ (github.event.action == 'opened' || github.event.action == 'synchronize') && format('pr-{0}', github.event.pull_request.number) || github.run_id }}
+  cancel-in-progress: ${{ github.event.action == 'synchronize' }}
 
 jobs:
   evalgate:

@@ -1,0 +1,36 @@
+# Gates a pytest suite. eval.yml has `target: {results: results.xml}`.
+name: evalgate
+
+on:
+  pull_request:
+    types: [opened, synchronize, reopened, labeled, unlabeled]
+  push:
+    branches: [main]
+
+permissions:
+  contents: read
+  actions: read # to fetch the baseline
+  pull-requests: write # to comment
+
+# Only a new commit cancels a run. A cancelled run of the same commit could fail the check.
+concurrency:
+  group: evalgate-${{ (github.event.action == 'opened' || github.event.action == 'synchronize') && format('pr-{0}', github.event.pull_request.number) || github.run_id }}
+  cancel-in-progress: ${{ github.event.action == 'synchronize' }}
+
+jobs:
+  evalgate:
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v7
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v7
+        with:
+          python-version: "3.12"
+      - run: python -m pip install -r requirements.txt
+      # Exit code 1 means that a test failed. Whether that matters is the gate's to say.
+      - run: python -m pytest --junitxml=results.xml || test $? = 1
+        env:
+          ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
+      - uses: org/evalgate/host@v1
