@@ -61,6 +61,10 @@ class Skipped(Exception):
     """The case could not be tried, for a reason that says nothing about its quality."""
 
 
+class StaleReplay(Skipped):
+    """A live call builds on a replayed reply that the provider has forgotten. Without replay it may work."""
+
+
 class Unavailable(Exception):
     """A rate limit or an outage: worth waiting out."""
 
@@ -99,5 +103,5 @@ class QuotaSpent(Exception):
 def missing_extra(feature: str, extra: str) -> EvalgateError:
     return EvalgateError(
         f"{feature} needs the extra '{extra}'. Install it from a clone of evalgate with "
-        f"pip install '.[{extra}]', or give the host action `extras: {extra}`."
+        f"pip install '.[{extra}]', or give the action `extras: {extra}`."
     )

@@ -2,21 +2,27 @@
 
 import asyncio
 import contextlib
+import functools
 import itertools
 import logging
 import uuid
 from collections import Counter
-from collections.abc import Awaitable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from evalgate.core import limits
-from evalgate.core.errors import CouldNotRun, EvalgateError, missing_extra
+from evalgate.core.errors import CouldNotRun, EvalgateError, Skipped, Unavailable, missing_extra
+from evalgate.core.usage import Usage
 from evalgate.core.values import clip, count
 from evalgate.langsmith.experiment import Experiment, Feedback, Record
+from evalgate.llm.faults import retry_after
+from evalgate.llm.pacing import Pacer
 
 RUN_FIELDS = ("ID", "INPUTS", "OUTPUTS", "ERROR", "REFERENCE_EXAMPLE_ID", "START_TIME")
 LONGEST_WINDOW = timedelta(days=400)
+RUNS_PER_PAGE = 1000
+LONGEST_WAIT = 120  # Seconds of being refused. LangSmith allows 15 queries of runs in 10 seconds.
 IDS_PER_REQUEST = 50  # They travel in the URL.
 MOST_FAILED_WRITES = 3
 _NAMESPACE = uuid.uuid5(uuid.NAMESPACE_URL, "evalgate:feedback")
@@ -43,11 +49,22 @@ def _reading(what: str) -> Iterator[None]:
         raise
     except Exception as error:  # The SDK has two clients within, each with errors of its own.
         kind = type(error).__name__
-        if any(word in kind for word in ("Connection", "Timeout", "RateLimit", "APIError", "InternalServer")):
+        outages = ("Connection", "Timeout", "RateLimit", "APIError", "InternalServer")
+        if isinstance(error, Skipped) or any(word in kind for word in outages):
             raise CouldNotRun(f"LangSmith did not give {what}: {_said(error)}. Try again.") from None
         raise EvalgateError(
             f"LangSmith did not give {what}: {_said(error)}. Check the name and LANGSMITH_API_KEY."
         ) from None
+
+
+async def _unless_limited(ask: Callable[[], Awaitable[Any]]) -> Any:
+    try:
+        return await ask()
+    except Exception as error:
+        if getattr(response := getattr(error, "response", None), "status_code", None) != 429:
+            raise
+        headers = getattr(response, "headers", {})
+        raise Unavailable(_said(error), rate_limit=True, retry_after=retry_after(headers)) from None
 
 
 class Service:
@@ -70,8 +87,9 @@ class Service:
             project = self._client.read_project(**named)
             runs = asyncio.run(self._with_async_client(self._root_runs(project)))
             wanted = {run.get("reference_example_id") for run in runs}
+            version = project.metadata.get("dataset_version")  # The examples may have been edited since.
             examples = (
-                self._client.list_examples(dataset_id=project.reference_dataset_id)
+                self._client.list_examples(dataset_id=project.reference_dataset_id, as_of=version)
                 if project.reference_dataset_id
                 else ()
             )
@@ -90,18 +108,26 @@ class Service:
     async def _root_runs(self, project: Any) -> list[Record]:
         # Without a start time, the server looks at the last day alone.
         start = project.start_time.replace(tzinfo=project.start_time.tzinfo or UTC) - timedelta(days=1)
-        runs = []
-        async for run in self._client.runs.query(
+        runs: list[Record] = []
+        pacer = Pacer(LONGEST_WAIT)
+        ask: Any = functools.partial(
+            self._client.runs.query,
             project_ids=[str(project.id)],
             is_root=True,
             min_start_time=start,
             max_start_time=min(start + LONGEST_WINDOW, datetime.now(UTC) + timedelta(days=1)),
             selects=list(RUN_FIELDS),
-            page_size=200,
-        ):
-            runs.append(run.model_dump(mode="json", warnings=False) | {"session_id": str(project.id)})
+            page_size=RUNS_PER_PAGE,
+        )
+        while ask:
+            page = await pacer.run(functools.partial(_unless_limited, ask), Usage())
+            runs += [
+                run.model_dump(mode="json", warnings=False) | {"session_id": str(project.id)}
+                for run in page.items or ()
+            ]
             if len(runs) > limits.CASES:
                 raise EvalgateError(f"The experiment has more than the limit of {limits.CASES:,} runs.")
+            ask = page.has_next_page() and page.get_next_page
         return runs
 
     def feedback_on(self, runs: Sequence[Record]) -> list[Record]:

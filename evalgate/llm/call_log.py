@@ -41,6 +41,8 @@ class CallLog:
     ignore_rules: Sequence[Json] | None = None  # None without `record`.
     case_text: str = ""  # What the target is given. No value in it is ignored.
     case_id: str = ""
+    is_live_only: bool = False  # None of the agent's calls is replayed.
+    has_replayed: bool = False
     replayed_seconds: float = 0.0
     through_gateway: int = 0
     last_reply_at: float = 0.0

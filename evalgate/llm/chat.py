@@ -19,7 +19,7 @@ _FAMILIES = re.compile(r"claude|gpt|gemini|gemma|llama|mistral|qwen|deepseek|gro
 
 def _model_name(value: Any) -> Any:
     if isinstance(value, str) and not re.fullmatch(r"[^/\s]+/\S+", value):
-        raise ValueError(f"should be provider/model, such as anthropic/claude-sonnet-5-6, not {value!r}.")
+        raise ValueError(f"should be provider/model, such as anthropic/claude-sonnet-5-5, not {value!r}.")
     return value
 
 

@@ -26,9 +26,16 @@ _BAD_KEY = re.compile(
 )
 _BAD_PARAMETER = re.compile(
     r"(unsupported|unknown)_(parameter|value)|\b(temperature|top_p|top_k)\b|max_tokens is too large"
+    r"|max_tokens: \d+ > \d+|Extra inputs are not permitted"
 )
+_ACCOUNT = re.compile(
+    r"(organi[sz]ation|account|workspace) (has been|is) (disabled|deactivated|suspended|archived)"
+    r"|anthropic-workspace-id",
+    re.IGNORECASE,
+)
+_TOO_LARGE = re.compile(r"^\W*request too large", re.IGNORECASE)
+_FORGOTTEN = re.compile(r"previous_response_not_found|(item|response) with id .* not found", re.IGNORECASE)
 _RATE_LIMITED = re.compile(r"^\W*rate limit", re.IGNORECASE)
-_ABOUT_STRUCTURE = re.compile(r"response_format|output_config|json_schema|structured output", re.IGNORECASE)
 # What an error that was sent with status 200 would have been sent with.
 _STATUS_OF = {
     "rate_limit": 429,
@@ -50,14 +57,15 @@ class Rejected(CaseError):
         self.status, self.body = status, body
 
     @property
-    def about_structured_output(self) -> bool:
-        return bool(_ABOUT_STRUCTURE.search(self.body))
+    def names_a_forgotten_reply(self) -> bool:
+        """The request builds on an earlier reply, which the provider no longer has."""
+        return bool(_FORGOTTEN.search(_own_words(_error_in(self.body))))
 
     def raise_if_misconfigured(self) -> None:
         """For requests that eval.yml describes: these faults would repeat in every case."""
         if self.status in (404, 405):
             raise EvalgateError(f"{self} Check the model's name and the provider's base_url.")
-        if _BAD_PARAMETER.search(self.body):
+        if _BAD_PARAMETER.search(_own_words(_error_in(self.body))):
             raise EvalgateError(f"{self} Change `params` in eval.yml.")
 
 
@@ -83,11 +91,23 @@ def _error_in(body: str) -> Json:
     return data.get("error") or data if isinstance(data, dict) else data
 
 
+def _own_words(error: Json) -> str:
+    """Other fields may echo the prompt or the model's text, which can say anything."""
+    if not isinstance(error, dict):
+        return as_text(error)
+    details = error.get("details")
+    fields = {
+        key.lower(): value for key, value in (error | (details if isinstance(details, dict) else {})).items()
+    }
+    keys = ("message", "detail", "code", "error_code", "type", "status", "param")
+    return " ".join(as_text(fields[key]) for key in keys if fields.get(key))
+
+
 def _real_status(error: Json) -> int:
     code = str(error.get("code")) if isinstance(error, dict) else ""
     if re.fullmatch(r"[45]\d\d", code):
         return int(code)
-    words = as_text(error).lower()
+    words = _own_words(error).lower()
     return next((status for word, status in _STATUS_OF.items() if word in words), 500)
 
 
@@ -97,18 +117,23 @@ def fault_of(provider: str, status: int, body: str, headers: Mapping[str, str]) 
     said = error.get("message") or error if isinstance(error, dict) else error
     message = f"{provider} answered {status}: {clip(' '.join(as_text(said).split()), 400)}"
     status = _real_status(error) if status == 200 else status
-    if status == 402 or _QUOTA.search(body):
+    words = _own_words(error)
+    if status == 402 or _QUOTA.search(words):
         return QuotaSpent(message)
+    if status == 429 and _TOO_LARGE.search(as_text(said)):
+        return Rejected(message, 413, body)  # It is over the limit by itself, so waiting cannot help.
     if status == 429 or (status == 400 and _RATE_LIMITED.search(as_text(said))):
         return Unavailable(message, rate_limit=True, retry_after=retry_after(headers))
     if status in (408, 409, 424, 425) or status >= 498:
         return Unavailable(message, retry_after=retry_after(headers))
-    if _UNKNOWN_MODEL.search(body) or (status == 404 and "model" in body.lower()):
+    if _UNKNOWN_MODEL.search(words) or (status == 404 and "model" in words.lower()):
         return EvalgateError(f"{message} Check the model's name.")
+    if _ACCOUNT.search(words):
+        return EvalgateError(f"{message} Check the account, and the provider's `headers`.")
     if (
         status == 401
-        or _BAD_KEY.search(body)
-        or (status == 403 and not re.search("flagged|moderation", body))
+        or _BAD_KEY.search(words)
+        or (status == 403 and not re.search("flagged|moderation", words))
     ):
         return EvalgateError(f"{message} Check the API key and its permissions.")
-    return Rejected(message, 400 if status == 200 else status, body)
+    return Rejected(message, status, body)

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from aiohttp import web
 
 from evalgate.core import limits
-from evalgate.core.errors import CaseError, EvalgateError, MachineLimit, Skipped
+from evalgate.core.errors import CaseError, EvalgateError, MachineLimit, Skipped, StaleReplay
 from evalgate.core.redaction import add_secret
 from evalgate.core.values import digest
 from evalgate.core.variables import expand
@@ -35,6 +35,7 @@ _ROUTES = {
 _PASSED_HEADERS = (
     "anthropic-beta",
     "anthropic-version",
+    "anthropic-workspace-id",
     "openai-beta",
     "openai-organization",
     "openai-project",
@@ -89,6 +90,8 @@ def _refusal(status: int, message: str) -> web.Response:
 
 def _route(incoming: web.Request) -> tuple[str, str]:
     provider, path = incoming.match_info.get("provider", ""), incoming.match_info["path"]
+    if provider == "anthropic":  # Some SDKs take the version for a part of the base URL.
+        return provider, path if path.startswith("/v1/") else f"/v1{path}"
     return provider, path.removeprefix("/v1") if provider == "openai" else path
 
 
@@ -232,6 +235,8 @@ class Gateway:
                 return _refusal(503, str(session.trouble))
             reply = await self._reply(request, session)
         except Rejected as rejection:
+            if rejection.names_a_forgotten_reply and session.log.has_replayed and session.caller is AGENT:
+                session.trouble = StaleReplay(str(rejection))
             return web.Response(status=rejection.status, text=rejection.body, content_type="application/json")
         except (Skipped, EvalgateError, MachineLimit, CaseError) as error:
             session.trouble = error

@@ -109,8 +109,9 @@ class Models:
         key, repeat = log.claim_key(identity + order, caller)
         exchange = log.transcript.begin(portable) if caller.role == "target" else None
         try:
-            found = self._recordings.find(key)
-            if order and not found:
+            may_replay = not (log.is_live_only and caller is AGENT)
+            found = self._recordings.find(key) if may_replay else None
+            if order and may_replay and not found:
                 found = self._recordings.find_and_move(log.key_for(identity, caller, repeat), key)
             if found:
                 reply = self._replay(found, request, log, caller.role)
@@ -162,7 +163,10 @@ class Models:
         """All of a request that decides its reply."""
         if request.own_model:
             return request.own_model.identity
-        headers = {name: value for name, value in request.headers.items() if name.endswith("-beta")}
+        sent = {name.lower(): value for name, value in self._settings[request.provider].headers.items()}
+        headers = {
+            name: value for name, value in (sent | dict(request.headers)).items() if name.endswith("-beta")
+        }
         endpoint = self.provider(request.provider).endpoint
         return [[endpoint, request.path, request.query, headers, request.body]]
 
@@ -174,6 +178,7 @@ class Models:
         reply.seconds, reply.list_price = recording.seconds, recording.list_price
         self.spending.count(request, reply, role, source, log.usage)
         log.usage.recordings[recording.key] = self._spool.park(line)
+        log.has_replayed = True
         log.replayed_seconds += reply.seconds if role in ("target", "services") else 0.0
         return reply
 

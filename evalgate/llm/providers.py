@@ -3,12 +3,13 @@
 import os
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal
 
 from pydantic import Field
 
 from evalgate.core import limits
-from evalgate.core.errors import EvalgateError, MachineLimit, Unavailable, is_machine_limit
+from evalgate.core.errors import EvalgateError, MachineLimit, Unavailable, is_machine_limit, missing_extra
 from evalgate.core.field_types import NotNegative, Positive, Text
 from evalgate.core.redaction import add_secret, public_url
 from evalgate.core.strict import Strict
@@ -34,13 +35,7 @@ class _Kind:
 
 _KINDS = {
     "openai": _Kind(False, "OPENAI_API_KEY", "OPENAI_BASE_URL", "https://api.openai.com/v1"),
-    "anthropic": _Kind(
-        True,
-        "ANTHROPIC_API_KEY",
-        "ANTHROPIC_BASE_URL",
-        "https://api.anthropic.com",
-        ("ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_PROFILE"),
-    ),
+    "anthropic": _Kind(True, "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", "https://api.anthropic.com"),
     "azure": _Kind(False, "AZURE_OPENAI_API_KEY", "AZURE_OPENAI_ENDPOINT", "", ("AZURE_OPENAI_AD_TOKEN",)),
     "gemini": _Kind(
         False, "GEMINI_API_KEY", "GOOGLE_GEMINI_BASE_URL", "https://generativelanguage.googleapis.com"
@@ -56,6 +51,7 @@ class ProviderSettings(Strict):
     )
     base_url: Text | None = None
     api_key_env: Text | None = Field(None, description="The variable that holds the key.")
+    headers: dict[str, Text] = Field({}, description="Sent with each request; ${NAME} reads a variable.")
     rpm: Positive | None = Field(None, description="Requests a minute.")
     tpm: Positive | None = Field(None, description="Tokens a minute.")
     max_wait: NotNegative = Field(120, description="Seconds of refusals before its calls are skipped.")
@@ -123,29 +119,51 @@ class Provider:
         url = public_url(self.base_url).rstrip("/")
         return " ".join(filter(None, [self.type, url, self.settings.region, self.settings.api_version]))
 
+    def _has_credentials(self) -> bool:
+        if self.api_key or not self.key_variable:
+            return True
+        if self.settings.api_key_env:
+            return False
+        if self.type == "anthropic":  # Its SDK also knows tokens, profiles and workload identity.
+            client = self._client_with(None)
+            return bool(client.auth_token or client.credentials)
+        return any(map(os.environ.get, self._kind.other_credentials))
+
     def check_credentials(self) -> None:
-        others = () if self.settings.api_key_env else self._kind.other_credentials
-        if self.key_variable and not self.api_key and not any(os.environ.get(name) for name in others):
+        if not self._has_credentials():
             state = "empty" if self.key_variable in os.environ else "not set"
             raise EvalgateError(
                 f"The model at '{self.name}' could not be called: {self.key_variable} is {state}. Set it. "
-                "Pull requests from forks and Dependabot get no secrets, "
-                "so they can only replay recorded calls."
+                "Pull requests from forks get no secrets, so they can only replay recorded calls. "
+                "For those of Dependabot, add it as a Dependabot secret."
             )
 
     def client(self, own_key: str | None = None) -> Any:
         """The SDK and the prices are loaded on the first live call, since a replay has no use for them."""
         own_key = None if self.settings.api_key_env or own_key == self.api_key else own_key
+        if not own_key:
+            self.check_credentials()
+        return self._client_with(own_key)
+
+    def _client_with(self, own_key: str | None) -> Any:
         if own_key not in self._clients:
-            if not own_key:
-                self.check_credentials()
             try:
                 with self._clocks.all_paused():
-                    self._clients[own_key] = self._new_client(own_key or self.api_key)
+                    client = self._new_client(own_key or self.api_key)
                     load_price_table()
             except Exception as error:
                 raise EvalgateError(f"providers.{self.name} cannot be set up: {error}") from None
+            if self.type not in BUILT_IN or not self.is_vendor:
+                _forget_vendors_headers(client)
+            self._clients[own_key] = client
         return self._clients[own_key]
+
+    @cached_property
+    def _headers(self) -> dict[str, str]:
+        given = self.settings.headers
+        return {
+            name.lower(): expand(value, f"providers.{self.name}.headers") for name, value in given.items()
+        }
 
     def _new_client(self, key: str | None) -> Any:
         settings = self.settings
@@ -155,9 +173,7 @@ class Provider:
         if self.type == "gemini":
             import openai
 
-            # It only carries JSON here, and Google takes a bearer token for OAuth.
-            headers: dict[str, Any] = {"x-goog-api-key": key}
-            common |= {"default_headers": headers, "http_client": openai.DefaultAioHttpClient()}
+            common |= {"http_client": openai.DefaultAioHttpClient()}  # It only carries JSON here.
             return openai.AsyncOpenAI(base_url=self.base_url, api_key=PLACEHOLDER_KEY, **common)
         if not self.speaks_messages:
             import openai
@@ -185,7 +201,10 @@ class Provider:
         import aiohttp
         import httpx2
 
-        options: dict[str, Any] = {"headers": dict(request.headers), "params": dict(request.query)}
+        options: dict[str, Any] = {
+            "headers": self._headers | dict(request.headers),
+            "params": dict(request.query),
+        }
         if self.type == "gemini":
             from openai import Omit
 
@@ -194,9 +213,9 @@ class Provider:
                     f"providers.{self.name} is Gemini's own API, which serves `record` alone. For a target "
                     "or a judge, give it the base_url of Google's OpenAI-compatible endpoint."
                 )
-            options["headers"] |= dict.fromkeys(
-                ("Authorization", "OpenAI-Organization", "OpenAI-Project"), Omit()
-            )
+            key = self.api_key if self.settings.api_key_env else request.api_key or self.api_key
+            # Google takes a bearer token for OAuth.
+            options["headers"] |= {"x-goog-api-key": key, "Authorization": Omit()}
         try:
             if request.body is None:
                 response = await client.get(request.path, cast_to=httpx2.Response, options=options)
@@ -222,14 +241,17 @@ class Provider:
                     f"the connection to {self.name} failed: {error.__cause__ or error}"
                 ) from None
             if isinstance(error, ImportError):
-                raise EvalgateError(
-                    f"providers.{self.name} needs: pip install 'anthropic[{self.type}]'"
-                ) from None
+                raise missing_extra(f"providers.{self.name}", self.type) from None
             raise EvalgateError(f"The model at '{self.name}' could not be called: {error}") from None
 
     async def close(self) -> None:
         for client in self._clients.values():
             await client.close()
+
+
+def _forget_vendors_headers(client: Any) -> None:
+    """The SDKs read them from variables such as OPENAI_CUSTOM_HEADERS, and have no switch against that."""
+    client._custom_headers, client.organization, client.project = {}, None, None
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:

@@ -62,9 +62,12 @@ def tokens_of(usage: Json) -> Tokens | None:
     # Anthropic counts cached tokens apart from the input, and OpenAI within it.
     cached = usage.get("prompt_tokens_details") or usage.get("input_tokens_details") or {}
     read, written = number(usage, "cache_read_input_tokens"), number(usage, "cache_creation_input_tokens")
+    given = number(usage, "prompt_tokens") or number(usage, "input_tokens") + read + written
+    # xAI counts reasoning in the total alone.
+    unlisted = number(usage, "total_tokens") - given if given else 0
     return Tokens(
-        number(usage, "prompt_tokens") or number(usage, "input_tokens") + read + written,
-        number(usage, "completion_tokens") or number(usage, "output_tokens"),
+        given,
+        max(number(usage, "completion_tokens") or number(usage, "output_tokens"), unlisted),
         read or number(cached, "cached_tokens"),
         written or number(cached, "cache_write_tokens"),
     )
@@ -143,10 +146,15 @@ def _unstreamed(provider: str, path: str, body: str) -> Json:
 
 
 def _read(path: str, data: Json, reply: Reply) -> None:
-    content, ending = None, None
+    content: Json = None
+    ending = None
     if path == CHAT:
         choice = data["choices"][0]
-        content, ending = {"role": "assistant"} | choice["message"], choice.get("finish_reason")
+        ending = choice.get("finish_reason")
+        is_filtered = as_text(ending).startswith("content_filter") and not choice.get("message")
+        content = {"role": "assistant"} | (
+            {"content": "", "refusal": ending} if is_filtered else choice["message"]
+        )
         if ending in ("error", "insufficient_system_resource"):
             raise ValueError("ended in an error")
         reply.text = text_in(content.get("content"))

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Protocol
 from evalgate.config.suite import Suite
 from evalgate.core.answer import Answer
 from evalgate.core.case import target_input, target_view
-from evalgate.core.errors import CaseError, Skipped, Unavailable
+from evalgate.core.errors import CaseError, Skipped, StaleReplay, Unavailable
 from evalgate.core.matchup import Matchup
 from evalgate.core.preference import Preference
 from evalgate.core.redaction import redact_json
@@ -50,6 +50,7 @@ class TrialId:
     position: int  # Of the case in the suite.
     trial: int
     replay_only: bool = False
+    live_only: bool = False
 
 
 class Executor(Protocol):
@@ -142,7 +143,7 @@ class TrialRunner:
         )
         session = str(uuid.uuid4())
         calls = CallLog(draw, trial, usage, session, attempt, trial_id.replay_only)
-        calls.case_id = case.id
+        calls.case_id, calls.is_live_only = case.id, trial_id.live_only
         if suite.target.record:
             calls.ignore_rules = suite.target.record.rules
             calls.case_text = as_text([case.input, target_view(case, trial)["metadata"]])
@@ -202,11 +203,15 @@ class TrialRunner:
         first_call, usage.was_denied, usage.seconds = len(usage.calls), False, None
         try:
             return await self._answer_and_score(trial_id, environment, usage, number)
-        except (Unavailable, Skipped):
+        except (Unavailable, Skipped) as error:
             # An outage must not make the target look slow or dear.
             usage.seconds = None
             usage.calls[first_call:] = [replace(call, was_wasted=True) for call in usage.calls[first_call:]]
-            raise
+            if trial_id.live_only or not isinstance(error, StaleReplay):
+                raise
+        usage.rejections.clear()
+        usage.retries += 1
+        return await self._attempt(replace(trial_id, live_only=True), environment, usage, number)
 
     async def _answer_and_score(
         self, trial_id: TrialId, environment: Environment, usage: Usage, number: int

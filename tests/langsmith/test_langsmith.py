@@ -78,3 +78,17 @@ def test_an_experiment_is_gated_like_any_suite(project, langsmith):
     project.run(out="base").exits(0)
     langsmith.runs[1]["outputs"] = {"output": "wrong"}
     assert project.run("--baseline", "base").exits(1).verdict["regressed"] == [langsmith.examples[1]["id"]]
+
+
+def test_runs_are_graded_against_the_examples_as_they_were(project, langsmith):
+    langsmith.edited_examples = [each | {"outputs": {"answer": "edited"}} for each in langsmith.examples]
+    project.write("eval.yml", "target: {langsmith: nightly}\nscorers: [{type: exact_match}]\n")
+    project.run().exits(0)
+
+
+@pytest.mark.parametrize("langsmith", [1200], indirect=True)
+def test_runs_come_in_large_pages_and_a_rate_limit_is_waited_out(project, langsmith):
+    langsmith.largest_page, langsmith.refusals = 1000, 7
+    project.write("eval.yml", "target: {langsmith: nightly}\nscorers: [{type: exact_match}]\n")
+    assert project.run().exits(0).report["total"] == 1200
+    assert sum(request.path.endswith("runs/query") for request in langsmith.requests) == 2 + 7

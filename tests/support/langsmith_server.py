@@ -15,6 +15,8 @@ class LangSmith(Server):
         super().__init__()
         self.variables = {"LANGSMITH_ENDPOINT": self.url, "LANGSMITH_API_KEY": "lsv2-test-key-0123"}
         self.feedback, self.refuses_writes = {}, False
+        self.largest_page, self.refusals = 100, 0
+        self.edited_examples = None  # Those of today, if they are no longer the experiment's.
         self.examples = [
             {"id": str(uuid.UUID(int=1000 + n)), "dataset_id": DATASET, "inputs": {"question": f"q{n}"}}
             | {"outputs": {"answer": f"a{n}"}, "metadata": {"expected_behavior": f"Says a{n}"}, **TIMES}
@@ -35,8 +37,12 @@ class LangSmith(Server):
         since = query.get("min_start_time")
         runs = self.runs if since and datetime.fromisoformat(since) <= STARTED else []
         start, fields = int(query.get("cursor") or 0), {"id", *map(str.lower, query.get("selects", ()))}
-        items = [{key: run[key] for key in fields} for run in runs[start : start + 100]]
-        return {"items": items, "next_cursor": str(start + 100) if start + 100 < len(runs) else None}
+        end = start + min(query.get("page_size", 100), self.largest_page)
+        if start and self.refusals:
+            self.refusals -= 1
+            return Response({"detail": "Rate limit exceeded."}, 429, {"Retry-After": 0.01})
+        items = [{key: run[key] for key in fields} for run in runs[start:end]]
+        return {"items": items, "next_cursor": str(end) if end < len(runs) else None}
 
     def respond(self, request):
         path, offset = request.path.removeprefix("/api/v1"), int(request.parameter("offset", 0))
@@ -48,6 +54,7 @@ class LangSmith(Server):
                 "tenant_id": DATASET,
                 "reference_dataset_id": DATASET,
                 "name": "nightly",
+                "extra": {"metadata": {"dataset_version": STARTED.isoformat()}},
             }
             return (
                 [found | {"start_time": STARTED.isoformat()}]
@@ -57,7 +64,10 @@ class LangSmith(Server):
         if path == "/api/v2/runs/query":
             return self._query_runs(request.body)
         if path == "/examples":
-            return self.examples[offset : offset + 100]
+            is_as_then = request.parameter("as_of") == STARTED.isoformat()
+            return (self.examples if is_as_then else self.edited_examples or self.examples)[
+                offset : offset + 100
+            ]
         if (request.method, path) == ("GET", "/feedback"):
             return [each for each in self.feedback.values() if each["run_id"] in request.query["run"]][
                 offset:

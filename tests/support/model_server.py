@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from tests.support.server import Response, Server
 
 KEY = "test-key-0123456789abcdef"
+EXCHANGED_TOKEN = "exchanged-token-0123456789"
 TOKENS_IN, TOKENS_OUT = 100, 10
 
 
@@ -173,6 +174,8 @@ class ModelServer(Server):
         return [Call(request) for request in taken]
 
     def respond(self, request):
+        if request.path == "/v1/oauth/token":
+            return {"access_token": EXCHANGED_TOKEN, "token_type": "Bearer", "expires_in": 3600}
         if request.path.endswith("/embeddings"):
             data = [{"object": "embedding", "index": 0, "embedding": [0.5, 0.25]}]
             return {

@@ -107,16 +107,18 @@ class Judge(Strict):
         return Request(self.title, PLAIN_TEXT, None, own_model=own_model)
 
     async def _send(self, send: Send, trial: TrialContext, task: Task) -> Reply:
+        """Providers refuse a schema in many words, so any 400 is tried once without it."""
         without_schema = trial.services.models.without_structured_output
         task = replace(task, schema=None) if self.title in without_schema else task
         try:
             return await send(self._request(trial, task))
         except Rejected as rejection:
-            if task.schema and rejection.about_structured_output:
-                without_schema.add(self.title)
-                return await self._send(send, trial, task)
-            rejection.raise_if_misconfigured()
-            raise Unjudged(str(rejection)) from None
+            if not (task.schema and rejection.status in (400, 422)):
+                rejection.raise_if_misconfigured()
+                raise Unjudged(str(rejection)) from None
+        reply = await self._send(send, trial, replace(task, schema=None))
+        without_schema.add(self.title)
+        return reply
 
     async def _run(self, trial: TrialContext, prompt: str) -> str:
         services = trial.services
