@@ -67,3 +67,14 @@ def make_ignored_folder(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     if not any(folder.iterdir()):
         (folder / ".gitignore").write_text("*\n")
+
+
+def is_same_place(one: Path, other: Path) -> bool:
+    """A file can have two names that no link explains, as where names ignore letter case."""
+    with contextlib.suppress(OSError):
+        return one.samefile(other)
+    return one.resolve() == other.resolve()
+
+
+def is_within(path: Path, folder: Path) -> bool:
+    return any(is_same_place(each, folder) for each in (path, *path.resolve().parents))

@@ -17,7 +17,7 @@ from evalgate.core.redaction import redact, redact_json
 from evalgate.core.report import Report
 from evalgate.core.values import Json
 from evalgate.core.verdict import COMPLETE, Check, Verdict
-from evalgate.files.text import make_ignored_folder, shown, write_whole
+from evalgate.files.text import is_same_place, make_ignored_folder, shown, write_whole
 from evalgate.llm.recordings import dump_recordings
 from evalgate.render import case_files, markdown
 from evalgate.render.junit import junit
@@ -53,7 +53,7 @@ class OutputFolder:
         """`baseline` is the one that this run was given, which may be in this very folder."""
         self.path = path
         own = [folder / name for folder in (path, path / KEPT_BASELINE) for name in ("", REPORT)]
-        self.holds_baseline = bool(baseline and baseline.resolve() in map(Path.resolve, own))
+        self.holds_baseline = bool(baseline and any(is_same_place(baseline, each) for each in own))
         self._was_given_kept = bool(baseline and KEPT_BASELINE in baseline.parts)
 
     def is_output(self, file: Path) -> bool:

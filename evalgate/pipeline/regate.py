@@ -13,7 +13,7 @@ from evalgate.core.outcome import Outcome, Trigger
 from evalgate.core.report import Report
 from evalgate.core.rules import Rules
 from evalgate.core.spool import Spool
-from evalgate.files.text import shown
+from evalgate.files.text import is_within, shown
 from evalgate.gating.shards import merge
 from evalgate.pipeline.evaluate import committed_baseline
 from evalgate.pipeline.output_folder import REPORT, OutputFolder, default_folder
@@ -76,14 +76,14 @@ def _folder(request: GateRequest, config: Config | None, paths: Sequence[Path], 
         return request.out
     folder = default_folder(config.root if config else Path(), first.suite)
     kept = [request.baseline, *(map(folder_of, paths) if first.shard else ())]
-    return None if any(path and path.resolve().is_relative_to(folder.resolve()) for path in kept) else folder
+    return None if any(path and is_within(path, folder) for path in kept) else folder
 
 
 def regate(request: GateRequest) -> tuple[Outcome, Path | None]:
     """Gives the outcome, and the folder that it was written to."""
     paths = find_reports(request.reports)
     given = [*paths, *filter(None, [request.baseline])]
-    if request.out and not any(path.resolve().is_relative_to(request.out.resolve()) for path in given):
+    if request.out and not any(is_within(path, request.out) for path in given):
         OutputFolder(request.out).clear()
     if not paths:
         raise EvalgateError(f"There is no {REPORT} at {', '.join(request.reports)}. Check the path.")

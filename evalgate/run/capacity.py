@@ -9,6 +9,7 @@ from evalgate.usercode.code import NamedFunction
 SPARE_FILES = 48  # For evalgate's own: imports, recordings and the checkpoint.
 # A pipe or socket each way, and one that a process or a connection has while it starts.
 FILES_PER_PROCESS = 4
+MACOS_OPEN_MAX = 10_240  # It may refuse more, although it calls its hard limit infinite.
 
 
 def most_in_flight(suite: Suite) -> int:
@@ -29,8 +30,9 @@ def most_in_flight(suite: Suite) -> int:
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     if soft == resource.RLIM_INFINITY or soft >= wanted:
         return suite.settings.in_flight
-    with contextlib.suppress(OSError, ValueError):
-        raised = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
-        resource.setrlimit(resource.RLIMIT_NOFILE, (raised, hard))
-        soft = raised
+    most = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
+    for raised in (min(most, MACOS_OPEN_MAX), most):
+        with contextlib.suppress(OSError, ValueError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, raised), hard))
+            soft = max(soft, raised)
     return max(1, (soft - SPARE_FILES) // per_trial)

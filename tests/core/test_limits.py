@@ -1,6 +1,7 @@
 """Each limit, passed by a program that has little memory and time."""
 
 import resource
+import sys
 
 import openpyxl
 import pytest
@@ -14,7 +15,8 @@ ALIASES = "a0: &a0 [lol, lol]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\
 
 def capped(project):
     def cap():
-        resource.setrlimit(resource.RLIMIT_DATA, (1024 * limits.MB,) * 2)
+        if sys.platform == "linux":  # macOS refuses this limit.
+            resource.setrlimit(resource.RLIMIT_DATA, (1024 * limits.MB,) * 2)
         resource.setrlimit(resource.RLIMIT_CPU, (40, 40))
 
     return project.finish(project.start("run", preexec_fn=cap))

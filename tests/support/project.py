@@ -77,6 +77,8 @@ class Project:
             "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
             "HOME": str(home),
             "TMPDIR": str(self.scratch),
+            # Else macOS is asked for its proxies, which a forked process must not do.
+            "no_proxy": "127.0.0.1",
             "LANG": "C.UTF-8",
             "EVALGATE_DEBUG": "1",
             **dict.fromkeys(
