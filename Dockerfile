@@ -13,13 +13,12 @@ RUN apt-get update -qq \
     && git config --system --add safe.directory '*'
 
 # evalgate has an environment of its own, so that `setup` cannot change what it depends on.
-COPY requirements/base.txt requirements/langsmith.txt requirements/redis.txt /opt/evalgate/
+COPY requirements /opt/evalgate/requirements
 # An image that is built in every job skips the bytecode. The published one has it.
 ARG BYTECODE=--no-compile
-RUN cd /opt/evalgate \
-    && python -m venv --without-pip env \
-    && python -m pip --python env/bin/python install --quiet --no-cache-dir "$BYTECODE" --no-deps \
-        --disable-pip-version-check -r base.txt -r langsmith.txt -r redis.txt \
+RUN cd /opt/evalgate/requirements \
+    && python install.py ../env --no-cache-dir "$BYTECODE" -r base.txt -r langsmith.txt -r redis.txt \
+    && cd .. && rm -rf /root/.cache \
     && echo /opt/evalgate > env/lib/python3.13/site-packages/evalgate.pth
 
 COPY entrypoint.py /opt/evalgate/

@@ -21,7 +21,7 @@ inputs:
     description: The workflow file whose pushes leave the baseline, if it is not this one.
     default: ""
   comment:
-    description: Whether to comment on the pull request.
+    description: Whether to comment on the pull request (true, false, or changes for no news of a plain pass).
     default: "true"
   cache:
     description: How recorded model calls are used (use, refresh, only or off). Default is eval.yml's.
@@ -31,6 +31,9 @@ inputs:
     default: ""
   reports:
     description: Reports, folders or globs to merge and gate, instead of running.
+    default: ""
+  extras:
+    description: Further parts of evalgate to install, from bedrock, langsmith, ray, redis and vertex.
     default: ""
 
 outputs:

@@ -2,7 +2,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import causes, image, long_agent, overhead, speed, verdicts
+from benchmarks import actions, causes, long_agent, overhead, speed, verdicts
 from benchmarks.measuring import Bench
 
 PARTS = {
@@ -15,18 +15,27 @@ PARTS = {
     "agent": long_agent.measure,
     "causes": causes.measure,
     "verdicts": verdicts.measure,
-    "image": image.measure,
+    "host": actions.host,
+    "container": actions.container,
 }
 
-parser = argparse.ArgumentParser(prog="scripts/benchmark")
-parser.add_argument("parts", nargs="*", metavar="PART", help=f"Any of {', '.join(PARTS)}. Default: all.")
-parser.add_argument("--runs", type=int, default=3, help="Of each command; the median is shown.")
-parser.add_argument("--peer", type=Path, default=Path(".venv/peer/bin/python"), help="Has pydantic-evals.")
-options = parser.parse_args()
-missed = 0
-for part in options.parts or PARTS:
-    with tempfile.TemporaryDirectory(prefix="evalgate-benchmark-") as folder:
-        bench = Bench(Path(folder), options.peer.absolute(), options.runs)
-        PARTS[part](bench)
-        missed += bench.missed
-raise SystemExit(f"{missed} targets were missed." if missed else 0)
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="scripts/benchmark")
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"Any of {', '.join(PARTS)}. Default: all.")
+    parser.add_argument("--runs", type=int, default=3, help="Of each command; the median is shown.")
+    parser.add_argument(
+        "--peer", type=Path, default=Path(".venv/peer/bin/python"), help="Has pydantic-evals."
+    )
+    options = parser.parse_args()
+    missed = 0
+    for part in options.parts or PARTS:
+        with tempfile.TemporaryDirectory(prefix="evalgate-benchmark-") as folder:
+            bench = Bench(Path(folder), options.peer.absolute(), options.runs)
+            PARTS[part](bench)
+            missed += bench.missed
+    raise SystemExit(f"{missed} targets were missed." if missed else 0)
+
+
+if __name__ == "__main__":
+    main()

@@ -17,8 +17,7 @@ jobs:
     if: >-
       github.event.workflow_run.event == 'pull_request' &&
       github.event.workflow_run.conclusion != 'cancelled' &&
-      (github.event.workflow_run.head_repository.id != github.event.repository.id ||
-      github.event.workflow_run.actor.login == 'dependabot[bot]')
+      github.event.workflow_run.head_repository.id != github.event.repository.id
     runs-on: ubuntu-latest
     timeout-minutes: 10
     permissions:

@@ -18,7 +18,7 @@ inputs:
     description: The workflow file whose pushes leave the baseline, if it is not this one.
     default: ""
   comment:
-    description: Whether to comment on the pull request.
+    description: Whether to comment on the pull request (true, false, or changes for no news of a plain pass).
     default: "true"
   cache:
     description: How recorded model calls are used (use, refresh, only or off). Default is eval.yml's.
@@ -30,8 +30,11 @@ inputs:
     description: Reports, folders or globs to merge and gate, instead of running.
     default: ""
   extras:
-    description: Further parts of evalgate to install, from langsmith, ray and redis.
+    description: Further parts of evalgate to install, from bedrock, langsmith, ray, redis and vertex.
     default: ""
+  upload:
+    description: Whether to upload the artifact. With false, add an upload step of your own.
+    default: "true"
 
 outputs:
   verdict:
@@ -81,7 +84,7 @@ runs:
         export EVALGATE_HOST_PYTHON
         exec "$EVALGATE_PYTHON" -I "$GITHUB_ACTION_PATH/../entrypoint.py"
     - name: Upload the report
-      if: ${{ !cancelled() && steps.evalgate.outputs.report-dir }}
+      if: ${{ !cancelled() && inputs.upload != 'false' && steps.evalgate.outputs.report-dir }}
       uses: actions/upload-artifact@v7
       with:
         name: ${{ steps.evalgate.outputs.artifact-name }}

@@ -26,7 +26,7 @@ jobs:
   publish:
     needs: test
     runs-on: ubuntu-latest
-    timeout-minutes: 20
+    timeout-minutes: 40
     permissions:
       contents: write # to move v1
       packages: write # to publish the image
@@ -40,11 +40,19 @@ jobs:
         run: |
           image="ghcr.io/${GITHUB_REPOSITORY,,}:$GITHUB_REF_NAME"
           docker login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<<"$GH_TOKEN"
-          docker build --build-arg BYTECODE=--compile \
-            --label "org.opencontainers.image.source=$GITHUB_SERVER_URL/$GITHUB_REPOSITORY" --tag "$image" .
-          docker push "$image"
-          digest=$(docker inspect --format '{{index .RepoDigests 0}}' "$image")
-          sed -i "s|image: Dockerfile|image: docker://$digest|" action.yml
+          sudo apt-get update && sudo apt-get install -y qemu-user-static
+          docker buildx create --use
+          docker buildx build --platform linux/amd64,linux/arm64 --build-arg BYTECODE=--compile \
+            --label "org.opencontainers.image.source=$GITHUB_SERVER_URL/$GITHUB_REPOSITORY" \
+            --tag "$image" --push --metadata-file "$RUNNER_TEMP/image.json" .
+          pinned="${image%:*}@$(jq -r '."containerimage.digest"' "$RUNNER_TEMP/image.json")"
+          # A runner pulls an action's image without logging in, and a new package is private.
+          docker logout ghcr.io
+          if ! docker pull "$pinned"; then
+            echo "::error::Make the package public in its settings, and run this job again."
+            exit 1
+          fi
+          sed -i "s|image: Dockerfile|image: docker://$pinned|" action.yml
       - name: Move v1
         run: |
           gh auth setup-git

@@ -18,6 +18,7 @@ class Inputs:
     cache: str
     shard: str
     reports: list[str]
+    extras: list[str]
 
     @classmethod
     def from_environment(cls, environment: Mapping[str, str]) -> "Inputs":
@@ -36,6 +37,7 @@ class Inputs:
             comment=given("comment").lower() or "true",
             cache=given("cache").lower(),
             shard=given("shard"),
+            extras=given("extras").replace(",", " ").split(),
             reports=[
                 path
                 for line in reports.splitlines()
@@ -47,8 +49,10 @@ class Inputs:
         )
 
     def check(self) -> None:
-        if self.comment not in ("true", "false"):
-            raise EvalgateError(f"The input `comment` should be true or false, not {self.comment!r}.")
+        if self.comment not in ("true", "false", "changes"):
+            raise EvalgateError(
+                f"The input `comment` should be true, false or changes, not {self.comment!r}."
+            )
         if self.cache not in ("", "use", "refresh", "only", "off"):
             raise EvalgateError(f"The input `cache` should be use, refresh, only or off, not {self.cache!r}.")
         if self.shard and self.reports:

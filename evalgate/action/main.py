@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from evalgate.action.inputs import Inputs
-from evalgate.action.workspace import hand_back, run_setup, withhold_tokens
+from evalgate.action.workspace import hand_back, install_extras, run_setup, withhold_tokens
 from evalgate.config.file import find_config, peek_name
 from evalgate.core.baseline import Baseline, NoBaseline
 from evalgate.core.errors import CouldNotRun, EvalgateError, Interrupted
@@ -139,6 +139,7 @@ class Step:
     def _evaluate(self) -> Outcome:
         inputs = self._inputs
         inputs.check()
+        install_extras(inputs.extras)
         if inputs.reports:
             return self._gate_reports()
         if self._job.event_name == "workflow_run":
@@ -163,7 +164,14 @@ class Step:
             run_setup(inputs.setup, self._scratch)
         return evaluate(request)
 
-    def _publish(self, summary: str, outputs: dict[str, str], failed_against: str | None = None) -> None:
+    def _publish(
+        self,
+        summary: str,
+        outputs: dict[str, str],
+        failed_against: str | None = None,
+        *,
+        has_news: bool = True,
+    ) -> None:
         has_report = (self._folder / REPORT).is_file()
         outputs = dict.fromkeys(("verdict", "pass-rate", "mean-score", "regression"), "") | outputs
         # Relative, since the container's workspace has another path on the runner.
@@ -186,14 +194,16 @@ class Step:
                 f"{summary}\n<sub>{link}</sub>\n",
                 accepted=self._trigger.accepted,
                 failed_against=failed_against,
+                only_updates=self._inputs.comment == "changes" and not has_news,
             ):
                 tell("A newer run has the comment, so this one leaves it alone.")
         except ApiError as error:
-            self._warn(
-                f"The comment could not be posted: {error}. The result is in the job summary. "
-                "Commenting needs "
-                "`pull-requests: write`, which the token of a fork or of Dependabot lacks."
+            hint = (
+                ""
+                if error.is_outage
+                else " Commenting needs `pull-requests: write`, which a fork's token lacks."
             )
+            self._warn(f"The comment could not be posted: {error}. The result is in the job summary.{hint}")
 
     def run(self) -> int:
         title, file = f"evalgate {self._suite}", shown(self._config)
@@ -220,7 +230,12 @@ class Step:
                 annotate("warning" if verdict.only_warns else "error", reason, title, file)
             for warning in verdict.warnings[: MOST_ANNOTATIONS - 1]:
                 self._warn(warning)
-        self._publish(markdown.summary(outcome), outputs, _failed_against(outcome))
+        self._publish(
+            markdown.summary(outcome),
+            outputs,
+            _failed_against(outcome),
+            has_news=verdict is None or verdict.has_news,
+        )
         return outcome.exit_code
 
 

@@ -1,15 +1,19 @@
 """Prepares the job's environment for the target, and tidies up after the container."""
 
 import contextlib
+import importlib
 import os
 import subprocess
+import sys
 import venv
 from pathlib import Path
 
-from evalgate.core.errors import EvalgateError
+from evalgate.core.errors import CouldNotRun, EvalgateError
 from evalgate.core.redaction import add_secret
+from evalgate.core.values import suggest
 
 SETUP_SECONDS = 1800
+EXTRAS = ("bedrock", "langsmith", "ray", "redis", "vertex")
 _TOKENS = ("GITHUB_TOKEN", "GH_TOKEN")
 # Through these a process could set the step's outputs, or the environment of later steps.
 _RUNNER_FILES = ("GITHUB_OUTPUT", "GITHUB_ENV", "GITHUB_PATH", "GITHUB_STATE", "GITHUB_STEP_SUMMARY")
@@ -22,6 +26,19 @@ def withhold_tokens(token: str) -> None:
         is_the_runners = name.startswith(("INPUT_", "ACTIONS_")) or name in (*_TOKENS, *_RUNNER_FILES)
         if is_the_runners or (len(token) > 3 and token in value):
             del os.environ[name]
+
+
+def install_extras(names: list[str]) -> None:
+    """In the container. The host action has installed them already."""
+    folder = Path(__file__).parents[2] / "requirements"
+    for name in (name for name in names if name not in EXTRAS):
+        raise EvalgateError(f"The input `extras` has no '{name}'. {suggest(name, EXTRAS)}")
+    files = [f"--requirement={folder / name}.txt" for name in names]
+    if files and subprocess.call(
+        [sys.executable, folder / "install.py", sys.prefix, *files], timeout=SETUP_SECONDS
+    ):
+        raise CouldNotRun("The input `extras` could not be installed. The reason is in the job's log.")
+    importlib.invalidate_caches()
 
 
 def run_setup(line: str, scratch: Path) -> None:

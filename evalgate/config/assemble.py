@@ -65,7 +65,7 @@ class _Assembler:
         if not panel.seats and not self.default_judge:
             raise EvalgateError(
                 f"{place}: {title} needs a judge. Give it one, or give eval.yml one for all: "
-                "`judge: anthropic/claude-sonnet-5-6`."
+                "`judge: anthropic/claude-sonnet-5-5`."
             )
         panel = panel if panel.seats else panel.model_copy(update={"judge": self.default_judge})
         for judge in panel.seats:

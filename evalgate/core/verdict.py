@@ -226,6 +226,17 @@ class Verdict:
         return [check for check in broken if check.rule.rank == rank]
 
     @property
+    def has_news(self) -> bool:
+        """False for a plain pass in which nothing has moved."""
+        compared, pairwise = self.comparison, self.pairwise
+        moved = compared and (
+            any(not change.flickers for change in (*compared.regressed, *compared.improved))
+            or any((compared.added, compared.removed, compared.changed))
+        )
+        is_plain = all(check.state in ("held", "unchecked") for check in self.checks)
+        return bool(moved or self.weakened or (pairwise and pairwise.wins + pairwise.losses) or not is_plain)
+
+    @property
     def regression(self) -> float | None:
         return self.comparison.fall if self.comparison else None
 

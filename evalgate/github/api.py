@@ -29,6 +29,14 @@ class TooManyPages(ApiError):
     pass
 
 
+def _refusal(status: int, data: Json, headers: Json, error: Exception | None = None) -> ApiError:
+    said = clip(str(at(data, "message") or ""), 200)
+    is_spent = status in (403, 429) and str((headers or {}).get("x-ratelimit-remaining")) == "0"
+    if is_spent or isinstance(error, RateLimitExceededException):
+        return ApiError(f"GitHub's API rate limit is used up ({said or status})", status, is_outage=True)
+    return ApiError(f"GitHub answered {status} {said}".strip(), status)
+
+
 class Api:
     def __init__(self, job: Job, token: str) -> None:
         # PyGithub's own policy repeats a POST, which would double a comment.
@@ -49,11 +57,7 @@ class Api:
         try:
             return self._requester.requestJsonAndCheck(method, url, parameters=query, input=body)
         except GithubException as error:
-            said = clip(str(at(error.data, "message") or ""), 200)
-            is_limited = isinstance(error, RateLimitExceededException)
-            raise ApiError(
-                f"GitHub answered {error.status} {said}".strip(), error.status, is_outage=is_limited
-            ) from None
+            raise _refusal(error.status, error.data, error.headers, error) from None
         except requests.exceptions.RetryError:
             raise ApiError("GitHub kept answering with a server error", is_outage=True) from None
         except (requests.RequestException, ValueError) as error:
@@ -101,9 +105,11 @@ class Api:
                 if status in (404, 410):
                     return False
                 if "location" not in headers:
-                    raise ApiError(f"GitHub answered {status} to the download", status)
+                    raise _refusal(status, {"message": "to the download"}, headers)
                 _save(urljoin(self._api_url, headers["location"]), file)
                 break
+            except RateLimitExceededException as error:
+                raise _refusal(error.status, error.data, error.headers, error) from None
             except (requests.RequestException, GithubException) as error:
                 if not tries_left:  # The error's text would show the signed address.
                     raise ApiError(f"the download failed ({type(error).__name__})", is_outage=True) from None

@@ -60,7 +60,7 @@ class Comment:
         is_overtaken = bool(state and state["head"] == self._head and int(state["run"]) > self._job.run_id)
         return is_overtaken and self._job.attempt == 1
 
-    def post(self, text: str, *, accepted: bool, failed_against: str | None) -> bool:
+    def post(self, text: str, *, accepted: bool, failed_against: str | None, only_updates: bool) -> bool:
         """False if a newer run has the word."""
         state = f"head={self._head} run={self._job.run_id} accepted={self._head if accepted else ''}"
         state += "" if failed_against is None else f" failed={self._job.sha}-{failed_against}"
@@ -68,6 +68,8 @@ class Comment:
         for tries_left in reversed(range(TRIES)):
             # Looked up each time, since a request that failed may have created it all the same.
             existing = self.find()
+            if only_updates and not existing:
+                break
             if self._is_stale(existing):
                 return False
             try:

@@ -1,5 +1,7 @@
 """Whether the accept label counts. It does for the head commit that it was added on, and for no later one."""
 
+from datetime import datetime, timedelta
+
 from evalgate.core.values import Json
 from evalgate.core.verdict import ACCEPT_LABEL
 from evalgate.github.api import Api
@@ -7,6 +9,7 @@ from evalgate.github.comments import Comment
 from evalgate.github.job import Job, at
 
 MOST_PAGES = 30
+OPENING = timedelta(seconds=60)  # A label that a pull request is opened with is added a moment later.
 
 
 def _head_when_labelled(api: Api, pull_request: Json) -> str | None:
@@ -19,13 +22,21 @@ def _head_when_labelled(api: Api, pull_request: Json) -> str | None:
     if not added:
         return None
     found = api.get("actions/runs", branch=at(pull_request, "head.ref"), event="pull_request", per_page=100)
-    earlier = [
+    own = [
         run
         for run in found["workflow_runs"]
-        if run["created_at"] <= max(added)
-        and at(run, "head_repository.id") == at(pull_request, "head.repo.id")
+        if at(run, "head_repository.id") == at(pull_request, "head.repo.id")
     ]
-    return str(max(earlier, key=lambda run: run["created_at"])["head_sha"]) if earlier else None
+    own.sort(key=lambda run: run["created_at"])
+    earlier = [run for run in own if run["created_at"] <= max(added)]
+    if earlier or not (own and _came_with_the_opening(max(added), pull_request)):
+        return str(earlier[-1]["head_sha"]) if earlier else None
+    return str(own[0]["head_sha"])
+
+
+def _came_with_the_opening(added: str, pull_request: Json) -> bool:
+    opened = pull_request.get("created_at") or added
+    return datetime.fromisoformat(added) - datetime.fromisoformat(opened) <= OPENING
 
 
 def is_accepted(job: Job, api: Api, pull_request: Json, comment: Comment) -> bool:
@@ -36,4 +47,6 @@ def is_accepted(job: Job, api: Api, pull_request: Json, comment: Comment) -> boo
         return is_there or not current
     if not is_there:
         return False
+    if at(job.event, "action") == "opened" and not current:
+        return True
     return comment.says_accepted() or _head_when_labelled(api, pull_request) == at(pull_request, "head.sha")

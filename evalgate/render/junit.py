@@ -20,7 +20,12 @@ def _attribute(text: str) -> str:
 def _problem(result: Result) -> str:
     element, reason = _ELEMENTS[result.status], why_in_a_line(result)
     message = f"Scored {figure(result.score)}. {reason}" if result.status == "failed" else reason
-    parts = {"Input": result.input, "Expected": result.expected, "Output": result.worst.output}
+    parts = {
+        "Reason": message,
+        "Input": result.input,  # GitLab shows the text alone.
+        "Expected": result.expected,
+        "Output": result.worst.output,
+    }
     body = "\n".join(
         f"{name}: {clip(as_text(value), LONGEST_TEXT)}" for name, value in parts.items() if value is not None
     )

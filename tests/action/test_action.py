@@ -104,10 +104,10 @@ def test_both_actions_have_the_same_inputs_and_outputs():
     container, host = (
         yaml.safe_load((REPOSITORY / name).read_text()) for name in ("action.yml", "host/action.yml")
     )
-    assert host["inputs"] == container["inputs"] | {"extras": host["inputs"]["extras"]}
+    assert host["inputs"] == container["inputs"] | {"upload": host["inputs"]["upload"]}
     assert host["outputs"].keys() == container["outputs"].keys()
     passed = host["runs"]["steps"][1]["env"]
     assert all(
         passed[f"INPUT_{name.upper().replace('-', '_')}"] == f"${{{{ inputs.{name} }}}}"
-        for name in container["inputs"]
+        for name in container["inputs"].keys() - {"extras"}
     )

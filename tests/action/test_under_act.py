@@ -5,6 +5,7 @@ import os
 import pytest
 
 from tests.support.act import ActRepository
+from tests.support.github_server import FORK
 
 pytestmark = pytest.mark.slow
 GOOD, WORSE = "MIN_RELEVANCE = 1.5", "MIN_RELEVANCE = 3.0"
@@ -36,7 +37,7 @@ def test_the_container_blocks_a_worse_change_and_passes_its_fix(project, github)
     project.edit(
         ".github/workflows/evalgate.yml",
         "id: evalgate",
-        "id: evalgate\n        with: {setup: pip install six}",
+        "id: evalgate\n        with: {setup: pip install six, extras: vertex}",
     )
     repository.pull_request().exits(0)
     assert ["✅ support-bot: quality held" in comment["body"] for comment in github.comments] == [True]
@@ -54,3 +55,68 @@ def test_the_host_action_uses_the_jobs_python_and_leaves_it_untouched(project, g
 
 def test_the_sharded_workflow(project, github):
     push_then_break(project, ActRepository(project, github, "sharded.yml"), github)
+
+
+def test_several_suites_stand_behind_one_check(project, github):
+    repository = ActRepository(project, github, "several-suites.yml")
+    for name in ("faq", "summaries"):
+        for file in ("bot.py", "cases.csv", "help.md", "eval.yml"):
+            project.write(
+                f"evals/{name}/{file}", (project.path / file).read_text().replace("support-bot", name)
+            )
+    with repository.without_act():
+        for name in ("faq", "summaries"):
+            repository.push(config=f"evals/{name}/eval.yml").exits(0)
+    project.edit("evals/faq/bot.py", GOOD, WORSE)
+    repository.pull_request().exits(1, 'test "$RESULT" = success')
+    headlines = {comment["body"].splitlines()[2] for comment in github.comments}
+    assert headlines == {"### ❌ faq: quality regressed", "### ✅ summaries: quality held"}
+
+
+def test_the_nightly_run_is_compared_with_the_last_push(project, github):
+    repository = ActRepository(project, github, "nightly-drift.yml")
+    with repository.without_act():
+        main = repository.push().exits(0)
+    project.edit("bot.py", GOOD, WORSE)  # It stands for a provider's drift.
+    run = github.add_run("schedule", main.sha, "main", path=".github/workflows/drift.yml")
+    repository.start(run, main.sha, "refs/heads/main", {"schedule": "17 3 * * *"}, {}).exits(
+        1, "quality regressed"
+    )
+    assert (github.artifacts[-1]["workflow_run"]["id"], github.comments) == (run["id"], [])
+
+
+def test_a_merge_group_is_gated_without_a_comment(project, github):
+    repository = ActRepository(project, github, "merge-queue.yml")
+    with repository.without_act():
+        main = repository.push().exits(0)
+    project.edit("bot.py", GOOD, WORSE)
+    repository.open_or_update()
+    sha, branch = repository.commit(main.sha), f"gh-readonly-queue/main/pr-7-{main.sha}"
+    group = {
+        "base_sha": main.sha,
+        "base_ref": "refs/heads/main",
+        "head_sha": sha,
+        "head_ref": f"refs/heads/{branch}",
+    }
+    event = {"action": "checks_requested", "merge_group": group}
+    step = repository.start(github.add_run("merge_group", sha, branch), sha, group["head_ref"], event, {})
+    step.exits(1, "quality regressed", f"against main at {main.sha[:7]}")
+    assert not github.comments
+
+
+def test_a_forks_comment_is_posted_by_the_second_workflow(project, github):
+    repository = ActRepository(project, github, "fork-comments.yml")
+    project.edit("eval.yml", "name: support-bot", "name: default")
+    with repository.without_act():
+        main = repository.push().exits(0)
+        project.edit("bot.py", GOOD, WORSE)
+        fork = repository.pull_request(repository.open_or_update(repository=FORK), comment="false").exits(1)
+    project.git("reset", "--quiet", "--hard", main.sha)
+    origin = {"head_repository": {"id": FORK, "owner": {"login": "visitor"}}, "actor": {"login": "visitor"}}
+    event = {
+        "action": "completed",
+        "workflow_run": fork.run | origin | {"conclusion": "failure", "pull_requests": []},
+    }
+    run = github.add_run("workflow_run", main.sha, "main", path=".github/workflows/comment.yml")
+    repository.start(run, main.sha, "refs/heads/main", event, {}).exits(1)
+    assert "❌ default: quality regressed" in github.comments[0]["body"]

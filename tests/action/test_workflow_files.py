@@ -55,3 +55,21 @@ def test_no_skipped_job_can_turn_the_check_green(path):
         assert "labeled" in workflow[True]["pull_request"]["types"]  # To YAML 1.1, `on` is true.
     assert "concurrency" in workflow
     assert "permissions" in workflow
+
+
+@pytest.mark.parametrize("path", WORKFLOWS, ids=lambda path: path.name)
+def test_a_label_cancels_no_run_of_the_same_commit(path):
+    workflow = yaml.safe_load(path.read_text())
+    if "labeled" in (workflow[True].get("pull_request") or {}).get("types", ()):
+        assert workflow["concurrency"]["cancel-in-progress"] == "${{ github.event.action == 'synchronize' }}"
+        assert workflow["concurrency"]["group"].endswith("|| github.run_id }}")
+
+
+@pytest.mark.parametrize(("name", "failed"), [("pytest", 1), ("promptfoo", 100)])
+def test_a_runners_failing_tests_are_tolerated_and_its_crash_is_not(name, failed):
+    steps = yaml.safe_load((REPOSITORY / f"example-workflows/{name}.yml").read_text())["jobs"]["evalgate"][
+        "steps"
+    ]
+    tolerance = steps[-2]["run"].partition("||")[2]
+    codes = [subprocess.call(["bash", "-ec", f"(exit {code}) || {tolerance}"]) for code in (0, failed, 2)]
+    assert codes == [0, 0, 1]

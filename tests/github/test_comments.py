@@ -131,3 +131,31 @@ def test_a_rerun_does_not_bring_back_a_label_that_was_removed(project, repositor
     }
     run = github.add_run("pull_request", pull["head"]["sha"], "feature")
     repository.start(run, pull["merge_commit_sha"], "refs/pull/7/merge", event, {}).exits(1)
+
+
+def test_a_label_that_a_pull_request_is_opened_with_counts_for_its_first_head(repository, github):
+    pull = repository.open_or_update()
+    pull["created_at"] = github.now()
+    github.add_label(LABEL)
+    run = github.add_run("pull_request", pull["head"]["sha"], "feature")
+    event = {"action": "opened", "pull_request": pull}
+    opened = repository.start(run, pull["merge_commit_sha"], "refs/pull/7/merge", event, {"comment": "false"})
+    assert opened.exits(0).verdict["accepted"]
+    assert repository.pull_request(pull, comment="false").exits(0).verdict["accepted"]
+    repository.pull_request().exits(1)
+
+
+def test_with_changes_a_plain_pass_starts_no_comment_but_updates_one(project, repository, github):
+    worse, gate = (project.path / "outputs.jsonl").read_text(), {"max_regression": 0.05}
+    project.recorded([True] * 4, gate=gate)
+    assert "quality held" in repository.pull_request(comment="changes").exits(0).job_summary
+    assert not github.comments
+    project.write("outputs.jsonl", worse)
+    repository.pull_request(comment="changes").exits(1)
+    project.recorded([True] * 4, gate=gate)
+    repository.pull_request(comment="changes")
+    assert ["quality held" in comment["body"] for comment in github.comments] == [True]
+    github.comments.clear()
+    project.recorded([True] * 5, gate=gate)
+    repository.pull_request(comment="changes").exits(0)
+    assert "1 added" in github.comments[0]["body"]

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.github.test_busy_repository import bury
 from tests.support.github_server import FORK
 
 TYPES = {"string": str, "integer": int, "boolean": bool, "array": list, "object": dict}
@@ -52,6 +53,10 @@ def test_every_exchange_is_one_that_github_describes(project, repository, github
         event,
         {"reports": str(fork.folder)},
     )
+
+    bury(github, 100)
+    repository.push()
+    repository.pull_request()
 
     assert {route for route, _, _ in github.served} == set(github.routes())
     for route, request, response in github.served:

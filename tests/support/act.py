@@ -1,5 +1,6 @@
 """Runs real workflows under act, with stand-ins for the actions that would have to be downloaded."""
 
+import contextlib
 import os
 import shutil
 import subprocess
@@ -21,10 +22,12 @@ web.urlopen({_SERVER} + f"/upload?run={{E['RUN']}}&name={{E['NAME']}}", open(arc
 """,
     ),
     "actions/download-artifact@v8": (
-        ["pattern", "path"],
+        ["pattern", "path", "name", "run-id", "github-token"],
         f"""
-for name, url in json.load(web.urlopen({_SERVER} + f"/download?run={{E['RUN']}}")).items():
-    zipfile.ZipFile(io.BytesIO(web.urlopen(url).read())).extractall(pathlib.Path(E['PATH_'], name))
+for name, url in json.load(web.urlopen({_SERVER} + f"/download?run={{E['FROM'] or E['RUN']}}")).items():
+    if E['NAME'] in ('', name):
+        folder = pathlib.Path(E['PATH_'], '' if E['NAME'] else name)
+        zipfile.ZipFile(io.BytesIO(web.urlopen(url).read())).extractall(folder)
 """,
     ),
 }
@@ -33,7 +36,7 @@ for name, url in json.load(web.urlopen({_SERVER} + f"/download?run={{E['RUN']}}"
 def _write_stand_in(folder, inputs, script):
     env = {
         name: f"${{{{ inputs.{given} }}}}"
-        for name, given in (("NAME", "name"), ("PATH_", "path"))
+        for name, given in (("NAME", "name"), ("PATH_", "path"), ("FROM", "run-id"))
         if given in inputs
     }
     step = {"shell": "python", "run": _HEAD + script, "env": env}
@@ -64,6 +67,13 @@ class ActRepository(Repository):
         for name, (inputs, script) in _STAND_INS.items():
             self._actions[name] = project.scratch / name
             _write_stand_in(self._actions[name], inputs, script)
+        self.start = self._start_workflow
+
+    @contextlib.contextmanager
+    def without_act(self):
+        """For the runs that only lead up to the one under test."""
+        self.start = self.start_action
+        yield
         self.start = self._start_workflow
 
     def commit(self, *parents):

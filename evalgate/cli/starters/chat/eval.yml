@@ -4,7 +4,7 @@ target:
   python: sample_chat:reply # Gets the messages so far, at each turn.
 scorers:
   - type: includes # Reads the last reply.
-# simulator: anthropic/claude-sonnet-5-6 # Plays the user in cases that have `simulated_user`.
+# simulator: anthropic/claude-sonnet-5-5 # Plays the user in cases that have `simulated_user`.
 max_repeats: 4 # Close calls get more trials, so that noise is not called a regression.
 gate:
   min_pass_rate: 0.9

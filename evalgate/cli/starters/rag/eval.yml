@@ -8,7 +8,7 @@ target:
 scorers:
   - {type: retrieval, metric: recall, k: 2}
   - type: includes
-  # - {type: faithfulness, judge: anthropic/claude-sonnet-5-6}
+  # - {type: faithfulness, judge: anthropic/claude-sonnet-5-5}
 max_repeats: 4 # Close calls get more trials, so that noise is not called a regression.
 gate:
   min_pass_rate: 0.9
