@@ -143,7 +143,7 @@ def run(
     if failed:
         among = failed_ids(request.folder)
         if not among:
-            tell("Every case of the last run passed, so there is nothing to run.")
+            tell("Every case of the last run passed, so there is nothing to run. Run the whole suite next.")
             raise typer.Exit
         request = replace(request, selection=replace(request.selection, among=among))
     if replay:

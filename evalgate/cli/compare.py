@@ -8,7 +8,7 @@ from evalgate.core.errors import EvalgateError
 from evalgate.core.verdict import EXIT_CODES
 from evalgate.files.text import shown
 from evalgate.gating.variants import compare
-from evalgate.pipeline.comparing import run_variants, stored_variants, write_comparison
+from evalgate.pipeline.comparing import check_is_ours, run_variants, stored_variants, write_comparison
 from evalgate.pipeline.console import progress, show, show_json, tell
 from evalgate.pipeline.output_folder import default_folder
 from evalgate.render import variants as rendered
@@ -22,6 +22,7 @@ def compare_variants(
         raise EvalgateError("Give either several reports, or one --vary with its eval.yml and any --set.")
     config = find_config(paths[0] if vary and paths else Path("eval.yml"))
     out = out or default_folder(config.parent, "compare")
+    check_is_ours(out)
     variants = compare(
         run_variants(config, overrides, vary[0], out, progress()) if vary else stored_variants(paths)
     )

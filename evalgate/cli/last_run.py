@@ -42,6 +42,7 @@ def write_label_sheet(path: Path, size: int, out: Path) -> None:
         raise EvalgateError(
             f"{shown(out)} exists, and may hold people's scores. Choose another file with --out."
         )
+    out.parent.mkdir(parents=True, exist_ok=True)
     write_whole(out, [label_sheet(chosen)])
     show(
         f"Wrote {count(len(chosen), 'output')} to {shown(out)}. Fill in `score`, from 0 to 1, "

@@ -108,6 +108,10 @@ class Rules(CaseLimits):
         compares = any(section.limits.keys() & _COMPARING for section in [self, *self.slices])
         return compares or bool(self.pairwise) or self.protect or self.missing_baseline != "warn"
 
+    def with_a_floor(self) -> Self:
+        has_one = self.every_case_must_pass or self.min_pass_rate or self.min_mean_score
+        return self if has_one else self.model_copy(update={"min_pass_rate": 1.0})
+
     def as_stored(self) -> "Rules":
         """Without what only a run needs, such as a judge and its settings."""
         return Rules.model_validate(self.model_dump(exclude_none=True), context=STORED)

@@ -7,11 +7,26 @@ from evalgate.core.verdict import figure
 from evalgate.gating.pairing import Pairing
 
 
+def _was_stopped_at_a_failure(baseline: Report, report: Report, removed: list[str]) -> bool:
+    """Another runner's last test has failed, and all that used to follow it are gone."""
+    last, ids = report.results[-1], [result.id for result in baseline.results]
+    if (
+        last.status == "passed"
+        or last.id not in ids
+        or not any(info.is_reported for info in last.scorers.values())
+    ):
+        return False
+    following = ids[ids.index(last.id) + 1 :]
+    return bool(following) and set(following) <= set(removed)
+
+
 def why_not_compared(baseline: Report, report: Report, pairing: Pairing) -> str | None:
     if not pairing.pairs:
         if pairing.left_out_scorers or pairing.unscored_before:
             return "The baseline has no score that today's scorers would give, so nothing can be compared."
         return "The baseline shares no case with this run, so nothing can be compared."
+    if pairing.removed and _was_stopped_at_a_failure(baseline, report, pairing.removed):
+        return "The runner seems to have stopped at a failure. Run it without -x, --maxfail or --bail."
     smaller, least = min(baseline.total, report.total), report.settings.gate.min_compared
     if not at_least(pairing.compared, least * smaller):
         return (

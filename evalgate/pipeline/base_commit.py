@@ -74,13 +74,18 @@ def evaluate_base(
     top_name = ask_git(candidate.root, "rev-parse", "--show-toplevel")
     if top_name is None:
         raise EvalgateError("A base commit needs a git repository, and the suite is in none. Use --baseline.")
+    if isinstance(target := candidate.target, ResultsTarget) and not ask_git(
+        candidate.root, "ls-files", "--", target.results
+    ):
+        raise EvalgateError(
+            f"A base commit has no {target.results}, since evalgate does not start the runner. Use --baseline."
+        )
     top = Path(top_name).resolve()
     commit = _resolve(top, ref)
     options.watcher.say(f"Evaluating the base commit {commit[:7]}.")
     with temporary_worktree(top, commit) as tree:
         path = tree / candidate.root.relative_to(top) / find_config(config).name
         if not path.exists():
-            target = candidate.target
             _copy_new_files(
                 top,
                 tree,

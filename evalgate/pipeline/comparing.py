@@ -12,7 +12,7 @@ from evalgate.core.progress import Watcher
 from evalgate.core.run import RunRecord
 from evalgate.core.spool import Spool
 from evalgate.core.variants import Variants
-from evalgate.files.text import make_ignored_folder, shown, write_whole
+from evalgate.files.text import make_ignored_folder, read_bytes, shown, write_whole
 from evalgate.langsmith.source import read_as_target
 from evalgate.llm.recordings import Recordings, Store
 from evalgate.pipeline.output_folder import OutputFolder
@@ -77,6 +77,17 @@ def run_variants(
         recordings = Recordings(suite.settings.cache, Store(suite.root / CACHE_FOLDER))
         runs.append((value, run_suite(suite, replace(options, recordings=recordings, folder=folder)).run))
     return runs
+
+
+def check_is_ours(out: Path) -> None:
+    for name, mark in (
+        ("compare.md", f"| {' | '.join(rendered.HEADINGS)} |"),
+        ("compare.html", "· evalgate</title>"),
+    ):
+        if (out / name).is_file() and mark.encode() not in read_bytes(out / name)[:2000]:
+            raise EvalgateError(
+                f"{shown(out / name)} is not evalgate's, and would be replaced. Choose another --out."
+            )
 
 
 def write_comparison(variants: Variants, out: Path) -> None:

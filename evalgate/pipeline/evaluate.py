@@ -117,9 +117,10 @@ def _run(request: Request, folder: OutputFolder) -> Outcome:
     folder.check_writable()
     remove_abandoned_worktrees(suite.root)
     recordings = _own_recordings(request, suite)
+    baseline = _choose_baseline(request, config, suite, recordings)
     options = RunOptions(
         recordings,
-        _choose_baseline(request, config, suite, recordings),
+        baseline,
         request.trigger,
         request.selection,
         folder,
@@ -128,6 +129,9 @@ def _run(request: Request, folder: OutputFolder) -> Outcome:
         watcher=request.watcher,
         config=shown(find_config(request.config)),
     )
+    if request.selection.among is not None and isinstance(baseline, NoBaseline):
+        # Nothing is there to compare with, and cases that still fail must not pass for mended.
+        suite.settings = suite.settings.model_copy(update={"gate": suite.settings.gate.with_a_floor()})
     return run_suite(suite, options)
 
 

@@ -35,12 +35,14 @@ _SAYS_RATE_LIMIT = re.compile(
 )
 _SAYS_NO_CONNECTION = re.compile(
     r"connection (was )?(refused|reset)|ECONN(REFUSED|RESET)|could(n't| not) connect to server"
-    r"|server closed the connection|socket hang up",
+    r"|server closed the connection|socket hang up|all connection attempts failed"
+    r"|^(\w*Error: )?(connection error\.|fetch failed)\Z",
     re.IGNORECASE,
 )
 _SAYS_STATUS = re.compile(
     r"\b(?:HTTP(?:/[\d.]+| ?Error)?|status(?:[ _]code)?|error code|returned error)\W{1,3}([45]\d\d)\b"
-    r"|\b([45]\d\d) (?:Bad Gateway|Service Unavailable|Gateway Time|Server Error|Client Error)",
+    r"|\b([45]\d\d) (?:Bad Gateway|Service Unavailable|Gateway Time|Server Error|Client Error)"
+    r"|^(?:(?:API|InternalServer)\w*)?Error: ([45]\d\d) ",  # As Node's SDKs put it.
     re.IGNORECASE,
 )
 _SAYS_MACHINE_LIMIT = re.compile(
@@ -138,7 +140,7 @@ def classify(
     """For a scorer, `scored` is what it was given."""
     types, words = set(failure.types), _telling_words(failure, scored)
     said = _SAYS_STATUS.search(words)
-    status = failure.status or (int(said[1] or said[2]) if said else None)
+    status = failure.status or (int(said[1] or said[2] or said[3]) if said else None)
     if types & _BAD_KEY_TYPES:
         return EvalgateError(f"The model could not be called: {failure.text} Check the API key.")
     if not status and _SAYS_MACHINE_LIMIT.search(failure.message):

@@ -85,9 +85,9 @@ class TestOdd:
 """
 
 
-def run_pytest(project, source):
+def run_pytest(project, source, *options):
     project.write("test_bot.py", source)
-    command = [sys.executable, "-B", "-m", "pytest", "--junitxml=out.xml"]
+    command = [sys.executable, "-B", "-m", "pytest", "--junitxml=out.xml", *options]
     subprocess.run(
         command,
         cwd=project.path,
@@ -155,6 +155,11 @@ JUNIT = '<testsuite><testcase classname="a" name="b"/></testsuite>'
         ("out.xml", "<html/>", "this is not JUnit XML"),
         ("out.xml", f'<!DOCTYPE a [<!ENTITY e SYSTEM "eval.yml">]>{JUNIT}', "a DOCTYPE"),
         ("out.xml", "<testsuite>" * 101, "nested more than 100"),
+        (
+            "out.xml",
+            JUNIT.replace('"a" name="b"/', '"Test suite failed to run" name="b.js"><error/></testcase'),
+            "b.js",
+        ),
         ("out.json", "", "holds no results"),
         ("out.json", '{"evalId": "e", "results": {"results": [', "this is not valid JSON"),
         ("out.json", '{"evalId": "e", "results": {"results": []}}', "holds no results"),
@@ -223,7 +228,7 @@ def test_the_action_gates_results(project, repository):
 
 def test_results_are_never_their_own_base(project):
     project.commit()
-    rows(project, {"id": "a", "score": 1}).run("--base", "HEAD").exits(2, "There is no")
+    rows(project, {"id": "a", "score": 1}).run("--base", "HEAD").exits(2, "does not start the runner")
 
 
 def test_a_score_that_vanishes_is_a_weakening_and_a_new_case_without_it_is_none(project):
@@ -234,3 +239,30 @@ def test_a_score_that_vanishes_is_a_weakening_and_a_new_case_without_it_is_none(
         == []
     )
     assert rows(project, {"id": "a", "scores": {"tone": 1}}).run("--baseline", "main").verdict["weakened"]
+
+
+def test_a_run_that_stops_at_a_known_failure_is_no_pass(project):
+    source = "def test_a(): pass\ndef test_b(): assert 0\ndef test_c(): pass\n"
+    run_pytest(project, source).run(out="main")
+    run_pytest(project, source, "-x").run("--baseline", "main").exits(3, "stopped at a failure")
+
+
+@pytest.mark.parametrize(
+    ("problem", "status"),
+    [
+        (
+            """<error message='failed on setup with "openai.APIConnectionError: Connection error."'/>""",
+            "skipped",
+        ),
+        ('<failure type="Error" message="Connection error."/>', "skipped"),
+        ("<failure>Error: 529 Overloaded\n    at call (bot.js:1)</failure>", "skipped"),
+        ('<failure type="TypeError" message="fetch failed"/>', "skipped"),
+        ('<failure message="httpx.ConnectError: All connection attempts failed"/>', "skipped"),
+        ('<failure message="ValueError: 503 items are left"/>', "failed"),
+        ('<failure type="AssertionError" message="Connection error."/>', "failed"),
+        ("<failure>Error: expect(received).toBe(expected) HTTP 503</failure>", "failed"),
+    ],
+)
+def test_an_outage_in_a_test_is_told_from_its_failure(project, problem, status):
+    project.write("out.xml", f'<testsuite><testcase name="a">{problem}</testcase></testsuite>')
+    assert gated(project, "out.xml").run().statuses == [status]

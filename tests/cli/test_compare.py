@@ -80,3 +80,10 @@ def test_bad_usage(project, arguments, message):
 def test_a_value_may_hold_commas_within_brackets(project):
     run = project.suite().evalgate("compare", "--json", "--vary", "target.command=[tr, c, d], cat").exits(3)
     assert [each["name"] for each in json.loads(run.stdout)["variants"]] == ["[tr, c, d]", "cat"]
+
+
+def test_a_file_of_the_users_is_not_replaced(project):
+    project.suite().write("docs/compare.md", "Ours.")
+    project.evalgate("compare", "--vary", "retries=0,1", out="docs").exits(2, "is not evalgate's")
+    for _ in range(2):
+        project.evalgate("compare", "--vary", "retries=0,1", out="table").exits(0)

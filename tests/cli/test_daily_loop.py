@@ -128,3 +128,9 @@ def test_retries_and_waiting_are_counted(project, model):
     assert run.stats["retries"] == 1
     assert run.stats["waited_seconds"] >= 0.25
     assert project.suite(app="def answer(text): raise ValueError", retries=1).run().stats["retries"] == 1
+
+
+def test_a_case_that_still_fails_is_no_pass_for_want_of_a_baseline(project):
+    project.recorded([True, False], gate={"max_regression": 0}).run().exits(0)
+    project.run("--failed").exits(1)
+    project.recorded([True, True], gate={"max_regression": 0}).run("--failed").exits(0)

@@ -15,6 +15,8 @@ from evalgate.usercode.failures import outage_in
 LONGEST_REASON = 2000
 # A failure that begins so is an exception other than an assertion's, and may be an outage.
 _RAISED = re.compile(r"(?![\w.]*Assertion|Error: expect\()[\w.]*(Error|Exception)\b")
+_JEST_COULD_NOT_RUN = "Test suite failed to run"
+_IN_A_FIXTURE = re.compile(r'(?s)failed on (?:setup|teardown) with "(.*)"')
 
 
 def _tests_in(element: Element) -> Iterator[Element]:
@@ -27,6 +29,8 @@ def _message(problem: Element) -> str:
         problem.attributes.get("message") or problem.text.strip(),
         problem.attributes.get("type", ""),
     )
+    if wrapped := _IN_A_FIXTURE.fullmatch(message):
+        message = wrapped[1]
     if kind.endswith(("Error", "Exception")) and not message.startswith(kind):
         message = f"{kind}: {message}"
     return clip(message, LONGEST_REASON) or problem.tag
@@ -50,7 +54,9 @@ def _check_is_a_test(test: Element, where: str) -> None:
     name, problem = test.attributes.get("name", ""), test.child("failure", "error")
     if problem is None:
         return
-    is_file = name == test.attributes.get("classname") and re.search(r"\.[cm]?[jt]sx?$", name)
+    is_file = test.attributes.get("classname") in (name, _JEST_COULD_NOT_RUN) and re.search(
+        r"\.[cm]?[jt]sx?$", name
+    )
     if is_file or problem.attributes.get("message") in ("collection failure", "internal error"):
         raise EvalgateError(
             f"{where}: the runner could not run the tests in {clip(name, 200)}. Mend that first: "
@@ -66,5 +72,7 @@ def trials(root: Element, name: str) -> Iterator[ScoredTrial]:
         _check_is_a_test(test, where)
         parts = (test.attributes.get(key, "").strip() for key in ("classname", "name"))
         if not (case_id := "::".join(dict.fromkeys(filter(None, parts)))):
-            raise EvalgateError(f"{where}: this test has no name. Give it one.")
+            raise EvalgateError(
+                f"{where}: this test has no name, as when a run is interrupted. Run it again."
+            )
         yield ScoredTrial(Case(case_id, case_id, origin=where), _answer(test))

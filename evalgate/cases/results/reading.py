@@ -8,6 +8,7 @@ from evalgate.cases.results import junit, promptfoo, rows
 from evalgate.cases.results.scored import Scored, ScoredTrial
 from evalgate.core import limits
 from evalgate.core.errors import EvalgateError
+from evalgate.core.folder_names import PARENT
 from evalgate.core.spool import Spool
 from evalgate.core.values import clip
 from evalgate.files.text import read_text, shown
@@ -24,6 +25,10 @@ def _trials_in(path: Path) -> Iterator[ScoredTrial]:
 
 
 def read_results(path: Path) -> Scored:
+    if not path.exists() and PARENT in path.parts:
+        raise EvalgateError(
+            f"{shown(path)} is in a folder that a run clears. Have the runner write it elsewhere."
+        )
     if not path.exists():
         raise EvalgateError(
             f"There is no {shown(path)}. See whether the runner ran first, and wrote its results there."
