@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import operator
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -20,9 +21,11 @@ Spans = list[tuple[int, int, int, int]]
 Edit = tuple[str, str]
 
 
-def shared_start(texts: Sequence[Sequence[str]]) -> int:
-    same = itertools.takewhile(lambda items: len(set(items)) == 1, zip(*texts, strict=False))
-    return sum(1 for _ in same)
+def shared_start(texts: Sequence[str] | Sequence[list[str]]) -> int:
+    """What the first and the last in sorted order share, all do."""
+    first, last = min(texts), max(texts)
+    differing = itertools.compress(itertools.count(), map(operator.ne, first, last))
+    return next(differing, min(len(first), len(last)))
 
 
 def _changed_spans(old: list[str], new: list[str]) -> Spans:

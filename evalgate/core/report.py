@@ -238,6 +238,10 @@ class Report:
         return {tag: Totals.of(results) for tag, results in self.tagged.items()}
 
     @cached_property
+    def has_repeats(self) -> bool:
+        return any(len(result.trials) > 1 for result in self.results)
+
+    @cached_property
     def class_names(self) -> dict[str, str]:
         """By key, each expected label as it is first spelt."""
         names: dict[str, str] = {}

@@ -1,7 +1,7 @@
 """One scorer's score of one output, with what explains it."""
 
 from dataclasses import asdict, dataclass
-from typing import Self
+from typing import Literal, Self
 
 from evalgate.core.values import Json
 
@@ -22,10 +22,19 @@ class Judgement:
     scale: int
     rubric: str | None = None
     seats: tuple[Seat, ...] = ()  # Only for a panel.
+    spared: tuple[str, ...] = ()  # The judges that were not asked, since they could not change the result.
 
     @property
     def is_disputed(self) -> bool:
         return len({tuple(seat.grades.values()) for seat in self.seats if seat.grades}) > 1
+
+
+@dataclass(frozen=True, slots=True)
+class ExpectedCall:
+    name: str
+    arguments: Json  # None where any will do.
+    state: Literal["made", "missing", "differs", "out of order"]
+    differences: str = ""
 
 
 class Score(float):
@@ -37,6 +46,7 @@ class Score(float):
     was_asked: bool = True  # False for a judge that a failed required check has spared.
     was_readable: bool = True  # False for a 0 that means that there was nothing to check.
     predicted: str | None = None  # The label that was given, where it is wrong.
+    expected_calls: tuple[ExpectedCall, ...] = ()
 
     def __new__(
         cls,
@@ -48,37 +58,42 @@ class Score(float):
         was_asked: bool = True,
         was_readable: bool = True,
         predicted: str | None = None,
+        expected_calls: tuple[ExpectedCall, ...] = (),
     ) -> Self:
         score = super().__new__(cls, value)
-        if reason is not None or judgement or warning or predicted or not (was_asked and was_readable):
+        if (
+            reason is not None
+            or judgement
+            or warning
+            or predicted
+            or expected_calls
+            or not (was_asked and was_readable)
+        ):
             score.reason, score.judgement, score.warning = reason, judgement, warning
             score.was_asked, score.was_readable = was_asked, was_readable
-            score.predicted = predicted
+            score.predicted, score.expected_calls = predicted, expected_calls
         return score
 
     def with_value(self, value: float) -> "Score":
         return self if value == self else Score(value, **vars(self))
 
-    @property
-    def explanation(self) -> str:
-        reason = self.reason or ""
-        if not self.judgement:
-            return reason
-        rubric = self.judgement.rubric
-        return f"RUBRIC: {rubric} JUDGMENT: {reason}" if rubric else f"JUDGMENT: {reason}"
-
     def details(self) -> dict[str, Json]:
         """As report.json has them."""
-        if self.reason is None and not self.warning and not self.predicted:
+        if self.reason is None and not (self.warning or self.predicted or self.expected_calls):
             return {}
         details: dict[str, Json] = {"not_asked": None if self.was_asked else True, "reason": self.reason}
         judgement = self.judgement
         if judgement:
             details |= {"grades": judgement.grades, "scale": judgement.scale, "rubric": judgement.rubric}
         details |= {"warning": self.warning, "predicted": self.predicted}
+        details["expected_calls"] = [*map(asdict, self.expected_calls)] or None
         if judgement and judgement.seats:
             votes = [_known(asdict(seat)) for seat in judgement.seats]
-            details |= {"disagreement": judgement.is_disputed, "votes": votes}
+            details |= {
+                "disagreement": judgement.is_disputed,
+                "votes": votes,
+                "spared": [*judgement.spared] or None,
+            }
         return _known(details)
 
     @classmethod
@@ -89,7 +104,13 @@ class Score(float):
                 Seat(vote["judge"], vote.get("grades"), vote.get("reason"), vote.get("error"))
                 for vote in details.get("votes", ())
             )
-            judgement = Judgement(details["grades"], details["scale"], details.get("rubric"), seats)
+            judgement = Judgement(
+                details["grades"],
+                details["scale"],
+                details.get("rubric"),
+                seats,
+                tuple(details.get("spared", ())),
+            )
         return cls(
             value,
             details.get("reason"),
@@ -97,6 +118,10 @@ class Score(float):
             warning=details.get("warning"),
             was_asked=not details.get("not_asked"),
             predicted=details.get("predicted"),
+            expected_calls=tuple(
+                ExpectedCall(each["name"], each["arguments"], each["state"], each["differences"])
+                for each in details.get("expected_calls", ())
+            ),
         )
 
 

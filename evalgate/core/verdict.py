@@ -36,6 +36,10 @@ def figure(value: float | None, unit: Unit = "score", beside: float | None = Non
     return pattern.format(f"{value * scale:.{digits}f}")
 
 
+def signed(change: float, beside: float | None = None) -> str:
+    return ("−" if change < 0 else "+" if change else "") + figure(abs(change), beside=beside)
+
+
 @dataclass(frozen=True)
 class Rule:
     """A kind of check: its key under `gate`, and how it is shown."""
@@ -49,6 +53,7 @@ class Rule:
     can_be_accepted: bool = False
     compares: bool = False  # It says nothing without a baseline.
     is_of_a_mean: bool = False  # Its cases are simply all that fell or failed.
+    counts_trials: bool = False  # Where one might take it for a count of cases.
     rates_outputs: bool = False  # So the same outputs break it again in a rerun.
 
 
@@ -67,6 +72,7 @@ class Check:
     subject: str = ""  # For a slice, the tag, scorer or class.
     is_from_errors: bool = False  # It is broken, and would not be without this run's errors.
     cases: Sequence[str] = ()  # The ids of those behind it.
+    basis: str = ""  # Which cases its figures are of, where the two runs differ in that.
     in_doubt: bool = False  # More trials could change it.
     suspects: Sequence[str] = ()  # The ids of cases that are to be tried again by themselves.
 
@@ -139,6 +145,10 @@ class Change:
 class Noise:
     standard_error: float
     detectable: float  # The smallest fall that the gate catches four times in five.
+    margin: float  # Half the width of the 95% interval.
+    false_alarms: (
+        float | None
+    )  # Their share, where the limit is within the noise and nothing allows for that.
 
 
 @dataclass(frozen=True)

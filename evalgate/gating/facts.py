@@ -2,13 +2,15 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from statistics import NormalDist
 
 from evalgate.core.report import Report
 from evalgate.core.rules import Rules
 from evalgate.core.run import RunRecord
+from evalgate.core.values import count
 from evalgate.core.verdict import Noise
 from evalgate.gating.pairing import Pairing, score_of
-from evalgate.gating.statistics import POWER, Estimate, critical_value, estimate_fall
+from evalgate.gating.statistics import INTERVAL, POWER, Estimate, critical_value, estimate_fall
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,17 @@ class Facts:
     def noise(self) -> Noise | None:
         if not self.fall.has_spread:
             return None
-        error = self.fall.standard_error
-        bar = max(self.rules.max_regression or 0.0, critical_value() * error if self.is_sequential else 0.0)
-        return Noise(error, bar + POWER * error)
+        error, limit = self.fall.standard_error, self.rules.max_regression
+        chance = critical_value() * error
+        false_alarms = None
+        if limit is not None and limit < chance and not self.is_sequential:
+            false_alarms = NormalDist(0, error).cdf(-limit)
+        return Noise(error, max(limit or 0.0, chance) + POWER * error, INTERVAL * error, false_alarms)
+
+    def basis(self, shared: int, total: int, *, is_floor: bool) -> str:
+        """A floor is held on all of this run's cases, and a fall on those that both runs have."""
+        if not shared or (shared == total and not self.pairing.removed):
+            return ""
+        if is_floor and shared < total:
+            return f"on all {count(total, 'case')}"
+        return f"on the {count(shared, 'shared case')}"

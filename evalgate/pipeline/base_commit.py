@@ -78,7 +78,8 @@ def evaluate_base(
         candidate.root, "ls-files", "--", target.results
     ):
         raise EvalgateError(
-            f"A base commit has no {target.results}, since evalgate does not start the runner. Use --baseline."
+            f"A base commit has no {target.results}, since evalgate does not start the runner. "
+            "Use --baseline."
         )
     top = Path(top_name).resolve()
     commit = _resolve(top, ref)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from evalgate.core.progress import Watcher
 from evalgate.core.report import Report
+from evalgate.core.score import Score
 from evalgate.langsmith.experiment import Experiment, Feedback
 from evalgate.pipeline.judging import Judging
 from evalgate.usercode.failures import outage_in
@@ -20,11 +21,18 @@ class Judged:
     writes: Counter[str]
 
 
+def _comment(score: Score) -> str:
+    if not score.judgement:
+        return score.reason or ""
+    rubric = f"RUBRIC: {score.judgement.rubric} " if score.judgement.rubric else ""
+    return f"{rubric}JUDGMENT: {score.reason or ''}"
+
+
 def _feedback(report: Report) -> Iterator[Feedback]:
     for result in report.results:
         if result.shown.fault in (None, "target"):
             for name, score in result.scores.items():
-                yield Feedback(result.id, name, score, result.error or result.shown.scores[name].explanation)
+                yield Feedback(result.id, name, score, result.error or _comment(result.shown.scores[name]))
 
 
 def judge_experiment(experiment: Experiment, judging: Judging, watcher: Watcher, *, write: bool) -> Judged:

@@ -5,6 +5,8 @@ import re
 from evalgate.core.redaction import redact
 from evalgate.core.values import clip
 
+MOST_LINES = 30  # Of a block.
+
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
 _WORKFLOW_COMMAND = re.compile(r"(?m)(^\s*:)(?=:)|(:)(?=:[\w-]+(?:::| \w+=))|(##)(?=(?:vso)?\[)")
 _WORD = re.compile(r"`[^`]+`[,.:;)]?(?!\S)|\S+")
@@ -45,7 +47,7 @@ def cell(text: str) -> str:
 
 
 def block(text: str, length: int, language: str = "text") -> str:
-    text = "\n".join(clip(visible(redact(text)[: length + 1]), length).split("\n")[:30])
+    text = "\n".join(clip(visible(redact(text)[: length + 1]), length).split("\n")[:MOST_LINES])
     fence = _fence(text, 3)
     return f"{fence}{language}\n{text}\n{fence}"
 

@@ -5,7 +5,9 @@ from collections.abc import Iterator
 from evalgate.core.conversation import as_dialogue, turns_of
 from evalgate.core.report import Result
 from evalgate.core.trace import Trace, document_id, document_text
-from evalgate.core.values import Json, clip
+from evalgate.core.values import Json, as_text, clip
+from evalgate.render.escaping import MOST_LINES
+from evalgate.render.excerpts import around_difference
 
 MOST_DOCUMENTS = 10
 
@@ -36,7 +38,7 @@ def _documents(now: Trace, before: Trace | None) -> Iterator[Item]:
         yield "Retrieved, as before" if old == new else "Retrieved, in another order", _lines(new)
 
 
-def _dialogues(now: Trace, before: Trace | None) -> Iterator[Item]:
+def _dialogues(now: Trace, before: Trace | None, length: int) -> Iterator[Item]:
     """From the first turn that differs."""
     new = [as_dialogue(turn) for turn in turns_of(now.messages or [])]
     old = [as_dialogue(turn) for turn in turns_of(before.messages or [])] if before else []
@@ -47,22 +49,25 @@ def _dialogues(now: Trace, before: Trace | None) -> Iterator[Item]:
         (n for n, pair in enumerate(zip(old, new, strict=False)) if pair[0] != pair[1]),
         min(len(old), len(new)),
     )
-    for title, turns in (("Before", old), ("After", new)):
-        yield f"{title}, from turn {same + 1}", "\n".join(turns[same:]) or "(It had ended.)"
+    sides = around_difference("\n".join(old[same:]), "\n".join(new[same:]), length, MOST_LINES)
+    for title, text in zip(("Before", "After"), sides, strict=True):
+        yield f"{title}, from turn {same + 1}", text or "(It had ended.)"
 
 
-def evidence(result: Result, old: Result | None) -> Iterator[Item]:
+def evidence(result: Result, old: Result | None, length: int) -> Iterator[Item]:
     now, before = result.worst.trace, old.shown.trace if old else None
     is_conversation = _is_conversation(result.input, now)
-    if not is_conversation:
+    if not is_conversation and (result.input != result.id or result.worst.output is not None):
         yield "Input", result.input
     if result.expected is not None:
         yield "Expected", result.expected
     if is_conversation:
-        yield from _dialogues(now, before)
-    else:
-        yield from [("Before", old.shown.output)] if old else ()
-        yield "After" if old else "Output", result.worst.output
+        yield from _dialogues(now, before, length)
+    elif old and (old.shown.output is not None or result.worst.output is not None):
+        sides = around_difference(as_text(old.shown.output), as_text(result.worst.output), length, MOST_LINES)
+        yield from zip(("Before", "After"), sides, strict=True)
+    elif result.worst.output is not None:
+        yield "Output", result.worst.output
     yield from _documents(now, before)
 
 

@@ -6,9 +6,11 @@ from typing import TYPE_CHECKING
 from evalgate.core.outcome import Outcome
 from evalgate.core.values import as_text, count
 from evalgate.core.verdict import Check, figure
-from evalgate.render import escaping, wording
+from evalgate.render import cause_wording, escaping, wording
+from evalgate.render.certainty import certainty
 from evalgate.render.evidence import evidence
 from evalgate.render.rerun import rerun_commands
+from evalgate.render.rule_rows import rows, slices_held
 
 if TYPE_CHECKING:
     import jinja2
@@ -53,16 +55,24 @@ def summary(outcome: Outcome) -> str:
     failing.sort(key=lambda result: (result.status != "error", result.score))
     regressed = [change for change in fallen if not change.flickers]
     beside_the_table = [str(check) for check in verdict.checks if check.warns and not check.rule.label]
+    added = set(comparison.added if comparison else ())
     lost = wording.lost_pairs(outcome)
     blamed = list(dict.fromkeys([*(change.new.id for change in regressed), *(new.id for new, _, _ in lost)]))
     context = {
         "words": wording,
+        "cause_words": cause_wording,
+        "remarks": [
+            wording.about_pairwise(verdict),
+            *certainty(outcome),
+            wording.acceptance(outcome),
+            slices_held(verdict),
+        ],
         "evidence_of": evidence,
         "outcome": outcome,
         "report": report,
         "verdict": verdict,
         "comparison": comparison,
-        "rows": wording.rows(verdict),
+        "rows": rows(outcome),
         "reasons": [*filter(None, [wording.trial_period(verdict), wording.about_crashes(verdict)])]
         + [
             _quoted(check)
@@ -82,6 +92,7 @@ def summary(outcome: Outcome) -> str:
         "regressed": regressed,
         "flickering": [change for change in fallen if change.flickers],
         "failing": failing,
+        "added": [result for result in report.results if result.id in added],
         "skipped": [result for result in report.results if result.status == "skipped"],
         "lost": lost,
         "rerun": rerun_commands(outcome, blamed or [result.id for result in failing]),

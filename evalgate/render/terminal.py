@@ -8,7 +8,10 @@ from evalgate.core.report import Result
 from evalgate.core.values import as_text
 from evalgate.core.verdict import figure
 from evalgate.render import wording
+from evalgate.render.cause_wording import NO_CAUSE, about_cause, cause_diff
+from evalgate.render.certainty import certainty
 from evalgate.render.escaping import for_log, one_line
+from evalgate.render.rule_rows import rows, slices_held
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -26,11 +29,14 @@ def _title(outcome: Outcome) -> str:
 
 
 def _why(result: Result) -> str:
-    reason = wording.why_in_a_line(result)
-    if any(explanation for _, explanation in wording.why(result)):
+    reason, trial = wording.why_in_a_line(result), result.worst
+    if (
+        trial.error
+        or trial.output is None
+        or any(score.judgement for score in trial.scores.values() if score < 1)
+    ):
         return reason
-    expected = "" if result.expected is None else f"expected '{one_line(as_text(result.expected), 40)}', "
-    return f"{reason}: {expected}got '{one_line(as_text(result.worst.output), 80)}'"
+    return f"{reason}, got '{one_line(as_text(trial.output), 80)}'"
 
 
 def _cases(outcome: Outcome) -> list[tuple[str, str, str]]:
@@ -54,14 +60,9 @@ def _cases(outcome: Outcome) -> list[tuple[str, str, str]]:
 
 def _closing_lines(outcome: Outcome) -> Iterator[str]:
     report, verdict = outcome.run.report, outcome.verdict
-    figures = f"pass rate {figure(report.pass_rate, 'share')}, mean score {figure(report.mean_score)}"
-    if verdict is not None:
-        floors = (check for check in verdict.checks if check.rule.bound == "floor" and not check.section)
-        beside = {check.rule.key: check.limit for check in floors}
-        figures = (
-            f"pass rate {figure(report.pass_rate, 'share', beside.get('min_pass_rate'))}, "
-            f"mean score {figure(report.mean_score, beside=beside.get('min_mean_score'))}"
-        )
+    floors = {check.name: check.limit for check in (verdict.checks if verdict is not None else ())}
+    rate = figure(report.pass_rate, "share", floors.get("min_pass_rate")) + " of trials" * report.has_repeats
+    figures = f"pass rate {rate}, mean score {figure(report.mean_score, beside=floors.get('min_mean_score'))}"
     yield "; ".join(
         filter(
             None,
@@ -77,18 +78,18 @@ def _closing_lines(outcome: Outcome) -> Iterator[str]:
         yield from (f"Warning: {warning}" for warning in [*report.warnings, *outcome.run.stats.warnings])
         return
     if verdict.comparison and report.scorer_names:
-        yield f"{', '.join(wording.changes(verdict.comparison))} {wording.against(outcome)}"
+        yield f"{', '.join(wording.counts(outcome))} {wording.against(outcome)}"
     yield from filter(
-        None, [wording.change_of_model(outcome), wording.about_pairwise(verdict), *wording.certainty(outcome)]
+        None, [wording.change_of_model(outcome), wording.about_pairwise(verdict), *certainty(outcome)]
     )
     for each in verdict.confusions[:MOST_CAUSES]:
         before = "" if each.before is None else f"{wording.case_count(each.before)} → "
         given = one_line(each.given, 60) or "no label"
         yield f"Confusion: {each.expected} taken for {given}: {before}{wording.case_count(each.after)}"
-    yield from [wording.NO_CAUSE] if verdict.causes == [] else ()
+    yield from [NO_CAUSE] if verdict.causes == [] else ()
     for cause in (verdict.causes or ())[:MOST_CAUSES]:
-        yield f"What changed: {cause.where}. {wording.about_cause(cause)}"
-        yield from wording.cause_diff(cause, 4, 200)
+        yield f"What changed: {cause.where}. {about_cause(cause)}"
+        yield from cause_diff(cause, 4, 200)
         yield from (
             [f"If it is new in each run, put this under `target`: {cause.ignore}"] if cause.ignore else ()
         )
@@ -98,20 +99,16 @@ def _closing_lines(outcome: Outcome) -> Iterator[str]:
         None,
         [
             wording.about_crashes(verdict),
-            wording.slices_held(verdict),
+            slices_held(verdict),
             wording.acceptance(outcome),
             wording.trial_period(verdict),
         ],
     )
 
 
-def _rows(outcome: Outcome) -> list[wording.Row]:
-    return wording.rows(outcome.verdict)[:MOST_ROWS] if outcome.verdict is not None else []
-
-
 def plain(outcome: Outcome) -> str:
     lines = [f"  {case_id} [{state}] {reason}" for case_id, state, reason in _cases(outcome)]
-    for row in _rows(outcome):
+    for row in rows(outcome)[:MOST_ROWS]:
         before = "" if row.before == "–" else f"{row.before} → "
         result = row.note if row.state in row.note else ", ".join(filter(None, [row.state, row.note]))
         lines.append(f"{one_line(row.title, 100)}: {before}{row.after} (limit {row.limit}) {result}")
@@ -129,10 +126,10 @@ def rich_parts(outcome: Outcome) -> Iterator["RenderableType"]:
         for case in cases:
             table.add_row(*map(Text, case))
         yield table
-    if rows := _rows(outcome):
+    if shown := rows(outcome)[:MOST_ROWS]:
         figures = [Column(name, justify="right") for name in ("Baseline", "This run", "Limit")]
         table = Table("Rule", *figures, "", box=box.SIMPLE_HEAD)
-        for row in rows:
+        for row in shown:
             state = Text(row.note or row.state, _COLOURS.get(row.state, "yellow"))
             table.add_row(Text(one_line(row.title, 100)), row.before, row.after, row.limit, state)
         yield table

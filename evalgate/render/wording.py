@@ -1,24 +1,14 @@
 """What the comment, the page and the terminal all say, as plain text."""
 
-from dataclasses import dataclass
-
 from evalgate.core.baseline import Baseline
 from evalgate.core.outcome import Outcome
-from evalgate.core.report import Result, commonest_error
+from evalgate.core.report import Report, Result, commonest_error
+from evalgate.core.score import Score
 from evalgate.core.stats import Predecessor
-from evalgate.core.values import clip, count, listed
-from evalgate.core.verdict import ACCEPT_LABEL, Cause, Change, Check, Comparison, Verdict, figure
+from evalgate.core.values import count, listed
+from evalgate.core.verdict import ACCEPT_LABEL, Change, Comparison, Verdict, figure
 
 MARKS = {"pass": "✅", "fail": "❌", "inconclusive": "⚠️"}
-_STATE_MARKS = {"held": "✅", "broken": "❌", "noise": "✅", "accepted": "✅", "unchecked": "➖"}
-_STATE_NOTES = {
-    "undecided": "undecided",
-    "noise": "within noise",
-    "warned": "warning only",
-    "accepted": "accepted",
-    "unchecked": "not compared",
-}
-_INTERVAL = 1.96
 
 
 def mark(verdict: Verdict) -> str:
@@ -54,78 +44,6 @@ def about_crashes(verdict: Verdict) -> str:
     return f"The commonest error: {commonest_error(verdict.crashed)}" if verdict.crashed else ""
 
 
-@dataclass(frozen=True)
-class Row:
-    """A rule as a line of the table."""
-
-    label: str
-    subject: str
-    before: str
-    after: str
-    limit: str
-    state: str
-    note: str
-
-    @property
-    def mark(self) -> str:
-        return _STATE_MARKS.get(self.state, "⚠️")
-
-    @property
-    def title(self) -> str:
-        return f"{self.label}: {self.subject}" if self.subject else self.label
-
-
-def signed(change: float, beside: float | None = None) -> str:
-    return ("−" if change < 0 else "+" if change else "") + figure(abs(change), beside=beside)
-
-
-def _row(check: Check) -> Row:
-    notes = [_STATE_NOTES[check.state]] if check.state in _STATE_NOTES else []
-    limit = figure(check.limit, check.rule.unit, check.actual)
-    if check.rule.bound == "fall":
-        limit, after = f"−{limit}", figure(check.after)
-        if check.actual:
-            size = figure(abs(check.actual), beside=check.limit if check.actual > 0 else None)
-            notes.insert(0, f"{'fell' if check.actual > 0 else 'rose'} by {size}")
-    elif check.rule.bound == "rise":
-        limit, after = f"+{figure(check.limit, 'share')}", figure(check.after, check.rule.unit)
-        if check.actual:
-            size = figure(abs(check.actual), "share", check.limit)
-            notes.insert(0, f"{'rose' if check.actual > 0 else 'fell'} by {size}")
-    else:
-        limit = f"{'≥' if check.rule.bound == 'floor' else '≤'} {limit}"
-        after = figure(check.after, check.rule.unit, check.limit)
-    return Row(
-        check.rule.label,
-        check.subject,
-        figure(check.before, check.rule.unit),
-        after,
-        limit,
-        check.state,
-        ", ".join(notes),
-    )
-
-
-def rows(verdict: Verdict) -> list[Row]:
-    """The suite's rules, then the slices that did not simply hold, the blocking ones first."""
-    shown = [
-        check
-        for check in verdict.checks
-        if check.rule.label and not (check.subject and check.state in ("held", "unchecked"))
-    ]
-    return [
-        _row(check) for check in sorted(shown, key=lambda c: (bool(c.subject), c.subject and not c.blocks))
-    ]
-
-
-def slices_held(verdict: Verdict) -> str:
-    held = sum(bool(check.subject) and check.state == "held" for check in verdict.checks)
-    kinds = (
-        "classes" if {check.section for check in verdict.checks} <= {None, "classes"} else "tags and scorers"
-    )
-    return f"{count(held, 'limit')} on {kinds} held." if held else ""
-
-
 def tally(outcome: Outcome) -> str:
     report = outcome.run.report
     others = [
@@ -141,19 +59,35 @@ def counts(outcome: Outcome) -> list[str]:
     """What became of the cases. Without scorers, no score can have moved."""
     comparison = outcome.verdict.comparison if outcome.verdict is not None else None
     return (
-        changes(comparison) if comparison and outcome.run.report.scorer_names else tally(outcome).split(", ")
+        changes(comparison, outcome.run.report)
+        if comparison and outcome.run.report.scorer_names
+        else tally(outcome).split(", ")
     )
 
 
-def changes(comparison: Comparison) -> list[str]:
+def changes(comparison: Comparison, report: Report) -> list[str]:
     moved = comparison.regressed, comparison.improved
     regressed, improved = (sum(not change.flickers for change in side) for side in moved)
     flickering = sum(map(len, moved)) - regressed - improved
     parts = [f"{count(regressed, 'case')} regressed", f"{improved:,} improved"]
     parts += [f"{flickering:,} moved within noise"] if flickering else []
     parts.append(f"{len(comparison.changes) - regressed - improved - flickering:,} unchanged")
-    left_out = {"added": comparison.added, "removed": comparison.removed, "edited": comparison.changed}
-    return parts + [f"{len(ids):,} {what}" for what, ids in left_out.items() if ids]
+    failing = {result.id for result in report.results if result.status in ("failed", "error")}
+    for what, ids in {
+        "added": comparison.added,
+        "removed": comparison.removed,
+        "edited": comparison.changed,
+    }.items():
+        fail = len(failing.intersection(ids))
+        which = (
+            ""
+            if not fail
+            else " (it fails)"
+            if len(ids) == 1
+            else f" ({fail:,} {'fails' if fail == 1 else 'fail'})"
+        )
+        parts += [f"{len(ids):,} {what}{which}"] if ids else []
+    return parts
 
 
 def against(outcome: Outcome, quote: str = "") -> str:
@@ -206,44 +140,6 @@ def waiting(outcome: Outcome) -> str:
     return ", ".join(filter(None, [retries, waited]))
 
 
-def certainty(outcome: Outcome) -> list[str]:
-    """How far the result can be trusted."""
-    verdict, results = outcome.verdict, outcome.run.report.results
-    if verdict is None or not results:
-        return []
-    fewest, most = (pick(len(result.trials) for result in results) for pick in (min, max))
-    trials = f"{fewest} to {most} trials" if fewest < most else count(most, "trial")
-    comparison, sentences = verdict.comparison, []
-    limits_the_fall = any(check.rule.bound == "fall" and check.rule.is_of_a_mean for check in verdict.checks)
-    if (
-        comparison
-        and comparison.fall is not None
-        and (noise := comparison.noise)
-        and outcome.run.report.scorer_names
-    ):
-        change, margin = -comparison.fall, _INTERVAL * noise.standard_error
-        interval = f"{signed(change - margin)} to {signed(change + margin)}"
-        sentences.append(
-            f"The mean score changed by {signed(change)} "
-            f"({f'95% interval {interval}' if margin else 'no variation between trials'}), "
-            f"with {trials} a case."
-        )
-        if limits_the_fall:
-            sentences[-1] += (
-                f" The smallest fall that this suite can detect is {'about' if margin else 'any above'} "
-                f"{figure(noise.detectable)}."
-            )
-    elif most > 1:
-        sentences.append(f"Each case had {trials}.")
-    may_be_chance = any(check.state == "broken" and check.in_doubt for check in verdict.checks)
-    if most == 1 and may_be_chance and not verdict.crashed:
-        sentences.append(
-            "Each case had one trial. If outputs vary from run to run, set `max_repeats: 4`, "
-            "and close calls are tried again."
-        )
-    return sentences
-
-
 def acceptance(outcome: Outcome) -> str:
     verdict = outcome.verdict
     how = f"the label `{ACCEPT_LABEL}`" if outcome.trigger.kind == "pull_request" else "`--accept`"
@@ -272,14 +168,20 @@ def sparkline(scores: list[float]) -> str:
     return "".join("▁▂▃▄▅▆▇█"[round((score - low) / span * 7)] for score in scores)
 
 
-def why(result: Result) -> list[tuple[str, str]]:
-    """What cost a case its marks: its error, or each short score with its reason."""
-    trial = result.worst
+def _reason(score: Score) -> str:
+    """It comes first, so that a long rubric cannot push it out of sight."""
+    rubric = score.judgement and score.judgement.rubric
+    return f"{score.reason or ''} RUBRIC: {rubric}".strip() if rubric else score.reason or ""
+
+
+def why(result: Result, old: Result | None = None) -> list[tuple[str, str]]:
+    """What cost a case its marks: its error, or each short score and its reason, by the size of its fall."""
+    trial, before = result.worst, old.scores if old else {}
     if trial.error:
         return [("", trial.error)]
-    return [
-        (f"{name} {figure(score)}", score.explanation) for name, score in trial.scores.items() if score < 1
-    ]
+    short = [(name, score) for name, score in trial.scores.items() if score < 1]
+    short.sort(key=lambda each: each[1] - before.get(each[0], each[1]))
+    return [(f"{name} {figure(score)}", _reason(score)) for name, score in short]
 
 
 def why_in_a_line(result: Result) -> str:
@@ -335,33 +237,3 @@ def lost_pairs(outcome: Outcome) -> list[tuple[Result, Result, str]]:
 def case_count(cases: float | None) -> str:
     """A case whose trials differ counts in parts."""
     return "–" if cases is None else f"{round(cases, 2):,g}"
-
-
-NO_CAUSE = "No model request differs from the baseline's."
-
-
-def about_cause(cause: Cause) -> str:
-    if cause.ignore:
-        cases, fell = (
-            count(len(cause.cases), "case"),
-            f"{len(cause.regressed):,}" if cause.regressed else "None",
-        )
-        return f"A date, a time or an id differs, so {cases} could not be replayed. {fell} fell."
-    fell = "none" if not cause.regressed else f"{len(cause.regressed):,}"
-    if len(cause.cases) == 1:
-        return f"1 case saw this edit, and it {'fell' if cause.regressed else 'did not fall'}."
-    return f"{len(cause.cases):,} cases saw this edit, and {fell} of them fell."
-
-
-def cause_title(cause: Cause) -> str:
-    return cause.where[0].upper() + cause.where[1:]
-
-
-def cause_diff(cause: Cause, most_lines: int = 12, length: int = 400) -> list[str]:
-    lines = []
-    for sign, text in (("-", cause.before), ("+", cause.after)):
-        own = text.split("\n") if text else []
-        lines += [f"{sign} {clip(line, length)}" for line in own[:most_lines]] + [f"{sign} …"] * (
-            len(own) > most_lines
-        )
-    return lines

@@ -17,7 +17,7 @@ from evalgate.core.score import Score
 from evalgate.core.strict import Strict, key_error
 from evalgate.core.trace import Trace
 from evalgate.core.trial import ScorerInfo, tidy
-from evalgate.core.values import Cell, Json, as_text, digest, is_list_of_texts, listed
+from evalgate.core.values import Cell, Json, as_text, clip, digest, is_list_of_texts, listed
 from evalgate.scorers.patterns import Pattern, search_alike
 from evalgate.usercode.code import Code
 from evalgate.usercode.context import TrialContext
@@ -163,6 +163,12 @@ class Scorer(Strict):
             self.classifies,
         )
 
+    def expectation(self, case: Case) -> str | None:
+        """What follows "expected" in the reason of a short score that has no other."""
+        if not self.needs_expected:
+            return None
+        return " or ".join(f"'{clip(as_text(each), 200)}'" for each in self.right_answers(case)[:5])
+
     @abstractmethod
     async def measure(self, context: ScoreContext, trial: TrialContext) -> Score: ...
 
@@ -179,7 +185,10 @@ class Scorer(Strict):
         if math.isinf(score):
             raise CaseError("the score was infinite")
         value = min(1.0, max(0.0, score))
-        return score.with_value(tidy(1 - value if self.negate and score.was_readable else value))
+        score = score.with_value(tidy(1 - value if self.negate and score.was_readable else value))
+        if score < 1 and score.reason is None and (wanted := self.expectation(context.case)):
+            score.reason = f"expected {'not ' * self.negate}{wanted}"
+        return score
 
 
 class PlainScorer(Scorer):

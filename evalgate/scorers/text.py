@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Callable
 from typing import ClassVar, Literal
 
+from evalgate.core.case import Case
 from evalgate.core.errors import CaseError
 from evalgate.core.field_types import Flag
 from evalgate.core.json_search import STRICT_JSON
@@ -89,6 +90,9 @@ class Includes(TextScorer):
     type: Literal["includes"]
     case_sensitive: Flag = False
 
+    def expectation(self, case: Case) -> str:
+        return f"to include {super().expectation(case)}"
+
     def compare(self, output: str, expected: str) -> float:
         return float(
             expected in output if self.case_sensitive else case_blind(expected) in case_blind(output)
@@ -126,6 +130,9 @@ class Regex(PlainScorer):
 
     type: Literal["regex"]
     pattern: Pattern
+
+    def expectation(self, case: Case) -> str:
+        return f"to match {self.pattern}"
 
     def check(self, context: ScoreContext) -> Score:
         return Score(float(search_alike(self.pattern, context.text) is not None))

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, Field
 from evalgate.core.case import Case, column_named
 from evalgate.core.errors import CaseError
 from evalgate.core.field_types import Flag, Text
-from evalgate.core.score import Score
+from evalgate.core.score import ExpectedCall, Score
 from evalgate.core.trace import trace_in_output
 from evalgate.core.values import Json, clip, is_blank, listed, to_json
 from evalgate.scorers.base import PlainScorer, ScoreContext, unreadable
@@ -82,19 +82,13 @@ class ToolCalls(PlainScorer):
         given = made.get("arguments", {})
         return list(differences(wanted.get("arguments", given), given, exact=self.arguments == "exact"))
 
-    def _why_missing(self, wanted: Json, others: list[Json]) -> str:
+    def _unmatched(self, wanted: Json, others: list[Json]) -> ExpectedCall:
         """`others` are the calls that no expected one has taken."""
-        name = wanted["name"]
-        nearest = min(
-            (self._differences(wanted, each) for each in others if each["name"] == name),
-            key=len,
-            default=None,
-        )
-        if nearest is None:
-            return f"not called: {name}" + (
-                f" {to_json(wanted['arguments'])}" if "arguments" in wanted else ""
-            )
-        return f"{name} was called, but {listed(nearest, 3)}" if nearest else f"not called in order: {name}"
+        name, arguments = wanted["name"], wanted.get("arguments")
+        alike = (self._differences(wanted, each) for each in others if each["name"] == name)
+        if (nearest := min(alike, key=len, default=None)) is None:
+            return ExpectedCall(name, arguments, "missing")
+        return ExpectedCall(name, arguments, "differs" if nearest else "out of order", listed(nearest, 3))
 
     def check(self, context: ScoreContext) -> Score:
         made = _calls_made(context)
@@ -118,14 +112,26 @@ class ToolCalls(PlainScorer):
             for each in wanted
         ]
         matched = _matched_in_order(options, len(made)) if self.ordered else _matched_in_any_order(options)
-        if len(matched) == len(wanted):
-            return Score(1.0)
         taken = {index for number in matched for index in options[number]}
         others = [call for index, call in enumerate(made) if index not in taken]
-        reasons = (
-            self._why_missing(call, others) for number, call in enumerate(wanted) if number not in matched
+        calls = tuple(
+            ExpectedCall(call["name"], call.get("arguments"), "made")
+            if number in matched
+            else self._unmatched(call, others)
+            for number, call in enumerate(wanted)
         )
-        return Score(len(matched) / len(wanted), clip("; ".join(reasons), 600))
+        reason = clip("; ".join(_complaint(call) for call in calls if call.state != "made"), 600)
+        return Score(len(matched) / len(wanted), reason or None, expected_calls=calls)
+
+
+def _complaint(call: ExpectedCall) -> str:
+    if call.state == "missing":
+        return f"not called: {call.name}" + ("" if call.arguments is None else f" {to_json(call.arguments)}")
+    return (
+        f"{call.name} was called, but {call.differences}"
+        if call.differences
+        else f"not called in order: {call.name}"
+    )
 
 
 def _calls_made(context: ScoreContext) -> list[Json] | None:

@@ -21,7 +21,7 @@ from evalgate.gating.statistics import (
     variance_of_fall,
     wilson_interval,
 )
-from evalgate.render import wording
+from evalgate.render.certainty import certainty
 from tests.support.reports import gate_of, report_of
 
 COIN = [1, 0, 1, 0]  # Its variance is 1/3.
@@ -79,7 +79,7 @@ def test_a_small_slice_borrows_two_cases_of_the_suites_variance():
 
 
 @pytest.mark.parametrize(
-    ("limit", "max_repeats", "detectable"), [(0.05, 4, 0.1645), (0.3, 4, 0.3), (0.05, 1, 0.05)]
+    ("limit", "max_repeats", "detectable"), [(0.05, 4, 0.1645), (0.3, 4, 0.3), (0.05, 1, 0.1645)]
 )
 def test_the_detectable_fall_is_the_bar_plus_084_standard_errors(limit, max_repeats, detectable):
     before, after = [COIN] * 6 + [[1] * 4] * 4, [COIN] * 6 + [[1] * 4] * 4  # The SE is √(6/6) ÷ 10.
@@ -93,7 +93,7 @@ def test_the_interval_is_196_standard_errors_wide_on_each_side():
     outcome = Outcome(
         RunRecord(after), gate_of(after, before).verdict(), Baseline(RunRecord(before)), Trigger()
     )
-    assert "by −0.100 (95% interval −0.296 to +0.096)" in wording.certainty(outcome)[0]
+    assert "by −0.100 (95% interval −0.296 to +0.096)" in certainty(outcome)[0]
 
 
 @pytest.mark.parametrize(

@@ -188,7 +188,8 @@ class _Classes:
         words = rule.label[0].lower() + rule.label[1:] if name != "f1" or label is None else rule.label
         measured = Measured(words, estimate, estimate.standard_error, 1 if label is None else self._among)
         check = check_floor(self._facts, rule, measured, estimate.value, limit)
-        if old.cases if label is None else old.matrix.expected[label]:
+        check = replace(check, basis=self._facts.basis(len(old.cases), len(now.cases), is_floor=True))
+        if len(old.cases) == len(now.cases):
             check = replace(check, before=figure_of(old)(old.matrix.scores))
         if check.state != "broken":
             return check
@@ -213,7 +214,10 @@ class _Classes:
         known = set(before.behind(label))
         cases = [case_id for case_id in after.behind(label) if case_id not in known] or after.behind(label)
         was, now = (side.matrix.scores(label).f1 for side in (before, after))
-        return replace(check, before=was, after=now, cases=cases if check.state == "broken" else ())
+        basis = self._facts.basis(len(after.cases), len(self._now.cases), is_floor=False)
+        return replace(
+            check, basis=basis, before=was, after=now, cases=cases if check.state == "broken" else ()
+        )
 
 
 def checks(facts: Facts) -> Iterator[Check]:

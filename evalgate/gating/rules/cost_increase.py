@@ -53,6 +53,7 @@ def _check(facts: Facts, baseline: RunRecord, limit: float) -> Check:
     before, after = (math.fsum(side[case_id] for case_id in rises) for side in (old, new))
     increase = _increase(before, after)
     check = Check(rule, "held", "", increase if before else None, limit, before, after)
+    check = replace(check, basis=facts.basis(len(rises), facts.report.total, is_floor=False))
     if at_least(limit, increase):
         return check
     was, now = figure(before, "dollars", after), figure(after, "dollars", before)

@@ -39,9 +39,12 @@ MIN_PASS_RATE = Rule(
     "share",
     "floor",
     is_of_a_mean=True,
+    counts_trials=True,
     rates_outputs=True,
 )
-MIN_MEAN_SCORE = replace(MIN_PASS_RATE, key="min_mean_score", label="Mean score", unit="score")
+MIN_MEAN_SCORE = replace(
+    MIN_PASS_RATE, key="min_mean_score", label="Mean score", unit="score", counts_trials=False
+)
 
 
 def _fall(pairs: Sequence[Pair], measure: Measure) -> Estimate:
@@ -122,7 +125,9 @@ class _Means:
             if old.values and new.values
         }
         before, after = (mean(side) for side in zip(*both.values(), strict=True)) if both else (None, None)
-        check = replace(check_fall(self._facts, MAX_REGRESSION, measured, limit), before=before, after=after)
+        basis = self._facts.basis(len(pairs), len(part.results), is_floor=False)
+        check = check_fall(self._facts, MAX_REGRESSION, measured, limit)
+        check = replace(check, before=before, after=after, basis=basis)
         return (
             _naming(check, {case_id: was - now for case_id, (was, now) in both.items()})
             if check.state == "broken"
@@ -136,7 +141,9 @@ class _Means:
             error = estimate.standard_error_within(self._whole_level)
             measured = replace(measured, error=error, among=self._blocking_slices)
         check = check_floor(facts, rule, measured, _reported(part.results, measure), limit)
-        check = replace(check, before=_reported([pair.old for pair in part.pairs], measure))
+        shared, total = len(part.pairs), len(part.results)
+        before = _reported([pair.old for pair in part.pairs], measure) if shared == total else None
+        check = replace(check, before=before, basis=facts.basis(shared, total, is_floor=True))
         if check.state != "broken":
             return check
         if facts.rules.every_case_must_pass:

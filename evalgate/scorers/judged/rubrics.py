@@ -75,10 +75,11 @@ class JudgedScorer(Panel, Scorer):
         )
         weighted = sum(question.weights[name] * (grade - 1) for name, grade in ballot.grades.items())
         beyond = next((vote.out_of_range for vote in ballot.votes.values() if vote.out_of_range), None)
+        spared = tuple(judge.title for judge in seats[len(ballot.votes) + len(ballot.missing) :])
         return Score(
             weighted / (question.scale - 1) / sum(question.weights.values()),
             ballot.rationale,
-            judgement=Judgement(ballot.grades, question.scale, question.rubric, self._panel(ballot)),
+            judgement=Judgement(ballot.grades, question.scale, question.rubric, self._panel(ballot), spared),
             warning=beyond and f"{beyond}, and was clamped",
         )
 
