@@ -1,94 +1,57 @@
-const MOST_DIFF_CELLS = 4e6;
-const TRACE_TITLES = { dialogue: "Dialogue", context: "Retrieved context", calls: "Tool calls", reasoning: "Reasoning" };
+// In the order of the list: the value in the address, its word, and what that means.
+const WORDS = {
+  regressed: ["regressed", "It scores lower than in the baseline."],
+  lost: ["lost", "The pairwise judge prefers the baseline's output."],
+  error: ["error", "The target or a scorer crashed, or the judge gave no verdict."],
+  failed: ["failed", "It scores below the threshold, or misses a required check."],
+  noise: ["within noise", "Its score moved, but by no more than its own trials vary."],
+  skipped: ["skipped", "It could not be tried, as in an outage."],
+  edited: ["edited", "The case itself was changed, so it is not compared."],
+  added: ["added", "The baseline does not have it."],
+  improved: ["improved", "It scores higher than in the baseline. It may still fail."],
+  won: ["won", "The pairwise judge prefers this run's output."],
+  passed: ["passed", "It reaches the threshold."],
+};
+const PAIRWISE = {
+  win: "This run's output won.",
+  loss: "The baseline's output won.",
+  tie: "It is a tie.",
+  flip: "It counts as a tie, since the judge changed its verdict with the order.",
+  unjudged: "There is no verdict.",
+};
 
-// For each word of both texts, whether it is in their longest common subsequence.
-function commonWords(a, b) {
-  const inA = Array(a.length).fill(false), inB = Array(b.length).fill(false);
-  let start = 0, endA = a.length, endB = b.length;
-  for (; start < endA && start < endB && a[start] === b[start]; start++) inA[start] = inB[start] = true;
-  while (endA > start && endB > start && a[endA - 1] === b[endB - 1]) inA[--endA] = inB[--endB] = true;
-  const rows = endA - start, columns = endB - start;
-  if (rows * columns > MOST_DIFF_CELLS) return [inA, inB];
-  const longest = Array.from({ length: rows + 1 }, () => new Uint16Array(columns + 1));
-  for (let i = rows - 1; i >= 0; i--) {
-    for (let j = columns - 1; j >= 0; j--) {
-      longest[i][j] = a[start + i] === b[start + j]
-        ? longest[i + 1][j + 1] + 1 : Math.max(longest[i + 1][j], longest[i][j + 1]);
-    }
-  }
-  for (let i = 0, j = 0; i < rows && j < columns;) {
-    if (a[start + i] === b[start + j]) inA[start + i++] = inB[start + j++] = true;
-    else if (longest[i + 1][j] >= longest[i][j + 1]) i++;
-    else j++;
-  }
-  return [inA, inB];
-}
-
-function wordDiff(before, after) {
-  const sides = [before, after].map((text) => text.match(/\s*\S+|\s+/g) ?? []);
-  const common = commonWords(...sides.map((words) => words.map((word) => word.trim())));
-  return sides.map((words, side) => {
-    const runs = [];
-    words.forEach((word, index) => {
-      if (runs.at(-1)?.same === common[side][index]) runs.at(-1).text += word;
-      else runs.push({ same: common[side][index], text: word });
-    });
-    return runs.map(({ same, text }) => {
-      const [, gap, changed] = text.match(/^(\s*)([^]*)$/);
-      return same ? text : [gap, el(side ? "ins" : "del", {}, changed)];
-    });
-  });
-}
-
-const titled = (title, ...content) => el("div", {}, el("h3", {}, title), el("pre", { tabindex: 0 }, content));
-const grades = (given) => Object.entries(given ?? {}).map(([name, grade]) => `${name} ${grade}`).join(", ");
-
-function reasonOf(detail) {
-  if (!detail) return "";
-  const votes = (detail.votes ?? []).map((vote) =>
-    el("li", {}, `${vote.judge}: ${vote.error ?? `${grades(vote.grades)}. ${vote.reason}`}`));
+function outputsView(trial, old) {
+  const [before, after] = old ? diff(trial.before ?? old.output, trial.output) : [null, trial.output];
+  const shown = (title, text, error) =>
+    titled(title, text.length > 0 && block(text), error && el("pre", { class: "error", tabindex: 0 }, error));
+  if (!(trial.output || trial.error || old?.output || old?.error)) return null;
+  const view = sides(
+    old && shown("Output in the baseline", before, old.error),
+    shown("Output", after, trial.error),
+  );
+  if (trial.isTheDialogue && !trial.error) return folded("The output as it was given", view);
   return [
-    detail.grades && el("div", { class: "quiet" }, `${grades(detail.grades)} (of ${detail.scale})`),
-    el("div", {}, detail.reason),
-    detail.rubric && el("div", { class: "quiet" }, `Rubric: ${detail.rubric}`),
-    detail.warning && el("div", { class: "warned" }, detail.warning),
-    votes.length && el("ul", { "aria-label": "Votes" }, votes),
+    view,
+    "before" in trial &&
+      el("p", { class: "quiet" }, "Long outputs are cut to where they differ. report.json has them whole."),
   ];
 }
 
-function transcriptOf(transcript) {
-  const written = (value) => (typeof value === "string" ? value : JSON.stringify(value, null, 1));
-  const message = (each) => `${each.role ?? each.type}: ${written(each.content ?? each.tool_calls ?? each)}`;
-  const calls = typeof transcript === "string" ? transcript : transcript.map(({ request, reply }, index) => {
-    const said = request.messages ?? request.input ?? request;
-    const sent = Array.isArray(said) ? said.map((each) => (each?.role ? message(each) : written(each))) : [written(said)];
-    const system = request.system ?? request.instructions;
-    return el("div", { class: "sides" },
-      titled(`Call ${index + 1} to ${request.model ?? "the model"}`,
-        system && `system: ${written(system)}\n\n`, sent.join("\n\n")),
-      titled("Reply", [reply.text, ...reply.tool_calls.map((call) => JSON.stringify(call))].filter(Boolean).join("\n")));
-  });
-  return el("details", {}, el("summary", {}, "Transcript"), calls);
-}
+const trialView = (trial, old) =>
+  el(
+    "div",
+    {},
+    outputsView(trial, old),
+    scoresView(trial, old),
+    traceView(trial, old),
+    trial.transcript?.length && transcriptView(trial.transcript),
+  );
 
-function trialView(trial, old) {
-  const [before, after] = old ? wordDiff(old.output, trial.output) : [null, trial.output];
-  const scores = Object.entries(trial.scores).map(([name, score]) =>
-    [name, ...(old ? [figure(old.scores[name])] : []), figure(score), reasonOf(trial.details?.[name])]);
-  return el("div", {},
-    trial.error && el("p", { class: "error" }, trial.error),
-    el("div", { class: "sides" },
-      old && titled("Baseline", before, old.error && `\n[${old.error}]`), titled(old ? "This run" : "Output", after)),
-    scores.length && table(["Scorer", ...(old ? ["Baseline's mean"] : []), "Score", "Reason"], scores),
-    Object.entries(TRACE_TITLES).map(([key, title]) => (old?.[key] || trial[key]) && el("div", { class: "sides" },
-      old?.[key] && titled(`Baseline's ${title.toLowerCase()}`, old[key]), trial[key] && titled(title, trial[key]))),
-    trial.transcript?.length && transcriptOf(trial.transcript));
-}
-
-function caseBody(item) {
+function trialsView(item) {
   const view = el("div", {});
   const buttons = item.trials.map((trial, index) => {
-    const button = el("button", { type: "button", class: trial.status }, `Trial ${index + 1}: ${trial.status}`);
+    const title = `${index < item.counted ? "Trial" : "Retrial"} ${index + 1}: ${trial.status}, ${figure(trial.score)}`;
+    const button = el("button", { type: "button", class: trial.status }, title);
     button.addEventListener("click", () => choose(index));
     return button;
   });
@@ -97,18 +60,47 @@ function caseBody(item) {
     view.replaceChildren(trialView(item.trials[chosen], item.old));
   }
   choose(item.shown ?? 0);
-  return el("div", {},
-    el("p", { class: "quiet" }, [item.id, item.status, ...(item.tags ?? [])].join(" · ")),
-    el("div", { class: "sides" }, titled("Input", item.input), "expected" in item && titled("Expected", item.expected)),
-    buttons.length > 1 && buttons, view);
+  return [buttons.length > 1 && buttons, view];
 }
 
-function caseRow(item) {
-  const state = item.kind ?? item.status;
-  const row = el("details", { class: "case" }, el("summary", {},
-    el("span", { class: state }, state), el("strong", {}, item.id),
+const pairwiseView = ({ result, reason }) =>
+  titled(
+    "Pairwise, with the baseline's output shown first",
+    el("p", { class: "reason" }, `${PAIRWISE[result]} ${reason}`),
+  );
+
+const caseBody = (item) =>
+  el(
+    "div",
+    {},
+    el(
+      "p",
+      { class: "quiet" },
+      item.tags?.map((tag) => [link({ tag }, tag), " "]),
+      item.rules && `Behind ${item.rules.join(", ")}`,
+    ),
+    sides(titled("Input", block(item.input)), "expected" in item && titled("Expected", block(item.expected))),
+    item.pairwise && pairwiseView(item.pairwise),
+    trialsView(item),
+  );
+
+function caseRow(item, isOpen) {
+  const word = (state) => el("span", { class: state ?? "" }, WORDS[state]?.[0]);
+  const summary = el(
+    "summary",
+    {},
+    word(item.status),
+    word(item.change),
+    el("strong", {}, item.id),
     el("span", { class: "quiet" }, item.input.slice(0, 200)),
-    el("span", {}, item.old && `${figure(item.old.score)} → `, figure(item.score))));
+    el("span", {}, item.old && `${figure(item.old.score)} → `, figure(item.score)),
+  );
+  const row = el("details", { class: "case" }, summary);
   row.addEventListener("toggle", () => row.append(caseBody(item)), { once: true });
+  summary.addEventListener("click", () => {
+    if (!row.open) keepInAddress({ case: item.id });
+    else if (viewInAddress().case === item.id) keepInAddress({ case: "" });
+  });
+  row.open = isOpen;
   return row;
 }

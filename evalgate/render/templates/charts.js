@@ -1,4 +1,8 @@
-const WIDTH = 360, FLOOR = 160, BINS = 10;
+const WIDTH = 360,
+  FLOOR = 160,
+  BINS = 10,
+  LABEL_WIDTH = 40,
+  MOST_SLICES = 500;
 
 function chart(title, compared, body) {
   const key = (kind, name) => [el("span", { class: `key ${kind}` }), name];
@@ -12,25 +16,66 @@ function histogram(scores) {
   return bins;
 }
 
-function distributionChart(cases) {
+const label = (x, y, text, anchor = "middle") => svg("text", { x, y, "text-anchor": anchor }, text);
+const short = (count) =>
+  count.toLocaleString("en", { notation: count < 10000 ? "standard" : "compact", useGrouping: false });
+
+function distributionChart(cases, threshold) {
   const compared = cases.some((each) => each.old);
   const series = [["now", histogram(cases.map((each) => each.score))]];
   if (compared) series.unshift(["then", histogram(cases.map((each) => each.old?.score))]);
-  const tallest = Math.max(1, ...series.flatMap(([, bins]) => bins));
-  const step = (WIDTH - 20) / BINS, width = (step - 4) / series.length;
-  const bars = series.map(([kind, bins], side) => bins.map((count, bin) => {
-    const height = (count / tallest) * (FLOOR - 20), x = 12 + bin * step + side * width;
-    return count && [
-      svg("rect", { class: kind, x, y: FLOOR - height, width, height },
-        svg("title", {}, `${count} cases from ${bin / BINS} to ${(bin + 1) / BINS}`)),
-      kind === "now" && svg("text", { x: x + width / 2, y: FLOOR - height - 4, "text-anchor": "middle" }, `${count}`),
-    ];
-  }));
-  const ticks = [0, 0.5, 1].map((at) =>
-    svg("text", { x: 10 + at * (WIDTH - 20), y: FLOOR + 15, "text-anchor": "middle" }, `${at}`));
-  const label = `Cases in each tenth of the score: ${series.at(-1)[1].join(", ")}`;
-  return chart("Score distribution", compared,
-    svg("svg", { viewBox: `0 0 ${WIDTH} 180`, role: "img", "aria-label": label }, bars, ticks));
+  const tallest = Math.max(1, ...series.flatMap(([, bins]) => bins)),
+    now = series.at(-1)[1];
+  const xOf = (score) => 10 + score * (WIDTH - 20),
+    yOf = (count) => FLOOR - (count / tallest) * (FLOOR - 35);
+  const width = ((WIDTH - 20) / BINS - 4) / series.length;
+  const bars = series.map(([kind, bins], side) =>
+    bins.map(
+      (count, bin) =>
+        count > 0 &&
+        svg(
+          "rect",
+          {
+            class: kind,
+            x: xOf(bin / BINS) + 2 + side * width,
+            y: yOf(count),
+            width,
+            height: FLOOR - yOf(count),
+          },
+          svg("title", {}, `${count} cases from ${bin / BINS} to ${(bin + 1) / BINS}`),
+        ),
+    ),
+  );
+  const counts = now.map(
+    (count, bin) =>
+      count > 0 &&
+      label(xOf((bin + 0.5) / BINS), yOf(Math.max(...series.map(([, bins]) => bins[bin]))) - 4, short(count)),
+  );
+  const line = [
+    svg("line", { class: "threshold", x1: xOf(threshold), x2: xOf(threshold), y1: 2, y2: FLOOR }),
+    label(
+      xOf(threshold) + (threshold < 0.5 ? 4 : -4),
+      11,
+      `threshold ${threshold}`,
+      threshold < 0.5 ? "start" : "end",
+    ),
+  ];
+  return chart(
+    "Cases by score",
+    compared,
+    svg(
+      "svg",
+      {
+        viewBox: `0 0 ${WIDTH} 180`,
+        role: "img",
+        "aria-label": `Cases in each tenth of the score: ${now.join(", ")}`,
+      },
+      bars,
+      line,
+      counts,
+      [0, 0.5, 1].map((at) => label(xOf(at), FLOOR + 15, `${at}`)),
+    ),
+  );
 }
 
 function slicesChart(slices) {
@@ -39,30 +84,71 @@ function slicesChart(slices) {
     node.style.width = `${score * 100}%`;
     return node;
   }
-  const rows = slices.slice(0, 500).map(([kind, name, before, after]) => [
-    el("span", { title: name }, el("span", { class: "quiet" }, `${kind} `), name),
-    el("div", {}, before != null && bar("then", before), bar("now", after)),
-    el("span", { class: before != null && after < before ? "regressed" : "" },
-      before != null && `${figure(before)} → `, figure(after)),
-  ]);
+  const rows = slices
+    .slice(0, MOST_SLICES)
+    .map(([kind, name, before, after]) => [
+      el("span", {}, el("span", { class: "quiet" }, `${kind} `), link({ [kind.toLowerCase()]: name }, name)),
+      el("div", {}, before != null && bar("then", before), bar("now", after)),
+      el(
+        "span",
+        { class: before != null && after < before ? "regressed" : "" },
+        before != null && `${figure(before)} → `,
+        figure(after),
+      ),
+    ]);
   const compared = slices.some(([, , before]) => before != null);
-  return chart("Mean score by slice", compared, el("div", { class: "slices", tabindex: 0 }, rows));
+  return chart("Mean score by scorer and tag", compared, el("div", { class: "slices", tabindex: 0 }, rows));
+}
+
+// The points whose scores are written out: as many as have room, the telling ones first.
+function labelledPoints(scores, xs) {
+  const telling = [
+    scores.length - 1,
+    0,
+    scores.indexOf(Math.min(...scores)),
+    scores.indexOf(Math.max(...scores)),
+  ];
+  const chosen = [];
+  for (const index of [...telling, ...scores.keys()]) {
+    if (chosen.every((other) => Math.abs(xs[other] - xs[index]) >= LABEL_WIDTH)) chosen.push(index);
+  }
+  return chosen;
 }
 
 function trendChart(trend) {
   const scores = trend.map(([, score]) => score);
-  const low = Math.max(0, Math.min(...scores) - 0.02), high = Math.min(1, Math.max(...scores) + 0.02);
-  const points = scores.map((score, index) => [
-    45 + (index * (WIDTH - 55)) / (scores.length - 1),
-    FLOOR - ((score - low) / (high - low)) * (FLOOR - 15),
-  ]);
-  const dots = points.map(([cx, cy], index) => svg("circle", { class: "now", cx, cy, r: 4 },
-    svg("title", {}, `${trend[index][0]?.slice(0, 7) ?? ""} ${figure(scores[index])}`)));
-  const label = `Mean scores, oldest first: ${scores.map(figure).join(", ")}`;
-  return chart("Trend of the mean score", false,
-    svg("svg", { viewBox: `0 0 ${WIDTH} 180`, role: "img", "aria-label": label },
-      svg("text", { x: 0, y: 18 }, figure(high)), svg("text", { x: 0, y: FLOOR + 4 }, figure(low)),
-      svg("text", { x: 45, y: FLOOR + 17 }, "oldest"),
-      svg("text", { x: WIDTH, y: FLOOR + 17, "text-anchor": "end" }, "this run"),
-      svg("polyline", { points: points.join(" ") }), dots));
+  const low = Math.min(...scores),
+    span = Math.max(Math.max(...scores) - low, 0.05);
+  const xs = scores.map((_, index) => 20 + (index * (WIDTH - 40)) / (scores.length - 1));
+  const ys = scores.map((score) => FLOOR - 10 - ((score - low) / span) * (FLOOR - 35));
+  const dots = trend.map(([commit, score], index) =>
+    svg(
+      "circle",
+      { class: "now", cx: xs[index], cy: ys[index], r: 4 },
+      svg("title", {}, `${commit?.slice(0, 7) ?? ""} ${figure(score)}`),
+    ),
+  );
+  return chart(
+    "Mean score of the last runs",
+    false,
+    svg(
+      "svg",
+      {
+        viewBox: `0 0 ${WIDTH} 180`,
+        role: "img",
+        "aria-label": `Mean scores, oldest first: ${scores.map(figure).join(", ")}`,
+      },
+      label(0, FLOOR + 15, "oldest", "start"),
+      label(WIDTH, FLOOR + 15, "this run", "end"),
+      svg("polyline", { points: xs.map((x, index) => `${x},${ys[index]}`).join(" ") }),
+      dots,
+      labelledPoints(scores, xs).map((index) => label(xs[index], ys[index] - 9, figure(scores[index]))),
+    ),
+  );
 }
+
+const chartsView = (head, cases) =>
+  head.slices.length > 0 && [
+    el("div", {}, distributionChart(cases, head.threshold), head.trend.length > 1 && trendChart(head.trend)),
+    slicesChart(head.slices),
+  ];

@@ -1,0 +1,145 @@
+"""Each case as the page's script gets it."""
+
+from collections import defaultdict
+
+from evalgate.core.baseline import Baseline
+from evalgate.core.messages import looks_like_messages
+from evalgate.core.outcome import Outcome
+from evalgate.core.report import Result, trial_status
+from evalgate.core.trace import NO_TRACE, Trace, document_id, document_text
+from evalgate.core.trial import Trial
+from evalgate.core.values import Json, as_text, to_json
+from evalgate.core.verdict import Change, Verdict
+from evalgate.render.excerpts import around_difference
+
+# Characters of case text in the whole page, shared out among the cases. report.json has all of it.
+TEXT_BUDGET = 30_000_000
+SHORTEST_TEXT, LONGEST_TEXT = 200, 50_000
+MOST_ITEMS = 500  # Messages, calls or documents of one trial.
+_PAIRWISE = {"win": "won", "loss": "lost"}
+
+
+def _change_of(change: Change) -> str | None:
+    if change.after == change.before:
+        return None
+    return "noise" if change.flickers else "regressed" if change.after < change.before else "improved"
+
+
+def _changes(verdict: Verdict) -> dict[str, str | None]:
+    """By id, in the page's words."""
+    if not (comparison := verdict.comparison):
+        return {}
+    changes = {change.new.id: _change_of(change) for change in comparison.changes}
+    for case_id, preference in verdict.pairwise.preferences.items() if verdict.pairwise else ():
+        changes[case_id] = changes.get(case_id) or _PAIRWISE.get(preference.result)
+    return changes | dict.fromkeys(comparison.added, "added") | dict.fromkeys(comparison.changed, "edited")
+
+
+class PageCases:
+    def __init__(self, outcome: Outcome) -> None:
+        verdict = outcome.verdict if outcome.verdict is not None else Verdict([], [])
+        baseline = outcome.baseline
+        self._changes = _changes(verdict)
+        self._preferences = verdict.pairwise.preferences if verdict.pairwise else {}
+        self._rescored = (
+            {each.new.id: each.old for each in verdict.comparison.changes} if verdict.comparison else {}
+        )
+        self._old = (
+            {old.id: old for old in baseline.run.report.results} if isinstance(baseline, Baseline) else {}
+        )
+        self._rules: dict[str, list[str]] = defaultdict(list)
+        self._singled_out: set[str] = set()
+        for check in verdict.checks:
+            for case_id in check.cases:
+                self._rules[case_id].append(check.name)
+            self._singled_out.update(check.cases if check.section or check.singles_out_cases else ())
+        trials = sum(len(result.trials) + 1 for result in outcome.run.report.results)
+        self._length = max(SHORTEST_TEXT, min(LONGEST_TEXT, TEXT_BUDGET // max(1, trials)))
+
+    def _text(self, value: Json, among: int = 1) -> str:
+        text = as_text(value)
+        if len(text) <= SHORTEST_TEXT or len(text) <= (length := max(SHORTEST_TEXT, self._length // among)):
+            return text
+        return f"{text[:length]}\n… (cut; all of it is in report.json)"
+
+    def _call(self, call: Json, among: int) -> dict[str, Json]:
+        texts = {key: self._text(call[key], among) for key in ("arguments", "result") if key in call}
+        return {"name": call["name"], **texts}
+
+    def _message(self, message: Json, among: int) -> dict[str, Json]:
+        calls = [self._call(call, among) for call in message.get("tool_calls", ())]
+        text = self._text(message["content"], among)
+        return {"role": message["role"], "name": message.get("name"), "text": text, "calls": calls}
+
+    def _trace(self, trace: Trace) -> dict[str, Json]:
+        shown: dict[str, Json] = {}
+        messages, calls = trace.messages or [], trace.tool_calls or []
+        has_calls = any(message.get("tool_calls") for message in messages)
+        if len(messages) > 2 or has_calls:
+            shown["dialogue"] = [self._message(each, len(messages)) for each in messages[:MOST_ITEMS]]
+        if calls and not has_calls:
+            shown["calls"] = [self._call(call, len(calls)) for call in calls[:MOST_ITEMS]]
+        if (context := trace.context) is not None:
+            shown["documents"] = [
+                {
+                    "id": self._text(document_id(each), len(context)),
+                    "text": self._text(document_text(each), len(context)),
+                }
+                for each in context[:MOST_ITEMS]
+            ]
+        if trace.reasoning:
+            shown["reasoning"] = self._text(trace.reasoning)
+        return shown
+
+    def _trial(self, trial: Trial, old_output: str | None = None) -> dict[str, Json]:
+        output, trace = trial.output, trial.trace
+        text = as_text(output)
+        shown: dict[str, Json] = {"output": text, "scores": trial.scores}
+        if old_output is not None and max(len(text), len(old_output)) > self._length:
+            shown["before"], shown["output"] = around_difference(old_output, text, self._length)
+        elif len(text) > self._length:
+            shown["output"] = self._text(text)
+        if trial.error:
+            shown["error"] = trial.error
+        if details := trial.details:
+            shown["details"] = details
+        if trace is not NO_TRACE:
+            shown |= self._trace(trace)
+            shown["isTheDialogue"] = "dialogue" in shown and looks_like_messages(output)
+        if transcript := trial.transcript and trial.transcript.get():
+            fits = len(to_json(transcript)) <= 4 * self._length
+            shown["transcript"] = (
+                transcript if fits else "Too long for this page. It is in the folder `cases`."
+            )
+        return shown
+
+    def of(self, result: Result) -> dict[str, Json]:
+        old = self._old.get(result.id)
+        old_output = as_text(old.shown.output) if old else None
+        case: dict[str, Json] = {"id": result.id, "status": result.status, "score": result.score}
+        trials = case["trials"] = []
+        every = zip(result.trials, result.grades, strict=True)
+        for trial, grade in (
+            (*every, *zip(result.retrials, result.retrial_grades, strict=True)) if result.retrials else every
+        ):
+            trials.append(shown := self._trial(trial, old_output))
+            if len(result.trials) > 1 or result.retrials:
+                shown |= {"status": trial_status(trial, grade), "score": grade.score if grade else None}
+        case["input"] = self._text(result.input)
+        if len(trials) > 1:
+            case["shown"] = next(n for n, trial in enumerate(result.trials) if trial is result.worst)
+            case["counted"] = len(result.trials)
+        if result.tags:
+            case["tags"] = result.tags
+        if result.expected is not None:
+            case["expected"] = self._text(result.expected)
+        if result.id in self._rules:
+            case |= {"rules": self._rules[result.id], "isSingledOut": result.id in self._singled_out}
+        if change := self._changes.get(result.id):
+            case["change"] = change
+        if preference := self._preferences.get(result.id):
+            case["pairwise"] = {"result": preference.result, "reason": preference.reason}
+        if old:
+            scored = self._rescored.get(result.id, old)
+            case["old"] = self._trial(old.shown) | {"score": scored.score, "scores": scored.scores}
+        return case

@@ -1,0 +1,83 @@
+"""What the page shows above its cases."""
+
+from dataclasses import asdict
+
+from evalgate.core.outcome import Outcome
+from evalgate.core.report import Report
+from evalgate.core.values import Json
+from evalgate.core.verdict import Cause, Verdict
+from evalgate.render import cause_wording, wording
+from evalgate.render.certainty import certainty
+from evalgate.render.rule_rows import Row, rows, slices_held
+
+MOST_CAUSES, MOST_CONFUSIONS, MOST_LINKS = 200, 50, 20
+_FILTERS = {"tags": "tag", "scorers": "scorer"}
+
+
+def _partial(report: Report) -> str | None:
+    if report.stopped:
+        return f"This run is partial, since {report.stopped}."
+    if report.shard:
+        return f"This run is partial: it is shard {report.shard.index} of {report.shard.count}."
+    return "This run is partial: it has only the cases that were asked for." if report.filtered else None
+
+
+def _rule(row: Row) -> dict[str, Json]:
+    check = row.check
+    view = {"rule": check.name} if check.cases else None
+    if check.section in _FILTERS:
+        view = {_FILTERS[check.section]: check.subject}
+    figures = [row.before, row.after, row.limit]
+    return {"title": row.title, "figures": figures, "state": row.state, "note": row.note, "view": view}
+
+
+def _cause(cause: Cause) -> dict[str, Json]:
+    return {
+        "about": f"{cause_wording.cause_title(cause)}. {cause_wording.about_cause(cause)}",
+        "diff": cause_wording.cause_diff(cause, 40, 2000),
+        "ignore": cause.ignore,
+        "fell": cause.regressed[:MOST_LINKS],
+    }
+
+
+def _findings(outcome: Outcome, verdict: Verdict) -> dict[str, Json]:
+    reasons = [f"{check.name}: {check.message}" for check in verdict.checks if check.blocks]
+    return {
+        "verdict": verdict.verdict,
+        "headline": wording.headline(verdict),
+        "rules": [*map(_rule, rows(outcome))],
+        "reasons": [*filter(None, [wording.trial_period(verdict), *reasons, wording.about_crashes(verdict)])],
+        "warnings": verdict.warnings,
+        "causes": [*map(_cause, (verdict.causes or ())[:MOST_CAUSES])],
+        "confusions": [
+            {
+                "labels": [each.expected, each.given or "no label"],
+                "counts": [*map(wording.case_count, (each.before, each.after))],
+                "cases": each.cases[:MOST_LINKS],
+            }
+            for each in verdict.confusions[:MOST_CONFUSIONS]
+        ],
+        "remarks": [
+            wording.about_pairwise(verdict),
+            *certainty(outcome),
+            slices_held(verdict),
+            wording.acceptance(outcome),
+            cause_wording.NO_CAUSE if verdict.causes == [] else "",
+        ],
+    }
+
+
+def page_head(outcome: Outcome) -> dict[str, Json]:
+    report, verdict = outcome.run.report, outcome.verdict
+    facts = [wording.tally(outcome), ", ".join(wording.counts(outcome)), wording.against(outcome)]
+    facts += [wording.change_of_model(outcome), wording.spending(outcome)]
+    return {
+        "suite": report.suite,
+        "partial": _partial(report),
+        "facts": [*dict.fromkeys(filter(None, facts))],
+        "threshold": report.settings.threshold,
+        "slices": wording.slice_means(outcome),
+        "classes": [[label, *asdict(scores).values()] for label, scores in report.by_class.items()],
+        "trend": [[each.commit, each.mean_score] for each in wording.trend(outcome)],
+        **({"verdict": "shard", "headline": "one shard"} if verdict is None else _findings(outcome, verdict)),
+    }
