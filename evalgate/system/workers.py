@@ -12,6 +12,7 @@ from pathlib import Path
 from evalgate.core import limits
 from evalgate.core.errors import CaseError, EvalgateError, is_machine_limit
 from evalgate.core.values import Json
+from evalgate.system.channel import Channel, decoded
 from evalgate.system.clock import Clock
 from evalgate.system.commands import LogTail, describe_exit, kill_group
 
@@ -162,8 +163,7 @@ class _Nursery:
 @dataclass
 class _Worker:
     nursery: _Nursery
-    reader: asyncio.StreamReader
-    writer: asyncio.StreamWriter
+    channel: Channel
     log_pipe: asyncio.ReadTransport
     log: LogTail
     pid: int | None = None
@@ -172,8 +172,7 @@ class _Worker:
     async def fork(cls, nursery: _Nursery) -> "_Worker":
         ours, theirs = socket.socketpair()
         read_end, write_end = os.pipe()
-        reader, writer = await asyncio.open_unix_connection(sock=ours, limit=6 * limits.OUTPUT_BYTES)
-        worker = cls(nursery, reader, writer, *await _watch(read_end))
+        worker = cls(nursery, await Channel.over(ours), *await _watch(read_end))
         forked = await nursery.ask(b"fork", [theirs.detach(), write_end])
         worker.pid = forked.get("pid")
         if "errno" in forked:
@@ -190,7 +189,7 @@ class _Worker:
             code: int | None = (await self.nursery.ask(str(pid).encode(), [])).get("code")
             return code
         finally:
-            self.writer.close()
+            self.channel.close()
             self.log_pipe.close()
 
 
@@ -223,7 +222,7 @@ class WorkerPool:
     async def _take(self, clock: Clock) -> _Worker:
         while self._idle:
             worker = self._idle.pop()
-            if not worker.reader.at_eof():
+            if worker.channel.is_open:
                 return worker
             await worker.stop()
         with clock.paused():  # Forks are made one at a time, so this waits for those of other cases.
@@ -238,15 +237,12 @@ class WorkerPool:
         worker, reusable = await self._take(clock), False
         try:
             worker.log.clear()
-            worker.writer.write(json.dumps(request).encode() + b"\n")
-            try:
-                line = await worker.reader.readuntil()
-            except (ConnectionError, asyncio.IncompleteReadError):
+            if not (line := await worker.channel.ask(request)):
                 code = await worker.stop()
                 how = "was killed" if code is None else f"ended ({describe_exit(code)})"
-                raise CaseError(f"the Python process {how} {worker.log.text()}".strip()) from None
+                raise CaseError(f"the Python process {how} {worker.log.text()}".strip())
             try:
-                reply = json.loads(line.decode())
+                reply = decoded(line)
             except RecursionError:
                 raise CaseError(f"the output is nested more than {limits.NESTING} levels deep") from None
             reusable = not self._fresh and "spent" not in reply

@@ -23,3 +23,11 @@ NEEDS_ITS_FILE = """
 def test_what_an_import_starts_or_opens_is_not_forked(project, app):
     project.suite(numbered(2), app, target={"python": "app:answer", "isolation": "cleanroom"}, concurrency=1)
     assert project.run().statuses == ["passed"] * 2
+
+
+def test_half_a_surrogate_pair_goes_to_a_worker_and_comes_back(project):
+    app = "def answer(text):\n    return text + ' back' if '\\ud800' in text else 'lost'"
+    project.suite(
+        [{"id": "a", "input": "lone \ud800", "expected": "back"}], app, scorers=[{"type": "includes"}]
+    )
+    assert project.run().statuses == ["passed"]

@@ -1,0 +1,69 @@
+"""The line to one worker: a JSON request goes out, and a JSON reply comes back."""
+
+import asyncio
+import json
+import socket
+
+import pydantic_core
+
+from evalgate.core import limits
+from evalgate.core.values import Json
+
+LONGEST_REPLY = 6 * limits.OUTPUT_BYTES  # An escaped character takes six.
+
+
+def _encoded(request: Json) -> bytes:
+    try:
+        return pydantic_core.to_json(request)
+    except ValueError:  # Half a surrogate pair, which only the slower library takes.
+        return json.dumps(request).encode()
+
+
+def decoded(reply: bytes) -> Json:
+    try:
+        return pydantic_core.from_json(reply, cache_strings="keys")
+    except ValueError:  # Likewise, or deep nesting.
+        return json.loads(reply.decode())
+
+
+class Channel(asyncio.Protocol):
+    def __init__(self) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._transport: asyncio.Transport
+        self._reply: asyncio.Future[bytes] | None = None
+        self._received = bytearray()
+        self.is_open = True
+
+    @classmethod
+    async def over(cls, connection: socket.socket) -> "Channel":
+        transport, channel = await asyncio.get_running_loop().create_unix_connection(cls, sock=connection)
+        channel._transport = transport
+        return channel
+
+    def ask(self, request: Json) -> "asyncio.Future[bytes]":
+        """The reply is empty if the worker is gone."""
+        reply = self._reply = self._loop.create_future()
+        if self.is_open:
+            self._transport.write(_encoded(request) + b"\n")
+        else:
+            self._hand_over(b"")
+        return reply
+
+    def _hand_over(self, line: bytes) -> None:
+        if self._reply and not self._reply.done():
+            self._reply.set_result(line)
+
+    def data_received(self, data: bytes) -> None:
+        self._received += data
+        if data.endswith(b"\n"):
+            self._hand_over(bytes(self._received))
+            self._received.clear()
+        elif len(self._received) > LONGEST_REPLY:
+            self.close()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self.is_open = False
+        self._hand_over(b"")
+
+    def close(self) -> None:
+        self._transport.abort()
