@@ -8,6 +8,8 @@ from types import TracebackType
 
 from evalgate.core.errors import CaseError
 
+ALARM_DELAY = 0.05
+
 
 class TimedOut(CaseError):
     @classmethod
@@ -16,8 +18,8 @@ class TimedOut(CaseError):
 
 
 class Clock:
-    def __init__(self, seconds: float, running: set["Clock"] | None = None) -> None:
-        self._seconds, self._running = seconds, set() if running is None else running
+    def __init__(self, seconds: float, clocks: "Clocks | None" = None) -> None:
+        self._seconds, self._clocks = seconds, clocks or Clocks(seconds)
         self._timeout: asyncio.Timeout | None = None
         self._started = time.monotonic()
         self._pauses = 0
@@ -28,8 +30,8 @@ class Clock:
 
     async def __aenter__(self) -> "Clock":
         self._started = time.monotonic()
-        self._timeout = await asyncio.timeout(self._seconds).__aenter__()
-        self._running.add(self)
+        self._timeout = await asyncio.Timeout(None).__aenter__()
+        self._clocks.watch(self)
         return self
 
     async def __aexit__(
@@ -37,7 +39,7 @@ class Clock:
     ) -> None:
         timeout, self._timeout = self._timeout, None
         assert timeout
-        self._running.discard(self)
+        self._clocks.running.discard(self)
         try:
             await timeout.__aexit__(kind, error, traceback)
         except TimeoutError:
@@ -52,14 +54,14 @@ class Clock:
         now = time.monotonic()
         self._waited += now - max(since, self._excused_until)
         self._excused_until = now
-        self._reschedule()
+        self.set_alarm()
 
     @contextlib.contextmanager
     def paused(self) -> Iterator[None]:
         self._pauses += 1
         if self._pauses == 1:
             self._paused_at = time.monotonic()
-            self._reschedule()
+            self.set_alarm()
         try:
             yield
         finally:
@@ -72,14 +74,14 @@ class Clock:
         """Gives a call half the timeout at least, to tell a slow agent from a provider that never answers."""
         until = time.monotonic() + self._seconds / 2 if self.elapsed < self._seconds else 0.0
         self._not_before.append(until)
-        self._reschedule()
+        self.set_alarm()
         try:
             yield
         finally:
             self._not_before.remove(until)
-            self._reschedule()
+            self.set_alarm()
 
-    def _reschedule(self) -> None:
+    def set_alarm(self) -> None:
         if self._timeout and not self._timeout.expired():
             left = self._seconds - self.elapsed
             end = max([time.monotonic() + left, *self._not_before]) - time.monotonic()
@@ -91,15 +93,28 @@ class Clocks:
 
     def __init__(self, seconds: float) -> None:
         self.seconds = seconds
-        self._running: set[Clock] = set()
+        self.running: set[Clock] = set()
+        self._will_set_alarms = False
 
     def new(self) -> Clock:
-        return Clock(self.seconds, self._running)
+        return Clock(self.seconds, self)
+
+    def watch(self, clock: Clock) -> None:
+        """Its alarm is set a moment later, so that a quick attempt never needs one."""
+        self.running.add(clock)
+        if not self._will_set_alarms:
+            self._will_set_alarms = True
+            asyncio.get_running_loop().call_later(min(ALARM_DELAY, self.seconds), self._set_alarms)
+
+    def _set_alarms(self) -> None:
+        self._will_set_alarms = False
+        for clock in self.running:
+            clock.set_alarm()
 
     @contextlib.contextmanager
     def all_paused(self) -> Iterator[None]:
         """For work that blocks the event loop, so that no attempt can be heard from meanwhile."""
         with contextlib.ExitStack() as pauses:
-            for clock in self._running:
+            for clock in self.running:
                 pauses.enter_context(clock.paused())
             yield
