@@ -4,8 +4,9 @@ import contextlib
 import json
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import TextIO
 
 from evalgate.core import limits
 from evalgate.core.errors import EvalgateError
@@ -49,17 +50,23 @@ def read_text(path: Path, limit: int = limits.FILE_BYTES) -> str:
     return re.sub(r"\r+\n|\r", "\n", text) if "\r" in text else text
 
 
-def write_whole(path: Path, pieces: Iterable[str]) -> None:
+@contextlib.contextmanager
+def whole_file(path: Path) -> Iterator[TextIO]:
     """Readers see the old file or the new one, never a part, even with other writers at work."""
     partial = path.with_name(f".{path.name}.{os.urandom(4).hex()}.partial")
     try:
         with partial.open("w", encoding="utf-8", errors="replace", newline="") as file:
-            file.writelines(pieces)
+            yield file
         partial.replace(path)
     except BaseException:
         with contextlib.suppress(OSError):
             partial.unlink()
         raise
+
+
+def write_whole(path: Path, pieces: Iterable[str]) -> None:
+    with whole_file(path) as file:
+        file.writelines(pieces)
 
 
 def make_ignored_folder(folder: Path) -> None:

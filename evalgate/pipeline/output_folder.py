@@ -17,15 +17,17 @@ from evalgate.core.redaction import redact, redact_json
 from evalgate.core.report import Report
 from evalgate.core.values import Json
 from evalgate.core.verdict import COMPLETE, Check, Verdict
-from evalgate.files.text import is_same_place, make_ignored_folder, shown, write_whole
+from evalgate.files.text import is_same_place, make_ignored_folder, shown, whole_file, write_whole
 from evalgate.llm.recordings import dump_recordings
 from evalgate.render import case_files, markdown
 from evalgate.render.junit import junit
 from evalgate.render.page import page
+from evalgate.system.second_core import meanwhile
 
 REPORT, STATS, VERDICT, RECORDINGS = "report.json", "run.json", "verdict.json", "recordings.jsonl"
 SUMMARY, PAGE, JUNIT, CASES = "summary.md", "report.html", "junit.xml", "cases"
 KEPT_BASELINE = ".evalgate-baseline"
+MANY_CASES = 1000  # Their files take as long to write as all the rest.
 # How each file of a run begins. The report comes first, since the others count only beside it.
 _BEGINNINGS = {
     REPORT: r'\{\s*"format": \d+,\s*"suite":',
@@ -135,17 +137,13 @@ class OutputFolder:
             self._set_baseline_aside()
         self._remove_run()
         try:
-            with self._writing():
-                self._write_cases(run.report)
-                if run.recordings:
-                    write_whole(self.path / RECORDINGS, dump_recordings(run.recordings))
-                write_whole(self.path / STATS, [run.stats.model_dump_json(indent=2), "\n"])
-                write_whole(self.path / JUNIT, junit(run.report))
-                write_whole(self.path / PAGE, page(outcome))
-                write_whole(self.path / SUMMARY, [markdown.summary(outcome)])
-                if outcome.verdict is not None:
-                    write_whole(self.path / VERDICT, _json_text(redact_json(outcome.verdict.as_json())))
-                write_whole(self.path / REPORT, report_format.dump(run.report))
+            with (
+                self._writing(),
+                whole_file(self.path / REPORT) as report_file,
+                meanwhile(lambda: self._write_cases(run.report), is_worth_it=run.report.total > MANY_CASES),
+            ):
+                self._write_beside_report(outcome)
+                report_file.writelines(report_format.dump(run.report))
         except BaseException:
             self._remove_run()
             raise
@@ -156,6 +154,17 @@ class OutputFolder:
             and not self._was_given_kept
         ):
             shutil.rmtree(self.path / KEPT_BASELINE, ignore_errors=True)
+
+    def _write_beside_report(self, outcome: Outcome) -> None:
+        run = outcome.run
+        if run.recordings:
+            write_whole(self.path / RECORDINGS, dump_recordings(run.recordings))
+        write_whole(self.path / STATS, [run.stats.model_dump_json(indent=2), "\n"])
+        write_whole(self.path / JUNIT, junit(run.report))
+        write_whole(self.path / PAGE, page(outcome))
+        write_whole(self.path / SUMMARY, [markdown.summary(outcome)])
+        if outcome.verdict is not None:
+            write_whole(self.path / VERDICT, _json_text(redact_json(outcome.verdict.as_json())))
 
     def fill_from(self, source: Path) -> None:
         """With a run that was made elsewhere."""
