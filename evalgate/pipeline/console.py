@@ -1,6 +1,7 @@
 """All that a program prints: results on standard output, progress and errors on standard error."""
 
 import contextlib
+import gc
 import json
 import os
 import signal
@@ -116,6 +117,8 @@ def _interrupt(number: int, _frame: object) -> NoReturn:
 def as_program() -> Iterator[None]:
     """Turns whatever goes wrong within into a message and an exit code."""
     signal.signal(signal.SIGTERM, _interrupt)
+    # A run keeps nearly all that it allocates, so frequent collections would find nothing.
+    gc.set_threshold(100_000, 50, 100)
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]
     with keeping_secrets():
@@ -125,3 +128,5 @@ def as_program() -> Iterator[None]:
             failure = as_failure(error)
             tell(str(failure) if isinstance(failure, Interrupted) else f"Error: {failure}")
             sys.exit(failure.exit_code)
+        finally:
+            gc.freeze()  # Spares the interpreter a last walk over everything.
