@@ -110,10 +110,10 @@ class CaseReader:
             if path.is_dir():
                 yield from read_corpus(path)
                 continue
-            found_any = False
+            found_any, folders = False, [path.parent, root]
             for place, row in read_rows(path, columns.is_column):
                 found_any = True
-                yield fields_of(row, columns, place, [path.parent, root])[0]
+                yield fields_of(row, columns, place, folders)[0]
             if not found_any:
                 raise EvalgateError(f"{shown(path)} holds no cases. Add a row, with at least an `input`.")
         columns.check_all_found(where)

@@ -1,7 +1,6 @@
 """Makes a suite: checks its cases, target and scorers against each other before anything runs."""
 
-import contextlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
@@ -119,14 +118,6 @@ class _Assembler:
         return scorer_set
 
 
-@contextlib.contextmanager
-def _blaming(case: Case) -> Iterator[None]:
-    try:
-        yield
-    except ValueError as error:
-        raise EvalgateError(f"{case.origin}: case {clip(case.id, 80)!r}: {error}") from None
-
-
 def _was_misread(case: Case) -> bool:
     return bool(case.expected_from or images_in(case.input))
 
@@ -190,8 +181,10 @@ def assemble(
     pairwise = pairwise and assembler.seated(pairwise, "pairwise", where("gate", "pairwise"))
     suite = Suite(settings, root, cases, target, shared, own, pairwise, corrections=corrections)
     for case in cases:
-        with _blaming(case):
+        try:
             _check_case(case, suite)
+        except ValueError as error:
+            raise EvalgateError(f"{case.origin}: case {clip(case.id, 80)!r}: {error}") from None
     names = {name for scorer_set in (shared, *own.values()) for name in scorer_set.scorers}
     labelled = (
         case for case in cases if any(info.classifies for info in suite.scorer_set(case).infos.values())

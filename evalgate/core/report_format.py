@@ -12,7 +12,7 @@ from evalgate.core.field_types import Share, SuiteName
 from evalgate.core.preference import Preference
 from evalgate.core.report import Report, Result, Settings, Shard, StopCause, trial_status
 from evalgate.core.rules import Rules
-from evalgate.core.score import Score
+from evalgate.core.score import Score, plain_numbers
 from evalgate.core.spool import Spool
 from evalgate.core.strict import STORED
 from evalgate.core.trace import Trace
@@ -96,7 +96,7 @@ def summary(report: Report) -> dict[str, Json]:
 
 def dump_trial(trial: Trial) -> dict[str, Json]:
     return {
-        "scores": trial.scores,
+        "scores": plain_numbers(trial.scores),
         "fault": trial.fault,
         "output": trial.output,
         "error": trial.error,
@@ -122,7 +122,7 @@ def _dump_result(result: Result, report: Report) -> dict[str, Json]:
         "id": result.id,
         "status": result.status,
         "score": result.score,
-        "scores": result.scores,
+        "scores": plain_numbers(result.scores),
         "input": result.input,
         "expected": result.expected,
         **evidence,
@@ -130,9 +130,11 @@ def _dump_result(result: Result, report: Report) -> dict[str, Json]:
         "fingerprint": result.fingerprint,
         "trials": trials,
     }
-    if own := {
-        name: asdict(info) for name, info in result.scorers.items() if report.scorers.get(name) != info
-    }:
+    if result.scorers is not report.scorers and (
+        own := {
+            name: asdict(info) for name, info in result.scorers.items() if report.scorers.get(name) != info
+        }
+    ):
         stored["scorers"] = own
     if result.retrials:
         stored["retrials"] = [*map(dump_trial, result.retrials)]

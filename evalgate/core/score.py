@@ -1,5 +1,6 @@
 """One scorer's score of one output, with what explains it."""
 
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Literal, Self
 
@@ -123,6 +124,14 @@ class Score(float):
                 for each in details.get("expected_calls", ())
             ),
         )
+
+
+FULL_MARKS = Score(1.0)  # The commonest score, which needs no explaining.
+
+
+def plain_numbers(scores: Mapping[str, float]) -> dict[str, float]:
+    """For JSON, which is ten times slower to write for a subclass of float."""
+    return {name: float(score) for name, score in scores.items()}
 
 
 def _known(mapping: dict[str, Json]) -> dict[str, Json]:

@@ -27,6 +27,8 @@ class Trace:
     unreadable: str | None = None  # Why the tool calls in a model's reply are not known.
 
     def as_json(self) -> dict[str, Json]:
+        if self is NO_TRACE:
+            return {}
         return {name: value for name in FIELDS if (value := getattr(self, name)) is not None}
 
     @classmethod

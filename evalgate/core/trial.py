@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
 from evalgate.core.field_types import NotNegative, Share
-from evalgate.core.score import Score
+from evalgate.core.score import FULL_MARKS, Score
 from evalgate.core.spool import Parked, Spool
 from evalgate.core.trace import NO_TRACE, Trace
 from evalgate.core.usage import Usage
@@ -98,7 +98,11 @@ class Trial:
 
     @property
     def details(self) -> dict[str, dict[str, Json]]:
-        return {name: details for name, score in self.scores.items() if (details := score.details())}
+        return {
+            name: details
+            for name, score in self.scores.items()
+            if score is not FULL_MARKS and (details := score.details())
+        }
 
     def park_in(self, spool: Spool) -> None:
         """For a trial that was made in another process."""
@@ -125,8 +129,9 @@ class Grade:
 def judges_spared(scores: Mapping[str, float], scorers: Scorers) -> bool:
     """Whether a required plain scorer has failed the trial, so that no judge is asked."""
     return any(
-        info.required and not info.judged and name in scores and not at_least(scores[name], info.required)
+        not at_least(scores[name], info.required)
         for name, info in scorers.items()
+        if info.required and not info.judged and name in scores
     )
 
 
@@ -141,7 +146,7 @@ def passes(score: float, scores: Mapping[str, float], scorers: Scorers, threshol
         bool(scorers) and all(info.ignores_threshold for info in scorers.values())
     )
     return is_enough and all(
-        not info.required or at_least(scores[name], info.required) for name, info in scorers.items()
+        at_least(scores[name], info.required) for name, info in scorers.items() if info.required
     )
 
 
@@ -159,9 +164,8 @@ def grade(
     for name, info in scorers.items():
         weighted += info.weight * scores[name]
         weights += info.weight
-    score = (
-        tidy(weighted / weights) if weights else float(not scorers)
-    )  # With `pairwise` alone, any answer passes.
+    # With `pairwise` alone, any answer passes.
+    score = tidy(weighted / weights) if weights else float(not scorers)
     return Grade(score, passes(score, scores, scorers, threshold), scores)
 
 

@@ -22,7 +22,6 @@ from evalgate.gating.gate import Gate
 from evalgate.llm.recordings import Recordings
 from evalgate.pipeline.output_folder import OutputFolder
 from evalgate.run.checkpoint import Checkpoint
-from evalgate.run.results import Results
 from evalgate.run.scheduler import Plan, Scheduler, SharedLimits
 from evalgate.run.selection import Selection
 from evalgate.system.git import commit_of
@@ -83,15 +82,17 @@ def _plan(suite: Suite, options: RunOptions) -> Plan:
     return plan
 
 
-def _to_the_end(scheduler: Scheduler) -> Results:
+def _to_the_end(scheduler: Scheduler) -> None:
+    """It returns nothing, since asyncio.run takes the repr of a result, which here would be every trial."""
     try:
         asyncio.get_running_loop()
     except RuntimeError:
         pass
     else:  # A notebook's own loop is busy with this very call.
         with ThreadPoolExecutor(1) as thread:
-            return thread.submit(contextvars.copy_context().run, _to_the_end, scheduler).result()
-    return asyncio.run(scheduler.to_the_end())
+            thread.submit(contextvars.copy_context().run, _to_the_end, scheduler).result()
+        return
+    asyncio.run(scheduler.to_the_end())
 
 
 def run_suite(suite: Suite, options: RunOptions) -> Outcome:
@@ -99,7 +100,8 @@ def run_suite(suite: Suite, options: RunOptions) -> Outcome:
     started, clock = datetime.now(UTC), time.monotonic()
     plan = _plan(suite, options)
     scheduler = Scheduler(suite, plan)
-    results = _to_the_end(scheduler)
+    _to_the_end(scheduler)
+    results = scheduler.results
     run = results.record()
     if not all(result.is_sound for result in run.report.results):
         # What was not reached this time must still be there for the next rerun.

@@ -6,6 +6,7 @@ from evalgate.core.baseline import Baseline
 from evalgate.core.messages import looks_like_messages
 from evalgate.core.outcome import Outcome
 from evalgate.core.report import Result, trial_status
+from evalgate.core.score import plain_numbers
 from evalgate.core.trace import NO_TRACE, Trace, document_id, document_text
 from evalgate.core.trial import Trial
 from evalgate.core.values import Json, as_text, to_json
@@ -94,7 +95,7 @@ class PageCases:
     def _trial(self, trial: Trial, old_output: str | None = None) -> dict[str, Json]:
         output, trace = trial.output, trial.trace
         text = as_text(output)
-        shown: dict[str, Json] = {"output": text, "scores": trial.scores}
+        shown: dict[str, Json] = {"output": text, "scores": plain_numbers(trial.scores)}
         if old_output is not None and max(len(text), len(old_output)) > self._length:
             shown["before"], shown["output"] = around_difference(old_output, text, self._length)
         elif len(text) > self._length:
@@ -141,5 +142,8 @@ class PageCases:
             case["pairwise"] = {"result": preference.result, "reason": preference.reason}
         if old:
             scored = self._rescored.get(result.id, old)
-            case["old"] = self._trial(old.shown) | {"score": scored.score, "scores": scored.scores}
+            case["old"] = self._trial(old.shown) | {
+                "score": scored.score,
+                "scores": plain_numbers(scored.scores),
+            }
         return case

@@ -83,9 +83,9 @@ class Results:
         )
 
     def _filled(self, trials: list[Trial], owed: int) -> list[Trial]:
-        return trials + [
-            Trial(fault="skipped", error=f"Not run: {self.stopped}.") for _ in range(len(trials), owed)
-        ]
+        while len(trials) < owed:
+            trials.append(Trial(fault="skipped", error=f"Not run: {self.stopped}."))
+        return trials
 
     def _every_trial(self) -> Iterator[Trial]:
         return (trial for finished in self.rounds for trial in finished.values())
@@ -135,7 +135,8 @@ class Results:
         )
 
     def _stats(self) -> RunStats:
-        calls = [call for usage in self._usages() for call in usage.calls]
+        every = [*self._usages()]
+        calls = [call for usage in every for call in usage.calls]
         paid = [call for call in calls if not call.replayed]
         roles: tuple[Role, ...] = ("target", "judges", "simulator", "scorers", "import")
         usage = {
@@ -168,8 +169,8 @@ class Results:
         return RunStats.model_construct(
             live_calls=sum(call.source == "live" for call in calls),
             replayed_calls=len(calls) - len(paid),
-            retries=sum(usage.retries for usage in self._usages()),
-            waited_seconds=round(sum(usage.waited for usage in self._usages()), 3),
+            retries=sum(usage.retries for usage in every),
+            waited_seconds=round(sum(usage.waited for usage in every), 3),
             spend=add_dollars(call.cost for call in paid),
             usage=usage,
             target_models=sorted(target_models),

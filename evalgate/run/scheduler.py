@@ -78,7 +78,7 @@ class Scheduler:
         baseline = plan.baseline
         self._shared = dict(shared_cases(suite, self.results.positions, baseline.report)) if baseline else {}
 
-    async def to_the_end(self) -> Results:
+    async def to_the_end(self) -> None:
         """An interrupt ends it early too, with the trials that were finished."""
         work = asyncio.create_task(self._work())
 
@@ -105,7 +105,6 @@ class Scheduler:
                 signal.signal(number, handler)
             if self._plan.checkpoint:
                 self._plan.checkpoint.close(may_be_resumed=self.results.has_gaps)
-        return self.results
 
     async def _work(self) -> None:
         suite, plan = self._suite, self._plan
@@ -258,7 +257,8 @@ class Scheduler:
         await self._each(title, trial_ids, perform)
 
     def _charge(self, usage: Usage) -> None:
-        self._spend += usage.spend
+        if usage.calls:
+            self._spend += usage.spend
         if usage.met_the_budget:
             self._stop_for_budget()
 

@@ -8,7 +8,7 @@ from evalgate.core.case import turn_case
 from evalgate.core.conversation import up_to_turn
 from evalgate.core.errors import CaseError, EvalgateError, MachineLimit, Skipped, Unjudged
 from evalgate.core.redaction import redact_error, redact_json
-from evalgate.core.score import Score
+from evalgate.core.score import FULL_MARKS, Score
 from evalgate.core.trial import Fault, Trial, judges_spared
 from evalgate.core.values import clip
 from evalgate.scorers.base import ScoreContext, Scorer
@@ -38,9 +38,7 @@ def _fit_to_store(score: Score, scorer: Scorer, root: Path) -> Score:
     return score
 
 
-def _of_turn(scored: ScoreContext, number: int | None) -> ScoreContext:
-    if number is None:
-        return scored
+def _of_turn(scored: ScoreContext, number: int) -> ScoreContext:
     if not (found := up_to_turn(scored.trace, number)):
         raise CaseError(f"the dialogue has no reply in turn {number}")
     return ScoreContext(turn_case(scored.case, number), found[0], found[0], found[1], scored.folder)
@@ -67,9 +65,9 @@ async def score_trial(
             trial.scores[name] = Score(0.0, "not asked: a required check had failed", was_asked=False)
             continue
         try:
-            trial.scores[name] = _fit_to_store(
-                await scorer.score(_of_turn(scored, scorers.turns.get(name)), context), scorer, root
-            )
+            own = _of_turn(scored, scorers.turns[name]) if name in scorers.turns else scored
+            score = await scorer.score(own, context)
+            trial.scores[name] = score if score is FULL_MARKS else _fit_to_store(score, scorer, root)
         except (EvalgateError, MachineLimit, OSError):
             raise
         except Skipped as error:

@@ -141,13 +141,14 @@ class TrialRunner:
             suite.cases[trial_id.position],
             suite.draws[trial_id.position] if suite.calls_models else "",
         )
-        session = str(uuid.uuid4())
+        variables, session = case_variables(case.id, trial), ""
+        if suite.target.always_gets_session or case.is_conversation:
+            session = variables["EVALGATE_SESSION"] = str(uuid.uuid4())
         calls = CallLog(draw, trial, usage, session, attempt, trial_id.replay_only)
         calls.case_id, calls.is_live_only = case.id, trial_id.live_only
         if suite.target.record:
             calls.ignore_rules = suite.target.record.rules
             calls.case_text = as_text([case.input, target_view(case, trial)["metadata"]])
-        variables = case_variables(case.id, trial) | {"EVALGATE_SESSION": session}
         return TrialContext(
             case, trial, self._services, calls, start, start.folder, variables, session, target_input(case)
         )
@@ -244,7 +245,8 @@ class TrialRunner:
 
     async def _answer(self, context: TrialContext, environment: Environment) -> Answer:
         """The target's own failure is an answer too, so that what led up to it is kept."""
-        calls, first_call = context.calls, len(context.calls.transcript)
+        calls, is_watched = context.calls, self._suite.sees_model_calls
+        first_call = len(calls.transcript) if is_watched else 0
         try:
             async with environment.recording(context):
                 answer = await timed_answer(self._target, context, self._clocks)
@@ -252,7 +254,7 @@ class TrialRunner:
         except CaseError as error:
             answer, calls.usage.was_denied = Answer(error.partial_output, str(error)), error.was_denied
         calls.raise_if_left_waiting()
-        observed = calls.transcript.trace(since=first_call)
+        observed = calls.transcript.trace(since=first_call) if is_watched else NO_TRACE
         return with_whole_trace(answer, observed, keep_reasoning=self._suite.target.keep_reasoning)
 
     def _trial_of(self, answer: Answer, context: TrialContext) -> Trial:

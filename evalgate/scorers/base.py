@@ -13,7 +13,7 @@ from evalgate.core.case import Case, Label, may_be_answer
 from evalgate.core.errors import CaseError
 from evalgate.core.field_types import Flag, NotNegative, Share, Text
 from evalgate.core.normal_text import normal_text
-from evalgate.core.score import Score
+from evalgate.core.score import FULL_MARKS, Score
 from evalgate.core.strict import Strict, key_error
 from evalgate.core.trace import Trace
 from evalgate.core.trial import ScorerInfo, tidy
@@ -129,9 +129,9 @@ class Scorer(Strict):
         """Raises ValueError, before anything runs, if this case cannot be scored."""
         if not self.needs_expected:
             return
-        answers = self.right_answers(case)
-        if not answers or any(not normal_text(as_text(answer)).strip() for answer in answers):
-            raise missing_expected(case)
+        for answer in self.right_answers(case) or [None]:
+            if not normal_text(as_text(answer)).strip():
+                raise missing_expected(case)
 
     @property
     def codes(self) -> list[Code]:
@@ -180,6 +180,8 @@ class Scorer(Strict):
                 return unreadable("`extract` found no match")
             context = replace(context, output=part, text=part)
         score = await self.measure(context, trial)
+        if score is FULL_MARKS and not self.negate:
+            return score
         if math.isnan(score):
             return unreadable("the score was NaN")
         if math.isinf(score):

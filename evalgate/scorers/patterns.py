@@ -39,8 +39,10 @@ def search(
     pattern: str, text: str, *, multiline: bool = False, last: bool = False
 ) -> "regex.Match[str] | None":
     try:
+        if not last:
+            return compiled(pattern, multiline).search(text, concurrent=False, timeout=limits.REGEX_SECONDS)
         matches = compiled(pattern, multiline).finditer(text, timeout=limits.REGEX_SECONDS)
-        return next(iter(deque(matches, maxlen=1)) if last else matches, None)
+        return next(iter(deque(matches, maxlen=1)), None)
     except (TimeoutError, MemoryError):
         raise CaseError(
             f"the regex took longer than the limit of {limits.REGEX_SECONDS:g} s. Simplify it"

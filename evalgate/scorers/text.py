@@ -12,7 +12,7 @@ from evalgate.core.errors import CaseError
 from evalgate.core.field_types import Flag
 from evalgate.core.json_search import STRICT_JSON
 from evalgate.core.normal_text import case_blind, normal_text
-from evalgate.core.score import Score
+from evalgate.core.score import FULL_MARKS, Score
 from evalgate.core.values import Json, as_text, same_json
 from evalgate.scorers.base import PlainScorer, ScoreContext
 from evalgate.scorers.patterns import Pattern, compiled, search_alike
@@ -41,9 +41,11 @@ class TextScorer(PlainScorer):
         return self.compare(normal_text(output).strip(), normal_text(expected).strip())
 
     def check(self, context: ScoreContext) -> Score:
-        return Score(
-            max(self.match(context.text, as_text(each)) for each in self.right_answers(context.case))
-        )
+        best = 0.0
+        for answer in map(as_text, self.right_answers(context.case)):
+            if answer == context.text or (best := max(best, self.match(context.text, answer))) == 1:
+                return FULL_MARKS
+        return Score(best)
 
 
 def _unique(pairs: list[tuple[str, Json]]) -> dict[str, Json]:
@@ -135,4 +137,4 @@ class Regex(PlainScorer):
         return f"to match {self.pattern}"
 
     def check(self, context: ScoreContext) -> Score:
-        return Score(float(search_alike(self.pattern, context.text) is not None))
+        return FULL_MARKS if search_alike(self.pattern, context.text) else Score(0.0)

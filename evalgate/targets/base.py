@@ -91,6 +91,11 @@ class TargetSettings(Strict):
         return bool(self.fields and self.fields.context)
 
     @property
+    def always_gets_session(self) -> bool:
+        """Also for a case that is no conversation."""
+        return True
+
+    @property
     def runs_code(self) -> bool:
         """Whether evalgate starts the target's process, and so can isolate and record it."""
         return False

@@ -63,6 +63,10 @@ class PythonTarget(TargetSettings):
         return True
 
     @property
+    def always_gets_session(self) -> bool:
+        return False
+
+    @property
     def runs_code(self) -> bool:
         return True
 
