@@ -53,7 +53,7 @@ def _about_settings(audited: Audited) -> Iterator[str]:
     else:
         yield (
             "Settings: neither more trials nor a wider max_regression helps. "
-            "Ease the floors and the limits on slices, or mend the flaky cases."
+            "Ease the floors and the limits on tags, scorers and classes, or mend the flaky cases."
         )
 
 

@@ -138,7 +138,7 @@ class Change:
     new: Result
     before: float
     after: float
-    flickers: bool  # The difference is within what the case's own trials vary by.
+    is_noise: bool  # The difference is within what the case's own trials vary by.
 
 
 @dataclass(frozen=True)
@@ -240,7 +240,7 @@ class Verdict:
         """False for a plain pass in which nothing has moved."""
         compared, pairwise = self.comparison, self.pairwise
         moved = compared and (
-            any(not change.flickers for change in (*compared.regressed, *compared.improved))
+            any(not change.is_noise for change in (*compared.regressed, *compared.improved))
             or any((compared.added, compared.removed, compared.changed))
         )
         is_plain = all(check.state in ("held", "unchecked") for check in self.checks)

@@ -206,5 +206,5 @@ def _change(pair: Pair) -> Change | None:
         return None
     before, after = mean(old.values), mean(new.values)
     spread = variance_of_fall(old, new, same_draws=same_draws) if before != after else None
-    flickers = bool(spread and abs(before - after) <= 2 * math.sqrt(spread))
-    return Change(pair.old, pair.new, before, after, flickers)
+    is_noise = bool(spread and abs(before - after) <= 2 * math.sqrt(spread))
+    return Change(pair.old, pair.new, before, after, is_noise)

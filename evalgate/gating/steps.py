@@ -10,11 +10,11 @@ from evalgate.gating.facts import Facts
 
 
 def steps(repeats: int, max_repeats: int) -> Iterator[tuple[int, int]]:
-    """The trials of a steady case and of one that flickers, after each step."""
-    flickering = repeats
-    while flickering < max_repeats:
-        flickering = min(2 * flickering, max_repeats)
-        yield repeats, flickering
+    """The trials of a steady case and of a flaky one, after each step."""
+    flaky = repeats
+    while flaky < max_repeats:
+        flaky = min(2 * flaky, max_repeats)
+        yield repeats, flaky
     yield from ((steady, max_repeats) for steady in range(repeats + 1, max_repeats + 1))
 
 

@@ -36,7 +36,7 @@ def _variant(name: str, run: RunRecord, first: RunRecord, others: int) -> Varian
     if why := why_not_compared(first.report, run.report, pairing):
         return Variant(name, run, None, caveat=_unfit(run) or why.replace("baseline", "first variant"))
     fall = estimate_fall([pair.samples() for pair in pairing.pairs]).value
-    lost = [change for change in pairing.comparison(fall, None).regressed if not change.flickers]
+    lost = [change for change in pairing.comparison(fall, None).regressed if not change.is_noise]
     lost.sort(key=lambda change: change.after - change.before)
     change = None if fall is None else tidy(-fall)
     return Variant(name, run, change, _interval(pairing.pairs, others), lost, _unfit(run))

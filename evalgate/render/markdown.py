@@ -53,7 +53,7 @@ def summary(outcome: Outcome) -> str:
     fallen_ids = {change.new.id for change in fallen}
     failing = [r for r in report.results if r.status in ("failed", "error") and r.id not in fallen_ids]
     failing.sort(key=lambda result: (result.status != "error", result.score))
-    regressed = [change for change in fallen if not change.flickers]
+    regressed = [change for change in fallen if not change.is_noise]
     beside_the_table = [str(check) for check in verdict.checks if check.warns and not check.rule.label]
     added = set(comparison.added if comparison else ())
     lost = wording.lost_pairs(outcome)
@@ -90,7 +90,7 @@ def summary(outcome: Outcome) -> str:
         "notes": [*beside_the_table, *verdict.notes],
         "trend": [each.mean_score for each in wording.trend(outcome)],
         "regressed": regressed,
-        "flickering": [change for change in fallen if change.flickers],
+        "within_noise": [change for change in fallen if change.is_noise],
         "failing": failing,
         "added": [result for result in report.results if result.id in added],
         "skipped": [result for result in report.results if result.status == "skipped"],

@@ -23,7 +23,7 @@ _PAIRWISE = {"win": "won", "loss": "lost"}
 def _change_of(change: Change) -> str | None:
     if change.after == change.before:
         return None
-    return "noise" if change.flickers else "regressed" if change.after < change.before else "improved"
+    return "noise" if change.is_noise else "regressed" if change.after < change.before else "improved"
 
 
 def _changes(verdict: Verdict) -> dict[str, str | None]:

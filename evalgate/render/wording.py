@@ -67,11 +67,11 @@ def counts(outcome: Outcome) -> list[str]:
 
 def changes(comparison: Comparison, report: Report) -> list[str]:
     moved = comparison.regressed, comparison.improved
-    regressed, improved = (sum(not change.flickers for change in side) for side in moved)
-    flickering = sum(map(len, moved)) - regressed - improved
+    regressed, improved = (sum(not change.is_noise for change in side) for side in moved)
+    within_noise = sum(map(len, moved)) - regressed - improved
     parts = [f"{count(regressed, 'case')} regressed", f"{improved:,} improved"]
-    parts += [f"{flickering:,} moved within noise"] if flickering else []
-    parts.append(f"{len(comparison.changes) - regressed - improved - flickering:,} unchanged")
+    parts += [f"{within_noise:,} moved within noise"] if within_noise else []
+    parts.append(f"{len(comparison.changes) - regressed - improved - within_noise:,} unchanged")
     failing = {result.id for result in report.results if result.status in ("failed", "error")}
     for what, ids in {
         "added": comparison.added,
@@ -118,7 +118,7 @@ def fallen(outcome: Outcome) -> list[Change]:
     return sorted(
         verdict.comparison.regressed,
         key=lambda change: (
-            change.flickers,
+            change.is_noise,
             change.new.id not in named and tags.isdisjoint(change.new.tags),
             change.after - change.before,
         ),

@@ -1,4 +1,4 @@
-"""What a failure of the user's code or service means. docs/eval-yml.md has the same table."""
+"""What a failure of the user's code or service means. docs/baselines.md has the same table."""
 
 import os
 import re

@@ -111,10 +111,10 @@ def test_many_noisy_slices_do_not_multiply_false_alarms():
     assert alarms <= 12
 
 
-def test_a_case_that_flickers_is_told_from_one_that_broke():
+def test_a_flaky_case_is_told_from_one_that_broke():
     before, after = [[1, 1, 1, 1], [1, 1, 0, 1]], [[0, 0, 0, 0], [0, 1, 0, 1]]
     comparison = verdict_of(report_of(after, max_repeats=4), report_of(before)).comparison
-    assert [change.flickers for change in comparison.regressed] == [False, True]
+    assert [change.is_noise for change in comparison.regressed] == [False, True]
 
 
 SCORES = st.sampled_from([0, 0.25, 0.5, 1])

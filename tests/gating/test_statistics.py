@@ -166,10 +166,10 @@ def test_kappa():
     assert (agreement((1, 1), (0, 1)).kappa, agreement((1, 1)).kappa) == (0, None)
 
 
-def test_a_case_flickers_within_twice_its_standard_error():
+def test_a_change_is_noise_within_twice_its_standard_error():
     """That is 0.577."""
     comparison = gate_of(report_of([COIN] * 2), report_of([[1.07] * 4, [1.08] * 4])).verdict().comparison
-    assert [change.flickers for change in comparison.regressed] == [True, False]
+    assert [change.is_noise for change in comparison.regressed] == [True, False]
 
 
 def test_without_further_trials_noise_excuses_no_fall():

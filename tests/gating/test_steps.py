@@ -32,7 +32,7 @@ def test_the_baseline_alone_says_which_cases_get_more_trials():
     assert gate_of(report, baseline).further_trials().owed == {"c0": 2, "c3": 2, "c4": 2}
 
 
-def test_a_close_call_is_settled_on_the_flickering_cases(project):
+def test_a_close_call_is_settled_on_the_flaky_cases(project):
     project.suite(numbered(20), SCRIPTED, max_repeats=4, gate={"max_regression": 0.05})
     play(project, {"c0": "1110"}, out="main")[0].exits(0)
     run, asked = play(project, {"c0": "0111"}, "--baseline", "main")
