@@ -17,7 +17,29 @@ from tests.support.langsmith_server import LangSmith
 from tests.support.project import REPOSITORY
 
 PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]
+TUTORIAL = REPOSITORY / "docs/tutorial.md"
 MANUAL = "\n".join(page.read_text() for page in PAGES)
+
+
+def blocks_of(page):
+    tokens = MarkdownIt().parse(page.read_text())
+    return [(token.info, token.content) for token in tokens if token.type == "fence"]
+
+
+def type_into_terminal(project, lines):
+    """Gives what evalgate printed."""
+    printed = ""
+    for line in lines.splitlines():
+        program, *arguments = shlex.split(line, comments=True)
+        if program == "cd":
+            project.path /= arguments[0]
+        elif program == "git":
+            project.git(*arguments)
+        elif program != "evalgate":
+            assert (REPOSITORY / program).is_file()
+        else:
+            printed += project.evalgate(*arguments).exits(int(line.partition("# exit ")[2] or 0)).stdout
+    return printed
 
 
 def run_block(project, info, text):
@@ -31,12 +53,7 @@ def run_block(project, info, text):
     elif language == "python":
         subprocess.run([sys.executable, "-c", text], cwd=project.path, env=project.env, check=True)
     elif language == "sh":
-        for line in text.splitlines():
-            program, *arguments = shlex.split(line, comments=True)
-            if program == "evalgate":
-                project.evalgate(*arguments).exits(int(line.partition("# exit ")[2] or 0))
-            else:
-                assert (REPOSITORY / program).is_file()
+        type_into_terminal(project, text)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -44,14 +61,39 @@ def test_examples_run_and_links_lead_somewhere(project, model, page):
     text = page.read_text()
     with LangSmith(3) as langsmith:
         project.env |= langsmith.variables
-        for token in MarkdownIt().parse(text):
-            if token.type == "fence":
-                run_block(project, token.info, token.content)
+        for info, block in blocks_of(page) if page != TUTORIAL else ():
+            run_block(project, info, block)
     for path, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", text):
         linked = page.parent / (path or page.name)
         assert linked.exists()
         headings = re.findall(r"(?m)^#+ (.*)", linked.read_text()) if anchor else [""]
         assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
+@pytest.fixture
+def toy_model(project):
+    command = [sys.executable, REPOSITORY / "examples/toy_model.py", "0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as server:
+        project.env |= dict(word.split("=") for word in server.stdout.readline().split()[1:])
+        yield
+        server.kill()
+
+
+def test_the_tutorial_prints_what_it_shows_and_blocks_the_pull_request(project, repository, toy_model):
+    steps = []
+    for info, block in blocks_of(TUTORIAL):
+        if info == "sh":
+            printed = type_into_terminal(project, block)
+            if "git commit" in block:
+                start = repository.pull_request if steps else repository.push
+                steps.append(start().code)
+        elif info == "output":
+            assert [line for line in block.splitlines() if line.rstrip("…") not in printed] == []
+        else:
+            run_block(project, info, block)
+    assert steps == [0, 1, 0]
+    [comment] = repository.github.comments
+    assert "quality held" in comment["body"]
 
 
 def options_of(command):
