@@ -135,9 +135,9 @@ def test_a_target_that_denies_every_case_is_misconfigured(project, status):
     ],
 )
 def test_the_same_rejection_of_every_live_call_is_a_misconfiguration(project, model, settings):
-    model.answer = in_turn(*(error(400, f"The organization is disabled (req_{n}).") for n in range(3)))
+    model.answer = in_turn(*(error(400, f"Your region is not served (req_{n}).") for n in range(3)))
     project.suite(numbered(3), **{"app": AGENT} | settings, judge="openai/m")
-    project.run().exits(2, "Every call to openai/m was rejected", "is disabled")
+    project.run().exits(2, "Every call to openai/m was rejected", "is not served")
 
 
 def test_a_few_rejected_cases_are_errors_even_as_the_only_live_calls(project, model):

@@ -4,7 +4,6 @@ import json
 import pytest
 
 from evalgate import Case, run_eval
-from evalgate.core.score import Score
 from tests.support.model_server import Says, error, in_turn
 from tests.support.project import numbered
 
@@ -12,10 +11,6 @@ pytestmark = pytest.mark.long
 
 RUBRIC = {"type": "rubric", "judge": "openai/judge", "criteria": [{"name": "q", "description": "Is good"}]}
 NO_WAIT = {"openai": {"max_wait": 0}}
-
-
-def explain(details):
-    return Score.from_details(0, details).explanation
 
 
 def grading(grade):
@@ -100,11 +95,9 @@ def test_the_ready_made_judges(project, model):
     scorers = [{"type": kind} for kind in ("correctness", "conciseness", "faithfulness")]
     first, second = project.suite(cases, scorers=scorers, judge="openai/j").run().results
     assert first["scores"] == {"correctness": 0.5, "conciseness": 1, "faithfulness": 1}
-    assert explain(first["details"]["correctness"]) == "RUBRIC: Names a colour JUDGMENT: Because."
-    assert (second["scores"]["correctness"], explain(second["details"]["correctness"])) == (
-        1,
-        "JUDGMENT: Because.",
-    )
+    assert first["details"]["correctness"]["rubric"] == "Names a colour"
+    assert (second["scores"]["correctness"], second["details"]["correctness"]["reason"]) == (1, "Because.")
+    assert "rubric" not in second["details"]["correctness"]
     assert sum("The sky is green." in call.prompt for call in model.take_calls()) == 2
 
 
