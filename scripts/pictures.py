@@ -62,7 +62,7 @@ def main() -> None:
             page.set_viewport_size({"width": 820, "height": 460})
             page.set_content(f"<style>{STYLE}</style>{body}")
             page.screenshot(path=REPOSITORY / "docs/comment.png")
-            page.set_viewport_size({"width": 1200, "height": 870})
+            page.set_viewport_size({"width": 1200, "height": 940})
             page.goto(page_file.as_uri())
             page.screenshot(path=REPOSITORY / "docs/report.png")
 

@@ -12,8 +12,12 @@ def _about_noise(verdict: Verdict, change: float, noise: Noise, trials: str, mos
     spread = interval if noise.margin else "no variation between trials"
     yield f"The mean score changed by {signed(change)} ({spread}), with {trials} a case."
     if any(check.rule.bound == "fall" and check.rule.is_of_a_mean for check in verdict.checks):
-        size = f"{'about' if noise.margin else 'any above'} {figure(noise.detectable)}"
-        yield f"The smallest fall that this suite can detect is {size}."
+        size = figure(noise.detectable)
+        yield (
+            f"The smallest fall that this suite can detect is about {size}."
+            if noise.margin
+            else f"This suite can detect any fall above {size}."
+        )
     if noise.false_alarms:
         yield (
             f"`max_regression` is within that noise, so about {noise.false_alarms:.0%} of harmless changes "

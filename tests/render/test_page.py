@@ -268,6 +268,7 @@ def test_charts_ids_and_reasons_can_be_read_whole(project, page, width):
     expect(page.locator(".case[open] .reason").last).to_contain_text(f"expected '{name}")
     assert page.evaluate(CLIPPED, ".slices > span, .case > summary strong, .score, html") == 0
     assert page.evaluate(OVERLAPS) == 0
+    assert page.locator("g.then text, g.now text").all_text_contents() == ["0", "1", "4", "3"]
     assert {"threshold 0.7", "1.000", "0.750"} <= set(page.locator("svg text").all_text_contents())
 
 

@@ -77,7 +77,7 @@ const caseBody = (item) =>
       "p",
       { class: "quiet" },
       item.tags?.map((tag) => [link({ tag }, tag), " "]),
-      item.rules && `Behind ${item.rules.join(", ")}`,
+      item.rules && `Behind the rule ${item.rules.join(", ")}`,
     ),
     sides(titled("Input", block(item.input)), "expected" in item && titled("Expected", block(item.expected))),
     item.pairwise && pairwiseView(item.pairwise),

@@ -2,10 +2,11 @@ const WIDTH = 360,
   FLOOR = 160,
   BINS = 10,
   LABEL_WIDTH = 40,
+  LINE_HEIGHT = 14,
   MOST_SLICES = 500;
 
 function chart(title, compared, body) {
-  const key = (kind, name) => [el("span", { class: `key ${kind}` }), name];
+  const key = (kind, name) => el("span", { class: "legend" }, el("span", { class: `key ${kind}` }), name);
   const legend = compared && [key("then", "baseline"), key("now", "this run")];
   return el("figure", {}, el("figcaption", {}, title, legend), body);
 }
@@ -27,7 +28,7 @@ function distributionChart(cases, threshold) {
   const tallest = Math.max(1, ...series.flatMap(([, bins]) => bins)),
     now = series.at(-1)[1];
   const xOf = (score) => 10 + score * (WIDTH - 20),
-    yOf = (count) => FLOOR - (count / tallest) * (FLOOR - 35);
+    yOf = (count) => FLOOR - (count / tallest) * (FLOOR - 50);
   const width = ((WIDTH - 20) / BINS - 4) / series.length;
   const bars = series.map(([kind, bins], side) =>
     bins.map(
@@ -46,11 +47,14 @@ function distributionChart(cases, threshold) {
         ),
     ),
   );
-  const counts = now.map(
-    (count, bin) =>
-      count > 0 &&
-      label(xOf((bin + 0.5) / BINS), yOf(Math.max(...series.map(([, bins]) => bins[bin]))) - 4, short(count)),
-  );
+  // A bin is too narrow for two counts side by side, so they are stacked in the colours of their bars.
+  const counts = now.map((_, bin) => {
+    const top = Math.max(...series.map(([, bins]) => bins[bin]));
+    return series.map(([kind, bins], side) => {
+      const y = yOf(top) - 4 - (series.length - 1 - side) * LINE_HEIGHT;
+      return top > 0 && svg("g", { class: kind }, label(xOf((bin + 0.5) / BINS), y, short(bins[bin])));
+    });
+  });
   const line = [
     svg("line", { class: "threshold", x1: xOf(threshold), x2: xOf(threshold), y1: 2, y2: FLOOR }),
     label(
