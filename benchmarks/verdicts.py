@@ -9,7 +9,8 @@ from pathlib import Path
 from statistics import fmean
 
 from benchmarks.measuring import Bench, data_folder
-from evalgate.core.report import Result, Settings
+from evalgate.core.report import Settings
+from evalgate.core.result import Result
 from evalgate.core.rules import Rules
 from evalgate.core.score import Score
 from evalgate.core.trial import ScorerInfo, Trial

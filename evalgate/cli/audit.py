@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from evalgate.core.report import Result
+from evalgate.core.result import Result
 from evalgate.core.values import Json, count, listed
 from evalgate.core.verdict import figure
 from evalgate.gating.pairing import sample

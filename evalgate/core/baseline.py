@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from evalgate.core.report import Report, Result
+from evalgate.core.report import Report
+from evalgate.core.result import Result
 from evalgate.core.run import RunRecord
 from evalgate.core.stats import HISTORY_LENGTH, Predecessor
 from evalgate.core.trial import Scorers

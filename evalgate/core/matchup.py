@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from evalgate.core.conversation import as_dialogue
 from evalgate.core.preference import Preference
-from evalgate.core.report import Result
+from evalgate.core.result import Result
 from evalgate.core.trial import Trial
 from evalgate.core.values import as_text, digest
 

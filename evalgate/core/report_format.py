@@ -10,7 +10,8 @@ from typing_extensions import TypedDict
 
 from evalgate.core.field_types import Share, SuiteName
 from evalgate.core.preference import Preference
-from evalgate.core.report import Report, Result, Settings, Shard, StopCause, trial_status
+from evalgate.core.report import Report, Settings, Shard, StopCause
+from evalgate.core.result import Result, trial_status
 from evalgate.core.rules import Rules
 from evalgate.core.score import Score, plain_numbers
 from evalgate.core.spool import Spool

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from evalgate.core.report import Report, commonest_error
+from evalgate.core.report import Report
+from evalgate.core.result import commonest_error
 from evalgate.core.spool import Parked
 from evalgate.core.stats import RunStats
 from evalgate.core.usage import RecordingLines

@@ -6,7 +6,7 @@ from typing import Literal, Self, TypeAlias
 
 from evalgate.core.classes import Confusion
 from evalgate.core.preference import PairwiseTally
-from evalgate.core.report import Result
+from evalgate.core.result import Result
 from evalgate.core.trial import TOLERANCE
 from evalgate.core.values import Json, listed
 

@@ -7,7 +7,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from evalgate.core.progress import Watcher
-from evalgate.core.report import Report, Result, Settings
+from evalgate.core.report import Report, Settings
+from evalgate.core.result import Result
 from evalgate.core.score import Score
 from evalgate.core.trial import Trial, mean
 from evalgate.gating.pairing import sample

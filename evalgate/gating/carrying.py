@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 
-from evalgate.core.report import Report, Result
+from evalgate.core.report import Report
+from evalgate.core.result import Result
 
 
 def with_last_sound(report: Report, baseline: Report) -> Report:

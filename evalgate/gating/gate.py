@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from evalgate.core.baseline import Baseline, NoBaseline
 from evalgate.core.outcome import Trigger
-from evalgate.core.report import Result, commonest_error
+from evalgate.core.result import Result, commonest_error
 from evalgate.core.run import RunRecord
 from evalgate.core.values import count, listed
 from evalgate.core.verdict import ACCEPT_LABEL, COMPLETE, Check, FurtherTrials, Rule, State, Verdict, figure

@@ -6,7 +6,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 from evalgate.core.baseline import rescoring_digest
-from evalgate.core.report import Report, Result
+from evalgate.core.report import Report
+from evalgate.core.result import Result
 from evalgate.core.stats import RunStats
 from evalgate.core.trial import Grade, Trial, mean, unscored
 from evalgate.core.verdict import Change, Comparison, Noise

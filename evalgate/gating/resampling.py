@@ -7,7 +7,8 @@ from typing import TypeAlias
 
 from evalgate.core.baseline import Baseline
 from evalgate.core.outcome import Trigger
-from evalgate.core.report import Report, Result, Settings
+from evalgate.core.report import Report, Settings
+from evalgate.core.result import Result
 from evalgate.core.run import RunRecord
 from evalgate.core.trial import Trial, mean
 from evalgate.gating.gate import Gate

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from evalgate.core.report import Result
+from evalgate.core.result import Result
 from evalgate.core.rules import EACH, Limits, SliceLimits
 from evalgate.core.trial import Grade, at_least
 from evalgate.core.verdict import Check, Section

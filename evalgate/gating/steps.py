@@ -5,7 +5,7 @@ Trying again only what failed today would hide a change that makes every case a 
 
 from collections.abc import Iterator
 
-from evalgate.core.report import Result
+from evalgate.core.result import Result
 from evalgate.gating.facts import Facts
 
 

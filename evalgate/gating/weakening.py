@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from evalgate.core.report import Report, Result
+from evalgate.core.report import Report
+from evalgate.core.result import Result
 from evalgate.core.rules import EACH, SLICE_KINDS, Rules, Section
 from evalgate.core.trial import ScorerInfo
 from evalgate.core.values import count, listed

@@ -8,7 +8,8 @@ from evalgate.config.suite import Suite
 from evalgate.core.baseline import Baseline
 from evalgate.core.errors import CouldNotRun, EvalgateError
 from evalgate.core.progress import Watcher
-from evalgate.core.report import Result, Settings, commonest_error
+from evalgate.core.report import Settings
+from evalgate.core.result import Result, commonest_error
 from evalgate.core.run import HeldTranscripts, RunRecord
 from evalgate.gating.audit import Audit, audit
 from evalgate.langsmith.source import read_as_target

@@ -5,7 +5,7 @@ import json
 import re
 from collections.abc import Iterator
 
-from evalgate.core.report import Result
+from evalgate.core.result import Result
 from evalgate.core.trial import Trial
 
 OUTPUT, TRANSCRIPT = ".output.txt", ".transcript.json"

@@ -5,7 +5,7 @@ import textwrap
 from collections.abc import Iterator
 
 from evalgate.core.conversation import as_dialogue
-from evalgate.core.report import Result, trial_status
+from evalgate.core.result import Result, trial_status
 from evalgate.core.score import Score
 from evalgate.core.trace import document_line
 from evalgate.core.trial import Grade, Trial

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from evalgate.core.conversation import as_dialogue, turns_of
-from evalgate.core.report import Result
+from evalgate.core.result import Result
 from evalgate.core.trace import Trace, document_id, document_text
 from evalgate.core.values import Json, as_text, clip
 from evalgate.render.escaping import MOST_LINES

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from html import escape
 
-from evalgate.core.report import Report, Result
+from evalgate.core.report import Report
+from evalgate.core.result import Result
 from evalgate.core.values import as_text, clip
 from evalgate.core.verdict import figure
 from evalgate.render.escaping import one_line, visible

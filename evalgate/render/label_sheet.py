@@ -7,7 +7,7 @@ import random
 from collections.abc import Sequence
 
 from evalgate.core.conversation import as_dialogue
-from evalgate.core.report import Result
+from evalgate.core.result import Result
 from evalgate.core.trace import document_line
 from evalgate.core.trial import Trial
 from evalgate.core.values import Json, as_text, is_blank

@@ -5,7 +5,7 @@ from collections import defaultdict
 from evalgate.core.baseline import Baseline
 from evalgate.core.messages import looks_like_messages
 from evalgate.core.outcome import Outcome
-from evalgate.core.report import Result, trial_status
+from evalgate.core.result import Result, trial_status
 from evalgate.core.score import plain_numbers
 from evalgate.core.trace import NO_TRACE, Trace, document_id, document_text
 from evalgate.core.trial import Trial

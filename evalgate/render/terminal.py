@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from evalgate.core.outcome import Outcome
-from evalgate.core.report import Result
+from evalgate.core.result import Result
 from evalgate.core.values import as_text
 from evalgate.core.verdict import figure
 from evalgate.render import wording

@@ -2,7 +2,8 @@
 
 from evalgate.core.baseline import Baseline
 from evalgate.core.outcome import Outcome
-from evalgate.core.report import Report, Result, commonest_error
+from evalgate.core.report import Report
+from evalgate.core.result import Result, commonest_error
 from evalgate.core.score import Score
 from evalgate.core.stats import Predecessor
 from evalgate.core.values import count, listed

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from evalgate.config.suite import Suite
 from evalgate.core.baseline import rescoring_digest, scorers_differ
 from evalgate.core.redaction import MASK
-from evalgate.core.report import Report, Result
+from evalgate.core.report import Report
+from evalgate.core.result import Result
 from evalgate.core.score import Score
 from evalgate.core.spool import Parked
 from evalgate.core.stats import Rescored, RescoredTrial

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from evalgate.config.suite import Suite
 from evalgate.core.preference import Preference
 from evalgate.core.redaction import redact, redact_json
-from evalgate.core.report import Report, Result, Shard, StopCause
+from evalgate.core.report import Report, Shard, StopCause
+from evalgate.core.result import Result
 from evalgate.core.run import RunRecord
 from evalgate.core.stats import Rescored, RoleUsage, RunStats, add_dollars
 from evalgate.core.trial import Trial, tidy

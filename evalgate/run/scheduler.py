@@ -11,7 +11,8 @@ from evalgate.config.suite import Suite
 from evalgate.core.errors import EvalgateError
 from evalgate.core.matchup import Matchup, matchup
 from evalgate.core.progress import Watcher
-from evalgate.core.report import Report, Result
+from evalgate.core.report import Report
+from evalgate.core.result import Result
 from evalgate.core.run import RunRecord
 from evalgate.core.spool import Spool
 from evalgate.core.usage import Usage

@@ -2,7 +2,8 @@
 
 from evalgate.core.baseline import Baseline, NoBaseline
 from evalgate.core.outcome import Trigger
-from evalgate.core.report import Report, Result, Settings
+from evalgate.core.report import Report, Settings
+from evalgate.core.result import Result
 from evalgate.core.rules import Rules
 from evalgate.core.run import RunRecord
 from evalgate.core.score import Score

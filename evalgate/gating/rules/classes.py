@@ -8,7 +8,7 @@ from functools import cached_property
 
 from evalgate.core.classes import NO_ANSWER, ClassScores, Confusion, ConfusionMatrix, Prediction
 from evalgate.core.normal_text import label_key
-from evalgate.core.report import Result
+from evalgate.core.result import Result
 from evalgate.core.rules import EACH
 from evalgate.core.trial import TOLERANCE, mean, tidy
 from evalgate.core.verdict import Check, Rule

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from evalgate.core.report import Result
+from evalgate.core.result import Result
 from evalgate.core.trial import TOLERANCE, at_least, mean
 from evalgate.core.verdict import Check, Rule
 from evalgate.gating.deciding import (

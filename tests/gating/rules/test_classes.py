@@ -6,7 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
 
-from evalgate.core.report import Report, Result, Settings
+from evalgate.core.report import Report, Settings
+from evalgate.core.result import Result
 from evalgate.core.rules import Rules
 from evalgate.core.score import Score
 from evalgate.core.trial import ScorerInfo, Trial
