@@ -19,6 +19,9 @@ def answer(system: str, question: str) -> str:
 
 class Model(BaseHTTPRequestHandler):
     def do_POST(self) -> None:
+        if not self.path.startswith("/v1/messages"):
+            self.send_error(404, "The toy model has only Anthropic's Messages API")
+            return
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         text = answer(request.get("system", ""), request["messages"][-1]["content"])
         reply = {

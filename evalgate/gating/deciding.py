@@ -9,7 +9,7 @@ from evalgate.gating.statistics import Estimate, critical_value
 
 # In standard errors: how clear a result must be to end the run before max_repeats.
 CLEAR_PASS, CLEAR_FAIL = 0.7, 2.0
-UNDECIDED = "Skipped or unjudged cases decide it"
+UNDECIDED = "The result depends on cases that were skipped or unjudged"
 _SEVERITY = ("unchecked", "held", "noise", "undecided", "broken")
 
 

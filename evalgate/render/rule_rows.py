@@ -55,7 +55,7 @@ def _row(check: Check, has_repeats: bool) -> Row:
         limit = f"{'≥' if check.rule.bound == 'floor' else '≤'} {limit}"
         after = figure(check.after, check.rule.unit, check.limit)
     if has_repeats and check.rule.counts_trials:
-        notes.append("counts trials")
+        notes.append("as a share of trials")
     return Row(
         check.rule.label,
         check.subject,

@@ -68,7 +68,7 @@ def _closing_lines(outcome: Outcome) -> Iterator[str]:
             None,
             [
                 wording.tally(outcome),
-                figures if report.scorer_names else "",
+                figures if report.scorer_names and report.skipped < report.total else "",
                 wording.spending(outcome),
                 wording.waiting(outcome),
             ],

@@ -144,13 +144,16 @@ def waiting(outcome: Outcome) -> str:
 def acceptance(outcome: Outcome) -> str:
     verdict = outcome.verdict
     how = f"the label `{ACCEPT_LABEL}`" if outcome.trigger.kind == "pull_request" else "`--accept`"
-    if verdict is not None and verdict.accepted:
+    if verdict is None:
+        return ""
+    if verdict.accepted:
         return f"This change was accepted with {how}. Floors still apply."
-    if verdict is not None and any(
-        check.rule.compares and check.state == "broken" and not verdict.crashed for check in verdict.checks
-    ):
-        return f"If the regression is intended, accept it with {how}."
-    return ""
+    broken = [check for check in verdict.checks if check.state == "broken"]
+    if verdict.crashed or not any(check.rule.compares for check in broken):
+        return ""
+    if firm := [check.name for check in broken if not check.rule.can_be_accepted]:
+        return f"Accepting the regression would not make this pass, since it also breaks {listed(firm, 3)}."
+    return f"If the regression is intended, accept it with {how}."
 
 
 def trend(outcome: Outcome) -> list[Predecessor]:

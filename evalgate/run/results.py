@@ -18,7 +18,6 @@ from evalgate.core.verdict import FurtherTrials
 from evalgate.llm.chat import family
 from evalgate.run.selection import Selection
 from evalgate.run.trial_runner import TrialId
-from evalgate.targets.model import ModelTarget
 
 MOST_WARNINGS = 5
 
@@ -203,12 +202,14 @@ class Results:
 
     def _warnings(self, models: set[str]) -> Iterator[str]:
         suite, target = self.suite, self.suite.target
-        if target.record and not models and self.rounds and not self.stopped:
+        # An outage or a rejection leaves no call either, although the gateway was reached.
+        could_tell = any(t.fault != "skipped" and not t.usage.rejections for t in self._every_trial())
+        if target.record and not models and could_tell and not self.stopped:
             yield (
                 "`record` saw no model call. The target must take its endpoint from OPENAI_BASE_URL, "
                 "ANTHROPIC_BASE_URL or GOOGLE_GEMINI_BASE_URL, as the official SDKs do."
             )
-        elif not models and not isinstance(target, ModelTarget):
+        elif not (models or suite.sees_model_calls):
             for key in sorted(suite.settings.gate.limits.keys() & {"max_cost", "max_cost_increase"}):
                 yield f"{key} leaves the target out: no call of it was seen. Set `record`, or return `usage`."
         families = {family(model) for model in models if "/" in model}

@@ -145,7 +145,7 @@ class Scheduler:
             return  # It is that very run, which has had all the trials that it needed.
         while not results.stopped and (further := ask(results.record())):
             results.owe(further)
-            title = "Close call, more trials" if further.owed else "Trying cases that look broken again"
+            title = "Confirming with more trials" if further.owed else "Trying cases that look broken again"
             await self._perform(executor, title, results.still_owed())
 
     async def _compare_pairwise(self, runner: TrialRunner) -> None:

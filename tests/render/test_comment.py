@@ -84,9 +84,19 @@ def test_with_repeats_the_rate_counts_trials_and_a_limit_within_the_noise_gets_a
     run = project.run("--baseline", "main").exits(0, "8 of 10 cases passed", "pass rate 90.0% of trials")
     # The SE is 0.1, so the figures are (1.645 + 0.84) × 0.1, and the chance of 0.2 SE.
     for phrase in (
-        "✅ counts trials",
+        "✅ as a share of trials",
         "can detect is about 0.249",
         "about 42% of harmless",
         "`max_repeats: 4`",
     ):
         assert phrase in run.summary
+
+
+@pytest.mark.parametrize(
+    ("floor", "advice"), [(0.5, "accept it with `--accept`"), (0.9, "it also breaks min_pass_rate")]
+)
+def test_accepting_is_advised_only_where_it_would_pass(project, floor, advice):
+    gate = {"max_regression": 0.05, "min_pass_rate": floor}
+    project.recorded([True, True], gate=gate).run(out="main")
+    project.recorded([True, False], gate=gate).run("--baseline", "main").exits(1, advice)
+    project.run("--baseline", "main", "--accept").exits(int(floor > 0.5))

@@ -155,3 +155,11 @@ def test_a_target_that_closes_its_output_harms_no_later_case(project):
             return text
     """
     project.suite(numbered(4), app, concurrency=1).run().exits(0)
+
+
+def test_an_outage_is_not_blamed_on_the_targets_endpoint_and_shows_no_score(project, model):
+    model.answer = lambda call: error(500, "Down.")
+    project.suite(numbered(2), AGENT, target=RECORDED, providers={"openai": {"max_wait": 0}})
+    said = project.run().exits(3, "2 skipped").said
+    assert "saw no model call" not in said
+    assert "mean score" not in said

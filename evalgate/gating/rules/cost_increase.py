@@ -62,7 +62,7 @@ def _check(facts: Facts, baseline: RunRecord, limit: float) -> Check:
         return replace(
             check,
             state="undecided",
-            message=f"Cases without a cost in this run decide it. {rose} on the others.",
+            message=f"The result depends on cases that have no cost in this run. {rose} on the others.",
         )
     dearer = sorted((case_id for case_id in rises if rises[case_id] > 0), key=lambda each: -rises[each])
     message = f"{rose}, by more than the limit of {figure(limit, 'share')}."
