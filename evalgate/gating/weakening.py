@@ -6,8 +6,9 @@ from dataclasses import replace
 from evalgate.core.report import Report
 from evalgate.core.result import Result
 from evalgate.core.rules import EACH, SLICE_KINDS, Rules, Section
-from evalgate.core.trial import ScorerInfo
+from evalgate.core.trial import ScorerInfo, at_least, mean
 from evalgate.core.values import count, listed
+from evalgate.core.verdict import figure
 
 Shared = list[tuple[Result, Result]]  # The cases that have not changed, before and now.
 
@@ -61,6 +62,10 @@ def _in_scorers(old: Report, new: Report, shared: Shared) -> Iterator[str]:
             yield f"the weight of the scorer {name} went from {was.weight:g} to {now.weight:g}"
         if (now.required or 0) < (was.required or 0):
             yield f"`required` of the scorer {name} went from {was.required:g} to {now.required or 0:g}"
+        # In the scorer's own pass rate, `required` takes the threshold's place.
+        has_pass_rate = "min_pass_rate" in old.settings.gate.limits_of("scorers", name).limits
+        if has_pass_rate and not was.required and 0 < (now.required or 0) < old.settings.threshold:
+            yield f"the scorer {name} now passes at {now.required:g}, not {old.settings.threshold:g}"
 
     def is_edited(name: str, before: Result, after: Result) -> bool:
         info = before.scorers[name]
@@ -74,6 +79,25 @@ def _in_scorers(old: Report, new: Report, shared: Shared) -> Iterator[str]:
     ]
     if edited:
         yield f"the scorers of {count(len(edited), 'case')} were edited: {listed(edited)}"
+
+
+def _dilution(old: Report, new: Report, shared: Shared) -> Iterator[str]:
+    """A new scorer is welcome, unless it drowns out the old ones or comes with a fall that it would hide."""
+    weights = {name: info.weight for name, info in new.scorers.items() if not info.is_reported}
+    added = [name for name, weight in weights.items() if weight and name not in old.scorers]
+    kept = {name: weight for name, weight in weights.items() if weight and name in old.scorers}
+    if not (added and kept):
+        return
+    falls = [
+        sum(weight * (before.scores[name] - after.scores[name]) for name, weight in kept.items())
+        for before, after in shared
+        if before.is_sound and after.is_sound and kept.keys() <= before.scores.keys() & after.scores.keys()
+    ]
+    fall = mean(falls) / sum(kept.values())
+    if sum(weights[name] for name in added) > sum(kept.values()):
+        yield f"the old scorers are outweighed by the new {listed(added)}"
+    elif not at_least(old.settings.gate.max_regression or 0.0, fall):
+        yield f"a fall of {figure(fall)} on the old scorers is diluted by the new {listed(added)}"
 
 
 def _pairwise_method(report: Report) -> tuple[str | None, str | None]:
@@ -96,7 +120,7 @@ def weakenings(old: Report, new: Report) -> list[str]:
         found.append("the criteria of pairwise were edited, or its judge")
     if new.settings.threshold < old.settings.threshold:
         found.append(f"threshold went from {old.settings.threshold:g} to {new.settings.threshold:g}")
-    found += _in_scorers(old, new, shared)
+    found += [*_in_scorers(old, new, shared), *_dilution(old, new, shared)]
     gated = old.settings.gate.tags
     untagged = [
         after.id

@@ -50,3 +50,27 @@ def test_required_and_a_cases_own_scorers():
 
 def test_a_filtered_run_removes_no_case():
     assert weakened(report_of([1, 1]), replace(report_of([1]), filtered=True)) == []
+
+
+def test_a_low_required_cannot_take_the_thresholds_place(project):
+    gate = {"protect": True, "scorers": {"similarity": {"min_pass_rate": 1}}}
+    project.recorded([True], scorers=[{"type": "similarity"}], gate=gate).run(out="main").exits(0)
+    project.recorded([{"output": "c9"}], scorers=[{"type": "similarity", "required": 0.05}], gate=gate)
+    project.run("--baseline", "main").exits(1, "now passes at 0.05, not 0.7")
+
+
+@pytest.mark.parametrize(
+    ("weight", "wrong", "said"),
+    [
+        (1, 0, []),
+        (0, 1, []),
+        (100, 0, ["the old scorers are outweighed by the new regex"]),
+        (1, 2, ["a fall of 0.200 on the old scorers is diluted by the new regex"]),
+    ],
+)
+def test_a_new_scorer_weakens_the_suite_only_if_it_dilutes_the_old_ones(project, weight, wrong, said):
+    gate = {"protect": True, "max_regression": 0.15}
+    project.recorded([True] * 10, gate=gate).run(out="main")
+    scorers = [{"type": "exact_match"}, {"type": "regex", "pattern": ".", "weight": weight}]
+    project.recorded([n >= wrong for n in range(10)], scorers=scorers, gate=gate)
+    assert project.run("--baseline", "main").exits(int(bool(said))).verdict["weakened"] == said
