@@ -1,4 +1,5 @@
 import asyncio
+import time
 
 import psutil
 import pytest
@@ -138,3 +139,12 @@ def test_a_scorer_of_eval_yml_may_assert_too_unless_python_drops_assertions(proj
     assert run.exits(1, "assert output == 'c0'").statuses == ["passed", "failed"]
     project.env["PYTHONOPTIMIZE"] = "1"
     assert project.run().statuses == ["error", "error"]
+
+
+def test_an_async_target_that_blocks_past_the_timeout_is_an_error():
+    async def blocks(text):
+        time.sleep(0.2)
+        return text
+
+    report = run_eval([Case(input="a", expected="a")], blocks, [{"type": "exact_match"}], timeout=0.1)
+    assert "timed out" in report.results[0].error

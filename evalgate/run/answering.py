@@ -30,8 +30,8 @@ async def timed_answer(target: Target, context: TrialContext, clocks: Clocks) ->
     finally:
         seconds = round(clock.elapsed + calls.replayed_seconds, 4)
         calls.usage.seconds = max(seconds, calls.usage.seconds or 0.0)  # A conversation's slowest turn.
-    if calls.replayed_seconds and seconds > clocks.seconds:
-        # Else an agent that is too slow would pass once its first calls are recorded.
+    if seconds > clocks.seconds:
+        # No alarm has gone off if its slow calls were replayed, or if it blocked the event loop.
         raise TimedOut.after(clocks.seconds)
     return answer
 
