@@ -120,6 +120,11 @@ class Suite:
         return bool(self.target.record) or isinstance(self.target, ModelTarget)
 
     @cached_property
+    def has_sessions(self) -> bool:
+        """For all cases or none, since a worker would keep the last one in its environment."""
+        return self.target.always_gets_session or any(case.is_conversation for case in self.cases)
+
+    @cached_property
     def calls_models(self) -> bool:
         return self.sees_model_calls or bool(self.simulator) or bool(self.judges)
 
@@ -149,12 +154,9 @@ class Suite:
         return digest(
             [[case.id, list(case.tags)] for case in self.cases],
             self.fingerprints,
-            [
-                [name, info.fingerprint, info.weight, info.required]
-                for name, info in self.shared.infos.items()
-            ],
+            [[name, info.method, info.weight, info.required] for name, info in self.shared.infos.items()],
             {
-                case_id: [info.fingerprint for info in scorer_set.infos.values()]
+                case_id: [info.method for info in scorer_set.infos.values()]
                 for case_id, scorer_set in self.own.items()
             },
             self.target.model_dump(mode="json", exclude_defaults=True, warnings=False),

@@ -142,7 +142,7 @@ class TrialRunner:
             suite.draws[trial_id.position] if suite.calls_models else "",
         )
         variables, session = case_variables(case.id, trial), ""
-        if suite.target.always_gets_session or case.is_conversation:
+        if suite.has_sessions:
             session = variables["EVALGATE_SESSION"] = str(uuid.uuid4())
         calls = CallLog(draw, trial, usage, session, attempt, trial_id.replay_only)
         calls.case_id, calls.is_live_only = case.id, trial_id.live_only

@@ -64,7 +64,7 @@ class PythonTarget(TargetSettings):
 
     @property
     def always_gets_session(self) -> bool:
-        return False
+        return bool(self.setup or self.teardown)
 
     @property
     def runs_code(self) -> bool:

@@ -31,3 +31,9 @@ def test_half_a_surrogate_pair_goes_to_a_worker_and_comes_back(project):
         [{"id": "a", "input": "lone \ud800", "expected": "back"}], app, scorers=[{"type": "includes"}]
     )
     assert project.run().statuses == ["passed"]
+
+
+def test_the_setup_of_a_python_target_gets_a_session_for_each_trial(project):
+    target = {"python": "app:answer", "setup": "echo $EVALGATE_SESSION >> sessions"}
+    project.suite(numbered(2), target=target).run().exits(0)
+    assert len(set(project.lines("sessions"))) == 2
