@@ -12,7 +12,8 @@ from collections.abc import Callable, Iterator
 def meanwhile(work: Callable[[], None], *, is_worth_it: bool) -> Iterator[None]:
     """It is done when the block ends. If the other process fails, it is done here, where it can raise."""
     pid, is_done = None, False
-    if is_worth_it and sys.platform == "linux" and threading.active_count() == 1:
+    can_wait = signal.getsignal(signal.SIGCHLD) is not signal.SIG_IGN
+    if is_worth_it and can_wait and sys.platform == "linux" and threading.active_count() == 1:
         with contextlib.suppress(OSError):
             pid = os.fork()
     if pid == 0:

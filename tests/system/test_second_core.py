@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 from tests.support.project import numbered
 
 
@@ -8,3 +11,15 @@ def test_a_large_run_has_every_cases_file_or_says_why_not(project):
     project.write("other/cases", "a file in the way")
     project.run(out="other").exits(2, "cannot be written")
     assert [path.name for path in (project.path / "other").iterdir()] == ["cases"]
+
+
+def test_the_work_is_done_where_children_cannot_be_waited_for(tmp_path):
+    code = """
+import pathlib, signal
+from evalgate.system.second_core import meanwhile
+signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+with meanwhile(pathlib.Path("done").touch, is_worth_it=True):
+    pass
+"""
+    subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
+    assert (tmp_path / "done").exists()
