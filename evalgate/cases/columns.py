@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from evalgate.cases.conversations import COLUMNS as CONVERSATION_COLUMNS
 from evalgate.core.case import EXPECTED_NAMES, TRUTH_NAMES, spelling
 from evalgate.core.errors import EvalgateError
-from evalgate.core.values import listed, to_json
+from evalgate.core.values import as_list, listed, to_json
 
 FIELDS = ("id", "input", "expected", "tags", "metadata", "rubric", "scorers")
 TAKE_SEVERAL = ("input", "metadata")  # The fields that `columns` can give a list of columns.
@@ -77,16 +77,12 @@ def _role_in_promptfoo(column: str) -> str:
     return "metadata" if column.startswith("__") or column == "description" else "input"
 
 
-def _as_list(given: str | list[str]) -> list[str]:
-    return [given] if isinstance(given, str) else given
-
-
 class Columns:
     def __init__(
         self, mapped: Mapping[str, str | list[str]] | None = None, extra_fields: tuple[str, ...] = ()
     ) -> None:
         self._mapped = dict(mapped or {})
-        named = [(field, name) for field, given in self._mapped.items() for name in _as_list(given)]
+        named = [(field, name) for field, given in self._mapped.items() for name in as_list(given)]
         self._fields = FIELDS + extra_fields
         self._layouts: dict[tuple[str, ...], Layout] = {}
         usual = [name for names in _USUAL_NAMES.values() for name in names]
@@ -127,7 +123,7 @@ class Columns:
 
     def _mapped_columns(self, field: str, columns: tuple[str, ...]) -> list[str]:
         found = []
-        for name in _as_list(self._mapped.get(field, [])):
+        for name in as_list(self._mapped.get(field, [])):
             if alike := [c for c in columns if c == name] or [
                 c for c in columns if spelling(c) == spelling(name)
             ]:

@@ -1,10 +1,8 @@
 """A case's `turns` and `simulated_user`."""
 
-import json
-
 from evalgate.core.case import spelling
 from evalgate.core.errors import EvalgateError
-from evalgate.core.values import Json, as_text, clip, is_blank, suggest
+from evalgate.core.values import Json, as_text, clip, is_blank, looks_like_json, parsed, suggest
 
 COLUMNS = {"turns": "turns", "simulateduser": "simulated_user"}  # By their spelling.
 DEFAULT_TURNS, MOST_TURNS = 10, 200
@@ -50,14 +48,9 @@ def _simulated_user(given: Json, where: str) -> dict[str, Json]:
 
 
 def _from_cell(value: Json, name: str, where: str) -> Json:
-    if not (isinstance(value, str) and value.lstrip().startswith(("[", "{"))):
-        return value
-    try:
-        return json.loads(value)
-    except (ValueError, RecursionError):
-        raise EvalgateError(
-            f"{where}: `{name}` is not valid JSON: {clip(value, 60)!r}. Use double quotes."
-        ) from None
+    if looks_like_json(value := parsed(value)):
+        raise EvalgateError(f"{where}: `{name}` is not valid JSON: {clip(value, 60)!r}. Use double quotes.")
+    return value
 
 
 def take_conversation(metadata: dict[str, Json], where: str) -> tuple[list[Json], dict[str, Json] | None]:

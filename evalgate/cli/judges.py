@@ -6,7 +6,7 @@ from evalgate.cases.columns import FIELDS
 from evalgate.cases.stored import LABEL_FIELDS, PAIR_FIELDS
 from evalgate.core.errors import EvalgateError
 from evalgate.core.rules import Rules
-from evalgate.core.trial import at_least
+from evalgate.core.trial import at_least, mean
 from evalgate.core.values import as_text, count, suggest
 from evalgate.core.verdict import EXIT_CODES, figure
 from evalgate.gating.agreement import Agreement, PairAgreement
@@ -88,7 +88,7 @@ def show_judged(judged: Judged, experiment: Experiment) -> int:
         f"People's scores used for calibration: {judged.examples:,}",
     ]
     for name in report.scorers if scored else ():
-        lines.append(f"{name}: mean {figure(sum(result.scores[name] for result in scored) / len(scored))}")
+        lines.append(f"{name}: mean {figure(mean([result.scores[name] for result in scored]))}")
     lines.append(f"Feedback: {', '.join(f'{n:,} {what}' for what, n in judged.writes.items()) or 'none'}")
     if experiment.is_exported and CLI_DEFAULT_LIMIT in (len(experiment.runs), len(experiment.examples)):
         lines.append(

@@ -11,6 +11,11 @@ if TYPE_CHECKING:
 OUTAGE_STATUSES = (408, 429, 502, 503, 504, 529)
 
 
+def is_provider_outage(status: int) -> bool:
+    """Wider than OUTAGE_STATUSES: a 500 from the user's own service may be the very bug under test."""
+    return status in (*OUTAGE_STATUSES, 409, 424, 425) or status >= 498
+
+
 class EvalgateError(Exception):
     """Bad configuration, cases, usage or credentials. Ends the run without a verdict."""
 

@@ -1,7 +1,5 @@
 """`target.fields`: paths into whatever a target returns, so that it needs no adapter."""
 
-import contextlib
-import json
 from typing import Annotated
 
 from pydantic import AfterValidator, Field
@@ -13,7 +11,7 @@ from evalgate.core.json_search import compile_path, value_at
 from evalgate.core.redaction import redact
 from evalgate.core.strict import Strict
 from evalgate.core.trace import reported_trace
-from evalgate.core.values import Json, as_text, clip
+from evalgate.core.values import Json, as_text, clip, parsed
 
 JsonPath = Annotated[Text, AfterValidator(lambda path: compile_path(path) and path)]
 
@@ -25,14 +23,6 @@ def as_answer(parts: dict[str, Json]) -> Answer:
         return Answer(parts.get("output"), error, reported_trace(parts), parts.get("usage"))
     except ValueError as problem:
         raise CaseError(str(problem)) from None
-
-
-def parsed(value: Json) -> Json:
-    """A mapping or list, also where it is given as JSON text."""
-    if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
-        with contextlib.suppress(ValueError, RecursionError):
-            return json.loads(value)
-    return value
 
 
 class Fields(Strict):

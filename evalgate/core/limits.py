@@ -1,4 +1,4 @@
-"""Every bound on input, set well above real use. docs/limits.md lists them."""
+"""The bounds that a user can meet, set well above real use. docs/limits.md lists them."""
 
 MB = 1024 * 1024
 

@@ -1,7 +1,7 @@
 """The `gate` section: the limits that a report is held to."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping
-from typing import Annotated, Literal, Self, TypeVar
+from typing import Annotated, Literal, Self, TypeVar, get_args
 
 from pydantic import Field, model_validator
 
@@ -12,7 +12,8 @@ from evalgate.core.strict import STORED, Strict
 from evalgate.core.values import suggest
 
 EACH = "*"
-SLICE_KINDS = ("scorers", "tags", "classes")
+SliceKind = Literal["scorers", "tags", "classes"]
+SLICE_KINDS: tuple[SliceKind, ...] = get_args(SliceKind)
 _ON_COMPLETENESS = {"max_skipped", "max_errors", "min_compared"}
 _COMPARING = {"max_regression", "max_broken", "max_cost_increase"}
 

@@ -8,6 +8,7 @@ from evalgate.core.spool import Parked
 from evalgate.core.stats import RunStats
 from evalgate.core.usage import RecordingLines
 from evalgate.core.values import Json
+from evalgate.core.verdict import figure
 
 
 class Transcripts:
@@ -52,7 +53,8 @@ class RunRecord:
             return f"{report.skipped:,} of its {report.total:,} cases were skipped"
         if report.has_too_many_errors:
             error = commonest_error(report.results)
-            return f"{report.error_share:.0%} of its trials were errors or unjudged ({error})"
+            share = figure(report.error_share, "share", report.settings.gate.max_errors)
+            return f"{share} of its trials were errors or unjudged ({error})"
         if self.stats.baseline_unreachable and not all(
             each.is_sound or each.last_sound for each in report.results
         ):

@@ -2,13 +2,12 @@
 
 import contextlib
 import itertools
-import json
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, fields, replace
 
 from evalgate.core.messages import Message, as_messages, looks_like_messages, read_messages
 from evalgate.core.tool_call import tool_call
-from evalgate.core.values import Json, as_text
+from evalgate.core.values import Json, as_text, parsed
 
 
 @dataclass(frozen=True, slots=True)
@@ -157,9 +156,7 @@ def reported_trace(reported: Mapping[str, Json]) -> Trace:
 
 def trace_in_output(output: Json) -> Trace:
     """For a target whose output is its messages, or JSON with `tool_calls`. Raises ValueError."""
-    if isinstance(output, str) and output.lstrip().startswith(("[", "{")):
-        with contextlib.suppress(ValueError, RecursionError):
-            output = json.loads(output)
+    output = parsed(output)
     if not looks_like_messages(output):
         return NO_TRACE
     trace = Dialogue(read_messages(output)).trace

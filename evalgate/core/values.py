@@ -1,5 +1,6 @@
 """JSON values, and the text that stands for them."""
 
+import contextlib
 import hashlib
 import json
 import math
@@ -45,6 +46,24 @@ def as_text(value: Json) -> str:
     if isinstance(value, WrittenNumber):
         return value.text
     return "" if value is None else to_json(value)
+
+
+def looks_like_json(value: Json) -> bool:
+    """Whether it is text that begins as a mapping or a list does."""
+    return isinstance(value, str) and value.lstrip().startswith(("{", "["))
+
+
+def parsed(value: Json) -> Json:
+    """A mapping or list, also where it is given as JSON text. Any other text stays as it is."""
+    if looks_like_json(value):
+        with contextlib.suppress(ValueError, RecursionError):
+            return json.loads(value)
+    return value
+
+
+def as_list(given: Json) -> Json:
+    """Where one text may stand for a list of them."""
+    return [given] if isinstance(given, str) else given
 
 
 def packed(value: Json) -> str:

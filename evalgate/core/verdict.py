@@ -7,6 +7,7 @@ from typing import Literal, Self, TypeAlias
 from evalgate.core.classes import Confusion
 from evalgate.core.preference import PairwiseTally
 from evalgate.core.result import Result
+from evalgate.core.rules import SliceKind
 from evalgate.core.trial import TOLERANCE
 from evalgate.core.values import Json, listed
 
@@ -14,7 +15,6 @@ ACCEPT_LABEL = "evalgate-accept"
 EXIT_CODES = {"pass": 0, "fail": 1, "inconclusive": 3}
 
 Unit: TypeAlias = Literal["score", "share", "dollars", "seconds", "cases"]
-Section: TypeAlias = Literal["tags", "scorers", "classes"]
 State: TypeAlias = Literal["held", "broken", "undecided", "noise", "warned", "accepted", "unchecked"]
 
 
@@ -68,7 +68,7 @@ class Check:
     limit: float | None = None
     before: float | None = None
     after: float | None = None
-    section: Section | None = None  # For a slice, where its limits stand.
+    section: SliceKind | None = None  # For a slice, where its limits stand.
     subject: str = ""  # For a slice, the tag, scorer or class.
     is_from_errors: bool = False  # It is broken, and would not be without this run's errors.
     cases: Sequence[str] = ()  # The ids of those behind it.
@@ -124,10 +124,10 @@ class FurtherTrials:
     """What the gate wants before it decides."""
 
     owed: Mapping[str, int] = field(default_factory=dict)  # By id, the trials that a case should have.
-    retry: Collection[str] = ()  # The ids of cases that get one more trial, which stays out of the mean.
+    suspects: Collection[str] = ()  # The ids of cases that get a retrial, which stays out of the mean.
 
     def __bool__(self) -> bool:
-        return bool(self.owed or self.retry)
+        return bool(self.owed or self.suspects)
 
 
 @dataclass(frozen=True, slots=True)

@@ -55,7 +55,7 @@ class Gate:
         """What to take next. Nothing, once the run may end."""
         if self.in_doubt and (owed := next_step(self._facts)):
             return FurtherTrials(owed)
-        return FurtherTrials(retry={case_id for check in self._open_checks for case_id in check.suspects})
+        return FurtherTrials(suspects={case_id for check in self._open_checks for case_id in check.suspects})
 
     def verdict(self) -> Verdict:
         report, old, pairing = self._report, self._old, self._pairing
@@ -164,7 +164,8 @@ class Gate:
         # Without the baseline nobody can tell whether the change has dropped the rules that needed it.
         lookup_failed = isinstance(baseline, NoBaseline) and baseline.lookup_failed
         message = self._why_not_compared
-        if not (message and (rules.needs_baseline or lookup_failed)):
+        is_needed = rules.needs_baseline or any(check.rule.compares for check in checks)
+        if not (message and (is_needed or lookup_failed)):
             return
         state: State = "warned"
         if lookup_failed:

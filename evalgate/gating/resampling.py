@@ -37,7 +37,7 @@ def _play(cases: Sequence[Drawn], settings: Settings) -> tuple[bool, float]:
     while further := (gate := Gate(_run(results.values(), settings), baseline, Trigger())).further_trials():
         for case_id, trials in further.owed.items():
             results[case_id] = replace(results[case_id], trials=waiting[case_id][:trials])
-        for result in map(results.__getitem__, further.retry):
+        for result in map(results.__getitem__, further.suspects):
             retrials = waiting[result.id][len(result.trials) :][: len(result.retrials) + 1]
             results[result.id] = replace(result, retrials=retrials)
     return not gate.verdict().passed, mean(

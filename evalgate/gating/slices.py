@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from evalgate.core.result import Result
-from evalgate.core.rules import EACH, Limits, SliceLimits
+from evalgate.core.rules import EACH, Limits, SliceKind, SliceLimits
 from evalgate.core.trial import Grade, at_least
-from evalgate.core.verdict import Check, Section
+from evalgate.core.verdict import Check
 from evalgate.gating.facts import Facts
 from evalgate.gating.pairing import Measure, Pair, score_of
 
@@ -17,7 +17,7 @@ def _passed(grade: Grade) -> float:
 
 @dataclass
 class Slice:
-    section: Section | None
+    section: SliceKind | None
     subject: str
     limits: Limits
     results: Sequence[Result]

@@ -20,20 +20,22 @@ def _was_stopped_at_a_failure(baseline: Report, report: Report, removed: list[st
     return bool(following) and set(following) <= set(removed)
 
 
-def why_not_compared(baseline: Report, report: Report, pairing: Pairing) -> str | None:
+def why_not_compared(
+    baseline: Report, report: Report, pairing: Pairing, called: str = "baseline"
+) -> str | None:
     if not pairing.pairs:
         if pairing.left_out_scorers or pairing.unscored_before:
-            return "The baseline has no score that today's scorers would give, so nothing can be compared."
-        return "The baseline shares no case with this run, so nothing can be compared."
+            return f"The {called} has no score that today's scorers would give, so nothing can be compared."
+        return f"The {called} shares no case with this run, so nothing can be compared."
     if pairing.removed and _was_stopped_at_a_failure(baseline, report, pairing.removed):
         return "The runner seems to have stopped at a failure. Run it without -x, --maxfail or --bail."
     smaller, least = min(baseline.total, report.total), report.settings.gate.min_compared
     if not at_least(pairing.compared, least * smaller):
         return (
-            f"Only {pairing.compared:,} of {count(smaller, 'case')} can be compared with the baseline, "
+            f"Only {pairing.compared:,} of {count(smaller, 'case')} can be compared with the {called}, "
             f"and min_compared asks for {figure(least, 'share')}."
         )
     every = (*pairing.pairs, *pairing.sound_pairs)
     if not any(pair.lost or any(grade.score for grade in pair.old.grades if grade) for pair in every):
-        return "The baseline scores 0 on every compared case, so no fall could show."
+        return f"The {called} scores 0 on every compared case, so no fall could show."
     return None

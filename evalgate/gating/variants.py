@@ -33,8 +33,8 @@ def _unfit(run: RunRecord) -> str | None:
 
 def _variant(name: str, run: RunRecord, first: RunRecord, others: int) -> Variant:
     pairing = Pairing.of(first.report, run.report, run.stats)
-    if why := why_not_compared(first.report, run.report, pairing):
-        return Variant(name, run, None, caveat=_unfit(run) or why.replace("baseline", "first variant"))
+    if why := why_not_compared(first.report, run.report, pairing, "first variant"):
+        return Variant(name, run, None, caveat=_unfit(run) or why)
     fall = estimate_fall([pair.samples() for pair in pairing.pairs]).value
     lost = [change for change in pairing.comparison(fall, None).regressed if not change.is_noise]
     lost.sort(key=lambda change: change.after - change.before)

@@ -26,6 +26,7 @@ SIMULATOR = Caller("simulator", seat=0)
 MODEL_TARGET, AGENT = Caller("target"), Caller("target", is_agent=True)
 SCORER, SERVICE = Caller("scorers", is_agent=True), Caller("services", is_agent=True)
 IMPORT = Caller("import", is_agent=True)
+SHORTEST_STALL = 0.25  # A call that is dropped sooner was not wanted any more.
 
 
 @dataclass

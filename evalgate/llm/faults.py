@@ -7,7 +7,7 @@ import re
 import time
 from collections.abc import Mapping
 
-from evalgate.core.errors import CaseError, EvalgateError, QuotaSpent, Unavailable
+from evalgate.core.errors import CaseError, EvalgateError, QuotaSpent, Unavailable, is_provider_outage
 from evalgate.core.redaction import redact
 from evalgate.core.values import Json, as_text, clip
 
@@ -124,7 +124,7 @@ def fault_of(provider: str, status: int, body: str, headers: Mapping[str, str]) 
         return Rejected(message, 413, body)  # It is over the limit by itself, so waiting cannot help.
     if status == 429 or (status == 400 and _RATE_LIMITED.search(as_text(said))):
         return Unavailable(message, rate_limit=True, retry_after=retry_after(headers))
-    if status in (408, 409, 424, 425) or status >= 498:
+    if is_provider_outage(status):
         return Unavailable(message, retry_after=retry_after(headers))
     if _UNKNOWN_MODEL.search(words) or (status == 404 and "model" in words.lower()):
         return EvalgateError(f"{message} Check the model's name.")

@@ -43,7 +43,7 @@ _PASSED_HEADERS = (
 
 
 @dataclass
-class Session:
+class Attempt:
     """One attempt's calls."""
 
     log: CallLog
@@ -62,25 +62,25 @@ class GatewayEndpoint:
     """The address of one worker. It runs one case at a time, which is how a call finds its case."""
 
     variables: dict[str, str]
-    session: Session | None = None
+    attempt: Attempt | None = None
 
     @contextlib.asynccontextmanager
     async def serving(self, log: CallLog, caller: Caller = AGENT) -> AsyncIterator[None]:
         """Calls that arrive within the block are this attempt's."""
-        session = self.session = Session(log, caller)
+        attempt = self.attempt = Attempt(log, caller)
         try:
             try:
                 yield
             finally:
-                self.session = None
-                for handler in session.handlers:
+                self.attempt = None
+                for handler in attempt.handlers:
                     handler.cancel()
-                if session.handlers:
-                    await asyncio.wait(session.handlers)
+                if attempt.handlers:
+                    await asyncio.wait(attempt.handlers)
         except Exception:
-            session.raise_trouble()
+            attempt.raise_trouble()
             raise
-        session.raise_trouble()
+        attempt.raise_trouble()
 
 
 def _refusal(status: int, message: str) -> web.Response:
@@ -153,10 +153,10 @@ class Gateway:
         self._endpoints[token] = GatewayEndpoint(variables)
         return self._endpoints[token]
 
-    def _direct_road(self, incoming: web.Request, session: Session) -> Service | None:
+    def _direct_road(self, incoming: web.Request, attempt: Attempt) -> Service | None:
         """For what scorers and Gemini's SDK need beside the calls that can be recorded."""
         name, path = _route(incoming)
-        is_allowed = name == "gemini" or (session.caller is SCORER and name in BUILT_IN)
+        is_allowed = name == "gemini" or (attempt.caller is SCORER and name in BUILT_IN)
         if not (is_allowed and self._models.may_call) or ".." in path.split("/"):
             return None
         if name not in self._direct:
@@ -177,22 +177,22 @@ class Gateway:
         if endpoint is None:
             return _refusal(403, "this address belongs to no worker of the run")
         if not self._is_recorded(incoming):
-            if (session := endpoint.session) and (direct := self._direct_road(incoming, session)):
+            if (attempt := endpoint.attempt) and (direct := self._direct_road(incoming, attempt)):
                 try:
                     return await direct.pass_on(incoming, _route(incoming)[1])
                 except (Skipped, CaseError) as error:
-                    session.trouble = error
+                    attempt.trouble = error
                     return _refusal(503, str(error))
             return _refusal(404, f"`record` does not pass {incoming.method} {_route(incoming)[1]} on")
-        if (session := endpoint.session) is None:
+        if (attempt := endpoint.attempt) is None:
             return _refusal(403, "a call after the import, and outside a case, cannot be recorded")
         handler = asyncio.current_task()
         assert handler
-        session.handlers.add(handler)
+        attempt.handlers.add(handler)
         try:
-            return await self._serve(incoming, session)
+            return await self._serve(incoming, attempt)
         finally:
-            session.handlers.discard(handler)
+            attempt.handlers.discard(handler)
 
     async def _model_request(self, incoming: web.Request) -> Request | None:
         try:
@@ -210,36 +210,36 @@ class Gateway:
         passed = {name: headers[name] for name in _PASSED_HEADERS if name in headers}
         return Request(provider, path, body, query, passed, own_key)
 
-    async def _reply(self, request: Request, session: Session) -> Reply:
-        if session.caller is not IMPORT:
+    async def _reply(self, request: Request, attempt: Attempt) -> Reply:
+        if attempt.caller is not IMPORT:
             known = self._at_import.get(_name_of(request)) if self._at_import else None
             return known or await self._models.call(
-                request, session.log, SERVICE if request.own_model else session.caller
+                request, attempt.log, SERVICE if request.own_model else attempt.caller
             )
         if (name := _name_of(request)) not in self._at_import:
-            self._at_import[name] = await self._models.call(request, session.log, IMPORT)
+            self._at_import[name] = await self._models.call(request, attempt.log, IMPORT)
         return self._at_import[name]
 
-    async def _serve(self, incoming: web.Request, session: Session) -> web.Response:
+    async def _serve(self, incoming: web.Request, attempt: Attempt) -> web.Response:
         request: Request | None
         if service := self._services.get(incoming.match_info.get("service", "")):
             raw_path = "".join(f"/{part}" for part in incoming.rel_url.raw_path.split("/")[4:])
-            request = await service.request_of(incoming, raw_path, session.log)
+            request = await service.request_of(incoming, raw_path, attempt.log)
         elif not (request := await self._model_request(incoming)):
             return _refusal(400, f"the request is not a JSON object of at most {limits.NESTING} levels")
-        session.log.through_gateway += 1
-        if session.log.through_gateway > MOST_CALLS and session.caller is not IMPORT:
-            session.trouble = CaseError(f"it made more than the limit of {MOST_CALLS:,} model calls")
+        attempt.log.through_gateway += 1
+        if attempt.log.through_gateway > MOST_CALLS and attempt.caller is not IMPORT:
+            attempt.trouble = CaseError(f"it made more than the limit of {MOST_CALLS:,} model calls")
         try:
-            if session.trouble:
-                return _refusal(503, str(session.trouble))
-            reply = await self._reply(request, session)
+            if attempt.trouble:
+                return _refusal(503, str(attempt.trouble))
+            reply = await self._reply(request, attempt)
         except Rejected as rejection:
-            if rejection.names_a_forgotten_reply and session.log.has_replayed and session.caller is AGENT:
-                session.trouble = StaleReplay(str(rejection))
+            if rejection.names_a_forgotten_reply and attempt.log.has_replayed and attempt.caller is AGENT:
+                attempt.trouble = StaleReplay(str(rejection))
             return web.Response(status=rejection.status, text=rejection.body, content_type="application/json")
         except (Skipped, EvalgateError, MachineLimit, CaseError) as error:
-            session.trouble = error
+            attempt.trouble = error
             return _refusal(503, str(error))
         if service:
             return response_of(reply)

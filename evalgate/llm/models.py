@@ -14,7 +14,7 @@ from evalgate.core.redaction import holds_secret, whole_unicode
 from evalgate.core.spool import Spool
 from evalgate.core.usage import Role, Source
 from evalgate.core.values import Json, digest, to_json
-from evalgate.llm.call_log import AGENT, IMPORT, SERVICE, Caller, CallLog
+from evalgate.llm.call_log import AGENT, IMPORT, SERVICE, SHORTEST_STALL, Caller, CallLog
 from evalgate.llm.faults import Rejected
 from evalgate.llm.misses import explain_miss
 from evalgate.llm.pacing import Pacer
@@ -28,7 +28,6 @@ from evalgate.llm.transcript import Exchange
 from evalgate.system.clock import Clocks
 
 NOT_RECORDED = "No recording of this model call, and only replay is allowed (cache: only)."
-SHORTEST_STALL = 0.25  # A call that is dropped sooner was not wanted any more.
 
 Send = Callable[[Request], Awaitable[Reply]]
 

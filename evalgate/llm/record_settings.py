@@ -35,11 +35,11 @@ def _services(services: dict[str, str]) -> dict[str, str]:
     return services
 
 
-Rule = Literal["uuid", "timestamp", "date"] | dict[Literal["pattern", "field"], str]
+IgnoreRule = Literal["uuid", "timestamp", "date"] | dict[Literal["pattern", "field"], str]
 
 
 class Record(Strict):
-    ignore: list[Annotated[Rule, BeforeValidator(_rule)]] = Field(
+    ignore: list[Annotated[IgnoreRule, BeforeValidator(_rule)]] = Field(
         [], description="Values that are new in each run, and are left out of a recording's key."
     )
     services: Annotated[dict[str, Text], AfterValidator(_services)] = Field(

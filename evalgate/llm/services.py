@@ -16,14 +16,13 @@ from evalgate.core import limits
 from evalgate.core.errors import OUTAGE_STATUSES, CaseError, EvalgateError, Skipped, Unavailable
 from evalgate.core.redaction import add_named_secrets, add_secret, holds_secret, public_url, redact_json
 from evalgate.core.values import Json, to_json
-from evalgate.llm.call_log import CallLog
+from evalgate.llm.call_log import SHORTEST_STALL, CallLog
 from evalgate.llm.faults import Rejected, retry_after
 from evalgate.llm.pacing import Pacer
 from evalgate.llm.providers import OwnModel, ProviderSettings, Request
 from evalgate.llm.replies import PLAIN_TEXT, Reply
 
 TRIES = 4
-SHORTEST_STALL = 0.25
 _CREDENTIAL = re.compile(r"(?i)(x[_-])?(api[_-]?(key|token)|(access|auth)[_-]?token|client[_-]?secret|appid)")
 _ISSUED_TOKEN = re.compile(r'(?i)"(?:(?:access|refresh|id|auth)_?token|api_?key)"\s*:\s*"([^"]+)"')
 _OWN_HEADERS = re.compile(

@@ -101,9 +101,11 @@ class OutputFolder:
             for transcript in self.path.glob(f"{CASES}/*{case_files.TRANSCRIPT}"):
                 shutil.copyfile(transcript, kept / CASES / transcript.name)
             for name in (RECORDINGS, STATS, REPORT):
-                with contextlib.suppress(FileNotFoundError):
-                    shutil.copyfile(self.path / name, kept / f"{name}.partial")
-                    (kept / f"{name}.partial").replace(kept / name)
+                with (
+                    contextlib.suppress(FileNotFoundError),
+                    (self.path / name).open(encoding="utf-8", errors="replace", newline="") as lines,
+                ):
+                    write_whole(kept / name, lines)
 
     @contextlib.contextmanager
     def _writing(self) -> Iterator[None]:

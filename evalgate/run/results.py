@@ -30,7 +30,7 @@ class Results:
     rounds: list[dict[int, Trial]] = field(default_factory=list)  # By trial, then position.
     first_owed: int = 1  # The trials that every case starts with.
     owed: dict[int, int] = field(default_factory=dict)  # By position, for those that have been given more.
-    retried: Counter[int] = field(default_factory=Counter)  # By position, its retrials.
+    retrials: Counter[int] = field(default_factory=Counter)  # By position, its retrials.
     preferences: dict[int, Preference] = field(default_factory=dict)
     stopped: str | None = None
     stopped_by: StopCause | None = None
@@ -54,18 +54,18 @@ class Results:
         """By id, a case's trials and retrials."""
         for position in self.positions if counts else ():
             if (case_id := self.suite.cases[position].id) in counts:
-                self.owed[position], self.retried[position] = counts[case_id]
+                self.owed[position], self.retrials[position] = counts[case_id]
 
     def owe(self, further: FurtherTrials) -> None:
         for position in self.positions:
             case_id = self.suite.cases[position].id
-            if case_id in further.owed or case_id in further.retry:
+            if case_id in further.owed or case_id in further.suspects:
                 self.owed[position] = further.owed.get(case_id) or len(self._trials_of(position))
-                self.retried[position] = 0 if further.owed else self.retried[position] + 1
+                self.retrials[position] = 0 if further.owed else self.retrials[position] + 1
 
     def still_owed(self) -> list[TrialId]:
         """Every case's first trial comes before any second one."""
-        own = {position: owed + self.retried[position] for position, owed in self.owed.items()}
+        own = {position: owed + self.retrials[position] for position, owed in self.owed.items()}
         return [
             TrialId(position, trial)
             for trial in range(max([self.first_owed, *own.values()]))
@@ -105,7 +105,7 @@ class Results:
 
     def result(self, position: int) -> Result:
         suite, case = self.suite, self.suite.cases[position]
-        owed, retried = self.owed.get(position, self.first_owed), self.retried.get(position)
+        owed, extra = self.owed.get(position, self.first_owed), self.retrials.get(position)
         return Result(
             case.id,
             redact_json(case.input),
@@ -115,7 +115,7 @@ class Results:
             suite.scorer_set(case).infos,
             suite.settings.threshold,
             self._filled(self._trials_of(position), owed),
-            retrials=self._filled(self._finished(position, owed, owed + retried), retried) if retried else (),
+            retrials=self._filled(self._finished(position, owed, owed + extra), extra) if extra else (),
             preference=self.preferences.get(position),
         )
 
@@ -138,6 +138,7 @@ class Results:
         every = [*self._usages()]
         calls = [call for usage in every for call in usage.calls]
         paid = [call for call in calls if not call.replayed]
+        # A recorded service uses no tokens.
         roles: tuple[Role, ...] = ("target", "judges", "simulator", "scorers", "import")
         usage = {
             role: RoleUsage(

@@ -22,6 +22,8 @@ from evalgate.scorers.patterns import Pattern, search_alike
 from evalgate.usercode.code import Code
 from evalgate.usercode.context import TrialContext
 
+EXTRACT_REVISION = 1  # As `Scorer.revision`, for `extract` and `extract_last`.
+
 
 @dataclass(slots=True)
 class ScoreContext:
@@ -152,7 +154,7 @@ class Scorer(Strict):
         )
         plain = digest(self.type, options, self.fingerprint_parts(root, corrections))
         fingerprint, before_extract = (digest(plain, extract), plain) if extract else (plain, None)
-        revision = self.revision or int(bool(extract))  # `extract` has been corrected too.
+        revision = self.revision + (EXTRACT_REVISION if extract else 0)
         return ScorerInfo(
             fingerprint,
             float(self.weight),

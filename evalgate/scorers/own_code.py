@@ -14,7 +14,7 @@ from evalgate.core.field_types import Command, FunctionName, Text
 from evalgate.core.score import Score
 from evalgate.core.trace import FIELDS as TRACED
 from evalgate.core.trace import opening_messages
-from evalgate.core.values import Json, as_text, clip, to_json
+from evalgate.core.values import Json, as_list, as_text, clip, to_json
 from evalgate.scorers.base import ScoreContext, Scorer, unreadable
 from evalgate.usercode.code import Code, GivenFunction, Invocation, NamedFunction, Program
 from evalgate.usercode.context import TrialContext
@@ -34,10 +34,6 @@ def _as_score(returned: Json) -> Score:
             f"it returned {clip(json.dumps(returned), 80)}, not a number, a boolean or {{score, reason}}"
         )
     return Score(value, clip(as_text(reason), LONGEST_REASON) if reason else None)
-
-
-def _as_list(value: Any) -> Any:
-    return [value] if isinstance(value, str) else value
 
 
 class OwnScorer(Scorer):
@@ -92,7 +88,7 @@ class OwnScorer(Scorer):
 class ScorerOfFiles(OwnScorer):
     """One whose code is in the suite's folder, and may read data there."""
 
-    depends_on: Annotated[list[Text], BeforeValidator(_as_list)] = Field(
+    depends_on: Annotated[list[Text], BeforeValidator(as_list)] = Field(
         [], description="Files or globs that it reads. A change to them is an edit of the scorer."
     )
 

@@ -1,6 +1,5 @@
 """Scores the ids of what was retrieved, as trec_eval defines the measures."""
 
-import json
 import math
 import re
 from collections.abc import Collection, Iterable
@@ -11,7 +10,7 @@ from pydantic import Field
 from evalgate.core.case import Case, column_named, spelling
 from evalgate.core.score import Score
 from evalgate.core.trace import document_id
-from evalgate.core.values import Json, as_text, clip, is_blank, is_number, listed
+from evalgate.core.values import Json, as_text, clip, is_blank, is_number, listed, looks_like_json, parsed
 from evalgate.scorers.base import PlainScorer, ScoreContext, retrieved
 
 
@@ -28,8 +27,10 @@ def _ranking(documents: list[Json]) -> list[str | int]:
 
 
 def _grades(given: Json) -> dict[str, float]:
+    if looks_like_json(given := parsed(given)):
+        raise ValueError("its `expected_ids` is not valid JSON. Use double quotes, or only commas.")
     if isinstance(given, str):
-        given = json.loads(given) if given.lstrip().startswith(("[", "{")) else re.split(r"[,;|\n]", given)
+        given = re.split(r"[,;|\n]", given)
     if not isinstance(given, dict):
         given = dict.fromkeys(map(as_text, given if isinstance(given, list) else [given]), 1)
     for name, grade in given.items():

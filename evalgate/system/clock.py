@@ -18,8 +18,8 @@ class TimedOut(CaseError):
 
 
 class Clock:
-    def __init__(self, seconds: float, clocks: "Clocks | None" = None) -> None:
-        self._seconds, self._clocks = seconds, clocks or Clocks(seconds)
+    def __init__(self, seconds: float, clocks: "Clocks") -> None:
+        self._seconds, self._clocks = seconds, clocks
         self._timeout: asyncio.Timeout | None = None
         self._started = time.monotonic()
         self._pauses = 0

@@ -156,7 +156,7 @@ def _is_users(path: str, root: str) -> bool:
     return os.path.abspath(path).startswith(root + os.sep) and "site-packages" not in path
 
 
-def load(name: str, root: str) -> Callable[..., Any]:
+def load(name: str) -> Callable[..., Any]:
     module, _, attributes = name.partition(":")
     imported = importlib.import_module(module.removesuffix(".py").strip("./").replace("/", "."))
     function: Any = functools.reduce(getattr, attributes.split("."), imported)
@@ -184,20 +184,19 @@ def event_loop() -> Any:
 
 def answer(function: Callable[..., Any], with_case: bool, request: dict[str, Any], limit: int) -> str:
     try:
-        if "cwd" in request:
-            os.chdir(request["cwd"])
-        for name, setting in request.get("env", {}).items():
+        os.chdir(request["cwd"])
+        for name, setting in request["env"].items():
             os.environ[name] = setting
         arguments = (request["value"], CaseView(**request["case"])) if with_case else (request["value"],)
         value = function(*arguments)
         if not isinstance(value, str) and inspect.isawaitable(value):
             value = event_loop().run_until_complete(value)
-        if value is None and request.get("is_scorer") and passes_by_silence(function):
+        if value is None and request["is_scorer"] and passes_by_silence(function):
             value = True
-        reply = (_encode_any if request.get("any_object") else _encode)({"value": value})
+        reply = (_encode_any if request["any_object"] else _encode)({"value": value})
         return reply if len(reply) <= limit else json.dumps({"too_large": True})
     except BaseException as error:
-        score = request.get("is_scorer") and failed_assertion(function, error)
+        score = request["is_scorer"] and failed_assertion(function, error)
         return json.dumps({"value": score} if score else {"raised": describe(error)})
 
 
@@ -224,9 +223,9 @@ def serve(channel: int, function: Callable[..., Any] | None, setup: dict[str, An
             request = json.loads(line.decode())
             if function is None:
                 try:
-                    os.chdir(request.get("cwd", "."))
-                    os.environ.update(request.get("env", {}))
-                    function = load(setup["function"], setup["root"])
+                    os.chdir(request["cwd"])
+                    os.environ.update(request["env"])
+                    function = load(setup["function"])
                     with_case = takes_case(function)
                 except BaseException as error:
                     send(json.dumps(describe_import_error(error, setup["root"])))
@@ -299,7 +298,7 @@ def main() -> None:
     function, files = None, open_files()
     if setup["preload"]:
         try:
-            function = load(setup["function"], setup["root"])
+            function = load(setup["function"])
         except BaseException as error:
             send(describe_import_error(error, setup["root"]))
             return

@@ -117,7 +117,10 @@ class _Nursery:
         except TimeoutError:
             raise function.unloadable(f"its import did not end within {IMPORT_SECONDS} s") from None
         except ConnectionError:
-            code = await self._process.wait()
+            try:
+                code = await asyncio.wait_for(self._process.wait(), CONTROL_SECONDS)
+            except TimeoutError:
+                raise function.unloadable("its import closed a file that evalgate had opened") from None
             raise function.unloadable(
                 f"its process ended ({describe_exit(code)}) {log.text()}".strip()
             ) from None
@@ -233,7 +236,7 @@ class WorkerPool:
         return worker
 
     async def call(self, request: Mapping[str, Json], clock: Clock) -> Json:
-        """`request` has the first argument as `value`, the `case`, and optionally `cwd` and `env`."""
+        """`request` is what `worker_main.answer` takes."""
         worker, reusable = await self._take(clock), False
         try:
             worker.log.clear()

@@ -6,7 +6,7 @@ import pytest
 from evalgate.core.errors import QuotaSpent, Skipped, Unavailable
 from evalgate.core.usage import Usage
 from evalgate.llm.pacing import Pacer
-from evalgate.system.clock import Clock
+from evalgate.system.clock import Clocks
 from tests.support.fake_time import in_fake_time
 
 
@@ -98,7 +98,7 @@ def test_waiting_does_not_use_up_the_callers_clock():
             await asyncio.sleep(1)
             refusing(30, rate_limit=True, retry_after=10)(now())
 
-        async with Clock(2) as clock:
+        async with Clocks(2).new() as clock:
             await Pacer(60).run(send, Usage(), clock)
         return now(), round(clock.elapsed, 3)
 

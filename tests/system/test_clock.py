@@ -2,14 +2,14 @@ import asyncio
 
 import pytest
 
-from evalgate.system.clock import Clock, TimedOut
+from evalgate.system.clock import Clocks, TimedOut
 from tests.support.fake_time import in_fake_time
 
 
 def timed_out_at(work, seconds=10):
     async def scenario(now):
         with pytest.raises(TimedOut, match=f"timed out after {seconds} s"):
-            async with Clock(seconds) as clock:
+            async with Clocks(seconds).new() as clock:
                 await work(clock)
                 await asyncio.sleep(1000)
         return now()
@@ -47,7 +47,7 @@ def test_time_that_is_excused_twice_counts_once():
 
 def test_elapsed_leaves_the_pauses_out():
     async def scenario(now):
-        async with Clock(10) as clock:
+        async with Clocks(10).new() as clock:
             await pause(clock, 2, 5)
             await asyncio.sleep(1)
         return clock.elapsed
