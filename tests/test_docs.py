@@ -57,6 +57,7 @@ def run_block(project, info, text):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.long
 def test_examples_run_and_links_lead_somewhere(project, model, page):
     text = page.read_text()
     with LangSmith(3) as langsmith:

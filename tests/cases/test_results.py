@@ -97,6 +97,7 @@ def run_pytest(project, source, *options):
     return gated(project, "out.xml", gate=HOLD | {"max_skipped": 0.5})
 
 
+@pytest.mark.long
 def test_what_pytest_writes(project):
     before = run_pytest(project, PYTESTS).run(out="main").exits(0)
     assert before.statuses == ["passed"] * 3 + ["error", "skipped", "skipped"]

@@ -9,6 +9,8 @@ from tests.support.github_server import TOKEN
 from tests.support.model_server import error, in_turn
 from tests.support.project import numbered
 
+pytestmark = pytest.mark.long
+
 MODEL = {"model": "openai/gpt-4o-mini", "system": "Repeat it.", "prompt": "{{ input }}"}
 
 

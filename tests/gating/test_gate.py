@@ -99,6 +99,7 @@ def test_a_slice_can_block_or_only_warn():
     assert "tags.t1.max_regression" in verdict.warnings[0]
 
 
+@pytest.mark.long
 def test_many_noisy_slices_do_not_multiply_false_alarms():
     chance, alarms = random.Random(1), 0
 

@@ -6,6 +6,8 @@ import pytest
 
 from tests.support.server import Response
 
+pytestmark = pytest.mark.long
+
 TARGET, LIMIT = {"model": "openai/m"}, {"max_regression": 0}
 
 

@@ -12,6 +12,8 @@ from tests.support.model_server import EXCHANGED_TOKEN, echo_and_approve, error
 from tests.support.project import REPOSITORY, numbered
 from tests.support.server import Response
 
+pytestmark = pytest.mark.long
+
 OPENAI, ANTHROPIC = {"model": "openai/m"}, {"model": "anthropic/m"}
 AGENT = {"python": "app:answer", "record": True}
 POSTING = """

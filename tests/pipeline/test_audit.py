@@ -1,7 +1,11 @@
 import json
 
+import pytest
+
 from tests.support.model_server import error
 from tests.support.project import numbered
+
+pytestmark = pytest.mark.long
 
 FLAKY = 'def answer(text, case):\n    return "no" if text in ("c0", "c1") and case.trial % 2 else text\n'
 MODEL = {"model": "openai/gpt-4o-mini", "prompt": "{{ input }}"}

@@ -137,6 +137,7 @@ def test_another_simulator_makes_another_case(project, model):
     project.suite([SIMULATED | {"expected": "1:a"}], COUNTS).run().exits(2, "simulator")
 
 
+@pytest.mark.long
 def test_shards_give_the_report_of_one_run(project):
     whole = project.suite(CASES, COUNTS).run(out="whole").exits(0)
     for shard in (1, 2):
@@ -152,6 +153,7 @@ def test_a_cluster_holds_the_same_conversations(project, model):
     assert project.finish(project.start("run", "--set", "executor=ray")).exits(0).report == local.report
 
 
+@pytest.mark.long
 def test_mt_bench_loads_as_it_is(project, model, data):
     model.answer = lambda call: f"Reply to {call.prompt[:20]}"
     scorers = [{"type": "regex", "pattern": "Reply"}]

@@ -94,6 +94,7 @@ def test_an_agent_that_crashes_keeps_its_dialogue(project, model):
     assert (run.statuses, run.result["trials"][0]["messages"]) == (["error"], DIALOGUE[:2])
 
 
+@pytest.mark.long
 def test_ten_times_the_steps_take_about_ten_times_the_disk(project, model):
     def bytes_for(steps):
         model.answer = lambda call: Says(calls=[("look", {})]) if len(call.messages) < 2 * steps else "c0"

@@ -5,6 +5,8 @@ import pytest
 
 from tests.support.project import numbered
 
+pytestmark = pytest.mark.long
+
 SEQUENTIAL = {"max_repeats": 4, "gate": {"max_regression": 0.05}}
 
 

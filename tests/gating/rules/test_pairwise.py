@@ -99,6 +99,7 @@ def test_a_panel_outvotes_one_judge(project, model, main):
     assert run.exits(1, "edited, or its judge").verdict["pairwise"]["losses"] == 10
 
 
+@pytest.mark.long
 def test_shards_reach_the_verdict_of_one_run(project, main):
     whole = written(project, ["*"] * 7 + ["**"] * 3).run(*main)
     for index in (1, 2):
