@@ -1,7 +1,10 @@
 """evalgate beside pydantic-evals, as whole processes."""
 
+import contextlib
 import shutil
+import tempfile
 from functools import partial
+from pathlib import Path
 
 from benchmarks.measuring import Bench, Sample, data_folder
 from benchmarks.model_server import counts, model_server
@@ -18,7 +21,9 @@ def _cases(total: int) -> list[dict[str, str]]:
 
 def _fresh_run(bench: Bench, **variables: str) -> Sample:
     for name in ("evalgate-out", ".evalgate"):
-        shutil.rmtree(bench.folder / name, ignore_errors=True)
+        # Moved aside, since ext4 is slow to create files just after many have been deleted.
+        with contextlib.suppress(FileNotFoundError):
+            (bench.folder / name).rename(Path(tempfile.mkdtemp(dir=bench.folder), name))
     return bench.evalgate("run", **variables)
 
 
