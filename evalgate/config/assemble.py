@@ -126,7 +126,7 @@ def _check_case(case: Case, suite: Suite) -> None:
     scorer_set, target = suite.scorer_set(case), suite.target
     if not scorer_set.scorers and not suite.pairwise:
         raise ValueError("it has no scorer. Add one to eval.yml, such as `scorers: [{type: includes}]`.")
-    if scorer_set.scorers and not any(info.weight for info in scorer_set.infos.values()):
+    if scorer_set.scorers and not scorer_set.has_weight:
         raise ValueError("all its scorers have weight 0. Give at least one a weight.")
     target.check_case(case)
     for name, scorer in scorer_set.scorers.items():
@@ -186,10 +186,7 @@ def assemble(
         except ValueError as error:
             raise EvalgateError(f"{case.origin}: case {clip(case.id, 80)!r}: {error}") from None
     names = {name for scorer_set in (shared, *own.values()) for name in scorer_set.scorers}
-    labelled = (
-        case for case in cases if any(info.classifies for info in suite.scorer_set(case).infos.values())
-    )
-    classes = {as_text(case.expected).strip() for case in labelled}
+    classes = {as_text(case.expected).strip() for case in cases if suite.scorer_set(case).classifies}
     settings.gate.check_slices({tag for case in cases for tag in case.tags}, names, classes, where)
     if {scorer.type for scorer in suite.scorers} == {"faithfulness"}:
         suite.warnings.append(

@@ -35,6 +35,14 @@ class ScorerSet:
         return sorted(self.scorers.items(), key=lambda item: item[1].judged)
 
     @cached_property
+    def has_weight(self) -> bool:
+        return any(info.weight for info in self.infos.values())
+
+    @cached_property
+    def classifies(self) -> bool:
+        return any(info.classifies for info in self.infos.values())
+
+    @cached_property
     def corrected(self) -> "ScorerSet":
         """For a case that scorers see otherwise than in 1.0, so that such a baseline is scored again."""
         infos = {name: replace(info, revision=info.revision + 1) for name, info in self.infos.items()}

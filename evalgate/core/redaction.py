@@ -18,10 +18,8 @@ from evalgate.core.secrets import (
 from evalgate.core.values import Json, as_text
 
 MASK = "[redacted]"
-_KEY_SHAPES = {
-    "sk-": re.compile(r"sk-(?<!\wsk-)(?=[\w-]{0,200}\d)[\w-]{20,}"),
-    "gh": re.compile(r"gh[pousr]_[A-Za-z0-9]{30,}"),
-}
+_MODEL_KEY = re.compile(r"sk-(?<!\wsk-)(?=[\w-]{0,200}\d)[\w-]{20,}")
+_GITHUB_TOKEN = re.compile(r"gh[pousr]_[A-Za-z0-9]{30,}")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 # Those of the run in progress, longest first. Its tasks share the list, since a secret that is learnt
@@ -67,9 +65,10 @@ def redact(text: str) -> str:
     if len(text) >= SHORTEST_SECRET:
         for secret in _secrets.get(()):
             text = text.replace(secret, MASK)
-        for prefix, shape in _KEY_SHAPES.items():
-            if prefix in text:
-                text = shape.sub(MASK, text)
+        if "sk-" in text:
+            text = _MODEL_KEY.sub(MASK, text)
+        if "gh" in text:
+            text = _GITHUB_TOKEN.sub(MASK, text)
     return whole_unicode(text)
 
 

@@ -10,7 +10,7 @@ from typing import Literal, TypeAlias
 from evalgate.core.classes import ClassScores, ConfusionMatrix
 from evalgate.core.result import Result
 from evalgate.core.rules import Rules
-from evalgate.core.trial import ScorerInfo, at_least, mean
+from evalgate.core.trial import ScorerInfo, Scorers, at_least, mean, tidy
 from evalgate.core.values import as_text
 
 StopCause: TypeAlias = Literal["budget", "interrupt", "lock"]
@@ -29,7 +29,7 @@ class Totals:
         return cls(
             total=len(results),
             passed=sum(result.status == "passed" for result in results),
-            pass_rate=mean([mean([float(each.passed) for each in result.counted]) for result in scored]),
+            pass_rate=mean([tidy(result.passed_trials / len(result.counted)) for result in scored]),
             mean_score=mean([result.score or 0.0 for result in scored]),
         )
 
@@ -122,14 +122,25 @@ class Report:
         return {tag: Totals.of(results) for tag, results in self.tagged.items()}
 
     @cached_property
+    def trial_counts(self) -> set[int]:
+        """Each number of trials that some case has."""
+        return {len(result.trials) for result in self.results}
+
+    @property
     def has_repeats(self) -> bool:
-        return any(len(result.trials) > 1 for result in self.results)
+        return max(self.trial_counts, default=0) > 1
+
+    @cached_property
+    def scorer_sets(self) -> list[Scorers]:
+        """Most cases share one."""
+        return list({id(result.scorers): result.scorers for result in self.results}.values())
 
     @cached_property
     def class_names(self) -> dict[str, str]:
         """By key, each expected label as it is first spelt."""
         names: dict[str, str] = {}
-        for result in self.results:
+        has_labels = any(info.classifies for scorers in self.scorer_sets for info in scorers.values())
+        for result in self.results if has_labels else ():
             if (label := result.expected_label) is not None:
                 names.setdefault(label, as_text(result.expected).strip())
         return dict(sorted(names.items()))
@@ -148,12 +159,11 @@ class Report:
 
     @cached_property
     def scorer_names(self) -> list[str]:
-        return list(dict.fromkeys(name for result in self.results for name in result.scorers))
+        return list(dict.fromkeys(name for scorers in self.scorer_sets for name in scorers))
 
     @cached_property
     def _passes_of_trials(self) -> list[tuple[int, int]]:
-        counted = (result.counted for result in self.results)
-        return [(sum(each.passed for each in grades), len(grades)) for grades in counted if grades]
+        return [(result.passed_trials, len(result.counted)) for result in self.results if result.counted]
 
     def _chance_of_only(self, passing: bool) -> dict[int, float]:
         """For each k that every case reaches: the chance that k of a case's trials all pass, or all fail."""

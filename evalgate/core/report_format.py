@@ -107,18 +107,10 @@ def dump_trial(trial: Trial) -> dict[str, Json]:
 
 
 def _dump_result(result: Result, report: Report) -> dict[str, Json]:
-    trials = [
-        {
-            "status": trial_status(trial, graded),
-            "score": graded.score if graded else None,
-            **dump_trial(trial),
-        }
-        for trial, graded in zip(result.trials, result.grades, strict=True)
-    ]
-    shown = trials[result.shown_number]
-    # That of a single trial is not stored twice.
-    take = shown.pop if len(trials) == 1 else shown.get
-    evidence = {key: take(key) for key in _EVIDENCE if key in shown}
+    trials = []
+    for trial, graded in zip(result.trials, result.grades, strict=True):
+        status, score = trial_status(trial, graded), graded.score if graded else None
+        trials.append({"status": status, "score": score, **dump_trial(trial)})
     stored = {
         "id": result.id,
         "status": result.status,
@@ -126,11 +118,13 @@ def _dump_result(result: Result, report: Report) -> dict[str, Json]:
         "scores": plain_numbers(result.scores),
         "input": result.input,
         "expected": result.expected,
-        **evidence,
-        "tags": result.tags,
-        "fingerprint": result.fingerprint,
-        "trials": trials,
     }
+    shown = trials[result.shown_number]
+    take = shown.pop if len(trials) == 1 else shown.get  # That of a single trial is not stored twice.
+    for key in _EVIDENCE:
+        if key in shown:
+            stored[key] = take(key)
+    stored |= {"tags": result.tags, "fingerprint": result.fingerprint, "trials": trials}
     if result.scorers is not report.scorers and (
         own := {
             name: asdict(info) for name, info in result.scorers.items() if report.scorers.get(name) != info

@@ -38,17 +38,20 @@ class Result:
     grades: list[Grade | None] = field(init=False, repr=False)
     # The grades behind the case's score: skipped trials count as nothing, and unjudged ones as 0.
     counted: list[Grade] = field(init=False, repr=False)
+    passed_trials: int = field(init=False, repr=False)
     status: Status = field(init=False)
     score: float | None = field(init=False)
     scores: Mapping[str, float] = field(init=False)
 
     def __post_init__(self) -> None:
-        self.grades = [grade(t.scores, t.fault, self.scorers, self.threshold) for t in self.trials]
-        counted = self.counted = [
-            graded or zero_grade(self.scorers)
-            for trial, graded in zip(self.trials, self.grades, strict=True)
-            if trial.fault != "skipped"
-        ]
+        self.grades, self.counted, self.passed_trials, has_score = [], [], 0, False
+        counted = self.counted
+        for trial in self.trials:
+            self.grades.append(graded := grade(trial.scores, trial.fault, self.scorers, self.threshold))
+            if trial.fault != "skipped":
+                counted.append(graded or zero_grade(self.scorers))
+                self.passed_trials += counted[-1].passed
+            has_score = has_score or not trial.fault
         if not counted:
             self.status, self.score, self.scores = "skipped", None, {}
             return
@@ -58,10 +61,7 @@ class Result:
             self.score = mean([each.score for each in counted])
             self.scores = {name: mean([each.scores[name] for each in counted]) for name in self.scorers}
             passed = passes(self.score, self.scores, self.scorers, self.threshold)
-        if all(trial.fault for trial in self.trials):
-            self.status = "error"
-        else:
-            self.status = "passed" if passed else "failed"
+        self.status = "error" if not has_score else "passed" if passed else "failed"
 
     @property
     def retrial_grades(self) -> list[Grade | None]:
@@ -89,7 +89,7 @@ class Result:
     @property
     def is_sound(self) -> bool:
         """Whether any trial was scored, with no error or outage in its way."""
-        return any(not trial.fault for trial in self.trials)
+        return self.status in ("passed", "failed")
 
     @property
     def has_error(self) -> bool:

@@ -131,7 +131,7 @@ FULL_MARKS = Score(1.0)  # The commonest score, which needs no explaining.
 
 def plain_numbers(scores: Mapping[str, float]) -> dict[str, float]:
     """For JSON, which is ten times slower to write for a subclass of float."""
-    return {name: float(score) for name, score in scores.items()}
+    return dict(zip(scores, map(float, scores.values()), strict=True))
 
 
 def _known(mapping: dict[str, Json]) -> dict[str, Json]:

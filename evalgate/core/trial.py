@@ -98,11 +98,11 @@ class Trial:
 
     @property
     def details(self) -> dict[str, dict[str, Json]]:
-        return {
-            name: details
-            for name, score in self.scores.items()
-            if score is not FULL_MARKS and (details := score.details())
-        }
+        details = {}
+        for name, score in self.scores.items():
+            if score is not FULL_MARKS and (own := score.details()):
+                details[name] = own
+        return details
 
     def park_in(self, spool: Spool) -> None:
         """For a trial that was made in another process."""
@@ -128,11 +128,10 @@ class Grade:
 
 def judges_spared(scores: Mapping[str, float], scorers: Scorers) -> bool:
     """Whether a required plain scorer has failed the trial, so that no judge is asked."""
-    return any(
-        not at_least(scores[name], info.required)
-        for name, info in scorers.items()
-        if info.required and not info.judged and name in scores
-    )
+    for name, info in scorers.items():
+        if info.required and not info.judged and name in scores and not at_least(scores[name], info.required):
+            return True
+    return False
 
 
 def unscored(scores: Mapping[str, float], scorers: Scorers) -> list[str]:
@@ -142,11 +141,11 @@ def unscored(scores: Mapping[str, float], scorers: Scorers) -> list[str]:
 
 
 def passes(score: float, scores: Mapping[str, float], scorers: Scorers, threshold: float) -> bool:
-    is_enough = at_least(score, threshold) or (
+    for name, info in scorers.items():
+        if info.required and not at_least(scores[name], info.required):
+            return False
+    return at_least(score, threshold) or (
         bool(scorers) and all(info.ignores_threshold for info in scorers.values())
-    )
-    return is_enough and all(
-        at_least(scores[name], info.required) for name, info in scorers.items() if info.required
     )
 
 

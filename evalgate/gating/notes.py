@@ -13,14 +13,14 @@ MANY_FLIPS = 0.2  # As a share of the judged cases.
 
 def about_judges(report: Report) -> Iterator[str]:
     clamped: dict[str, dict[str, None]] = {}
-    unjudged = []
+    unjudged: dict[str, None] = {}
     for result in report.results:
         for trial in result.trials:
+            if trial.fault == "unjudged":
+                unjudged[result.id] = None
             for name, score in trial.scores.items():
                 if score.warning:
                     clamped.setdefault(f"{name}: {score.warning}", {})[result.id] = None
-        if any(trial.fault == "unjudged" for trial in result.trials):
-            unjudged.append(result.id)
     for warning, ids in list(clamped.items())[:10]:
         yield f"{warning} in {count(len(ids), 'case')}: {listed(ids)}."
     if unjudged:
@@ -70,5 +70,6 @@ def about_baseline(baseline: Report, report: Report, pairing: Pairing) -> Iterat
 
 
 def about_answers(report: Report) -> Iterator[str]:
-    if cut := [result.id for result in report.results if any(trial.trace.cut_off for trial in result.trials)]:
+    cut = {result.id: None for result in report.results for trial in result.trials if trial.trace.cut_off}
+    if cut:
         yield f"The token cap cut off the answer in {count(len(cut), 'case')}: {listed(cut)}."

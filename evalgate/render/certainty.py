@@ -29,7 +29,7 @@ def certainty(outcome: Outcome) -> list[str]:
     verdict, report = outcome.verdict, outcome.run.report
     if verdict is None or not report.results:
         return []
-    fewest, most = (pick(len(result.trials) for result in report.results) for pick in (min, max))
+    fewest, most = min(report.trial_counts), max(report.trial_counts)
     trials = f"{fewest} to {most} trials" if fewest < most else count(most, "trial")
     comparison = verdict.comparison
     sentences: list[str] = []

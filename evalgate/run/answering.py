@@ -10,7 +10,7 @@ from evalgate.core.reasoning import without_reasoning
 from evalgate.core.redaction import redact
 from evalgate.core.trace import NO_TRACE, Trace, trace_in_output
 from evalgate.core.usage import Call
-from evalgate.core.values import Json, as_text, is_number
+from evalgate.core.values import Json, as_text, is_number, looks_like_json
 from evalgate.files.json_reader import too_deep
 from evalgate.llm.replies import tokens_of
 from evalgate.llm.spending import Spending
@@ -41,7 +41,7 @@ def checked(answer: Answer, context: TrialContext) -> Answer:
     calls = context.calls
     if answer.usage and not calls.transcript:
         calls.usage.calls.append(_reported_call(answer.usage, context.services.models.spending))
-    if outage := outage_in(answer):
+    if answer.error and (outage := outage_in(answer)):
         raise outage
     if not isinstance(answer.output, str) and too_deep(answer.output):
         raise CaseError(f"the output is nested more than {limits.NESTING} levels deep")
@@ -55,6 +55,8 @@ def with_whole_trace(answer: Answer, observed: Trace, *, keep_reasoning: bool) -
     output, trace = answer.output, answer.trace.over(observed)
     if not keep_reasoning:
         output, trace = without_reasoning(output, trace)
+    if trace is NO_TRACE and isinstance(output, str) and not looks_like_json(output):
+        return answer
     # Any JSON may look like messages. Only a scorer that needs the calls has to mind.
     with contextlib.suppress(ValueError):
         trace = trace if trace.unreadable else trace.over(trace_in_output(output))

@@ -1,5 +1,6 @@
 """The trials that a run has finished, and the report and the stats that they add up to."""
 
+import itertools
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -88,15 +89,15 @@ class Results:
         return trials
 
     def _every_trial(self) -> Iterator[Trial]:
-        return (trial for finished in self.rounds for trial in finished.values())
+        return itertools.chain.from_iterable(finished.values() for finished in self.rounds)
 
-    def _usages(self) -> Iterator[Usage]:
-        yield from self.for_baseline
-        yield from (trial.usage for trial in self._every_trial())
+    def _usages(self) -> list[Usage]:
+        return self.for_baseline + [trial.usage for trial in self._every_trial()]
 
     def record(self) -> RunRecord:
         recordings = {key: line for usage in self._usages() for key, line in usage.recordings.items()}
-        return RunRecord(self._report(), self._stats(), recordings)
+        report = self._report()
+        return RunRecord(report, self._stats(report.results), recordings)
 
     @property
     def has_gaps(self) -> bool:
@@ -134,8 +135,8 @@ class Results:
             stopped_by=self.stopped_by,
         )
 
-    def _stats(self) -> RunStats:
-        every = [*self._usages()]
+    def _stats(self, results: list[Result]) -> RunStats:
+        every = self._usages()
         calls = [call for usage in every for call in usage.calls]
         paid = [call for call in calls if not call.replayed]
         # A recorded service uses no tokens.
@@ -149,24 +150,23 @@ class Results:
             for role in roles
             if (own := [call for call in calls if call.role == role])
         }
-        usages = {
-            self.suite.cases[at].id: [trial.usage for trial in self._trials_of(at)] for at in self.positions
-        }
-        own_calls = (call for trials in usages.values() for usage in trials for call in usage.calls)
+        # By case. Only a run that made calls has to go through them.
+        usages = [[trial.usage for trial in self._trials_of(at)] for at in self.positions] if calls else []
+        own_calls = (call for trials in usages for usage in trials for call in usage.calls)
         target_models = {call.model for call in own_calls if call.role == "target"}
         # A replayed call counts at the price that it had, so that a replay does not flatter the suite.
         costs = (
             None if call.cost is None else call.cost / len(trials)
-            for trials in usages.values()
+            for trials in usages
             for usage in trials
             for call in usage.calls
             if call.is_cost_of_trial
         )
-        latencies = {
-            case_id: seconds
-            for case_id, trials in usages.items()
-            if (seconds := [usage.seconds for usage in trials if usage.seconds is not None])
-        }
+        latencies: dict[str, list[float]] = {}
+        for result in results:
+            for trial in result.trials:
+                if trial.usage.seconds is not None:
+                    latencies.setdefault(result.id, []).append(trial.usage.seconds)
         return RunStats.model_construct(
             live_calls=sum(call.source == "live" for call in calls),
             replayed_calls=len(calls) - len(paid),
