@@ -3,6 +3,8 @@ import yaml
 
 from tests.support.tables import table
 
+pytestmark = pytest.mark.long
+
 MODEL = {"model": "openai/m"}
 SAID = 'Hello Ann, {"age": 7}'
 CHECKS = [

@@ -16,6 +16,8 @@ from tests.support.agents import PLAIN_AGENT, RECORDED
 from tests.support.model_server import Says
 from tests.support.server import Response, Server
 
+pytestmark = pytest.mark.long
+
 A, B, C = (str(uuid.UUID(int=n * 7**40)) for n in (1, 2, 3))
 SEARCHER = """
     import datetime, uuid

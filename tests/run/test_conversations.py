@@ -5,6 +5,8 @@ import pytest
 from tests.support.model_server import error, in_turn
 from tests.support.server import Server
 
+pytestmark = pytest.mark.long
+
 SCRIPT = [{"user": "one", "scorers": [{"type": "includes", "value": "1:one"}]}, "two"]
 CASES = [{"id": f"c{n}", "turns": [*SCRIPT, f"c{n}"], "expected": f"5:c{n}"} for n in range(2)]
 COUNTS = "def answer(messages):\n    return f\"{len(messages)}:{messages[-1]['content']}\"\n"
@@ -137,7 +139,6 @@ def test_another_simulator_makes_another_case(project, model):
     project.suite([SIMULATED | {"expected": "1:a"}], COUNTS).run().exits(2, "simulator")
 
 
-@pytest.mark.long
 def test_shards_give_the_report_of_one_run(project):
     whole = project.suite(CASES, COUNTS).run(out="whole").exits(0)
     for shard in (1, 2):
@@ -153,7 +154,6 @@ def test_a_cluster_holds_the_same_conversations(project, model):
     assert project.finish(project.start("run", "--set", "executor=ray")).exits(0).report == local.report
 
 
-@pytest.mark.long
 def test_mt_bench_loads_as_it_is(project, model, data):
     model.answer = lambda call: f"Reply to {call.prompt[:20]}"
     scorers = [{"type": "regex", "pattern": "Reply"}]
