@@ -44,7 +44,7 @@ def test_a_base_that_cannot_run_is_no_baseline(project):
     project.write(".gitignore", "index")
     project.suite(numbered(20), app, **LIMIT).commit()
     project.write("index", "wrong")
-    project.run("--base", "HEAD").exits(3, "95% of its trials were errors", "FileNotFoundError")
+    project.run("--base", "HEAD").exits(3, "95.0% of its trials were errors", "FileNotFoundError")
 
 
 def test_the_bases_calls_are_counted_and_recorded(project, model):
