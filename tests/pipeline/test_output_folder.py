@@ -5,10 +5,11 @@ from tests.support.project import numbered
 pytestmark = pytest.mark.long
 
 
-def test_every_case_has_its_file_or_the_run_says_why_not(project):
-    run = project.recorded([True] * 15, numbered(15)).run().exits(0)
+@pytest.mark.parametrize("total", [15, 1500], ids=["one core", "second core"])
+def test_every_case_has_its_file_or_the_run_says_why_not(project, total):
+    run = project.recorded([True] * total, numbered(total)).run().exits(0)
     files = list(run.folder.glob("cases/*"))
-    assert sorted(path.read_text() for path in files) == sorted(f"c{n}\n" for n in range(15))
+    assert sorted(path.read_text() for path in files) == sorted(f"c{n}\n" for n in range(total))
     project.write("other/cases", "a file in the way")
     project.run(out="other").exits(2, "cannot be written")
     assert [path.name for path in (project.path / "other").iterdir()] == ["cases"]
