@@ -8,7 +8,7 @@ from pathlib import Path
 
 from evalgate.core import limits
 from evalgate.core.errors import EvalgateError
-from evalgate.core.values import Cell, clip, listed
+from evalgate.core.values import Cell, clip, listed, looks_like_json
 from evalgate.files.text import read_text, shown
 
 SEPARATORS = ",;\t|"
@@ -49,7 +49,7 @@ def find_header(top: Sequence[Line], is_column: IsColumn) -> tuple[tuple[int, in
 
 
 def _marked(cell: str) -> str:
-    return Cell(cell) if cell.lstrip().startswith(("[", "{")) else cell
+    return Cell(cell) if looks_like_json(cell) else cell
 
 
 def _rows_that_fit(top: Sequence[Line], header_line: int) -> int:

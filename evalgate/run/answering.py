@@ -41,7 +41,7 @@ def checked(answer: Answer, context: TrialContext) -> Answer:
     calls = context.calls
     if answer.usage and not calls.transcript:
         calls.usage.calls.append(_reported_call(answer.usage, context.services.models.spending))
-    if answer.error and (outage := outage_in(answer)):
+    if outage := outage_in(answer):
         raise outage
     if not isinstance(answer.output, str) and too_deep(answer.output):
         raise CaseError(f"the output is nested more than {limits.NESTING} levels deep")

@@ -204,8 +204,8 @@ class Results:
     def _warnings(self, models: set[str]) -> Iterator[str]:
         suite, target = self.suite, self.suite.target
         # An outage or a rejection leaves no call either, although the gateway was reached.
-        could_tell = any(t.fault != "skipped" and not t.usage.rejections for t in self._every_trial())
-        if target.record and not models and could_tell and not self.stopped:
+        telling = (t.fault != "skipped" and not t.usage.rejections for t in self._every_trial())
+        if target.record and not models and not self.stopped and any(telling):
             yield (
                 "`record` saw no model call. The target must take its endpoint from OPENAI_BASE_URL, "
                 "ANTHROPIC_BASE_URL or GOOGLE_GEMINI_BASE_URL, as the official SDKs do."

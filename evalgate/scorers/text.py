@@ -13,7 +13,7 @@ from evalgate.core.field_types import Flag
 from evalgate.core.json_search import STRICT_JSON
 from evalgate.core.normal_text import case_blind, normal_text
 from evalgate.core.score import FULL_MARKS, Score
-from evalgate.core.values import Json, as_text, same_json
+from evalgate.core.values import Json, as_text, looks_like_json, same_json
 from evalgate.scorers.base import PlainScorer, ScoreContext
 from evalgate.scorers.patterns import Pattern, compiled, search_alike
 
@@ -78,7 +78,7 @@ class ExactMatch(TextScorer):
         return float(self._cased(output) == self._cased(expected))
 
     def match(self, output: str, expected: str) -> float:
-        if expected.lstrip().startswith(("{", "[")):
+        if looks_like_json(expected):
             with contextlib.suppress(ValueError, RecursionError):
                 values = (_UNAMBIGUOUS_JSON.decode(text) for text in (output, expected))
                 if same_json(
