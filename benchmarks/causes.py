@@ -4,11 +4,11 @@ import time
 
 from benchmarks.measuring import Bench
 from benchmarks.model_server import model_server
-from evalgate.core.outcome import Trigger
-from evalgate.core.spool import Spool
-from evalgate.gating.causes import causes
-from evalgate.gating.gate import Gate
-from evalgate.pipeline.stored_run import add_transcripts, read_baseline, read_run
+from evalgate.analysis.causes import causes
+from evalgate.formats.stored_run import add_transcripts, read_baseline, read_run
+from evalgate.gate.decision import Gate
+from evalgate.model.outcome import Trigger
+from evalgate.support.spool import Spool
 
 AGENT = """
 import json, os, urllib.request

@@ -9,12 +9,12 @@ from pathlib import Path
 from statistics import fmean
 
 from benchmarks.measuring import Bench, data_folder
-from evalgate.core.report import Settings
-from evalgate.core.result import Result
-from evalgate.core.rules import Rules
-from evalgate.core.score import Score
-from evalgate.core.trial import ScorerInfo, Trial
-from evalgate.gating.resampling import Drawn, Played, play
+from evalgate.analysis.resampling import Drawn, Played, play
+from evalgate.model.gate_settings import GateSettings
+from evalgate.model.report import ReportSettings
+from evalgate.model.result import CaseResult
+from evalgate.model.score import Score
+from evalgate.model.trial import ScorerInfo, Trial
 
 DRAWS, TRIALS, LIMIT = 3000, 4, 0.05
 LARGE_FALL, SMALL_FALL = (0.10, 0.15), (0.07, 0.09)
@@ -70,13 +70,13 @@ def _drawn(before: Scores, after: Scores) -> list[Drawn]:
         [[Trial(scores={"quality": Score(s)}) for s in case] for case in side] for side in (before, after)
     )
     return [
-        (Result(str(n), "", None, (), "", SCORERS, 0.7, was[:1]), was, now)
+        (CaseResult(str(n), "", None, (), "", SCORERS, 0.7, was[:1]), was, now)
         for n, (was, now) in enumerate(zip(old, new, strict=True))
     ]
 
 
 def rates(changes: Changes, max_repeats: int = TRIALS, draws: int = DRAWS) -> Played:
-    settings = Settings(0.7, 1, max_repeats, Rules(max_regression=LIMIT))
+    settings = ReportSettings(0.7, 1, max_repeats, GateSettings(max_regression=LIMIT))
     return play(itertools.starmap(_drawn, itertools.islice(changes, draws)), settings)
 
 

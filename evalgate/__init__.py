@@ -3,7 +3,9 @@
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from evalgate.library import Case, EvalgateError, gate, run_eval
+    from evalgate.library import gate, run_eval
+    from evalgate.model.case import Case
+    from evalgate.support.errors import EvalgateError
 
 __all__ = ["Case", "EvalgateError", "gate", "run_eval"]
 

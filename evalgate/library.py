@@ -17,27 +17,27 @@ from evalgate.config.file import CACHE_FOLDER
 from evalgate.config.messages import validate
 from evalgate.config.schema import RunSettings
 from evalgate.config.unused_columns import column_warnings
-from evalgate.core.baseline import Baseline, NoBaseline
-from evalgate.core.case import Case
-from evalgate.core.errors import EvalgateError, UnfitBaseline
-from evalgate.core.outcome import Trigger
-from evalgate.core.redaction import keeping_secrets
-from evalgate.core.report import Report
-from evalgate.core.rules import Rules
-from evalgate.core.run import RunRecord
-from evalgate.core.spool import Spool
-from evalgate.core.stats import RunStats
-from evalgate.core.values import suggest
-from evalgate.core.verdict import Verdict
-from evalgate.gating.gate import Gate
-from evalgate.llm.recordings import Recordings, Store
+from evalgate.formats.stored_run import read_baseline, read_run
+from evalgate.gate.decision import Gate
+from evalgate.model.baseline import Baseline, NoBaseline, UnfitBaseline
+from evalgate.model.case import Case
+from evalgate.model.gate_settings import GateSettings
+from evalgate.model.outcome import Trigger
+from evalgate.model.report import Report
+from evalgate.model.run import RunRecord
+from evalgate.model.stats import RunStats
+from evalgate.model.verdict import Verdict
 from evalgate.pipeline.output_folder import OutputFolder
 from evalgate.pipeline.regate import with_rules
-from evalgate.pipeline.stored_run import read_baseline, read_run
 from evalgate.pipeline.suite_run import RunOptions, run_suite
+from evalgate.replay.recordings import Recordings, Store
 from evalgate.scorers.base import Scorer
 from evalgate.scorers.kinds import AnyScorer
 from evalgate.scorers.own_code import FunctionScorer
+from evalgate.support.errors import EvalgateError
+from evalgate.support.redaction import keeping_secrets
+from evalgate.support.spool import Spool
+from evalgate.support.values import suggest
 from evalgate.targets.base import TargetSettings
 from evalgate.targets.kinds import AnyTarget
 from evalgate.targets.python import FunctionTarget
@@ -180,7 +180,7 @@ def gate(
     elif baseline is not None:
         compared = read_baseline(Path(baseline))
     if given := {key: value for key, value in limits.items() if value is not None}:
-        rules = validate(TypeAdapter(Rules), given, lambda *_: "gate")
+        rules = validate(TypeAdapter(GateSettings), given, lambda *_: "gate")
         if isinstance(baseline, Report):  # It was made without limits, so these loosen none.
             compared = Baseline(_run_of(replace(baseline, settings=replace(baseline.settings, gate=rules))))
         run = replace(run, report=with_rules(run.report, rules, lambda *_: "gate"))

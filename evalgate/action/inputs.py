@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from evalgate.core.errors import EvalgateError
+from evalgate.support.errors import EvalgateError
 
 
 @dataclass(frozen=True)

@@ -11,11 +11,8 @@ from pathlib import Path
 from evalgate.action.inputs import Inputs
 from evalgate.action.workspace import hand_back, install_extras, run_setup, withhold_tokens
 from evalgate.config.file import find_config, peek_name
-from evalgate.core.baseline import Baseline, NoBaseline
-from evalgate.core.errors import CouldNotRun, EvalgateError, Interrupted
-from evalgate.core.outcome import Outcome, Trigger
-from evalgate.core.values import Json
 from evalgate.files.text import shown
+from evalgate.formats.stored_run import read_baseline
 from evalgate.github.api import Api, ApiError
 from evalgate.github.artifacts import Artifacts
 from evalgate.github.comments import Comment
@@ -23,13 +20,16 @@ from evalgate.github.event import EventContext
 from evalgate.github.job import Job
 from evalgate.github.label import is_accepted
 from evalgate.github.runner_files import MOST_ANNOTATIONS, RunnerFiles, annotate
+from evalgate.model.baseline import Baseline, NoBaseline
+from evalgate.model.outcome import Outcome, Trigger
 from evalgate.pipeline.console import as_failure, as_program, progress, show_outcome, tell
 from evalgate.pipeline.evaluate import Request, evaluate
 from evalgate.pipeline.output_folder import RECORDINGS, REPORT, STATS, OutputFolder, default_folder
 from evalgate.pipeline.regate import GateRequest, find_reports, regate, suite_named_in
-from evalgate.pipeline.stored_run import read_baseline
 from evalgate.render import markdown
 from evalgate.run.selection import Selection, parse_shard
+from evalgate.support.errors import CouldNotRun, EvalgateError, Interrupted
+from evalgate.support.values import Json
 
 
 def _failed_against(outcome: Outcome) -> str | None:

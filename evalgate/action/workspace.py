@@ -8,9 +8,9 @@ import sys
 import venv
 from pathlib import Path
 
-from evalgate.core.errors import CouldNotRun, EvalgateError
-from evalgate.core.redaction import add_secret
-from evalgate.core.values import suggest
+from evalgate.support.errors import CouldNotRun, EvalgateError
+from evalgate.support.redaction import add_secret
+from evalgate.support.values import suggest
 
 SETUP_SECONDS = 1800
 EXTRAS = ("bedrock", "langsmith", "ray", "redis", "vertex")

@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from evalgate.cases.conversations import COLUMNS as CONVERSATION_COLUMNS
-from evalgate.core.case import EXPECTED_NAMES, TRUTH_NAMES, spelling
-from evalgate.core.errors import EvalgateError
-from evalgate.core.values import as_list, listed, to_json
+from evalgate.model.case import EXPECTED_NAMES, TRUTH_NAMES, spelling
+from evalgate.support.errors import EvalgateError
+from evalgate.support.values import as_list, listed, to_json
 
 FIELDS = ("id", "input", "expected", "tags", "metadata", "rubric", "scorers")
 TAKE_SEVERAL = ("input", "metadata")  # The fields that `columns` can give a list of columns.

@@ -1,8 +1,8 @@
 """A case's `turns` and `simulated_user`."""
 
-from evalgate.core.case import spelling
-from evalgate.core.errors import EvalgateError
-from evalgate.core.values import Json, as_text, clip, is_blank, looks_like_json, parsed, suggest
+from evalgate.model.case import spelling
+from evalgate.support.errors import EvalgateError
+from evalgate.support.values import Json, as_text, clip, is_blank, looks_like_json, parsed, suggest
 
 COLUMNS = {"turns": "turns", "simulateduser": "simulated_user"}  # By their spelling.
 DEFAULT_TURNS, MOST_TURNS = 10, 200

@@ -8,13 +8,13 @@ from evalgate.cases.columns import Columns, Layout, is_input_name, normal, plain
 from evalgate.cases.conversations import COLUMNS as CONVERSATION_COLUMNS
 from evalgate.cases.conversations import as_input, take_conversation
 from evalgate.cases.promptfoo import read_promptfoo
-from evalgate.core import limits
-from evalgate.core.case import Case, fingerprint, is_answer_name, may_be_answer, spelling
-from evalgate.core.errors import EvalgateError
-from evalgate.core.redaction import whole_unicode
-from evalgate.core.values import Cell, Json, as_text, clip, digest, is_blank, is_list_of_texts, listed
 from evalgate.files.json_reader import parse_json
 from evalgate.files.tables import MissingCell
+from evalgate.model.case import Case, fingerprint, is_answer_name, may_be_answer, spelling
+from evalgate.support import limits
+from evalgate.support.errors import EvalgateError
+from evalgate.support.redaction import whole_unicode
+from evalgate.support.values import Cell, Json, as_text, clip, digest, is_blank, is_list_of_texts, listed
 
 
 def structured(value: Json, kind: type, field: str, where: str) -> Json:

@@ -6,9 +6,9 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from evalgate.core.errors import EvalgateError
-from evalgate.core.redaction import public_url
 from evalgate.files.text import make_ignored_folder
+from evalgate.support.errors import EvalgateError
+from evalgate.support.redaction import public_url
 from evalgate.system.git import git
 
 

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from evalgate.cases.columns import is_check, is_input_name, normal
 from evalgate.cases.promptfoo_checks import SUPPORTED, is_supported, scorers_for, split_list
-from evalgate.core.case import may_be_answer
-from evalgate.core.errors import EvalgateError
-from evalgate.core.values import Json, as_text, clip, is_blank, is_list_of_texts, listed
 from evalgate.files.text import read_text
+from evalgate.model.case import may_be_answer
+from evalgate.support.errors import EvalgateError
+from evalgate.support.values import Json, as_text, clip, is_blank, is_list_of_texts, listed
 from evalgate.system.commands import SCRIPT_SUFFIXES
 
 _CHECK = re.compile(r"(not-)?([a-z][\w-]*)(\([\d.]+\))?(?::(.*))?", re.DOTALL)

@@ -2,7 +2,7 @@
 
 import re
 
-from evalgate.core.values import Json, as_text
+from evalgate.support.values import Json, as_text
 
 SUPPORTED = (
     "equals, contains, icontains, their -any and -all forms, starts-with, regex, is-json, contains-json, "

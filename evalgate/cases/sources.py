@@ -11,14 +11,14 @@ from evalgate.cases.columns import FIELDS, TAKE_SEVERAL, Columns
 from evalgate.cases.from_rows import fields_of
 from evalgate.cases.git_corpus import check_out
 from evalgate.cases.task_folders import read_corpus
-from evalgate.core.case import Case
-from evalgate.core.errors import EvalgateError
-from evalgate.core.field_types import Text
-from evalgate.core.strict import Strict, key_error
-from evalgate.core.values import suggest
-from evalgate.core.variables import expand
 from evalgate.files.rows import read_rows
 from evalgate.files.text import shown
+from evalgate.model.case import Case
+from evalgate.support.errors import EvalgateError
+from evalgate.support.field_types import Text
+from evalgate.support.strict import Strict, key_error
+from evalgate.support.values import suggest
+from evalgate.support.variables import expand
 
 
 class CaseSource(Strict):

@@ -6,16 +6,17 @@ from pathlib import Path
 
 from evalgate.cases.columns import Columns, normal
 from evalgate.cases.from_rows import fields_of, id_text, structured
-from evalgate.core.answer import ANSWER_KEYS, Answer, StoredAnswers
-from evalgate.core.case import Label, spelling
-from evalgate.core.errors import EvalgateError
-from evalgate.core.fields import Fields
-from evalgate.core.spool import Spool
-from evalgate.core.tool_call import tool_call
-from evalgate.core.trace import REPORTED_FIELDS, reported_trace
-from evalgate.core.values import Json, as_text, clip, is_blank, listed
+from evalgate.dialects.dialogue import reported_trace
+from evalgate.dialects.tool_call import tool_call
 from evalgate.files.rows import read_rows
 from evalgate.files.text import shown
+from evalgate.model.answer import ANSWER_KEYS, Answer, StoredAnswers
+from evalgate.model.case import Label, spelling
+from evalgate.model.trace import REPORTED_FIELDS
+from evalgate.support.errors import EvalgateError
+from evalgate.support.spool import Spool
+from evalgate.support.values import Json, as_text, clip, is_blank, listed
+from evalgate.usercode.fields import Fields
 
 ANSWER_COLUMNS = {"id", "trial", *ANSWER_KEYS}
 LABEL_FIELDS = ("output", "score", "scorer", "note")

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from evalgate.cases.columns import Columns
 from evalgate.cases.from_rows import fields_of
-from evalgate.core.case import Case
-from evalgate.core.errors import EvalgateError
-from evalgate.core.values import Json, digest, listed
 from evalgate.files.rows import DOCUMENTS, read_document
 from evalgate.files.text import read_text, shown
+from evalgate.model.case import Case
+from evalgate.support.errors import EvalgateError
+from evalgate.support.values import Json, digest, listed
 from evalgate.usercode.source_digest import file_digest
 
 PARTS = ("input", "expected", "files", "metadata", "rubric")

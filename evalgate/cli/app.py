@@ -120,12 +120,12 @@ def run(
 ) -> None:
     """Run the cases, score them and apply the rules."""
     from evalgate.cli.last_run import failed_ids
-    from evalgate.core.outcome import Trigger
-    from evalgate.core.spool import Spool
+    from evalgate.formats.stored_run import find_run, read_run
+    from evalgate.model.outcome import Trigger
     from evalgate.pipeline.console import progress, show_outcome, tell
     from evalgate.pipeline.evaluate import Request, evaluate
-    from evalgate.pipeline.stored_run import find_run, read_run
     from evalgate.run.selection import Selection, parse_shard
+    from evalgate.support.spool import Spool
 
     if baseline and base:
         raise typer.BadParameter("give either --baseline or --base.")
@@ -167,7 +167,7 @@ def gate(
     as_json: JsonOption = False,
 ) -> None:
     """Merge shards and apply the rules. Calls nothing."""
-    from evalgate.core.outcome import Trigger
+    from evalgate.model.outcome import Trigger
     from evalgate.pipeline.console import show_outcome
     from evalgate.pipeline.regate import GateRequest, regate
 

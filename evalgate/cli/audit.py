@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from evalgate.core.result import Result
-from evalgate.core.values import Json, count, listed
-from evalgate.core.verdict import figure
-from evalgate.gating.pairing import sample
+from evalgate.baselines.alignment import sample
+from evalgate.model.result import CaseResult
+from evalgate.model.verdict import figure
 from evalgate.pipeline.auditing import Audited
 from evalgate.render.escaping import one_line
+from evalgate.support.values import Json, count, listed
 
 SHOWN_CASES = 10
 
@@ -22,7 +22,7 @@ def _cost_of_pull_request(audited: Audited) -> float | None:
     return stats.cost_per_trial / taken * audited.audit.harmless.trials
 
 
-def _about_flaky(case: Result) -> str:
+def _about_flaky(case: CaseResult) -> str:
     scores = sample(case).values
     passed = sum(grade.passed for grade in case.counted)
     spread = f"scores {figure(min(scores))} to {figure(max(scores))}"

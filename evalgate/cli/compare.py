@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from evalgate.analysis.variants import compare
 from evalgate.config.file import find_config
-from evalgate.core.errors import EvalgateError
-from evalgate.core.verdict import EXIT_CODES
 from evalgate.files.text import shown
-from evalgate.gating.variants import compare
+from evalgate.model.verdict import EXIT_CODES
 from evalgate.pipeline.comparing import check_is_ours, run_variants, stored_variants, write_comparison
 from evalgate.pipeline.console import progress, show, show_json, tell
 from evalgate.pipeline.output_folder import default_folder
 from evalgate.render import variants as rendered
+from evalgate.support.errors import EvalgateError
 
 
 def compare_variants(

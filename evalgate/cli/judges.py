@@ -2,19 +2,19 @@
 
 from collections.abc import Iterator, Sequence
 
+from evalgate.analysis.agreement import Agreement, PairAgreement
 from evalgate.cases.columns import FIELDS
 from evalgate.cases.stored import LABEL_FIELDS, PAIR_FIELDS
-from evalgate.core.errors import EvalgateError
-from evalgate.core.rules import Rules
-from evalgate.core.trial import at_least, mean
-from evalgate.core.values import as_text, count, suggest
-from evalgate.core.verdict import EXIT_CODES, figure
-from evalgate.gating.agreement import Agreement, PairAgreement
 from evalgate.langsmith.experiment import Experiment
 from evalgate.langsmith.source import CLI_DEFAULT_LIMIT
+from evalgate.model.gate_settings import GateSettings
+from evalgate.model.trial import at_least, mean
+from evalgate.model.verdict import EXIT_CODES, figure
 from evalgate.pipeline.console import show, show_json
 from evalgate.pipeline.feedback import Judged
 from evalgate.render.escaping import one_line
+from evalgate.support.errors import EvalgateError
+from evalgate.support.values import as_text, count, suggest
 
 
 def mapped_columns(columns: Sequence[str]) -> dict[str, str]:
@@ -61,7 +61,7 @@ def show_agreement(agreement: Agreement, min_kappa: float | None, *, is_live: bo
     verdict, why = "pass", ""
     unjudged_share = agreement.unjudged / (agreement.unjudged + len(agreement.judgements))
     # A recorded column may well have gaps, but a gate must not rest on the smaller part of it.
-    tolerated = Rules().max_skipped if is_live else 1 if min_kappa is None else 0.5
+    tolerated = GateSettings().max_skipped if is_live else 1 if min_kappa is None else 0.5
     if unjudged_share > tolerated:
         verdict, why = "inconclusive", f"the judge gave no verdict on {agreement.unjudged:,} of them"
     elif min_kappa is not None and agreement.kappa is None:

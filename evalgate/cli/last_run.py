@@ -2,15 +2,15 @@
 
 from pathlib import Path
 
-from evalgate.core.errors import EvalgateError
-from evalgate.core.report import Report
-from evalgate.core.spool import Spool
-from evalgate.core.values import count, suggest
 from evalgate.files.text import shown, write_whole
+from evalgate.formats.stored_run import find_run, read_report
+from evalgate.model.report import Report
 from evalgate.pipeline.console import show
-from evalgate.pipeline.stored_run import find_run, read_report
 from evalgate.render.case_text import case_text
 from evalgate.render.label_sheet import label_sheet, to_label
+from evalgate.support.errors import EvalgateError
+from evalgate.support.spool import Spool
+from evalgate.support.values import count, suggest
 
 
 def _report_at(path: Path) -> Report:

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from evalgate.config.schema import json_schema
-from evalgate.core.errors import EvalgateError
 from evalgate.files.text import shown
+from evalgate.support.errors import EvalgateError
 from evalgate.system.git import ask_git
 
 TEMPLATES = Path(__file__).with_name("starters")

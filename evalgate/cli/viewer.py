@@ -3,11 +3,11 @@
 import webbrowser
 from pathlib import Path
 
-from evalgate.core.errors import EvalgateError
 from evalgate.files.text import shown
+from evalgate.formats.stored_run import find_run
 from evalgate.pipeline.console import show
 from evalgate.pipeline.output_folder import PAGE
-from evalgate.pipeline.stored_run import find_run
+from evalgate.support.errors import EvalgateError
 
 
 def open_page(path: Path) -> None:

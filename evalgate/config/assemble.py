@@ -10,18 +10,18 @@ from pydantic import TypeAdapter
 from evalgate.config.messages import validate
 from evalgate.config.schema import RunSettings
 from evalgate.config.suite import ScorerSet, Suite
-from evalgate.core.case import Case, Label, turn_case
-from evalgate.core.errors import EvalgateError
-from evalgate.core.images import images_in
-from evalgate.core.trial import ScorerInfo
-from evalgate.core.values import as_text, clip, suggest, to_json
+from evalgate.dialects.images import images_in
 from evalgate.llm.chat import provider_of
 from evalgate.llm.providers import BUILT_IN
+from evalgate.model.case import Case, Label, turn_case
+from evalgate.model.trial import ScorerInfo
 from evalgate.scorers.base import Scorer
 from evalgate.scorers.judged.panel import Panel
 from evalgate.scorers.judged.prompt import rank_examples
 from evalgate.scorers.judged.rubrics import JudgedScorer
 from evalgate.scorers.kinds import AnyScorer
+from evalgate.support.errors import EvalgateError
+from evalgate.support.values import as_text, clip, suggest, to_json
 from evalgate.targets.base import TargetSettings
 from evalgate.targets.model import ModelTarget
 from evalgate.targets.stored import StoredOutputs

@@ -10,13 +10,13 @@ from pydantic import TypeAdapter
 
 from evalgate.config.messages import validate
 from evalgate.config.schema import DEFAULT_NAME, SuiteFile
-from evalgate.core import limits
-from evalgate.core.errors import EvalgateError
-from evalgate.core.field_types import SuiteName
-from evalgate.core.values import Json
 from evalgate.files.rows import read_yaml
 from evalgate.files.text import read_text, shown
 from evalgate.files.yaml_reader import Location, parse_yaml
+from evalgate.support import limits
+from evalgate.support.errors import EvalgateError
+from evalgate.support.field_types import SuiteName
+from evalgate.support.values import Json
 from evalgate.targets.kinds import KEYS as TARGET_KEYS
 
 CACHE_FOLDER = ".evalgate"

@@ -12,13 +12,13 @@ from evalgate.config.file import CACHE_FOLDER, Config
 from evalgate.config.results_suite import cases_of, scorers_of
 from evalgate.config.suite import Suite
 from evalgate.config.unused_columns import column_warnings
-from evalgate.core.answer import StoredAnswers
-from evalgate.core.case import Case, Label
-from evalgate.core.errors import EvalgateError
-from evalgate.core.fields import Fields
-from evalgate.core.values import count, listed, suggest
+from evalgate.model.answer import StoredAnswers
+from evalgate.model.case import Case, Label
 from evalgate.scorers.base import Scorer
+from evalgate.support.errors import EvalgateError
+from evalgate.support.values import count, listed, suggest
 from evalgate.targets.stored import LangSmithTarget, OutputsTarget, ResultsTarget
+from evalgate.usercode.fields import Fields
 
 # Given an experiment's name, the suite's folder, its own cases if it has any, and `fields`.
 ReadExperiment = Callable[[str, Path, list[Case], Fields | None], tuple[list[Case], StoredAnswers]]

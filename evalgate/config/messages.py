@@ -6,8 +6,8 @@ from typing import Any, TypeVar
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import ErrorDetails
 
-from evalgate.core.errors import EvalgateError
-from evalgate.core.values import Json, clip, suggest, to_json
+from evalgate.support.errors import EvalgateError
+from evalgate.support.values import Json, clip, suggest, to_json
 
 T = TypeVar("T")
 

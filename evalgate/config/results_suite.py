@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from evalgate.cases.results.scored import SCORE, SUCCESS, Scored
-from evalgate.core.case import Case
+from evalgate.model.case import Case
 from evalgate.scorers.base import Scorer
 from evalgate.scorers.reported import Reported
 

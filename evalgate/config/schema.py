@@ -6,15 +6,15 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from evalgate.cases.sources import Sources
-from evalgate.core import limits
-from evalgate.core.field_types import NotNegative, Positive, Share, SuiteName, Text
-from evalgate.core.rules import Rules
-from evalgate.core.strict import Strict, key_error
-from evalgate.llm.providers import ProviderSettings
-from evalgate.llm.recordings import CacheMode
+from evalgate.llm.providers import PROVIDER_TYPES, ProviderSettings
+from evalgate.model.gate_settings import GateSettings
+from evalgate.replay.recordings import CacheMode
 from evalgate.scorers.judged.judge import AnyJudge
 from evalgate.scorers.judged.pairwise import Pairwise
 from evalgate.scorers.kinds import AnyScorer
+from evalgate.support import limits
+from evalgate.support.field_types import NotNegative, Positive, Share, SuiteName, Text
+from evalgate.support.strict import Strict, key_error
 from evalgate.targets.kinds import AnyTarget
 
 DEFAULT_NAME = "default"
@@ -29,7 +29,7 @@ class LockSettings(Strict):
     max_wait: Positive = Field(3600, description="Seconds to wait for the lock.")
 
 
-class GateSettings(Rules):
+class GateSection(GateSettings):
     pairwise: Pairwise | None = Field(None, description="A judge compares outputs with the baseline's.")
 
 
@@ -47,7 +47,7 @@ class RunSettings(Strict):
     max_repeats: _Trials | None = Field(
         None, description="Extra trials settle close calls. Default: repeats."
     )
-    gate: GateSettings = Field(default_factory=GateSettings, description="Without it, every case must pass.")
+    gate: GateSection = Field(default_factory=GateSection, description="Without it, every case must pass.")
     baseline: Text | None = Field(None, description="A committed report, used in place of the artifact.")
     cache: CacheMode = Field("use", description="How recorded model calls are used.")
     judge: AnyJudge | None = Field(None, description="The judge of scorers that name none.")
@@ -64,11 +64,7 @@ class RunSettings(Strict):
         if self.max_repeats is not None and self.max_repeats < self.repeats:
             raise key_error("max_repeats", f"is below repeats ({self.repeats}). Raise it, or remove it.")
         for name, provider in self.providers.items():
-            if (
-                not provider.base_url
-                and not provider.type
-                and name not in ("openai", "anthropic", "azure", "bedrock", "vertex", "gemini")
-            ):
+            if not (provider.base_url or provider.type or name in PROVIDER_TYPES):
                 raise key_error("providers", f"'{name}' needs a `base_url`.")
         return self
 

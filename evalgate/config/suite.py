@@ -7,15 +7,15 @@ from functools import cached_property
 from pathlib import Path
 
 from evalgate.config.schema import RunSettings
-from evalgate.core.answer import StoredAnswers
-from evalgate.core.case import Case, Label, fingerprint
-from evalgate.core.report import Settings
-from evalgate.core.trial import ScorerInfo
-from evalgate.core.values import digest
+from evalgate.model.answer import StoredAnswers
+from evalgate.model.case import Case, Label, fingerprint
+from evalgate.model.report import ReportSettings
+from evalgate.model.trial import ScorerInfo
 from evalgate.scorers.base import Scorer
 from evalgate.scorers.judged.judge import Judge
 from evalgate.scorers.judged.pairwise import Pairwise
 from evalgate.scorers.judged.panel import Panel
+from evalgate.support.values import digest
 from evalgate.targets.base import TargetSettings
 from evalgate.targets.model import ModelTarget
 from evalgate.targets.stored import ResultsTarget, StoredOutputs
@@ -104,10 +104,10 @@ class Suite:
         return sorted({judge.model for judge in self.judges if judge.model})
 
     @cached_property
-    def report_settings(self) -> Settings:
+    def report_settings(self) -> ReportSettings:
         settings = self.settings
         judges = digest([each.identity(self.root) for each in self.pairwise.seats]) if self.pairwise else None
-        return Settings(
+        return ReportSettings(
             settings.threshold, settings.repeats, settings.most_trials, settings.gate.as_stored(), judges
         )
 

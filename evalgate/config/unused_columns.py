@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from evalgate.cases.columns import plain
 from evalgate.config.suite import Suite
-from evalgate.core.case import Case, is_answer_name, may_be_answer, spelling
-from evalgate.core.values import as_text, count, is_blank
+from evalgate.model.case import Case, is_answer_name, may_be_answer, spelling
+from evalgate.support.values import as_text, count, is_blank
 from evalgate.targets.stored import StoredOutputs
 
 _PART_OF_INPUT = re.compile(

@@ -4,9 +4,9 @@ import json
 import re
 from collections.abc import Iterator
 
-from evalgate.core import limits
-from evalgate.core.errors import EvalgateError
-from evalgate.core.values import Json, written_number
+from evalgate.support import limits
+from evalgate.support.errors import EvalgateError
+from evalgate.support.values import Json, written_number
 
 _BETWEEN_ITEMS = re.compile(r"[\s,]*")
 

@@ -4,14 +4,14 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from evalgate.core import limits
-from evalgate.core.errors import EvalgateError
-from evalgate.core.values import Json, as_text, clip
 from evalgate.files.json_reader import item_lines, parse_json
 from evalgate.files.tables import IsColumn, read_csv
 from evalgate.files.text import read_text, shown
 from evalgate.files.workbooks import read_workbook
 from evalgate.files.yaml_reader import Document, parse_yaml
+from evalgate.support import limits
+from evalgate.support.errors import EvalgateError
+from evalgate.support.values import Json, as_text, clip
 
 Row = tuple[str, dict[str, Json]]
 

@@ -6,10 +6,10 @@ import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
-from evalgate.core import limits
-from evalgate.core.errors import EvalgateError
-from evalgate.core.values import Cell, clip, listed, looks_like_json
 from evalgate.files.text import read_text, shown
+from evalgate.support import limits
+from evalgate.support.errors import EvalgateError
+from evalgate.support.values import Cell, clip, listed, looks_like_json
 
 SEPARATORS = ",;\t|"
 ROWS_ABOVE_HEADER = 30

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TextIO
 
-from evalgate.core import limits
-from evalgate.core.errors import EvalgateError
+from evalgate.support import limits
+from evalgate.support.errors import EvalgateError
 
 
 def shown(path: Path) -> str:

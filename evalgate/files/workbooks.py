@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from decimal import ROUND_HALF_UP, Decimal
 from pathlib import Path
 
-from evalgate.core import limits
-from evalgate.core.errors import EvalgateError
-from evalgate.core.values import Cell, listed
 from evalgate.files.tables import ROWS_ABOVE_HEADER, IsColumn, filled, find_header, records
 from evalgate.files.text import read_bytes, shown
+from evalgate.support import limits
+from evalgate.support.errors import EvalgateError
+from evalgate.support.values import Cell, listed
 
 # A number format that is the same in every locale but for its signs, such as 0%, 0.00, 00000 or $#,##0.
 _PLAIN_FORMAT = re.compile(

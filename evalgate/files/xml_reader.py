@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from xml.parsers import expat
 
-from evalgate.core import limits
-from evalgate.core.errors import EvalgateError
+from evalgate.support import limits
+from evalgate.support.errors import EvalgateError
 
 
 @dataclass(slots=True)

@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 
 import yaml
 
-from evalgate.core import limits
-from evalgate.core.errors import EvalgateError
-from evalgate.core.values import Json, as_text, written_number
+from evalgate.support import limits
+from evalgate.support.errors import EvalgateError
+from evalgate.support.values import Json, as_text, written_number
 
 Location = tuple[str | int, ...]
 

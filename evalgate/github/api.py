@@ -8,9 +8,9 @@ from urllib.parse import urljoin
 import requests
 from github import Auth, Github, GithubException, GithubRetry, RateLimitExceededException
 
-from evalgate.core import limits
-from evalgate.core.values import Json, clip
 from evalgate.github.job import Job, at
+from evalgate.support import limits
+from evalgate.support.values import Json, clip
 
 PAGE_SIZE = 100
 REQUEST_SECONDS = 30

@@ -7,8 +7,8 @@ import zlib
 from collections.abc import Collection
 from pathlib import Path
 
-from evalgate.core import limits
 from evalgate.github.api import ApiError
+from evalgate.support import limits
 
 _TRANSCRIPT = re.compile(r"cases/[A-Za-z0-9_-]{1,100}\.transcript\.json")
 

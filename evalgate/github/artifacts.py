@@ -5,15 +5,15 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from evalgate.core.baseline import Baseline, NoBaseline
-from evalgate.core.errors import EvalgateError, UnfitBaseline
-from evalgate.core.report import Report
-from evalgate.core.values import Json
 from evalgate.github.api import Api, ApiError
 from evalgate.github.archives import unpack
 from evalgate.github.event import EventContext
 from evalgate.github.job import PULL_REQUEST_EVENTS, Job, at
 from evalgate.github.listing import Listing
+from evalgate.model.baseline import Baseline, NoBaseline, UnfitBaseline
+from evalgate.model.report import Report
+from evalgate.support.errors import EvalgateError
+from evalgate.support.values import Json
 
 NEAR_COMMITS = 5  # For these, each commit is asked for by itself.
 MOST_DOWNLOADS = 10

@@ -4,9 +4,9 @@ import re
 import time
 from functools import cached_property
 
-from evalgate.core.values import Json
 from evalgate.github.api import Api, ApiError
 from evalgate.github.job import Job, at
+from evalgate.support.values import Json
 
 MOST_PAGES = 100
 TRIES = 3

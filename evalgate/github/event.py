@@ -4,11 +4,11 @@ import re
 from functools import cached_property
 from typing import Literal
 
-from evalgate.core.errors import EvalgateError
-from evalgate.core.values import Json
 from evalgate.github.api import Api, ApiError
 from evalgate.github.history import History
 from evalgate.github.job import PULL_REQUEST_EVENTS, Job, at
+from evalgate.support.errors import EvalgateError
+from evalgate.support.values import Json
 from evalgate.system.git import commit_of
 
 

@@ -7,9 +7,9 @@ and what is not on it is asked for through the runs that could have left it.
 from collections.abc import Callable, Iterator
 from functools import cached_property
 
-from evalgate.core.values import Json
 from evalgate.github.api import PAGE_SIZE, Api, ApiError, TooManyPages
 from evalgate.github.job import at
+from evalgate.support.values import Json
 
 MOST_PAGES = 30
 MOST_RUNS = 5  # Whose artifacts are asked for, in one search.

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from evalgate.cases.from_rows import only_value
-from evalgate.core.answer import Answer, StoredAnswers
-from evalgate.core.case import Case, Label
-from evalgate.core.fields import Fields
-from evalgate.core.spool import Parked
-from evalgate.core.values import Json, as_text, digest, is_blank
+from evalgate.model.answer import Answer, StoredAnswers
+from evalgate.model.case import Case, Label
+from evalgate.support.spool import Parked
+from evalgate.support.values import Json, as_text, digest, is_blank
+from evalgate.usercode.fields import Fields
 
 Record = dict[str, Json]
 _RUBRIC_KEYS = ("rubric", "expected_behavior")

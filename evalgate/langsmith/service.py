@@ -11,13 +11,13 @@ from collections.abc import Awaitable, Callable, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from evalgate.core import limits
-from evalgate.core.errors import CouldNotRun, EvalgateError, Skipped, Unavailable, missing_extra
-from evalgate.core.usage import Usage
-from evalgate.core.values import clip, count
 from evalgate.langsmith.experiment import Experiment, Feedback, Record
 from evalgate.llm.faults import retry_after
 from evalgate.llm.pacing import Pacer
+from evalgate.model.usage import Usage
+from evalgate.support import limits
+from evalgate.support.errors import CouldNotRun, EvalgateError, Skipped, Unavailable, missing_extra
+from evalgate.support.values import clip, count
 
 RUN_FIELDS = ("ID", "INPUTS", "OUTPUTS", "ERROR", "REFERENCE_EXAMPLE_ID", "START_TIME")
 LONGEST_WINDOW = timedelta(days=400)

@@ -3,13 +3,13 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from evalgate.core.answer import StoredAnswers
-from evalgate.core.case import Case
-from evalgate.core.errors import EvalgateError
-from evalgate.core.fields import Fields
-from evalgate.core.values import as_text
 from evalgate.files.rows import read_rows
 from evalgate.langsmith.experiment import Experiment, Record
+from evalgate.model.answer import StoredAnswers
+from evalgate.model.case import Case
+from evalgate.support.errors import EvalgateError
+from evalgate.support.values import as_text
+from evalgate.usercode.fields import Fields
 
 CLI_DEFAULT_LIMIT = 20
 

@@ -1,1 +1,1 @@
-"""The one road for every model call: providers, pacing, recording and cost."""
+"""Live calls to a provider: credentials, pacing and prices."""

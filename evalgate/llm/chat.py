@@ -5,14 +5,10 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator
 
-from evalgate.core.images import image_in
-from evalgate.core.messages import text_in
-from evalgate.core.values import Json
-from evalgate.llm.providers import Provider, Request
-from evalgate.llm.replies import CHAT, MESSAGES
-
-# Anthropic demands a cap, and reasoning counts towards it.
-MESSAGES_TOKEN_CAP = 8192
+from evalgate.dialects.images import image_in
+from evalgate.llm.providers import ModelRequest, Provider
+from evalgate.support.errors import EvalgateError
+from evalgate.support.values import Json
 
 _FAMILIES = re.compile(r"claude|gpt|gemini|gemma|llama|mistral|qwen|deepseek|grok|\bo\d\b")
 
@@ -43,7 +39,7 @@ def _in_dialect(message: Json, provider: Provider) -> Json:
 
     def converted(part: Json) -> Json:
         image = image_in(part)
-        own = image and image.as_part(for_anthropic=provider.speaks_messages)
+        own = image and provider.api.image_part(image)
         is_foreign = own and not (own["type"] == part.get("type") and own.keys() <= part.keys())
         return own if is_foreign else part
 
@@ -52,21 +48,14 @@ def _in_dialect(message: Json, provider: Provider) -> Json:
 
 def chat_request(
     provider: Provider, model: str, messages: list[Json], params: dict[str, Json], schema: Json = None
-) -> Request:
+) -> ModelRequest:
     """Sends no sampling parameter beyond the user's `params`."""
+    if not provider.api.chat_request:
+        raise EvalgateError(
+            f"providers.{provider.name} is {provider.type.capitalize()}'s own API, which serves `record` "
+            "alone. For a target or a judge, give it the base_url of an OpenAI-compatible endpoint."
+        )
     messages = [_in_dialect(message, provider) for message in messages]
-    body: dict[str, Json] = {"model": model.partition("/")[2], "messages": messages}
-    if not provider.speaks_messages:
-        if schema:
-            structure = {"name": "verdict", "strict": True, "schema": schema}
-            body["response_format"] = {"type": "json_schema", "json_schema": structure}
-        return Request(provider.name, CHAT, body | params)
-    system = [message for message in messages if message["role"] in ("system", "developer")]
-    body["messages"] = [{"role": m["role"], "content": m.get("content")} for m in messages if m not in system]
-    if system:
-        body["system"] = "\n\n".join(text_in(message.get("content")) for message in system)
-    body |= {"max_tokens": MESSAGES_TOKEN_CAP, **params}
-    if schema:
-        structure = {"format": {"type": "json_schema", "schema": schema}}
-        body["output_config"] = structure | body.get("output_config", {})
-    return Request(provider.name, MESSAGES, body)
+    return ModelRequest(
+        provider.name, *provider.api.chat_request(model.partition("/")[2], messages, params, schema)
+    )

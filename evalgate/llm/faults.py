@@ -7,9 +7,9 @@ import re
 import time
 from collections.abc import Mapping
 
-from evalgate.core.errors import CaseError, EvalgateError, QuotaSpent, Unavailable, is_provider_outage
-from evalgate.core.redaction import redact
-from evalgate.core.values import Json, as_text, clip
+from evalgate.support.errors import CaseError, EvalgateError, QuotaSpent, Unavailable, is_provider_outage
+from evalgate.support.redaction import redact
+from evalgate.support.values import Json, as_text, clip
 
 _QUOTA = re.compile(
     r"insufficient_quota|credit_balance_exhausted|(spend|usage)_limit_(exceeded|reached)|billing_(error|hard_limit)"

@@ -10,9 +10,9 @@ from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass
 from typing import TypeVar
 
-from evalgate.core.errors import CaseError, QuotaSpent, Skipped, Unavailable
-from evalgate.core.usage import Usage
-from evalgate.system.clock import Clock, TimedOut
+from evalgate.model.usage import Usage
+from evalgate.support.clock import Clock, TimedOut
+from evalgate.support.errors import CaseError, QuotaSpent, Skipped, Unavailable
 
 T = TypeVar("T")
 

@@ -3,9 +3,9 @@
 import functools
 import warnings
 
-from evalgate.core.field_types import NotNegative
-from evalgate.core.strict import Strict
-from evalgate.llm.replies import Tokens
+from evalgate.dialects.tokens import Tokens
+from evalgate.support.field_types import NotNegative
+from evalgate.support.strict import Strict
 
 _PRICE_LISTS = {"bedrock": "aws", "vertex": "google", "gemini": "google"}
 

@@ -1,52 +1,45 @@
 """Where a model lives, and one request to it through its SDK."""
 
 import os
+import re
 from collections.abc import Awaitable, Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
 from pydantic import Field
 
-from evalgate.core import limits
-from evalgate.core.errors import EvalgateError, MachineLimit, Unavailable, is_machine_limit, missing_extra
-from evalgate.core.field_types import NotNegative, Positive, Text
-from evalgate.core.redaction import add_secret, public_url
-from evalgate.core.strict import Strict
-from evalgate.core.values import Json
-from evalgate.core.variables import expand
-from evalgate.llm import gemini
+from evalgate.dialects.kinds import APIS
 from evalgate.llm.faults import fault_of
 from evalgate.llm.prices import Price, load_price_table
-from evalgate.system.clock import Clocks
+from evalgate.support import limits
+from evalgate.support.clock import Clocks
+from evalgate.support.errors import EvalgateError, MachineLimit, Unavailable, is_machine_limit, missing_extra
+from evalgate.support.field_types import NotNegative, Positive, Text
+from evalgate.support.redaction import add_secret, public_url
+from evalgate.support.strict import Strict
+from evalgate.support.values import Json
+from evalgate.support.variables import expand
 
 PLACEHOLDER_KEY = "evalgate-placeholder"
 BUILT_IN = ("anthropic", "openai")
 
 
-@dataclass(frozen=True)
-class _Kind:
-    speaks_messages: bool
-    key_variable: str | None
-    url_variable: str
-    url: str = ""
-    other_credentials: tuple[str, ...] = ()
+MODEL_IN_PATH = re.compile(r"(?<=/models/)[^:/]+")
 
-
-_KINDS = {
-    "openai": _Kind(False, "OPENAI_API_KEY", "OPENAI_BASE_URL", "https://api.openai.com/v1"),
-    "anthropic": _Kind(True, "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", "https://api.anthropic.com"),
-    "azure": _Kind(False, "AZURE_OPENAI_API_KEY", "AZURE_OPENAI_ENDPOINT", "", ("AZURE_OPENAI_AD_TOKEN",)),
-    "gemini": _Kind(
-        False, "GEMINI_API_KEY", "GOOGLE_GEMINI_BASE_URL", "https://generativelanguage.googleapis.com"
-    ),
-    "bedrock": _Kind(True, None, "ANTHROPIC_BEDROCK_BASE_URL"),
-    "vertex": _Kind(True, None, "ANTHROPIC_VERTEX_BASE_URL"),
+# A cloud serves a vendor's API at an address of its own, and with its own credentials.
+PROVIDER_TYPES = APIS | {
+    name: replace(APIS[api], url="", url_variable=url_variable, key_variables=keys)
+    for name, api, url_variable, keys in (
+        ("azure", "openai", "AZURE_OPENAI_ENDPOINT", ["AZURE_OPENAI_API_KEY", "AZURE_OPENAI_AD_TOKEN"]),
+        ("bedrock", "anthropic", "ANTHROPIC_BEDROCK_BASE_URL", []),
+        ("vertex", "anthropic", "ANTHROPIC_VERTEX_BASE_URL", []),
+    )
 }
 
 
 class ProviderSettings(Strict):
-    type: Literal["openai", "anthropic", "azure", "bedrock", "vertex", "gemini"] | None = Field(
+    type: Literal[*PROVIDER_TYPES] | None = Field(  # type: ignore[valid-type]
         None, description="Default: the provider's name if that is a type, else openai."
     )
     base_url: Text | None = None
@@ -62,7 +55,7 @@ class ProviderSettings(Strict):
 
     def type_for(self, name: str) -> str:
         # A `gemini` with a URL of its own is Google's OpenAI-compatible endpoint, unless it says otherwise.
-        is_named = name in _KINDS and not (name == "gemini" and self.base_url)
+        is_named = name in PROVIDER_TYPES and not (self.base_url and not PROVIDER_TYPES[name].chat_request)
         return self.type or (name if is_named else "openai")
 
 
@@ -77,7 +70,7 @@ class OwnModel:
 
 
 @dataclass(frozen=True)
-class Request:
+class ModelRequest:
     provider: str
     path: str
     body: dict[str, Json] | None  # None for a GET.
@@ -88,30 +81,28 @@ class Request:
 
     @property
     def model(self) -> str:
-        in_path = gemini.PATH.fullmatch(self.path)
-        return in_path["model"] if in_path else str((self.body or {}).get("model", ""))
+        in_path = MODEL_IN_PATH.search(self.path)
+        return in_path[0] if in_path else str((self.body or {}).get("model", ""))
 
 
 class Provider:
     def __init__(self, name: str, settings: ProviderSettings, clocks: Clocks) -> None:
         self.name, self.settings, self._clocks = name, settings, clocks
         self.type = settings.type_for(name)
-        self._kind = _KINDS[self.type]
+        self.api = PROVIDER_TYPES[self.type]
         self._clients: dict[str | None, Any] = {}
         self.base_url = (
             expand(settings.base_url, f"providers.{name}.base_url")
             if settings.base_url
-            else os.environ.get(self._kind.url_variable, "").strip() or self._kind.url
+            else os.environ.get(self.api.url_variable, "").strip() or self.api.url
         )
         # The vendor's key must not be sent to a stranger's server that merely speaks its protocol.
         self.is_vendor = name == self.type or not settings.base_url or self.type not in BUILT_IN
-        self.key_variable = settings.api_key_env or (self._kind.key_variable if self.is_vendor else None)
+        self.key_variable = settings.api_key_env or (
+            next(iter(self.api.key_variables), None) if self.is_vendor else None
+        )
         self.api_key = os.environ.get(self.key_variable or "", "").strip() or None
         add_secret(self.api_key or "")
-
-    @property
-    def speaks_messages(self) -> bool:
-        return self._kind.speaks_messages
 
     @property
     def endpoint(self) -> str:
@@ -127,7 +118,7 @@ class Provider:
         if self.type == "anthropic":  # Its SDK also knows tokens, profiles and workload identity.
             client = self._client_with(None)
             return bool(client.auth_token or client.credentials)
-        return any(map(os.environ.get, self._kind.other_credentials))
+        return self.type == "azure" and any(map(os.environ.get, self.api.key_variables[1:]))
 
     def check_credentials(self) -> None:
         if not self._has_credentials():
@@ -170,14 +161,10 @@ class Provider:
         key = key if self.is_vendor else key or PLACEHOLDER_KEY
         # Retries and timeouts are ours, so that one policy covers them all.
         common: dict[str, Any] = {"max_retries": 0, "timeout": None}
-        if self.type == "gemini":
+        if self.api.name != "anthropic":
             import openai
 
-            common |= {"http_client": openai.DefaultAioHttpClient()}  # It only carries JSON here.
-            return openai.AsyncOpenAI(base_url=self.base_url, api_key=PLACEHOLDER_KEY, **common)
-        if not self.speaks_messages:
-            import openai
-
+            key = PLACEHOLDER_KEY if self.api.key_header else key  # Then it only carries JSON.
             common |= {"api_key": key, "http_client": openai.DefaultAioHttpClient()}
             if self.type == "azure":
                 return openai.AsyncAzureOpenAI(
@@ -195,7 +182,7 @@ class Provider:
             return anthropic.AsyncAnthropicVertex(**common)
         return anthropic.AsyncAnthropic(api_key=key, **common)
 
-    async def send(self, request: Request) -> str:
+    async def send(self, request: ModelRequest) -> str:
         """The body of a reply with status 200. Any other outcome raises what it means."""
         client = self.client(request.api_key)
         import aiohttp
@@ -205,17 +192,11 @@ class Provider:
             "headers": self._headers | dict(request.headers),
             "params": dict(request.query),
         }
-        if self.type == "gemini":
+        if self.api.key_header:
             from openai import Omit
 
-            if not gemini.PATH.fullmatch(request.path):
-                raise EvalgateError(
-                    f"providers.{self.name} is Gemini's own API, which serves `record` alone. For a target "
-                    "or a judge, give it the base_url of Google's OpenAI-compatible endpoint."
-                )
             key = self.api_key if self.settings.api_key_env else request.api_key or self.api_key
-            # Google takes a bearer token for OAuth.
-            options["headers"] |= {"x-goog-api-key": key, "Authorization": Omit()}
+            options["headers"] |= {self.api.key_header: key, "Authorization": Omit()}
         try:
             if request.body is None:
                 response = await client.get(request.path, cast_to=httpx2.Response, options=options)

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Mapping
 
-from evalgate.core.errors import EvalgateError, Skipped
-from evalgate.core.usage import Call, Role, Source, Usage
+from evalgate.dialects.tokens import Tokens
 from evalgate.llm.prices import list_price
-from evalgate.llm.providers import Provider, ProviderSettings, Request
-from evalgate.llm.replies import Reply, Tokens
+from evalgate.llm.providers import ModelRequest, Provider, ProviderSettings
+from evalgate.llm.replies import Reply
+from evalgate.model.usage import ModelCall, Role, Source, Usage
+from evalgate.support.errors import EvalgateError, Skipped
 
 
 class Spending:
@@ -41,13 +42,13 @@ class Spending:
         own = (each.prices[model].of(tokens) for each in self._settings.values() if model in each.prices)
         return next(own, None) or list_price(model, tokens, None, None)
 
-    def count(self, request: Request, reply: Reply, role: Role, source: Source, usage: Usage) -> None:
+    def count(self, request: ModelRequest, reply: Reply, role: Role, source: Source, usage: Usage) -> None:
         tokens, cost, name = reply.tokens or Tokens(), reply.list_price, request.provider
         if not request.own_model:
             name = f"{request.provider}/{request.model}"
             if reply.tokens and (own := self._settings[request.provider].prices.get(request.model)):
                 cost = own.of(tokens)
-        usage.calls.append(Call(role, name, source, tokens.input, tokens.output, cost))
+        usage.calls.append(ModelCall(role, name, source, tokens.input, tokens.output, cost))
         if source != "live":
             return
         self._spend += cost or 0.0
@@ -57,7 +58,7 @@ class Spending:
                 "For a streamed chat, ask for stream_options.include_usage."
             )
 
-    def check_budget(self, request: Request, usage: Usage) -> None:
+    def check_budget(self, request: ModelRequest, usage: Usage) -> None:
         if self._budget is None:
             return
         if self._spend >= self._budget:

@@ -2,19 +2,19 @@
 
 from dataclasses import dataclass, replace
 
+from evalgate.analysis.audit import Audit, audit
 from evalgate.config.file import Config
 from evalgate.config.load import load_suite
 from evalgate.config.suite import Suite
-from evalgate.core.baseline import Baseline
-from evalgate.core.errors import CouldNotRun, EvalgateError
-from evalgate.core.progress import Watcher
-from evalgate.core.report import Settings
-from evalgate.core.result import Result, commonest_error
-from evalgate.core.run import HeldTranscripts, RunRecord
-from evalgate.gating.audit import Audit, audit
 from evalgate.langsmith.source import read_as_target
-from evalgate.llm.recordings import Recordings
+from evalgate.model.baseline import Baseline
+from evalgate.model.report import ReportSettings
+from evalgate.model.result import CaseResult, commonest_error
+from evalgate.model.run import HeldTranscripts, RunRecord
 from evalgate.pipeline.suite_run import RunOptions, run_suite
+from evalgate.replay.recordings import Recordings
+from evalgate.support.errors import CouldNotRun, EvalgateError
+from evalgate.support.progress import Watcher
 
 FEWEST_TRIALS = 2
 
@@ -22,10 +22,10 @@ FEWEST_TRIALS = 2
 @dataclass(frozen=True)
 class Audited:
     run: RunRecord
-    settings: Settings
+    settings: ReportSettings
     trials: int  # That every case has had.
     audit: Audit
-    not_replayed: list[Result] | None  # None where no call of the target is recorded.
+    not_replayed: list[CaseResult] | None  # None where no call of the target is recorded.
 
 
 def _with_trials(suite: Suite, trials: int) -> Suite:
@@ -33,7 +33,7 @@ def _with_trials(suite: Suite, trials: int) -> Suite:
     return replace(suite, settings=settings, pairwise=None)
 
 
-def _not_replayed(suite: Suite, first: RunRecord, watcher: Watcher) -> list[Result] | None:
+def _not_replayed(suite: Suite, first: RunRecord, watcher: Watcher) -> list[CaseResult] | None:
     if not first.recordings or not suite.sees_model_calls:
         return None
     baseline = Baseline(replace(first, transcripts=HeldTranscripts.in_report(first.report)))

@@ -11,11 +11,11 @@ from pathlib import Path
 from evalgate.config.file import find_config, read_config
 from evalgate.config.load import load_suite
 from evalgate.config.suite import Suite
-from evalgate.core.baseline import Baseline, NoBaseline
-from evalgate.core.errors import EvalgateError, Interrupted
-from evalgate.core.run import HeldTranscripts
 from evalgate.langsmith.source import read_as_target
+from evalgate.model.baseline import Baseline, NoBaseline
+from evalgate.model.run import HeldTranscripts
 from evalgate.pipeline.suite_run import RunOptions, run_suite
+from evalgate.support.errors import EvalgateError, Interrupted
 from evalgate.system.git import ask_git, commit_of, git
 from evalgate.system.workers import default_interpreter
 from evalgate.system.worktrees import temporary_worktree

@@ -4,18 +4,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from evalgate.analysis.agreement import Agreement, JudgedLabel, PairAgreement
 from evalgate.cases.columns import normal
 from evalgate.cases.stored import holds_pairs, read_labelled_pairs, read_labels, share_in
-from evalgate.core.answer import Answer
-from evalgate.core.case import Label
-from evalgate.core.errors import CouldNotRun, EvalgateError
-from evalgate.core.matchup import matchup
-from evalgate.core.progress import Watcher
-from evalgate.core.values import as_text, is_blank, listed
 from evalgate.files.text import shown
-from evalgate.gating.agreement import Agreement, JudgedLabel, PairAgreement
+from evalgate.model.answer import Answer
+from evalgate.model.case import Label
+from evalgate.model.matchup import matchup
 from evalgate.pipeline.console import progress
 from evalgate.pipeline.judging import Judging
+from evalgate.support.errors import CouldNotRun, EvalgateError
+from evalgate.support.progress import Watcher
+from evalgate.support.values import as_text, is_blank, listed
 
 _SCORES = {"loss": 0.0, "tie": 0.5, "flip": 0.5, "win": 1.0}
 _NO_OUTPUT = "(no output)"  # An empty one would be an error, and never reach the judge.

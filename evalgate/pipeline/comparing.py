@@ -5,21 +5,21 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from evalgate.analysis.variants import Variants
 from evalgate.config.file import CACHE_FOLDER, read_config
 from evalgate.config.load import load_suite
-from evalgate.core.errors import EvalgateError
-from evalgate.core.progress import Watcher
-from evalgate.core.run import RunRecord
-from evalgate.core.spool import Spool
-from evalgate.core.variants import Variants
 from evalgate.files.text import make_ignored_folder, read_bytes, shown, write_whole
+from evalgate.formats.stored_run import find_run, read_run
 from evalgate.langsmith.source import read_as_target
-from evalgate.llm.recordings import Recordings, Store
+from evalgate.model.run import RunRecord
 from evalgate.pipeline.output_folder import OutputFolder
-from evalgate.pipeline.stored_run import find_run, read_run
 from evalgate.pipeline.suite_run import RunOptions, run_suite
 from evalgate.render import variants as rendered
+from evalgate.replay.recordings import Recordings, Store
 from evalgate.run.scheduler import SharedLimits
+from evalgate.support.errors import EvalgateError
+from evalgate.support.progress import Watcher
+from evalgate.support.spool import Spool
 
 MOST_VARIANTS = 20
 # A variant that changed one of these would be measured otherwise than the rest.

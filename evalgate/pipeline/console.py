@@ -11,15 +11,15 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
-from evalgate.core.errors import EvalgateError, Interrupted
-from evalgate.core.progress import Watcher
-from evalgate.core.redaction import keeping_secrets, redact_json
-from evalgate.core.values import Json
 from evalgate.files.text import shown
 from evalgate.render.escaping import for_log
+from evalgate.support.errors import EvalgateError, Interrupted
+from evalgate.support.progress import Watcher
+from evalgate.support.redaction import keeping_secrets, redact_json
+from evalgate.support.values import Json
 
 if TYPE_CHECKING:
-    from evalgate.core.outcome import Outcome
+    from evalgate.model.outcome import Outcome
 
 SECONDS_BETWEEN_LINES = 15
 
@@ -37,7 +37,7 @@ def show_json(value: Json) -> None:
 
 
 def show_outcome(outcome: "Outcome", folder: Path | None, *, as_json: bool = False) -> None:
-    from evalgate.core.report_format import summary
+    from evalgate.formats.report import summary
     from evalgate.render import terminal
 
     tell(f"Report: {shown(folder)}" if folder else "Nothing was written. Name a folder with --out.")

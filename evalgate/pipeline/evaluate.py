@@ -7,19 +7,19 @@ from pathlib import Path
 from evalgate.config.file import CACHE_FOLDER, Config, find_config, peek_name, read_config
 from evalgate.config.load import load_suite
 from evalgate.config.suite import Suite
-from evalgate.core.baseline import Baseline, NoBaseline
-from evalgate.core.errors import CouldNotRun, EvalgateError, Interrupted
-from evalgate.core.outcome import Outcome, Trigger
-from evalgate.core.progress import Watcher
-from evalgate.core.run import RunRecord
-from evalgate.core.spool import Spool
 from evalgate.files.text import shown
+from evalgate.formats.stored_run import check_is_no_failed_attempt, read_baseline
 from evalgate.langsmith.source import read_as_target
-from evalgate.llm.recordings import Recordings, Store, read_recordings
+from evalgate.model.baseline import Baseline, NoBaseline
+from evalgate.model.outcome import Outcome, Trigger
+from evalgate.model.run import RunRecord
 from evalgate.pipeline.output_folder import OutputFolder, default_folder
-from evalgate.pipeline.stored_run import check_is_no_failed_attempt, read_baseline
 from evalgate.pipeline.suite_run import RunOptions, run_suite
+from evalgate.replay.recordings import Recordings, Store, read_recordings
 from evalgate.run.selection import Selection
+from evalgate.support.errors import CouldNotRun, EvalgateError, Interrupted
+from evalgate.support.progress import Watcher
+from evalgate.support.spool import Spool
 from evalgate.system.worktrees import remove_abandoned_worktrees
 
 

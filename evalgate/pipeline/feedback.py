@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from evalgate.core.progress import Watcher
-from evalgate.core.report import Report
-from evalgate.core.score import Score
 from evalgate.langsmith.experiment import Experiment, Feedback
+from evalgate.model.report import Report
+from evalgate.model.score import Score
 from evalgate.pipeline.judging import Judging
+from evalgate.support.progress import Watcher
 from evalgate.usercode.failures import outage_in
 
 

@@ -11,22 +11,22 @@ from evalgate.config.assemble import assemble
 from evalgate.config.file import CACHE_FOLDER, Config, find_config, read_config
 from evalgate.config.load import read_corrections
 from evalgate.config.messages import validate
-from evalgate.config.schema import GateSettings, SuiteFile
-from evalgate.core.answer import Answer
-from evalgate.core.baseline import Baseline, NoBaseline
-from evalgate.core.case import Case, Label
-from evalgate.core.errors import EvalgateError
-from evalgate.core.progress import Watcher
-from evalgate.core.report import Report
-from evalgate.core.run import RunRecord
-from evalgate.core.spool import Parked
-from evalgate.core.values import suggest
-from evalgate.llm.recordings import Recordings, Store
+from evalgate.config.schema import GateSection, SuiteFile
+from evalgate.model.answer import Answer
+from evalgate.model.baseline import Baseline, NoBaseline
+from evalgate.model.case import Case, Label
+from evalgate.model.report import Report
+from evalgate.model.run import RunRecord
 from evalgate.pipeline.suite_run import RunOptions, run_suite
+from evalgate.replay.recordings import Recordings, Store
 from evalgate.scorers.base import Scorer
 from evalgate.scorers.judged.judge import AnyJudge, Judge
 from evalgate.scorers.judged.pairwise import Pairwise
 from evalgate.scorers.kinds import AnyScorer
+from evalgate.support.errors import EvalgateError
+from evalgate.support.progress import Watcher
+from evalgate.support.spool import Parked
+from evalgate.support.values import suggest
 from evalgate.targets.stored import StoredOutputs
 
 READY_MADE = ("correctness", "conciseness", "faithfulness")
@@ -90,7 +90,7 @@ class Judging:
         once = {
             "repeats": 1,
             "max_repeats": None,
-            "gate": GateSettings().model_copy(update={"pairwise": self.pairwise}),
+            "gate": GateSection().model_copy(update={"pairwise": self.pairwise}),
             "executor": "local",
             "lock": None,
         }

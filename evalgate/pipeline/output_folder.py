@@ -9,19 +9,20 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from evalgate.core import report_format
-from evalgate.core.errors import CouldNotRun, EvalgateError
-from evalgate.core.folder_names import PARENT
-from evalgate.core.outcome import Outcome
-from evalgate.core.redaction import redact, redact_json
-from evalgate.core.report import Report
-from evalgate.core.values import Json
-from evalgate.core.verdict import COMPLETE, Check, Verdict
 from evalgate.files.text import is_same_place, make_ignored_folder, shown, whole_file, write_whole
-from evalgate.llm.recordings import dump_recordings
-from evalgate.render import case_files, markdown
+from evalgate.formats import case_files
+from evalgate.formats import report as report_format
+from evalgate.formats.folder_names import PARENT
+from evalgate.model.outcome import Outcome
+from evalgate.model.report import Report
+from evalgate.model.verdict import COMPLETE, Check, Verdict
+from evalgate.render import markdown
 from evalgate.render.junit import junit
 from evalgate.render.page import page
+from evalgate.replay.recordings import dump_recordings
+from evalgate.support.errors import CouldNotRun, EvalgateError
+from evalgate.support.redaction import redact, redact_json
+from evalgate.support.values import Json
 from evalgate.system.second_core import meanwhile
 
 REPORT, STATS, VERDICT, RECORDINGS = "report.json", "run.json", "verdict.json", "recordings.jsonl"

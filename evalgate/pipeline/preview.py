@@ -9,25 +9,25 @@ from dataclasses import dataclass
 from evalgate.config.file import Config
 from evalgate.config.load import load_suite
 from evalgate.config.suite import Suite
-from evalgate.core.case import target_view
-from evalgate.core.errors import EvalgateError
-from evalgate.core.spool import Spool
-from evalgate.core.stats import add_dollars
-from evalgate.core.trace import NO_TRACE
-from evalgate.core.values import as_text, count, listed, to_json
-from evalgate.core.variables import expand
-from evalgate.core.verdict import figure
+from evalgate.dialects.tokens import Tokens
 from evalgate.langsmith.source import read_as_target
 from evalgate.llm.chat import provider_of
-from evalgate.llm.models import Models
-from evalgate.llm.recordings import Recordings
-from evalgate.llm.replies import Tokens
+from evalgate.model.case import target_view
+from evalgate.model.stats import add_dollars
+from evalgate.model.trace import NO_TRACE
+from evalgate.model.verdict import figure
 from evalgate.pipeline.evaluate import committed_baseline
 from evalgate.render.escaping import one_line
+from evalgate.replay.models import Models
+from evalgate.replay.recordings import Recordings
 from evalgate.run.simulator import simulator_task
 from evalgate.run.trial_runner import TrialRunner
 from evalgate.scorers.base import ScoreContext
 from evalgate.scorers.judged.rubrics import JudgedScorer
+from evalgate.support.errors import EvalgateError
+from evalgate.support.spool import Spool
+from evalgate.support.values import as_text, count, listed, to_json
+from evalgate.support.variables import expand
 from evalgate.system.commands import cannot_start
 from evalgate.targets.kinds import KEYS
 from evalgate.targets.model import ModelTarget

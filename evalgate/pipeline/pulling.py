@@ -8,16 +8,16 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from evalgate.config.file import find_config, peek_name
-from evalgate.core.errors import CouldNotRun, EvalgateError
-from evalgate.core.folder_names import pulled_name
-from evalgate.core.redaction import add_secret
-from evalgate.core.spool import Spool
 from evalgate.files.text import shown
+from evalgate.formats.folder_names import pulled_name
+from evalgate.formats.stored_run import read_baseline, read_run
 from evalgate.github.api import Api, ApiError
 from evalgate.github.artifacts import Artifacts
 from evalgate.github.job import Job, at
 from evalgate.pipeline.output_folder import FILES, OutputFolder, default_folder
-from evalgate.pipeline.stored_run import read_baseline, read_run
+from evalgate.support.errors import CouldNotRun, EvalgateError
+from evalgate.support.redaction import add_secret
+from evalgate.support.spool import Spool
 from evalgate.system.git import ask_git
 
 

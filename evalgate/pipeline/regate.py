@@ -7,17 +7,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from evalgate.config.file import Config, find_config, read_config
-from evalgate.core.baseline import Baseline, NoBaseline
-from evalgate.core.errors import CouldNotRun, EvalgateError
-from evalgate.core.outcome import Outcome, Trigger
-from evalgate.core.report import Report
-from evalgate.core.rules import Rules
-from evalgate.core.spool import Spool
 from evalgate.files.text import is_within, shown
-from evalgate.gating.shards import merge
-from evalgate.pipeline.evaluate import committed_baseline
-from evalgate.pipeline.output_folder import REPORT, OutputFolder, default_folder
-from evalgate.pipeline.stored_run import (
+from evalgate.formats.shards import merge
+from evalgate.formats.stored_run import (
     add_transcripts,
     did_pass,
     folder_of,
@@ -25,7 +17,15 @@ from evalgate.pipeline.stored_run import (
     read_report,
     read_run,
 )
+from evalgate.model.baseline import Baseline, NoBaseline
+from evalgate.model.gate_settings import GateSettings
+from evalgate.model.outcome import Outcome, Trigger
+from evalgate.model.report import Report
+from evalgate.pipeline.evaluate import committed_baseline
+from evalgate.pipeline.output_folder import REPORT, OutputFolder, default_folder
 from evalgate.pipeline.suite_run import gated
+from evalgate.support.errors import CouldNotRun, EvalgateError
+from evalgate.support.spool import Spool
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ def suite_named_in(patterns: Sequence[str]) -> str | None:
     return None
 
 
-def with_rules(report: Report, rules: Rules, where: Callable[..., str]) -> Report:
+def with_rules(report: Report, rules: GateSettings, where: Callable[..., str]) -> Report:
     if not report.filtered:
         rules.check_slices(report.tagged, report.scorer_names, report.by_class, where)
     return replace(report, settings=replace(report.settings, gate=rules.as_stored()))

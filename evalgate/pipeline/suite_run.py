@@ -7,23 +7,23 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 
+from evalgate.analysis.causes import causes
+from evalgate.baselines.succession import with_last_sound
 from evalgate.config.suite import Suite
-from evalgate.core.baseline import Baseline, NoBaseline
-from evalgate.core.errors import Interrupted
-from evalgate.core.outcome import Outcome, Trigger
-from evalgate.core.progress import Watcher
-from evalgate.core.report import Report
-from evalgate.core.run import RunRecord
-from evalgate.core.spool import Spool
 from evalgate.files.text import shown
-from evalgate.gating.carrying import with_last_sound
-from evalgate.gating.causes import causes
-from evalgate.gating.gate import Gate
-from evalgate.llm.recordings import Recordings
+from evalgate.gate.decision import Gate
+from evalgate.model.baseline import Baseline, NoBaseline
+from evalgate.model.outcome import Outcome, Trigger
+from evalgate.model.report import Report
+from evalgate.model.run import RunRecord
 from evalgate.pipeline.output_folder import OutputFolder
+from evalgate.replay.recordings import Recordings
 from evalgate.run.checkpoint import Checkpoint
 from evalgate.run.scheduler import Plan, Scheduler, SharedLimits
 from evalgate.run.selection import Selection
+from evalgate.support.errors import Interrupted
+from evalgate.support.progress import Watcher
+from evalgate.support.spool import Spool
 from evalgate.system.git import commit_of
 
 

@@ -4,13 +4,13 @@ import json
 import textwrap
 from collections.abc import Iterator
 
-from evalgate.core.conversation import as_dialogue
-from evalgate.core.result import Result, trial_status
-from evalgate.core.score import Score
-from evalgate.core.trace import document_line
-from evalgate.core.trial import Grade, Trial
-from evalgate.core.values import Json, to_json
-from evalgate.core.verdict import figure
+from evalgate.model.conversation import as_dialogue
+from evalgate.model.result import CaseResult, trial_status
+from evalgate.model.score import Score
+from evalgate.model.trace import document_line
+from evalgate.model.trial import Grade, Trial
+from evalgate.model.verdict import figure
+from evalgate.support.values import Json, to_json
 
 
 def _indented(text: str) -> str:
@@ -60,7 +60,7 @@ def _numbered(title: str, trials: list[Trial], grades: list[Grade | None]) -> It
         yield from _trial(trial)
 
 
-def case_text(result: Result) -> Iterator[str]:
+def case_text(result: CaseResult) -> Iterator[str]:
     yield f"{result.id}: {result.status}, {figure(result.score)}"
     yield from _section("Tags", ", ".join(result.tags))
     yield from _section("Input", result.input)

@@ -1,7 +1,7 @@
 """What is said of a cause, as plain text."""
 
-from evalgate.core.values import clip, count
-from evalgate.core.verdict import Cause
+from evalgate.model.verdict import Cause
+from evalgate.support.values import clip, count
 
 NO_CAUSE = "No model request differs from the baseline's."
 

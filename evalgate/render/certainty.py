@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from evalgate.core.outcome import Outcome
-from evalgate.core.values import count
-from evalgate.core.verdict import Noise, Verdict, figure, signed
+from evalgate.model.outcome import Outcome
+from evalgate.model.verdict import Noise, Verdict, figure, signed
+from evalgate.support.values import count
 
 
 def _about_noise(verdict: Verdict, change: float, noise: Noise, trials: str, most: int) -> Iterator[str]:

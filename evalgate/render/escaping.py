@@ -2,8 +2,8 @@
 
 import re
 
-from evalgate.core.redaction import redact
-from evalgate.core.values import clip
+from evalgate.support.redaction import redact
+from evalgate.support.values import clip
 
 MOST_LINES = 30  # Of a block.
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from evalgate.core.conversation import as_dialogue, turns_of
-from evalgate.core.result import Result
-from evalgate.core.trace import Trace, document_id, document_text
-from evalgate.core.values import Json, as_text, clip
+from evalgate.model.conversation import as_dialogue, turns_of
+from evalgate.model.result import CaseResult
+from evalgate.model.trace import Trace, document_id, document_text
 from evalgate.render.escaping import MOST_LINES
 from evalgate.render.excerpts import around_difference
+from evalgate.support.values import Json, as_text, clip
 
 MOST_DOCUMENTS = 10
 
@@ -54,7 +54,7 @@ def _dialogues(now: Trace, before: Trace | None, length: int) -> Iterator[Item]:
         yield f"{title}, from turn {same + 1}", text or "(It had ended.)"
 
 
-def evidence(result: Result, old: Result | None, length: int) -> Iterator[Item]:
+def evidence(result: CaseResult, old: CaseResult | None, length: int) -> Iterator[Item]:
     now, before = result.worst.trace, old.shown.trace if old else None
     is_conversation = _is_conversation(result.input, now)
     if not is_conversation and (result.input != result.id or result.worst.output is not None):

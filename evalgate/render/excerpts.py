@@ -1,6 +1,6 @@
 """Shortens two texts so that their differences stay in sight."""
 
-from evalgate.core.differences import shared_start
+from evalgate.replay.differences import shared_start
 
 GAP = "…"
 CONTEXT_LINES = 3

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from html import escape
 
-from evalgate.core.report import Report
-from evalgate.core.result import Result
-from evalgate.core.values import as_text, clip
-from evalgate.core.verdict import figure
+from evalgate.model.report import Report
+from evalgate.model.result import CaseResult
+from evalgate.model.verdict import figure
 from evalgate.render.escaping import one_line, visible
 from evalgate.render.wording import why_in_a_line
+from evalgate.support.values import as_text, clip
 
 LONGEST_TEXT = 2000
 _ELEMENTS = {"failed": "failure", "error": "error", "skipped": "skipped"}
@@ -18,7 +18,7 @@ def _attribute(text: str) -> str:
     return escape(visible(text)).replace("\n", "&#10;").replace("\t", "&#9;")
 
 
-def _problem(result: Result) -> str:
+def _problem(result: CaseResult) -> str:
     element, reason = _ELEMENTS[result.status], why_in_a_line(result)
     message = f"Scored {figure(result.score)}. {reason}" if result.status == "failed" else reason
     parts = {

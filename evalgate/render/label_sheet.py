@@ -6,19 +6,19 @@ import itertools
 import random
 from collections.abc import Sequence
 
-from evalgate.core.conversation import as_dialogue
-from evalgate.core.result import Result
-from evalgate.core.trace import document_line
-from evalgate.core.trial import Trial
-from evalgate.core.values import Json, as_text, is_blank
+from evalgate.model.conversation import as_dialogue
+from evalgate.model.result import CaseResult
+from evalgate.model.trace import document_line
+from evalgate.model.trial import Trial
+from evalgate.support.values import Json, as_text, is_blank
 
 _LEFT_BLANK = ("score", "note")
 
 
-def to_label(results: Sequence[Result], size: int) -> list[tuple[Result, Trial]]:
+def to_label(results: Sequence[CaseResult], size: int) -> list[tuple[CaseResult, Trial]]:
     """Passes and failures in turn, since kappa needs both. Their order gives nothing away."""
     chance = random.Random(0)
-    kinds: dict[bool, list[tuple[Result, Trial]]] = {False: [], True: []}
+    kinds: dict[bool, list[tuple[CaseResult, Trial]]] = {False: [], True: []}
     for result in results:
         for trial, grade in zip(result.trials, result.grades, strict=True):
             if not trial.is_error and not is_blank(trial.output):
@@ -35,7 +35,7 @@ def _cell(value: Json) -> str:
     return f" {text}" if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text
 
 
-def _row(result: Result, trial: Trial) -> dict[str, Json]:
+def _row(result: CaseResult, trial: Trial) -> dict[str, Json]:
     trace = trial.trace
     rubrics = (score.judgement.rubric for score in trial.scores.values() if score.judgement)
     return {
@@ -48,7 +48,7 @@ def _row(result: Result, trial: Trial) -> dict[str, Json]:
     }
 
 
-def label_sheet(chosen: Sequence[tuple[Result, Trial]]) -> str:
+def label_sheet(chosen: Sequence[tuple[CaseResult, Trial]]) -> str:
     rows = [{column: _cell(value) for column, value in _row(*each).items()} for each in chosen]
     columns = [column for column in rows[0] if any(row[column] for row in rows)]
     text = io.StringIO("\ufeff")  # Without that mark, Excel reads UTF-8 as something else.

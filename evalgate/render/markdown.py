@@ -3,14 +3,14 @@
 import functools
 from typing import TYPE_CHECKING
 
-from evalgate.core.outcome import Outcome
-from evalgate.core.values import as_text, count
-from evalgate.core.verdict import Check, figure
+from evalgate.model.outcome import Outcome
+from evalgate.model.verdict import Check, figure
 from evalgate.render import cause_wording, escaping, wording
 from evalgate.render.certainty import certainty
 from evalgate.render.evidence import evidence
 from evalgate.render.rerun import rerun_commands
 from evalgate.render.rule_rows import rows, slices_held
+from evalgate.support.values import as_text, count
 
 if TYPE_CHECKING:
     import jinja2

@@ -7,11 +7,11 @@ from html import escape
 from importlib.resources import files
 from string import Template
 
-from evalgate.core.outcome import Outcome
-from evalgate.core.redaction import redact_json
-from evalgate.core.values import Json, packed
+from evalgate.model.outcome import Outcome
 from evalgate.render.page_cases import PageCases
 from evalgate.render.page_head import page_head
+from evalgate.support.redaction import redact_json
+from evalgate.support.values import Json, packed
 
 _SCRIPTS = ("elements", "address", "diff", "trace", "scores", "case", "charts", "verdict", "list", "report")
 CASES_AT_ONCE = 50

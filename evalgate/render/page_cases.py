@@ -2,16 +2,16 @@
 
 from collections import defaultdict
 
-from evalgate.core.baseline import Baseline
-from evalgate.core.messages import looks_like_messages
-from evalgate.core.outcome import Outcome
-from evalgate.core.result import Result, trial_status
-from evalgate.core.score import plain_numbers
-from evalgate.core.trace import NO_TRACE, Trace, document_id, document_text
-from evalgate.core.trial import Trial
-from evalgate.core.values import Json, as_text, to_json
-from evalgate.core.verdict import Change, Verdict
+from evalgate.dialects.messages import looks_like_messages
+from evalgate.model.baseline import Baseline
+from evalgate.model.outcome import Outcome
+from evalgate.model.result import CaseResult, trial_status
+from evalgate.model.score import plain_numbers
+from evalgate.model.trace import NO_TRACE, Trace, document_id, document_text
+from evalgate.model.trial import Trial
+from evalgate.model.verdict import Change, Verdict
 from evalgate.render.excerpts import around_difference
+from evalgate.support.values import Json, as_text, to_json
 
 # Characters of case text in the whole page, shared out among the cases. report.json has all of it.
 TEXT_BUDGET = 30_000_000
@@ -114,7 +114,7 @@ class PageCases:
             )
         return shown
 
-    def of(self, result: Result) -> dict[str, Json]:
+    def of(self, result: CaseResult) -> dict[str, Json]:
         old = self._old.get(result.id)
         old_output = as_text(old.shown.output) if old else None
         case: dict[str, Json] = {"id": result.id, "status": result.status, "score": result.score}

@@ -2,13 +2,13 @@
 
 from dataclasses import asdict
 
-from evalgate.core.outcome import Outcome
-from evalgate.core.report import Report
-from evalgate.core.values import Json
-from evalgate.core.verdict import Cause, Verdict
+from evalgate.model.outcome import Outcome
+from evalgate.model.report import Report
+from evalgate.model.verdict import Cause, Verdict
 from evalgate.render import cause_wording, wording
 from evalgate.render.certainty import certainty
 from evalgate.render.rule_rows import Row, rows, slices_held
+from evalgate.support.values import Json
 
 MOST_CAUSES, MOST_CONFUSIONS, MOST_LINKS = 200, 50, 20
 _FILTERS = {"tags": "tag", "scorers": "scorer"}

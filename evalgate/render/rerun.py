@@ -4,9 +4,9 @@ import shlex
 from collections.abc import Iterable
 from pathlib import PurePath
 
-from evalgate.core.baseline import Baseline
-from evalgate.core.folder_names import PARENT, pulled_name
-from evalgate.core.outcome import Outcome
+from evalgate.formats.folder_names import PARENT, pulled_name
+from evalgate.model.baseline import Baseline
+from evalgate.model.outcome import Outcome
 
 MOST_IDS = 10
 

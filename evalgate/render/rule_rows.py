@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from evalgate.core.outcome import Outcome
-from evalgate.core.values import count
-from evalgate.core.verdict import Check, Verdict, figure
+from evalgate.model.outcome import Outcome
+from evalgate.model.verdict import Check, Verdict, figure
+from evalgate.support.values import count
 
 _STATE_MARKS = {"held": "✅", "broken": "❌", "noise": "✅", "accepted": "✅", "unchecked": "➖"}
 _STATE_NOTES = {

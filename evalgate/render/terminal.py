@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from evalgate.core.outcome import Outcome
-from evalgate.core.result import Result
-from evalgate.core.values import as_text
-from evalgate.core.verdict import figure
+from evalgate.model.outcome import Outcome
+from evalgate.model.result import CaseResult
+from evalgate.model.verdict import figure
 from evalgate.render import wording
 from evalgate.render.cause_wording import NO_CAUSE, about_cause, cause_diff
 from evalgate.render.certainty import certainty
 from evalgate.render.escaping import for_log, one_line
 from evalgate.render.rule_rows import rows, slices_held
+from evalgate.support.values import as_text
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -28,7 +28,7 @@ def _title(outcome: Outcome) -> str:
     return f"{verdict.verdict.upper()}  {report.suite}: {wording.headline(verdict)}"
 
 
-def _why(result: Result) -> str:
+def _why(result: CaseResult) -> str:
     reason, trial = wording.why_in_a_line(result), result.worst
     if (
         trial.error

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from html import escape
 
-from evalgate.core.values import as_text, clip, count, listed
-from evalgate.core.variants import Variant, Variants
-from evalgate.core.verdict import figure, signed
+from evalgate.analysis.variants import Variant, Variants
+from evalgate.model.verdict import figure, signed
 from evalgate.render import escaping
 from evalgate.render.page import static_page
 from evalgate.render.wording import why_in_a_line
+from evalgate.support.values import as_text, clip, count, listed
 
 HEADINGS = ("Variant", "Score", "Change", "95% interval", "Cost per trial", "Latency (p95)", "Cases lost")
 MOST_LOST_ON_PAGE = 100

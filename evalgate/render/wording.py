@@ -1,13 +1,13 @@
 """What the comment, the page and the terminal all say, as plain text."""
 
-from evalgate.core.baseline import Baseline
-from evalgate.core.outcome import Outcome
-from evalgate.core.report import Report
-from evalgate.core.result import Result, commonest_error
-from evalgate.core.score import Score
-from evalgate.core.stats import Predecessor
-from evalgate.core.values import count, listed
-from evalgate.core.verdict import ACCEPT_LABEL, Change, Comparison, Verdict, figure
+from evalgate.model.baseline import Baseline
+from evalgate.model.outcome import Outcome
+from evalgate.model.report import Report
+from evalgate.model.result import CaseResult, commonest_error
+from evalgate.model.score import Score
+from evalgate.model.stats import Predecessor
+from evalgate.model.verdict import ACCEPT_LABEL, Change, Comparison, Verdict, figure
+from evalgate.support.values import count, listed
 
 MARKS = {"pass": "✅", "fail": "❌", "inconclusive": "⚠️"}
 
@@ -178,7 +178,7 @@ def _reason(score: Score) -> str:
     return f"{score.reason or ''} RUBRIC: {rubric}".strip() if rubric else score.reason or ""
 
 
-def why(result: Result, old: Result | None = None) -> list[tuple[str, str]]:
+def why(result: CaseResult, old: CaseResult | None = None) -> list[tuple[str, str]]:
     """What cost a case its marks: its error, or each short score and its reason, by the size of its fall."""
     trial, before = result.worst, old.scores if old else {}
     if trial.error:
@@ -188,7 +188,7 @@ def why(result: Result, old: Result | None = None) -> list[tuple[str, str]]:
     return [(f"{name} {figure(score)}", _reason(score)) for name, score in short]
 
 
-def why_in_a_line(result: Result) -> str:
+def why_in_a_line(result: CaseResult) -> str:
     return "; ".join(": ".join(filter(None, parts)) for parts in why(result))
 
 
@@ -222,7 +222,7 @@ def about_pairwise(verdict: Verdict) -> str:
     )
 
 
-def lost_pairs(outcome: Outcome) -> list[tuple[Result, Result, str]]:
+def lost_pairs(outcome: Outcome) -> list[tuple[CaseResult, CaseResult, str]]:
     """Each case that lost to the baseline: now, before, and why."""
     tally, baseline = outcome.verdict is not None and outcome.verdict.pairwise, outcome.baseline
     if not (tally and isinstance(baseline, Baseline)):

@@ -3,18 +3,19 @@
 import contextlib
 from dataclasses import replace
 
-from evalgate.core import limits
-from evalgate.core.answer import Answer
-from evalgate.core.errors import CaseError
-from evalgate.core.reasoning import without_reasoning
-from evalgate.core.redaction import redact
-from evalgate.core.trace import NO_TRACE, Trace, trace_in_output
-from evalgate.core.usage import Call
-from evalgate.core.values import Json, as_text, is_number, looks_like_json
+from evalgate.dialects.dialogue import trace_in_output
+from evalgate.dialects.reasoning import without_reasoning
+from evalgate.dialects.tokens import tokens_of
 from evalgate.files.json_reader import too_deep
-from evalgate.llm.replies import tokens_of
 from evalgate.llm.spending import Spending
-from evalgate.system.clock import Clocks, TimedOut
+from evalgate.model.answer import Answer
+from evalgate.model.trace import NO_TRACE, Trace
+from evalgate.model.usage import ModelCall
+from evalgate.support import limits
+from evalgate.support.clock import Clocks, TimedOut
+from evalgate.support.errors import CaseError
+from evalgate.support.redaction import redact
+from evalgate.support.values import Json, as_text, is_number, looks_like_json
 from evalgate.targets.base import Target
 from evalgate.usercode.context import TrialContext
 from evalgate.usercode.failures import outage_in
@@ -40,7 +41,7 @@ def checked(answer: Answer, context: TrialContext) -> Answer:
     """Counts the usage that it reports. Raises for an outage that it reports, and past a limit."""
     calls = context.calls
     if answer.usage and not calls.transcript:
-        calls.usage.calls.append(_reported_call(answer.usage, context.services.models.spending))
+        calls.usage.calls.append(_reported_call(answer.usage, context.resources.models.spending))
     if outage := outage_in(answer):
         raise outage
     if not isinstance(answer.output, str) and too_deep(answer.output):
@@ -67,7 +68,7 @@ def with_whole_trace(answer: Answer, observed: Trace, *, keep_reasoning: bool) -
     return replace(answer, output=output, trace=trace)
 
 
-def _reported_call(usage: Json, spending: Spending) -> Call:
+def _reported_call(usage: Json, spending: Spending) -> ModelCall:
     try:
         tokens = tokens_of(usage)
     except (TypeError, ValueError, AttributeError, OverflowError):
@@ -77,4 +78,4 @@ def _reported_call(usage: Json, spending: Spending) -> Call:
     model, cost = redact(as_text(usage.get("model"))), usage.get("cost")
     if not (is_number(cost) and 0 <= cost < 1e9):
         cost = spending.price_anywhere(model, tokens) if model else None
-    return Call("target", model or "the target's model", "reported", tokens.input, tokens.output, cost)
+    return ModelCall("target", model or "the target's model", "reported", tokens.input, tokens.output, cost)

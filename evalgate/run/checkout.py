@@ -7,8 +7,8 @@ import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from evalgate.core import limits
-from evalgate.core.values import digest
+from evalgate.support import limits
+from evalgate.support.values import digest
 from evalgate.system.commands import SCRIPT_SUFFIXES
 from evalgate.system.git import ask_git, commit_of
 from evalgate.usercode.source_digest import file_digest

@@ -10,15 +10,15 @@ from typing import BinaryIO
 
 from evalgate.config.file import CACHE_FOLDER
 from evalgate.config.suite import Suite
-from evalgate.core.errors import EvalgateError
-from evalgate.core.report_format import dump_trial, load_trial
-from evalgate.core.spool import Spool
-from evalgate.core.trial import Trial
-from evalgate.core.usage import Call
-from evalgate.core.values import Json, digest, listed, packed
 from evalgate.files.text import make_ignored_folder
+from evalgate.formats.report import dump_trial, load_trial
+from evalgate.model.trial import Trial
+from evalgate.model.usage import ModelCall
 from evalgate.run.checkout import Checkout, is_source
 from evalgate.run.trial_runner import TrialId
+from evalgate.support.errors import EvalgateError
+from evalgate.support.spool import Spool
+from evalgate.support.values import Json, digest, listed, packed
 from evalgate.usercode.source_digest import file_digest
 
 FORMAT = 2  # One of another format is refused like one of another suite.
@@ -39,7 +39,7 @@ def _load(entry: dict[str, Json], spool: Spool) -> Trial:
     trial = load_trial(entry, spool)
     trial.warnings, trial.usage.seconds = tuple(entry["warnings"]), entry["seconds"]
     # They were paid for by the earlier run.
-    calls = (Call(*call) for call in entry.get("calls", ()))
+    calls = (ModelCall(*call) for call in entry.get("calls", ()))
     trial.usage.calls = [replace(call, source="cache") if call.source == "live" else call for call in calls]
     trial.usage.recordings = {key: spool.park(line) for key, line in entry.get("recordings", {}).items()}
     trial.transcript = spool.park(entry["transcript"]) if "transcript" in entry else None

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from evalgate.cases.task_folders import NEVER_COPIED
-from evalgate.core.case import Case
+from evalgate.model.case import Case
 
 _UNDER_HOME = {
     "XDG_CACHE_HOME": ".cache",

@@ -3,13 +3,13 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
-from evalgate.core.answer import Answer
-from evalgate.core.conversation import Messages, turns_of
-from evalgate.core.errors import Unjudged
-from evalgate.core.trace import Trace
-from evalgate.core.values import Json, as_text, is_blank
+from evalgate.model.answer import Answer
+from evalgate.model.conversation import Messages, turns_of
+from evalgate.model.trace import Trace
 from evalgate.run.simulator import next_move
 from evalgate.scorers.judged.judge import Judge
+from evalgate.support.errors import Unjudged
+from evalgate.support.values import Json, as_text, is_blank
 from evalgate.usercode.context import TrialContext
 
 Ask = Callable[[TrialContext], Awaitable[Answer]]

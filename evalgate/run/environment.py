@@ -5,33 +5,30 @@ from collections.abc import AsyncIterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from evalgate.core.errors import CaseError, Unavailable
-from evalgate.core.redaction import redact_error
-from evalgate.core.variables import expand
 from evalgate.run.cleanroom import Cleanroom, variables_for
+from evalgate.support.errors import CaseError, Unavailable
+from evalgate.support.redaction import redact_error
+from evalgate.support.variables import expand
 from evalgate.targets.base import TargetSettings
 from evalgate.usercode.code import Invocation, Program
-from evalgate.usercode.context import Services, TrialContext
+from evalgate.usercode.context import Resources, TrialContext
 from evalgate.usercode.launcher import Start
 
 if TYPE_CHECKING:
-    from evalgate.llm.gateway import Gateway
+    from evalgate.replay.gateway import Gateway
 
 
 class Environment:
     """With a cleanroom or an endpoint, it serves one attempt at a time. Without, all attempts share one."""
 
-    def __init__(self, settings: TargetSettings, services: Services, gateway: "Gateway | None") -> None:
-        self._settings, self._services = settings, services
-        launcher = services.code.launcher
+    def __init__(self, settings: TargetSettings, resources: Resources, gateway: "Gateway | None") -> None:
+        self._settings, self._resources = settings, resources
+        launcher = resources.code.launcher
         variables = {name: expand(value, f"target.env.{name}") for name, value in settings.env.items()}
-        self.endpoint = gateway.open_endpoint(launcher.environment | variables) if gateway else None
-        if self.endpoint:
-            # With a GOOGLE_GEMINI_BASE_URL in its `env`, the target goes there directly.
-            own = (
-                ("GOOGLE_GEMINI_BASE_URL", "GEMINI_API_KEY") if "GOOGLE_GEMINI_BASE_URL" in variables else ()
-            )
-            variables |= {name: value for name, value in self.endpoint.variables.items() if name not in own}
+        self.endpoint = (
+            gateway.open_endpoint(launcher.environment | variables, variables) if gateway else None
+        )
+        variables |= self.endpoint.variables if self.endpoint else {}
         self._cleanroom = Cleanroom() if settings.isolation == "cleanroom" else None
         self._own_variables = set(variables)
         if self._cleanroom:
@@ -77,7 +74,7 @@ class Environment:
     ) -> None:
         invocation = Invocation("", self.start, context.folder, None, context.variables, keeper=stack)
         try:
-            await self._services.code.call(Program(command), invocation)
+            await self._resources.code.call(Program(command), invocation)
         except (CaseError, Unavailable) as error:
             error.args = (f"{name}: {error}",)
             raise

@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Awaitable, Callable, Iterable
 from typing import Generic, TypeVar
 
-from evalgate.core.errors import CouldNotRun, MachineLimit, is_machine_limit
+from evalgate.support.errors import CouldNotRun, MachineLimit, is_machine_limit
 
 T = TypeVar("T")
 

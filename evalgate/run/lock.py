@@ -12,10 +12,10 @@ from typing import Any
 
 from evalgate.config.schema import LockSettings, SuiteFile
 from evalgate.config.suite import Suite
-from evalgate.core.errors import CouldNotRun, EvalgateError, missing_extra
-from evalgate.core.redaction import public_url
-from evalgate.core.values import digest
-from evalgate.core.variables import expand
+from evalgate.support.errors import CouldNotRun, EvalgateError, missing_extra
+from evalgate.support.redaction import public_url
+from evalgate.support.values import digest
+from evalgate.support.variables import expand
 from evalgate.system.git import ask_git
 
 POLL_SECONDS = 0.2

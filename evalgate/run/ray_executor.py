@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from evalgate.config.suite import Suite
-from evalgate.core.errors import EvalgateError, MachineLimit, missing_extra
-from evalgate.core.redaction import keeping_secrets
-from evalgate.core.spool import Spool
-from evalgate.core.trial import Trial
-from evalgate.llm.recordings import Recordings
+from evalgate.model.trial import Trial
+from evalgate.replay.recordings import Recordings
 from evalgate.run.trial_runner import TrialId, TrialRunner
+from evalgate.support.errors import EvalgateError, MachineLimit, missing_extra
+from evalgate.support.redaction import keeping_secrets
+from evalgate.support.spool import Spool
 
 RESTARTS = 10
 TRIES_PER_TRIAL = 3

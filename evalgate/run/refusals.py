@@ -4,8 +4,8 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 
-from evalgate.core.errors import EvalgateError
-from evalgate.core.trial import Trial
+from evalgate.model.trial import Trial
+from evalgate.support.errors import EvalgateError
 
 _IDS_AND_COUNTS = re.compile(r"\w*\d\w*")
 _ABOUT_THE_PROMPT = re.compile(

@@ -7,27 +7,27 @@ import signal
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
+from evalgate.baselines.rescoring import Rescoring, shared_cases
 from evalgate.config.suite import Suite
-from evalgate.core.errors import EvalgateError
-from evalgate.core.matchup import Matchup, matchup
-from evalgate.core.progress import Watcher
-from evalgate.core.report import Report
-from evalgate.core.result import Result
-from evalgate.core.run import RunRecord
-from evalgate.core.spool import Spool
-from evalgate.core.usage import Usage
-from evalgate.core.verdict import FurtherTrials
 from evalgate.llm.pacing import Pacer
-from evalgate.llm.recordings import Recordings
+from evalgate.model.matchup import Matchup, matchup
+from evalgate.model.report import Report
+from evalgate.model.result import CaseResult
+from evalgate.model.run import RunRecord
+from evalgate.model.usage import Usage
+from evalgate.model.verdict import FurtherTrials
+from evalgate.replay.recordings import Recordings
 from evalgate.run.capacity import most_in_flight
 from evalgate.run.checkpoint import Checkpoint
 from evalgate.run.in_flight import InFlight
+from evalgate.run.ledger import TrialLedger
 from evalgate.run.lock import IsHeld, corpus_lock
 from evalgate.run.refusals import check_access, check_rejections
-from evalgate.run.rescoring import Rescoring, shared_cases
-from evalgate.run.results import Results
 from evalgate.run.selection import Selection
 from evalgate.run.trial_runner import Executor, TrialId, TrialRunner
+from evalgate.support.errors import EvalgateError
+from evalgate.support.progress import Watcher
+from evalgate.support.spool import Spool
 
 SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
@@ -59,7 +59,7 @@ class Plan:
 class Scheduler:
     def __init__(self, suite: Suite, plan: Plan) -> None:
         self._suite, self._plan = suite, plan
-        self.results = Results(suite, plan.selection, plan.selection.positions(suite))
+        self.results = TrialLedger(suite, plan.selection, plan.selection.positions(suite))
         self.results.first_owed = (
             suite.settings.repeats if plan.further_trials else suite.settings.most_trials
         )
@@ -201,7 +201,7 @@ class Scheduler:
             if trial_id.position not in results.replayed:
                 results.round(trial_id.trial).pop(trial_id.position, None)
 
-    def _replays(self, position: int, old: Result, trials: int) -> bool:
+    def _replays(self, position: int, old: CaseResult, trials: int) -> bool:
         has_recordings = bool(self._plan.baseline and self._plan.baseline.recordings)
         for number, before in enumerate(old.trials[:trials]):
             trial = self.results.round(number).get(position)

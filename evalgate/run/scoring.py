@@ -4,14 +4,14 @@ import re
 from pathlib import Path
 
 from evalgate.config.suite import ScorerSet
-from evalgate.core.case import turn_case
-from evalgate.core.conversation import up_to_turn
-from evalgate.core.errors import CaseError, EvalgateError, MachineLimit, Skipped, Unjudged
-from evalgate.core.redaction import redact_error, redact_json
-from evalgate.core.score import FULL_MARKS, Score
-from evalgate.core.trial import Fault, Trial, judges_spared
-from evalgate.core.values import clip
+from evalgate.model.case import turn_case
+from evalgate.model.conversation import up_to_turn
+from evalgate.model.score import FULL_MARKS, Score
+from evalgate.model.trial import Fault, Trial, judges_spared
 from evalgate.scorers.base import ScoreContext, Scorer
+from evalgate.support.errors import CaseError, EvalgateError, MachineLimit, Skipped, Unjudged
+from evalgate.support.redaction import redact_error, redact_json
+from evalgate.support.values import clip
 from evalgate.usercode.context import TrialContext
 
 LONGEST_ERROR = 2000
@@ -57,7 +57,7 @@ async def score_trial(
 
     A stored trial goes without that score instead: a 0 for the baseline would pass for a gain.
     """
-    root = context.services.root
+    root = context.resources.root
     for name, scorer in scorers.cheapest_first:
         if name in trial.scores or (without_folder and scorer.inspects_folder):
             continue

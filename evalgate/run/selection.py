@@ -4,8 +4,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from evalgate.config.suite import Suite
-from evalgate.core.errors import EvalgateError
-from evalgate.core.values import digest, suggest
+from evalgate.support.errors import EvalgateError
+from evalgate.support.values import digest, suggest
 
 
 def parse_shard(text: str) -> tuple[int, int]:

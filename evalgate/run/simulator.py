@@ -2,16 +2,16 @@
 
 from dataclasses import dataclass
 
-from evalgate.core.conversation import Messages, as_dialogue
-from evalgate.core.errors import Unjudged
-from evalgate.core.json_search import json_values
-from evalgate.core.reasoning import without_reasoning
-from evalgate.core.trace import NO_TRACE
-from evalgate.core.values import Json, as_text, clip
-from evalgate.llm.call_log import SIMULATOR
-from evalgate.llm.stand_ins import SESSION
+from evalgate.dialects.reasoning import without_reasoning
+from evalgate.files.json_search import json_values
+from evalgate.model.conversation import Messages, as_dialogue
+from evalgate.model.trace import NO_TRACE
+from evalgate.replay.call_log import SIMULATOR
+from evalgate.replay.stand_ins import SESSION
 from evalgate.scorers.judged.judge import Judge
 from evalgate.scorers.judged.prompt import Task, fenced, object_schema
+from evalgate.support.errors import Unjudged
+from evalgate.support.values import Json, as_text, clip
 from evalgate.usercode.context import TrialContext
 
 INSTRUCTIONS = """\

@@ -10,37 +10,37 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Protocol
 
 from evalgate.config.suite import Suite
-from evalgate.core.answer import Answer
-from evalgate.core.case import target_input, target_view
-from evalgate.core.errors import CaseError, Skipped, StaleReplay, Unavailable
-from evalgate.core.matchup import Matchup
-from evalgate.core.preference import Preference
-from evalgate.core.redaction import redact_json
-from evalgate.core.spool import Spool
-from evalgate.core.trace import NO_TRACE, Trace
-from evalgate.core.trial import Trial
-from evalgate.core.usage import Usage
-from evalgate.core.values import as_text, is_blank
-from evalgate.llm.call_log import CallLog
-from evalgate.llm.models import Models
 from evalgate.llm.pacing import Pacer
-from evalgate.llm.recordings import Recordings
+from evalgate.model.answer import Answer
+from evalgate.model.case import target_input, target_view
+from evalgate.model.matchup import Matchup
+from evalgate.model.preference import Preference
+from evalgate.model.trace import NO_TRACE, Trace
+from evalgate.model.trial import Trial
+from evalgate.model.usage import Usage
+from evalgate.replay.call_log import CallLog
+from evalgate.replay.models import Models
+from evalgate.replay.recordings import Recordings
 from evalgate.run.answering import checked, timed_answer, with_whole_trace
 from evalgate.run.conversation import Conversation
 from evalgate.run.environment import Environment
-from evalgate.run.recording import SideCalls
 from evalgate.run.scoring import mark, score_trial
+from evalgate.run.side_calls import SideCalls
 from evalgate.scorers.base import ScoreContext
 from evalgate.scorers.own_code import OwnScorer
-from evalgate.system.clock import Clocks
+from evalgate.support.clock import Clocks
+from evalgate.support.errors import CaseError, Skipped, StaleReplay, Unavailable
+from evalgate.support.redaction import redact_json
+from evalgate.support.spool import Spool
+from evalgate.support.values import as_text, is_blank
 from evalgate.targets.base import Target
 from evalgate.targets.stored import StoredOutputs
 from evalgate.usercode.calls import UserCode
-from evalgate.usercode.context import Services, TrialContext
+from evalgate.usercode.context import Resources, TrialContext
 from evalgate.usercode.launcher import Launcher, Start, case_variables
 
 if TYPE_CHECKING:
-    from evalgate.llm.gateway import Gateway
+    from evalgate.replay.gateway import Gateway
 
 FIRST_BACKOFF, LONGEST_BACKOFF = 0.25, 8.0
 
@@ -76,7 +76,7 @@ class TrialRunner:
             settings.providers, recordings, self._clocks, spool, budget=budget, share=share, pacers=pacers
         )
         code = UserCode(Launcher(suite.root, suite.target.interpreter), self._clocks)
-        self._services = Services(
+        self._resources = Resources(
             suite.root,
             settings.timeout,
             code,
@@ -100,18 +100,18 @@ class TrialRunner:
             stack.callback(self._close_environments)
             stack.push_async_callback(self.models.close)
             if record := self._suite.target.record:
-                from evalgate.llm.gateway import Gateway
+                from evalgate.replay.gateway import Gateway
 
                 self._gateway = Gateway(self.models, record.services)
                 stack.push_async_callback(self._gateway.close)
                 await self._gateway.start()
-                self._side_calls = SideCalls(self._gateway, self._services.code.launcher, record.rules)
-            stack.push_async_callback(self._services.code.launcher.close)
+                self._side_calls = SideCalls(self._gateway, self._resources.code.launcher, record.rules)
+            stack.push_async_callback(self._resources.code.launcher.close)
             if with_target:
-                self._target = self._suite.target.open(self._services)
+                self._target = self._suite.target.open(self._resources)
                 stack.push_async_callback(self._target.close)
                 self._idle.append(await self._new_environment())
-            launcher = self._services.code.launcher
+            launcher = self._resources.code.launcher
             scorers = [scorer.code for scorer in self._suite.scorers if isinstance(scorer, OwnScorer)]
             async with self._scorer_start(None) as start:
                 for code in self._suite.codes:
@@ -121,14 +121,14 @@ class TrialRunner:
     def _scorer_start(self, log: CallLog | None) -> contextlib.AbstractAsyncContextManager[Start]:
         if self._side_calls:
             return self._side_calls.scorer_start(log)
-        return contextlib.nullcontext(self._services.code.launcher.at_root)
+        return contextlib.nullcontext(self._resources.code.launcher.at_root)
 
     def _close_environments(self) -> None:
         for environment in self._environments:
             environment.close()
 
     async def _new_environment(self) -> Environment:
-        environment = Environment(self._suite.target, self._services, self._gateway)
+        environment = Environment(self._suite.target, self._resources, self._gateway)
         self._environments.append(environment)
         side_calls, endpoint = self._side_calls, environment.endpoint
         async with side_calls.importing(endpoint) if side_calls and endpoint else contextlib.nullcontext():
@@ -150,7 +150,7 @@ class TrialRunner:
             calls.ignore_rules = suite.target.record.rules
             calls.case_text = as_text([case.input, target_view(case, trial)["metadata"]])
         return TrialContext(
-            case, trial, self._services, calls, start, start.folder, variables, session, target_input(case)
+            case, trial, self._resources, calls, start, start.folder, variables, session, target_input(case)
         )
 
     async def perform(self, trial_id: TrialId) -> Trial:
@@ -171,14 +171,14 @@ class TrialRunner:
     async def rescore(self, trial_id: TrialId, trial: Trial) -> None:
         """Adds the scores that a stored trial lacks. Its folder is long gone."""
         suite, output = self._suite, trial.output
-        context = self._context(trial_id, self._services.code.launcher.at_root, trial.usage)
+        context = self._context(trial_id, self._resources.code.launcher.at_root, trial.usage)
         scored = ScoreContext(context.case, output, as_text(output), trial.trace, suite.root)
         scorers = suite.scorer_set(context.case)
         await score_trial(trial, scorers, scored, context, is_stored=True, without_folder=suite.in_cleanroom)
 
     async def prefer(self, trial_id: TrialId, both: Matchup, usage: Usage) -> Preference:
         assert self._suite.pairwise
-        context = self._context(trial_id, self._services.code.launcher.at_root, usage)
+        context = self._context(trial_id, self._resources.code.launcher.at_root, usage)
         return await self._suite.pairwise.prefer(both, context)
 
     async def _with_retries(self, trial_id: TrialId, environment: Environment) -> Trial:

@@ -9,16 +9,16 @@ from typing import Annotated, Any, ClassVar
 
 from pydantic import BeforeValidator, Field, WithJsonSchema, model_validator
 
-from evalgate.core.case import Case, Label, may_be_answer
-from evalgate.core.errors import CaseError
-from evalgate.core.field_types import Flag, NotNegative, Share, Text
-from evalgate.core.normal_text import normal_text
-from evalgate.core.score import FULL_MARKS, Score
-from evalgate.core.strict import Strict, key_error
-from evalgate.core.trace import Trace
-from evalgate.core.trial import ScorerInfo, tidy
-from evalgate.core.values import Cell, Json, as_text, clip, digest, is_list_of_texts, listed
+from evalgate.model.case import Case, Label, may_be_answer
+from evalgate.model.score import FULL_MARKS, Score
+from evalgate.model.trace import Trace
+from evalgate.model.trial import ScorerInfo, tidy
 from evalgate.scorers.patterns import Pattern, search_alike
+from evalgate.support.errors import CaseError
+from evalgate.support.field_types import Flag, NotNegative, Share, Text
+from evalgate.support.normal_text import normal_text
+from evalgate.support.strict import Strict, key_error
+from evalgate.support.values import Cell, Json, as_text, clip, digest, is_list_of_texts, listed
 from evalgate.usercode.code import Code
 from evalgate.usercode.context import TrialContext
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from evalgate.core.tool_call import ARGUMENT_KEYS, NAME_KEYS, WRAPPERS, tool_call, unwrapped
-from evalgate.core.values import Json, as_text, clip, listed, same_json, to_json
+from evalgate.dialects.tool_call import ARGUMENT_KEYS, NAME_KEYS, WRAPPERS, tool_call, unwrapped
 from evalgate.scorers.patterns import compiled, search
+from evalgate.support.values import Json, as_text, clip, listed, same_json, to_json
 
 # What other tools write beside a call, and which asks for nothing.
 _REMARKS = ("id", "call_id", "toolCallId", "type", "index", "description", "reasoning")

@@ -4,8 +4,6 @@ from typing import Annotated, Any, get_args
 
 from pydantic import BeforeValidator, Discriminator
 
-from evalgate.core.strict import key_error
-from evalgate.core.values import as_text, suggest
 from evalgate.scorers.judged.grounding import ContextRecall, Faithfulness
 from evalgate.scorers.judged.rubrics import Conciseness, Correctness, Rubric
 from evalgate.scorers.label import ClassLabel
@@ -15,6 +13,8 @@ from evalgate.scorers.retrieval import Retrieval
 from evalgate.scorers.structured import IsJson, JsonField, JsonSchema
 from evalgate.scorers.text import ExactMatch, Includes, Regex, Similarity, TokenF1
 from evalgate.scorers.tool_calls import ToolCalls
+from evalgate.support.strict import key_error
+from evalgate.support.values import as_text, suggest
 
 _Kinds = (
     ExactMatch

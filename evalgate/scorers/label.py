@@ -4,12 +4,12 @@ from typing import ClassVar, Literal, Self
 
 from pydantic import model_validator
 
-from evalgate.core.case import Case
-from evalgate.core.normal_text import label_key
-from evalgate.core.score import Score
-from evalgate.core.strict import key_error
-from evalgate.core.values import as_text, clip
+from evalgate.model.case import Case
+from evalgate.model.score import Score
 from evalgate.scorers.base import PlainScorer, ScoreContext
+from evalgate.support.normal_text import label_key
+from evalgate.support.strict import key_error
+from evalgate.support.values import as_text, clip
 
 LONGEST_LABEL = 200
 

@@ -3,12 +3,12 @@
 from fractions import Fraction
 from typing import ClassVar, Literal
 
-from evalgate.core.case import Case
-from evalgate.core.field_types import NotNegative
-from evalgate.core.score import Score
-from evalgate.core.values import Cell, as_text, clip
+from evalgate.model.case import Case
+from evalgate.model.score import Score
 from evalgate.scorers.base import PlainScorer, ScoreContext, unreadable
 from evalgate.scorers.numerals import answer_in, expected_number
+from evalgate.support.field_types import NotNegative
+from evalgate.support.values import Cell, as_text, clip
 
 
 class Number(PlainScorer):

@@ -8,14 +8,14 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BeforeValidator, Field
 
-from evalgate.core.case import Case, Label
-from evalgate.core.errors import CaseError
-from evalgate.core.field_types import Command, FunctionName, Text
-from evalgate.core.score import Score
-from evalgate.core.trace import FIELDS as TRACED
-from evalgate.core.trace import opening_messages
-from evalgate.core.values import Json, as_list, as_text, clip, to_json
+from evalgate.dialects.dialogue import opening_messages
+from evalgate.model.case import Case, Label
+from evalgate.model.score import Score
+from evalgate.model.trace import FIELDS as TRACED
 from evalgate.scorers.base import ScoreContext, Scorer, unreadable
+from evalgate.support.errors import CaseError
+from evalgate.support.field_types import Command, FunctionName, Text
+from evalgate.support.values import Json, as_list, as_text, clip, to_json
 from evalgate.usercode.code import Code, GivenFunction, Invocation, NamedFunction, Program
 from evalgate.usercode.context import TrialContext
 from evalgate.usercode.failures import Failed, script_is_broken, script_is_missing
@@ -72,8 +72,8 @@ class OwnScorer(Scorer):
         return view
 
     async def call(self, value: Json, case: Json, context: ScoreContext, trial: TrialContext) -> Json:
-        calls, variables = trial.services.code, case_variables(context.case.id, trial.trial)
-        async with trial.services.scorer_start(trial.calls) as start:
+        calls, variables = trial.resources.code, case_variables(context.case.id, trial.trial)
+        async with trial.resources.scorer_start(trial.calls) as start:
             invocation = Invocation(value, start, context.folder, case, variables, is_scorer=True)
             return await calls.call_patiently(
                 f"scorer {self.title}", self.code, invocation, trial.calls.usage
@@ -135,7 +135,7 @@ class CommandScorer(ScorerOfFiles):
             failure = failed.failure
             if not failure.exit_code or failure.exit_code < 0:
                 raise
-            if context.folder == trial.services.root and script_is_broken(self.command, failure):
+            if context.folder == trial.resources.root and script_is_broken(self.command, failure):
                 raise  # In a cleanroom, what it cannot import may be what the target should have written.
             if script_is_missing(self.command, context.folder, failure):
                 return unreadable(failure.stderr)  # It may be the target that should have written it.

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Annotated
 
 from pydantic import AfterValidator, Field
 
-from evalgate.core import limits
-from evalgate.core.errors import CaseError
-from evalgate.core.field_types import Text
-from evalgate.core.normal_text import normal_text
+from evalgate.support import limits
+from evalgate.support.errors import CaseError
+from evalgate.support.field_types import Text
+from evalgate.support.normal_text import normal_text
 
 if TYPE_CHECKING:
     import regex

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from evalgate.core.case import Label
-from evalgate.core.errors import CaseError
-from evalgate.core.score import Score
-from evalgate.core.trial import ScorerInfo
+from evalgate.model.case import Label
+from evalgate.model.score import Score
+from evalgate.model.trial import ScorerInfo
 from evalgate.scorers.base import PlainScorer, ScoreContext
+from evalgate.support.errors import CaseError
 
 
 class Reported(PlainScorer):

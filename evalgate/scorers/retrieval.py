@@ -7,11 +7,11 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from evalgate.core.case import Case, column_named, spelling
-from evalgate.core.score import Score
-from evalgate.core.trace import document_id
-from evalgate.core.values import Json, as_text, clip, is_blank, is_number, listed, looks_like_json, parsed
+from evalgate.model.case import Case, column_named, spelling
+from evalgate.model.score import Score
+from evalgate.model.trace import document_id
 from evalgate.scorers.base import PlainScorer, ScoreContext, retrieved
+from evalgate.support.values import Json, as_text, clip, is_blank, is_number, listed, looks_like_json, parsed
 
 
 def _discounted(gains: Iterable[float]) -> float:

@@ -9,17 +9,17 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field
 
-from evalgate.core.case import Case, Label
-from evalgate.core.errors import EvalgateError
-from evalgate.core.field_types import Flag
-from evalgate.core.fields import JsonPath
-from evalgate.core.json_search import STRICT_JSON, json_values, value_at
-from evalgate.core.score import Score
-from evalgate.core.values import Json, clip, is_blank, listed, same_json, to_json
+from evalgate.files.json_search import STRICT_JSON, json_values, value_at
 from evalgate.files.rows import read_document
+from evalgate.model.case import Case, Label
+from evalgate.model.score import Score
 from evalgate.scorers.base import PlainScorer, ScoreContext, Scorer, missing_expected, unreadable
 from evalgate.scorers.patterns import search
+from evalgate.support.errors import EvalgateError
+from evalgate.support.field_types import Flag
+from evalgate.support.values import Json, clip, is_blank, listed, same_json, to_json
 from evalgate.usercode.context import TrialContext
+from evalgate.usercode.fields import JsonPath
 
 NO_JSON = "no JSON in the output"
 
@@ -140,7 +140,7 @@ class JsonSchema(Scorer):
         from jsonschema.exceptions import best_match
         from referencing.exceptions import Unresolvable
 
-        validator = _validator(self._text(trial.services.root), self.formats)
+        validator = _validator(self._text(trial.resources.root), self.formats)
         values = _json_in(context)
         if validator.schema.keys() & {"properties", "required"} and "type" not in validator.schema:
             # Any list would be valid, even the "[1]" of a footnote.

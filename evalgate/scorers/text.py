@@ -7,15 +7,15 @@ from collections import Counter
 from collections.abc import Callable
 from typing import ClassVar, Literal
 
-from evalgate.core.case import Case
-from evalgate.core.errors import CaseError
-from evalgate.core.field_types import Flag
-from evalgate.core.json_search import STRICT_JSON
-from evalgate.core.normal_text import case_blind, normal_text
-from evalgate.core.score import FULL_MARKS, Score
-from evalgate.core.values import Json, as_text, looks_like_json, same_json
+from evalgate.files.json_search import STRICT_JSON
+from evalgate.model.case import Case
+from evalgate.model.score import FULL_MARKS, Score
 from evalgate.scorers.base import PlainScorer, ScoreContext
 from evalgate.scorers.patterns import Pattern, compiled, search_alike
+from evalgate.support.errors import CaseError
+from evalgate.support.field_types import Flag
+from evalgate.support.normal_text import case_blind, normal_text
+from evalgate.support.values import Json, as_text, looks_like_json, same_json
 
 # Edit distance takes time in proportion to the product of the two lengths.
 LARGEST_EDIT_TABLE = 10**11

@@ -6,14 +6,14 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import AfterValidator, Field
 
-from evalgate.core.case import Case, column_named
-from evalgate.core.errors import CaseError
-from evalgate.core.field_types import Flag, Text
-from evalgate.core.score import ExpectedCall, Score
-from evalgate.core.trace import trace_in_output
-from evalgate.core.values import Json, clip, is_blank, listed, to_json
+from evalgate.dialects.dialogue import trace_in_output
+from evalgate.model.case import Case, column_named
+from evalgate.model.score import ExpectedCall, Score
 from evalgate.scorers.base import PlainScorer, ScoreContext, unreadable
 from evalgate.scorers.expected_calls import differences, expected_call
+from evalgate.support.errors import CaseError
+from evalgate.support.field_types import Flag, Text
+from evalgate.support.values import Json, clip, is_blank, listed, to_json
 
 COLUMNS = ("expected_calls", "expected_tools", "expected_tool_calls")
 

@@ -6,8 +6,8 @@ import socket
 
 import pydantic_core
 
-from evalgate.core import limits
-from evalgate.core.values import Json
+from evalgate.support import limits
+from evalgate.support.values import Json
 
 LONGEST_REPLY = 6 * limits.OUTPUT_BYTES  # An escaped character takes six.
 

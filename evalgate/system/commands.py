@@ -9,9 +9,9 @@ from collections.abc import AsyncIterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from evalgate.core import limits
-from evalgate.core.errors import CaseError, EvalgateError, is_machine_limit
-from evalgate.core.redaction import redact
+from evalgate.support import limits
+from evalgate.support.errors import CaseError, EvalgateError, is_machine_limit
+from evalgate.support.redaction import redact
 
 KEPT_LOG_BYTES = 8192
 SHOWN_LOG_CHARACTERS = 1500

@@ -4,7 +4,7 @@ import os
 import subprocess
 from pathlib import Path
 
-from evalgate.core.errors import EvalgateError
+from evalgate.support.errors import EvalgateError
 
 GIT_SECONDS = 300
 

@@ -9,11 +9,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from evalgate.core import limits
-from evalgate.core.errors import CaseError, EvalgateError, is_machine_limit
-from evalgate.core.values import Json
+from evalgate.support import limits
+from evalgate.support.clock import Clock
+from evalgate.support.errors import CaseError, EvalgateError, is_machine_limit
+from evalgate.support.values import Json
 from evalgate.system.channel import Channel, decoded
-from evalgate.system.clock import Clock
 from evalgate.system.commands import LogTail, describe_exit, kill_group
 
 WORKER_MAIN = Path(__file__).with_name("worker_main.py")

@@ -6,16 +6,16 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from evalgate.core.answer import ANSWER_KEYS, Answer
-from evalgate.core.case import Case
-from evalgate.core.field_types import Command, Flag, Text
-from evalgate.core.fields import Fields
-from evalgate.core.reasoning import with_reasoning, without_reasoning
-from evalgate.core.strict import Strict, key_error
-from evalgate.core.trace import Trace
-from evalgate.core.values import Json, listed
-from evalgate.llm.record_settings import Record
-from evalgate.usercode.context import Services, TrialContext
+from evalgate.dialects.reasoning import with_reasoning, without_reasoning
+from evalgate.model.answer import ANSWER_KEYS, Answer
+from evalgate.model.case import Case
+from evalgate.model.trace import Trace
+from evalgate.replay.settings import Record
+from evalgate.support.field_types import Command, Flag, Text
+from evalgate.support.strict import Strict, key_error
+from evalgate.support.values import Json, listed
+from evalgate.usercode.context import Resources, TrialContext
+from evalgate.usercode.fields import Fields
 from evalgate.usercode.launcher import Start
 
 
@@ -68,7 +68,7 @@ class TargetSettings(Strict):
         return self
 
     @abstractmethod
-    def open(self, services: Services) -> Target: ...
+    def open(self, resources: Resources) -> Target: ...
 
     def reread(self, output: Json, trace: Trace) -> tuple[Json, Trace]:
         """A baseline's output as it would be taken today, by this release and with these settings."""

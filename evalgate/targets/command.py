@@ -4,16 +4,16 @@ from collections.abc import Collection
 
 from pydantic import Field
 
-from evalgate.core.answer import Answer
-from evalgate.core.case import Case
-from evalgate.core.errors import EvalgateError
-from evalgate.core.field_types import Command
-from evalgate.core.fields import Fields
+from evalgate.model.answer import Answer
+from evalgate.model.case import Case
+from evalgate.support.errors import EvalgateError
+from evalgate.support.field_types import Command
 from evalgate.system.commands import with_script_from
 from evalgate.targets.base import Target, TargetSettings
 from evalgate.usercode.code import Invocation, Program
-from evalgate.usercode.context import Services, TrialContext
+from evalgate.usercode.context import Resources, TrialContext
 from evalgate.usercode.failures import Failed, script_is_missing
+from evalgate.usercode.fields import Fields
 
 
 class _Program(Target):
@@ -23,9 +23,9 @@ class _Program(Target):
     async def answer(self, context: TrialContext) -> Answer:
         invocation = Invocation(context.input, context.start, context.folder, None, context.variables)
         try:
-            stdout = await context.services.code.call(self._program, invocation, context.calls.clock)
+            stdout = await context.resources.code.call(self._program, invocation, context.calls.clock)
         except Failed as failed:
-            command = with_script_from(context.services.root, self._program.command, context.folder)
+            command = with_script_from(context.resources.root, self._program.command, context.folder)
             if script_is_missing(command, context.folder, failed.failure):
                 raise EvalgateError(
                     f"The target cannot be started: {failed.failure.message}. In a cleanroom, "
@@ -39,7 +39,7 @@ class _Program(Target):
 class CommandTarget(TargetSettings):
     command: Command = Field(description="A list of arguments, or a shell line.")
 
-    def open(self, services: Services) -> Target:
+    def open(self, resources: Resources) -> Target:
         return _Program(self.command, self.fields)
 
     def columns_seen(self, case: Case) -> Collection[str]:

@@ -9,23 +9,24 @@ from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from evalgate.core import limits
-from evalgate.core.answer import Answer
-from evalgate.core.case import Case
-from evalgate.core.errors import CaseError, EvalgateError, Unavailable, is_machine_limit
-from evalgate.core.field_types import Text
-from evalgate.core.fields import Fields, JsonPath
-from evalgate.core.redaction import public_url, redact
-from evalgate.core.strict import Strict, key_error
-from evalgate.core.values import as_text, clip
-from evalgate.core.variables import expand
+from evalgate.files.server_events import EVENT_STREAM
 from evalgate.llm.faults import retry_after
+from evalgate.model.answer import Answer
+from evalgate.model.case import Case
+from evalgate.support import limits
+from evalgate.support.errors import CaseError, EvalgateError, Unavailable, is_machine_limit
+from evalgate.support.field_types import Text
+from evalgate.support.redaction import public_url, redact
+from evalgate.support.strict import Strict, key_error
+from evalgate.support.values import as_text, clip
+from evalgate.support.variables import expand
 from evalgate.targets.base import Target, TargetSettings, whole_answer
 from evalgate.targets.server import Serve, Server
-from evalgate.targets.streams import EVENT_STREAM, Stream, is_stream, read_events
+from evalgate.targets.streams import Stream, is_stream, read_events
 from evalgate.targets.templates import columns_in, fill
-from evalgate.usercode.context import Services, TrialContext
+from evalgate.usercode.context import Resources, TrialContext
 from evalgate.usercode.failures import Failure, classify
+from evalgate.usercode.fields import Fields, JsonPath
 from evalgate.usercode.launcher import Start
 
 if TYPE_CHECKING:
@@ -74,10 +75,10 @@ async def _body_of(response: "aiohttp.ClientResponse") -> str:
 
 
 class _Service(Target):
-    def __init__(self, settings: "HttpTarget", services: Services) -> None:
+    def __init__(self, settings: "HttpTarget", resources: Resources) -> None:
         import aiohttp
 
-        self._settings, self._services, self._endpoint = settings, services, settings.http
+        self._settings, self._resources, self._endpoint = settings, resources, settings.http
         self._fields = settings.fields
         if self._endpoint.output:
             self._fields = (self._fields or Fields()).model_copy(update={"output": self._endpoint.output})
@@ -100,9 +101,9 @@ class _Service(Target):
     async def prepare(self, start: Start) -> None:
         if serve := self._settings.serve:
             if start not in self._servers:
-                variables = self._services.code.launcher.environment | start.variables
-                self._servers[start] = Server(serve, self._endpoint.url, self._services.root, variables)
-            await self._servers[start].start(self._session, self._services.timeout)
+                variables = self._resources.code.launcher.environment | start.variables
+                self._servers[start] = Server(serve, self._endpoint.url, self._resources.root, variables)
+            await self._servers[start].start(self._session, self._resources.timeout)
 
     def _request(self, context: TrialContext) -> dict[str, Any]:
         body = fill(self._endpoint.body, context.case, "http.body", context, keep_types=True)
@@ -174,8 +175,8 @@ class HttpTarget(TargetSettings):
             raise key_error("fields", "`http.output` is short for `fields.output`. Keep one of them.")
         return self
 
-    def open(self, services: Services) -> Target:
-        return _Service(self, services)
+    def open(self, resources: Resources) -> Target:
+        return _Service(self, resources)
 
     def check_case(self, case: Case) -> None:
         fill(self.http.body, case, "http.body")

@@ -6,24 +6,24 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Discriminator, Field, Tag
 
-from evalgate.core.answer import Answer
-from evalgate.core.case import Case, target_input
-from evalgate.core.errors import CaseError, EvalgateError
-from evalgate.core.field_types import Text
-from evalgate.core.json_search import json_values
-from evalgate.core.messages import as_messages
-from evalgate.core.reasoning import without_reasoning
-from evalgate.core.strict import Strict
-from evalgate.core.trace import NO_TRACE
-from evalgate.core.values import Cell, Json, as_text, is_blank
+from evalgate.dialects.messages import as_messages
+from evalgate.dialects.reasoning import without_reasoning
+from evalgate.files.json_search import json_values
 from evalgate.files.text import read_text
-from evalgate.llm.call_log import MODEL_TARGET
 from evalgate.llm.chat import ModelName, chat_request, provider_of
 from evalgate.llm.faults import Rejected
-from evalgate.llm.models import Models
+from evalgate.model.answer import Answer
+from evalgate.model.case import Case, target_input
+from evalgate.model.trace import NO_TRACE
+from evalgate.replay.call_log import MODEL_TARGET
+from evalgate.replay.models import Models
+from evalgate.support.errors import CaseError, EvalgateError
+from evalgate.support.field_types import Text
+from evalgate.support.strict import Strict
+from evalgate.support.values import Cell, Json, as_text, is_blank
 from evalgate.targets.base import Target, TargetSettings
 from evalgate.targets.templates import columns_in, fill
-from evalgate.usercode.context import Services, TrialContext
+from evalgate.usercode.context import Resources, TrialContext
 
 
 def _as_messages(value: Json) -> list[Json]:
@@ -56,8 +56,8 @@ class ModelTarget(TargetSettings):
     system: Prompt | None = Field(None, description="A template.")
     params: dict[str, Any] = Field({}, description="Sent to the provider as they are.")
 
-    def open(self, services: Services) -> Target:
-        return _Model(self, services.models)
+    def open(self, resources: Resources) -> Target:
+        return _Model(self, resources.models)
 
     def with_files_read(self, root: Path) -> Self:
         files = {

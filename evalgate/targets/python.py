@@ -7,23 +7,24 @@ from typing import Any
 
 from pydantic import Field
 
-from evalgate.core.answer import Answer, is_answer
-from evalgate.core.case import target_view
-from evalgate.core.field_types import FunctionName
-from evalgate.core.fields import Fields, as_answer
-from evalgate.core.trace import Trace, reported_trace
-from evalgate.core.values import Json
+from evalgate.dialects.dialogue import reported_trace
+from evalgate.model.answer import Answer, is_answer
+from evalgate.model.case import target_view
+from evalgate.model.trace import Trace
+from evalgate.support.field_types import FunctionName
+from evalgate.support.values import Json
 from evalgate.targets.base import Target, TargetSettings, whole_answer
 from evalgate.usercode.code import Code, GivenFunction, Invocation, NamedFunction
-from evalgate.usercode.context import Services, TrialContext
+from evalgate.usercode.context import Resources, TrialContext
+from evalgate.usercode.fields import Fields, as_answer
 from evalgate.usercode.launcher import Start
 
 
 class _Function(Target):
     def __init__(
-        self, code: Code, fields: Fields | None, services: Services, *, sees_whole_case: bool = False
+        self, code: Code, fields: Fields | None, resources: Resources, *, sees_whole_case: bool = False
     ) -> None:
-        self._code, self._fields, self._calls = code, fields, services.code
+        self._code, self._fields, self._calls = code, fields, resources.code
         self._sees_whole_case = sees_whole_case
 
     async def prepare(self, start: Start) -> None:
@@ -55,8 +56,8 @@ class PythonTarget(TargetSettings):
                 output, trace = output["output"], reported_trace(output).over(trace)
         return super().reread(output, trace)
 
-    def open(self, services: Services) -> Target:
-        return _Function(NamedFunction(self.python), self.fields, services)
+    def open(self, resources: Resources) -> Target:
+        return _Function(NamedFunction(self.python), self.fields, resources)
 
     @property
     def may_give_context(self) -> bool:
@@ -74,8 +75,8 @@ class PythonTarget(TargetSettings):
 class FunctionTarget(TargetSettings):
     function: Callable[..., Any]
 
-    def open(self, services: Services) -> Target:
-        return _Function(GivenFunction(self.function), self.fields, services, sees_whole_case=True)
+    def open(self, resources: Resources) -> Target:
+        return _Function(GivenFunction(self.function), self.fields, resources, sees_whole_case=True)
 
     @property
     def may_give_context(self) -> bool:

@@ -11,11 +11,11 @@ from urllib.parse import urljoin
 
 from pydantic import Field
 
-from evalgate.core.errors import EvalgateError
-from evalgate.core.field_types import Command, Text
-from evalgate.core.redaction import public_url
-from evalgate.core.strict import Strict
-from evalgate.core.variables import expand
+from evalgate.support.errors import EvalgateError
+from evalgate.support.field_types import Command, Text
+from evalgate.support.redaction import public_url
+from evalgate.support.strict import Strict
+from evalgate.support.variables import expand
 from evalgate.system.commands import BackgroundCommand, describe_exit
 
 if TYPE_CHECKING:

@@ -2,17 +2,17 @@
 
 from pydantic import Field
 
-from evalgate.core.answer import Answer
-from evalgate.core.errors import CaseError, Skipped
-from evalgate.core.field_types import Text
+from evalgate.model.answer import Answer
+from evalgate.support.errors import CaseError, Skipped
+from evalgate.support.field_types import Text
 from evalgate.targets.base import Target, TargetSettings
-from evalgate.usercode.context import Services, TrialContext
+from evalgate.usercode.context import Resources, TrialContext
 from evalgate.usercode.failures import outage_in
 
 
 class _Rows(Target):
     async def answer(self, context: TrialContext) -> Answer:
-        trials, trial = context.services.stored_answers.get(context.case.id, {}), context.trial
+        trials, trial = context.resources.stored_answers.get(context.case.id, {}), context.trial
         row = trials.get(trial) or trials.get(None)
         if row is None:
             raise CaseError(f"no output was recorded for {f'trial {trial} of ' if trials else ''}this case")
@@ -25,9 +25,9 @@ class _Rows(Target):
 
 
 class StoredOutputs(TargetSettings):
-    """Its rows are read with the suite, and reach it through the services."""
+    """Its rows are read with the suite, and reach it through the resources."""
 
-    def open(self, services: Services) -> Target:
+    def open(self, resources: Resources) -> Target:
         return _Rows()
 
     @property

@@ -7,17 +7,16 @@ from typing import Literal
 
 from pydantic import Field
 
-from evalgate.core.answer import Answer
-from evalgate.core.errors import CaseError, EvalgateError
-from evalgate.core.field_types import Text
-from evalgate.core.fields import Fields, as_answer
-from evalgate.core.redaction import redact
-from evalgate.core.strict import Strict
-from evalgate.core.values import Json, as_text, clip
+from evalgate.files.server_events import END_MARK, EVENT_STREAM, parse_events
+from evalgate.model.answer import Answer
+from evalgate.support.errors import CaseError, EvalgateError
+from evalgate.support.field_types import Text
+from evalgate.support.redaction import redact
+from evalgate.support.strict import Strict
+from evalgate.support.values import Json, as_text, clip
 from evalgate.usercode.failures import Failure, classify
+from evalgate.usercode.fields import Fields, as_answer
 
-EVENT_STREAM = "text/event-stream"
-END_MARK = "[DONE]"
 _ERROR = re.compile(r"(?i)(.*(run|response|stream)[._-])?(error|failed)")  # A tool's own failure is not one.
 _CAPPED = re.compile(r'"(finish_?|stop_|done_)reason": ?"(length|max_tokens)"', re.IGNORECASE)
 _JSON_LINES = ("ndjson", "jsonl", "jsonlines", "json-lines", "stream+json")
@@ -67,20 +66,10 @@ def read_events(text: str, content_type: str, *, is_complete: bool) -> list[Even
                 else CaseError(f"a line of the stream is no JSON: {clip(redact(broken.text), 200)}")
             )
         return events
-    import httpx2
-
     is_closed = text.replace("\r\n", "\n").endswith(("\n\n", "\r\r")) or text.rstrip().endswith(END_MARK)
     if not (is_complete or is_closed):
         raise _broke_off()
-    text += (
-        "\n\n"  # The standard drops a last event that lacks its blank line, which would shorten the answer.
-    )
-    request = httpx2.Request("GET", "/")
-    response = httpx2.Response(
-        200, headers={"content-type": EVENT_STREAM}, content=text.encode(), request=request
-    )
-    sent = httpx2.EventSource(response, max_event_size=None)
-    events = [Event.of(event.data, event.event) for event in sent if event.data != END_MARK]
+    events = [Event.of(data, name) for name, data in parse_events(text) if data != END_MARK]
     if not is_closed and events and events[-1].value is None and events[-1].text.startswith(("{", '"')):
         raise _broke_off()
     return events

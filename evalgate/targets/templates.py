@@ -4,8 +4,8 @@ import functools
 import re
 from typing import TYPE_CHECKING, Any
 
-from evalgate.core.case import Case, may_be_answer, target_input, target_view
-from evalgate.core.values import Json, as_text, listed
+from evalgate.model.case import Case, may_be_answer, target_input, target_view
+from evalgate.support.values import Json, as_text, listed
 from evalgate.usercode.context import TrialContext
 
 if TYPE_CHECKING:

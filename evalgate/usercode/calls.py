@@ -1,10 +1,10 @@
 """Every call of the user's code passes here: timed, classified, and waited for if it is unavailable."""
 
-from evalgate.core.usage import Usage
-from evalgate.core.values import Json, as_text
 from evalgate.llm.pacing import OUTAGE_TRIES, Pacer
 from evalgate.llm.providers import ProviderSettings
-from evalgate.system.clock import Clock, Clocks
+from evalgate.model.usage import Usage
+from evalgate.support.clock import Clock, Clocks
+from evalgate.support.values import Json, as_text
 from evalgate.usercode.code import Code, Invocation
 from evalgate.usercode.failures import Failed, classify
 from evalgate.usercode.launcher import Launcher

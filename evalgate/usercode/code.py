@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from evalgate.core.errors import CouldNotRun, Unavailable
-from evalgate.core.values import Json, as_text
-from evalgate.system.clock import Clock
+from evalgate.support.clock import Clock
+from evalgate.support.errors import CouldNotRun, Unavailable
+from evalgate.support.values import Json, as_text
 from evalgate.system.commands import command_run, with_script_from
 from evalgate.system.workers import Raised, Unloadable
 from evalgate.usercode.failures import Failed, Failure, classify

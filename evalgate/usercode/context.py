@@ -5,17 +5,17 @@ from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from evalgate.core.answer import StoredAnswers
-from evalgate.core.case import Case, Label
-from evalgate.core.values import Json
-from evalgate.llm.call_log import CallLog
-from evalgate.llm.models import Models
+from evalgate.model.answer import StoredAnswers
+from evalgate.model.case import Case, Label
+from evalgate.replay.call_log import CallLog
+from evalgate.replay.models import Models
+from evalgate.support.values import Json
 from evalgate.usercode.calls import UserCode
 from evalgate.usercode.launcher import Start
 
 
 @dataclass(frozen=True)
-class Services:
+class Resources:
     root: Path
     timeout: float
     code: UserCode
@@ -33,7 +33,7 @@ class TrialContext:
 
     case: Case
     trial: int
-    services: Services
+    resources: Resources
     calls: CallLog
     start: Start  # Of the target's processes.
     folder: Path

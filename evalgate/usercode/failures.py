@@ -6,8 +6,8 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
-from evalgate.core.answer import Answer
-from evalgate.core.errors import OUTAGE_STATUSES, CaseError, EvalgateError, MachineLimit, Unavailable
+from evalgate.model.answer import Answer
+from evalgate.support.errors import OUTAGE_STATUSES, CaseError, EvalgateError, MachineLimit, Unavailable
 from evalgate.system.commands import SCRIPT_SUFFIXES, Finished
 from evalgate.system.workers import Raised
 

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, InvalidStateError
 from typing import Any
 
-from evalgate.core.values import Json, digest
+from evalgate.support.values import Json, digest
 from evalgate.system.worker_main import (
     CaseView,
     any_jsonable,

@@ -9,7 +9,7 @@ import shlex
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from evalgate.core.values import digest
+from evalgate.support.values import digest
 from evalgate.system.commands import SCRIPT_SUFFIXES
 
 

@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from evalgate.cases.from_rows import with_ids
 from evalgate.cases.sources import CaseReader, CaseSource
 from evalgate.cases.stored import read_answers
-from evalgate.core.case import target_input, target_view
-from evalgate.core.errors import EvalgateError
-from evalgate.core.values import as_text
+from evalgate.model.case import target_input, target_view
+from evalgate.support.errors import EvalgateError
+from evalgate.support.values import as_text
 from tests.support.tables import table
 
 ROWS = [

@@ -3,8 +3,8 @@ import json
 import pytest
 from pytest import approx
 
-from evalgate.core.run import RunRecord
-from evalgate.gating.variants import compare
+from evalgate.analysis.variants import compare
+from evalgate.model.run import RunRecord
 from tests.support.model_server import error
 from tests.support.project import numbered
 from tests.support.reports import report_of

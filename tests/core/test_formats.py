@@ -5,8 +5,8 @@ import shutil
 
 import pytest
 
-from evalgate.core import report_format
-from evalgate.core.spool import Spool
+from evalgate.formats import report as report_format
+from evalgate.support.spool import Spool
 from tests.support.project import REPOSITORY
 
 FORMAT_1 = REPOSITORY / "tests/fixtures/format-1"

@@ -6,7 +6,7 @@ import sys
 import openpyxl
 import pytest
 
-from evalgate.core import limits
+from evalgate.support import limits
 
 pytestmark = pytest.mark.long
 

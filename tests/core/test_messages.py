@@ -15,8 +15,8 @@ from langchain_core.load import dumpd
 from openai.types import chat, responses
 from pydantic import TypeAdapter
 
-from evalgate.core.messages import read_messages
-from evalgate.core.trace import reported_trace, trace_in_output
+from evalgate.dialects.dialogue import reported_trace, trace_in_output
+from evalgate.dialects.messages import read_messages
 from tests.support.scoring import result_of
 
 ARGUMENTS = {"amount": 90}

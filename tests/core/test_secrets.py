@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evalgate.core.redaction import add_named_secrets, keeping_secrets, redact, redact_error
+from evalgate.support.redaction import add_named_secrets, keeping_secrets, redact, redact_error
 from tests.support.project import numbered
 
 LEAKS = """

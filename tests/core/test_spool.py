@@ -2,7 +2,7 @@ import pickle
 
 import psutil
 
-from evalgate.core.spool import Spool
+from evalgate.support.spool import Spool
 
 
 def test_a_large_value_is_on_disk_for_as_long_as_it_is_held():

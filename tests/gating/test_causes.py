@@ -4,11 +4,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evalgate.core.differences import difference_between
-from evalgate.core.model_requests import SentRequest, requests_in
-from evalgate.llm.providers import Request
-from evalgate.llm.replies import CHAT, Reply
-from evalgate.llm.transcript import Transcript
+from evalgate.dialects.openai import CHAT
+from evalgate.llm.providers import ModelRequest
+from evalgate.llm.replies import Reply
+from evalgate.replay.differences import difference_between
+from evalgate.replay.sent_requests import SentRequest, requests_in
+from evalgate.replay.transcript import Transcript
 from tests.support.agents import PLAIN_AGENT, RECORDED
 from tests.support.project import numbered
 
@@ -124,7 +125,7 @@ def test_a_transcript_gives_its_requests_back(histories):
     bodies = [{"messages": [{"content": text} for text in history], "tools": [1]} for history in histories]
     transcript = Transcript()
     for body in bodies:
-        transcript.begin(Request("openai", CHAT, body)).reply = Reply("")
+        transcript.begin(ModelRequest("openai", CHAT, body)).reply = Reply("")
     assert [request.body for request in requests_in(transcript.as_json())] == bodies
 
 

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from evalgate.core.baseline import NoBaseline
-from evalgate.core.trial import ScorerInfo
-from evalgate.gating.statistics import Sample, estimate_fall
+from evalgate.gate.statistics import Sample, estimate_fall
+from evalgate.model.baseline import NoBaseline
+from evalgate.model.trial import ScorerInfo
 from tests.support.reports import gate_of, report_of
 
 

@@ -5,12 +5,8 @@ import math
 import pytest
 from pytest import approx
 
-from evalgate.core.baseline import Baseline
-from evalgate.core.case import Case, Label
-from evalgate.core.outcome import Outcome, Trigger
-from evalgate.core.run import RunRecord
-from evalgate.gating.agreement import Agreement, JudgedLabel
-from evalgate.gating.statistics import (
+from evalgate.analysis.agreement import Agreement, JudgedLabel
+from evalgate.gate.statistics import (
     Estimate,
     Sample,
     critical_value,
@@ -21,6 +17,10 @@ from evalgate.gating.statistics import (
     variance_of_fall,
     wilson_interval,
 )
+from evalgate.model.baseline import Baseline
+from evalgate.model.case import Case, Label
+from evalgate.model.outcome import Outcome, Trigger
+from evalgate.model.run import RunRecord
 from evalgate.render.certainty import certainty
 from tests.support.reports import gate_of, report_of
 

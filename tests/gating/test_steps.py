@@ -1,6 +1,6 @@
 from collections import Counter
 
-from evalgate.gating.steps import steps
+from evalgate.gate.steps import steps
 from tests.support.project import numbered
 from tests.support.reports import gate_of, report_of
 

@@ -1,6 +1,6 @@
 import pytest
 
-from evalgate.core.baseline import NoBaseline
+from evalgate.model.baseline import NoBaseline
 from tests.support.reports import gate_of, report_of
 
 

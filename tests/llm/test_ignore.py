@@ -7,11 +7,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evalgate.core.volatile import Volatile, rules_that_cure
-from evalgate.llm.providers import Request
-from evalgate.llm.replies import CHAT, read_reply
-from evalgate.llm.rewriting import rewritten
-from evalgate.llm.stand_ins import IgnoredValues
+from evalgate.dialects.openai import CHAT
+from evalgate.llm.providers import ModelRequest
+from evalgate.llm.replies import read_reply
+from evalgate.replay.rewriting import rewritten
+from evalgate.replay.stand_ins import IgnoredValues
+from evalgate.replay.volatile import Volatile, rules_that_cure
 from tests.support.agents import PLAIN_AGENT, RECORDED
 from tests.support.model_server import Says
 from tests.support.server import Response, Server
@@ -81,7 +82,7 @@ def test_a_streamed_reply_gets_this_runs_value_wherever_it_was_split(cuts):
     body = "".join(f"data: {json.dumps(event)}\n\n" for event in events) + "data: [DONE]\n\n"
     then, now = (IgnoredValues(Volatile(["uuid"])) for _ in range(2))
     then.in_key(A), now.in_key(B)
-    request = Request("openai", CHAT, {})
+    request = ModelRequest("openai", CHAT, {})
     stored = rewritten(read_reply("openai", CHAT, body), request, then.hide, then.values)
     assert rewritten(stored, request, now.restore).text == f"Your ticket: {B}."
 

@@ -3,10 +3,10 @@ import itertools
 
 import pytest
 
-from evalgate.core.errors import QuotaSpent, Skipped, Unavailable
-from evalgate.core.usage import Usage
 from evalgate.llm.pacing import Pacer
-from evalgate.system.clock import Clocks
+from evalgate.model.usage import Usage
+from evalgate.support.clock import Clocks
+from evalgate.support.errors import QuotaSpent, Skipped, Unavailable
 from tests.support.fake_time import in_fake_time
 
 

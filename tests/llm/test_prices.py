@@ -1,7 +1,7 @@
 import pytest
 
+from evalgate.dialects.tokens import Tokens, tokens_of
 from evalgate.llm.prices import Price, list_price
-from evalgate.llm.replies import Tokens, tokens_of
 
 CACHED = Tokens(input=1_000_000, output=100_000, cache_read=600_000, cache_write=100_000)
 

@@ -6,8 +6,8 @@ import re
 
 import pytest
 
+from evalgate.dialects.tokens import Tokens, tokens_of
 from evalgate.llm.prices import list_price
-from evalgate.llm.replies import Tokens, tokens_of
 from tests.support.model_server import EXCHANGED_TOKEN, echo_and_approve, error
 from tests.support.project import REPOSITORY, numbered
 from tests.support.server import Response

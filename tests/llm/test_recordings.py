@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from evalgate.llm.recordings import Store
+from evalgate.replay.recordings import Store
 from tests.support.model_server import ModelServer, Says, error, in_turn
 from tests.support.project import numbered
 

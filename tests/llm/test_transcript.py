@@ -3,9 +3,10 @@ import json
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evalgate.llm.providers import Request
-from evalgate.llm.replies import MESSAGES, read_reply
-from evalgate.llm.transcript import Transcript
+from evalgate.dialects.anthropic import MESSAGES
+from evalgate.llm.providers import ModelRequest
+from evalgate.llm.replies import read_reply
+from evalgate.replay.transcript import Transcript
 
 USE = {"type": "tool_use", "name": "look", "input": {}}
 
@@ -13,7 +14,7 @@ USE = {"type": "tool_use", "name": "look", "input": {}}
 def transcript_of(*exchanges):
     transcript = Transcript()
     for messages, content in exchanges:
-        exchange = transcript.begin(Request("anthropic", MESSAGES, {"messages": messages}))
+        exchange = transcript.begin(ModelRequest("anthropic", MESSAGES, {"messages": messages}))
         exchange.reply = read_reply("anthropic", MESSAGES, json.dumps({"content": content}))
     return transcript
 

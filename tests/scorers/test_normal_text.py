@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evalgate.core.normal_text import normal_text
+from evalgate.support.normal_text import normal_text
 from tests.support.scoring import result_of
 
 ALIKE = [

@@ -13,7 +13,7 @@ PRELOADED = [
     "jinja2",
     "evalgate.action.main",
     "evalgate.cli.app",
-    "evalgate.llm.gateway",
+    "evalgate.replay.gateway",
     "tests.support.program",
     "tests.support.warm_up",
 ]

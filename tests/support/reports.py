@@ -1,15 +1,15 @@
 """Reports made straight from scores, for tests of what comes after a run."""
 
-from evalgate.core.baseline import Baseline, NoBaseline
-from evalgate.core.outcome import Trigger
-from evalgate.core.report import Report, Settings
-from evalgate.core.result import Result
-from evalgate.core.rules import Rules
-from evalgate.core.run import RunRecord
-from evalgate.core.score import Score
-from evalgate.core.spool import Parked
-from evalgate.core.trial import ScorerInfo, Trial
-from evalgate.gating.gate import Gate
+from evalgate.gate.decision import Gate
+from evalgate.model.baseline import Baseline, NoBaseline
+from evalgate.model.gate_settings import GateSettings
+from evalgate.model.outcome import Trigger
+from evalgate.model.report import Report, ReportSettings
+from evalgate.model.result import CaseResult
+from evalgate.model.run import RunRecord
+from evalgate.model.score import Score
+from evalgate.model.trial import ScorerInfo, Trial
+from evalgate.support.spool import Parked
 
 SCORERS = {"quality": ScorerInfo("fingerprint")}
 
@@ -26,10 +26,10 @@ def report_of(scores, tags_of=lambda number: (), max_repeats=1, **rules):
     """For each case a score, a fault's name, or a list of those with one for each trial."""
     every = [each if isinstance(each, list) else [each] for each in scores]
     results = [
-        Result(f"c{n}", "input", None, tags_of(n), "case", SCORERS, 0.7, list(map(_trial, trials)))
+        CaseResult(f"c{n}", "input", None, tags_of(n), "case", SCORERS, 0.7, list(map(_trial, trials)))
         for n, trials in enumerate(every)
     ]
-    return Report("default", Settings(0.7, 1, max_repeats, Rules(**rules)), SCORERS, results)
+    return Report("default", ReportSettings(0.7, 1, max_repeats, GateSettings(**rules)), SCORERS, results)
 
 
 def gate_of(report, baseline=None, kind="local", accepted=False):

@@ -6,14 +6,23 @@ import anthropic
 import openai
 
 from evalgate.config.schema import SuiteFile
-from evalgate.core.rules import Limits, Rules, SliceLimits
-from evalgate.core.stats import Predecessor, RoleUsage, RunStats
 from evalgate.llm.prices import load_price_table
 from evalgate.llm.providers import ProviderSettings
+from evalgate.model.gate_settings import GateSettings, Limits, SliceLimits
+from evalgate.model.stats import Predecessor, RoleUsage, RunStats
 from evalgate.render import markdown
-from evalgate.scorers.base import compiled
+from evalgate.scorers.patterns import compiled
 
-for model in (SuiteFile, Limits, Rules, SliceLimits, RunStats, RoleUsage, Predecessor, ProviderSettings):
+for model in (
+    SuiteFile,
+    Limits,
+    GateSettings,
+    SliceLimits,
+    RunStats,
+    RoleUsage,
+    Predecessor,
+    ProviderSettings,
+):
     model.model_rebuild()
 for sdk in (openai, anthropic):
     sdk.DefaultAioHttpClient()

@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from evalgate.system.clock import Clocks, TimedOut
+from evalgate.support.clock import Clocks, TimedOut
 from tests.support.fake_time import in_fake_time
 
 

@@ -4,9 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evalgate.core.errors import CaseError, Unavailable
-from evalgate.core.fields import Fields
-from evalgate.targets.streams import EVENT_STREAM, Stream, read_events
+from evalgate.files.server_events import EVENT_STREAM
+from evalgate.support.errors import CaseError, Unavailable
+from evalgate.targets.streams import Stream, read_events
+from evalgate.usercode.fields import Fields
 from tests.support.server import Response, Server
 
 NDJSON = "application/x-ndjson"

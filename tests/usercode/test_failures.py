@@ -6,7 +6,7 @@ import httpx2
 import pytest
 import requests
 
-from evalgate.core.errors import EvalgateError, MachineLimit, Unavailable
+from evalgate.support.errors import EvalgateError, MachineLimit, Unavailable
 from evalgate.system.commands import Finished
 from evalgate.system.worker_main import describe
 from evalgate.system.workers import Raised

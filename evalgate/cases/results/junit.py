@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator
 
 from evalgate.cases.results.scored import SCORE, ScoredTrial
-from evalgate.core.answer import Answer
-from evalgate.core.case import Case
-from evalgate.core.errors import EvalgateError
-from evalgate.core.score import Score
-from evalgate.core.values import clip
 from evalgate.files.xml_reader import Element
+from evalgate.model.answer import Answer
+from evalgate.model.case import Case
+from evalgate.model.score import Score
+from evalgate.support.errors import EvalgateError
+from evalgate.support.values import clip
 from evalgate.usercode.failures import outage_in
 
 LONGEST_REASON = 2000

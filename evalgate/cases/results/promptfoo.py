@@ -6,13 +6,13 @@ from dataclasses import replace
 
 from evalgate.cases.from_rows import tags_in
 from evalgate.cases.results.scored import SCORE, SUCCESS, ScoredTrial
-from evalgate.core.answer import Answer
-from evalgate.core.case import Case
-from evalgate.core.errors import EvalgateError
-from evalgate.core.redaction import whole_unicode
-from evalgate.core.score import Score
-from evalgate.core.values import Json, as_text, clip, digest, is_number
 from evalgate.files.json_reader import parse_json
+from evalgate.model.answer import Answer
+from evalgate.model.case import Case
+from evalgate.model.score import Score
+from evalgate.support.errors import EvalgateError
+from evalgate.support.redaction import whole_unicode
+from evalgate.support.values import Json, as_text, clip, digest, is_number
 
 LONGEST_NAME, LONGEST_REASON = 100, 2000
 _CRASHED = 2  # As a `failureReason`.

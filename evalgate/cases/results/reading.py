@@ -6,13 +6,13 @@ from pathlib import Path
 from evalgate.cases.from_rows import with_ids
 from evalgate.cases.results import junit, promptfoo, rows
 from evalgate.cases.results.scored import Scored, ScoredTrial
-from evalgate.core import limits
-from evalgate.core.errors import EvalgateError
-from evalgate.core.folder_names import PARENT
-from evalgate.core.spool import Spool
-from evalgate.core.values import clip
 from evalgate.files.text import read_text, shown
 from evalgate.files.xml_reader import parse_xml
+from evalgate.formats.folder_names import PARENT
+from evalgate.support import limits
+from evalgate.support.errors import EvalgateError
+from evalgate.support.spool import Spool
+from evalgate.support.values import clip
 
 
 def _trials_in(path: Path) -> Iterator[ScoredTrial]:

@@ -8,11 +8,11 @@ from evalgate.cases.columns import normal
 from evalgate.cases.from_rows import id_text, structured, tags_in
 from evalgate.cases.results.scored import SCORE, ScoredTrial
 from evalgate.cases.stored import ANSWER_COLUMNS, answer_in, share_in, trial_in
-from evalgate.core.case import Case
-from evalgate.core.errors import EvalgateError
-from evalgate.core.score import Score
-from evalgate.core.values import Json, as_text, clip, is_blank, listed
 from evalgate.files.rows import read_rows
+from evalgate.model.case import Case
+from evalgate.model.score import Score
+from evalgate.support.errors import EvalgateError
+from evalgate.support.values import Json, as_text, clip, is_blank, listed
 
 _COLUMNS = {*ANSWER_COLUMNS, "score", "scores", "input", "expected", "tags", "reason"}
 

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, field
 
-from evalgate.core.answer import Answer, StoredAnswers
-from evalgate.core.case import Case
-from evalgate.core.errors import EvalgateError
-from evalgate.core.values import listed
+from evalgate.model.answer import Answer, StoredAnswers
+from evalgate.model.case import Case
+from evalgate.support.errors import EvalgateError
+from evalgate.support.values import listed
 
 SCORE, SUCCESS = "score", "success"
 

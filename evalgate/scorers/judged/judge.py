@@ -8,17 +8,17 @@ from typing import Annotated, Any, Self, TypeVar
 from pydantic import BeforeValidator, Field, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
-from evalgate.core.errors import CaseError, Unjudged
-from evalgate.core.field_types import Command, FunctionName
-from evalgate.core.strict import Strict
-from evalgate.core.values import Json, as_text
-from evalgate.llm.call_log import Caller
 from evalgate.llm.chat import ModelName, chat_request, provider_of
 from evalgate.llm.faults import Rejected
-from evalgate.llm.models import Send
-from evalgate.llm.providers import OwnModel, Request
+from evalgate.llm.providers import ModelRequest, OwnModel
 from evalgate.llm.replies import PLAIN_TEXT, Reply
+from evalgate.replay.call_log import Caller
+from evalgate.replay.models import Send
 from evalgate.scorers.judged.prompt import ONCE_MORE, Task
+from evalgate.support.errors import CaseError, Unjudged
+from evalgate.support.field_types import Command, FunctionName
+from evalgate.support.strict import Strict
+from evalgate.support.values import Json, as_text
 from evalgate.usercode.code import Code, GivenFunction, Invocation, NamedFunction, Program
 from evalgate.usercode.context import TrialContext
 
@@ -67,7 +67,7 @@ class Judge(Strict):
 
         `read` gets a reply and whether it is the last one, and raises Unjudged if it will not do.
         """
-        services = trial.services
+        resources = trial.resources
 
         def value_in(reply: Reply, *, is_last: bool = True) -> T:
             if reply.problem:
@@ -86,29 +86,29 @@ class Judge(Strict):
             return reply
 
         return value_in(
-            await services.models.call(self._request(trial, task), trial.calls, caller, usable_reply)
+            await resources.models.call(self._request(trial, task), trial.calls, caller, usable_reply)
         )
 
-    def _request(self, trial: TrialContext, task: Task) -> Request:
-        services = trial.services
+    def _request(self, trial: TrialContext, task: Task) -> ModelRequest:
+        resources = trial.resources
         if self.model:
-            provider = services.models.provider(provider_of(self.model))
-            images = [image.as_part(for_anthropic=provider.speaks_messages) for image in task.images]
+            provider = resources.models.provider(provider_of(self.model))
+            images = [*map(provider.api.image_part, task.images)]
             content = [*images, {"type": "text", "text": task.prompt}] if images else task.prompt
             messages = [
                 {"role": "system", "content": task.instructions},
                 {"role": "user", "content": content},
             ]
             return chat_request(provider, self.model, messages, self.params, task.schema)
-        if id(self) not in services.judge_identities:
-            services.judge_identities[id(self)] = self.identity(services.root)
-        identity = [services.judge_identities[id(self)], task.instructions, task.prompt]
+        if id(self) not in resources.judge_identities:
+            resources.judge_identities[id(self)] = self.identity(resources.root)
+        identity = [resources.judge_identities[id(self)], task.instructions, task.prompt]
         own_model = OwnModel(identity, lambda: self._run(trial, f"{task.instructions}\n\n{task.prompt}"))
-        return Request(self.title, PLAIN_TEXT, None, own_model=own_model)
+        return ModelRequest(self.title, PLAIN_TEXT, None, own_model=own_model)
 
     async def _send(self, send: Send, trial: TrialContext, task: Task) -> Reply:
         """Providers refuse a schema in many words, so any 400 is tried once without it."""
-        without_schema = trial.services.models.without_structured_output
+        without_schema = trial.resources.models.without_structured_output
         task = replace(task, schema=None) if self.title in without_schema else task
         try:
             return await send(self._request(trial, task))
@@ -121,12 +121,12 @@ class Judge(Strict):
         return reply
 
     async def _run(self, trial: TrialContext, prompt: str) -> str:
-        services = trial.services
+        resources = trial.resources
         assert self.code
-        invocation = Invocation(prompt, services.code.launcher.at_root, services.root)
+        invocation = Invocation(prompt, resources.code.launcher.at_root, resources.root)
         try:
             return as_text(
-                await services.code.call_patiently(
+                await resources.code.call_patiently(
                     f"judge {self.title}", self.code, invocation, trial.calls.usage
                 )
             )

@@ -7,11 +7,11 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from evalgate.core.errors import Skipped, Unjudged
-from evalgate.core.strict import Strict, key_error
 from evalgate.scorers.judged.judge import AnyJudge, Judge
 from evalgate.scorers.judged.prompt import Question
 from evalgate.scorers.judged.reply import Vote
+from evalgate.support.errors import Skipped, Unjudged
+from evalgate.support.strict import Strict, key_error
 from evalgate.usercode.code import Code
 
 MOST_SEATS = 25

@@ -4,10 +4,10 @@ import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from evalgate.core.case import Case, Label
-from evalgate.core.images import Image, without_images
-from evalgate.core.redaction import redact
-from evalgate.core.values import Json, as_text, clip, digest, is_blank, to_json
+from evalgate.dialects.images import Image, without_images
+from evalgate.model.case import Case, Label
+from evalgate.support.redaction import redact
+from evalgate.support.values import Json, as_text, clip, digest, is_blank, to_json
 
 MOST_EXAMPLES = 8
 LONGEST_EXAMPLE_PART = 1000

@@ -8,9 +8,9 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from evalgate.core.errors import Unjudged
-from evalgate.core.json_search import MOST_FALSE_STARTS, TooManyFalseStarts, scan
-from evalgate.core.values import Json, clip, is_number
+from evalgate.files.json_search import MOST_FALSE_STARTS, TooManyFalseStarts, scan
+from evalgate.support.errors import Unjudged
+from evalgate.support.values import Json, clip, is_number
 
 LONGEST_RATIONALE = 2000
 WINNERS = ("first", "tie", "second")

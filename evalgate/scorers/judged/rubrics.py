@@ -7,20 +7,20 @@ from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
-from evalgate.core.case import Case, Label
-from evalgate.core.conversation import as_dialogue
-from evalgate.core.errors import Unjudged
-from evalgate.core.field_types import NotNegative, Text
-from evalgate.core.images import images_in
-from evalgate.core.score import Judgement, Score, Seat
-from evalgate.core.strict import Strict, key_error
-from evalgate.core.values import Json
-from evalgate.llm.call_log import Caller
-from evalgate.llm.stand_ins import SESSION
+from evalgate.dialects.images import images_in
+from evalgate.model.case import Case, Label
+from evalgate.model.conversation import as_dialogue
+from evalgate.model.score import Judgement, Score, Seat
+from evalgate.replay.call_log import Caller
+from evalgate.replay.stand_ins import SESSION
 from evalgate.scorers.base import ScoreContext, Scorer
 from evalgate.scorers.judged.panel import Ballot, Panel, hold_ballot
 from evalgate.scorers.judged.prompt import INSTRUCTIONS, Question, Task, build_prompt, examples_for
 from evalgate.scorers.judged.reply import Vote, read_vote
+from evalgate.support.errors import Unjudged
+from evalgate.support.field_types import NotNegative, Text
+from evalgate.support.strict import Strict, key_error
+from evalgate.support.values import Json
 from evalgate.usercode.code import Code
 from evalgate.usercode.context import TrialContext
 
@@ -62,7 +62,7 @@ class JudgedScorer(Panel, Scorer):
         return await self._judged(self.question(context.case), context, trial)
 
     async def _judged(self, question: Question, context: ScoreContext, trial: TrialContext) -> Score:
-        task, seats = self.task(question, context, trial.services.corrections, trial.session), self.seats
+        task, seats = self.task(question, context, trial.resources.corrections, trial.session), self.seats
 
         def vote_in(reply: str, is_last: bool) -> Vote:
             vote = read_vote(reply, question.criteria, question.scale, context.text)

@@ -6,12 +6,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
 
-from evalgate.core.report import Report, Settings
-from evalgate.core.result import Result
-from evalgate.core.rules import Rules
-from evalgate.core.score import Score
-from evalgate.core.trial import ScorerInfo, Trial
-from evalgate.gating.rules.classes import _sides
+from evalgate.gate.rules.classes import _sides
+from evalgate.model.gate_settings import GateSettings
+from evalgate.model.report import Report, ReportSettings
+from evalgate.model.result import CaseResult
+from evalgate.model.score import Score
+from evalgate.model.trial import ScorerInfo, Trial
 from tests.support.reports import gate_of
 
 LABEL = {"label": ScorerInfo("label", classifies=True)}
@@ -26,10 +26,10 @@ def labelled(expected, said, max_repeats=1, **rules):
         return Trial(fault=FAULTS[given], error="no") if given in FAULTS else Trial(scores={"label": score})
 
     results = [
-        Result(f"c{n}", "", right, (), "", LABEL, 0.7, [trial(right, each) for each in trials])
+        CaseResult(f"c{n}", "", right, (), "", LABEL, 0.7, [trial(right, each) for each in trials])
         for n, (right, trials) in enumerate(zip(expected, said.split(), strict=True))
     ]
-    return Report("default", Settings(0.7, 1, max_repeats, Rules(**rules)), LABEL, results)
+    return Report("default", ReportSettings(0.7, 1, max_repeats, GateSettings(**rules)), LABEL, results)
 
 
 def states(report, baseline=None):
@@ -85,7 +85,7 @@ def test_an_outage_never_turns_one_verdict_into_the_other(cases):
 
 def test_resampling_gives_the_standard_error_of_a_recall_and_the_same_one_each_time():
     report = labelled("a" * 12, "abab " * 12)
-    pairs = gate_of(report, report)._pairing.pairs
+    pairs = gate_of(report, report)._alignment.pairs
     errors = [_sides(pairs)[1].level(lambda scores: scores("a").recall).standard_error for _ in range(2)]
     assert errors[0] == errors[1] == approx(math.sqrt(1 / 3 / 4 / 12), rel=0.12)
 

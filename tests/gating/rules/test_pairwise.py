@@ -3,8 +3,8 @@ import re
 
 import pytest
 
-from evalgate.core.errors import Unjudged
 from evalgate.scorers.judged.reply import read_winner
+from evalgate.support.errors import Unjudged
 from tests.support.model_server import error
 from tests.support.project import numbered
 

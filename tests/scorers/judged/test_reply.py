@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evalgate.core.errors import Unjudged
 from evalgate.scorers.judged.reply import read_vote
+from evalgate.support.errors import Unjudged
 
 
 def verdict(grade, rationale="fine"):

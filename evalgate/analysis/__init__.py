@@ -1,0 +1,1 @@
+"""What explains or tests a verdict: causes, audits, agreement with people, and variants."""

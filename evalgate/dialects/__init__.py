@@ -1,0 +1,1 @@
+"""Each vendor's messages, tool calls, images, streams and usage."""

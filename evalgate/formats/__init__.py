@@ -1,0 +1,1 @@
+"""What evalgate stores, and how it is read back."""

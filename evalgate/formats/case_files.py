@@ -1,0 +1,40 @@
+"""A file for each case's output and one for its transcript, so that `diff -r` of two runs is useful."""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterator
+
+from evalgate.model.result import CaseResult
+from evalgate.model.trial import Trial
+
+OUTPUT, TRANSCRIPT = ".output.txt", ".transcript.json"
+OURS = re.compile(rf".*-[0-9a-f]{{10}}({re.escape(OUTPUT)}|{re.escape(TRANSCRIPT)})")
+_UNSAFE = re.compile(r"[^A-Za-z0-9_]+")
+
+
+def file_stem(case_id: str) -> str:
+    """The hash keeps ids apart that differ only in letter case or in what a file name cannot hold."""
+    readable = _UNSAFE.sub("-", case_id[:60]).strip("-") or "case"
+    return f"{readable}-{hashlib.sha256(case_id.encode(errors='replace')).hexdigest()[:10]}"
+
+
+def _trial_text(trial: Trial) -> str:
+    output = trial.output
+    text = output if isinstance(output, str | None) else json.dumps(output, ensure_ascii=False, indent=2)
+    return ("" if text is None else f"{text}\n") + (f"[{trial.error}]\n" if trial.error else "")
+
+
+def _output_text(result: CaseResult) -> str:
+    if len(result.trials) == 1:
+        return _trial_text(result.trials[0])
+    return "".join(f"--- trial {number} ---\n{_trial_text(t)}" for number, t in enumerate(result.trials))
+
+
+def files_of(result: CaseResult) -> Iterator[tuple[str, str]]:
+    """Each file's name and text."""
+    stem = file_stem(result.id)
+    yield stem + OUTPUT, _output_text(result)
+    if any(trial.transcript for trial in result.trials):
+        transcripts = [trial.transcript.get() if trial.transcript else [] for trial in result.trials]
+        yield stem + TRANSCRIPT, json.dumps(transcripts, ensure_ascii=False, indent=2) + "\n"

@@ -1,0 +1,231 @@
+"""report.json, both ways. A format that has been released must stay readable."""
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict
+from typing import Annotated, Any, NotRequired
+
+from pydantic import Field, TypeAdapter, with_config
+from typing_extensions import TypedDict
+
+from evalgate.model.gate_settings import GateSettings
+from evalgate.model.preference import Preference
+from evalgate.model.report import Report, ReportSettings, Shard, StopCause
+from evalgate.model.result import CaseResult, trial_status
+from evalgate.model.score import Score, plain_numbers
+from evalgate.model.trace import Trace
+from evalgate.model.trial import Fault, ScorerInfo, Scorers, Trial, parked_trace, unscored
+from evalgate.support.field_types import Share, SuiteName
+from evalgate.support.spool import Spool
+from evalgate.support.strict import STORED
+from evalgate.support.values import Json, packed
+
+FORMAT = 1
+# What a result has of the trial that stands for it.
+_EVIDENCE = ("output", "error", "details", "tool_calls")
+
+
+class _Evidence(TypedDict, total=False):
+    output: Json
+    error: str | None
+    details: dict[str, dict[str, Json]]
+    tool_calls: Json
+
+
+@with_config(extra="allow")  # The fields of the trace.
+class _StoredTrial(_Evidence):
+    scores: dict[str, Share]
+    fault: NotRequired[Fault | None]
+
+
+class _LastSound(TypedDict):
+    scorers: dict[str, ScorerInfo]
+    trials: Annotated[list[_StoredTrial], Field(min_length=1)]
+
+
+class _StoredResult(_Evidence):
+    id: str
+    input: Json
+    expected: Json
+    tags: list[str]
+    fingerprint: str
+    scorers: NotRequired[dict[str, ScorerInfo]]
+    trials: Annotated[list[_StoredTrial], Field(min_length=1)]
+    last_sound: NotRequired[_LastSound]
+    retrials: NotRequired[list[_StoredTrial]]
+    pairwise: NotRequired[Preference]
+
+
+class _StoredReport(TypedDict):
+    suite: SuiteName
+    complete: bool
+    threshold: Share
+    repeats: Annotated[int, Field(ge=1)]
+    max_repeats: Annotated[int, Field(ge=1)]
+    gate: dict[str, Json]
+    pairwise_judges: NotRequired[str | None]
+    scorers: dict[str, ScorerInfo]
+    warnings: list[str]
+    corpus_commit: str | None
+    filtered: bool
+    shard: Shard | None
+    stopped: str | None
+    stopped_by: NotRequired[StopCause | None]
+    results: list[_StoredResult]
+
+
+def summary(report: Report) -> dict[str, Json]:
+    return {
+        "format": FORMAT,
+        "suite": report.suite,
+        "complete": report.complete,
+        "total": report.total,
+        "passed": report.passed,
+        "failed": report.failed,
+        "errors": report.errors,
+        "skipped": report.skipped,
+        "pass_rate": report.pass_rate,
+        "mean_score": report.mean_score,
+        "by_scorer": report.by_scorer,
+        "by_tag": {tag: asdict(totals) for tag, totals in report.by_tag.items()},
+        "by_class": {label: asdict(scores) for label, scores in report.by_class.items()},
+        "macro_f1": report.macro_f1,
+        "pass_at_k": report.pass_at_k,
+        "pass_hat_k": report.pass_hat_k,
+    }
+
+
+def dump_trial(trial: Trial) -> dict[str, Json]:
+    return {
+        "scores": plain_numbers(trial.scores),
+        "fault": trial.fault,
+        "output": trial.output,
+        "error": trial.error,
+        "details": trial.details,
+        **trial.trace.as_json(),
+    }
+
+
+def _dump_result(result: CaseResult, report: Report) -> dict[str, Json]:
+    trials = []
+    for trial, graded in zip(result.trials, result.grades, strict=True):
+        status, score = trial_status(trial, graded), graded.score if graded else None
+        trials.append({"status": status, "score": score, **dump_trial(trial)})
+    stored = {
+        "id": result.id,
+        "status": result.status,
+        "score": result.score,
+        "scores": plain_numbers(result.scores),
+        "input": result.input,
+        "expected": result.expected,
+    }
+    shown = trials[result.shown_number]
+    take = shown.pop if len(trials) == 1 else shown.get  # That of a single trial is not stored twice.
+    for key in _EVIDENCE:
+        if key in shown:
+            stored[key] = take(key)
+    stored |= {"tags": result.tags, "fingerprint": result.fingerprint, "trials": trials}
+    if result.scorers is not report.scorers and (
+        own := {
+            name: asdict(info) for name, info in result.scorers.items() if report.scorers.get(name) != info
+        }
+    ):
+        stored["scorers"] = own
+    if result.retrials:
+        stored["retrials"] = [*map(dump_trial, result.retrials)]
+    if result.preference:
+        stored["pairwise"] = asdict(result.preference)
+    if sound := result.last_sound:
+        scorers = {name: asdict(info) for name, info in sound.scorers.items()}
+        stored["last_sound"] = {"scorers": scorers, "trials": [*map(dump_trial, sound.trials)]}
+    return stored
+
+
+def dump(report: Report) -> Iterator[str]:
+    """The text of report.json in pieces, one case a line, so that it is never in memory as a whole."""
+    head = {
+        **summary(report),
+        "threshold": report.settings.threshold,
+        "repeats": report.settings.repeats,
+        "max_repeats": report.settings.max_repeats,
+        "gate": report.settings.gate.model_dump(exclude_none=True),
+        "pairwise_judges": report.settings.pairwise_judges,
+        "scorers": {name: asdict(info) for name, info in report.scorers.items()},
+        "warnings": report.warnings,
+        "corpus_commit": report.corpus_commit,
+        "filtered": report.filtered,
+        "shard": report.shard and asdict(report.shard),
+        "stopped": report.stopped,
+        "stopped_by": report.stopped_by,
+    }
+    yield json.dumps(head, ensure_ascii=False, indent=2).removesuffix("\n}") + ',\n  "results": ['
+    for index, result in enumerate(report.results):
+        yield f"{',' if index else ''}\n    {packed(_dump_result(result, report))}"
+    yield "\n  ]\n}\n"
+
+
+def load_trial(stored: Mapping[str, Json], spool: Spool) -> Trial:
+    details = stored.get("details", {})
+    return Trial(
+        spool.park(stored.get("output")),
+        {name: Score.from_details(value, details.get(name, {})) for name, value in stored["scores"].items()},
+        stored.get("fault"),
+        stored.get("error"),
+        parked_trace(Trace.from_json(stored), spool),
+    )
+
+
+def _load_result(stored: _StoredResult, report: _StoredReport, spool: Spool) -> CaseResult:
+    scorers = report["scorers"] | stored["scorers"] if "scorers" in stored else report["scorers"]
+    evidence = {key: value for key, value in stored.items() if key in _EVIDENCE}
+    single = len(stored["trials"]) == 1
+    trials = [load_trial({**evidence, **trial} if single else trial, spool) for trial in stored["trials"]]
+
+    def result(scorers: Scorers, trials: list[Trial], **further: Any) -> CaseResult:
+        every = (*trials, *further.get("retrials", ()))
+        if any(not trial.fault and unscored(trial.scores, scorers) for trial in every):
+            raise ValueError(f"case {stored['id']!r} lacks a score")
+        case = stored["id"], stored["input"], stored["expected"], stored["tags"], stored["fingerprint"]
+        return CaseResult(*case, scorers, report["threshold"], trials, **further)
+
+    sound = stored.get("last_sound")
+    return result(
+        scorers,
+        trials,
+        last_sound=sound and result(sound["scorers"], [load_trial(each, spool) for each in sound["trials"]]),
+        retrials=[load_trial(each, spool) for each in stored["retrials"]] if "retrials" in stored else (),
+        preference=stored.get("pairwise"),
+    )
+
+
+def _cause_in_words(stopped: str | None) -> StopCause | None:
+    """For a report from before `stopped_by`."""
+    return "budget" if stopped and stopped.startswith("the budget") else None
+
+
+def load(data: Json, spool: Spool) -> Report:
+    """Raises ValueError, LookupError or TypeError for anything that is not a whole report."""
+    stored = TypeAdapter(_StoredReport).validate_python(data)
+    results = [_load_result(result, stored, spool) for result in stored["results"]]
+    if len({result.id for result in results}) != len(results) or data.get("total") != len(results):
+        raise ValueError("its results do not add up to its total")
+    rules = GateSettings.model_validate(stored["gate"], context=STORED)
+    explained = stored["complete"] or stored["filtered"] or stored["shard"]
+    return Report(
+        suite=stored["suite"],
+        settings=ReportSettings(
+            stored["threshold"],
+            stored["repeats"],
+            stored["max_repeats"],
+            rules,
+            stored.get("pairwise_judges"),
+        ),
+        scorers=stored["scorers"],
+        results=results,
+        warnings=stored["warnings"],
+        corpus_commit=stored["corpus_commit"],
+        filtered=stored["filtered"],
+        shard=stored["shard"],
+        stopped=stored["stopped"] or (None if explained else "marked as incomplete"),
+        stopped_by=stored.get("stopped_by", _cause_in_words(stored["stopped"])),
+    )

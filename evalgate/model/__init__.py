@@ -1,0 +1,1 @@
+"""Plain data, from a case to a verdict."""

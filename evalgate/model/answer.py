@@ -1,0 +1,32 @@
+"""What a target gives for one case, live or stored."""
+
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from evalgate.model.score import Score
+from evalgate.model.trace import NO_TRACE, REPORTED_FIELDS, Trace
+from evalgate.support.spool import Parked
+from evalgate.support.values import Json
+
+ANSWER_KEYS = frozenset({"output", "error", "usage", *REPORTED_FIELDS})
+
+
+def is_answer(value: Json) -> bool:
+    """Whether a function's mapping is its output with what it reports, and not the output itself."""
+    return isinstance(value, dict) and "output" in value and value.keys() <= ANSWER_KEYS
+
+
+@dataclass(slots=True)
+class Answer:
+    output: Json = None
+    error: str | None = None
+    trace: Trace = NO_TRACE  # As far as the target reports it.
+    usage: Json = None
+    warning: str | None = None
+    # From another runner's results: the scores that it gave, or why it gave none.
+    scores: dict[str, Score] | None = None
+    skipped: str | None = None
+
+
+# By case id, then by trial. The trial None stands for every trial.
+StoredAnswers: TypeAlias = dict[str, dict[int | None, Parked[Answer]]]

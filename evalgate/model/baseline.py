@@ -1,0 +1,58 @@
+"""The run that a run is compared with, or the reason why there is none."""
+
+from dataclasses import dataclass
+
+from evalgate.model.report import Report
+from evalgate.model.result import CaseResult
+from evalgate.model.run import RunRecord
+from evalgate.model.stats import HISTORY_LENGTH, Predecessor
+from evalgate.model.trial import Scorers
+from evalgate.support.errors import EvalgateError
+from evalgate.support.values import digest
+
+
+@dataclass(frozen=True)
+class Baseline:
+    run: RunRecord
+    branch: str | None = None
+    commit: str | None = None
+    behind: int = 0  # Commits between it and the one that the change was made on.
+    # The latest run, if faults kept it from serving. It still tells what the suite and its rules are now.
+    passed_over: Report | None = None
+    was_evaluated: bool = False  # Just now, on its commit.
+
+    @property
+    def history(self) -> list[Predecessor]:
+        """Its predecessors' scores and its own, oldest first."""
+        report = self.run.report
+        own = Predecessor(commit=self.commit, mean_score=report.mean_score, pass_rate=report.pass_rate)
+        return [*self.run.stats.history, own][-HISTORY_LENGTH:]
+
+
+@dataclass(frozen=True)
+class NoBaseline:
+    reason: str = "No baseline was given. Pass --baseline REPORT or --base REF."
+    lookup_failed: bool = False  # There may be one, but it could not be had.
+    is_outage: bool = False  # And another try may get it.
+    passed_over: Report | None = None
+
+
+class UnfitBaseline(EvalgateError):
+    """A sound report that nothing may be compared with, such as a filtered one."""
+
+    def __init__(self, name: str, why: str, report: Report | None = None) -> None:
+        super().__init__(f"{name} cannot be a baseline: {why}. Use the report of a whole run.")
+        self.why, self.report = why, report
+
+
+def rescoring_digest(old: CaseResult, scorers: Scorers) -> str:
+    return digest([trial.output for trial in old.trials], _methods(scorers))
+
+
+def scorers_differ(then: Scorers, now: Scorers) -> bool:
+    """In how they measure. Weights and bars need no new scores."""
+    return then is not now and _methods(then) != _methods(now)
+
+
+def _methods(scorers: Scorers) -> dict[str, str]:
+    return {name: info.method for name, info in scorers.items()}

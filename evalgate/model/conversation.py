@@ -1,0 +1,47 @@
+"""A conversation's messages, turn by turn."""
+
+from evalgate.model.trace import Trace
+from evalgate.support.values import Json, as_text, to_json
+
+Messages = list[dict[str, Json]]
+
+
+def turns_of(messages: Messages) -> list[Messages]:
+    """Each begins with a message of the user's."""
+    turns: list[Messages] = []
+    for message in messages:
+        if message["role"] == "user":
+            turns.append([])
+        if turns:
+            turns[-1].append(message)
+    return turns
+
+
+def up_to_turn(trace: Trace, number: int) -> tuple[str, Trace] | None:
+    """That turn's reply, with the dialogue up to it and its own tool calls and context."""
+    turns = turns_of(trace.messages or [])
+    replies = [each for turn in turns[number - 1 : number] for each in turn if each["role"] == "assistant"]
+    if not replies:
+        return None
+    calls = (
+        None
+        if trace.tool_calls is None
+        else [call for each in replies for call in each.get("tool_calls", ())]
+    )
+    messages = [message for turn in turns[:number] for message in turn]
+    return replies[-1]["content"], Trace(messages, calls, replies[-1].get("context"))
+
+
+def _call_as_text(call: dict[str, Json]) -> str:
+    result = f" → {as_text(call['result'])}" if "result" in call else ""
+    return f"(calls {call['name']} {to_json(call.get('arguments', {}))}{result})"
+
+
+def as_dialogue(messages: Messages) -> str:
+    """A message's further lines are indented, so that none can pass for another speaker's."""
+    lines = []
+    for message in messages:
+        said = [*map(_call_as_text, message.get("tool_calls", ())), message["content"]]
+        text = "\n".join(filter(None, said)).strip()
+        lines.append(f"{message['role'].capitalize()}: " + "\n  ".join(text.splitlines()))
+    return "\n".join(lines)

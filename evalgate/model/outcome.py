@@ -1,0 +1,36 @@
+"""A run, gated: everything that is written out or shown."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from evalgate.model.baseline import Baseline, NoBaseline
+from evalgate.model.run import RunRecord
+from evalgate.model.verdict import EXIT_CODES, Verdict
+
+
+@dataclass(frozen=True)
+class Trigger:
+    """Why the gate is asked. On a push the change is already merged; a schedule looks for drift."""
+
+    kind: Literal["local", "pull_request", "push", "schedule"] = "local"
+    accepted: bool = False
+    # For a rerun of a commit that has failed: the commit of the baseline that it failed against, or "".
+    failed_against: str | None = None
+    pull_request: int | None = None  # Its number, where its artifact can be pulled.
+
+    @property
+    def leaves_baseline(self) -> bool:
+        return self.kind in ("push", "schedule")
+
+
+@dataclass(frozen=True)
+class Outcome:
+    run: RunRecord
+    verdict: Verdict | None  # A shard has none.
+    baseline: Baseline | NoBaseline
+    trigger: Trigger
+    config: str = "eval.yml"  # As it would be typed, for the command that reruns cases.
+
+    @property
+    def exit_code(self) -> int:
+        return 0 if self.verdict is None or self.verdict.ok else EXIT_CODES[self.verdict.verdict]

@@ -1,0 +1,139 @@
+"""One case in a report: its trials, and the score and status that they add up to."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, TypeAlias
+
+from evalgate.model.classes import NO_ANSWER, Prediction
+from evalgate.model.preference import Preference
+from evalgate.model.trial import Grade, Scorers, Trial, grade, mean, passes, zero_grade
+from evalgate.support.normal_text import label_key
+from evalgate.support.values import Json, as_text, clip
+
+Status: TypeAlias = Literal["passed", "failed", "error", "skipped"]
+
+
+def trial_status(trial: Trial, graded: Grade | None) -> Status:
+    if trial.fault:
+        return "skipped" if trial.fault == "skipped" else "error"
+    return "passed" if graded and graded.passed else "failed"
+
+
+@dataclass(slots=True)
+class CaseResult:
+    id: str
+    input: Json
+    expected: Json
+    tags: Sequence[str]
+    fingerprint: str
+    scorers: Scorers = field(repr=False)
+    threshold: float = field(repr=False)
+    trials: list[Trial] = field(repr=False)
+    # Where no trial is sound: the latest result from an earlier run that had one.
+    last_sound: "CaseResult | None" = field(default=None, repr=False)
+    # Further trials of a case that looked broken. They would bias the mean, and so stay out of it.
+    retrials: Sequence[Trial] = field(default=(), repr=False)
+    preference: Preference | None = field(default=None, repr=False)
+    grades: list[Grade | None] = field(init=False, repr=False)
+    # The grades behind the case's score: skipped trials count as nothing, and unjudged ones as 0.
+    counted: list[Grade] = field(init=False, repr=False)
+    passed_trials: int = field(init=False, repr=False)
+    status: Status = field(init=False)
+    score: float | None = field(init=False)
+    scores: Mapping[str, float] = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.grades, self.counted, self.passed_trials, has_score = [], [], 0, False
+        counted = self.counted
+        for trial in self.trials:
+            self.grades.append(graded := grade(trial.scores, trial.fault, self.scorers, self.threshold))
+            if trial.fault != "skipped":
+                counted.append(graded or zero_grade(self.scorers))
+                self.passed_trials += counted[-1].passed
+            has_score = has_score or not trial.fault
+        if not counted:
+            self.status, self.score, self.scores = "skipped", None, {}
+            return
+        if len(counted) == 1:
+            self.score, self.scores, passed = counted[0].score, counted[0].scores, counted[0].passed
+        else:
+            self.score = mean([each.score for each in counted])
+            self.scores = {name: mean([each.scores[name] for each in counted]) for name in self.scorers}
+            passed = passes(self.score, self.scores, self.scorers, self.threshold)
+        self.status = "error" if not has_score else "passed" if passed else "failed"
+
+    @property
+    def retrial_grades(self) -> list[Grade | None]:
+        return [grade(trial.scores, trial.fault, self.scorers, self.threshold) for trial in self.retrials]
+
+    @property
+    def _label_scorer(self) -> str | None:
+        return next((name for name, info in self.scorers.items() if info.classifies), None)
+
+    @property
+    def expected_label(self) -> str | None:
+        return label_key(as_text(self.expected)) if self._label_scorer else None
+
+    def predictions(self, *, without_errors: bool = False) -> list[Prediction]:
+        """For a case with a `label` scorer."""
+
+        def prediction(trial: Trial) -> Prediction:
+            if trial.fault:
+                return NO_ANSWER if trial.is_error else None
+            score = trial.scores[self._label_scorer or ""]
+            return self.expected_label if score else label_key(score.predicted or NO_ANSWER)
+
+        return [prediction(trial) for trial in self.trials if not (without_errors and trial.is_error)]
+
+    @property
+    def is_sound(self) -> bool:
+        """Whether any trial was scored, with no error or outage in its way."""
+        return self.status in ("passed", "failed")
+
+    @property
+    def has_error(self) -> bool:
+        return any(trial.is_error for trial in self.trials)
+
+    @property
+    def shown_number(self) -> int:
+        """The trial that stands for the case: the first that ended as the case did."""
+        if len(self.trials) == 1:
+            return 0
+        statuses = map(trial_status, self.trials, self.grades)
+        return next((number for number, status in enumerate(statuses) if status == self.status), 0)
+
+    @property
+    def shown(self) -> Trial:
+        return self.trials[self.shown_number]
+
+    @property
+    def worst(self) -> Trial:
+        """The trial that best explains lost marks."""
+        if len(self.trials) == 1:
+            return self.trials[0]
+        scores = [graded.score if graded else 0.999 for graded in self.grades]
+        return self.trials[scores.index(min(scores))]
+
+    @property
+    def output(self) -> Json:
+        return self.shown.output
+
+    @property
+    def error(self) -> str | None:
+        return self.shown.error
+
+    @property
+    def details(self) -> dict[str, dict[str, Json]]:
+        return self.shown.details
+
+
+def commonest_error(results: Iterable[CaseResult], *, skipped: bool = False) -> str:
+    """Among the trials that were errors or unjudged, or else among the skipped ones."""
+    errors = Counter(
+        trial.error
+        for result in results
+        for trial in result.trials
+        if trial.error and (trial.fault == "skipped") == skipped
+    )
+    return next((clip(error, 300) for error, _ in errors.most_common(1)), "")

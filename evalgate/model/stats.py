@@ -1,0 +1,87 @@
+"""run.json: what varies from run to run, and so has no place in the report."""
+
+import math
+from collections.abc import Iterable, Mapping
+from typing import Self
+
+from pydantic import BaseModel, ConfigDict, computed_field
+
+from evalgate.model.score import Score
+from evalgate.model.trial import Fault, tidy
+from evalgate.model.usage import Role
+from evalgate.support.field_types import NotNegative, Share
+
+HISTORY_LENGTH = 20
+
+
+def add_dollars(amounts: Iterable[float | None]) -> float | None:
+    """One unknown price makes the sum unknown."""
+    every = list(amounts)
+    return None if None in every else tidy(math.fsum(amount or 0.0 for amount in every))
+
+
+class _Stored(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False, defer_build=True)
+
+
+class RoleUsage(_Stored):
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: NotNegative | None = 0.0
+
+
+class Predecessor(_Stored):
+    commit: str | None = None
+    mean_score: Share
+    pass_rate: Share
+
+
+class RescoredTrial(_Stored):
+    scores: dict[str, Share]
+    predicted: dict[str, str] = {}  # By scorer, the wrong label that was given.
+    fault: Fault | None = None
+
+    @classmethod
+    def of(cls, scores: Mapping[str, Score], fault: Fault | None) -> Self:
+        predicted = {name: score.predicted for name, score in scores.items() if score.predicted}
+        return cls(scores=dict(scores), predicted=predicted, fault=fault)
+
+    def as_scores(self) -> dict[str, Score]:
+        return {name: Score(value, predicted=self.predicted.get(name)) for name, value in self.scores.items()}
+
+
+class Rescored(_Stored):
+    """Today's scorers on one case of the baseline."""
+
+    of: str  # A digest of the outputs and scorers, so that it is applied to no other baseline.
+    trials: list[RescoredTrial]
+
+
+class RunStats(_Stored):
+    commit: str | None = None
+    started: str | None = None
+    seconds: NotNegative = 0.0
+    live_calls: int = 0
+    replayed_calls: int = 0
+    retries: int = 0
+    waited_seconds: NotNegative = 0.0
+    spend: NotNegative | None = 0.0
+    usage: dict[Role, RoleUsage] = {}
+    target_models: list[str] = []
+    unpriced_models: list[str] = []
+    cost_per_trial: NotNegative | None = None
+    case_costs: dict[str, NotNegative] | None = None  # Per sound trial, for the cases that had one.
+    warnings: list[str] = []
+    lookup_failed: bool = False  # So that a shard could not score its part of the baseline again.
+    baseline_unreachable: bool = False
+    history: list[Predecessor] = []
+    replayed_cases: list[str] = []  # Their trials are the baseline's own draws, so they add no noise.
+    rescored: dict[str, Rescored] = {}
+    ignore: list[str | dict[str, str]] | None = None  # Of `record`, and None without it.
+    latencies: dict[str, list[NotNegative]] = {}
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def latency_p95(self) -> float | None:
+        ordered = sorted(seconds for trials in self.latencies.values() for seconds in trials)
+        return ordered[math.ceil(0.95 * len(ordered)) - 1] if ordered else None

@@ -1,0 +1,269 @@
+"""What the gate decided, and the evidence that people are shown."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, Self, TypeAlias
+
+from evalgate.model.classes import Confusion
+from evalgate.model.gate_settings import SliceKind
+from evalgate.model.preference import PairwiseTally
+from evalgate.model.result import CaseResult
+from evalgate.model.trial import TOLERANCE
+from evalgate.support.values import Json, listed
+
+ACCEPT_LABEL = "evalgate-accept"
+EXIT_CODES = {"pass": 0, "fail": 1, "inconclusive": 3}
+
+Unit: TypeAlias = Literal["score", "share", "dollars", "seconds", "cases"]
+State: TypeAlias = Literal["held", "broken", "undecided", "noise", "warned", "accepted", "unchecked"]
+
+
+def figure(value: float | None, unit: Unit = "score", beside: float | None = None) -> str:
+    """A figure with enough digits to tell it from the limit that it stands beside."""
+    if value is None:
+        return "–"
+    scale, digits, pattern = {
+        "score": (1, 3, "{}"),
+        "share": (100, 1, "{}%"),
+        "dollars": (1, 4 if 0 < value < 0.01 else 2, "${}"),
+        "seconds": (1, 2, "{} s"),
+        "cases": (1, 0, "{}"),
+    }[unit]
+    while beside is not None and abs(value - beside) > TOLERANCE and digits < 9:
+        if f"{value * scale:.{digits}f}" != f"{beside * scale:.{digits}f}":
+            break
+        digits += 1
+    return pattern.format(f"{value * scale:.{digits}f}")
+
+
+def signed(change: float, beside: float | None = None) -> str:
+    return ("−" if change < 0 else "+" if change else "") + figure(abs(change), beside=beside)
+
+
+@dataclass(frozen=True)
+class Rule:
+    """A kind of check: its key under `gate`, and how it is shown."""
+
+    key: str
+    headline: str = ""  # For a run that breaks it.
+    rank: int = 9  # Of several broken rules, the lowest gives the headline.
+    label: str = ""  # A rule without one is no row of the table.
+    unit: Unit = "score"
+    bound: Literal["floor", "ceiling", "fall", "rise"] = "ceiling"
+    can_be_accepted: bool = False
+    compares: bool = False  # It says nothing without a baseline.
+    is_of_a_mean: bool = False  # Its cases are simply all that fell or failed.
+    counts_trials: bool = False  # Where one might take it for a count of cases.
+    rates_outputs: bool = False  # So the same outputs break it again in a rerun.
+
+
+@dataclass(frozen=True)
+class Check:
+    """One rule, applied. For a fall or a rise, `actual` is that from `before` to `after`."""
+
+    rule: Rule
+    state: State
+    message: str = ""
+    actual: float | None = None
+    limit: float | None = None
+    before: float | None = None
+    after: float | None = None
+    section: SliceKind | None = None  # For a slice, where its limits stand.
+    subject: str = ""  # For a slice, the tag, scorer or class.
+    is_from_errors: bool = False  # It is broken, and would not be without this run's errors.
+    cases: Sequence[str] = ()  # The ids of those behind it.
+    basis: str = ""  # Which cases its figures are of, where the two runs differ in that.
+    in_doubt: bool = False  # More trials could change it.
+    suspects: Sequence[str] = ()  # The ids of cases that are to be tried again by themselves.
+
+    @property
+    def name(self) -> str:
+        return f"{self.section}.{self.subject}.{self.rule.key}" if self.section else self.rule.key
+
+    @property
+    def blocks(self) -> bool:
+        return self.state in ("broken", "undecided")
+
+    @property
+    def singles_out_cases(self) -> bool:
+        return bool(self.cases) and not self.rule.is_of_a_mean
+
+    @property
+    def warns(self) -> bool:
+        return self.state in ("warned", "noise")
+
+    @property
+    def explanation(self) -> str:
+        return f"{self.message} Cases: {listed(self.cases, 10)}." if self.cases else self.message
+
+    def __str__(self) -> str:
+        return f"{self.name}: {self.explanation}"
+
+
+COMPLETE = Rule("complete")
+
+
+class Reason(str):
+    """Why the gate did not pass: a sentence that also carries the rule and its figures."""
+
+    rule: str
+    message: str
+    actual: float | None
+    limit: float | None
+
+    @classmethod
+    def of(cls, check: Check) -> Self:
+        reason = cls(check)
+        reason.rule, reason.message = check.name, check.explanation
+        reason.actual, reason.limit = check.actual, check.limit
+        return reason
+
+
+@dataclass(frozen=True)
+class FurtherTrials:
+    """What the gate wants before it decides."""
+
+    owed: Mapping[str, int] = field(default_factory=dict)  # By id, the trials that a case should have.
+    suspects: Collection[str] = ()  # The ids of cases that get a retrial, which stays out of the mean.
+
+    def __bool__(self) -> bool:
+        return bool(self.owed or self.suspects)
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    """One case in both reports, scored alike."""
+
+    old: CaseResult
+    new: CaseResult
+    before: float
+    after: float
+    is_noise: bool  # The difference is within what the case's own trials vary by.
+
+
+@dataclass(frozen=True)
+class Noise:
+    standard_error: float
+    detectable: float  # The smallest fall that the gate catches four times in five.
+    margin: float  # Half the width of the 95% interval.
+    false_alarms: (
+        float | None
+    )  # Their share, where the limit is within the noise and nothing allows for that.
+
+
+@dataclass(frozen=True)
+class Comparison:
+    changes: list[Change] = field(repr=False)
+    added: list[str]
+    removed: list[str]
+    changed: list[str]
+    before: float | None
+    after: float | None
+    fall: float | None
+    noise: Noise | None
+    by_scorer: dict[str, tuple[float, float]]
+    by_tag: dict[str, tuple[float, float]]
+
+    @property
+    def regressed(self) -> list[Change]:
+        return [change for change in self.changes if change.after < change.before - TOLERANCE]
+
+    @property
+    def improved(self) -> list[Change]:
+        return [change for change in self.changes if change.after > change.before + TOLERANCE]
+
+
+@dataclass(frozen=True)
+class Cause:
+    """One change in what the target sent to its model, and the ids of the cases that saw it."""
+
+    where: str
+    before: str
+    after: str
+    cases: list[str]
+    regressed: list[str]
+    ignore: str | None = None  # If only a date or an id differs, the line of eval.yml that cures it.
+
+    def as_json(self) -> dict[str, Json]:
+        return {name: value for name, value in vars(self).items() if value is not None}
+
+
+@dataclass(frozen=True)
+class Verdict:
+    checks: list[Check]
+    notes: list[str]
+    comparison: Comparison | None = field(default=None, repr=False)
+    weakened: list[str] = field(default_factory=list)
+    accepted: bool = False
+    crashed: list[CaseResult] = field(default_factory=list, repr=False)  # Where errors are why it fails.
+    causes: list[Cause] | None = field(default=None, repr=False)  # None where the requests are not known.
+    confusions: list[Confusion] = field(default_factory=list, repr=False)
+    pairwise: PairwiseTally | None = field(default=None, repr=False)
+    only_warns: bool = False  # In a trial period.
+
+    @property
+    def verdict(self) -> str:
+        states = {check.state for check in self.checks}
+        return "fail" if "broken" in states else "inconclusive" if "undecided" in states else "pass"
+
+    @property
+    def warnings(self) -> list[str]:
+        weakenings = (f"The suite was weakened: {weakening}." for weakening in self.weakened)
+        return [*dict.fromkeys(str(check) for check in self.checks if check.warns), *self.notes, *weakenings]
+
+    @property
+    def passed(self) -> bool:
+        return self.verdict == "pass"
+
+    @property
+    def ok(self) -> bool:
+        """Whether the change may go ahead."""
+        return self.passed or self.only_warns
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    @property
+    def reasons(self) -> list[Reason]:
+        blocking = [check for check in self.checks if check.blocks]
+        return [Reason.of(check) for check in sorted(blocking, key=lambda check: check.state != "broken")]
+
+    @property
+    def worst(self) -> list[Check]:
+        """The broken checks of the rule that gives the headline."""
+        broken = [check for check in self.checks if check.state == "broken"]
+        rank = min((check.rule.rank for check in broken), default=0)
+        return [check for check in broken if check.rule.rank == rank]
+
+    @property
+    def has_news(self) -> bool:
+        """False for a plain pass in which nothing has moved."""
+        compared, pairwise = self.comparison, self.pairwise
+        moved = compared and (
+            any(not change.is_noise for change in (*compared.regressed, *compared.improved))
+            or any((compared.added, compared.removed, compared.changed))
+        )
+        is_plain = all(check.state in ("held", "unchecked") for check in self.checks)
+        return bool(moved or self.weakened or (pairwise and pairwise.wins + pairwise.losses) or not is_plain)
+
+    @property
+    def regression(self) -> float | None:
+        return self.comparison.fall if self.comparison else None
+
+    def as_json(self) -> dict[str, Json]:
+        compared = self.comparison
+        return {
+            "verdict": self.verdict,
+            "reasons": [vars(reason) for reason in self.reasons],
+            "warnings": self.warnings,
+            "regression": self.regression,
+            "regressed": [change.new.id for change in compared.regressed] if compared else [],
+            "improved": [change.new.id for change in compared.improved] if compared else [],
+            "added": compared.added if compared else [],
+            "removed": compared.removed if compared else [],
+            "changed": compared.changed if compared else [],
+            "causes": [cause.as_json() for cause in self.causes or ()],
+            "pairwise": self.pairwise and self.pairwise.as_json(),
+            "weakened": self.weakened,
+            "accepted": self.accepted,
+        }

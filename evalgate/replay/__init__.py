@@ -1,0 +1,1 @@
+"""Records model calls, and answers a request that it has seen before."""

@@ -1,0 +1,95 @@
+"""The model calls of one attempt: their keys, their transcript, and the time that they took."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from evalgate.model.usage import Role, Usage
+from evalgate.replay.recordings import KEY_LENGTH
+from evalgate.replay.stand_ins import ROOM, SESSION, IgnoredValues, StandIns
+from evalgate.replay.transcript import Transcript
+from evalgate.replay.volatile import Volatile
+from evalgate.support.clock import Clock
+from evalgate.support.errors import Skipped, Unavailable
+from evalgate.support.values import Json, digest
+
+
+@dataclass(frozen=True)
+class Caller:
+    role: Role
+    seat: int | None = None  # A judge's, on its panel.
+    is_agent: bool = False  # The user's own code, which may send one request several times.
+
+
+SIMULATOR = Caller("simulator", seat=0)
+MODEL_TARGET, AGENT = Caller("target"), Caller("target", is_agent=True)
+SCORER, SERVICE = Caller("scorers", is_agent=True), Caller("services", is_agent=True)
+IMPORT = Caller("import", is_agent=True)
+SHORTEST_STALL = 0.25  # A call that is dropped sooner was not wanted any more.
+
+
+@dataclass
+class CallLog:
+    draw: str  # Keeps cases apart that send the same request. It survives a change of id.
+    trial: int
+    usage: Usage
+    session: str
+    attempt: int = 0
+    replay_only: bool = False
+    clock: Clock | None = None  # The target's.
+    rooms: Sequence[str] = ()  # The paths of its cleanroom, the real one first.
+    ignore_rules: Sequence[Json] | None = None  # None without `record`.
+    case_text: str = ""  # What the target is given. No value in it is ignored.
+    case_id: str = ""
+    is_live_only: bool = False  # None of the agent's calls is replayed.
+    has_replayed: bool = False
+    replayed_seconds: float = 0.0
+    through_gateway: int = 0
+    last_reply_at: float = 0.0
+    # By request: calls whose caller gave up while they were held back or retried.
+    abandoned: set[str] = field(default_factory=set)
+    unanswered: str | None = None  # A provider that the target was left waiting for, with no reply since.
+    keys: set[str] = field(default_factory=set)
+
+    @cached_property
+    def transcript(self) -> Transcript:
+        return Transcript()
+
+    @cached_property
+    def ignored(self) -> IgnoredValues | None:
+        return IgnoredValues(Volatile(self.ignore_rules, self.case_text)) if self.ignore_rules else None
+
+    def stand_ins(self, caller: Caller) -> StandIns:
+        stand_ins = StandIns()
+        if self.session:
+            stand_ins.add(self.session, SESSION)
+        for room in self.rooms if caller.is_agent else ():
+            stand_ins.add(room, ROOM)
+        return stand_ins
+
+    def raise_if_left_waiting(self) -> None:
+        """Whatever the target made of it, the attempt then says nothing of its quality."""
+        if self.abandoned:
+            raise Skipped("Unavailable: the target gave up on a call while its provider was waited for")
+        if self.unanswered:
+            raise Unavailable(f"{self.unanswered} had not answered when the time was up", stalled=True)
+
+    def _key(self, *parts: Json) -> str:
+        return digest(self.draw, self.trial, *parts, length=KEY_LENGTH)
+
+    def key_for(self, identity: list[Json], caller: Caller, repeat: int) -> str:
+        if caller.seat is not None:
+            return self._key(*identity, caller.seat)
+        if not caller.is_agent:
+            return self._key(*identity, *(["retry", self.attempt] if self.attempt else []))
+        return self._key(self._key(*identity, self.attempt), repeat)
+
+    def claim_key(self, identity: list[Json], caller: Caller) -> tuple[str, int]:
+        """An agent's n-th identical call has a key of its own. Gives n too."""
+        if not caller.is_agent:
+            return self.key_for(identity, caller, 0), 0
+        first = self._key(*identity, self.attempt)
+        repeat = next(n for n in itertools.count() if self._key(first, n) not in self.keys)
+        self.keys.add(key := self._key(first, repeat))
+        return key, repeat

@@ -1,0 +1,39 @@
+"""Says why a request has no recording."""
+
+from evalgate.llm.providers import ModelRequest
+from evalgate.model.run import Transcripts
+from evalgate.replay.call_log import CallLog
+from evalgate.replay.differences import difference_between
+from evalgate.replay.sent_requests import SentRequest, requests_in
+from evalgate.replay.transcript import Exchange
+from evalgate.replay.volatile import ignore_line, kinds_in
+from evalgate.support.redaction import redact, redact_json
+from evalgate.support.values import clip
+
+
+def explain_miss(
+    request: ModelRequest, log: CallLog, exchange: Exchange | None, baseline: Transcripts
+) -> str:
+    """Empty if nothing is known. An exchange is the target's own call."""
+    if request.own_model and request.own_model.title:
+        return f"It is {clip(redact(request.own_model.title), 200)}."
+    if exchange is None:
+        return ""
+    rules, number = log.ignore_rules, len(log.transcript.as_json())
+    if (stored := baseline.of(log.case_id)) is None:
+        kinds = [kind for kind in kinds_in(request.body) if kind not in rules] if rules is not None else []
+        line = ignore_line([*(rules or []), *kinds])
+        return f"If its {' or '.join(kinds)} is new in each run, set `{line}`." if kinds else ""
+    old = requests_in(stored)
+    if number >= len(old):
+        return f"It is call {number + 1}, and the baseline's case made only {len(old)}."
+    new = SentRequest(request.provider, request.path, redact_json(exchange.body))
+    if not (difference := difference_between(old[number], new, rules, log.case_text)):
+        return "The baseline sent the same request, but to another endpoint, or its recording is missing."
+    before, after = difference.excerpts()
+    said = f"It differs from the baseline's in {difference.part}: {before!r} is now {after!r}."
+    return (
+        f"{said} If that is new in each run, set `{ignore_line([*(rules or []), *difference.cure])}`."
+        if difference.cure
+        else said
+    )

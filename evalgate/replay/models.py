@@ -1,0 +1,263 @@
+"""Every model call passes here: replayed if it was recorded, else paced, sent, priced and recorded."""
+
+import asyncio
+import contextlib
+import functools
+import json
+import time
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import replace
+
+from evalgate.llm.faults import Rejected
+from evalgate.llm.pacing import Pacer
+from evalgate.llm.providers import BUILT_IN, ModelRequest, Provider, ProviderSettings
+from evalgate.llm.replies import Reply, read_reply
+from evalgate.llm.spending import Spending
+from evalgate.model.usage import Role, Source
+from evalgate.replay.call_log import AGENT, IMPORT, SERVICE, SHORTEST_STALL, Caller, CallLog
+from evalgate.replay.misses import explain_miss
+from evalgate.replay.recordings import Recording, Recordings
+from evalgate.replay.rewriting import rewritten
+from evalgate.replay.sent_requests import schemas_in_order
+from evalgate.replay.stand_ins import MARK, IgnoredValues, StandIns
+from evalgate.replay.transcript import Exchange
+from evalgate.support.clock import Clocks
+from evalgate.support.errors import EvalgateError, Skipped, Unavailable
+from evalgate.support.redaction import holds_secret, whole_unicode
+from evalgate.support.spool import Spool
+from evalgate.support.values import Json, digest, to_json
+
+NOT_RECORDED = "No recording of this model call, and only replay is allowed (cache: only)."
+
+Send = Callable[[ModelRequest], Awaitable[Reply]]
+
+
+def _changed(request: ModelRequest, change: Callable[[Json], Json]) -> ModelRequest:
+    if own := request.own_model:
+        return replace(request, own_model=replace(own, identity=change(own.identity)))
+    return replace(request, body=change(request.body))
+
+
+def _portable(request: ModelRequest, stand_ins: StandIns) -> ModelRequest:
+    def hidden(value: Json) -> Json:
+        text = to_json(value)
+        return value if (changed := stand_ins.hide(text)) == text else json.loads(changed)
+
+    return _changed(request, hidden)
+
+
+def _hidden(reply: Reply, request: ModelRequest, names: StandIns | IgnoredValues | None) -> Reply:
+    return rewritten(reply, request, names.hide, names.values) if names and names.values else reply
+
+
+def _restored(reply: Reply, request: ModelRequest, names: StandIns | IgnoredValues | None) -> Reply:
+    return rewritten(reply, request, names.restore) if names and MARK in reply.body else reply
+
+
+class Models:
+    def __init__(
+        self,
+        providers: Mapping[str, ProviderSettings],
+        recordings: Recordings,
+        clocks: Clocks,
+        spool: Spool,
+        *,
+        budget: float | None = None,
+        share: float = 1.0,
+        pacers: dict[str, Pacer] | None = None,
+    ) -> None:
+        """`share` is this process's part of each provider's limits. Runs that share them share `pacers`."""
+        self._settings = dict.fromkeys(BUILT_IN, ProviderSettings()) | dict(providers)
+        self._recordings, self._clocks, self._spool, self._share = recordings, clocks, spool, share
+        self._providers: dict[str, Provider] = {}
+        self._pacers = {} if pacers is None else pacers
+        for pacer in self._pacers.values():
+            pacer.begin_run()
+        self.spending = Spending(self._settings, self.provider, budget)
+        self.without_structured_output: set[str] = set()
+
+    def provider(self, name: str) -> Provider:
+        if name not in self._providers:
+            self._providers[name] = Provider(name, self._settings[name], self._clocks)
+        return self._providers[name]
+
+    def _pacer(self, name: str) -> Pacer:
+        if name not in self._pacers:
+            settings = self._settings[name]
+            rpm, tpm = (limit and limit * self._share for limit in (settings.rpm, settings.tpm))
+            self._pacers[name] = Pacer(settings.max_wait, rpm=rpm, tpm=tpm)
+        return self._pacers[name]
+
+    async def call(
+        self,
+        request: ModelRequest,
+        log: CallLog,
+        caller: Caller,
+        ask: Callable[[Send], Awaitable[Reply]] | None = None,
+    ) -> Reply:
+        """With `ask`, the caller gets the live reply itself, and what it settles on is recorded."""
+        # A scorer's verdict is about the very output, whatever values it holds.
+        stand_ins, ignored = (
+            log.stand_ins(caller),
+            log.ignored if caller in (AGENT, SERVICE, IMPORT) else None,
+        )
+        portable = _portable(request, stand_ins)
+        keyed = _changed(portable, ignored.in_key) if ignored else portable
+        # A judge's schema follows from its prompt.
+        identity, order = self._identity(keyed), schemas_in_order(keyed.body) if caller.seat is None else []
+        key, repeat = log.claim_key(identity + order, caller)
+        exchange = log.transcript.begin(portable) if caller.role == "target" else None
+        try:
+            may_replay = not (log.is_live_only and caller is AGENT)
+            found = self._recordings.find(key) if may_replay else None
+            if order and may_replay and not found:
+                found = self._recordings.find_and_move(log.key_for(identity, caller, repeat), key)
+            if found:
+                reply = self._replay(found, request, log, caller.role)
+            else:
+                self._check_may_call(request, log, exchange)
+                send = functools.partial(self._send, log=log, role=caller.role)
+                reply = await (ask(send) if ask else send(request))
+                reply = _hidden(_hidden(reply, request, stand_ins), request, ignored)
+                self._record(key, reply, log)
+        except BaseException:
+            log.keys.discard(key)
+            raise
+        reply = _restored(reply, request, ignored)
+        if ignored:
+            ignored.note_reply([reply.text, reply.tool_calls])
+        if exchange:
+            exchange.reply = reply
+        return _restored(reply, request, stand_ins)
+
+    def _check_may_call(self, request: ModelRequest, log: CallLog, exchange: Exchange | None) -> None:
+        """Where a miss is the end, it says what is new in the request."""
+
+        def why() -> str:
+            return explain_miss(request, log, exchange, self._recordings.transcripts)
+
+        if log.replay_only:
+            raise Skipped(NOT_RECORDED)
+        if self._recordings.mode == "only":
+            raise Skipped(f"{NOT_RECORDED} {why()}".strip())
+        if not (request.own_model or request.api_key):
+            try:
+                self.provider(request.provider).check_credentials()
+            except EvalgateError as error:
+                raise EvalgateError(f"{error} {why()}".strip()) from None
+
+    @property
+    def may_call(self) -> bool:
+        return self._recordings.mode != "only"
+
+    def provider_for(self, api: str) -> str:
+        """The name of the one that the gateway sends this API's calls to."""
+        if api in BUILT_IN:
+            return api
+        own = (name for name, settings in self._settings.items() if settings.type_for(name) == api)
+        name = next(own, f"{api}-api" if api in self._settings else api)
+        self._settings.setdefault(name, ProviderSettings(type=api))
+        return name
+
+    def _identity(self, request: ModelRequest) -> list[Json]:
+        """All of a request that decides its reply."""
+        if request.own_model:
+            return request.own_model.identity
+        sent = {name.lower(): value for name, value in self._settings[request.provider].headers.items()}
+        headers = {
+            name: value for name, value in (sent | dict(request.headers)).items() if name.endswith("-beta")
+        }
+        endpoint = self.provider(request.provider).endpoint
+        return [[endpoint, request.path, request.query, headers, request.body]]
+
+    def _replay(
+        self, found: tuple[Recording, str, Source], request: ModelRequest, log: CallLog, role: Role
+    ) -> Reply:
+        recording, line, source = found
+        reply = read_reply(request.provider, request.path, recording.body)
+        reply.seconds, reply.list_price = recording.seconds, recording.list_price
+        self.spending.count(request, reply, role, source, log.usage)
+        log.usage.recordings[recording.key] = self._spool.park(line)
+        log.has_replayed = True
+        log.replayed_seconds += reply.seconds if role in ("target", "services") else 0.0
+        return reply
+
+    def _record(self, key: str, reply: Reply, log: CallLog) -> None:
+        if self._recordings.mode == "off":
+            return
+        # A reply with a secret in it cannot be stored, and a masked one would score differently.
+        said = f"{reply.body} {reply.text} {to_json(reply.tool_calls)}"  # A stream splits its words.
+        if holds_secret(said):
+            log.usage.unrecorded += 1
+            return
+        line = Recording(key, reply.body, reply.seconds, reply.list_price).as_line()
+        log.usage.recordings[key] = self._spool.park(line)
+        if self._recordings.store:
+            self._recordings.store.put(key, line)
+
+    async def _send(self, request: ModelRequest, log: CallLog, role: Role) -> Reply:
+        if request.own_model:
+            reply = read_reply(request.provider, request.path, whole_unicode(await request.own_model.reply()))
+            reply.seconds = request.own_model.seconds()
+        else:
+            reply = await self._send_to_provider(request, log, role)
+        self.spending.count(request, reply, role, "live", log.usage)
+        return reply
+
+    async def _send_to_provider(self, request: ModelRequest, log: CallLog, role: Role) -> Reply:
+        provider, pacer = self.provider(request.provider), self._pacer(request.provider)
+        clock, timeout = log.clock if role == "target" else None, self._clocks.seconds
+        self.spending.check_budget(request, log.usage)
+        arrived = time.monotonic()  # The caller also waits while the SDK loads.
+        provider.client(request.api_key)  # Before the call's own timeout starts.
+        tries, is_sent = 0, False
+
+        async def send() -> Reply:
+            nonlocal tries, is_sent
+            self.spending.check_budget(request, log.usage)
+            started, tries, is_sent = time.monotonic(), tries + 1, True
+            try:
+                # A target's calls run on the clock of its attempt.
+                with clock.awaiting_provider() if clock else contextlib.nullcontext():
+                    async with asyncio.timeout(None if clock else timeout):
+                        body = await provider.send(request)
+                reply = read_reply(provider.name, request.path, body)
+            except Unavailable:
+                is_sent = False
+                raise
+            except TimeoutError:
+                raise Unavailable(
+                    f"{provider.name} did not answer within {timeout:g} s", stalled=True
+                ) from None
+            except asyncio.CancelledError:
+                if time.monotonic() - max(arrived, log.last_reply_at) > min(SHORTEST_STALL, timeout / 4):
+                    log.unanswered = provider.name
+                raise
+            log.unanswered = None
+            # Calls made side by side share their time, so that the sum is what the trial waited.
+            since, log.last_reply_at = max(started, log.last_reply_at), time.monotonic()
+            reply.seconds = round(log.last_reply_at - since, 4)
+            return reply
+
+        estimate = len(to_json(request.body)) // 4 if provider.settings.tpm else 0
+        try:
+            reply = await pacer.run(send, log.usage, clock, estimate)
+        except asyncio.CancelledError:
+            if tries > 1 or not is_sent:
+                log.abandoned.add(digest(request.body))
+            raise
+        except Rejected as rejection:
+            log.usage.rejections[f"{request.provider}/{request.model}"] = str(rejection)
+            raise
+        if log.abandoned:
+            log.abandoned.discard(digest(request.body))
+        if reply.tokens:
+            pacer.count_tokens(reply.tokens.input + reply.tokens.output - estimate)
+            reply.list_price = self.spending.list_price(provider, reply.tokens, request.model, reply.model)
+        return reply
+
+    async def close(self) -> None:
+        for provider in self._providers.values():
+            await provider.close()
+        if self._recordings.store:
+            self._recordings.store.trim()

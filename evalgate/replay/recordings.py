@@ -1,0 +1,143 @@
+"""Model replies by the key of their request: a baseline's file of them, and the local store."""
+
+import contextlib
+import json
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Literal, TypeAlias
+
+from evalgate.files.text import make_ignored_folder, write_whole
+from evalgate.model.run import Transcripts
+from evalgate.model.usage import RecordingLines, Source
+from evalgate.support import limits
+from evalgate.support.spool import Spool
+from evalgate.support.values import digest, to_json
+
+CacheMode: TypeAlias = Literal["use", "refresh", "only", "off"]
+
+FORMAT = 1
+KEY_LENGTH = 40
+
+_KEY = re.compile(rf'\{{"key": "([0-9a-f]{{{KEY_LENGTH}}})"')
+
+
+@dataclass(frozen=True)
+class Recording:
+    key: str
+    body: str
+    seconds: float
+    list_price: float | None
+
+    def as_line(self) -> str:
+        fields = asdict(self)
+        return to_json({**fields, "format": FORMAT, "check": digest(fields)})
+
+    @classmethod
+    def from_line(cls, line: str, key: str) -> "Recording | None":
+        """None if it is damaged."""
+        with contextlib.suppress(ValueError, TypeError, KeyError, RecursionError):
+            stored = json.loads(line)
+            recording = cls(key, stored["body"], stored["seconds"], stored["list_price"])
+            if stored["format"] == FORMAT and stored["check"] == digest(asdict(recording)):
+                return recording
+        return None
+
+
+def read_recordings(path: Path | None, spool: Spool) -> RecordingLines:
+    if path is None or not path.is_file():
+        return {}
+    with path.open(encoding="utf-8", errors="replace") as lines:
+        return {found[1]: spool.park(line.rstrip("\n")) for line in lines if (found := _KEY.match(line))}
+
+
+def dump_recordings(recordings: RecordingLines) -> Iterator[str]:
+    return (recordings[key].get() + "\n" for key in sorted(recordings))
+
+
+class Store:
+    """One file a recording, so that runs can share it without a lock."""
+
+    def __init__(self, cache_folder: Path, limit: int = limits.STORE_BYTES) -> None:
+        self._cache_folder, self._limit = cache_folder, limit
+        self._folder = cache_folder / "recordings"
+        self._written = False
+
+    def get(self, key: str) -> str | None:
+        path = self._folder / f"{key}.json"
+        try:
+            line = path.read_text(encoding="utf-8")
+        except (OSError, ValueError):
+            return None
+        with contextlib.suppress(OSError):
+            os.utime(path)
+        return line
+
+    def put(self, key: str, line: str) -> None:
+        # A cache that cannot be written costs money next time, but is no reason to lose this run.
+        with contextlib.suppress(OSError):
+            if not self._written:
+                make_ignored_folder(self._cache_folder)
+                self._folder.mkdir(exist_ok=True)
+                self._written = True
+            write_whole(self._folder / f"{key}.json", [line])
+
+    def remove(self, key: str) -> None:
+        with contextlib.suppress(OSError):
+            os.unlink(self._folder / f"{key}.json")
+
+    def trim(self) -> None:
+        """Drops the recordings that were used longest ago, down to the limit."""
+        if not self._written:
+            return
+        with contextlib.suppress(OSError):
+            size = 0
+            for entry in sorted(os.scandir(self._folder), key=lambda each: -each.stat().st_mtime_ns):
+                size += entry.stat().st_size
+                if size > self._limit:
+                    os.unlink(entry)
+
+
+@dataclass
+class Recordings:
+    """The baseline's come first, so that a call that did not change has the baseline's very reply."""
+
+    mode: CacheMode
+    store: Store | None = None
+    baseline: RecordingLines = field(default_factory=dict)
+    earlier: RecordingLines = field(default_factory=dict)  # From an earlier push to the same pull request.
+    replayed: RecordingLines = field(
+        default_factory=dict
+    )  # Of a run to reproduce. They beat even the baseline's.
+    transcripts: Transcripts = field(default_factory=Transcripts)  # The baseline's, to explain a miss.
+
+    def _lines(self, key: str) -> Iterator[tuple[str | None, Source]]:
+        if key in self.replayed:
+            line = self.replayed[key].get()
+            yield line, "baseline" if key in self.baseline and self.baseline[key].get() == line else "cache"
+        places: tuple[tuple[RecordingLines, Source], ...] = (
+            (self.baseline, "baseline"),
+            (self.earlier, "cache"),
+        )
+        yield from ((lines[key].get(), source) for lines, source in places if key in lines)
+        if self.store:
+            yield self.store.get(key), "cache"
+
+    def find(self, key: str) -> tuple[Recording, str, Source] | None:
+        """The recording, its line, and where it came from."""
+        for line, source in self._lines(key) if self.mode in ("use", "only") else ():
+            if line and (recording := Recording.from_line(line, key)):
+                return recording, line, source
+        return None
+
+    def find_and_move(self, old_key: str, key: str) -> tuple[Recording, str, Source] | None:
+        """One of 1.0, whose key left the order of a schema out. From now on it answers this order alone."""
+        if not (found := self.find(old_key)):
+            return None
+        recording = replace(found[0], key=key)
+        if self.store:
+            self.store.put(key, recording.as_line())
+            self.store.remove(old_key)
+        return recording, recording.as_line(), found[2]

@@ -1,0 +1,76 @@
+"""Changes the texts in a reply's body, also where a stream has split a value among its events."""
+
+import json
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import replace
+
+from evalgate.files.server_events import event_text, parse_events
+from evalgate.llm.providers import ModelRequest
+from evalgate.llm.replies import PLAIN_TEXT, Reply, read_reply
+from evalgate.support.values import Json, as_text, parsed, to_json
+
+_PIECES = ("content", "text", "arguments", "partial_json", "delta")
+_CHANNEL_KEYS = ("index", "item_id", "thought")
+
+Slot = tuple[dict[str, Json], str]
+
+
+def _slots(value: Json, channel: str) -> Iterator[tuple[str, Slot]]:
+    """Each piece of streamed text, with a name for the whole that it belongs to."""
+    if isinstance(value, list):
+        for item in value:
+            yield from _slots(item, channel)
+    elif isinstance(value, dict):
+        channel += str([value.get(key) for key in _CHANNEL_KEYS])
+        for key, item in value.items():
+            if key in _PIECES and isinstance(item, str) and item:
+                yield channel + key, (value, key)
+            else:
+                yield from _slots(item, channel + key)
+
+
+def _gather(events: list[Json], values: Collection[str]) -> None:
+    """A text that holds one of the values goes whole into its first event."""
+    channels: dict[str, list[Slot]] = defaultdict(list)
+    for event in events:
+        for channel, slot in _slots(event, str(event.get("type"))):
+            channels[channel].append(slot)
+    for slots in channels.values():
+        whole = "".join(holder[key] for holder, key in slots)
+        if any(value in whole for value in values):
+            for number, (holder, key) in enumerate(slots):
+                holder[key] = "" if number else whole
+
+
+def _changed(value: Json, change: Callable[[str], str]) -> Json:
+    if isinstance(value, dict):
+        return {key: _changed(item, change) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_changed(item, change) for item in value]
+    return change(value) if isinstance(value, str) else value
+
+
+def _changed_stream(body: str, change: Callable[[str], str], values: Collection[str]) -> str:
+    events = [[name, parsed(data)] for name, data in parse_events(body)]
+    _gather([data for _, data in events if isinstance(data, dict)], values)
+    changed = _changed(events, change)
+    return body if changed == events else "".join(event_text(name, as_text(data)) for name, data in changed)
+
+
+def rewritten(
+    reply: Reply, request: ModelRequest, change: Callable[[str], str], values: Collection[str] = ()
+) -> Reply:
+    """`values` are those that `change` looks for, if a stream may have split them."""
+    if reply.streamed:
+        body = _changed_stream(reply.body, change, values)
+    elif request.path == PLAIN_TEXT:
+        body = change(reply.body)
+    else:
+        changed = _changed(data := json.loads(reply.body), change)
+        body = reply.body if changed == data else to_json(changed)
+    if body == reply.body:
+        return reply
+    return replace(
+        read_reply(request.provider, request.path, body), seconds=reply.seconds, list_price=reply.list_price
+    )

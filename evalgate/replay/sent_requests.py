@@ -1,0 +1,111 @@
+"""The requests in a transcript, each as the named texts that a person would look for an edit in."""
+
+import contextlib
+import json
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from evalgate.dialects.dialogue import Dialogue
+from evalgate.dialects.messages import read_messages
+from evalgate.dialects.text_parts import text_in
+from evalgate.dialects.tool_call import unwrapped
+from evalgate.llm.providers import MODEL_IN_PATH
+from evalgate.support.values import Json, as_text, first_of, to_json
+
+HISTORY_KEYS = ("messages", "input", "contents")
+SYSTEM_KEYS = ("system", "instructions", "systemInstruction")
+_TOOL_KEYS = ("tools", "functions")
+_SCHEMA_KEYS = (*_TOOL_KEYS, "response_format", "text", "output_config", "output_format", "generationConfig")
+_SPEAKERS = {
+    "system": "the system prompt",
+    "user": "the user's message",
+    "assistant": "the assistant's message",
+}
+TOOL_RESULT = "the result of the tool"
+
+
+def schemas_in_order(body: dict[str, Json] | None) -> list[Json]:
+    """As texts, since the order of a schema's keys changes what a model writes."""
+    return [to_json(body[key]) for key in _SCHEMA_KEYS if body.get(key)] if body else []
+
+
+def _as_lines(value: Json, *, keep_order: bool = False) -> str:
+    return (
+        value
+        if isinstance(value, str)
+        else json.dumps(value, ensure_ascii=False, indent=1, sort_keys=not keep_order)
+    )
+
+
+def _tools(given: Json) -> Iterator[tuple[str, str]]:
+    names = []
+    for entry in (each for each in given if isinstance(each, dict)) if isinstance(given, list) else ():
+        for tool in first_of(entry, "functionDeclarations", "function_declarations") or [unwrapped(entry)]:
+            names.append(name := as_text(tool.get("name") or tool.get("type") or next(iter(tool), "")))
+            yield f"the description of the tool {name}", as_text(tool.get("description"))
+            rest = {key: value for key, value in tool.items() if key not in ("name", "description")}
+            yield f"the parameters of the tool {name}", _as_lines(rest, keep_order=True)
+    yield "the list of tools", "\n".join(names)
+
+
+def _messages(history: Json) -> Iterator[tuple[str, str]]:
+    with contextlib.suppress(ValueError):
+        sent = [{"role": "user", "content": history}] if isinstance(history, str) else history
+        for message in Dialogue(read_messages(sent)).trace.messages or ():
+            part = _SPEAKERS.get(message["role"]) or f"{TOOL_RESULT} {message.get('name', '')}".strip()
+            yield part, "\n".join([message["content"], *map(to_json, message.get("tool_calls", ()))])
+
+
+@dataclass(frozen=True)
+class SentRequest:
+    provider: str
+    path: str
+    body: dict[str, Json]
+    reply: Json = field(default=None, compare=False)
+
+    def is_same(self, other: "SentRequest") -> bool:
+        return self == other and schemas_in_order(self.body) == schemas_in_order(other.body)
+
+    def _parts(self) -> Iterator[tuple[str, str]]:
+        body, in_path = self.body, MODEL_IN_PATH.search(self.path)
+        yield "the model", in_path[0] if in_path else as_text(body.get("model"))
+        yield "the endpoint", f"{self.provider} {MODEL_IN_PATH.sub('…', self.path)}"
+        if system := first_of(body, *SYSTEM_KEYS):
+            yield _SPEAKERS["system"], text_in(system.get("parts") if isinstance(system, dict) else system)
+        yield from _messages(first_of(body, *HISTORY_KEYS) or [])
+        yield from reversed([*_tools(first_of(body, *_TOOL_KEYS))])
+        for key in sorted(body.keys() - {"model", *SYSTEM_KEYS, *HISTORY_KEYS, *_TOOL_KEYS}):
+            yield f"the parameter {key}", _as_lines(body[key], keep_order=key in _SCHEMA_KEYS)
+
+    def parts(self) -> dict[tuple[str, int], str]:
+        """By their name, and their number among those of that name."""
+        parts, seen = {}, Counter[str]()
+        for name, text in self._parts():
+            seen[name] += 1
+            parts[name, seen[name]] = text
+        return parts
+
+    def whole(self) -> dict[tuple[str, int], str]:
+        return {("the request", 1): _as_lines(self.body, keep_order=True)}
+
+
+def requests_in(transcript: list[Json]) -> list[SentRequest]:
+    """With what each has of earlier ones put back. Empty if it is damaged."""
+    requests: list[SentRequest] = []
+    try:
+        for entry in transcript:
+            body = dict(entry["request"])
+            for key, repeated in entry.get("repeated", {}).items():
+                if repeated == "all":
+                    body[key] = requests[-1].body[key]
+                    continue
+                first = [{"at": 0, "call": len(requests) - 1, "from": 0, "count": repeated}]
+                history = body[key] = list(body[key])
+                for each in first if isinstance(repeated, int) else repeated:
+                    source = first_of(requests[each["call"]].body, key, *HISTORY_KEYS)
+                    history[each["at"] : each["at"]] = source[each["from"] : each["from"] + each["count"]]
+            requests.append(SentRequest(str(entry["provider"]), str(entry["path"]), body, entry["reply"]))
+    except (LookupError, TypeError, ValueError, AttributeError):
+        return []
+    return requests

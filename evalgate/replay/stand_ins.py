@@ -1,0 +1,79 @@
+"""Values that are new in each run, and the fixed names that stand for them in keys and recordings."""
+
+import re
+from collections.abc import Collection
+
+from evalgate.replay.volatile import Volatile
+from evalgate.support.values import Json
+
+ROOM = "/evalgate-cleanroom"
+SESSION = "evalgate-session-id"
+MARK = "evalgate-"  # Every name holds it.
+SHORTEST_ECHO = 6  # A shorter value is in a reply by chance.
+_NUMBERED = re.compile(r"<evalgate-ignored-[a-z]+>")
+_AS_LETTERS = str.maketrans("0123456789", "abcdefghij")  # So that no pattern for digits matches a name.
+
+
+class StandIns:
+    """For evalgate's own values: the session and the cleanroom."""
+
+    def __init__(self) -> None:
+        # By value. Of several values of one name, the first is the real one.
+        self._names: dict[str, str] = {}
+
+    @property
+    def values(self) -> Collection[str]:
+        return self._names
+
+    def add(self, value: str, name: str) -> None:
+        self._names[value] = name
+
+    def hide(self, text: str) -> str:
+        for value, name in self._names.items():
+            text = text.replace(value, name)
+        return text
+
+    def restore(self, text: str) -> str:
+        for value, name in self._names.items():
+            text = text.replace(name, value)
+        return text
+
+
+class IgnoredValues:
+    """Those of `record.ignore` in one attempt. They are numbered as they appear, so that two stay two."""
+
+    def __init__(self, volatile: Volatile) -> None:
+        self._volatile = volatile
+        self._names: dict[str, str] = {}
+        self._replied: set[str] = set()
+
+    @property
+    def values(self) -> Collection[str]:
+        return [value for value in self._names if len(value) >= SHORTEST_ECHO]
+
+    def _name_for(self, value: str) -> str:
+        if value in self._replied or MARK in value:
+            return value
+        number = str(len(self._names)).translate(_AS_LETTERS)
+        return self._names.setdefault(value, f"<evalgate-ignored-{number}>")
+
+    def in_key(self, value: Json) -> Json:
+        return self._volatile.replaced(value, self._name_for)
+
+    def note_reply(self, said: Json) -> None:
+        """What a reply brings up is replayed with it, and so has to match."""
+
+        def note(value: str) -> str:
+            self._replied |= {value} - self._names.keys()
+            return value
+
+        self._volatile.replaced(said, note)
+
+    def hide(self, text: str) -> str:
+        for value in sorted((value for value in self.values if value in text), key=len, reverse=True):
+            text = re.sub(rf"(?<![A-Za-z\d]){re.escape(value)}(?![a-z\d])", self._names[value], text)
+        return text
+
+    def restore(self, text: str) -> str:
+        values = {name: value for value, name in self._names.items()}
+        return _NUMBERED.sub(lambda name: values.get(name[0], name[0]), text)

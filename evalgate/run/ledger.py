@@ -1,0 +1,227 @@
+"""The trials that a run has finished, and the report and the stats that they add up to."""
+
+import itertools
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+from evalgate.config.suite import Suite
+from evalgate.llm.chat import family
+from evalgate.model.preference import Preference
+from evalgate.model.report import Report, Shard, StopCause
+from evalgate.model.result import CaseResult
+from evalgate.model.run import RunRecord
+from evalgate.model.stats import Rescored, RoleUsage, RunStats, add_dollars
+from evalgate.model.trial import Trial, tidy
+from evalgate.model.usage import Role, Usage
+from evalgate.model.verdict import FurtherTrials
+from evalgate.run.selection import Selection
+from evalgate.run.trial_runner import TrialId
+from evalgate.support.redaction import redact, redact_json
+from evalgate.support.values import count
+
+MOST_WARNINGS = 5
+
+
+@dataclass
+class TrialLedger:
+    suite: Suite
+    selection: Selection
+    positions: list[int]
+    rounds: list[dict[int, Trial]] = field(default_factory=list)  # By trial, then position.
+    first_owed: int = 1  # The trials that every case starts with.
+    owed: dict[int, int] = field(default_factory=dict)  # By position, for those that have been given more.
+    retrials: Counter[int] = field(default_factory=Counter)  # By position, its retrials.
+    preferences: dict[int, Preference] = field(default_factory=dict)
+    stopped: str | None = None
+    stopped_by: StopCause | None = None
+    replayed: set[int] = field(default_factory=set)
+    rescored: dict[str, Rescored] = field(default_factory=dict)
+    for_baseline: list[Usage] = field(default_factory=list)
+
+    def stop(self, cause: StopCause, why: str) -> None:
+        if not self.stopped:
+            self.stopped_by, self.stopped = cause, why
+
+    def round(self, trial: int) -> dict[int, Trial]:
+        while len(self.rounds) <= trial:
+            self.rounds.append({})
+        return self.rounds[trial]
+
+    def add(self, trial_id: TrialId, trial: Trial) -> None:
+        self.round(trial_id.trial)[trial_id.position] = trial
+
+    def owe_like(self, counts: Mapping[str, tuple[int, int]]) -> None:
+        """By id, a case's trials and retrials."""
+        for position in self.positions if counts else ():
+            if (case_id := self.suite.cases[position].id) in counts:
+                self.owed[position], self.retrials[position] = counts[case_id]
+
+    def owe(self, further: FurtherTrials) -> None:
+        for position in self.positions:
+            case_id = self.suite.cases[position].id
+            if case_id in further.owed or case_id in further.suspects:
+                self.owed[position] = further.owed.get(case_id) or len(self._trials_of(position))
+                self.retrials[position] = 0 if further.owed else self.retrials[position] + 1
+
+    def still_owed(self) -> list[TrialId]:
+        """Every case's first trial comes before any second one."""
+        own = {position: owed + self.retrials[position] for position, owed in self.owed.items()}
+        return [
+            TrialId(position, trial)
+            for trial in range(max([self.first_owed, *own.values()]))
+            for finished in [self.round(trial)]
+            for position in self.positions
+            if position not in finished and trial < own.get(position, self.first_owed)
+        ]
+
+    def _finished(self, position: int, start: int, stop: int | None) -> list[Trial]:
+        return [finished[position] for finished in self.rounds[start:stop] if position in finished]
+
+    def _trials_of(self, position: int) -> list[Trial]:
+        return self._finished(
+            position, 0, self.owed.get(position, None if position in self.replayed else self.first_owed)
+        )
+
+    def _filled(self, trials: list[Trial], owed: int) -> list[Trial]:
+        while len(trials) < owed:
+            trials.append(Trial(fault="skipped", error=f"Not run: {self.stopped}."))
+        return trials
+
+    def _every_trial(self) -> Iterator[Trial]:
+        return itertools.chain.from_iterable(finished.values() for finished in self.rounds)
+
+    def _usages(self) -> list[Usage]:
+        return self.for_baseline + [trial.usage for trial in self._every_trial()]
+
+    def record(self) -> RunRecord:
+        recordings = {key: line for usage in self._usages() for key, line in usage.recordings.items()}
+        report = self._report()
+        return RunRecord(report, self._stats(report.results), recordings)
+
+    @property
+    def has_gaps(self) -> bool:
+        """Whether `--resume` would find anything to do."""
+        return bool(self.stopped) or any(trial.fault == "skipped" for trial in self._every_trial())
+
+    def result(self, position: int) -> CaseResult:
+        suite, case = self.suite, self.suite.cases[position]
+        owed, extra = self.owed.get(position, self.first_owed), self.retrials.get(position)
+        return CaseResult(
+            case.id,
+            redact_json(case.input),
+            redact_json(case.expected),
+            case.tags,
+            suite.fingerprints[position],
+            suite.scorer_set(case).infos,
+            suite.settings.threshold,
+            self._filled(self._trials_of(position), owed),
+            retrials=self._filled(self._finished(position, owed, owed + extra), extra) if extra else (),
+            preference=self.preferences.get(position),
+        )
+
+    def _report(self) -> Report:
+        suite, settings, shard = self.suite, self.suite.settings, self.selection.shard
+        return Report(
+            suite=settings.name,
+            settings=suite.report_settings,
+            scorers=suite.shared.infos,
+            results=[self.result(position) for position in self.positions],
+            warnings=[redact(warning) for warning in suite.warnings],
+            corpus_commit=suite.corpus_commit,
+            filtered=self.selection.filters,
+            shard=Shard(*shard, suite.digest, self.positions) if shard else None,
+            stopped=self.stopped,
+            stopped_by=self.stopped_by,
+        )
+
+    def _stats(self, results: list[CaseResult]) -> RunStats:
+        every = self._usages()
+        calls = [call for usage in every for call in usage.calls]
+        paid = [call for call in calls if not call.replayed]
+        # A recorded service uses no tokens.
+        roles: tuple[Role, ...] = ("target", "judges", "simulator", "scorers", "import")
+        usage = {
+            role: RoleUsage(
+                input_tokens=sum(call.input_tokens for call in own),
+                output_tokens=sum(call.output_tokens for call in own),
+                cost=add_dollars(call.cost for call in own),
+            )
+            for role in roles
+            if (own := [call for call in calls if call.role == role])
+        }
+        # By case. Only a run that made calls has to go through them.
+        usages = [[trial.usage for trial in self._trials_of(at)] for at in self.positions] if calls else []
+        own_calls = (call for trials in usages for usage in trials for call in usage.calls)
+        target_models = {call.model for call in own_calls if call.role == "target"}
+        # A replayed call counts at the price that it had, so that a replay does not flatter the suite.
+        costs = (
+            None if call.cost is None else call.cost / len(trials)
+            for trials in usages
+            for usage in trials
+            for call in usage.calls
+            if call.is_cost_of_trial
+        )
+        latencies: dict[str, list[float]] = {}
+        for result in results:
+            for trial in result.trials:
+                if trial.usage.seconds is not None:
+                    latencies.setdefault(result.id, []).append(trial.usage.seconds)
+        return RunStats.model_construct(
+            live_calls=sum(call.source == "live" for call in calls),
+            replayed_calls=len(calls) - len(paid),
+            retries=sum(usage.retries for usage in every),
+            waited_seconds=round(sum(usage.waited for usage in every), 3),
+            spend=add_dollars(call.cost for call in paid),
+            usage=usage,
+            target_models=sorted(target_models),
+            unpriced_models=sorted({call.model for call in calls if call.cost is None}),
+            cost_per_trial=None if self.suite.target.record and not target_models else add_dollars(costs),
+            case_costs=self._case_costs(target_has_calls=bool(target_models)) if calls else {},
+            warnings=[redact(warning) for warning in self._warnings(target_models)],
+            replayed_cases=[self.suite.cases[at].id for at in sorted(self.replayed)],
+            rescored=self.rescored,
+            ignore=self.suite.target.record.rules if self.suite.target.record else None,
+            latencies=latencies,
+        )
+
+    def _case_costs(self, *, target_has_calls: bool) -> dict[str, float]:
+        """Errors and outages are left out, since they would make a case look cheap.
+
+        So is a case for which a target that reports its own usage has reported none.
+        """
+        costs, is_watched = {}, self.suite.sees_model_calls
+        for position in self.positions:
+            sound = [trial for trial in self._trials_of(position) if not trial.fault]
+            calls = [call for trial in sound for call in trial.usage.calls if call.is_cost_of_trial]
+            is_known = is_watched or any(call.role == "target" or not target_has_calls for call in calls)
+            if sound and is_known:
+                costs[self.suite.cases[position].id] = tidy(
+                    sum(call.cost or 0.0 for call in calls) / len(sound)
+                )
+        return costs
+
+    def _warnings(self, models: set[str]) -> Iterator[str]:
+        suite, target = self.suite, self.suite.target
+        # An outage or a rejection leaves no call either, although the gateway was reached.
+        telling = (t.fault != "skipped" and not t.usage.rejections for t in self._every_trial())
+        if target.record and not models and not self.stopped and any(telling):
+            yield (
+                "`record` saw no model call. The target must take its endpoint from OPENAI_BASE_URL, "
+                "ANTHROPIC_BASE_URL or GOOGLE_GEMINI_BASE_URL, as the official SDKs do."
+            )
+        elif not (models or suite.sees_model_calls):
+            for key in sorted(suite.settings.gate.limits.keys() & {"max_cost", "max_cost_increase"}):
+                yield f"{key} leaves the target out: no call of it was seen. Set `record`, or return `usage`."
+        families = {family(model) for model in models if "/" in model}
+        for judge in suite.judge_models:
+            if family(judge) in families:
+                yield f"The judge {judge} is of the same family as the target's model, and may favour it."
+        if unrecorded := sum(usage.unrecorded for usage in self._usages()):
+            yield (
+                f"{count(unrecorded, 'model call')} could not be recorded, since the reply holds a secret. "
+                "Each run asks again."
+            )
+        warnings = Counter(warning for trial in self._every_trial() for warning in trial.warnings)
+        for message, times in warnings.most_common(MOST_WARNINGS):
+            yield f"In {count(times, 'trial')}: {message}"

@@ -1,0 +1,120 @@
+"""The timeout of one attempt: wall-clock time, less the time spent waiting for a provider or for us."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import Iterator
+from types import TracebackType
+
+from evalgate.support.errors import CaseError
+
+ALARM_DELAY = 0.05
+
+
+class TimedOut(CaseError):
+    @classmethod
+    def after(cls, seconds: float) -> "TimedOut":
+        return cls(f"timed out after {seconds:g} s")
+
+
+class Clock:
+    def __init__(self, seconds: float, clocks: "Clocks") -> None:
+        self._seconds, self._clocks = seconds, clocks
+        self._timeout: asyncio.Timeout | None = None
+        self._started = time.monotonic()
+        self._pauses = 0
+        self._paused_at = 0.0
+        self._waited = 0.0
+        self._excused_until = 0.0
+        self._not_before: list[float] = []
+
+    async def __aenter__(self) -> "Clock":
+        self._started = time.monotonic()
+        self._timeout = await asyncio.Timeout(None).__aenter__()
+        self._clocks.watch(self)
+        return self
+
+    async def __aexit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
+    ) -> None:
+        timeout, self._timeout = self._timeout, None
+        assert timeout
+        self._clocks.running.discard(self)
+        try:
+            await timeout.__aexit__(kind, error, traceback)
+        except TimeoutError:
+            raise TimedOut.after(self._seconds) from None
+
+    @property
+    def elapsed(self) -> float:
+        return max(0.0, time.monotonic() - self._started - self._waited)
+
+    def excuse(self, since: float) -> None:
+        """Takes the time from `since` until now off the clock. Overlapping waits count once."""
+        now = time.monotonic()
+        self._waited += now - max(since, self._excused_until)
+        self._excused_until = now
+        self.set_alarm()
+
+    @contextlib.contextmanager
+    def paused(self) -> Iterator[None]:
+        self._pauses += 1
+        if self._pauses == 1:
+            self._paused_at = time.monotonic()
+            self.set_alarm()
+        try:
+            yield
+        finally:
+            self._pauses -= 1
+            if not self._pauses:
+                self.excuse(self._paused_at)
+
+    @contextlib.contextmanager
+    def awaiting_provider(self) -> Iterator[None]:
+        """Gives a call half the timeout at least, to tell a slow agent from a provider that never answers."""
+        until = time.monotonic() + self._seconds / 2 if self.elapsed < self._seconds else 0.0
+        self._not_before.append(until)
+        self.set_alarm()
+        try:
+            yield
+        finally:
+            self._not_before.remove(until)
+            self.set_alarm()
+
+    def set_alarm(self) -> None:
+        if self._timeout and not self._timeout.expired():
+            left = self._seconds - self.elapsed
+            end = max([time.monotonic() + left, *self._not_before]) - time.monotonic()
+            self._timeout.reschedule(None if self._pauses else asyncio.get_running_loop().time() + end)
+
+
+class Clocks:
+    """Those of one run."""
+
+    def __init__(self, seconds: float) -> None:
+        self.seconds = seconds
+        self.running: set[Clock] = set()
+        self._will_set_alarms = False
+
+    def new(self) -> Clock:
+        return Clock(self.seconds, self)
+
+    def watch(self, clock: Clock) -> None:
+        """Its alarm is set a moment later, so that a quick attempt never needs one."""
+        self.running.add(clock)
+        if not self._will_set_alarms:
+            self._will_set_alarms = True
+            asyncio.get_running_loop().call_later(min(ALARM_DELAY, self.seconds), self._set_alarms)
+
+    def _set_alarms(self) -> None:
+        self._will_set_alarms = False
+        for clock in self.running:
+            clock.set_alarm()
+
+    @contextlib.contextmanager
+    def all_paused(self) -> Iterator[None]:
+        """For work that blocks the event loop, so that no attempt can be heard from meanwhile."""
+        with contextlib.ExitStack() as pauses:
+            for clock in self.running:
+                pauses.enter_context(clock.paused())
+            yield
