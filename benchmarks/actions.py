@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.measuring import Bench
-from tests.support.github_server import TOKEN, GitHub, Repository
-from tests.support.project import REPOSITORY, Project
+from tests.helpers.github_server import TOKEN, GitHub, Repository
+from tests.helpers.project import REPOSITORY, Project
 
 BASE, TAG = "docker.io/library/python:3.13-slim-trixie", "evalgate-benchmark"
 Variables = dict[str, str]

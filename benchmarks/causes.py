@@ -5,10 +5,10 @@ import time
 from benchmarks.measuring import Bench
 from benchmarks.model_server import model_server
 from evalgate.analysis.causes import causes
-from evalgate.formats.stored_run import add_transcripts, read_baseline, read_run
-from evalgate.gate.decision import Gate
+from evalgate.baselines.finding import read_baseline
+from evalgate.formats.stored_run import add_transcripts, read_run
+from evalgate.gating.decision import Gate
 from evalgate.model.outcome import Trigger
-from evalgate.support.spool import Spool
 
 AGENT = """
 import json, os, urllib.request
@@ -34,8 +34,8 @@ def measure(bench: Bench) -> None:
     with model_server(median=0) as variables:
         bench.evalgate("run", "--out", "base", **variables)
         replay = bench.evalgate("run", "--baseline", "base", "--out", "replay", **variables)
-    baseline, run = read_baseline(bench.folder / "base"), read_run(bench.folder / "replay", Spool())
-    add_transcripts(bench.folder / "replay", run.report, Spool())
+    baseline, run = read_baseline(bench.folder / "base"), read_run(bench.folder / "replay")
+    add_transcripts(bench.folder / "replay", run.report)
     comparison = Gate(run, baseline, Trigger()).verdict().comparison
     assert comparison
 

@@ -13,7 +13,6 @@ from evalgate.analysis.resampling import Drawn, Played, play
 from evalgate.model.gate_settings import GateSettings
 from evalgate.model.report import ReportSettings
 from evalgate.model.result import CaseResult
-from evalgate.model.score import Score
 from evalgate.model.trial import ScorerInfo, Trial
 
 DRAWS, TRIALS, LIMIT = 3000, 4, 0.05
@@ -66,9 +65,7 @@ def random_failures(system: Scores, size: int, fall: float) -> Changes:
 
 
 def _drawn(before: Scores, after: Scores) -> list[Drawn]:
-    old, new = (
-        [[Trial(scores={"quality": Score(s)}) for s in case] for case in side] for side in (before, after)
-    )
+    old, new = ([[Trial(scores={"quality": s}) for s in case] for case in side] for side in (before, after))
     return [
         (CaseResult(str(n), "", None, (), "", SCORERS, 0.7, was[:1]), was, now)
         for n, (was, now) in enumerate(zip(old, new, strict=True))

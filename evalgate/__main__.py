@@ -1,3 +1,3 @@
-from evalgate.cli.app import main
+from evalgate.cli import main
 
 main()

@@ -9,6 +9,7 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
+from evalgate.baselines.finding import as_baseline, read_baseline
 from evalgate.cases.columns import FIELDS, Columns
 from evalgate.cases.from_rows import fields_of, with_ids
 from evalgate.cases.sources import CaseReader
@@ -17,9 +18,8 @@ from evalgate.config.file import CACHE_FOLDER
 from evalgate.config.messages import validate
 from evalgate.config.schema import RunSettings
 from evalgate.config.unused_columns import column_warnings
-from evalgate.formats.stored_run import read_baseline, read_run
-from evalgate.gate.decision import Gate
-from evalgate.model.baseline import Baseline, NoBaseline, UnfitBaseline
+from evalgate.formats.stored_run import read_run
+from evalgate.model.baseline import Baseline, NoBaseline
 from evalgate.model.case import Case
 from evalgate.model.gate_settings import GateSettings
 from evalgate.model.outcome import Trigger
@@ -29,14 +29,13 @@ from evalgate.model.stats import RunStats
 from evalgate.model.verdict import Verdict
 from evalgate.pipeline.output_folder import OutputFolder
 from evalgate.pipeline.regate import with_rules
-from evalgate.pipeline.suite_run import RunOptions, run_suite
-from evalgate.replay.recordings import Recordings, Store
+from evalgate.pipeline.suite_run import gated, run_suite
+from evalgate.run.options import RunOptions
 from evalgate.scorers.base import Scorer
 from evalgate.scorers.kinds import AnyScorer
 from evalgate.scorers.own_code import FunctionScorer
 from evalgate.support.errors import EvalgateError
 from evalgate.support.redaction import keeping_secrets
-from evalgate.support.spool import Spool
 from evalgate.support.values import suggest
 from evalgate.targets.base import TargetSettings
 from evalgate.targets.kinds import AnyTarget
@@ -132,20 +131,12 @@ def run_eval(
     root, checked = Path.cwd(), validate(TypeAdapter(RunSettings), given | settings, _in_run_eval)
     for key in checked.model_fields_set & {"baseline", "corrections"}:
         raise EvalgateError(f"run_eval: `{key}` works only in eval.yml. A baseline goes to gate().")
-    suite = assemble(
-        checked,
-        root,
-        _cases(cases, root),
-        _target(target),
-        _scorers(scorers, weights or {}),
-        where=_in_run_eval,
-    )
+    parts = _cases(cases, root), _target(target), _scorers(scorers, weights or {})
+    suite = assemble(checked, root, *parts, where=_in_run_eval)
     suite.warnings += column_warnings(suite)
-    recordings = Recordings(checked.cache, Store(root / CACHE_FOLDER))
-    folder = None if out is None else OutputFolder(Path(out))
-    if folder:
-        folder.check_is_ours()
-    run = run_suite(suite, RunOptions(recordings, folder=folder, is_library=True)).run
+    if out is not None:
+        OutputFolder(Path(out)).check_is_ours()
+    run = run_suite(suite, RunOptions(out=None if out is None else Path(out), is_library=True)).run
     return _ReportOfRun(
         **{each.name: getattr(run.report, each.name) for each in fields(Report)}, stats=run.stats
     )
@@ -154,7 +145,7 @@ def run_eval(
 def _run_of(report: Report | FilePath) -> RunRecord:
     if isinstance(report, _ReportOfRun):
         return RunRecord(report, report.stats)
-    return RunRecord(report) if isinstance(report, Report) else read_run(Path(report), Spool())
+    return RunRecord(report) if isinstance(report, Report) else read_run(Path(report))
 
 
 @keeping_secrets()
@@ -174,9 +165,7 @@ def gate(
         raise EvalgateError("gate: this report is one shard. Merge them with `evalgate gate`.")
     compared: Baseline | NoBaseline = NoBaseline("No baseline was given.")
     if isinstance(baseline, Report):
-        if why := _run_of(baseline).why_no_baseline:
-            raise UnfitBaseline("This report", why)
-        compared = Baseline(_run_of(baseline))
+        compared = as_baseline(_run_of(baseline), "This report")
     elif baseline is not None:
         compared = read_baseline(Path(baseline))
     if given := {key: value for key, value in limits.items() if value is not None}:
@@ -184,4 +173,6 @@ def gate(
         if isinstance(baseline, Report):  # It was made without limits, so these loosen none.
             compared = Baseline(_run_of(replace(baseline, settings=replace(baseline.settings, gate=rules))))
         run = replace(run, report=with_rules(run.report, rules, lambda *_: "gate"))
-    return Gate(run, compared, Trigger(accepted=accept)).verdict()
+    verdict = gated(run, compared, RunOptions(trigger=Trigger(accepted=accept))).verdict
+    assert verdict is not None
+    return verdict

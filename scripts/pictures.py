@@ -11,11 +11,11 @@ from pathlib import Path
 
 from markdown_it import MarkdownIt
 
-from tests.support.bbh import bbh_suite
-from tests.support.browser import browser_page
-from tests.support.github_server import GitHub, Repository
-from tests.support.model_server import Call, ModelServer, Says
-from tests.support.project import REPOSITORY, Project
+from tests.helpers.bbh import bbh_suite
+from tests.helpers.browser import browser_page
+from tests.helpers.github_server import GitHub, Repository
+from tests.helpers.model_server import Call, ModelServer, Says
+from tests.helpers.project import REPOSITORY, Project
 
 STYLE = """
 body { margin: 0; padding: 4px 20px 12px; font: 14px/1.5 system-ui, sans-serif; color: #1f2328; }

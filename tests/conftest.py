@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from tests.support.github_server import GitHub, Repository
-from tests.support.model_server import ModelServer
-from tests.support.project import Project
+from tests.helpers.github_server import GitHub, Repository
+from tests.helpers.model_server import ModelServer
+from tests.helpers.project import Project
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=100)
 settings.load_profile("seeded")

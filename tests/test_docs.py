@@ -10,13 +10,14 @@ import typer
 import yaml
 from markdown_it import MarkdownIt
 
-from evalgate.cli.app import app
+from evalgate.cli import program
+from evalgate.commands import COMMANDS
 from evalgate.config.file import read_config
 from evalgate.config.schema import SuiteFile
-from tests.support.langsmith_server import LangSmith
-from tests.support.project import REPOSITORY
+from tests.helpers.langsmith_server import LangSmith
+from tests.helpers.project import REPOSITORY
 
-PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]
+PAGES = [REPOSITORY / "README.md", REPOSITORY / "CHANGELOG.md", *sorted(REPOSITORY.glob("docs/*.md"))]
 TUTORIAL = REPOSITORY / "docs/tutorial.md"
 MANUAL = "\n".join(page.read_text() for page in PAGES)
 
@@ -109,7 +110,7 @@ def test_every_key_option_input_and_output_is_documented(project):
     )
     run = project.suite().run()
     names = {key for section in [schema, *schema["$defs"].values()] for key in section.get("properties", ())}
-    names |= {*action["inputs"], *action["outputs"], *options_of(typer.main.get_command(app))}
+    names |= {*action["inputs"], *action["outputs"], *options_of(typer.main.get_command(program(COMMANDS)))}
     names |= {*run.report, *run.result, *run.verdict, *run.stats}
     quoted = set(re.findall(r"[\w-]+", " ".join(re.findall(r"(?s)`+(.*?)`+", MANUAL))))
     assert names <= quoted

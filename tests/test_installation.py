@@ -5,7 +5,7 @@ import venv
 
 import pytest
 
-from tests.support.project import REPOSITORY, Project
+from tests.helpers.project import REPOSITORY, Project
 
 pytestmark = pytest.mark.slow
 

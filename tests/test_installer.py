@@ -7,9 +7,9 @@ import sys
 import pytest
 
 from requirements.install import UV_PIN, find_pip
-from tests.support.github_server import zipped
-from tests.support.project import REPOSITORY
-from tests.support.server import Response, Server
+from tests.helpers.github_server import zipped
+from tests.helpers.project import REPOSITORY
+from tests.helpers.server import Response, Server
 
 pytestmark = pytest.mark.slow
 

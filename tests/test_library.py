@@ -5,7 +5,7 @@ import psutil
 import pytest
 
 from evalgate import Case, EvalgateError, gate, run_eval
-from tests.support.project import numbered
+from tests.helpers.project import numbered
 
 CASES = [Case(id="a", input="1", expected="2"), {"id": "b", "input": "2", "expected": "4", "tags": ["even"]}]
 EXACT = [{"type": "exact_match"}]

@@ -27,7 +27,8 @@ class Inputs:
             spellings = (f"INPUT_{name.upper()}", f"INPUT_{name.upper().replace('-', '_')}")
             return next(filter(None, (environment.get(each, "").strip() for each in spellings)), "")
 
-        reports = given("reports")
+        lines = filter(None, map(str.strip, given("reports").splitlines()))
+        reports = [[line] if Path(line).exists() else line.replace(",", " ").split() for line in lines]
         return cls(
             config=Path(given("config") or "eval.yml"),
             token=given("github-token"),
@@ -38,14 +39,7 @@ class Inputs:
             cache=given("cache").lower(),
             shard=given("shard"),
             extras=given("extras").replace(",", " ").split(),
-            reports=[
-                path
-                for line in reports.splitlines()
-                for path in (
-                    [line.strip()] if Path(line.strip()).exists() else line.replace(",", " ").split()
-                )
-                if path
-            ],
+            reports=[path for paths in reports for path in paths],
         )
 
     def check(self) -> None:

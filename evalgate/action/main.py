@@ -10,9 +10,10 @@ from pathlib import Path
 
 from evalgate.action.inputs import Inputs
 from evalgate.action.workspace import hand_back, install_extras, run_setup, withhold_tokens
+from evalgate.baselines.finding import BaselineSources
 from evalgate.config.file import find_config, peek_name
 from evalgate.files.text import shown
-from evalgate.formats.stored_run import read_baseline
+from evalgate.formats.folder import RECORDINGS, REPORT, STATS, default_folder
 from evalgate.github.api import Api, ApiError
 from evalgate.github.artifacts import Artifacts
 from evalgate.github.comments import Comment
@@ -23,10 +24,11 @@ from evalgate.github.runner_files import MOST_ANNOTATIONS, RunnerFiles, annotate
 from evalgate.model.baseline import Baseline, NoBaseline
 from evalgate.model.outcome import Outcome, Trigger
 from evalgate.pipeline.console import as_failure, as_program, progress, show_outcome, tell
-from evalgate.pipeline.evaluate import Request, evaluate
-from evalgate.pipeline.output_folder import RECORDINGS, REPORT, STATS, OutputFolder, default_folder
-from evalgate.pipeline.regate import GateRequest, find_reports, regate, suite_named_in
+from evalgate.pipeline.evaluate import evaluate
+from evalgate.pipeline.output_folder import OutputFolder
+from evalgate.pipeline.regate import find_reports, regate, suite_named_in
 from evalgate.render import markdown
+from evalgate.run.options import RunOptions
 from evalgate.run.selection import Selection, parse_shard
 from evalgate.support.errors import CouldNotRun, EvalgateError, Interrupted
 from evalgate.support.values import Json
@@ -100,7 +102,7 @@ class Step:
         artifacts = self._artifacts(self._suite)
         # A nightly run has a workflow of its own, and is compared with that of the pushes.
         own = None if self._event_context.kind == "schedule" else self._job.workflow
-        return artifacts.baseline(self._event_context, self._inputs.baseline_workflow or own, read_baseline)
+        return artifacts.baseline(self._event_context, self._inputs.baseline_workflow or own)
 
     def _earlier_recordings(self) -> Path | None:
         artifacts, folder = self._artifacts(self._name), None
@@ -117,6 +119,21 @@ class Step:
             tell(message)
         return folder / RECORDINGS if folder else None
 
+    def _options(self) -> RunOptions:
+        inputs = self._inputs
+        return RunOptions(
+            self._config,
+            [f"cache={inputs.cache}"] if inputs.cache else (),
+            self._folder,
+            Selection(shard=parse_shard(inputs.shard) if inputs.shard else None),
+            self._trigger,
+            BaselineSources(
+                inputs.baseline, None, self._stored_baseline, self._event_context.base_commit_if_known
+            ),
+            earlier_recordings=self._earlier_recordings,
+            watcher=progress(),
+        )
+
     def _gate_reports(self) -> Outcome:
         inputs = self._inputs
         self._event_context.check_is_for_a_pull_request()
@@ -124,17 +141,10 @@ class Step:
             raise CouldNotRun(
                 f"There is no report at {', '.join(inputs.reports)}. See whether the run uploaded one."
             )
-        request = GateRequest(
-            inputs.reports,
-            self._config if self._config.exists() else None,
-            inputs.baseline,
-            self._folder,
-            self._trigger,
-            self._stored_baseline,
-            self._suite,
-            is_relayed=self._job.event_name == "workflow_run",
-        )
-        return regate(request)[0]
+        is_relayed, has_config = self._job.event_name == "workflow_run", self._config.exists()
+        return regate(
+            inputs.reports, self._options(), has_config=has_config, suite=self._suite, is_relayed=is_relayed
+        )[0]
 
     def _evaluate(self) -> Outcome:
         inputs = self._inputs
@@ -147,22 +157,11 @@ class Step:
                 "Under workflow_run, which has secrets, nothing is run. Give the input `reports`."
             )
         self._event_context.check_checkout()
-        request = Request(
-            self._config,
-            [f"cache={inputs.cache}"] if inputs.cache else (),
-            self._folder,
-            Selection(shard=parse_shard(inputs.shard) if inputs.shard else None),
-            trigger=self._trigger,
-            watcher=progress(),
-            baseline=inputs.baseline,
-            stored_baseline=self._stored_baseline,
-            base_commit=self._event_context.base_commit_if_known,
-            earlier_recordings=self._earlier_recordings,
-        )
+        options = self._options()
         if inputs.setup:
             OutputFolder(self._folder, inputs.baseline).clear()
             run_setup(inputs.setup, self._scratch)
-        return evaluate(request)
+        return evaluate(options)
 
     def _publish(
         self,
@@ -178,12 +177,8 @@ class Step:
         outputs["report-dir"] = shown(self._folder) if has_report else ""
         self._files.set_outputs(outputs | {"artifact-name": f"evalgate-{self._name}"})
         self._files.add_summary(summary)
-        wanted = (
-            self._inputs.comment != "false"
-            and not self._inputs.shard
-            and self._job.event_name != "merge_group"
-        )
-        if not (wanted and self._comment):
+        is_part = self._inputs.shard or self._job.event_name == "merge_group"
+        if is_part or self._inputs.comment == "false" or not self._comment:
             return
         link = f"[The run]({self._job.run_url})" + (
             " has `report.html` in its artifact." if has_report else ""
@@ -198,10 +193,8 @@ class Step:
             ):
                 tell("A newer run has the comment, so this one leaves it alone.")
         except ApiError as error:
-            hint = (
-                ""
-                if error.is_outage
-                else " Commenting needs `pull-requests: write`, which a fork's token lacks."
+            hint = " Commenting needs `pull-requests: write`, which a fork's token lacks." * (
+                not error.is_outage
             )
             self._warn(f"The comment could not be posted: {error}. The result is in the job summary.{hint}")
 
@@ -230,12 +223,8 @@ class Step:
                 annotate("warning" if verdict.only_warns else "error", reason, title, file)
             for warning in verdict.warnings[: MOST_ANNOTATIONS - 1]:
                 self._warn(warning)
-        self._publish(
-            markdown.summary(outcome),
-            outputs,
-            _failed_against(outcome),
-            has_news=verdict is None or verdict.has_news,
-        )
+        has_news = verdict is None or verdict.has_news
+        self._publish(markdown.summary(outcome), outputs, _failed_against(outcome), has_news=has_news)
         return outcome.exit_code
 
 

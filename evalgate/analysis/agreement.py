@@ -62,11 +62,8 @@ class Agreement:
 
     def _agreed_among(self, *, passed: bool) -> float | None:
         theirs = [each for each in self.judgements if at_least(each.label.score, self.threshold) == passed]
-        return (
-            mean([float(at_least(each.score, self.threshold) == passed) for each in theirs])
-            if theirs
-            else None
-        )
+        agreed = [float(at_least(each.score, self.threshold) == passed) for each in theirs]
+        return mean(agreed) if agreed else None
 
     @property
     def further_figures(self) -> dict[str, float | None]:

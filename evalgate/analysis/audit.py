@@ -7,11 +7,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from evalgate.analysis.resampling import Drawn, Played, play, unchanged
-from evalgate.baselines.alignment import sample
-from evalgate.gate.statistics import variance, wilson_interval
+from evalgate.gating.statistics import variance, wilson_interval
 from evalgate.model.report import Report, ReportSettings
-from evalgate.model.result import CaseResult
-from evalgate.model.score import Score
+from evalgate.model.result import CaseResult, sample
 from evalgate.model.trial import Trial, mean
 from evalgate.support.progress import Watcher
 
@@ -67,7 +65,7 @@ def _with_broken(cases: list[Drawn], broken: int, chance: random.Random) -> tupl
     chosen = chance.sample([at for at, (case, _, _) in enumerate(cases) if case.score], broken)
     for at in chosen:
         case, old, new = cases[at]
-        cases[at] = case, old, [Trial(scores=dict.fromkeys(case.scorers, Score(0.0)))] * len(new)
+        cases[at] = case, old, [Trial(scores=dict.fromkeys(case.scorers, 0.0))] * len(new)
     return cases, sum(cases[at][0].score or 0.0 for at in chosen) / len(cases)
 
 
@@ -78,13 +76,10 @@ class _Auditor:
         self._draws = min(MOST_DRAWS, max(FEWEST_DRAWS, CASE_DRAWS // len(cases)))
 
     def _watched(self, title: str, pull_requests: Iterator[list[Drawn]], draws: int) -> Iterator[list[Drawn]]:
-        self._watcher.begin(title, draws)
-        try:
+        with self._watcher.stage(title, draws) as advance:
             for cases in itertools.islice(pull_requests, draws):
                 yield cases
-                self._watcher.advance()
-        finally:
-            self._watcher.end()
+                advance()
 
     def harmless(
         self, title: str, cases: list[CaseResult], settings: ReportSettings, share: float = 0.5
@@ -115,28 +110,22 @@ class _Auditor:
     def caught_fall(self) -> float | None:
         """The smallest, by bisection on the number of cases that break."""
         missed, caught = 0, sum(bool(case.score) for case in self._cases)
-        self._watcher.begin("Finding the fall that is caught", caught.bit_length() + 1)
-        try:
+        with self._watcher.stage("Finding the fall that is caught", caught.bit_length() + 1) as advance:
             fall = self._fall_if_caught(caught) if caught else None
             while fall is not None and caught - missed > 1:
-                self._watcher.advance()
+                advance()
                 broken = (missed + caught) // 2
                 if (smaller := self._fall_if_caught(broken)) is None:
                     missed = broken
                 else:
                     caught, fall = broken, smaller
-        finally:
-            self._watcher.end()
         return fall
 
     def advice(self) -> Advice | None:
         """More trials first, since a wider limit lets more through."""
         settings, own = self._settings, self._settings.gate.max_regression
         trials = max(settings.max_repeats, TRIALS_TO_TRY, settings.repeats + 1)
-        for limit in [
-            own,
-            *(each for each in LIMITS_TO_TRY if each > (own or 0)),
-        ]:
+        for limit in [own, *(each for each in LIMITS_TO_TRY if each > (own or 0))]:
             rules = settings.gate.model_copy(update={"max_regression": limit})
             tried = replace(settings, max_repeats=trials, gate=rules)
             if tried != settings:

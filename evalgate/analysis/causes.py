@@ -56,14 +56,9 @@ def _cause(seen: Seen, fallen: set[str], rules: Sequence[Json]) -> Cause:
     has_line = first.line and all(each.line == first.line for each in differences)
     before, after = (clip(side, LONGEST_SIDE) for side in first.sides())
     cure = [rule for each in differences for rule in each.cure]
-    return Cause(
-        f"{first.part}, line {first.line}" if has_line else first.part,
-        before,
-        after,
-        ids,
-        [case_id for case_id in ids if case_id in fallen],
-        ignore_line([*rules, *cure]) if cure else None,
-    )
+    where = f"{first.part}, line {first.line}" if has_line else first.part
+    fell = [case_id for case_id in ids if case_id in fallen]
+    return Cause(where, before, after, ids, fell, ignore_line([*rules, *cure]) if cure else None)
 
 
 def _grouped(seen: Seen) -> list[Seen]:
@@ -86,10 +81,10 @@ def causes(run: RunRecord, baseline: RunRecord, comparison: Comparison) -> list[
     replayed, rules = set(run.stats.replayed_cases), run.stats.ignore
     seen: Seen = []
     is_known = bool(run.stats.target_models and comparison.changes)
-    results = {result.id: result for result in run.report.results}
+    results = run.report.by_id
     for case_id in (change.new.id for change in comparison.changes if change.new.id not in replayed):
         parked = results[case_id].trials[0].transcript
-        stored = baseline.transcripts.of(case_id) if parked else None
+        stored = baseline.transcript_of(case_id) if parked else None
         old = requests_in(stored or [])
         if not parked or stored is None or len(old) != len(stored):
             is_known = False

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
-from evalgate.gate.decision import Gate
+from evalgate.gating.decision import Gate
 from evalgate.model.baseline import Baseline
 from evalgate.model.outcome import Trigger
 from evalgate.model.report import Report, ReportSettings
@@ -55,11 +55,7 @@ def unchanged(cases: Sequence[CaseResult], trials: int, chance: random.Random) -
 
     def draw(case: CaseResult) -> Drawn:
         has_enough = len(case.trials) >= 2 * trials
-        both = (
-            chance.sample(case.trials, 2 * trials)
-            if has_enough
-            else chance.choices(case.trials, k=2 * trials)
-        )
+        both = (chance.sample if has_enough else chance.choices)(case.trials, k=2 * trials)
         return case, both[:trials], both[trials:]
 
     while True:

@@ -4,9 +4,10 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from evalgate.baselines.alignment import Alignment, Pair
+from evalgate.baselines.alignment import Pair, align
 from evalgate.baselines.comparability import why_not_compared
-from evalgate.gate.statistics import critical_value, estimate_fall, variance
+from evalgate.gating.comparison import comparison
+from evalgate.gating.statistics import critical_value, estimate_fall, variance
 from evalgate.model.run import RunRecord
 from evalgate.model.trial import at_least, tidy
 from evalgate.model.verdict import Change
@@ -78,11 +79,11 @@ def _unfit(run: RunRecord) -> str | None:
 
 
 def _variant(name: str, run: RunRecord, first: RunRecord, others: int) -> Variant:
-    alignment = Alignment.of(first.report, run.report, run.stats)
+    alignment = align(run, first)
     if why := why_not_compared(first.report, run.report, alignment, "first variant"):
         return Variant(name, run, None, caveat=_unfit(run) or why)
     fall = estimate_fall([pair.samples() for pair in alignment.pairs]).value
-    lost = [change for change in alignment.comparison(fall, None).regressed if not change.is_noise]
+    lost = [change for change in comparison(alignment, fall, None).regressed if not change.is_noise]
     lost.sort(key=lambda change: change.after - change.before)
     change = None if fall is None else tidy(-fall)
     return Variant(name, run, change, _interval(alignment.pairs, others), lost, _unfit(run))

@@ -10,11 +10,8 @@ from evalgate.support.values import count
 def _was_stopped_at_a_failure(baseline: Report, report: Report, removed: list[str]) -> bool:
     """Another runner's last test has failed, and all that used to follow it are gone."""
     last, ids = report.results[-1], [result.id for result in baseline.results]
-    if (
-        last.status == "passed"
-        or last.id not in ids
-        or not any(info.is_reported for info in last.scorers.values())
-    ):
+    is_reported = any(info.is_reported for info in last.scorers.values())
+    if last.status == "passed" or last.id not in ids or not is_reported:
         return False
     following = ids[ids.index(last.id) + 1 :]
     return bool(following) and set(following) <= set(removed)

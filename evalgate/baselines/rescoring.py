@@ -1,26 +1,27 @@
 """Scores the baseline's stored outputs again where today's scorers differ."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TypeAlias
 
-from evalgate.config.suite import Suite
-from evalgate.model.baseline import rescoring_digest, scorers_differ
-from evalgate.model.report import Report
 from evalgate.model.result import CaseResult
-from evalgate.model.score import Score
 from evalgate.model.stats import Rescored, RescoredTrial
+from evalgate.model.trace import Trace
 from evalgate.model.trial import Scorers, Trial, unscored
 from evalgate.support.redaction import MASK
 from evalgate.support.spool import Parked
-from evalgate.support.values import as_text, is_blank
-from evalgate.targets.base import TargetSettings
+from evalgate.support.values import Json, as_text, digest, is_blank
+
+# From a stored output and its trace to those that the target would give for it today.
+Reread: TypeAlias = Callable[[Json, Trace], tuple[Json, Trace]]
 
 
-def shared_cases(suite: Suite, positions: list[int], baseline: Report) -> Iterator[tuple[int, CaseResult]]:
-    stored = {result.id: result for result in baseline.results}
-    for position in positions:
-        old = stored.get(suite.cases[position].id)
-        if old and old.fingerprint == suite.fingerprints[position]:
-            yield position, old
+def _methods(scorers: Scorers) -> dict[str, str]:
+    return {name: info.method for name, info in scorers.items()}
+
+
+def rescoring_digest(old: CaseResult, scorers: Scorers) -> str:
+    return digest([trial.output for trial in old.trials], _methods(scorers))
 
 
 def _is_masked(trial: Trial) -> bool:
@@ -34,26 +35,26 @@ class Rescoring:
     One with a secret masked in it keeps the scores that it had, since to leave it out could hide a fall.
     """
 
-    def __init__(
-        self, old: CaseResult, scorers: Scorers, target: TargetSettings, *, is_simulated: bool
-    ) -> None:
+    def __init__(self, old: CaseResult, scorers: Scorers, reread: Reread, *, is_simulated: bool) -> None:
         self.old, self._scorers = old, scorers
         self.open: dict[int, Trial] = {}
-        self.kept: dict[int, dict[str, Score]] = {}
-        differ = scorers_differ(old.scorers, scorers)
+        self.kept: dict[int, dict[str, float]] = {}
+        differ = _methods(old.scorers) != _methods(scorers)  # Weights and bars need no new scores.
         for number, trial in enumerate(old.trials):
             if trial.fault == "target" or (trial.fault and not differ) or (stored := trial.output) is None:
                 continue
             if trial.fault and trial.trace.ended is None and not trial.scores and is_simulated:
                 continue  # Its simulator failed, so it never came to an end.
-            output, trace = target.reread(stored, trial.trace)
+            output, trace = reread(stored, trial.trace)
             if output is not stored:
                 again = Trial(
                     Parked(output), parked_trace=Parked(trace), fault="target" if is_blank(output) else None
                 )
             elif old.scorers != scorers:
                 valid = trial.scores_valid_under(old.scorers, scorers)
-                again = Trial(trial.parked_output, valid, parked_trace=trial.parked_trace)
+                again = Trial(
+                    trial.parked_output, valid, parked_trace=trial.parked_trace, details=dict(trial.details)
+                )
             else:
                 continue
             if not unscored(again.scores, scorers):
@@ -63,14 +64,10 @@ class Rescoring:
             else:
                 self.open[number] = again
 
+    def _trial(self, number: int, stored: Trial) -> Trial:
+        scores = self.kept.get(number) or stored.scores_valid_under(self.old.scorers, self._scorers)
+        return self.open.get(number) or replace(stored, scores=scores)
+
     def result(self) -> Rescored:
-        trials = [
-            RescoredTrial.of(self.open[number].scores, self.open[number].fault)
-            if number in self.open
-            else RescoredTrial.of(
-                self.kept.get(number) or trial.scores_valid_under(self.old.scorers, self._scorers),
-                trial.fault,
-            )
-            for number, trial in enumerate(self.old.trials)
-        ]
+        trials = [RescoredTrial.of(self._trial(*each)) for each in enumerate(self.old.trials)]
         return Rescored(of=rescoring_digest(self.old, self._scorers), trials=trials)

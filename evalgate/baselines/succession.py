@@ -1,20 +1,28 @@
-"""Hands each case's last sound result on, so that a fault in one run hides no fall in a later one."""
+"""What a run takes over from its baseline, for the runs that will be compared with it."""
 
 from dataclasses import replace
 
-from evalgate.model.report import Report
+from evalgate.model.baseline import Baseline, NoBaseline
 from evalgate.model.result import CaseResult
+from evalgate.model.run import RunRecord
 
 
-def with_last_sound(report: Report, baseline: Report) -> Report:
-    if all(result.is_sound for result in report.results):
-        return report
-    stored = {old.id: old for old in baseline.results}
+def _with_last_sound(result: CaseResult, old: CaseResult | None) -> CaseResult:
+    """So that a fault in one run hides no fall in a later one."""
+    if result.is_sound or old is None or old.fingerprint != result.fingerprint:
+        return result
+    return replace(result, last_sound=(old if old.is_sound else old.last_sound) or result.last_sound)
 
-    def carrying(result: CaseResult) -> CaseResult:
-        old = stored.get(result.id)
-        if result.is_sound or old is None or old.fingerprint != result.fingerprint:
-            return result
-        return replace(result, last_sound=(old if old.is_sound else old.last_sound) or result.last_sound)
 
-    return replace(report, results=[*map(carrying, report.results)])
+def as_successor(run: RunRecord, baseline: Baseline | NoBaseline) -> RunRecord:
+    report, stats = run.report, run.stats
+    taken: dict[str, object] = {}
+    if isinstance(baseline, Baseline):
+        taken = {"history": baseline.history, "baseline_unreachable": False}
+        results = [_with_last_sound(each, baseline.run.report.by_id.get(each.id)) for each in report.results]
+        report = replace(report, results=results)
+    elif not report.shard:
+        taken = {"baseline_unreachable": stats.baseline_unreachable or baseline.is_outage}
+    elif baseline.lookup_failed:
+        taken = {"lookup_failed": True, "warnings": [*stats.warnings, baseline.reason]}
+    return replace(run, report=report, stats=stats.model_copy(update=taken))

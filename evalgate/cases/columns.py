@@ -21,8 +21,7 @@ _USUAL_NAMES = {
     "rubric": {"expectedbehavior"},
 }
 _LAST_RESORTS = {"input": {"instruction", "userinput"}}
-# In 1.0 only these spellings were read, and a column of any other one was metadata.
-_PLAIN_EXPECTED = {"expected", *EXPECTED_NAMES}
+_INPUT_NAME = re.compile(r"(user)?(text|body|message|content|sentence|question|query|prompt|input|topic)s?")
 _LANGSMITH_PREFIXES = {"input": re.compile(r"inputs?[_.]"), "expected": re.compile(r"outputs?[_.]")}
 
 
@@ -33,12 +32,7 @@ def normal(column: str) -> str:
 
 
 def is_input_name(column: str) -> bool:
-    return bool(
-        re.fullmatch(
-            r"(user)?(text|body|message|content|sentence|question|query|prompt|input|topic)s?",
-            spelling(column),
-        )
-    )
+    return bool(_INPUT_NAME.fullmatch(spelling(column)))
 
 
 def is_check(column: str) -> bool:
@@ -55,20 +49,19 @@ class Layout:
     others: list[str]
     is_promptfoo: bool
     passed_on: tuple[str, ...] = ()  # Metadata that the target gets, whatever its name.
-    expected_from: str = ""  # The expected answer's column, if that is metadata as well.
 
     def roles(self) -> dict[str, str]:
         """How each column is read."""
-        roles = {
-            column: _role_in_promptfoo(column)
-            if self.is_promptfoo
-            else CONVERSATION_COLUMNS.get(spelling(column), "metadata")
-            for column in self.others
-        }
+        role_of = _role_in_promptfoo if self.is_promptfoo else _role_of_other
+        roles = {column: role_of(column) for column in self.others}
         roles |= {
             column: f"{field}.{key}" for field, group in self.groups.items() for key, column in group.items()
         }
         return roles | {column: field for field, column in self.fields.items()}
+
+
+def _role_of_other(column: str) -> str:
+    return CONVERSATION_COLUMNS.get(spelling(column), "metadata")
 
 
 def _role_in_promptfoo(column: str) -> str:
@@ -87,20 +80,15 @@ class Columns:
         self._layouts: dict[tuple[str, ...], Layout] = {}
         usual = [name for names in _USUAL_NAMES.values() for name in names]
         self._known = {
-            *map(spelling, self._fields),
+            *map(spelling, [*self._fields, *(name for _, name in named)]),
             *usual,
             *CONVERSATION_COLUMNS,
-            *(spelling(name) for _, name in named),
         }
         self._unseen = set(named)
 
     def is_column(self, cell: str) -> bool:
-        name = spelling(cell[:200])
-        return (
-            name in self._known
-            or is_check(cell[:200])
-            or bool(re.fullmatch(r"inputs?[_.]\w+", cell.strip().lower()))
-        )
+        name, is_langsmiths = spelling(cell[:200]), re.fullmatch(r"inputs?[_.]\w+", cell.strip().lower())
+        return name in self._known or is_check(cell[:200]) or bool(is_langsmiths)
 
     def layout(self, columns: tuple[str, ...], where: str) -> Layout:
         if columns not in self._layouts:
@@ -152,15 +140,12 @@ class Columns:
             if not is_mapped and (column := _column_for(field, free, has_variables, where)):
                 fields[field] = column
         groups |= self._langsmith_groups(columns, fields) if not is_promptfoo else {}
-        expected = "" if "expected" in self._mapped else fields.get("expected", "")
-        expected_from = (
-            expected
-            if spelling(expected) in _USUAL_NAMES["expected"] and normal(expected) not in _PLAIN_EXPECTED
-            else ""
-        )
         taken = {*fields.values(), *(column for group in groups.values() for column in group.values())}
-        others = [column for column in columns if column not in taken or column == expected_from]
-        return Layout(fields, groups, others, is_promptfoo, passed_on, expected_from)
+        truth = "" if "expected" in self._mapped else fields.get("expected", "")
+        if spelling(truth) in _USUAL_NAMES["expected"] and normal(truth) not in EXPECTED_NAMES:
+            taken.remove(truth)  # Scorers find it in the metadata too.
+        others = [column for column in columns if column not in taken]
+        return Layout(fields, groups, others, is_promptfoo, passed_on)
 
     def _langsmith_groups(
         self, columns: tuple[str, ...], fields: dict[str, str]

@@ -14,7 +14,17 @@ from evalgate.model.case import Case, fingerprint, is_answer_name, may_be_answer
 from evalgate.support import limits
 from evalgate.support.errors import EvalgateError
 from evalgate.support.redaction import whole_unicode
-from evalgate.support.values import Cell, Json, as_text, clip, digest, is_blank, is_list_of_texts, listed
+from evalgate.support.values import (
+    Cell,
+    Json,
+    as_text,
+    clip,
+    digest,
+    first_of,
+    is_blank,
+    is_list_of_texts,
+    listed,
+)
 
 
 def structured(value: Json, kind: type, field: str, where: str) -> Json:
@@ -59,14 +69,14 @@ def _is_mapping(value: Json) -> bool:
     return isinstance(value, dict) or is_blank(value) or as_text(value).lstrip().startswith("{")
 
 
-def _squad_answers(metadata: dict[str, Json]) -> list[Json] | None:
+def squad_answers(metadata: dict[str, Json]) -> list[Json] | None:
     """SQuAD has `answers: {text: […]}`. A plain list of that name may as well hold options."""
     answers = metadata.get("answers")
     answers = answers.as_json() if isinstance(answers, Cell) else answers
     if (
-        isinstance(answers, list)
-        and answers
-        and all(isinstance(each, dict) and "answer_start" in each for each in answers)
+        answers
+        and isinstance(answers, list)
+        and all(first_of(each, "answer_start") is not None for each in answers)
     ):
         return [each.get("text") for each in answers]
     texts = answers.get("text") if isinstance(answers, dict) else None
@@ -125,9 +135,7 @@ def fields_of(
     rubric = fields.get("rubric")
     if is_blank(rubric):
         rubric = others.get("rubric") or others.get("expected_behavior")
-    expected, expected_from = fields.get("expected"), layout.expected_from
-    if "expected" not in fields and (answers := _squad_answers(others)):
-        expected, expected_from = answers, "answers"
+    expected = fields["expected"] if "expected" in fields else squad_answers(others)
     case = Case(
         id=id_text(fields.get("id"), where),
         input=fields["input"],
@@ -141,7 +149,6 @@ def fields_of(
         withheld=withheld,
         echoes=echoes,
         passed_on=layout.passed_on,
-        expected_from=expected_from,
         warnings=tuple(cell.warning for cell in row.values() if isinstance(cell, Cell) and cell.warning),
         origin=where,
     )

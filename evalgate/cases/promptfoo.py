@@ -7,10 +7,10 @@ from pathlib import Path
 
 from evalgate.cases.columns import is_check, is_input_name, normal
 from evalgate.cases.promptfoo_checks import SUPPORTED, is_supported, scorers_for, split_list
-from evalgate.files.text import read_text
+from evalgate.files.text import is_within, read_text
 from evalgate.model.case import may_be_answer
 from evalgate.support.errors import EvalgateError
-from evalgate.support.values import Json, as_text, clip, is_blank, is_list_of_texts, listed
+from evalgate.support.values import Json, as_items, as_text, clip, is_blank, is_list_of_texts, listed
 from evalgate.system.commands import SCRIPT_SUFFIXES
 
 _CHECK = re.compile(r"(not-)?([a-z][\w-]*)(\([\d.]+\))?(?::(.*))?", re.DOTALL)
@@ -89,12 +89,9 @@ def _add_cell(test: Test, cell: str, where: str) -> None:
 
 
 def _add_assertions(test: Test, assertions: Json, where: str) -> None:
-    for each in assertions if isinstance(assertions, list) else [assertions]:
-        if (
-            not isinstance(each, dict)
-            or each.keys() - {"type", "value", "metric", "weight"}
-            or each.get("weight") == 0
-        ):
+    for each in as_items(assertions):
+        is_plain = isinstance(each, dict) and each.keys() <= {"type", "value", "metric", "weight"}
+        if not is_plain or each.get("weight") == 0:
             raise _unsupported(as_text(each), where)
         test.add_check(as_text(each.get("type")), each.get("value"), as_text(each), where)
 
@@ -105,12 +102,7 @@ def _variable(name: str, value: Json, where: str, folders: Sequence[Path]) -> Js
     paths = [(folder / value.removeprefix("file://").strip()).resolve() for folder in folders]
     # A corpus may be someone else's, and must not read the machine's files.
     path = next(
-        (
-            path
-            for path in paths
-            if path.is_file() and any(path.is_relative_to(each.resolve()) for each in folders)
-        ),
-        None,
+        (path for path in paths if path.is_file() and any(is_within(path, each) for each in folders)), None
     )
     if path is None or path.suffix in SCRIPT_SUFFIXES:
         why = "is a script, which promptfoo would run" if path else "is no file in the suite's folder"

@@ -26,13 +26,8 @@ def _contains(value: Json, *, any_case: bool, which: str | None, negated: bool) 
     includes = {"type": "includes", "value": value, "case_sensitive": not any_case}
     if not which and isinstance(value, list):
         return []
-    texts = (
-        [*map(as_text, value)]
-        if isinstance(value, list)
-        else split_list(as_text(value))
-        if which
-        else [as_text(value)]
-    )
+    written = split_list(as_text(value)) if which else [as_text(value)]
+    texts = [*map(as_text, value)] if isinstance(value, list) else written
     if any(text != text.strip(" ") for text in texts):  # `includes` would trim it.
         each = ("|" if which == "-any" else "").join(f"(?=.*?{re.escape(text)})" for text in texts)
         return [{"type": "regex", "pattern": f"(?s{'i' if any_case else ''})^(?:{each})"}]
@@ -49,11 +44,8 @@ def _contains(value: Json, *, any_case: bool, which: str | None, negated: bool) 
 def _json(kind: str, schema: Json, negated: bool) -> list[Json]:
     whole: list[Json] = [{"type": "is_json"}] if kind == "is-json" else []
     if schema:
-        return (
-            []
-            if negated or not isinstance(schema, dict)
-            else [*whole, {"type": "json_schema", "schema": schema}]
-        )
+        is_supported = isinstance(schema, dict) and not negated
+        return [*whole, {"type": "json_schema", "schema": schema}] if is_supported else []
     if negated and not whole:  # json_schema gives 0 where there is no JSON, even when negated.
         return [{"type": "regex", "pattern": r'\{\s*("[^"\n]*"\s*:|\})'}]
     return whole or [{"type": "json_schema", "schema": {"type": "object"}}]

@@ -15,9 +15,8 @@ from evalgate.files.rows import read_rows
 from evalgate.files.text import shown
 from evalgate.model.case import Case
 from evalgate.support.errors import EvalgateError
-from evalgate.support.field_types import Text
-from evalgate.support.strict import Strict, key_error
-from evalgate.support.values import suggest
+from evalgate.support.sections import Strict, Text, key_error
+from evalgate.support.values import as_items, suggest
 from evalgate.support.variables import expand
 
 
@@ -81,7 +80,7 @@ class CaseReader:
 
     def read(self, sources: Sources) -> Iterator[Case]:
         inline = Columns()
-        for index, entry in enumerate(sources if isinstance(sources, list) else [sources]):
+        for index, entry in enumerate(as_items(sources)):
             where = self._where("cases", index)
             if isinstance(entry, dict):
                 yield fields_of(entry, inline, where, [self._root])[0]

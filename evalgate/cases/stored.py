@@ -7,7 +7,7 @@ from pathlib import Path
 from evalgate.cases.columns import Columns, normal
 from evalgate.cases.from_rows import fields_of, id_text, structured
 from evalgate.dialects.dialogue import reported_trace
-from evalgate.dialects.tool_call import tool_call
+from evalgate.dialects.parts import tool_call
 from evalgate.files.rows import read_rows
 from evalgate.files.text import shown
 from evalgate.model.answer import ANSWER_KEYS, Answer, StoredAnswers

@@ -10,7 +10,6 @@ from pydantic import TypeAdapter
 from evalgate.config.messages import validate
 from evalgate.config.schema import RunSettings
 from evalgate.config.suite import ScorerSet, Suite
-from evalgate.dialects.images import images_in
 from evalgate.llm.chat import provider_of
 from evalgate.llm.providers import BUILT_IN
 from evalgate.model.case import Case, Label, turn_case
@@ -88,13 +87,8 @@ class _Assembler:
                 raise EvalgateError(f"{place}: two scorers are called '{scorer.title}'. Give one a `name`.")
             scorer_set.scorers[scorer.title], scorer_set.infos[scorer.title] = self.completed(scorer, place)
         # A case's own judged scorers may borrow the suite's.
-        seats = (
-            judge
-            for each in scorer_set.scorers.values()
-            if isinstance(each, JudgedScorer)
-            for judge in each.seats
-        )
-        self.default_judge = self.default_judge or next(seats, None)
+        panels = (each for each in scorer_set.scorers.values() if isinstance(each, JudgedScorer))
+        self.default_judge = self.default_judge or next((panel.seats[0] for panel in panels), None)
         return scorer_set
 
     def own_set(self, case: Case, shared: ScorerSet, reported: Sequence[Scorer]) -> ScorerSet:
@@ -116,10 +110,6 @@ class _Assembler:
             scorer_set.scorers[name], scorer_set.infos[name] = scorer, info
             scorer_set.turns.update({name: turn} if turn else {})
         return scorer_set
-
-
-def _was_misread(case: Case) -> bool:
-    return bool(case.expected_from or images_in(case.input))
 
 
 def _check_case(case: Case, suite: Suite) -> None:
@@ -176,7 +166,6 @@ def assemble(
         for case in cases
         if case.scorers or case.turns or case.id in reported
     }
-    own |= {case.id: own.get(case.id, shared).corrected for case in cases if _was_misread(case)}
     pairwise = settings.gate.pairwise
     pairwise = pairwise and assembler.seated(pairwise, "pairwise", where("gate", "pairwise"))
     suite = Suite(settings, root, cases, target, shared, own, pairwise, corrections=corrections)

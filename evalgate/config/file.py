@@ -13,9 +13,10 @@ from evalgate.config.schema import DEFAULT_NAME, SuiteFile
 from evalgate.files.rows import read_yaml
 from evalgate.files.text import read_text, shown
 from evalgate.files.yaml_reader import Location, parse_yaml
+from evalgate.formats.folder import REPORT, default_folder
 from evalgate.support import limits
 from evalgate.support.errors import EvalgateError
-from evalgate.support.field_types import SuiteName
+from evalgate.support.sections import SuiteName
 from evalgate.support.values import Json
 from evalgate.targets.kinds import KEYS as TARGET_KEYS
 
@@ -27,6 +28,15 @@ class Config:
     root: Path
     settings: SuiteFile
     where: Callable[..., str]  # From the keys that lead to a value, to its file and line.
+
+    def committed_baseline(self) -> Path | None:
+        path = self.root / self.settings.baseline if self.settings.baseline else None
+        if path and not path.exists():
+            raise EvalgateError(
+                f"{self.where('baseline')}: there is no {shown(path)}. Make it with "
+                "`evalgate run --set baseline=`, and copy report.json there."
+            )
+        return path
 
 
 def _override(data: Json, assignment: str) -> Location:
@@ -91,3 +101,15 @@ def peek_name(path: Path, overrides: Sequence[str] = ()) -> str:
         name: str = TypeAdapter(SuiteName).validate_python(value)
         return name
     return DEFAULT_NAME
+
+
+def find_run(path: Path) -> Path:
+    """`path` is a report or its folder, or else a suite's eval.yml or its folder."""
+    config = find_config(path)
+    if config.suffix in (".yml", ".yaml") and config.is_file() and not (path / REPORT).is_file():
+        path = default_folder(config.parent, peek_name(config))
+    if not (path.is_file() or (path / REPORT).is_file()):
+        raise EvalgateError(
+            f"There is no report at {shown(path)}. Make one with `evalgate run`, or give a run's folder."
+        )
+    return path

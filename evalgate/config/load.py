@@ -1,8 +1,5 @@
 """Reads all the files that eval.yml names."""
 
-from collections.abc import Callable
-from pathlib import Path
-
 from evalgate.cases.from_rows import with_ids
 from evalgate.cases.results.reading import read_results
 from evalgate.cases.sources import CaseReader
@@ -12,16 +9,13 @@ from evalgate.config.file import CACHE_FOLDER, Config
 from evalgate.config.results_suite import cases_of, scorers_of
 from evalgate.config.suite import Suite
 from evalgate.config.unused_columns import column_warnings
+from evalgate.langsmith.source import read_experiment
 from evalgate.model.answer import StoredAnswers
-from evalgate.model.case import Case, Label
+from evalgate.model.case import Label
 from evalgate.scorers.base import Scorer
 from evalgate.support.errors import EvalgateError
 from evalgate.support.values import count, listed, suggest
 from evalgate.targets.stored import LangSmithTarget, OutputsTarget, ResultsTarget
-from evalgate.usercode.fields import Fields
-
-# Given an experiment's name, the suite's folder, its own cases if it has any, and `fields`.
-ReadExperiment = Callable[[str, Path, list[Case], Fields | None], tuple[list[Case], StoredAnswers]]
 
 
 def read_corrections(config: Config) -> list[Label]:
@@ -52,7 +46,7 @@ def _about_recorded(suite: Suite) -> list[str]:
     return warnings
 
 
-def load_suite(config: Config, read_experiment: ReadExperiment) -> Suite:
+def load_suite(config: Config) -> Suite:
     settings, target = config.settings, config.settings.target
     if target is None:
         raise EvalgateError(
@@ -73,17 +67,11 @@ def load_suite(config: Config, read_experiment: ReadExperiment) -> Suite:
     elif isinstance(target, OutputsTarget):
         stored_answers = read_answers(config.root / target.outputs, target.fields)
     elif isinstance(target, LangSmithTarget):
-        cases, stored_answers = read_experiment(target.langsmith, config.root, cases, target.fields)
+        cases, stored_answers = read_experiment(target.langsmith, config.root).as_target(cases, target.fields)
     corrections = read_corrections(config)
+    where, root = config.where, config.root
     suite = assemble(
-        settings,
-        config.root,
-        cases,
-        target,
-        scorers,
-        where=config.where,
-        corrections=corrections,
-        reported=reported,
+        settings, root, cases, target, scorers, where=where, corrections=corrections, reported=reported
     )
     suite.stored_answers = stored_answers
     suite.corpus_commit = " ".join(dict.fromkeys(reader.commits)) or None

@@ -1,11 +1,32 @@
 """Makes the cases and scorers of a suite whose target is another runner's results."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from evalgate.cases.results.scored import SCORE, SUCCESS, Scored
-from evalgate.model.case import Case
-from evalgate.scorers.base import Scorer
-from evalgate.scorers.reported import Reported
+from evalgate.model.case import Case, Label
+from evalgate.model.score import Score
+from evalgate.model.trial import ScorerInfo
+from evalgate.scorers.base import PlainScorer, ScoreContext, Scorer
+from evalgate.support.errors import CaseError
+
+
+class Reported(PlainScorer):
+    """Stands for a score that another runner has given. eval.yml cannot name it."""
+
+    type: str = "reported"
+    ignores_threshold: bool = False
+
+    def info(self, root: Path, corrections: Sequence[Label]) -> ScorerInfo:
+        return replace(
+            super().info(root, corrections), is_reported=True, ignores_threshold=self.ignores_threshold
+        )
+
+    def check(self, context: ScoreContext) -> Score:
+        if not context.reported or self.title not in context.reported:
+            raise CaseError("the results do not have it")
+        return context.reported[self.title]
 
 
 def cases_of(scored: Scored, listed: list[Case]) -> list[Case]:

@@ -13,8 +13,7 @@ from evalgate.scorers.judged.judge import AnyJudge
 from evalgate.scorers.judged.pairwise import Pairwise
 from evalgate.scorers.kinds import AnyScorer
 from evalgate.support import limits
-from evalgate.support.field_types import NotNegative, Positive, Share, SuiteName, Text
-from evalgate.support.strict import Strict, key_error
+from evalgate.support.sections import NotNegative, Positive, Share, Strict, SuiteName, Text, key_error
 from evalgate.targets.kinds import AnyTarget
 
 DEFAULT_NAME = "default"

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -15,7 +15,7 @@ from evalgate.scorers.base import Scorer
 from evalgate.scorers.judged.judge import Judge
 from evalgate.scorers.judged.pairwise import Pairwise
 from evalgate.scorers.judged.panel import Panel
-from evalgate.support.values import digest
+from evalgate.support.values import Json, digest
 from evalgate.targets.base import TargetSettings
 from evalgate.targets.model import ModelTarget
 from evalgate.targets.stored import ResultsTarget, StoredOutputs
@@ -42,12 +42,6 @@ class ScorerSet:
     def classifies(self) -> bool:
         return any(info.classifies for info in self.infos.values())
 
-    @cached_property
-    def corrected(self) -> "ScorerSet":
-        """For a case that scorers see otherwise than in 1.0, so that such a baseline is scored again."""
-        infos = {name: replace(info, revision=info.revision + 1) for name, info in self.infos.items()}
-        return replace(self, infos=infos)
-
 
 @dataclass
 class Suite:
@@ -71,9 +65,7 @@ class Suite:
     def scorers(self) -> list[Scorer]:
         scorer_sets = [self.shared, *self.own.values()]
         return list(
-            {
-                id(scorer): scorer for scorer_set in scorer_sets for scorer in scorer_set.scorers.values()
-            }.values()
+            {id(each): each for scorer_set in scorer_sets for each in scorer_set.scorers.values()}.values()
         )
 
     @cached_property
@@ -87,12 +79,9 @@ class Suite:
     @cached_property
     def codes(self) -> list[Code]:
         """The user's code that runs besides the target."""
-        simulator = self.simulator and self.simulator.code
-        return [
-            *(code for scorer in self.scorers for code in scorer.codes),
-            *([simulator] if simulator else []),
-            *(self.pairwise.judge_codes if self.pairwise else []),
-        ]
+        simulator = self.simulator.code if self.simulator else None
+        codes = [code for scorer in self.scorers for code in scorer.codes]
+        return [*codes, *filter(None, [simulator]), *(self.pairwise.judge_codes if self.pairwise else [])]
 
     @cached_property
     def judges(self) -> list[Judge]:
@@ -136,14 +125,18 @@ class Suite:
     def calls_models(self) -> bool:
         return self.sees_model_calls or bool(self.simulator) or bool(self.judges)
 
+    def fingerprint(self, case: Case) -> str:
+        if self.simulator and case.simulated_user:  # Another simulator is another user.
+            return digest(fingerprint(case), self._simulator_identity)
+        return fingerprint(case)
+
+    @cached_property
+    def _simulator_identity(self) -> Json:
+        return self.simulator and self.simulator.identity(self.root)
+
     @cached_property
     def fingerprints(self) -> list[str]:
-        # Another simulator is another user, and so makes another case.
-        simulator = self.simulator and self.simulator.identity(self.root)
-        return [
-            digest(fingerprint(case), simulator) if simulator and case.simulated_user else fingerprint(case)
-            for case in self.cases
-        ]
+        return [*map(self.fingerprint, self.cases)]
 
     @cached_property
     def draws(self) -> list[str]:

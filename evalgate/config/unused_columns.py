@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from evalgate.cases.columns import plain
+from evalgate.cases.from_rows import squad_answers
 from evalgate.config.suite import Suite
 from evalgate.model.case import Case, is_answer_name, may_be_answer, spelling
 from evalgate.support.values import as_text, count, is_blank
@@ -19,11 +20,12 @@ _CHECK = re.compile(r"expected.+|retrieval.+|assert(ion)?s?|checks|criteria|must
 
 def _about_column(suite: Suite, case: Case, column: str) -> str | None:
     name, scorers = spelling(column), suite.scorer_set(case).scorers.values()
-    if (
-        column in case.passed_on
-        or column == case.expected_from
-        or (isinstance(case.input, dict) and column in case.input)
-    ):
+    is_expected = is_answer_name(column) and case.expected is not None
+    is_expected = is_expected and case.expected in (
+        case.metadata[column],
+        squad_answers({column: case.metadata[column]}),
+    )
+    if is_expected or column in case.passed_on or (isinstance(case.input, dict) and column in case.input):
         return None
     is_scored = any(column in scorer.columns_read(case) for scorer in scorers)
     seen = suite.target.columns_seen(case)

@@ -2,7 +2,7 @@
 
 from evalgate.dialects.dialect import ChatEndpoint, Completion, Dialect, ModelApi
 from evalgate.dialects.images import Image
-from evalgate.dialects.text_parts import text_in
+from evalgate.dialects.parts import text_in
 from evalgate.support.values import Json
 
 MESSAGES = "/v1/messages"

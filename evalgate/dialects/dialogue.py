@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 
 from evalgate.dialects.messages import Message, as_messages, looks_like_messages, read_messages
-from evalgate.dialects.tool_call import tool_call
+from evalgate.dialects.parts import tool_call
 from evalgate.model.trace import NO_TRACE, Trace
-from evalgate.support.values import Json, as_text, parsed
+from evalgate.support.values import Json, as_items, as_text, parsed
 
 
 class Dialogue:
@@ -46,10 +46,6 @@ class Dialogue:
     @property
     def trace(self) -> Trace:
         return Trace(self._messages, self._calls)
-
-
-def _as_list(value: Json) -> list[Json]:
-    return value if isinstance(value, list) else [value]
 
 
 def _made_call(call: Json) -> dict[str, Json]:
@@ -91,8 +87,8 @@ def _with_unlisted_calls(trace: Trace) -> Trace:
 # A later one overrides what an earlier one gives.
 _READERS: dict[str, Callable[[Json], Trace]] = {
     "messages": _dialogue,
-    "tool_calls": lambda value: Trace(tool_calls=[*map(_made_call, _as_list(value))]),
-    "context": lambda value: Trace(context=[*map(_document, _as_list(value))]),
+    "tool_calls": lambda value: Trace(tool_calls=[*map(_made_call, as_items(value))]),
+    "context": lambda value: Trace(context=[*map(_document, as_items(value))]),
 }
 
 

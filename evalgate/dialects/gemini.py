@@ -1,8 +1,8 @@
 """Gemini's own API."""
 
 from evalgate.dialects.dialect import ChatEndpoint, Completion, Dialect, ModelApi
-from evalgate.dialects.text_parts import text_in
-from evalgate.support.values import Json, as_text, first_of
+from evalgate.dialects.parts import text_in
+from evalgate.support.values import Json, as_items, as_text, first_of
 
 _MODEL = r"/v1\w*/models/[\w.-]+:"
 _ENDINGS = {"STOP": "stop", "MAX_TOKENS": "length", "SAFETY": "refusal", "PROHIBITED_CONTENT": "refusal"}
@@ -10,7 +10,7 @@ _ENDINGS = {"STOP": "stop", "MAX_TOKENS": "length", "SAFETY": "refusal", "PROHIB
 
 def _read(reply: Json) -> Completion:
     """A stream is a list of replies, with or without events around them."""
-    chunks = reply if isinstance(reply, list) else [reply]
+    chunks = as_items(reply)
     parts: list[Json] = []
     ending, counted = None, dict[str, int]()
     for chunk in chunks:

@@ -10,9 +10,8 @@ from typing import TypeAlias
 
 from evalgate.dialects.images import image_in, without_images
 from evalgate.dialects.kinds import DIALECTS
-from evalgate.dialects.text_parts import TEXT_TYPES, text_in, text_of
-from evalgate.dialects.tool_call import NAME_KEYS, call_id, tool_call, unwrapped
-from evalgate.support.values import Json, as_text, clip, first_of, listed
+from evalgate.dialects.parts import NAME_KEYS, TEXT_TYPES, call_id, text_in, text_of, tool_call, unwrapped
+from evalgate.support.values import Json, as_items, as_text, clip, first_of, listed
 
 IdentifiedCall: TypeAlias = tuple[str | None, dict[str, Json]]  # With its id.
 
@@ -50,12 +49,7 @@ def _result(item: dict[str, Json]) -> Message:
     content = without_images(first_of(item, "content", "output", "result", "response", "errorText"))
     if isinstance(content, dict) and content.keys() == {"type", "value"}:
         content = content["value"]
-    if (
-        isinstance(content, list)
-        and len(content) == 1
-        and isinstance(content[0], dict)
-        and "json" in content[0]
-    ):
+    if isinstance(content, list) and len(content) == 1 and first_of(content[0], "json") is not None:
         content = content[0]["json"]
     text = (text_in(content) if isinstance(content, list) else "") or as_text(content)
     return Message("tool", text, [], call_id(item), first_of(item, *NAME_KEYS))
@@ -93,12 +87,8 @@ def _part(part: Json, role: str) -> Iterator[Message]:
 
 
 def _may_hold_calls(key: str, value: Json) -> bool:
-    return bool(
-        isinstance(value, list | dict)
-        and value
-        and _MAY_HOLD_CALLS.search(key)
-        and key not in _HOLDS_NO_CALLS
-    )
+    is_filled = isinstance(value, list | dict) and value
+    return bool(is_filled and _MAY_HOLD_CALLS.search(key) and key not in _HOLDS_NO_CALLS)
 
 
 def _listed_calls(message: dict[str, Json]) -> Iterator[list[Message]]:
@@ -107,11 +97,15 @@ def _listed_calls(message: dict[str, Json]) -> Iterator[list[Message]]:
     for holder in (message, extra if isinstance(extra, dict) else {}):
         for key, value in holder.items():
             if key in _CALL_LISTS and value:
-                yield [
-                    each for call in (value if isinstance(value, list) else [value]) for each in _call(call)
-                ]
+                yield [each for call in (as_items(value)) for each in _call(call)]
             elif holder is message and _may_hold_calls(key, value):
                 raise _unknown("a message", {key: value})
+
+
+def _is_same_call(one: IdentifiedCall, other: IdentifiedCall) -> bool:
+    return one[1]["name"] == other[1]["name"] and (
+        one[0] == other[0] if one[0] and other[0] else one[1] == other[1]
+    )
 
 
 def _without_repeats(pieces: list[Message], earlier: list[Message]) -> Iterator[Message]:
@@ -119,13 +113,7 @@ def _without_repeats(pieces: list[Message], earlier: list[Message]) -> Iterator[
     known = [call for piece in earlier for call in piece.calls]
     answered = {piece.call_id for piece in earlier} - {None}
     for piece in pieces:
-        twins = [
-            was
-            for was in known
-            for now in piece.calls
-            if was[1]["name"] == now[1]["name"]
-            and (was[0] == now[0] if was[0] and now[0] else was[1] == now[1])
-        ]
+        twins = [was for was in known if any(_is_same_call(was, now) for now in piece.calls)]
         if twins:
             known.remove(twins[0])
         elif piece.call_id not in answered:
@@ -142,11 +130,7 @@ def _message(message: dict[str, Json], role: str) -> Iterator[Message]:
     # A value that is no part is the content itself, as an extraction's JSON is.
     is_part = isinstance(content, dict) and content.keys() & {"type", *_CALL_KEYS}
     is_value = not (isinstance(content, list | str) or is_part)
-    pieces = (
-        [Message(role, as_text(content))]
-        if is_value
-        else [each for part in parts for each in _part(part, role)]
-    )
+    pieces = [each for part in ([as_text(content)] if is_value else parts) for each in _part(part, role)]
     for calls in _listed_calls(message):
         pieces += list(_without_repeats(calls, pieces))
     if not message.keys() & {"content", "parts", *_CALL_LISTS} and any(
@@ -215,19 +199,15 @@ def looks_like_messages(value: Json) -> bool:
     if not isinstance(first, dict):
         return False
     kind = as_text(first.get("type"))
-    is_item = (
-        kind in (*_CALL_TYPES, *TEXT_TYPES, "reasoning")
-        or kind.endswith("_call")
-        or first_of(first, *_CALL_KEYS)
-    )
+    is_item = kind in (*_CALL_TYPES, *TEXT_TYPES, "reasoning") or kind.endswith("_call")
     is_message = first.keys() & {"role", "tool_calls", "toolCalls"} or (kind in _ROLES and "content" in first)
-    return bool(is_item or is_message or _wrapped(first) is not None)
+    return bool(is_item or is_message or first_of(first, *_CALL_KEYS) or _wrapped(first) is not None)
 
 
 def as_messages(value: Json) -> list[Json] | None:
     """The chat messages that an input is, as they were written."""
     if isinstance(value, dict) and "messages" in value:
         value = value["messages"]
-    messages = value if isinstance(value, list) else [value]
+    messages = as_items(value)
     is_chat = messages and all(isinstance(message, dict) and "role" in message for message in messages)
     return messages if is_chat else None

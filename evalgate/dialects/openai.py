@@ -1,8 +1,7 @@
 """OpenAI's Chat Completions and Responses, which many other servers speak too."""
 
 from evalgate.dialects.dialect import ChatEndpoint, Completion, Dialect, ModelApi
-from evalgate.dialects.text_parts import text_in
-from evalgate.dialects.tool_call import unwrapped
+from evalgate.dialects.parts import text_in, unwrapped
 from evalgate.support.values import Json, as_text, first_of
 
 CHAT, RESPONSES = "/chat/completions", "/responses"

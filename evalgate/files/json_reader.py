@@ -4,30 +4,17 @@ import json
 import re
 from collections.abc import Iterator
 
+from evalgate.files.json_scanner import Scanner, unique_keys
 from evalgate.support import limits
 from evalgate.support.errors import EvalgateError
-from evalgate.support.values import Json, written_number
+from evalgate.support.values import Json
 
 _BETWEEN_ITEMS = re.compile(r"[\s,]*")
 
 
-def _unique_keys(pairs: list[tuple[str, Json]]) -> dict[str, Json]:
-    mapping = dict(pairs)
-    if len(mapping) != len(pairs):
-        seen: set[str] = set()
-        for key, _ in pairs:
-            if key in seen:
-                raise ValueError(f"the key '{key}' is given twice")
-            seen.add(key)
-    return mapping
-
-
-# pandas writes NaN for an empty cell.
-_DECODER = json.JSONDecoder(
-    parse_float=written_number,
-    parse_constant=lambda word: None if word == "NaN" else word,
-    object_pairs_hook=_unique_keys,
-)
+_SCANNER = Scanner(
+    unique_keys, lambda word: None if word == "NaN" else word
+)  # pandas writes NaN for a blank.
 
 
 def too_deep(value: Json) -> bool:
@@ -42,7 +29,7 @@ def too_deep(value: Json) -> bool:
 
 def parse_json(text: str, name: str, line: int = 1) -> Json:
     try:
-        value = _DECODER.decode(text)
+        value = _SCANNER.decode(text)
         if text.count("[") + text.count("{") > limits.NESTING and too_deep(value):
             raise RecursionError
     except json.JSONDecodeError as error:
@@ -67,4 +54,4 @@ def item_lines(text: str, start: int) -> Iterator[int]:
         line += text.count("\n", counted, gap.end())
         counted = gap.end()
         yield line
-        _, position = _DECODER.raw_decode(text, counted)
+        _, position = _SCANNER.raw_decode(text, counted)

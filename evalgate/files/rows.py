@@ -53,14 +53,10 @@ def _rows_at(document: dict[str, Json], key: str, name: str) -> list[Json]:
             return row
         both = {part: defaults[part] for part in ("vars", "assert") if defaults.get(part) and row.get(part)}
         try:
-            return (
-                defaults
-                | row
-                | {
-                    part: value + row[part] if part == "assert" else value | row[part]
-                    for part, value in both.items()
-                }
-            )
+            joined = {
+                part: own + row[part] if part == "assert" else own | row[part] for part, own in both.items()
+            }
+            return defaults | row | joined
         except TypeError:
             raise EvalgateError(f"{name}: `vars` should be a mapping, and `assert` a list.") from None
 

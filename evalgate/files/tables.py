@@ -100,14 +100,10 @@ def _separators(path: Path, text: str) -> str:
 def read_csv(path: Path, is_column: IsColumn) -> Iterator[tuple[str, dict[str, str]]]:
     csv.field_size_limit(limits.FILE_BYTES)
     text, name = read_text(path), shown(path)
-    tops = {
-        separator: list(
-            itertools.islice(
-                filled(_csv_lines(text[: limits.MB], separator, name, strict=False)), ROWS_ABOVE_HEADER
-            )
-        )
-        for separator in _separators(path, text)
+    starts = {
+        each: _csv_lines(text[: limits.MB], each, name, strict=False) for each in _separators(path, text)
     }
+    tops = {each: [*itertools.islice(filled(lines), ROWS_ABOVE_HEADER)] for each, lines in starts.items()}
     headers = {separator: find_header(top, is_column) for separator, top in tops.items()}
 
     def merit(separator: str) -> tuple[int, int, int]:

@@ -4,9 +4,8 @@ import contextlib
 import json
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
-from typing import TextIO
 
 from evalgate.support import limits
 from evalgate.support.errors import EvalgateError
@@ -50,23 +49,17 @@ def read_text(path: Path, limit: int = limits.FILE_BYTES) -> str:
     return re.sub(r"\r+\n|\r", "\n", text) if "\r" in text else text
 
 
-@contextlib.contextmanager
-def whole_file(path: Path) -> Iterator[TextIO]:
+def write_whole(path: Path, pieces: Iterable[str]) -> None:
     """Readers see the old file or the new one, never a part, even with other writers at work."""
     partial = path.with_name(f".{path.name}.{os.urandom(4).hex()}.partial")
     try:
         with partial.open("w", encoding="utf-8", errors="replace", newline="") as file:
-            yield file
+            file.writelines(pieces)
         partial.replace(path)
     except BaseException:
         with contextlib.suppress(OSError):
             partial.unlink()
         raise
-
-
-def write_whole(path: Path, pieces: Iterable[str]) -> None:
-    with whole_file(path) as file:
-        file.writelines(pieces)
 
 
 def make_ignored_folder(folder: Path) -> None:
@@ -85,3 +78,10 @@ def is_same_place(one: Path, other: Path) -> bool:
 
 def is_within(path: Path, folder: Path) -> bool:
     return any(is_same_place(each, folder) for each in (path, *path.resolve().parents))
+
+
+def beginning_of(path: Path) -> bytes:
+    """Empty if it cannot be read."""
+    with contextlib.suppress(OSError), path.open("rb") as file:
+        return file.read(2000)
+    return b""

@@ -3,11 +3,15 @@
 import datetime
 import io
 import re
+import warnings
+import zipfile
+import zlib
 from collections.abc import Iterator
 from decimal import ROUND_HALF_UP, Decimal
 from pathlib import Path
+from typing import Any
 
-from evalgate.files.tables import ROWS_ABOVE_HEADER, IsColumn, filled, find_header, records
+from evalgate.files.tables import ROWS_ABOVE_HEADER, IsColumn, Line, filled, find_header, records
 from evalgate.files.text import read_bytes, shown
 from evalgate.support import limits
 from evalgate.support.errors import EvalgateError
@@ -20,7 +24,9 @@ _PLAIN_FORMAT = re.compile(
 
 
 def _as_shown(value: float, number_format: str, place: str) -> str:
-    text = _cell_text(value)
+    text = f"{value:.15g}"  # The digits that a spreadsheet keeps.
+    if number_format in ("General", "@"):
+        return text
     if not (plain := _PLAIN_FORMAT.fullmatch(number_format)):
         cell = Cell(text)
         cell.warning = (
@@ -34,80 +40,63 @@ def _as_shown(value: float, number_format: str, place: str) -> str:
     return f"{'-' if rounded < 0 else ''}{plain['unit']}{written}{plain['percent']}"
 
 
-def _formatted(data: bytes, title: str, name: str) -> dict[tuple[int, int], str]:
-    """By row and column. The quick reader does not know formats."""
-    import warnings
+def _cell_text(cell: Any, name: str) -> str:
+    from openpyxl.utils.escape import unescape
 
+    value = cell.value
+    if value is None or cell.data_type == "e":
+        return ""
+    if isinstance(value, bool):
+        return str(value).upper()
+    if isinstance(value, int | float):
+        return _as_shown(value, cell.number_format, f"{name}, cell {cell.coordinate}")
+    if isinstance(value, datetime.datetime) and value.time() == datetime.time():
+        return value.date().isoformat()
+    return re.sub(r"\r\n?", "\n", unescape(str(value)))
+
+
+def _lines(sheet: Any, name: str) -> Iterator[Line]:
+    sheet.reset_dimensions()  # Some programs state wrong ones.
+    columns = 0
+    for number, row in enumerate(sheet.iter_rows(), 1):
+        cells = [_cell_text(cell, name) for cell in row]
+        columns = max([columns, *(place for place, text in enumerate(cells, 1) if text)])
+        if any(cells) and number * columns > limits.SHEET_CELLS:
+            raise EvalgateError(
+                f"{name} has a sheet of {number:,} rows by {columns:,} columns, over the limit of "
+                f"{limits.SHEET_CELLS:,} cells. Delete the stray cells, or save it as CSV."
+            )
+        yield number, cells[:columns]
+
+
+def _visible_sheets(data: io.BytesIO, name: str) -> dict[str, list[Line]]:
     from openpyxl import load_workbook
 
+    if sum(entry.file_size for entry in zipfile.ZipFile(data).infolist()) > limits.FILE_BYTES:
+        raise EvalgateError(
+            f"{name} unpacks to more than the limit of {limits.megabytes(limits.FILE_BYTES)}. Split it."
+        )
     with warnings.catch_warnings(action="ignore"):
-        sheet = load_workbook(io.BytesIO(data), read_only=True, data_only=True)[title]
-        sheet.reset_dimensions()
-        return {
-            (cell.row or 0, cell.column or 0): _as_shown(
-                value, cell.number_format, f"{name}, cell {cell.coordinate}"
-            )
-            for row in sheet.iter_rows()
-            for cell in row
-            if isinstance(value := cell.value, int | float)
-            and not isinstance(value, bool)
-            and cell.number_format not in ("General", "@")
-        }
-
-
-def _cell_text(cell: object) -> str:
-    if isinstance(cell, bool):
-        return str(cell).upper()
-    if isinstance(cell, float):
-        return f"{cell:.15g}"  # The digits that a spreadsheet keeps.
-    if isinstance(cell, datetime.datetime) and cell.time() == datetime.time():
-        return cell.date().isoformat()
-    return re.sub(r"\r\n?", "\n", str(cell))
-
-
-def _check_workbook_size(data: bytes, name: str) -> None:
-    """The reader holds a sheet as a full grid, so one far-off cell would exhaust the memory."""
-    import zipfile
-
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        if sum(entry.file_size for entry in archive.infolist()) > limits.FILE_BYTES:
-            limit = limits.megabytes(limits.FILE_BYTES)
-            raise EvalgateError(f"{name} unpacks to more than the limit of {limit}. Split it.")
-        for entry in archive.namelist():
-            rows = columns = 0
-            for cell in re.finditer(rb"""c [^>]*?\br=["']([A-Z]+)(\d+)[^>]*(?<!/)>""", archive.read(entry)):
-                rows = max(rows, int(cell[2]))
-                columns = max(columns, sum((c - 64) * 26**i for i, c in enumerate(reversed(cell[1]))))
-            if rows * columns > limits.SHEET_CELLS:
-                raise EvalgateError(
-                    f"{name} has a sheet of {rows:,} rows by {columns:,} columns, over the limit of "
-                    f"{limits.SHEET_CELLS:,} cells. Delete the stray cells, or save it as CSV."
-                )
+        sheets = load_workbook(data, read_only=True, data_only=True).worksheets
+        return {each.title: [*filled(_lines(each, name))] for each in sheets if each.sheet_state == "visible"}
 
 
 def read_workbook(path: Path, is_column: IsColumn) -> Iterator[tuple[str, dict[str, str]]]:
-    import zipfile
-    import zlib
-
-    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
-
-    data, name = read_bytes(path), shown(path)
+    name = shown(path)
     try:
-        _check_workbook_size(data, name)
-        workbook = CalamineWorkbook.from_filelike(io.BytesIO(data))
-        grids = {
-            sheet.name: workbook.get_sheet_by_name(sheet.name).to_python(skip_empty_area=False)
-            for sheet in workbook.sheets_metadata
-            if sheet.visible == SheetVisibleEnum.Visible
-        }
-    except (CalamineError, zipfile.BadZipFile, zlib.error) as error:
+        sheets = _visible_sheets(io.BytesIO(read_bytes(path)), name)
+    except (
+        zipfile.BadZipFile,
+        zlib.error,
+        LookupError,
+        ValueError,
+        TypeError,
+        SyntaxError,
+        OSError,
+    ) as error:
         raise EvalgateError(
             f"{name} is not an xlsx workbook ({error}). Save it again, without a password."
         ) from None
-    sheets = {
-        title: list(filled((number, [*map(_cell_text, row)]) for number, row in enumerate(grid, 1)))
-        for title, grid in grids.items()
-    }
     headers = {title: find_header(lines[:ROWS_ABOVE_HEADER], is_column) for title, lines in sheets.items()}
     best = max(headers, key=lambda title: headers[title][0], default=None)
     if best is None:
@@ -117,10 +106,6 @@ def read_workbook(path: Path, is_column: IsColumn) -> Iterator[tuple[str, dict[s
         raise EvalgateError(
             f"{name}: the sheets {listed(rivals)} each hold a table. Keep one a file, or hide the others."
         )
-    has_numbers = any(type(cell) in (int, float) for row in grids[best] for cell in row)
-    formatted = _formatted(data, best, name) if has_numbers else {}
-    lines = (
-        (number, [formatted.get((number, column), cell) for column, cell in enumerate(cells, 1)])
-        for number, cells in sheets[best]
-    )
+    width = max((len(cells) for _, cells in sheets[best]), default=0)
+    lines = ((number, cells + [""] * (width - len(cells))) for number, cells in sheets[best])
     return records(lines, headers[best][1], name)

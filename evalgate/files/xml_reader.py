@@ -1,41 +1,23 @@
-"""XML without a document type, and so without entities. Each element knows its line."""
+"""XML without a document type, and so without entities. Each element has its line as the attribute LINE."""
 
-from dataclasses import dataclass, field
+from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
 from evalgate.support import limits
 from evalgate.support.errors import EvalgateError
 
-
-@dataclass(slots=True)
-class Element:
-    tag: str
-    attributes: dict[str, str]
-    line: int
-    children: list["Element"] = field(default_factory=list)
-    pieces: list[str] = field(default_factory=list)
-
-    @property
-    def text(self) -> str:
-        return "".join(self.pieces)
-
-    def child(self, *tags: str) -> "Element | None":
-        """Of the first of these tags that it has."""
-        return next((each for tag in tags for each in self.children if each.tag == tag), None)
+LINE = " line"  # No attribute of a document can have this name.
 
 
 def parse_xml(text: str, name: str) -> Element:
     parser, blank_lines = expat.ParserCreate("utf-8"), text[: len(text) - len(text.lstrip())].count("\n")
-    open_elements = [Element("", {}, 0)]
+    tree, open_tags = TreeBuilder(), list[Element]()
 
     def start(tag: str, attributes: dict[str, str]) -> None:
-        element = Element(tag, attributes, parser.CurrentLineNumber + blank_lines)
-        if len(open_elements) > limits.NESTING:
-            raise EvalgateError(
-                f"{name}:{element.line}: nested more than {limits.NESTING} levels deep. Flatten it."
-            )
-        open_elements[-1].children.append(element)
-        open_elements.append(element)
+        line = parser.CurrentLineNumber + blank_lines
+        if len(open_tags) >= limits.NESTING:
+            raise EvalgateError(f"{name}:{line}: nested more than {limits.NESTING} levels deep. Flatten it.")
+        open_tags.append(tree.start(tag, attributes | {LINE: str(line)}))
 
     def refuse_document_type(*_: object) -> None:
         line = parser.CurrentLineNumber + blank_lines
@@ -45,8 +27,8 @@ def parse_xml(text: str, name: str) -> Element:
 
     parser.buffer_text = True
     parser.StartElementHandler, parser.StartDoctypeDeclHandler = start, refuse_document_type
-    parser.EndElementHandler = lambda _: open_elements.pop()
-    parser.CharacterDataHandler = lambda piece: open_elements[-1].pieces.append(piece)
+    parser.EndElementHandler = lambda _: tree.end(open_tags.pop().tag)
+    parser.CharacterDataHandler = tree.data
     try:
         parser.Parse(text.lstrip(), True)
     except expat.ExpatError as error:
@@ -54,4 +36,4 @@ def parse_xml(text: str, name: str) -> Element:
             f"{name}:{error.lineno + blank_lines}: this is not whole XML: {expat.ErrorString(error.code)}. "
             "See whether the program that wrote it came to its end."
         ) from None
-    return open_elements[0].children[0]
+    return tree.close()

@@ -9,7 +9,6 @@ from evalgate.model.result import CaseResult
 from evalgate.model.trial import Trial
 
 OUTPUT, TRANSCRIPT = ".output.txt", ".transcript.json"
-OURS = re.compile(rf".*-[0-9a-f]{{10}}({re.escape(OUTPUT)}|{re.escape(TRANSCRIPT)})")
 _UNSAFE = re.compile(r"[^A-Za-z0-9_]+")
 
 

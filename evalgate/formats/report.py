@@ -8,19 +8,19 @@ from typing import Annotated, Any, NotRequired
 from pydantic import Field, TypeAdapter, with_config
 from typing_extensions import TypedDict
 
+from evalgate.formats.migrations.reports import with_stop_cause
 from evalgate.model.gate_settings import GateSettings
 from evalgate.model.preference import Preference
 from evalgate.model.report import Report, ReportSettings, Shard, StopCause
 from evalgate.model.result import CaseResult, trial_status
-from evalgate.model.score import Score, plain_numbers
 from evalgate.model.trace import Trace
 from evalgate.model.trial import Fault, ScorerInfo, Scorers, Trial, parked_trace, unscored
-from evalgate.support.field_types import Share, SuiteName
+from evalgate.support.sections import STORED, Share, SuiteName
 from evalgate.support.spool import Spool
-from evalgate.support.strict import STORED
 from evalgate.support.values import Json, packed
 
 FORMAT = 1
+_OF_A_TAG = ("total", "passed", "pass_rate", "mean_score")
 # What a result has of the trial that stands for it.
 _EVIDENCE = ("output", "error", "details", "tool_calls")
 
@@ -70,7 +70,7 @@ class _StoredReport(TypedDict):
     filtered: bool
     shard: Shard | None
     stopped: str | None
-    stopped_by: NotRequired[StopCause | None]
+    stopped_by: StopCause | None
     results: list[_StoredResult]
 
 
@@ -87,7 +87,9 @@ def summary(report: Report) -> dict[str, Json]:
         "pass_rate": report.pass_rate,
         "mean_score": report.mean_score,
         "by_scorer": report.by_scorer,
-        "by_tag": {tag: asdict(totals) for tag, totals in report.by_tag.items()},
+        "by_tag": {
+            tag: {key: getattr(part, key) for key in _OF_A_TAG} for tag, part in report.by_tag.items()
+        },
         "by_class": {label: asdict(scores) for label, scores in report.by_class.items()},
         "macro_f1": report.macro_f1,
         "pass_at_k": report.pass_at_k,
@@ -97,13 +99,8 @@ def summary(report: Report) -> dict[str, Json]:
 
 def dump_trial(trial: Trial) -> dict[str, Json]:
     return {
-        "scores": plain_numbers(trial.scores),
-        "fault": trial.fault,
-        "output": trial.output,
-        "error": trial.error,
-        "details": trial.details,
-        **trial.trace.as_json(),
-    }
+        key: getattr(trial, key) for key in ("scores", "fault", "output", "error", "details")
+    } | trial.trace.as_json()
 
 
 def _dump_result(result: CaseResult, report: Report) -> dict[str, Json]:
@@ -111,14 +108,7 @@ def _dump_result(result: CaseResult, report: Report) -> dict[str, Json]:
     for trial, graded in zip(result.trials, result.grades, strict=True):
         status, score = trial_status(trial, graded), graded.score if graded else None
         trials.append({"status": status, "score": score, **dump_trial(trial)})
-    stored = {
-        "id": result.id,
-        "status": result.status,
-        "score": result.score,
-        "scores": plain_numbers(result.scores),
-        "input": result.input,
-        "expected": result.expected,
-    }
+    stored = {key: getattr(result, key) for key in ("id", "status", "score", "scores", "input", "expected")}
     shown = trials[result.shown_number]
     take = shown.pop if len(trials) == 1 else shown.get  # That of a single trial is not stored twice.
     for key in _EVIDENCE:
@@ -165,13 +155,9 @@ def dump(report: Report) -> Iterator[str]:
 
 
 def load_trial(stored: Mapping[str, Json], spool: Spool) -> Trial:
-    details = stored.get("details", {})
+    output, trace = spool.park(stored.get("output")), parked_trace(Trace.from_json(stored), spool)
     return Trial(
-        spool.park(stored.get("output")),
-        {name: Score.from_details(value, details.get(name, {})) for name, value in stored["scores"].items()},
-        stored.get("fault"),
-        stored.get("error"),
-        parked_trace(Trace.from_json(stored), spool),
+        output, stored["scores"], stored.get("fault"), stored.get("error"), trace, stored.get("details", {})
     )
 
 
@@ -198,28 +184,18 @@ def _load_result(stored: _StoredResult, report: _StoredReport, spool: Spool) -> 
     )
 
 
-def _cause_in_words(stopped: str | None) -> StopCause | None:
-    """For a report from before `stopped_by`."""
-    return "budget" if stopped and stopped.startswith("the budget") else None
-
-
 def load(data: Json, spool: Spool) -> Report:
     """Raises ValueError, LookupError or TypeError for anything that is not a whole report."""
-    stored = TypeAdapter(_StoredReport).validate_python(data)
+    stored = TypeAdapter(_StoredReport).validate_python(with_stop_cause(data))
     results = [_load_result(result, stored, spool) for result in stored["results"]]
     if len({result.id for result in results}) != len(results) or data.get("total") != len(results):
         raise ValueError("its results do not add up to its total")
     rules = GateSettings.model_validate(stored["gate"], context=STORED)
+    limits = stored["threshold"], stored["repeats"], stored["max_repeats"]
     explained = stored["complete"] or stored["filtered"] or stored["shard"]
     return Report(
         suite=stored["suite"],
-        settings=ReportSettings(
-            stored["threshold"],
-            stored["repeats"],
-            stored["max_repeats"],
-            rules,
-            stored.get("pairwise_judges"),
-        ),
+        settings=ReportSettings(*limits, rules, stored.get("pairwise_judges")),
         scorers=stored["scorers"],
         results=results,
         warnings=stored["warnings"],
@@ -227,5 +203,5 @@ def load(data: Json, spool: Spool) -> Report:
         filtered=stored["filtered"],
         shard=stored["shard"],
         stopped=stored["stopped"] or (None if explained else "marked as incomplete"),
-        stopped_by=stored.get("stopped_by", _cause_in_words(stored["stopped"])),
+        stopped_by=stored["stopped_by"],
     )

@@ -54,12 +54,7 @@ def _merge_stats(every: Sequence[RunStats]) -> RunStats:
         raise EvalgateError("The shards ran on different commits. Run them all on one.")
     usage = {}
     for role in dict.fromkeys(role for stats in every for role in stats.usage):
-        parts = [stats.usage[role] for stats in every if role in stats.usage]
-        usage[role] = RoleUsage(
-            input_tokens=sum(part.input_tokens for part in parts),
-            output_tokens=sum(part.output_tokens for part in parts),
-            cost=add_dollars(part.cost for part in parts),
-        )
+        usage[role] = RoleUsage.of([stats.usage[role] for stats in every if role in stats.usage])
     # Without one shard's run.json, the others' latencies would pass for the whole.
     measured = all(stats.started for stats in every)
     return RunStats(

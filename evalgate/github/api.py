@@ -1,12 +1,15 @@
 """GitHub's REST API for one repository, through PyGithub."""
 
+import contextlib
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 from urllib.parse import urljoin
 
 import requests
 from github import Auth, Github, GithubException, GithubRetry, RateLimitExceededException
+from github.PaginatedList import PaginatedList
 
 from evalgate.github.job import Job, at
 from evalgate.support import limits
@@ -25,8 +28,8 @@ class ApiError(Exception):
         self.is_outage = is_outage or status == 429 or (status or 0) >= 500
 
 
-class TooManyPages(ApiError):
-    pass
+def too_many(pages: int) -> ApiError:
+    return ApiError(f"there are more than {pages * PAGE_SIZE:,} to look through")
 
 
 def _refusal(status: int, data: Json, headers: Json, error: Exception | None = None) -> ApiError:
@@ -37,6 +40,18 @@ def _refusal(status: int, data: Json, headers: Json, error: Exception | None = N
     return ApiError(f"GitHub answered {status} {said}".strip(), status)
 
 
+@contextlib.contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except GithubException as error:
+        raise _refusal(error.status, error.data, error.headers, error) from None
+    except requests.exceptions.RetryError:
+        raise ApiError("GitHub kept answering with a server error", is_outage=True) from None
+    except (requests.RequestException, ValueError, AssertionError) as error:
+        raise ApiError(f"GitHub gave no usable answer ({type(error).__name__})", is_outage=True) from None
+
+
 class Api:
     def __init__(self, job: Job, token: str) -> None:
         # PyGithub's own policy repeats a POST, which would double a comment.
@@ -45,26 +60,21 @@ class Api:
             auth=Auth.Token(token) if token else None,
             base_url=job.api_url,
             retry=retry,
+            per_page=PAGE_SIZE,
             timeout=REQUEST_SECONDS,
             seconds_between_requests=None,
             seconds_between_writes=None,
         ).requester
         self._root, self._api_url = f"/repos/{job.repository}", job.api_url
 
-    def _request(self, method: str, path: str, query: Json = None, body: Json = None) -> tuple[Json, Json]:
+    def _request(self, method: str, path: str, query: Json = None, body: Json = None) -> Json:
         """A path that starts with a slash is outside the repository."""
         url = path if path.startswith("/") else f"{self._root}/{path}".rstrip("/")
-        try:
-            return self._requester.requestJsonAndCheck(method, url, parameters=query, input=body)
-        except GithubException as error:
-            raise _refusal(error.status, error.data, error.headers, error) from None
-        except requests.exceptions.RetryError:
-            raise ApiError("GitHub kept answering with a server error", is_outage=True) from None
-        except (requests.RequestException, ValueError) as error:
-            raise ApiError(f"GitHub gave no usable answer ({type(error).__name__})", is_outage=True) from None
+        with _explained():
+            return self._requester.requestJsonAndCheck(method, url, parameters=query, input=body)[1]
 
     def get(self, path: str, **query: Json) -> Json:
-        return self._request("GET", path, query)[1]
+        return self._request("GET", path, query)
 
     def get_if_there(self, path: str, *, or_allowed: bool = False, **query: Json) -> Json:
         """None for what does not exist. A 403 may be a rate limit, so it is an error unless `or_allowed`."""
@@ -76,26 +86,23 @@ class Api:
             raise
 
     def send(self, method: str, path: str, body: Json) -> Json:
-        return self._request(method, path, body=body)[1]
+        return self._request(method, path, body=body)
 
-    def page(self, path: str, number: int, key: str | None = None, **query: Json) -> tuple[list[Json], bool]:
-        """Its items, and whether another follows."""
-        headers, reply = self._request("GET", path, query | {"per_page": PAGE_SIZE, "page": number})
-        items, link = at(reply, key) if key else reply, headers.get("link")
-        if not isinstance(items, list):
-            raise ApiError("GitHub's answer was not a list")
-        return items, bool(items) and ('rel="next"' in link if link else len(items) >= PAGE_SIZE)
+    def pages(self, path: str, key: str = "", **query: Json) -> Iterator[tuple[list[Json], bool]]:
+        """Each is fetched when it is reached. Gives its items, and whether another follows."""
+        as_sent: Any = lambda _requester, _headers, item: item  # noqa: E731
+        listed = PaginatedList(as_sent, self._requester, f"{self._root}/{path}", query, list_item=key)
+        with _explained():
+            for page in listed.pages():
+                if not all(isinstance(item, dict) for item in page):
+                    raise ApiError("GitHub's answer was not a list")
+                yield page, listed.has_unfetched_pages
 
-    def items(
-        self, path: str, most_pages: int, key: str | None = None, first_page: int = 1, **query: Json
-    ) -> Iterator[Json]:
-        """Fetches each page when it is reached."""
-        for number in range(first_page, most_pages + 1):
-            items, has_more = self.page(path, number, key, **query)
-            yield from items
-            if not has_more:
-                return
-        raise TooManyPages(f"there are more than {most_pages * PAGE_SIZE:,} to look through")
+    def items(self, path: str, most_pages: int, **query: Json) -> Iterator[Json]:
+        for number, (page, has_more) in enumerate(self.pages(path, **query), 1):
+            yield from page
+            if has_more and number == most_pages:
+                raise too_many(most_pages)
 
     def download(self, path: str, file: Path) -> bool:
         """False if it has expired."""

@@ -18,11 +18,8 @@ def _unpack_transcripts(archive: zipfile.ZipFile, folder: Path) -> None:
     room = limits.TRANSCRIPT_BYTES
     for member in archive.infolist()[: 2 * limits.CASES]:
         is_usual = member.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
-        if (
-            _TRANSCRIPT.fullmatch(member.filename)
-            and is_usual
-            and member.file_size <= min(room, limits.FILE_BYTES)
-        ):
+        fits = member.file_size <= min(room, limits.FILE_BYTES)
+        if _TRANSCRIPT.fullmatch(member.filename) and is_usual and fits:
             room -= member.file_size
             with contextlib.suppress(OSError):
                 archive.extract(member, folder)

@@ -1,10 +1,11 @@
 """Finds the stored runs that a job may use."""
 
 import itertools
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from evalgate.baselines.finding import read_baseline
 from evalgate.github.api import Api, ApiError
 from evalgate.github.archives import unpack
 from evalgate.github.event import EventContext
@@ -55,23 +56,20 @@ class Artifacts:
 
     def of_earlier_push(self, pull_request: Json) -> Path | None:
         """The newest from the pull request's own branch, of this very commit if there is one."""
-        job, (home, branch, head) = (
-            self._job,
-            (at(pull_request, f"head.{key}") for key in ("repo.id", "ref", "sha")),
-        )
+        job, workflow = self._job, self._job.workflow
+        home, branch, head = (at(pull_request, f"head.{key}") for key in ("repo.id", "ref", "sha"))
 
         def is_own(artifact: Json) -> bool:
             run = artifact["workflow_run"]
-            return (run.get("head_repository_id"), run.get("head_branch")) == (home, branch) and not artifact[
-                "expired"
-            ]
+            return not artifact["expired"] and (run.get("head_repository_id"), run.get("head_branch")) == (
+                home,
+                branch,
+            )
 
         def could_have_one(run: Json) -> bool:
             is_earlier = run["id"] != job.run_id or job.attempt > 1
             return (
-                is_earlier
-                and at(run, "head_repository.id") == home
-                and self._is_of_workflow(run, job.workflow)
+                is_earlier and at(run, "head_repository.id") == home and self._is_of_workflow(run, workflow)
             )
 
         listed = sorted(
@@ -98,11 +96,8 @@ class Artifacts:
             )
             return is_trusted and is_over and (run["event"] != "push" or self._is_of_workflow(run, workflow))
 
-        listed = [
-            each
-            for each in (listing.every_page if is_far else listing.first_page)
-            if each["workflow_run"]["head_sha"] == commit
-        ]
+        known = listing.every_page if is_far else listing.first_page
+        listed = [each for each in known if each["workflow_run"]["head_sha"] == commit]
         asked = () if is_far else listing.of_runs(could_have_one, head_sha=commit)
         for artifact in itertools.chain(sorted(listed, key=lambda each: -each["id"]), asked):
             if artifact["id"] not in seen and self._is_candidate(artifact, branches):
@@ -116,15 +111,12 @@ class Artifacts:
                 return self._fetch(artifact)
         return None
 
-    def latest(self, branch: str, read: Callable[[Path], Baseline]) -> Path | None:
+    def latest(self, branch: str) -> Path | None:
         """The newest that can be a baseline. A rerun keeps its id, so ids give the order of the pushes."""
         listed = sorted(self._listing.first_page, key=lambda each: (-each["workflow_run"]["id"], -each["id"]))
         for artifact in itertools.chain(listed, self._listing.of_runs(bool, branch=branch, event="push")):
-            if (
-                self._downloads < MOST_DOWNLOADS
-                and self._is_candidate(artifact, [branch])
-                and self._as_baseline(artifact, None, read)
-            ):
+            may_serve = self._downloads < MOST_DOWNLOADS and self._is_candidate(artifact, [branch])
+            if may_serve and self._as_baseline(artifact, None):
                 return self._folder_of(artifact)
         return None
 
@@ -152,27 +144,20 @@ class Artifacts:
             home is not None and run.get("head_repository_id") == home and (branch in branches or is_queued)
         )
 
-    def baseline(
-        self, event_context: EventContext, workflow: str | None, read: Callable[[Path], Baseline]
-    ) -> Baseline | NoBaseline:
+    def baseline(self, event_context: EventContext, workflow: str | None) -> Baseline | NoBaseline:
         """That of the commit that the change was made on, or of its nearest ancestor that has one."""
         try:
-            return self._nearest(event_context, workflow, read)
+            return self._nearest(event_context, workflow)
         except (ApiError, EvalgateError) as error:
-            hint = (
-                " The job needs the permission `actions: read`."
-                if isinstance(error, ApiError) and error.status in (403, 404) and not error.is_outage
-                else ""
-            )
+            is_denied = isinstance(error, ApiError) and error.status in (403, 404) and not error.is_outage
+            hint = " The job needs the permission `actions: read`." if is_denied else ""
             is_outage = isinstance(error, ApiError) and error.is_outage
             said = str(error).replace(f"{self._scratch}/", "").rstrip(".")
             return NoBaseline(
                 f"The baseline look-up failed: {said}.{hint}", lookup_failed=True, is_outage=is_outage
             )
 
-    def _nearest(
-        self, event_context: EventContext, workflow: str | None, read: Callable[[Path], Baseline]
-    ) -> Baseline | NoBaseline:
+    def _nearest(self, event_context: EventContext, workflow: str | None) -> Baseline | NoBaseline:
         listing, branches = self._listing, event_context.branches
 
         def commits_with_one(artifacts: list[Json]) -> set[str]:
@@ -188,7 +173,7 @@ class Artifacts:
             if left is None and behind == NEAR_COMMITS:
                 left = commits_with_one(listing.every_page)
             for artifact in self._of_commit(commit, branches, workflow, is_far=left is not None):
-                if baseline := self._as_baseline(artifact, workflow, read):
+                if baseline := self._as_baseline(artifact, workflow):
                     branch = artifact["workflow_run"]["head_branch"]
                     return replace(
                         baseline, branch=branch, commit=commit, behind=behind, passed_over=self._faulty
@@ -206,9 +191,7 @@ class Artifacts:
             passed_over=self._faulty,
         )
 
-    def _as_baseline(
-        self, artifact: Json, workflow: str | None, read: Callable[[Path], Baseline]
-    ) -> Baseline | None:
+    def _as_baseline(self, artifact: Json, workflow: str | None) -> Baseline | None:
         # An expired one is not fetched, so its run need not be looked up.
         folder = (
             self._fetch(artifact) if artifact["expired"] or self._is_trusted(artifact, workflow) else None
@@ -217,7 +200,7 @@ class Artifacts:
             return None
         self._downloads += 1
         try:
-            return read(folder)
+            return read_baseline(folder)
         except UnfitBaseline as error:
             self._passed_over.append(f"The last one cannot serve: {error.why}.")
             if error.report and not (self._faulty or error.report.filtered or error.report.shard):

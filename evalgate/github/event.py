@@ -36,10 +36,8 @@ class EventContext:
             return self._api.get_if_there(f"pulls/{queued[1]}")
         if run := at(event, "workflow_run"):
             # A fork's run lists no pull request, and a number in its artifact could be anyone's.
-            owner = (
-                at(run, "head_repository.owner.login")
-                or str(at(run, "head_repository.full_name")).split("/")[0]
-            )
+            home = run.get("head_repository")
+            owner = at(home, "owner.login") or str(at(home, "full_name")).split("/")[0]
             found = self._api.items("pulls", 3, state="open", head=f"{owner}:{run['head_branch']}")
             return next((pull for pull in found if at(pull, "head.sha") == run["head_sha"]), None)
         return at(event, "pull_request")
@@ -89,10 +87,8 @@ class EventContext:
             )
 
     def check_is_for_a_pull_request(self) -> None:
-        if self._job.event_name == "workflow_run" and at(self._job.event, "workflow_run.event") not in (
-            None,
-            *PULL_REQUEST_EVENTS,
-        ):
+        cause = at(self._job.event, "workflow_run.event")
+        if self._job.event_name == "workflow_run" and cause not in (None, *PULL_REQUEST_EVENTS):
             raise EvalgateError(
                 "Under workflow_run, only a pull request's report can be posted. Give the job "
                 "`if: github.event.workflow_run.event == 'pull_request'`."

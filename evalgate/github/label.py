@@ -22,11 +22,8 @@ def _head_when_labelled(api: Api, pull_request: Json) -> str | None:
     if not added:
         return None
     found = api.get("actions/runs", branch=at(pull_request, "head.ref"), event="pull_request", per_page=100)
-    own = [
-        run
-        for run in found["workflow_runs"]
-        if at(run, "head_repository.id") == at(pull_request, "head.repo.id")
-    ]
+    home = at(pull_request, "head.repo.id")
+    own = [run for run in found["workflow_runs"] if at(run, "head_repository.id") == home]
     own.sort(key=lambda run: run["created_at"])
     earlier = [run for run in own if run["created_at"] <= max(added)]
     if earlier or not (own and _came_with_the_opening(max(added), pull_request)):

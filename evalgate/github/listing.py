@@ -4,10 +4,11 @@ GitHub lists them in no stated order, and keeps the expired ones in the list. So
 and what is not on it is asked for through the runs that could have left it.
 """
 
+import itertools
 from collections.abc import Callable, Iterator
 from functools import cached_property
 
-from evalgate.github.api import PAGE_SIZE, Api, ApiError, TooManyPages
+from evalgate.github.api import PAGE_SIZE, Api, ApiError, too_many
 from evalgate.github.job import at
 from evalgate.support.values import Json
 
@@ -26,7 +27,8 @@ class Listing:
 
     @cached_property
     def _first(self) -> tuple[list[Json], bool]:
-        artifacts, has_more = self._api.page("actions/artifacts", 1, "artifacts", name=self._name)
+        self._pages = self._api.pages("actions/artifacts", "artifacts", name=self._name)
+        artifacts, has_more = next(self._pages)
         return self._ours(artifacts), has_more
 
     @property
@@ -40,15 +42,9 @@ class Listing:
     @cached_property
     def every_page(self) -> list[Json]:
         found = list(self.first_page)
-        try:
-            for artifact in (
-                self._api.items("actions/artifacts", MOST_PAGES, "artifacts", first_page=2, name=self._name)
-                if self.has_more
-                else ()
-            ):
-                found += self._ours([artifact])
-        except TooManyPages as error:
-            self.cut_short = error
+        for page, has_more in itertools.islice(self._pages, MOST_PAGES - 1):
+            found += self._ours(page)
+            self.cut_short = too_many(MOST_PAGES) if has_more else None
         return found
 
     def run_of(self, artifact: Json) -> Json:

@@ -24,10 +24,7 @@ def annotate(level: str, message: str, title: str, file: str | None = None) -> N
 
 class RunnerFiles:
     def __init__(self, environment: Mapping[str, str]) -> None:
-        self._outputs, self._summary = (
-            environment.get("GITHUB_OUTPUT"),
-            environment.get("GITHUB_STEP_SUMMARY"),
-        )
+        self._outputs, self._summary = map(environment.get, ("GITHUB_OUTPUT", "GITHUB_STEP_SUMMARY"))
 
     def set_outputs(self, outputs: Mapping[str, str]) -> None:
         end = f"evalgate-{os.urandom(8).hex()}"

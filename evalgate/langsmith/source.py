@@ -5,11 +5,8 @@ from pathlib import Path
 
 from evalgate.files.rows import read_rows
 from evalgate.langsmith.experiment import Experiment, Record
-from evalgate.model.answer import StoredAnswers
-from evalgate.model.case import Case
 from evalgate.support.errors import EvalgateError
 from evalgate.support.values import as_text
-from evalgate.usercode.fields import Fields
 
 CLI_DEFAULT_LIMIT = 20
 
@@ -18,11 +15,7 @@ def read_export(path: Path | None) -> list[Record]:
     records = []
     for where, row in read_rows(path, lambda _: True) if path else ():
         if "id" not in row:
-            why = (
-                f"langsmith-cli failed: {as_text(row['message'])}"
-                if "message" in row
-                else "a row has no `id`"
-            )
+            why = f"langsmith-cli failed: {row['message']}" if "message" in row else "a row has no `id`"
             raise EvalgateError(f"{where}: {why}. Export it again with `langsmith-cli --json`.")
         records.append(row | {"id": as_text(row["id"])})
     return records
@@ -45,9 +38,3 @@ def read_experiment(
     if not runs:
         raise EvalgateError(f"The experiment '{name}' has no runs. Check its name.")
     return Experiment(_roots(runs), {example["id"]: example for example in known}, said, is_exported)
-
-
-def read_as_target(
-    name: str, root: Path, cases: list[Case], fields: Fields | None
-) -> tuple[list[Case], StoredAnswers]:
-    return read_experiment(name, root).as_target(cases, fields)

@@ -6,6 +6,7 @@ import math
 import re
 import time
 from collections.abc import Mapping
+from email.utils import parsedate_to_datetime
 
 from evalgate.support.errors import CaseError, EvalgateError, QuotaSpent, Unavailable, is_provider_outage
 from evalgate.support.redaction import redact
@@ -75,8 +76,6 @@ def retry_after(headers: Mapping[str, str]) -> float | None:
             seconds = float(headers.get(name, "")) * unit
             if math.isfinite(seconds):
                 return max(0.0, seconds)
-    from email.utils import parsedate_to_datetime
-
     with contextlib.suppress(ValueError):
         return max(0.0, parsedate_to_datetime(headers.get("retry-after", "")).timestamp() - time.time())
     return None
@@ -130,10 +129,7 @@ def fault_of(provider: str, status: int, body: str, headers: Mapping[str, str]) 
         return EvalgateError(f"{message} Check the model's name.")
     if _ACCOUNT.search(words):
         return EvalgateError(f"{message} Check the account, and the provider's `headers`.")
-    if (
-        status == 401
-        or _BAD_KEY.search(words)
-        or (status == 403 and not re.search("flagged|moderation", words))
-    ):
+    is_denied = status == 401 or (status == 403 and not re.search("flagged|moderation", words))
+    if is_denied or _BAD_KEY.search(words):
         return EvalgateError(f"{message} Check the API key and its permissions.")
     return Rejected(message, status, body)

@@ -4,8 +4,7 @@ import functools
 import warnings
 
 from evalgate.dialects.tokens import Tokens
-from evalgate.support.field_types import NotNegative
-from evalgate.support.strict import Strict
+from evalgate.support.sections import NotNegative, Strict
 
 _PRICE_LISTS = {"bedrock": "aws", "vertex": "google", "gemini": "google"}
 

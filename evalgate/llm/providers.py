@@ -1,5 +1,6 @@
 """Where a model lives, and one request to it through its SDK."""
 
+import contextlib
 import os
 import re
 from collections.abc import Awaitable, Callable, Iterator, Mapping
@@ -15,9 +16,8 @@ from evalgate.llm.prices import Price, load_price_table
 from evalgate.support import limits
 from evalgate.support.clock import Clocks
 from evalgate.support.errors import EvalgateError, MachineLimit, Unavailable, is_machine_limit, missing_extra
-from evalgate.support.field_types import NotNegative, Positive, Text
 from evalgate.support.redaction import add_secret, public_url
-from evalgate.support.strict import Strict
+from evalgate.support.sections import NotNegative, Positive, Strict, Text
 from evalgate.support.values import Json
 from evalgate.support.variables import expand
 
@@ -205,7 +205,9 @@ class Provider:
             response = await client.post(
                 request.path, cast_to=httpx2.Response, body=dict(request.body), options=options, stream=True
             )
-            return await _read(response)
+            async with contextlib.aclosing(response):
+                data = await limits.read_within(response.aiter_bytes(), limits.MODEL_BYTES, Unavailable)
+            return data.decode(errors="replace")
         except Unavailable:
             raise
         except Exception as error:
@@ -240,15 +242,3 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
         if error:
             yield error
             error = error.__cause__ or error.__context__
-
-
-async def _read(response: Any) -> str:
-    data = bytearray()
-    try:
-        async for chunk in response.aiter_bytes():
-            data += chunk
-            if len(data) > limits.MODEL_BYTES:
-                raise Unavailable(f"the reply is over the limit of {limits.megabytes(limits.MODEL_BYTES)}")
-    finally:
-        await response.aclose()
-    return data.decode(errors="replace")

@@ -12,7 +12,7 @@ from evalgate.files.server_events import END_MARK, parse_events
 from evalgate.llm.faults import fault_of
 from evalgate.support.errors import Unavailable
 from evalgate.support.redaction import redact
-from evalgate.support.values import Json, clip, to_json
+from evalgate.support.values import Json, as_items, clip, to_json
 
 PLAIN_TEXT = "text"  # In place of a path, for a judge that is the user's own code.
 TOKEN_CAP = "the token cap was exhausted"
@@ -74,7 +74,7 @@ def read_reply(provider: str, path: str, body: str) -> Reply:
     reply, chat = Reply(body, streamed=bool(_STREAM.match(body))), chat_at(path)
     try:
         data = _unstreamed(provider, chat, body) if chat and reply.streamed else json.loads(body)
-        _check_is_no_error(provider, data if isinstance(data, list) else [data])
+        _check_is_no_error(provider, as_items(data))
         _fill_in(
             reply,
             chat.read(data) if chat else Completion("", [], None, data.get("usage", {}), data.get("model")),

@@ -3,12 +3,9 @@
 from dataclasses import dataclass
 
 from evalgate.model.report import Report
-from evalgate.model.result import CaseResult
 from evalgate.model.run import RunRecord
 from evalgate.model.stats import HISTORY_LENGTH, Predecessor
-from evalgate.model.trial import Scorers
 from evalgate.support.errors import EvalgateError
-from evalgate.support.values import digest
 
 
 @dataclass(frozen=True)
@@ -37,22 +34,12 @@ class NoBaseline:
     passed_over: Report | None = None
 
 
+NO_BASELINE = NoBaseline()
+
+
 class UnfitBaseline(EvalgateError):
     """A sound report that nothing may be compared with, such as a filtered one."""
 
     def __init__(self, name: str, why: str, report: Report | None = None) -> None:
         super().__init__(f"{name} cannot be a baseline: {why}. Use the report of a whole run.")
         self.why, self.report = why, report
-
-
-def rescoring_digest(old: CaseResult, scorers: Scorers) -> str:
-    return digest([trial.output for trial in old.trials], _methods(scorers))
-
-
-def scorers_differ(then: Scorers, now: Scorers) -> bool:
-    """In how they measure. Weights and bars need no new scores."""
-    return then is not now and _methods(then) != _methods(now)
-
-
-def _methods(scorers: Scorers) -> dict[str, str]:
-    return {name: info.method for name, info in scorers.items()}

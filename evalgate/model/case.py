@@ -54,7 +54,6 @@ class Case:
     passed_on: Collection[str] = field(default=(), kw_only=True, repr=False)
     # Of a promptfoo test: the variables that equal what it expects.
     echoes: Collection[str] | None = field(default=None, kw_only=True, repr=False, compare=False)
-    expected_from: str = field(default="", kw_only=True, repr=False)  # The key of its metadata, if it is one.
     warnings: Sequence[str] = field(default=(), kw_only=True, repr=False, compare=False)
     origin: str = field(default="", kw_only=True, repr=False, compare=False)
 
@@ -67,7 +66,6 @@ class Case:
 def fingerprint(case: Case) -> str:
     """Changes when the case is edited. Tags only sort cases, so they are not part of it."""
     expected = [*map(as_text, case.expected)] if isinstance(case.expected, list) else as_text(case.expected)
-    expected = "" if case.expected_from else expected  # The metadata covers it.
     parts = [case.input, expected, case.metadata, case.rubric, case.scorers, case.files_digest]
     return digest(*parts, *case.turns)
 

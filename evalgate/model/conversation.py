@@ -23,13 +23,10 @@ def up_to_turn(trace: Trace, number: int) -> tuple[str, Trace] | None:
     replies = [each for turn in turns[number - 1 : number] for each in turn if each["role"] == "assistant"]
     if not replies:
         return None
-    calls = (
-        None
-        if trace.tool_calls is None
-        else [call for each in replies for call in each.get("tool_calls", ())]
-    )
+    calls = [call for each in replies for call in each.get("tool_calls", ())]
     messages = [message for turn in turns[:number] for message in turn]
-    return replies[-1]["content"], Trace(messages, calls, replies[-1].get("context"))
+    known_calls = None if trace.tool_calls is None else calls
+    return replies[-1]["content"], Trace(messages, known_calls, replies[-1].get("context"))
 
 
 def _call_as_text(call: dict[str, Json]) -> str:

@@ -6,16 +6,14 @@ from typing import Annotated, Literal, Self, TypeVar, get_args
 from pydantic import Field, model_validator
 
 from evalgate.support.errors import EvalgateError
-from evalgate.support.field_types import Flag, NotNegative, Positive, Share, Text
 from evalgate.support.normal_text import label_key
-from evalgate.support.strict import STORED, Strict
+from evalgate.support.sections import STORED, Flag, NotNegative, Positive, Share, Strict, Text
 from evalgate.support.values import suggest
 
 EACH = "*"
 SliceKind = Literal["scorers", "tags", "classes"]
 SLICE_KINDS: tuple[SliceKind, ...] = get_args(SliceKind)
 _ON_COMPLETENESS = {"max_skipped", "max_errors", "min_compared"}
-_COMPARING = {"max_regression", "max_broken", "max_cost_increase"}
 
 
 _Count = Annotated[int, Field(ge=0)]
@@ -103,11 +101,6 @@ class GateSettings(CaseLimits):
     @property
     def every_case_must_pass(self) -> bool:
         return not (self.limits.keys() - _ON_COMPLETENESS or self.slices or self.pairwise)
-
-    @property
-    def needs_baseline(self) -> bool:
-        compares = any(section.limits.keys() & _COMPARING for section in [self, *self.slices])
-        return compares or bool(self.pairwise) or self.protect or self.missing_baseline != "warn"
 
     def with_a_floor(self) -> Self:
         has_one = self.every_case_must_pass or self.min_pass_rate or self.min_mean_score

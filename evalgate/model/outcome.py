@@ -5,7 +5,7 @@ from typing import Literal
 
 from evalgate.model.baseline import Baseline, NoBaseline
 from evalgate.model.run import RunRecord
-from evalgate.model.verdict import EXIT_CODES, Verdict
+from evalgate.model.verdict import EXIT_CODES, Comparison, Verdict
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,10 @@ class Outcome:
     baseline: Baseline | NoBaseline
     trigger: Trigger
     config: str = "eval.yml"  # As it would be typed, for the command that reruns cases.
+
+    @property
+    def comparison(self) -> Comparison | None:
+        return None if self.verdict is None else self.verdict.comparison
 
     @property
     def exit_code(self) -> int:

@@ -49,11 +49,8 @@ class PairwiseTally:
     @property
     def about_unjudged(self) -> str:
         ids = self.ids("unjudged")
-        return (
-            f"{count(len(ids), 'case')} got no pairwise verdict. {self.preferences[ids[0]].reason}"
-            if ids
-            else ""
-        )
+        first = self.preferences[ids[0]].reason if ids else ""
+        return f"{count(len(ids), 'case')} got no pairwise verdict. {first}" if ids else ""
 
     def as_json(self) -> dict[str, Json]:
         return {"wins": self.wins, "losses": self.losses, "ties": self.ties, "flips": self.flips}

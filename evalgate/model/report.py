@@ -2,8 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, TypeAlias
 
@@ -14,24 +13,6 @@ from evalgate.model.trial import ScorerInfo, Scorers, at_least, mean, tidy
 from evalgate.support.values import as_text
 
 StopCause: TypeAlias = Literal["budget", "interrupt", "lock"]
-
-
-@dataclass(frozen=True, slots=True)
-class Totals:
-    total: int
-    passed: int
-    pass_rate: float
-    mean_score: float
-
-    @classmethod
-    def of(cls, results: Sequence[CaseResult]) -> "Totals":
-        scored = [result for result in results if result.score is not None]
-        return cls(
-            total=len(results),
-            passed=sum(result.status == "passed" for result in results),
-            pass_rate=mean([tidy(result.passed_trials / len(result.counted)) for result in scored]),
-            mean_score=mean([result.score or 0.0 for result in scored]),
-        )
 
 
 @dataclass(frozen=True)
@@ -69,16 +50,12 @@ class Report:
         return not (self.filtered or self.shard or self.stopped)
 
     @cached_property
-    def _totals(self) -> Totals:
-        return Totals.of(self.results)
+    def by_id(self) -> dict[str, CaseResult]:
+        return {result.id: result for result in self.results}
 
     @property
     def total(self) -> int:
         return len(self.results)
-
-    @property
-    def passed(self) -> int:
-        return self._totals.passed
 
     @property
     def failed(self) -> int:
@@ -93,13 +70,25 @@ class Report:
     def skipped(self) -> int:
         return sum(result.status == "skipped" for result in self.results)
 
-    @property
-    def pass_rate(self) -> float:
-        return self._totals.pass_rate
+    @cached_property
+    def passed(self) -> int:
+        return sum(result.status == "passed" for result in self.results)
 
-    @property
+    @cached_property
+    def pass_rate(self) -> float:
+        return mean([tidy(passed / tried) for passed, tried in self._passes_of_trials])
+
+    @cached_property
     def mean_score(self) -> float:
-        return self._totals.mean_score
+        return mean([result.score for result in self.results if result.score is not None])
+
+    @cached_property
+    def by_tag(self) -> dict[str, "Report"]:
+        tagged: dict[str, list[CaseResult]] = defaultdict(list)
+        for result in self.results:
+            for tag in result.tags:
+                tagged[tag].append(result)
+        return {tag: replace(self, results=tagged[tag]) for tag in sorted(tagged)}
 
     @cached_property
     def by_scorer(self) -> dict[str, float]:
@@ -108,18 +97,6 @@ class Report:
             for name, score in result.scores.items():
                 scores[name].append(score)
         return {name: mean(values) for name, values in scores.items()}
-
-    @cached_property
-    def tagged(self) -> dict[str, list[CaseResult]]:
-        results: dict[str, list[CaseResult]] = defaultdict(list)
-        for result in self.results:
-            for tag in result.tags:
-                results[tag].append(result)
-        return dict(sorted(results.items()))
-
-    @cached_property
-    def by_tag(self) -> dict[str, Totals]:
-        return {tag: Totals.of(results) for tag, results in self.tagged.items()}
 
     @cached_property
     def trial_counts(self) -> set[int]:

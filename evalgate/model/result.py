@@ -1,12 +1,13 @@
 """One case in a report: its trials, and the score and status that they add up to."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
 from evalgate.model.classes import NO_ANSWER, Prediction
 from evalgate.model.preference import Preference
+from evalgate.model.score import ScoreDetails
 from evalgate.model.trial import Grade, Scorers, Trial, grade, mean, passes, zero_grade
 from evalgate.support.normal_text import label_key
 from evalgate.support.values import Json, as_text, clip
@@ -81,8 +82,12 @@ class CaseResult:
         def prediction(trial: Trial) -> Prediction:
             if trial.fault:
                 return NO_ANSWER if trial.is_error else None
-            score = trial.scores[self._label_scorer or ""]
-            return self.expected_label if score else label_key(score.predicted or NO_ANSWER)
+            name = self._label_scorer or ""
+            return (
+                self.expected_label
+                if trial.scores[name]
+                else label_key(trial.detail(name, "predicted") or NO_ANSWER)
+            )
 
         return [prediction(trial) for trial in self.trials if not (without_errors and trial.is_error)]
 
@@ -124,16 +129,38 @@ class CaseResult:
         return self.shown.error
 
     @property
-    def details(self) -> dict[str, dict[str, Json]]:
+    def details(self) -> dict[str, ScoreDetails]:
         return self.shown.details
 
 
 def commonest_error(results: Iterable[CaseResult], *, skipped: bool = False) -> str:
     """Among the trials that were errors or unjudged, or else among the skipped ones."""
-    errors = Counter(
-        trial.error
-        for result in results
-        for trial in result.trials
-        if trial.error and (trial.fault == "skipped") == skipped
-    )
+    trials = (trial for result in results for trial in result.trials)
+    errors = Counter(trial.error for trial in trials if trial.error and (trial.fault == "skipped") == skipped)
     return next((clip(error, 300) for error, _ in errors.most_common(1)), "")
+
+
+Measure = Callable[[Grade], float]
+
+
+def score_of(grade: Grade) -> float:
+    return grade.score
+
+
+@dataclass(slots=True)
+class Sample:
+    """`missing` trials were skipped or unjudged."""
+
+    values: list[float]
+    missing: int = 0
+
+    def filled(self, stand_in: float) -> float:
+        return (sum(self.values) + stand_in * self.missing) / (len(self.values) + self.missing)
+
+
+def sample(result: CaseResult, measure: Measure = score_of, *, without_errors: bool = False) -> Sample:
+    grades = result.grades
+    if without_errors:
+        grades = [grade for grade, trial in zip(grades, result.trials, strict=True) if not trial.is_error]
+    values = [measure(grade) for grade in grades if grade]
+    return Sample(values, len(grades) - len(values))

@@ -1,35 +1,18 @@
 """All that one run leaves behind."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import TypeAlias
 
 from evalgate.model.report import Report
 from evalgate.model.result import commonest_error
 from evalgate.model.stats import RunStats
 from evalgate.model.usage import RecordingLines
 from evalgate.model.verdict import figure
-from evalgate.support.spool import Parked
 from evalgate.support.values import Json
 
-
-class Transcripts:
-    """Where a run's model calls can be looked up. This one has none."""
-
-    def of(self, case_id: str) -> list[Json] | None:
-        """Those of the case's first trial."""
-        return None
-
-
-@dataclass(frozen=True)
-class HeldTranscripts(Transcripts):
-    by_case: dict[str, Parked[list[Json]] | None]
-
-    @classmethod
-    def in_report(cls, report: Report) -> "HeldTranscripts":
-        return cls({result.id: result.trials[0].transcript for result in report.results})
-
-    def of(self, case_id: str) -> list[Json] | None:
-        parked = self.by_case.get(case_id)
-        return parked.get() if parked else None
+# From a case's id to the model calls of its first trial.
+Transcripts: TypeAlias = Callable[[str], list[Json] | None]
 
 
 @dataclass(frozen=True)
@@ -37,7 +20,13 @@ class RunRecord:
     report: Report
     stats: RunStats = field(default_factory=RunStats)
     recordings: RecordingLines = field(default_factory=dict, repr=False)
-    transcripts: Transcripts = field(default_factory=Transcripts, repr=False)  # Of one that is a baseline.
+    stored_transcripts: Transcripts | None = field(default=None, repr=False)  # Else its trials have them.
+
+    def transcript_of(self, case_id: str) -> list[Json] | None:
+        if self.stored_transcripts:
+            return self.stored_transcripts(case_id)
+        parked = self.report.by_id[case_id].trials[0].transcript if case_id in self.report.by_id else None
+        return parked.get() if parked else None
 
     @property
     def why_no_baseline(self) -> str | None:

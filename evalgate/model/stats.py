@@ -1,15 +1,16 @@
 """run.json: what varies from run to run, and so has no place in the report."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Self
 
 from pydantic import BaseModel, ConfigDict, computed_field
 
-from evalgate.model.score import Score
-from evalgate.model.trial import Fault, tidy
-from evalgate.model.usage import Role
-from evalgate.support.field_types import NotNegative, Share
+from evalgate.model.score import ScoreDetails
+from evalgate.model.trial import Fault, Trial, tidy
+from evalgate.model.usage import ModelCall, Role
+from evalgate.support.sections import NotNegative, Share
 
 HISTORY_LENGTH = 20
 
@@ -21,13 +22,18 @@ def add_dollars(amounts: Iterable[float | None]) -> float | None:
 
 
 class _Stored(BaseModel):
-    model_config = ConfigDict(allow_inf_nan=False, defer_build=True)
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
 
 
 class RoleUsage(_Stored):
     input_tokens: int = 0
     output_tokens: int = 0
     cost: NotNegative | None = 0.0
+
+    @classmethod
+    def of(cls, parts: Sequence["ModelCall | RoleUsage"]) -> Self:
+        tokens = {key: sum(getattr(each, key) for each in parts) for key in ("input_tokens", "output_tokens")}
+        return cls(**tokens, cost=add_dollars(each.cost for each in parts))
 
 
 class Predecessor(_Stored):
@@ -42,12 +48,13 @@ class RescoredTrial(_Stored):
     fault: Fault | None = None
 
     @classmethod
-    def of(cls, scores: Mapping[str, Score], fault: Fault | None) -> Self:
-        predicted = {name: score.predicted for name, score in scores.items() if score.predicted}
-        return cls(scores=dict(scores), predicted=predicted, fault=fault)
+    def of(cls, trial: Trial) -> Self:
+        predicted = {name: label for name in trial.scores if (label := trial.detail(name, "predicted"))}
+        return cls(scores=trial.scores, predicted=predicted, fault=trial.fault)
 
-    def as_scores(self) -> dict[str, Score]:
-        return {name: Score(value, predicted=self.predicted.get(name)) for name, value in self.scores.items()}
+    def applied_to(self, trial: Trial) -> Trial:
+        details = {name: ScoreDetails(predicted=label) for name, label in self.predicted.items()}
+        return replace(trial, scores=self.scores, details=details, fault=self.fault)
 
 
 class Rescored(_Stored):

@@ -5,12 +5,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
-from evalgate.model.score import FULL_MARKS, Score
+from evalgate.model.score import ScoreDetails
 from evalgate.model.trace import NO_TRACE, Trace
 from evalgate.model.usage import Usage
-from evalgate.support.field_types import NotNegative, Share
+from evalgate.support.sections import NotNegative, Share
 from evalgate.support.spool import Parked, Spool
-from evalgate.support.values import Json
+from evalgate.support.values import Json, first_of
 
 # Far below any real difference in scores, and far above float error.
 TOLERANCE = 1e-9
@@ -71,10 +71,11 @@ def parked_trace(trace: Trace, spool: Spool) -> Parked[Trace]:
 @dataclass(slots=True)
 class Trial:
     parked_output: Parked[Json] = _NO_OUTPUT
-    scores: dict[str, Score] = field(default_factory=dict)
+    scores: dict[str, float] = field(default_factory=dict)
     fault: Fault | None = None
     error: str | None = None
     parked_trace: Parked[Trace] = _NO_TRACE
+    details: dict[str, ScoreDetails] = field(default_factory=dict)  # By scorer, where it has any.
     # The target's model calls. They hold its prompts, and so stay out of the trace and of report.json.
     transcript: Parked[list[Json]] | None = None
     usage: Usage = field(default_factory=Usage)
@@ -96,26 +97,24 @@ class Trial:
     def tool_calls(self) -> Json:
         return self.trace.tool_calls
 
-    @property
-    def details(self) -> dict[str, dict[str, Json]]:
-        details = {}
-        for name, score in self.scores.items():
-            if score is not FULL_MARKS and (own := score.details()):
-                details[name] = own
-        return details
-
     def park_in(self, spool: Spool) -> None:
         """For a trial that was made in another process."""
         self.parked_output, self.parked_trace = spool.park(self.output), spool.park(self.trace)
         self.transcript = self.transcript and spool.park(self.transcript.get())
         self.usage.recordings = {key: spool.park(line.get()) for key, line in self.usage.recordings.items()}
 
-    def scores_valid_under(self, then: Scorers, now: Scorers) -> dict[str, Score]:
+    def detail(self, scorer: str, key: str) -> Json:
+        return first_of(self.details.get(scorer), key)
+
+    def was_asked(self, scorer: str) -> bool:
+        return scorer in self.scores and not self.detail(scorer, "not_asked")
+
+    def scores_valid_under(self, then: Scorers, now: Scorers) -> dict[str, float]:
         """The scores that today's scorers would give as well."""
         return {
             name: score
             for name, score in self.scores.items()
-            if name in now and name in then and now[name].method == then[name].method and score.was_asked
+            if name in now and name in then and now[name].method == then[name].method and self.was_asked(name)
         }
 
 

@@ -9,7 +9,7 @@ from evalgate.model.gate_settings import SliceKind
 from evalgate.model.preference import PairwiseTally
 from evalgate.model.result import CaseResult
 from evalgate.model.trial import TOLERANCE
-from evalgate.support.values import Json, listed
+from evalgate.support.values import Json, listed, without_nulls
 
 ACCEPT_LABEL = "evalgate-accept"
 EXIT_CODES = {"pass": 0, "fail": 1, "inconclusive": 3}
@@ -50,11 +50,18 @@ class Rule:
     label: str = ""  # A rule without one is no row of the table.
     unit: Unit = "score"
     bound: Literal["floor", "ceiling", "fall", "rise"] = "ceiling"
-    can_be_accepted: bool = False
-    compares: bool = False  # It says nothing without a baseline.
+    compares: bool = False  # It says nothing without a baseline, and what breaks it can be accepted.
+    is_about_the_change: bool = False  # Such as a weakening. That can be accepted too.
     is_of_a_mean: bool = False  # Its cases are simply all that fell or failed.
-    counts_trials: bool = False  # Where one might take it for a count of cases.
-    rates_outputs: bool = False  # So the same outputs break it again in a rerun.
+
+    @property
+    def can_be_accepted(self) -> bool:
+        return self.compares or self.is_about_the_change
+
+    @property
+    def rates_outputs(self) -> bool:
+        """So the same outputs break it again in a rerun."""
+        return bool(self.headline and self.label) and self.unit not in ("dollars", "seconds")
 
 
 @dataclass(frozen=True)
@@ -146,23 +153,19 @@ class Noise:
     standard_error: float
     detectable: float  # The smallest fall that the gate catches four times in five.
     margin: float  # Half the width of the 95% interval.
-    false_alarms: (
-        float | None
-    )  # Their share, where the limit is within the noise and nothing allows for that.
+    false_alarms: float | None  # Their share, where the limit is within the noise and no trials are added.
 
 
 @dataclass(frozen=True)
 class Comparison:
-    changes: list[Change] = field(repr=False)
-    added: list[str]
-    removed: list[str]
-    changed: list[str]
-    before: float | None
-    after: float | None
-    fall: float | None
-    noise: Noise | None
-    by_scorer: dict[str, tuple[float, float]]
-    by_tag: dict[str, tuple[float, float]]
+    changes: Sequence[Change] = field(default=(), repr=False)
+    added: list[str] = field(default_factory=list)
+    removed: list[str] = field(default_factory=list)
+    changed: list[str] = field(default_factory=list)
+    fall: float | None = None
+    noise: Noise | None = None
+    by_scorer: dict[str, tuple[float, float]] = field(default_factory=dict)
+    by_tag: dict[str, tuple[float, float]] = field(default_factory=dict)
 
     @property
     def regressed(self) -> list[Change]:
@@ -185,7 +188,7 @@ class Cause:
     ignore: str | None = None  # If only a date or an id differs, the line of eval.yml that cures it.
 
     def as_json(self) -> dict[str, Json]:
-        return {name: value for name, value in vars(self).items() if value is not None}
+        return dict(without_nulls(vars(self)))
 
 
 @dataclass(frozen=True)
@@ -251,17 +254,17 @@ class Verdict:
         return self.comparison.fall if self.comparison else None
 
     def as_json(self) -> dict[str, Json]:
-        compared = self.comparison
+        compared = self.comparison or Comparison()
         return {
             "verdict": self.verdict,
             "reasons": [vars(reason) for reason in self.reasons],
             "warnings": self.warnings,
             "regression": self.regression,
-            "regressed": [change.new.id for change in compared.regressed] if compared else [],
-            "improved": [change.new.id for change in compared.improved] if compared else [],
-            "added": compared.added if compared else [],
-            "removed": compared.removed if compared else [],
-            "changed": compared.changed if compared else [],
+            "regressed": [change.new.id for change in compared.regressed],
+            "improved": [change.new.id for change in compared.improved],
+            "added": compared.added,
+            "removed": compared.removed,
+            "changed": compared.changed,
             "causes": [cause.as_json() for cause in self.causes or ()],
             "pairwise": self.pairwise and self.pairwise.as_json(),
             "weakened": self.weakened,

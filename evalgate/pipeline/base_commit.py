@@ -4,17 +4,16 @@ import contextlib
 import os
 import shutil
 import subprocess
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from evalgate.config.file import find_config, read_config
 from evalgate.config.load import load_suite
 from evalgate.config.suite import Suite
-from evalgate.langsmith.source import read_as_target
 from evalgate.model.baseline import Baseline, NoBaseline
-from evalgate.model.run import HeldTranscripts
-from evalgate.pipeline.suite_run import RunOptions, run_suite
+from evalgate.pipeline.suite_run import run_suite
+from evalgate.replay.recordings import Recordings
+from evalgate.run.options import RunOptions
 from evalgate.support.errors import EvalgateError, Interrupted
 from evalgate.system.git import ask_git, commit_of, git
 from evalgate.system.workers import default_interpreter
@@ -68,7 +67,7 @@ def _in_worktree(target: TargetSettings, candidate: Suite, top: Path, tree: Path
 
 
 def evaluate_base(
-    ref: str, config: Path, overrides: Sequence[str], candidate: Suite, options: RunOptions
+    ref: str, candidate: Suite, options: RunOptions, recordings: Recordings
 ) -> Baseline | NoBaseline:
     """`options.selection` names the cases that the comparison needs."""
     top_name = ask_git(candidate.root, "rev-parse", "--show-toplevel")
@@ -85,19 +84,18 @@ def evaluate_base(
     commit = _resolve(top, ref)
     options.watcher.say(f"Evaluating the base commit {commit[:7]}.")
     with temporary_worktree(top, commit) as tree:
-        path = tree / candidate.root.relative_to(top) / find_config(config).name
+        path = tree / candidate.root.relative_to(top) / find_config(options.config).name
         if not path.exists():
-            _copy_new_files(
-                top,
-                tree,
-                (candidate.root / target.results).resolve() if isinstance(target, ResultsTarget) else None,
+            answers = (
+                (candidate.root / target.results).resolve() if isinstance(target, ResultsTarget) else None
             )
+            _copy_new_files(top, tree, answers)
         try:
-            suite = load_suite(read_config(path, overrides), read_as_target)
+            suite = load_suite(read_config(path, options.overrides))
             suite.target = _in_worktree(suite.target, candidate, top, tree)
             if not options.selection.positions(suite):
                 return NoBaseline(f"The base commit {commit[:7]} has none of these cases.")
-            run = run_suite(suite, options).run
+            run = run_suite(suite, options, recordings=recordings).run
             run = replace(run, report=replace(run.report, filtered=False))
         except Interrupted:
             raise
@@ -107,6 +105,4 @@ def evaluate_base(
     if why := run.why_no_baseline:
         return NoBaseline(f"The base commit {commit[:7]} gave no baseline: {why}.", lookup_failed=True)
     branch = None if commit.startswith(ref) else ref
-    return Baseline(
-        replace(run, transcripts=HeldTranscripts.in_report(run.report)), branch, commit, was_evaluated=True
-    )
+    return Baseline(run, branch, commit, was_evaluated=True)

@@ -1,25 +1,27 @@
 """All that a program prints: results on standard output, progress and errors on standard error."""
 
 import contextlib
+import functools
 import gc
 import json
 import os
 import signal
 import sys
 import time
-from collections.abc import Iterator
+import traceback
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, NoReturn
+from typing import NoReturn
 
 from evalgate.files.text import shown
+from evalgate.formats.report import summary
+from evalgate.model.outcome import Outcome
+from evalgate.render import terminal
 from evalgate.render.escaping import for_log
 from evalgate.support.errors import EvalgateError, Interrupted
 from evalgate.support.progress import Watcher
 from evalgate.support.redaction import keeping_secrets, redact_json
 from evalgate.support.values import Json
-
-if TYPE_CHECKING:
-    from evalgate.model.outcome import Outcome
 
 SECONDS_BETWEEN_LINES = 15
 
@@ -36,10 +38,7 @@ def show_json(value: Json) -> None:
     print(json.dumps(redact_json(value), indent=2).replace("##[", "#\\u0023["), flush=True)
 
 
-def show_outcome(outcome: "Outcome", folder: Path | None, *, as_json: bool = False) -> None:
-    from evalgate.formats.report import summary
-    from evalgate.render import terminal
-
+def show_outcome(outcome: Outcome, folder: Path | None, *, as_json: bool = False) -> None:
     tell(f"Report: {shown(folder)}" if folder else "Nothing was written. Name a folder with --out.")
     if as_json:
         show_json(
@@ -54,35 +53,32 @@ def show_outcome(outcome: "Outcome", folder: Path | None, *, as_json: bool = Fal
 
 
 class _Lines(Watcher):
-    def begin(self, title: str, total: int) -> None:
-        self._title, self._total, self._done, self._told_at = title, total, 0, time.monotonic()
-        tell(f"{title}: {total:,} to do")
+    @contextlib.contextmanager
+    def stage(self, title: str, total: int) -> Iterator[Callable[[], None]]:
+        done, told_at = 0, time.monotonic()
 
-    def advance(self) -> None:
-        self._done += 1
-        if time.monotonic() - self._told_at > SECONDS_BETWEEN_LINES:
-            self._told_at = time.monotonic()
-            tell(f"{self._title}: {self._done:,} of {self._total:,}")
+        def advance() -> None:
+            nonlocal done, told_at
+            done += 1
+            if time.monotonic() - told_at > SECONDS_BETWEEN_LINES:
+                told_at = time.monotonic()
+                tell(f"{title}: {done:,} of {total:,}")
+
+        tell(f"{title}: {total:,} to do")
+        yield advance
 
     def say(self, message: str) -> None:
         tell(message)
 
 
 class _Bar(_Lines):
-    def begin(self, title: str, total: int) -> None:
-        from rich import progress as bars
-        from rich.console import Console
+    @contextlib.contextmanager
+    def stage(self, title: str, total: int) -> Iterator[Callable[[], None]]:
+        from rich import console, progress
 
-        columns = (title, bars.BarColumn(), bars.MofNCompleteColumn(), bars.TimeElapsedColumn())
-        self._bar = bars.Progress(*columns, console=Console(stderr=True), transient=True)
-        self._task = self._bar.add_task(title, total=total)
-        self._bar.start()
-
-    def advance(self) -> None:
-        self._bar.advance(self._task)
-
-    def end(self) -> None:
-        self._bar.stop()
+        columns = (title, progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeElapsedColumn())
+        with progress.Progress(*columns, console=console.Console(stderr=True), transient=True) as bar:
+            yield functools.partial(bar.advance, bar.add_task(title, total=total))
 
 
 def progress() -> Watcher:
@@ -101,8 +97,6 @@ def as_failure(error: BaseException) -> EvalgateError:
     if isinstance(error, MemoryError):
         return EvalgateError("There is not enough memory. Split the suite, or run it in shards.")
     if os.environ.get("EVALGATE_DEBUG"):
-        import traceback
-
         tell("".join(traceback.format_exception(error)))
     return EvalgateError(
         f"A fault in evalgate: {type(error).__name__}: {error}. EVALGATE_DEBUG=1 shows where."

@@ -8,7 +8,7 @@ from pathlib import Path
 from pydantic import TypeAdapter
 
 from evalgate.config.assemble import assemble
-from evalgate.config.file import CACHE_FOLDER, Config, find_config, read_config
+from evalgate.config.file import Config, find_config, read_config
 from evalgate.config.load import read_corrections
 from evalgate.config.messages import validate
 from evalgate.config.schema import GateSection, SuiteFile
@@ -17,8 +17,8 @@ from evalgate.model.baseline import Baseline, NoBaseline
 from evalgate.model.case import Case, Label
 from evalgate.model.report import Report
 from evalgate.model.run import RunRecord
-from evalgate.pipeline.suite_run import RunOptions, run_suite
-from evalgate.replay.recordings import Recordings, Store
+from evalgate.pipeline.suite_run import run_suite
+from evalgate.run.options import RunOptions
 from evalgate.scorers.base import Scorer
 from evalgate.scorers.judged.judge import AnyJudge, Judge
 from evalgate.scorers.judged.pairwise import Pairwise
@@ -87,13 +87,8 @@ class Judging:
         against: Report | None = None,
     ) -> Report:
         config = self.config
-        once = {
-            "repeats": 1,
-            "max_repeats": None,
-            "gate": GateSection().model_copy(update={"pairwise": self.pairwise}),
-            "executor": "local",
-            "lock": None,
-        }
+        gate = GateSection().model_copy(update={"pairwise": self.pairwise})
+        once = {"repeats": 1, "max_repeats": None, "gate": gate, "executor": "local", "lock": None}
         suite = assemble(
             config.settings.model_copy(update=once),
             config.root,
@@ -107,6 +102,5 @@ class Judging:
             if scorer.needs_context(case):
                 raise EvalgateError(f"{case.origin}: '{scorer.title}' needs a `context`. Add that column.")
         suite.stored_answers = {case.id: {None: Parked(answer)} for case, answer in outputs}
-        recordings = Recordings(config.settings.cache, Store(config.root / CACHE_FOLDER))
         baseline = Baseline(RunRecord(against)) if against else NoBaseline()
-        return run_suite(suite, RunOptions(recordings, baseline, watcher=watcher)).run.report
+        return run_suite(suite, RunOptions(watcher=watcher), baseline).run.report

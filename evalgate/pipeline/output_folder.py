@@ -2,53 +2,80 @@
 
 import contextlib
 import json
-import os
-import re
 import shutil
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from evalgate.files.text import is_same_place, make_ignored_folder, shown, whole_file, write_whole
+from evalgate.files.text import beginning_of, is_same_place, make_ignored_folder, shown, write_whole
 from evalgate.formats import case_files
 from evalgate.formats import report as report_format
-from evalgate.formats.folder_names import PARENT
+from evalgate.formats.folder import (
+    CASE_FILES,
+    FILES,
+    JUNIT,
+    KEPT_BASELINE,
+    PAGE,
+    RECORDINGS,
+    REPORT,
+    STATS,
+    SUMMARY,
+    VERDICT,
+)
+from evalgate.formats.manifest import MANIFEST, own_files, write_manifest
+from evalgate.formats.recordings import dump_recordings
 from evalgate.model.outcome import Outcome
 from evalgate.model.report import Report
 from evalgate.model.verdict import COMPLETE, Check, Verdict
 from evalgate.render import markdown
 from evalgate.render.junit import junit
 from evalgate.render.page import page
-from evalgate.replay.recordings import dump_recordings
 from evalgate.support.errors import CouldNotRun, EvalgateError
-from evalgate.support.redaction import redact, redact_json
-from evalgate.support.values import Json
+from evalgate.support.redaction import redact_json
 from evalgate.system.second_core import meanwhile
 
-REPORT, STATS, VERDICT, RECORDINGS = "report.json", "run.json", "verdict.json", "recordings.jsonl"
-SUMMARY, PAGE, JUNIT, CASES = "summary.md", "report.html", "junit.xml", "cases"
-KEPT_BASELINE = ".evalgate-baseline"
+ASIDE = ".evalgate-partial-"
 MANY_CASES = 1000  # Their files take as long to write as all the rest.
-# How each file of a run begins. The report comes first, since the others count only beside it.
-_BEGINNINGS = {
-    REPORT: r'\{\s*"format": \d+,\s*"suite":',
-    VERDICT: r'\{\s*"verdict": "\w+",\s*"reasons":',
-    STATS: r'\{\s*"commit":.*"live_calls":',
-    SUMMARY: r"### ((✅ [^\n]*: (quality held|passed)|(❌|⚠️) [^\n]*: [a-z\d])[^\n]*"
-    r"|[^\n]*: shard \d+ of \d+)\n\n",
-    PAGE: r"<!doctype html>.*· evalgate</title>",
-    JUNIT: r'<\?xml [^\n]*\n<testsuites (name="[^\n]*skipped="\d+")>\n  <testsuite \1>',
-    RECORDINGS: r'\{"key": "[0-9a-f]{40}"',
-}
-FILES = tuple(_BEGINNINGS)
 
 
-def default_folder(root: Path, name: str) -> Path:
-    return root / PARENT / name
+def _write_verdict(folder: Path, verdict: Verdict) -> None:
+    write_whole(
+        folder / VERDICT, [json.dumps(redact_json(verdict.as_json()), ensure_ascii=False, indent=2), "\n"]
+    )
 
 
-def _json_text(value: Json, indent: int | None = 2) -> list[str]:
-    return [json.dumps(value, ensure_ascii=False, indent=indent), "\n"]
+def _write_cases(folder: Path, report: Report) -> None:
+    folder.mkdir(exist_ok=True)
+    for result in report.results:
+        for name, text in case_files.files_of(result):
+            with open(f"{folder}/{name}", "wb") as file:
+                file.write(text.encode(errors="replace"))
+
+
+def _write_outcome(folder: Path, outcome: Outcome) -> None:
+    run = outcome.run
+    with meanwhile(
+        lambda: _write_cases(folder / CASE_FILES, run.report), is_worth_it=run.report.total > MANY_CASES
+    ):
+        if run.recordings:
+            write_whole(folder / RECORDINGS, dump_recordings(run.recordings))
+        write_whole(folder / STATS, [run.stats.model_dump_json(indent=2), "\n"])
+        write_whole(folder / JUNIT, junit(run.report))
+        write_whole(folder / PAGE, page(outcome))
+        write_whole(folder / SUMMARY, [markdown.summary(outcome)])
+        if outcome.verdict is not None:
+            _write_verdict(folder, outcome.verdict)
+        write_whole(folder / REPORT, report_format.dump(run.report))
+
+
+def _move_in(aside: Path, folder: Path) -> None:
+    for name in (name for name in (MANIFEST, CASE_FILES, *FILES) if (aside / name).exists()):
+        if name == CASE_FILES and any((folder / CASE_FILES).glob("*")):  # The user's own files are in there.
+            for path in (aside / CASE_FILES).iterdir():
+                path.replace(folder / CASE_FILES / path.name)
+            (aside / CASE_FILES).rmdir()
+        else:
+            (aside / name).replace(folder / name)
 
 
 class OutputFolder:
@@ -59,23 +86,14 @@ class OutputFolder:
         self.holds_baseline = bool(baseline and any(is_same_place(baseline, each) for each in own))
         self._was_given_kept = bool(baseline and KEPT_BASELINE in baseline.parts)
 
-    def is_output(self, file: Path) -> bool:
-        folder = self.path.resolve()
-        if file.parent == folder / CASES:
-            return bool(case_files.OURS.fullmatch(file.name))
-        return file.parent == folder and (file.name in _BEGINNINGS or file.name == ".gitignore")
-
     def check_is_ours(self) -> None:
         """Refuses to write over a file that only has the name of one of ours."""
-        for name, beginning in () if self.path.resolve().parent.name == PARENT else _BEGINNINGS.items():
-            with contextlib.suppress(OSError), (self.path / name).open("rb") as file:
-                if (text := file.read(2000).decode(errors="replace")) and not re.match(
-                    beginning, text, re.DOTALL
-                ):
-                    raise EvalgateError(
-                        f"{shown(self.path / name)} is not evalgate's, and a run would replace it. "
-                        "Give --out a folder of its own."
-                    )
+        for path in sorted({self.path / name for name in FILES} - own_files(self.path)):
+            if beginning_of(path):
+                raise EvalgateError(
+                    f"{shown(path)} is not evalgate's, and a run would replace it. "
+                    "Give --out a folder of its own."
+                )
 
     def clear(self) -> None:
         """So that an old report cannot pass for a new one. A baseline stays until the new one is there."""
@@ -85,22 +103,19 @@ class OutputFolder:
             shutil.rmtree(self.path / KEPT_BASELINE, ignore_errors=True)
 
     def _remove_run(self) -> None:
-        for name in _BEGINNINGS:
-            for path in (self.path / name, *self.path.glob(f".{name}.*.partial")):
-                with contextlib.suppress(OSError):
-                    path.unlink()
-        with contextlib.suppress(OSError), os.scandir(self.path / CASES) as entries:
-            for entry in entries:
-                if case_files.OURS.fullmatch(entry.name):
-                    os.unlink(entry)
+        for path in (self.path / REPORT, *own_files(self.path)):
+            with contextlib.suppress(OSError):
+                path.unlink()
+        for aside in self.path.glob(f"{ASIDE}*"):
+            shutil.rmtree(aside, ignore_errors=True)
 
     def _set_baseline_aside(self) -> None:
         """A run that does not pass must not become the baseline of its own rerun."""
         kept = self.path / KEPT_BASELINE
         if self.holds_baseline and not (kept / REPORT).exists():
-            (kept / CASES).mkdir(parents=True, exist_ok=True)
-            for transcript in self.path.glob(f"{CASES}/*{case_files.TRANSCRIPT}"):
-                shutil.copyfile(transcript, kept / CASES / transcript.name)
+            (kept / CASE_FILES).mkdir(parents=True, exist_ok=True)
+            for transcript in self.path.glob(f"{CASE_FILES}/*{case_files.TRANSCRIPT}"):
+                shutil.copyfile(transcript, kept / CASE_FILES / transcript.name)
             for name in (RECORDINGS, STATS, REPORT):
                 with (
                     contextlib.suppress(FileNotFoundError),
@@ -124,32 +139,32 @@ class OutputFolder:
         with self._writing(), tempfile.TemporaryFile(dir=self.path, buffering=0) as probe:
             probe.write(b"probe")
 
-    def write_inconclusive(self, suite: str, error: CouldNotRun) -> None:
-        verdict = Verdict([Check(COMPLETE, "undecided", redact(str(error)))], [])
+    @contextlib.contextmanager
+    def _replacing_run(self) -> Iterator[Path]:
+        """Gives an empty folder to write to."""
+        self.check_is_ours()
         with self._writing():
             self._set_baseline_aside()
             self._remove_run()
-            write_whole(self.path / VERDICT, _json_text(verdict.as_json()))
-            write_whole(self.path / SUMMARY, [markdown.failure(suite, str(error), inconclusive=True)])
+            try:
+                aside = Path(tempfile.mkdtemp(prefix=ASIDE, dir=self.path))
+                yield aside
+                write_manifest(aside)
+                _move_in(aside, self.path)
+                aside.rmdir()
+            except BaseException:
+                self._remove_run()
+                raise
+
+    def write_inconclusive(self, suite: str, error: CouldNotRun) -> None:
+        with self._replacing_run() as folder:
+            _write_verdict(folder, Verdict([Check(COMPLETE, "undecided", str(error))], []))
+            write_whole(folder / SUMMARY, [markdown.failure(suite, str(error), inconclusive=True)])
 
     def write(self, outcome: Outcome) -> None:
-        """The report comes last: where it exists, so does the rest."""
-        self.check_is_ours()
         run = outcome.run
-        with self._writing():
-            self._set_baseline_aside()
-        self._remove_run()
-        try:
-            with (
-                self._writing(),
-                whole_file(self.path / REPORT) as report_file,
-                meanwhile(lambda: self._write_cases(run.report), is_worth_it=run.report.total > MANY_CASES),
-            ):
-                self._write_beside_report(outcome)
-                report_file.writelines(report_format.dump(run.report))
-        except BaseException:
-            self._remove_run()
-            raise
+        with self._replacing_run() as folder:
+            _write_outcome(folder, outcome)
         if not self.holds_baseline or (
             outcome.verdict
             and outcome.verdict.passed
@@ -158,26 +173,8 @@ class OutputFolder:
         ):
             shutil.rmtree(self.path / KEPT_BASELINE, ignore_errors=True)
 
-    def _write_beside_report(self, outcome: Outcome) -> None:
-        run = outcome.run
-        if run.recordings:
-            write_whole(self.path / RECORDINGS, dump_recordings(run.recordings))
-        write_whole(self.path / STATS, [run.stats.model_dump_json(indent=2), "\n"])
-        write_whole(self.path / JUNIT, junit(run.report))
-        write_whole(self.path / PAGE, page(outcome))
-        write_whole(self.path / SUMMARY, [markdown.summary(outcome)])
-        if outcome.verdict is not None:
-            write_whole(self.path / VERDICT, _json_text(redact_json(outcome.verdict.as_json())))
-
     def fill_from(self, source: Path) -> None:
         """With a run that was made elsewhere."""
         self.clear()
-        with self._writing():
-            shutil.copytree(source, self.path, dirs_exist_ok=True)
-
-    def _write_cases(self, report: Report) -> None:
-        (self.path / CASES).mkdir(exist_ok=True)
-        for result in report.results:
-            for name, text in case_files.files_of(result):
-                with open(f"{self.path}/{CASES}/{name}", "wb") as file:
-                    file.write(text.encode(errors="replace"))
+        with self._replacing_run() as folder:
+            shutil.copytree(source, folder, dirs_exist_ok=True)

@@ -3,42 +3,22 @@
 import contextlib
 import glob
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 
-from evalgate.config.file import Config, find_config, read_config
-from evalgate.files.text import is_within, shown
+from evalgate.baselines.finding import find_baseline
+from evalgate.config.file import Config, read_config
+from evalgate.files.text import is_within
+from evalgate.formats.folder import REPORT, default_folder
 from evalgate.formats.shards import merge
-from evalgate.formats.stored_run import (
-    add_transcripts,
-    did_pass,
-    folder_of,
-    read_baseline,
-    read_report,
-    read_run,
-)
-from evalgate.model.baseline import Baseline, NoBaseline
+from evalgate.formats.stored_run import add_transcripts, did_pass, folder_of, read_report, read_run
 from evalgate.model.gate_settings import GateSettings
-from evalgate.model.outcome import Outcome, Trigger
+from evalgate.model.outcome import Outcome
 from evalgate.model.report import Report
-from evalgate.pipeline.evaluate import committed_baseline
-from evalgate.pipeline.output_folder import REPORT, OutputFolder, default_folder
+from evalgate.pipeline.output_folder import OutputFolder
 from evalgate.pipeline.suite_run import gated
+from evalgate.run.options import RunOptions
 from evalgate.support.errors import CouldNotRun, EvalgateError
-from evalgate.support.spool import Spool
-
-
-@dataclass(frozen=True)
-class GateRequest:
-    reports: Sequence[str]
-    config: Path | None = None
-    baseline: Path | None = None
-    out: Path | None = None
-    trigger: Trigger = field(default_factory=Trigger)
-    stored_baseline: Callable[[], Baseline | NoBaseline] = NoBaseline
-    suite: str | None = None  # The name that the reports must have.
-    # Another job has gated it already, under rules that this checkout does not have.
-    is_relayed: bool = False
 
 
 def find_reports(patterns: Sequence[str]) -> list[Path]:
@@ -53,13 +33,13 @@ def find_reports(patterns: Sequence[str]) -> list[Path]:
 
 def suite_named_in(patterns: Sequence[str]) -> str | None:
     with contextlib.suppress(EvalgateError, IndexError):
-        return read_report(find_reports(patterns)[0], Spool()).suite
+        return read_report(find_reports(patterns)[0]).suite
     return None
 
 
 def with_rules(report: Report, rules: GateSettings, where: Callable[..., str]) -> Report:
     if not report.filtered:
-        rules.check_slices(report.tagged, report.scorer_names, report.by_class, where)
+        rules.check_slices(report.by_tag, report.scorer_names, report.by_class, where)
     return replace(report, settings=replace(report.settings, gate=rules.as_stored()))
 
 
@@ -70,60 +50,58 @@ def _with_threshold(report: Report, threshold: float) -> Report:
     return replace(report, settings=replace(report.settings, threshold=threshold), results=results)
 
 
-def _folder(request: GateRequest, config: Config | None, paths: Sequence[Path], first: Report) -> Path | None:
+def _folder(options: RunOptions, config: Config | None, paths: Sequence[Path], first: Report) -> Path | None:
     """None where the default folder holds the baseline or a shard, which must not be written over."""
-    if request.out:
-        return request.out
+    if options.out:
+        return options.out
     folder = default_folder(config.root if config else Path(), first.suite)
-    kept = [request.baseline, *(map(folder_of, paths) if first.shard else ())]
+    kept = [options.baselines.report, *(map(folder_of, paths) if first.shard else ())]
     return None if any(path and is_within(path, folder) for path in kept) else folder
 
 
-def regate(request: GateRequest) -> tuple[Outcome, Path | None]:
-    """Gives the outcome, and the folder that it was written to."""
-    paths = find_reports(request.reports)
-    given = [*paths, *filter(None, [request.baseline])]
-    if request.out and not any(is_within(path, request.out) for path in given):
-        OutputFolder(request.out).clear()
+def regate(
+    reports: Sequence[str],
+    options: RunOptions,
+    *,
+    has_config: bool,
+    suite: str | None = None,
+    is_relayed: bool = False,
+) -> tuple[Outcome, Path | None]:
+    """Gives the outcome, and the folder that it was written to.
+
+    The reports must be of `suite`. A relayed one has been gated already, under rules that are not at hand.
+    """
+    paths, baseline_path = find_reports(reports), options.baselines.report
+    given = [*paths, *filter(None, [baseline_path])]
+    if options.out and not any(is_within(path, options.out) for path in given):
+        OutputFolder(options.out).clear()
     if not paths:
-        raise EvalgateError(f"There is no {REPORT} at {', '.join(request.reports)}. Check the path.")
-    config = read_config(request.config) if request.config else None
-    spool = Spool()
-    runs = [read_run(path, spool) for path in paths]
+        raise EvalgateError(f"There is no {REPORT} at {', '.join(reports)}. Check the path.")
+    config = read_config(options.config) if has_config else None
+    runs = [read_run(path) for path in paths]
     for path, each in zip(paths, runs, strict=True):
-        if request.suite not in (None, each.report.suite):
-            raise EvalgateError(f"A report is of the suite '{each.report.suite}', not of '{request.suite}'.")
-        add_transcripts(path, each.report, spool)
-    folder = _folder(request, config, paths, runs[0].report)
+        if suite not in (None, each.report.suite):
+            raise EvalgateError(f"A report is of the suite '{each.report.suite}', not of '{suite}'.")
+        add_transcripts(path, each.report)
+    folder = _folder(options, config, paths, runs[0].report)
     if folder:
         OutputFolder(folder).check_is_ours()
     try:
         run = merge(runs)
     except CouldNotRun as error:
         if folder:
-            OutputFolder(folder, request.baseline).write_inconclusive(runs[0].report.suite, error)
+            OutputFolder(folder, baseline_path).write_inconclusive(runs[0].report.suite, error)
         raise
-    if config and not request.is_relayed:
+    if config and not is_relayed:
         report = _with_threshold(run.report, config.settings.threshold)
         run = replace(run, report=with_rules(report, config.settings.gate, config.where))
-    baseline: Baseline | NoBaseline = (
-        read_baseline(request.baseline)
-        if request.baseline
-        else (config and committed_baseline(config)) or request.stored_baseline()
-    )
-    typed = shown(find_config(request.config)) if request.config else "eval.yml"
-    outcome = gated(run, baseline, request.trigger, typed)
+    baseline = find_baseline(options.baselines, config.committed_baseline if config else lambda: None)
+    outcome = gated(run, baseline, options)
     verdict = outcome.verdict
-    if (
-        request.is_relayed
-        and verdict
-        and verdict.passed
-        and not verdict.accepted
-        and not all(map(did_pass, paths))
-    ):
+    if is_relayed and verdict and verdict.passed and not verdict.accepted and not all(map(did_pass, paths)):
         raise CouldNotRun(
             "The run did not pass, against a baseline that is not at hand here. See its job summary."
         )
     if folder:
-        OutputFolder(folder, request.baseline).write(outcome)
+        OutputFolder(folder, baseline_path).write(outcome)
     return outcome, folder

@@ -4,82 +4,44 @@ import asyncio
 import contextvars
 import time
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from datetime import UTC, datetime
 
 from evalgate.analysis.causes import causes
-from evalgate.baselines.succession import with_last_sound
+from evalgate.baselines.succession import as_successor
+from evalgate.config.file import CACHE_FOLDER, find_config
 from evalgate.config.suite import Suite
 from evalgate.files.text import shown
-from evalgate.gate.decision import Gate
-from evalgate.model.baseline import Baseline, NoBaseline
-from evalgate.model.outcome import Outcome, Trigger
-from evalgate.model.report import Report
+from evalgate.formats.migrations.reports import with_todays_fingerprints
+from evalgate.formats.recordings import read_recordings
+from evalgate.gating.decision import decide
+from evalgate.model.baseline import NO_BASELINE, Baseline, NoBaseline
+from evalgate.model.outcome import Outcome
 from evalgate.model.run import RunRecord
 from evalgate.pipeline.output_folder import OutputFolder
-from evalgate.replay.recordings import Recordings
-from evalgate.run.checkpoint import Checkpoint
-from evalgate.run.scheduler import Plan, Scheduler, SharedLimits
-from evalgate.run.selection import Selection
+from evalgate.replay.recordings import Recordings, Store
+from evalgate.run.options import RunOptions
+from evalgate.run.scheduler import Scheduler
 from evalgate.support.errors import Interrupted
-from evalgate.support.progress import Watcher
-from evalgate.support.spool import Spool
 from evalgate.system.git import commit_of
 
 
-@dataclass(frozen=True)
-class RunOptions:
-    recordings: Recordings
-    baseline: Baseline | NoBaseline = field(default_factory=NoBaseline)
-    trigger: Trigger = field(default_factory=Trigger)
-    selection: Selection = field(default_factory=Selection)
-    folder: OutputFolder | None = None
-    resume: bool = False
-    like: Report | None = None  # The run that is replayed.
-    shared_limits: SharedLimits | None = None
-    watcher: Watcher = field(default_factory=Watcher)
-    config: str = "eval.yml"  # As it would be typed.
-    # In someone else's process, signals are not ours to handle, and no file stays open behind the call.
-    is_library: bool = False
-
-
-def gated(run: RunRecord, baseline: Baseline | NoBaseline, trigger: Trigger, config: str) -> Outcome:
-    stats = run.stats
-    if isinstance(baseline, Baseline):
-        stats.history, stats.baseline_unreachable = baseline.history, False
-        run = replace(run, report=with_last_sound(run.report, baseline.run.report))
-    elif not run.report.shard:
-        stats.baseline_unreachable |= baseline.is_outage
-    elif baseline.lookup_failed:
-        stats.lookup_failed, stats.warnings = True, [*stats.warnings, baseline.reason]
-    verdict = None if run.report.shard else Gate(run, baseline, trigger).verdict()
+def gated(run: RunRecord, baseline: Baseline | NoBaseline, options: RunOptions) -> Outcome:
+    """Every verdict comes from here, whether of the command line, the action or the library."""
+    run = as_successor(run, baseline)
+    verdict = None if run.report.shard else decide(run, baseline, options.trigger)
     if verdict is not None and verdict.comparison and isinstance(baseline, Baseline):
         verdict = replace(verdict, causes=causes(run, baseline.run, verdict.comparison))
-    return Outcome(run, verdict, baseline, trigger, config)
+    return Outcome(run, verdict, baseline, options.trigger, shown(find_config(options.config)))
 
 
-def _plan(suite: Suite, options: RunOptions) -> Plan:
-    baseline, trigger, folder = options.baseline, options.trigger, options.folder
-    compared = baseline.run if isinstance(baseline, Baseline) else None
-    plan = Plan(
-        replace(options.recordings, baseline=dict(compared.recordings), transcripts=compared.transcripts)
-        if compared
-        else replace(options.recordings, baseline={}),
-        Spool(on_disk=not options.is_library),
-        options.selection,
-        compared,
-        like=options.like,
-        shared_limits=options.shared_limits or SharedLimits(),
-        checkpoint=Checkpoint(suite, folder.path, folder.is_output)
-        if folder and not options.is_library
-        else None,
-        resume=options.resume,
-        watcher=options.watcher,
-        handles_signals=not options.is_library,
-    )
-    if compared and not trigger.leaves_baseline and not options.selection.shard:
-        plan.further_trials = lambda run: Gate(run, baseline, trigger).further_trials()
-    return plan
+def recordings_for(suite: Suite, options: RunOptions) -> Recordings:
+    # What may become a baseline reads nothing that a pull request could have left behind.
+    store = None if options.trigger.leaves_baseline else Store(suite.root / CACHE_FOLDER)
+    replays = suite.calls_models and suite.settings.cache in ("use", "only")
+    earlier = read_recordings(options.earlier_recordings()) if replays else {}
+    replayed = options.replay.recordings if options.replay else {}
+    return Recordings(suite.settings.cache, store, earlier=earlier, replayed=replayed)
 
 
 def _to_the_end(scheduler: Scheduler) -> None:
@@ -95,27 +57,30 @@ def _to_the_end(scheduler: Scheduler) -> None:
     asyncio.run(scheduler.to_the_end())
 
 
-def run_suite(suite: Suite, options: RunOptions) -> Outcome:
+def run_suite(
+    suite: Suite,
+    options: RunOptions,
+    baseline: Baseline | NoBaseline = NO_BASELINE,
+    recordings: Recordings | None = None,
+) -> Outcome:
     """After a signal it writes what was finished, and raises Interrupted."""
-    started, clock = datetime.now(UTC), time.monotonic()
-    plan = _plan(suite, options)
-    scheduler = Scheduler(suite, plan)
+    started, clock = datetime.now(UTC).isoformat(timespec="seconds"), time.monotonic()
+    recordings = recordings or recordings_for(suite, options)
+    if isinstance(baseline, Baseline):
+        report = with_todays_fingerprints(baseline.run.report, suite.cases, suite.fingerprint)
+        baseline = replace(baseline, run=replace(baseline.run, report=report))
+    scheduler = Scheduler(suite, options, baseline, recordings)
     _to_the_end(scheduler)
-    results = scheduler.results
-    run = results.record()
+    run = scheduler.ledger.record(commit_of(suite.root), started, round(time.monotonic() - clock, 3))
     if not all(result.is_sound for result in run.report.results):
         # What was not reached this time must still be there for the next rerun.
-        run = replace(run, recordings=options.recordings.earlier | run.recordings)
-    run.stats.commit, run.stats.started = commit_of(suite.root), started.isoformat(timespec="seconds")
-    run.stats.seconds = round(time.monotonic() - clock, 3)
-    outcome = gated(run, options.baseline, options.trigger, options.config)
-    if options.folder:
-        options.folder.write(outcome)
+        run = replace(run, recordings=recordings.earlier | run.recordings)
+    outcome = gated(run, baseline, options)
+    if options.out:
+        OutputFolder(options.out, options.baselines.report).write(outcome)
     if scheduler.signal:
-        kept = (
-            options.folder and f" What was finished is in {shown(options.folder.path)}. Go on with --resume."
-        )
-        raise Interrupted(scheduler.signal, f"Interrupted.{kept or ''}")
-    if plan.checkpoint and not results.has_gaps:
-        plan.checkpoint.discard()
+        kept = f" What was finished is in {shown(options.out)}. Go on with --resume." if options.out else ""
+        raise Interrupted(scheduler.signal, f"Interrupted.{kept}")
+    if scheduler.checkpoint and not scheduler.ledger.is_unfinished:
+        scheduler.checkpoint.discard()
     return outcome

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 
 from evalgate.model.conversation import as_dialogue
 from evalgate.model.result import CaseResult, trial_status
-from evalgate.model.score import Score
 from evalgate.model.trace import document_line
 from evalgate.model.trial import Grade, Trial
 from evalgate.model.verdict import figure
@@ -27,19 +26,23 @@ def _grades(grades: dict[str, float]) -> str:
     return ", ".join(f"{name} {grade:g}" for name, grade in grades.items())
 
 
-def _score(name: str, score: Score) -> Iterator[str]:
-    yield f"{name} {figure(score)}"
-    notes = [score.reason, score.predicted and f"Its label: {score.predicted}", score.warning]
-    if judgement := score.judgement:
-        notes.append(f"Grades out of {judgement.scale}: {_grades(judgement.grades)}")
-        notes.append(judgement.rubric and f"Rubric: {judgement.rubric}")
-        notes += [
-            f"{seat.judge}: {_grades(seat.grades)}. {seat.reason}"
-            if seat.grades
-            else f"{seat.judge}: {seat.error}"
-            for seat in judgement.seats
+def _vote(vote: Json) -> str:
+    said = f"{_grades(vote['grades'])}. {vote.get('reason')}" if "grades" in vote else vote.get("error")
+    return f"{vote['judge']}: {said}"
+
+
+def _scores(trial: Trial) -> Iterator[str]:
+    for name, score in trial.scores.items():
+        yield f"{name} {figure(score)}"
+        own = trial.details.get(name, {})
+        notes = [
+            own.get("reason"),
+            own.get("predicted") and f"Its label: {own['predicted']}",
+            own.get("warning"),
         ]
-    yield from map(_indented, filter(None, notes))
+        notes += [f"Grades out of {own['scale']}: {_grades(own['grades'])}"] if "grades" in own else []
+        notes += [own.get("rubric") and f"Rubric: {own['rubric']}", *map(_vote, own.get("votes", ()))]
+        yield from map(_indented, filter(None, notes))
 
 
 def _trial(trial: Trial) -> Iterator[str]:
@@ -51,7 +54,7 @@ def _trial(trial: Trial) -> Iterator[str]:
     yield from _section("Reasoning", trace.reasoning)
     yield from _section("Output", trial.output)
     yield from _section("Error", trial.error)
-    yield from _section("Scores", "\n".join(line for each in trial.scores.items() for line in _score(*each)))
+    yield from _section("Scores", "\n".join(_scores(trial)))
 
 
 def _numbered(title: str, trials: list[Trial], grades: list[Grade | None]) -> Iterator[str]:

@@ -27,7 +27,6 @@ def cause_diff(cause: Cause, most_lines: int = 12, length: int = 400) -> list[st
     lines = []
     for sign, text in (("-", cause.before), ("+", cause.after)):
         own = text.split("\n") if text else []
-        lines += [f"{sign} {clip(line, length)}" for line in own[:most_lines]] + [f"{sign} …"] * (
-            len(own) > most_lines
-        )
+        lines += [f"{sign} {clip(line, length)}" for line in own[:most_lines]]
+        lines += [f"{sign} …"] if len(own) > most_lines else []
     return lines

@@ -37,7 +37,7 @@ def _cell(value: Json) -> str:
 
 def _row(result: CaseResult, trial: Trial) -> dict[str, Json]:
     trace = trial.trace
-    rubrics = (score.judgement.rubric for score in trial.scores.values() if score.judgement)
+    rubrics = (trial.detail(name, "rubric") for name in trial.scores)
     return {
         "id": result.id,
         "input": as_dialogue(trace.messages[:-1]) if trace.ended and trace.messages else result.input,

@@ -1,7 +1,8 @@
 """summary.md, which is also the pull request's comment."""
 
 import functools
-from typing import TYPE_CHECKING
+
+import jinja2
 
 from evalgate.model.outcome import Outcome
 from evalgate.model.verdict import Check, figure
@@ -12,27 +13,27 @@ from evalgate.render.rerun import rerun_commands
 from evalgate.render.rule_rows import rows, slices_held
 from evalgate.support.values import as_text, count
 
-if TYPE_CHECKING:
-    import jinja2
-
 # GitHub allows 65,536 characters, however it counts them. The rest is room for a comment's own lines.
 MOST_BYTES = 60_000
 _ITEMS_AND_LENGTHS = ((10, 800), (10, 300), (5, 200), (2, 100), (1, 40))
 
 
 @functools.cache
-def _template() -> "jinja2.Template":
-    from jinja2 import Environment, PackageLoader, StrictUndefined
-
-    environment = Environment(
-        loader=PackageLoader("evalgate.render"),
-        undefined=StrictUndefined,
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("evalgate.render"),
+        undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
     filters = (escaping.code, escaping.cell, escaping.block, escaping.prose, as_text, figure, count)
     environment.filters |= {each.__name__: each for each in filters}
     return environment.get_template("summary.md.j2")
+
+
+def _is_clear(check: Check) -> bool:
+    """From its row of the table alone."""
+    return check.state == "broken" and bool(check.rule.label) and not check.singles_out_cases
 
 
 def _quoted(check: Check) -> str:
@@ -58,6 +59,10 @@ def summary(outcome: Outcome) -> str:
     added = set(comparison.added if comparison else ())
     lost = wording.lost_pairs(outcome)
     blamed = list(dict.fromkeys([*(change.new.id for change in regressed), *(new.id for new, _, _ in lost)]))
+    has_rules = not report.settings.gate.every_case_must_pass
+    quoted = [
+        _quoted(check) for check in verdict.checks if check.blocks and not (has_rules and _is_clear(check))
+    ]
     context = {
         "words": wording,
         "cause_words": cause_wording,
@@ -73,20 +78,7 @@ def summary(outcome: Outcome) -> str:
         "verdict": verdict,
         "comparison": comparison,
         "rows": rows(outcome),
-        "reasons": [*filter(None, [wording.trial_period(verdict), wording.about_crashes(verdict)])]
-        + [
-            _quoted(check)
-            for check in verdict.checks
-            if check.state == "undecided"
-            or (
-                check.state == "broken"
-                and (
-                    not check.rule.label
-                    or check.singles_out_cases
-                    or report.settings.gate.every_case_must_pass
-                )
-            )
-        ],
+        "reasons": [*filter(None, [wording.trial_period(verdict), wording.about_crashes(verdict)]), *quoted],
         "notes": [*beside_the_table, *verdict.notes],
         "trend": [each.mean_score for each in wording.trend(outcome)],
         "regressed": regressed,
@@ -103,10 +95,7 @@ def summary(outcome: Outcome) -> str:
 
 def failure(suite: str, message: str, *, inconclusive: bool) -> str:
     """For a run that gave no report."""
-    title = (
-        f"⚠️ {escaping.prose(suite)}: inconclusive"
-        if inconclusive
-        else f"❌ {escaping.prose(suite)}: could not run"
-    )
+    mark, finding = ("⚠️", "inconclusive") if inconclusive else ("❌", "could not run")
+    title = f"{mark} {escaping.prose(suite)}: {finding}"
     why = escaping.block(message, 4000)
     return f"### {title}\n\n{why}\n\nNothing is known about the quality of this commit.\n"

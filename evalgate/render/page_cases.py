@@ -1,12 +1,12 @@
 """Each case as the page's script gets it."""
 
+import functools
 from collections import defaultdict
 
 from evalgate.dialects.messages import looks_like_messages
 from evalgate.model.baseline import Baseline
 from evalgate.model.outcome import Outcome
 from evalgate.model.result import CaseResult, trial_status
-from evalgate.model.score import plain_numbers
 from evalgate.model.trace import NO_TRACE, Trace, document_id, document_text
 from evalgate.model.trial import Trial
 from evalgate.model.verdict import Change, Verdict
@@ -45,9 +45,7 @@ class PageCases:
         self._rescored = (
             {each.new.id: each.old for each in verdict.comparison.changes} if verdict.comparison else {}
         )
-        self._old = (
-            {old.id: old for old in baseline.run.report.results} if isinstance(baseline, Baseline) else {}
-        )
+        self._old = baseline.run.report.by_id if isinstance(baseline, Baseline) else {}
         self._rules: dict[str, list[str]] = defaultdict(list)
         self._singled_out: set[str] = set()
         for check in verdict.checks:
@@ -81,11 +79,9 @@ class PageCases:
         if calls and not has_calls:
             shown["calls"] = [self._call(call, len(calls)) for call in calls[:MOST_ITEMS]]
         if (context := trace.context) is not None:
+            texts = functools.partial(self._text, among=len(context))
             shown["documents"] = [
-                {
-                    "id": self._text(document_id(each), len(context)),
-                    "text": self._text(document_text(each), len(context)),
-                }
+                {"id": texts(document_id(each)), "text": texts(document_text(each))}
                 for each in context[:MOST_ITEMS]
             ]
         if trace.reasoning:
@@ -95,7 +91,7 @@ class PageCases:
     def _trial(self, trial: Trial, old_output: str | None = None) -> dict[str, Json]:
         output, trace = trial.output, trial.trace
         text = as_text(output)
-        shown: dict[str, Json] = {"output": text, "scores": plain_numbers(trial.scores)}
+        shown: dict[str, Json] = {"output": text, "scores": trial.scores}
         if old_output is not None and max(len(text), len(old_output)) > self._length:
             shown["before"], shown["output"] = around_difference(old_output, text, self._length)
         elif len(text) > self._length:
@@ -119,9 +115,8 @@ class PageCases:
         old_output = as_text(old.shown.output) if old else None
         case: dict[str, Json] = {"id": result.id, "status": result.status, "score": result.score}
         trials = case["trials"] = []
-        every = zip(result.trials, result.grades, strict=True)
-        for trial, grade in (
-            (*every, *zip(result.retrials, result.retrial_grades, strict=True)) if result.retrials else every
+        for trial, grade in zip(
+            [*result.trials, *result.retrials], result.grades + result.retrial_grades, strict=True
         ):
             trials.append(shown := self._trial(trial, old_output))
             if len(result.trials) > 1 or result.retrials:
@@ -142,8 +137,5 @@ class PageCases:
             case["pairwise"] = {"result": preference.result, "reason": preference.reason}
         if old:
             scored = self._rescored.get(result.id, old)
-            case["old"] = self._trial(old.shown) | {
-                "score": scored.score,
-                "scores": plain_numbers(scored.scores),
-            }
+            case["old"] = self._trial(old.shown) | {"score": scored.score, "scores": scored.scores}
         return case

@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Iterable
 from pathlib import PurePath
 
-from evalgate.formats.folder_names import PARENT, pulled_name
+from evalgate.formats.folder import PARENT, pulled_name
 from evalgate.model.baseline import Baseline
 from evalgate.model.outcome import Outcome
 
@@ -18,11 +18,8 @@ def rerun_commands(outcome: Outcome, ids: Iterable[str]) -> str:
     config = [] if outcome.config == "eval.yml" else [outcome.config]
     run, pull = ["evalgate", "run", *config], []
     if number := outcome.trigger.pull_request:
-        folder, suite, baseline = (
-            PurePath(outcome.config).parent / PARENT,
-            outcome.run.report.suite,
-            outcome.baseline,
-        )
+        folder = PurePath(outcome.config).parent / PARENT
+        suite, baseline = outcome.run.report.suite, outcome.baseline
         pull = ["evalgate", "pull", *config, "--pr", str(number)]
         run += ["--replay", str(folder / pulled_name(suite, number))]
         if isinstance(baseline, Baseline) and baseline.was_evaluated:

@@ -20,22 +20,19 @@ _STATE_NOTES = {
 class Row:
     """A rule as a line of the table."""
 
-    label: str
-    subject: str
+    check: Check
     before: str
     after: str
     limit: str
-    state: str
     note: str
-    check: Check
 
     @property
     def mark(self) -> str:
-        return _STATE_MARKS.get(self.state, "⚠️")
+        return _STATE_MARKS.get(self.check.state, "⚠️")
 
     @property
     def title(self) -> str:
-        return f"{self.label}: {self.subject}" if self.subject else self.label
+        return ": ".join(filter(None, [self.check.rule.label, self.check.subject]))
 
 
 def _row(check: Check, has_repeats: bool) -> Row:
@@ -54,18 +51,10 @@ def _row(check: Check, has_repeats: bool) -> Row:
     else:
         limit = f"{'≥' if check.rule.bound == 'floor' else '≤'} {limit}"
         after = figure(check.after, check.rule.unit, check.limit)
-    if has_repeats and check.rule.counts_trials:
+    if has_repeats and check.rule.key == "min_pass_rate":
         notes.append("as a share of trials")
-    return Row(
-        check.rule.label,
-        check.subject,
-        figure(check.before, check.rule.unit),
-        after,
-        limit,
-        check.state,
-        ", ".join(filter(None, [*notes, check.basis])),
-        check,
-    )
+    note = ", ".join(filter(None, [*notes, check.basis]))
+    return Row(check, figure(check.before, check.rule.unit), after, limit, note)
 
 
 def rows(outcome: Outcome) -> list[Row]:

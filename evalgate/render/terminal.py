@@ -30,11 +30,8 @@ def _title(outcome: Outcome) -> str:
 
 def _why(result: CaseResult) -> str:
     reason, trial = wording.why_in_a_line(result), result.worst
-    if (
-        trial.error
-        or trial.output is None
-        or any(score.judgement for score in trial.scores.values() if score < 1)
-    ):
+    is_judged = any(trial.detail(name, "grades") for name, score in trial.scores.items() if score < 1)
+    if trial.error or trial.output is None or is_judged:
         return reason
     return f"{reason}, got '{one_line(as_text(trial.output), 80)}'"
 
@@ -45,9 +42,7 @@ def _cases(outcome: Outcome) -> list[tuple[str, str, str]]:
     states = {c.new.id: (c.new, f"{figure(c.before)} → {figure(c.after)}") for c in fallen[:MOST_CASES]}
     reasons = {new.id: reason for new, _, reason in wording.lost_pairs(outcome)[:MOST_CASES]}
     lost = [
-        (one_line(case_id, 40), "lost", one_line(why, 240))
-        for case_id, why in reasons.items()
-        if case_id not in states
+        (one_line(each, 40), "lost", one_line(reasons[each], 240)) for each in reasons if each not in states
     ]
     for status in ("error", "failed", "skipped"):
         for result in outcome.run.report.results:
@@ -63,17 +58,9 @@ def _closing_lines(outcome: Outcome) -> Iterator[str]:
     floors = {check.name: check.limit for check in (verdict.checks if verdict is not None else ())}
     rate = figure(report.pass_rate, "share", floors.get("min_pass_rate")) + " of trials" * report.has_repeats
     figures = f"pass rate {rate}, mean score {figure(report.mean_score, beside=floors.get('min_mean_score'))}"
-    yield "; ".join(
-        filter(
-            None,
-            [
-                wording.tally(outcome),
-                figures if report.scorer_names and report.skipped < report.total else "",
-                wording.spending(outcome),
-                wording.waiting(outcome),
-            ],
-        )
-    )
+    figures = figures if report.scorer_names and report.skipped < report.total else ""
+    parts = [wording.tally(outcome), figures, wording.spending(outcome), wording.waiting(outcome)]
+    yield "; ".join(filter(None, parts))
     if verdict is None:
         yield from (f"Warning: {warning}" for warning in [*report.warnings, *outcome.run.stats.warnings])
         return
@@ -95,22 +82,17 @@ def _closing_lines(outcome: Outcome) -> Iterator[str]:
         )
     yield from (f"Warning: {warning}" for warning in verdict.warnings[:MOST_ROWS])
     yield from (f"Reason: {reason}" for reason in verdict.reasons[:MOST_ROWS])
-    yield from filter(
-        None,
-        [
-            wording.about_crashes(verdict),
-            slices_held(verdict),
-            wording.acceptance(outcome),
-            wording.trial_period(verdict),
-        ],
-    )
+    yield from filter(None, [wording.about_crashes(verdict), slices_held(verdict)])
+    yield from filter(None, [wording.acceptance(outcome), wording.trial_period(verdict)])
 
 
 def plain(outcome: Outcome) -> str:
     lines = [f"  {case_id} [{state}] {reason}" for case_id, state, reason in _cases(outcome)]
     for row in rows(outcome)[:MOST_ROWS]:
         before = "" if row.before == "–" else f"{row.before} → "
-        result = row.note if row.state in row.note else ", ".join(filter(None, [row.state, row.note]))
+        result = (
+            row.note if row.check.state in row.note else ", ".join(filter(None, [row.check.state, row.note]))
+        )
         lines.append(f"{one_line(row.title, 100)}: {before}{row.after} (limit {row.limit}) {result}")
     lines += [one_line(line, 1000) for line in _closing_lines(outcome)]
     return for_log("\n".join([*lines, _title(outcome)]))
@@ -130,7 +112,7 @@ def rich_parts(outcome: Outcome) -> Iterator["RenderableType"]:
         figures = [Column(name, justify="right") for name in ("Baseline", "This run", "Limit")]
         table = Table("Rule", *figures, "", box=box.SIMPLE_HEAD)
         for row in shown:
-            state = Text(row.note or row.state, _COLOURS.get(row.state, "yellow"))
+            state = Text(row.note or row.check.state, _COLOURS.get(row.check.state, "yellow"))
             table.add_row(Text(one_line(row.title, 100)), row.before, row.after, row.limit, state)
         yield table
     yield from (Text(one_line(line, 1000)) for line in _closing_lines(outcome))

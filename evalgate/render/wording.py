@@ -4,8 +4,8 @@ from evalgate.model.baseline import Baseline
 from evalgate.model.outcome import Outcome
 from evalgate.model.report import Report
 from evalgate.model.result import CaseResult, commonest_error
-from evalgate.model.score import Score
 from evalgate.model.stats import Predecessor
+from evalgate.model.trial import Trial
 from evalgate.model.verdict import ACCEPT_LABEL, Change, Comparison, Verdict, figure
 from evalgate.support.values import count, listed
 
@@ -58,12 +58,9 @@ def tally(outcome: Outcome) -> str:
 
 def counts(outcome: Outcome) -> list[str]:
     """What became of the cases. Without scorers, no score can have moved."""
-    comparison = outcome.verdict.comparison if outcome.verdict is not None else None
-    return (
-        changes(comparison, outcome.run.report)
-        if comparison and outcome.run.report.scorer_names
-        else tally(outcome).split(", ")
-    )
+    comparison = outcome.comparison
+    report = outcome.run.report
+    return changes(comparison, report) if comparison and report.scorer_names else tally(outcome).split(", ")
 
 
 def changes(comparison: Comparison, report: Report) -> list[str]:
@@ -74,20 +71,14 @@ def changes(comparison: Comparison, report: Report) -> list[str]:
     parts += [f"{within_noise:,} moved within noise"] if within_noise else []
     parts.append(f"{len(comparison.changes) - regressed - improved - within_noise:,} unchanged")
     failing = {result.id for result in report.results if result.status in ("failed", "error")}
-    for what, ids in {
-        "added": comparison.added,
-        "removed": comparison.removed,
-        "edited": comparison.changed,
-    }.items():
+    for what, ids in (
+        ("added", comparison.added),
+        ("removed", comparison.removed),
+        ("edited", comparison.changed),
+    ):
         fail = len(failing.intersection(ids))
-        which = (
-            ""
-            if not fail
-            else " (it fails)"
-            if len(ids) == 1
-            else f" ({fail:,} {'fails' if fail == 1 else 'fail'})"
-        )
-        parts += [f"{len(ids):,} {what}{which}"] if ids else []
+        which = "it fails" if len(ids) == 1 else f"{fail:,} {'fails' if fail == 1 else 'fail'}"
+        parts += [f"{len(ids):,} {what}" + f" ({which})" * bool(fail)] if ids else []
     return parts
 
 
@@ -116,13 +107,12 @@ def fallen(outcome: Outcome) -> list[Change]:
     tags = {check.subject for check in verdict.checks if check.blocks and check.section == "tags"}
     singling_out = (check for check in verdict.checks if check.singles_out_cases and check.rule.rates_outputs)
     named = {case_id for check in singling_out for case_id in check.cases}
+    blamed = {
+        each.new.id for each in verdict.comparison.regressed if tags.intersection(each.new.tags)
+    } | named
     return sorted(
         verdict.comparison.regressed,
-        key=lambda change: (
-            change.is_noise,
-            change.new.id not in named and tags.isdisjoint(change.new.tags),
-            change.after - change.before,
-        ),
+        key=lambda each: (each.is_noise, each.new.id not in blamed, each.after - each.before),
     )
 
 
@@ -172,10 +162,10 @@ def sparkline(scores: list[float]) -> str:
     return "".join("▁▂▃▄▅▆▇█"[round((score - low) / span * 7)] for score in scores)
 
 
-def _reason(score: Score) -> str:
+def _reason(trial: Trial, scorer: str) -> str:
     """It comes first, so that a long rubric cannot push it out of sight."""
-    rubric = score.judgement and score.judgement.rubric
-    return f"{score.reason or ''} RUBRIC: {rubric}".strip() if rubric else score.reason or ""
+    reason, rubric = trial.detail(scorer, "reason") or "", trial.detail(scorer, "rubric")
+    return f"{reason} RUBRIC: {rubric}".strip() if rubric else reason
 
 
 def why(result: CaseResult, old: CaseResult | None = None) -> list[tuple[str, str]]:
@@ -185,7 +175,7 @@ def why(result: CaseResult, old: CaseResult | None = None) -> list[tuple[str, st
         return [("", trial.error)]
     short = [(name, score) for name, score in trial.scores.items() if score < 1]
     short.sort(key=lambda each: each[1] - before.get(each[0], each[1]))
-    return [(f"{name} {figure(score)}", _reason(score)) for name, score in short]
+    return [(f"{name} {figure(score)}", _reason(trial, name)) for name, score in short]
 
 
 def why_in_a_line(result: CaseResult) -> str:
@@ -195,7 +185,7 @@ def why_in_a_line(result: CaseResult) -> str:
 def slice_means(outcome: Outcome) -> list[tuple[str, str, float | None, float]]:
     """Kind, name, and mean score before and after. With a baseline, on shared cases and the worst first."""
     report = outcome.run.report
-    comparison = outcome.verdict.comparison if outcome.verdict is not None else None
+    comparison = outcome.comparison
     kinds = {
         "Scorer": (report.by_scorer, comparison.by_scorer if comparison else {}),
         "Tag": (
@@ -227,14 +217,10 @@ def lost_pairs(outcome: Outcome) -> list[tuple[CaseResult, CaseResult, str]]:
     tally, baseline = outcome.verdict is not None and outcome.verdict.pairwise, outcome.baseline
     if not (tally and isinstance(baseline, Baseline)):
         return []
-    lost = set(tally.ids("loss"))
-    old = {
-        result.id: result.last_sound or result for result in baseline.run.report.results if result.id in lost
-    }
+    now, old = outcome.run.report.by_id, baseline.run.report.by_id
     return [
-        (new, old[new.id], tally.preferences[new.id].reason)
-        for new in outcome.run.report.results
-        if new.id in lost
+        (now[each], old[each].last_sound or old[each], tally.preferences[each].reason)
+        for each in tally.ids("loss")
     ]
 
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from evalgate.formats.recordings import KEY_LENGTH
 from evalgate.model.usage import Role, Usage
-from evalgate.replay.recordings import KEY_LENGTH
 from evalgate.replay.stand_ins import ROOM, SESSION, IgnoredValues, StandIns
 from evalgate.replay.transcript import Transcript
 from evalgate.replay.volatile import Volatile
@@ -61,12 +61,8 @@ class CallLog:
         return IgnoredValues(Volatile(self.ignore_rules, self.case_text)) if self.ignore_rules else None
 
     def stand_ins(self, caller: Caller) -> StandIns:
-        stand_ins = StandIns()
-        if self.session:
-            stand_ins.add(self.session, SESSION)
-        for room in self.rooms if caller.is_agent else ():
-            stand_ins.add(room, ROOM)
-        return stand_ins
+        rooms = dict.fromkeys(self.rooms if caller.is_agent else (), ROOM)
+        return StandIns(({self.session: SESSION} if self.session else {}) | rooms)
 
     def raise_if_left_waiting(self) -> None:
         """Whatever the target made of it, the attempt then says nothing of its quality."""

@@ -96,11 +96,8 @@ def _hunks(before: str, after: str) -> list[tuple[int | None, str, str]]:
     for start, end, new_start, new_end in _changed_spans(old, new):
         line, removed, added = new_start + 1, old[start:end], new[new_start:new_end]
         # Lines that changed in place are told apart, since one may hold the date and the next an edit.
-        pairs = (
-            zip(removed, added, strict=True)
-            if len(removed) == len(added)
-            else [("\n".join(removed), "\n".join(added))]
-        )
+        pairs = [*zip(removed, added, strict=False)]
+        pairs = pairs if len(removed) == len(added) else [("\n".join(removed), "\n".join(added))]
         for offset, (was, now) in enumerate(pairs):
             hunks.append(
                 (line + offset if max(len(old), len(new)) > 1 else None, was, now if was != now else "\n")
@@ -122,11 +119,8 @@ def _differences(
         for line, *sides in _hunks(before, after)[:MOST_HUNKS]:
             was, now = map(ignored.replaced, sides) if key[0] != "the model" else sides
             if was != now:
-                cure = (
-                    rules_that_cure(was, now, case_text)
-                    if rules is not None and key[0] != "the model"
-                    else []
-                )
+                may_cure = rules is not None and key[0] != "the model"
+                cure = rules_that_cure(was, now, case_text) if may_cure else []
                 yield replace(_difference(key[0], line, was, now), cure=cure)
 
 

@@ -119,13 +119,9 @@ class Gateway:
             filter(None, [os.environ.get("no_proxy") or os.environ.get("NO_PROXY"), "127.0.0.1"])
         )
         variables = {
-            **{
-                name: f"{self._url}/{token}/service/{name}{each.ending}"
-                for name, each in self._services.items()
-            },
-            "NO_PROXY": direct,
-            "no_proxy": direct,
+            name: f"{self._url}/{token}/service/{name}{each.ending}" for name, each in self._services.items()
         }
+        variables |= {"NO_PROXY": direct, "no_proxy": direct}
         for api in (api for api in APIS.values() if api.url_variable not in own):
             variables[api.url_variable] = f"{self._url}/{token}/{api.name}{api.base_path}"
             if not any(map(environment.get, api.key_variables)):

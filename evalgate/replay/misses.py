@@ -12,7 +12,7 @@ from evalgate.support.values import clip
 
 
 def explain_miss(
-    request: ModelRequest, log: CallLog, exchange: Exchange | None, baseline: Transcripts
+    request: ModelRequest, log: CallLog, exchange: Exchange | None, baseline: Transcripts | None
 ) -> str:
     """Empty if nothing is known. An exchange is the target's own call."""
     if request.own_model and request.own_model.title:
@@ -20,7 +20,7 @@ def explain_miss(
     if exchange is None:
         return ""
     rules, number = log.ignore_rules, len(log.transcript.as_json())
-    if (stored := baseline.of(log.case_id)) is None:
+    if (stored := baseline(log.case_id) if baseline else None) is None:
         kinds = [kind for kind in kinds_in(request.body) if kind not in rules] if rules is not None else []
         line = ignore_line([*(rules or []), *kinds])
         return f"If its {' or '.join(kinds)} is new in each run, set `{line}`." if kinds else ""
@@ -32,8 +32,5 @@ def explain_miss(
         return "The baseline sent the same request, but to another endpoint, or its recording is missing."
     before, after = difference.excerpts()
     said = f"It differs from the baseline's in {difference.part}: {before!r} is now {after!r}."
-    return (
-        f"{said} If that is new in each run, set `{ignore_line([*(rules or []), *difference.cure])}`."
-        if difference.cure
-        else said
-    )
+    line = ignore_line([*(rules or []), *difference.cure])
+    return f"{said} If that is new in each run, set `{line}`." if difference.cure else said

@@ -8,6 +8,8 @@ import time
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import replace
 
+from evalgate.formats.migrations.recordings import former_identities
+from evalgate.formats.recordings import Recording
 from evalgate.llm.faults import Rejected
 from evalgate.llm.pacing import Pacer
 from evalgate.llm.providers import BUILT_IN, ModelRequest, Provider, ProviderSettings
@@ -16,7 +18,7 @@ from evalgate.llm.spending import Spending
 from evalgate.model.usage import Role, Source
 from evalgate.replay.call_log import AGENT, IMPORT, SERVICE, SHORTEST_STALL, Caller, CallLog
 from evalgate.replay.misses import explain_miss
-from evalgate.replay.recordings import Recording, Recordings
+from evalgate.replay.recordings import Recordings
 from evalgate.replay.rewriting import rewritten
 from evalgate.replay.sent_requests import schemas_in_order
 from evalgate.replay.stand_ins import MARK, IgnoredValues, StandIns
@@ -47,7 +49,7 @@ def _portable(request: ModelRequest, stand_ins: StandIns) -> ModelRequest:
 
 
 def _hidden(reply: Reply, request: ModelRequest, names: StandIns | IgnoredValues | None) -> Reply:
-    return rewritten(reply, request, names.hide, names.values) if names and names.values else reply
+    return rewritten(reply, request, names.hide, [*names]) if names and any(names) else reply
 
 
 def _restored(reply: Reply, request: ModelRequest, names: StandIns | IgnoredValues | None) -> Reply:
@@ -97,10 +99,8 @@ class Models:
     ) -> Reply:
         """With `ask`, the caller gets the live reply itself, and what it settles on is recorded."""
         # A scorer's verdict is about the very output, whatever values it holds.
-        stand_ins, ignored = (
-            log.stand_ins(caller),
-            log.ignored if caller in (AGENT, SERVICE, IMPORT) else None,
-        )
+        stand_ins = log.stand_ins(caller)
+        ignored = log.ignored if caller in (AGENT, SERVICE, IMPORT) else None
         portable = _portable(request, stand_ins)
         keyed = _changed(portable, ignored.in_key) if ignored else portable
         # A judge's schema follows from its prompt.
@@ -110,8 +110,8 @@ class Models:
         try:
             may_replay = not (log.is_live_only and caller is AGENT)
             found = self._recordings.find(key) if may_replay else None
-            if order and may_replay and not found:
-                found = self._recordings.find_and_move(log.key_for(identity, caller, repeat), key)
+            for former in former_identities(identity, order) if may_replay else ():
+                found = found or self._recordings.find_and_move(log.key_for(former, caller, repeat), key)
             if found:
                 reply = self._replay(found, request, log, caller.role)
             else:

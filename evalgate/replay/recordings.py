@@ -1,60 +1,19 @@
-"""Model replies by the key of their request: a baseline's file of them, and the local store."""
+"""Where a recording is looked for: in earlier runs, and in the local store."""
 
 import contextlib
-import json
 import os
-import re
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, TypeAlias
 
 from evalgate.files.text import make_ignored_folder, write_whole
+from evalgate.formats.recordings import Recording
 from evalgate.model.run import Transcripts
 from evalgate.model.usage import RecordingLines, Source
 from evalgate.support import limits
-from evalgate.support.spool import Spool
-from evalgate.support.values import digest, to_json
 
 CacheMode: TypeAlias = Literal["use", "refresh", "only", "off"]
-
-FORMAT = 1
-KEY_LENGTH = 40
-
-_KEY = re.compile(rf'\{{"key": "([0-9a-f]{{{KEY_LENGTH}}})"')
-
-
-@dataclass(frozen=True)
-class Recording:
-    key: str
-    body: str
-    seconds: float
-    list_price: float | None
-
-    def as_line(self) -> str:
-        fields = asdict(self)
-        return to_json({**fields, "format": FORMAT, "check": digest(fields)})
-
-    @classmethod
-    def from_line(cls, line: str, key: str) -> "Recording | None":
-        """None if it is damaged."""
-        with contextlib.suppress(ValueError, TypeError, KeyError, RecursionError):
-            stored = json.loads(line)
-            recording = cls(key, stored["body"], stored["seconds"], stored["list_price"])
-            if stored["format"] == FORMAT and stored["check"] == digest(asdict(recording)):
-                return recording
-        return None
-
-
-def read_recordings(path: Path | None, spool: Spool) -> RecordingLines:
-    if path is None or not path.is_file():
-        return {}
-    with path.open(encoding="utf-8", errors="replace") as lines:
-        return {found[1]: spool.park(line.rstrip("\n")) for line in lines if (found := _KEY.match(line))}
-
-
-def dump_recordings(recordings: RecordingLines) -> Iterator[str]:
-    return (recordings[key].get() + "\n" for key in sorted(recordings))
 
 
 class Store:
@@ -108,20 +67,17 @@ class Recordings:
     store: Store | None = None
     baseline: RecordingLines = field(default_factory=dict)
     earlier: RecordingLines = field(default_factory=dict)  # From an earlier push to the same pull request.
-    replayed: RecordingLines = field(
-        default_factory=dict
-    )  # Of a run to reproduce. They beat even the baseline's.
-    transcripts: Transcripts = field(default_factory=Transcripts)  # The baseline's, to explain a miss.
+    replayed: RecordingLines = field(default_factory=dict)  # Of a run to reproduce. They come first.
+    transcripts: Transcripts | None = None  # The baseline's, to explain a miss.
 
     def _lines(self, key: str) -> Iterator[tuple[str | None, Source]]:
         if key in self.replayed:
             line = self.replayed[key].get()
             yield line, "baseline" if key in self.baseline and self.baseline[key].get() == line else "cache"
-        places: tuple[tuple[RecordingLines, Source], ...] = (
-            (self.baseline, "baseline"),
-            (self.earlier, "cache"),
-        )
-        yield from ((lines[key].get(), source) for lines, source in places if key in lines)
+        if key in self.baseline:
+            yield self.baseline[key].get(), "baseline"
+        if key in self.earlier:
+            yield self.earlier[key].get(), "cache"
         if self.store:
             yield self.store.get(key), "cache"
 
@@ -133,7 +89,7 @@ class Recordings:
         return None
 
     def find_and_move(self, old_key: str, key: str) -> tuple[Recording, str, Source] | None:
-        """One of 1.0, whose key left the order of a schema out. From now on it answers this order alone."""
+        """From now on it answers the new key alone."""
         if not (found := self.find(old_key)):
             return None
         recording = replace(found[0], key=key)

@@ -8,8 +8,7 @@ from dataclasses import dataclass, field
 
 from evalgate.dialects.dialogue import Dialogue
 from evalgate.dialects.messages import read_messages
-from evalgate.dialects.text_parts import text_in
-from evalgate.dialects.tool_call import unwrapped
+from evalgate.dialects.parts import text_in, unwrapped
 from evalgate.llm.providers import MODEL_IN_PATH
 from evalgate.support.values import Json, as_text, first_of, to_json
 
@@ -31,11 +30,9 @@ def schemas_in_order(body: dict[str, Json] | None) -> list[Json]:
 
 
 def _as_lines(value: Json, *, keep_order: bool = False) -> str:
-    return (
-        value
-        if isinstance(value, str)
-        else json.dumps(value, ensure_ascii=False, indent=1, sort_keys=not keep_order)
-    )
+    if isinstance(value, str):
+        return value
+    return json.dumps(value, ensure_ascii=False, indent=1, sort_keys=not keep_order)
 
 
 def _tools(given: Json) -> Iterator[tuple[str, str]]:

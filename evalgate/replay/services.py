@@ -6,6 +6,7 @@ import contextlib
 import json
 import re
 import time
+from collections.abc import Mapping
 from urllib.parse import parse_qsl
 
 import aiohttp
@@ -45,6 +46,10 @@ def _without_credentials(pairs: list[tuple[str, Json]]) -> list[Json]:
         add_secret(value)
     kept = sorted((pair for pair in pairs if not _is_credential(*pair)), key=lambda pair: pair[0])
     return [{name: value} for name, value in kept]
+
+
+def _passed_on(headers: Mapping[str, str]) -> dict[str, str]:
+    return {name: value for name, value in headers.items() if not _OWN_HEADERS.fullmatch(name)}
 
 
 def _as_text(data: bytes) -> dict[str, str]:
@@ -91,9 +96,7 @@ class Service:
         base, _, own_query = self._url.partition("?")
         query = "&".join(filter(None, [own_query, incoming.rel_url.raw_query_string]))
         url = URL(base.rstrip("/") + raw_path + (f"?{query}" if query else ""), encoded=True)
-        headers = {
-            name: value for name, value in incoming.headers.items() if not _OWN_HEADERS.fullmatch(name)
-        }
+        headers = _passed_on(incoming.headers)
         add_named_secrets(headers)
         data, seconds = await incoming.read(), 0.0
 
@@ -116,26 +119,15 @@ class Service:
             return await self._pacer.run(send, log.usage, log.clock)
 
         sent = [_without_credentials([*incoming.query.items()]), _sent_body(data, incoming.content_type)]
-        identity = redact_json(
-            [
-                "service",
-                public_url(base),
-                own_query and _without_credentials([*parse_qsl(own_query)]),
-                incoming.method,
-                raw_path,
-                *sent,
-            ]
-        )
+        fixed = own_query and _without_credentials([*parse_qsl(own_query)])
+        identity = redact_json(["service", public_url(base), fixed, incoming.method, raw_path, *sent])
         title = f"{incoming.method} {self._name}{raw_path} with {to_json(identity[-2:])}"
         own = OwnModel(identity, send_patiently, title, lambda: seconds)
         return ModelRequest(self._name, PLAIN_TEXT, None, own_model=own)
 
     async def _exchange(self, method: str, url: URL, headers: dict[str, str], data: bytes) -> Json:
-        # A redirect could lead to a host that eval.yml does not name.
-        async with self._session.request(
-            method, url, headers=headers, data=data or None, allow_redirects=False
-        ) as response:
-            body, said = await self._body_of(response), f"{self._name} answered {response.status}"
+        response, body = await self._send(method, url, headers, data)
+        said = f"{self._name} answered {response.status}"
         if response.status in OUTAGE_STATUSES:
             raise Unavailable(
                 said, rate_limit=response.status == 429, retry_after=retry_after(response.headers)
@@ -152,31 +144,25 @@ class Service:
     async def pass_on(self, incoming: web.Request, raw_path: str) -> web.Response:
         """Unrecorded, and with the caller's own credentials, as if it had gone there itself."""
         url = URL(f"{self._url.rstrip('/')}{raw_path}?{incoming.rel_url.raw_query_string}", encoded=True)
-        headers = {
-            name: value for name, value in incoming.headers.items() if not _OWN_HEADERS.fullmatch(name)
-        }
-        data = await incoming.read() or None
         try:
-            async with self._session.request(
-                incoming.method, url, headers=headers, data=data, allow_redirects=False
-            ) as response:
-                body = await self._body_of(response)
+            response, body = await self._send(
+                incoming.method, url, _passed_on(incoming.headers), await incoming.read()
+            )
         except (aiohttp.ClientError, OSError) as error:
             raise Skipped(
                 f"Unavailable: the connection to {self._name} failed: {type(error).__name__}"
             ) from None
-        kept = {name: value for name, value in response.headers.items() if not _OWN_HEADERS.fullmatch(name)}
-        return web.Response(status=response.status, headers=kept, body=body)
+        return web.Response(status=response.status, headers=_passed_on(response.headers), body=body)
 
-    async def _body_of(self, response: aiohttp.ClientResponse) -> bytes:
-        body = bytearray()
-        async for chunk in response.content.iter_any():
-            body += chunk
-            if len(body) > limits.MODEL_BYTES:
-                raise CaseError(
-                    f"{self._name} answered with more than {limits.megabytes(limits.MODEL_BYTES)}"
-                )
-        return bytes(body)
+    async def _send(
+        self, method: str, url: URL, headers: dict[str, str], data: bytes
+    ) -> tuple[aiohttp.ClientResponse, bytes]:
+        # A redirect could lead to a host that eval.yml does not name.
+        sent = self._session.request(method, url, headers=headers, data=data or None, allow_redirects=False)
+        async with sent as response:
+            return response, await limits.read_within(
+                response.content.iter_any(), limits.MODEL_BYTES, CaseError
+            )
 
     async def close(self) -> None:
         await self._session.close()

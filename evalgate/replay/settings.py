@@ -5,9 +5,9 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from evalgate.dialects.kinds import APIS
-from evalgate.replay.volatile import KINDS, compiled
-from evalgate.support.field_types import Text
-from evalgate.support.strict import Strict
+from evalgate.replay.volatile import KINDS
+from evalgate.support.patterns import compiled
+from evalgate.support.sections import Strict, Text
 from evalgate.support.values import Json, suggest
 
 

@@ -1,7 +1,7 @@
 """Values that are new in each run, and the fixed names that stand for them in keys and recordings."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Iterator
 
 from evalgate.replay.volatile import Volatile
 from evalgate.support.values import Json
@@ -14,27 +14,16 @@ _NUMBERED = re.compile(r"<evalgate-ignored-[a-z]+>")
 _AS_LETTERS = str.maketrans("0123456789", "abcdefghij")  # So that no pattern for digits matches a name.
 
 
-class StandIns:
-    """For evalgate's own values: the session and the cleanroom."""
-
-    def __init__(self) -> None:
-        # By value. Of several values of one name, the first is the real one.
-        self._names: dict[str, str] = {}
-
-    @property
-    def values(self) -> Collection[str]:
-        return self._names
-
-    def add(self, value: str, name: str) -> None:
-        self._names[value] = name
+class StandIns(dict[str, str]):
+    """For evalgate's own values: the session and the cleanroom. Of a name's values, the first is real."""
 
     def hide(self, text: str) -> str:
-        for value, name in self._names.items():
+        for value, name in self.items():
             text = text.replace(value, name)
         return text
 
     def restore(self, text: str) -> str:
-        for value, name in self._names.items():
+        for value, name in self.items():
             text = text.replace(name, value)
         return text
 
@@ -47,9 +36,8 @@ class IgnoredValues:
         self._names: dict[str, str] = {}
         self._replied: set[str] = set()
 
-    @property
-    def values(self) -> Collection[str]:
-        return [value for value in self._names if len(value) >= SHORTEST_ECHO]
+    def __iter__(self) -> Iterator[str]:
+        return (value for value in self._names if len(value) >= SHORTEST_ECHO)
 
     def _name_for(self, value: str) -> str:
         if value in self._replied or MARK in value:
@@ -70,7 +58,7 @@ class IgnoredValues:
         self._volatile.replaced(said, note)
 
     def hide(self, text: str) -> str:
-        for value in sorted((value for value in self.values if value in text), key=len, reverse=True):
+        for value in sorted((value for value in self if value in text), key=len, reverse=True):
             text = re.sub(rf"(?<![A-Za-z\d]){re.escape(value)}(?![a-z\d])", self._names[value], text)
         return text
 

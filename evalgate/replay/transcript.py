@@ -16,7 +16,7 @@ from evalgate.llm.providers import ModelRequest
 from evalgate.llm.replies import Reply
 from evalgate.model.trace import NO_TRACE, Trace
 from evalgate.replay.sent_requests import HISTORY_KEYS, SYSTEM_KEYS
-from evalgate.support.values import Json, first_of, to_json
+from evalgate.support.values import Json, as_items, first_of, to_json
 
 _CONSTANTS = ("tools", *SYSTEM_KEYS)
 
@@ -121,7 +121,7 @@ class Transcript:
                 continue
             sent = first_of(exchange.body, *HISTORY_KEYS)
             seen = Counter[tuple[str, str]]()
-            for item in sent if isinstance(sent, list) else [sent]:
+            for item in as_items(sent):
                 if id(item) not in read:
                     read[id(item)] = _sent_messages(item)
                 for message in read[id(item)]:

@@ -1,16 +1,12 @@
 """Values that are new in each run, such as today's date: what `record.ignore` can name."""
 
-import functools
 import re
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
 
 from evalgate.support import limits
 from evalgate.support.errors import CaseError
+from evalgate.support.patterns import compiled
 from evalgate.support.values import Json, to_json
-
-if TYPE_CHECKING:
-    import regex
 
 _MONTH = (
     r"(?:Jan(?:uary)?|Feb(?:ruary)?|Mar(?:ch)?|Apr(?:il)?|May|June?|July?|Aug(?:ust)?|Sep(?:t|tember)?"
@@ -38,16 +34,6 @@ _VOLATILE_FIELD = re.compile(
 )
 _SCALAR = r"""(?:"((?:[^"\\]|\\.)*)"|'([^']*)'|(-?\d+(?:\.\d+)?(?:[eE][+-]?\d+)?))"""
 BLANK = "<ignored>"
-
-
-@functools.cache
-def compiled(pattern: str) -> "regex.Pattern[str]":
-    import regex
-
-    try:
-        return regex.compile(pattern)
-    except regex.error as error:
-        raise ValueError(f"is not a valid regular expression: {error}.") from None
 
 
 class Volatile:

@@ -4,7 +4,7 @@ import contextlib
 import itertools
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from evalgate.support import limits
@@ -28,8 +28,8 @@ def is_source(name: str) -> bool:
 
 
 class Checkout:
-    def __init__(self, root: Path, is_output: Callable[[Path], bool]) -> None:
-        self._root, self._is_output = root, is_output
+    def __init__(self, root: Path, outputs: Collection[Path]) -> None:
+        self._root, self._outputs = root, outputs
         head = commit_of(root)
         self.commit = digest(head, head and ask_git(root, "diff", "--no-ext-diff", "HEAD"))
         self._tracked = set(((head and ask_git(root, "ls-files", "-z", ":/")) or "").split("\0"))
@@ -55,7 +55,7 @@ class Checkout:
                 continue
             for path in (Path(parent, name) for name in sorted(names) if not name.endswith(".log")):
                 name = os.path.relpath(path, self._root)
-                if name not in self._tracked and not self._is_output(path):
+                if name not in self._tracked and path not in self._outputs:
                     yield name
 
     def _stamps(self) -> dict[str, tuple[int, int]]:

@@ -3,7 +3,7 @@
 import contextlib
 import json
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import astuple, replace
 from pathlib import Path
 from typing import BinaryIO
@@ -11,6 +11,7 @@ from typing import BinaryIO
 from evalgate.config.file import CACHE_FOLDER
 from evalgate.config.suite import Suite
 from evalgate.files.text import make_ignored_folder
+from evalgate.formats.manifest import own_files
 from evalgate.formats.report import dump_trial, load_trial
 from evalgate.model.trial import Trial
 from evalgate.model.usage import ModelCall
@@ -53,11 +54,11 @@ def _changed(what: str) -> EvalgateError:
 
 
 class Checkpoint:
-    def __init__(self, suite: Suite, out: Path, is_output: Callable[[Path], bool]) -> None:
+    def __init__(self, suite: Suite, out: Path) -> None:
         self._path = suite.root / CACHE_FOLDER / f"checkpoint-{digest(str(out.resolve()))}.jsonl"
         target = suite.target
         outputs = file_digest(suite.root / target.file) if target.file else None
-        self._checkout = Checkout(suite.root, is_output)
+        self._checkout = Checkout(suite.root, {out.resolve() / ".gitignore", *own_files(out.resolve())})
         self._head: dict[str, Json] = {
             "suite": digest(FORMAT, suite.digest, outputs),
             "commit": self._checkout.commit,

@@ -60,12 +60,8 @@ class Conversation:
         """A target may return its whole history each time."""
         calls, earlier = trace.tool_calls or [], self._calls or []
         told = [call for message in trace.messages or () for call in message.get("tool_calls", ())]
-        last_turn = [
-            call
-            for turn in turns_of(trace.messages or [])[-1:]
-            for m in turn
-            for call in m.get("tool_calls", ())
-        ]
+        latest = next(reversed(turns_of(trace.messages or [])), [])
+        last_turn = [call for message in latest for call in message.get("tool_calls", ())]
         has_history = len(calls) == len(told) > len(last_turn) and calls[: len(earlier)] == earlier
         return calls[len(earlier) :] if has_history else calls
 

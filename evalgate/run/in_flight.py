@@ -1,12 +1,43 @@
-"""Works through a list with a bounded number of items in flight."""
+"""Works through a list, with as many items in flight as the suite asks for and this machine can have."""
 
 import asyncio
+import contextlib
+import resource
 import time
 from collections import deque
 from collections.abc import Awaitable, Callable, Iterable
 from typing import Generic, TypeVar
 
+from evalgate.config.suite import Suite
 from evalgate.support.errors import CouldNotRun, MachineLimit, is_machine_limit
+from evalgate.usercode.code import NamedFunction
+
+SPARE_FILES = 48  # For evalgate's own: imports, recordings and the checkpoint.
+# A pipe or socket each way, and one that a process or a connection has while it starts.
+FILES_PER_PROCESS = 4
+MACOS_OPEN_MAX = 10_240  # It may refuse more, although it calls its hard limit infinite.
+
+
+def most_in_flight(suite: Suite) -> int:
+    """What the suite asks for, or fewer if the limit on open files cannot be raised that far."""
+    target = suite.target
+    own_pools = bool(target.record or suite.in_cleanroom)
+    # A function's workers stay between calls. A scorer's program takes the place of the target's.
+    functions = {code for code in suite.codes if isinstance(code, NamedFunction)}
+    scorers_run = any(each.codes or each.judged for each in suite.scorers)
+    processes = 1 + 2 * own_pools + bool(target.setup) + len(functions) + scorers_run
+    per_trial = FILES_PER_PROCESS * processes
+    wanted = SPARE_FILES + per_trial * suite.settings.in_flight
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if soft == resource.RLIM_INFINITY or soft >= wanted:
+        return suite.settings.in_flight
+    most = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
+    for raised in (min(most, MACOS_OPEN_MAX), most):
+        with contextlib.suppress(OSError, ValueError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, raised), hard))
+            soft = max(soft, raised)
+    return max(1, (soft - SPARE_FILES) // per_trial)
+
 
 T = TypeVar("T")
 

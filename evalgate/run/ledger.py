@@ -51,7 +51,7 @@ class TrialLedger:
     def add(self, trial_id: TrialId, trial: Trial) -> None:
         self.round(trial_id.trial)[trial_id.position] = trial
 
-    def owe_like(self, counts: Mapping[str, tuple[int, int]]) -> None:
+    def owe_counts(self, counts: Mapping[str, tuple[int, int]]) -> None:
         """By id, a case's trials and retrials."""
         for position in self.positions if counts else ():
             if (case_id := self.suite.cases[position].id) in counts:
@@ -94,13 +94,16 @@ class TrialLedger:
     def _usages(self) -> list[Usage]:
         return self.for_baseline + [trial.usage for trial in self._every_trial()]
 
-    def record(self) -> RunRecord:
+    def record(
+        self, commit: str | None = None, started: str | None = None, seconds: float = 0.0
+    ) -> RunRecord:
         recordings = {key: line for usage in self._usages() for key, line in usage.recordings.items()}
         report = self._report()
-        return RunRecord(report, self._stats(report.results), recordings)
+        when = {"commit": commit, "started": started, "seconds": seconds}
+        return RunRecord(report, self._stats(report.results).model_copy(update=when), recordings)
 
     @property
-    def has_gaps(self) -> bool:
+    def is_unfinished(self) -> bool:
         """Whether `--resume` would find anything to do."""
         return bool(self.stopped) or any(trial.fault == "skipped" for trial in self._every_trial())
 
@@ -142,31 +145,20 @@ class TrialLedger:
         # A recorded service uses no tokens.
         roles: tuple[Role, ...] = ("target", "judges", "simulator", "scorers", "import")
         usage = {
-            role: RoleUsage(
-                input_tokens=sum(call.input_tokens for call in own),
-                output_tokens=sum(call.output_tokens for call in own),
-                cost=add_dollars(call.cost for call in own),
-            )
+            role: RoleUsage.of(own)
             for role in roles
-            if (own := [call for call in calls if call.role == role])
+            if (own := [each for each in calls if each.role == role])
         }
         # By case. Only a run that made calls has to go through them.
         usages = [[trial.usage for trial in self._trials_of(at)] for at in self.positions] if calls else []
         own_calls = (call for trials in usages for usage in trials for call in usage.calls)
         target_models = {call.model for call in own_calls if call.role == "target"}
         # A replayed call counts at the price that it had, so that a replay does not flatter the suite.
-        costs = (
-            None if call.cost is None else call.cost / len(trials)
-            for trials in usages
-            for usage in trials
-            for call in usage.calls
-            if call.is_cost_of_trial
-        )
-        latencies: dict[str, list[float]] = {}
-        for result in results:
-            for trial in result.trials:
-                if trial.usage.seconds is not None:
-                    latencies.setdefault(result.id, []).append(trial.usage.seconds)
+        charged = ((call, len(trials)) for trials in usages for usage in trials for call in usage.calls)
+        costs = (call.cost and call.cost / trials for call, trials in charged if call.is_cost_of_trial)
+        timed = {
+            each.id: [t.usage.seconds for t in each.trials if t.usage.seconds is not None] for each in results
+        }
         return RunStats.model_construct(
             live_calls=sum(call.source == "live" for call in calls),
             replayed_calls=len(calls) - len(paid),
@@ -182,7 +174,7 @@ class TrialLedger:
             replayed_cases=[self.suite.cases[at].id for at in sorted(self.replayed)],
             rescored=self.rescored,
             ignore=self.suite.target.record.rules if self.suite.target.record else None,
-            latencies=latencies,
+            latencies={case_id: seconds for case_id, seconds in timed.items() if seconds},
         )
 
     def _case_costs(self, *, target_has_calls: bool) -> dict[str, float]:

@@ -14,7 +14,7 @@ from evalgate.config.schema import LockSettings, SuiteFile
 from evalgate.config.suite import Suite
 from evalgate.support.errors import CouldNotRun, EvalgateError, missing_extra
 from evalgate.support.redaction import public_url
-from evalgate.support.values import digest
+from evalgate.support.values import as_items, digest
 from evalgate.support.variables import expand
 from evalgate.system.git import ask_git
 
@@ -53,7 +53,7 @@ def _place(source: Any, repository: list[str], folder: str) -> list[object]:
 def _corpus_name(suite: Suite) -> str:
     """The same in every checkout of a repository, also in one that adds a case."""
     sources = suite.settings.cases if isinstance(suite.settings, SuiteFile) else None
-    entries = sources if isinstance(sources, list) else [sources]
+    entries = as_items(sources)
     origin = ask_git(suite.root, "config", "remote.origin.url")
     if origin and all(entry and not isinstance(entry, dict) for entry in entries):
         repository = public_url(origin).removesuffix(".git").replace(":", "/").split("/")[-2:]
@@ -64,11 +64,8 @@ def _corpus_name(suite: Suite) -> str:
 
 def _this_run(suite: Suite) -> str:
     job = os.environ.get("GITHUB_RUN_ID") or os.environ.get("CI_PIPELINE_ID")
-    return (
-        f"{suite.settings.name} on {socket.gethostname()}, "
-        + (f"CI run {job}, " if job else "")
-        + (f"pid {os.getpid()}")
-    )
+    in_ci = f"CI run {job}, " if job else ""
+    return f"{suite.settings.name} on {socket.gethostname()}, {in_ci}pid {os.getpid()}"
 
 
 async def _wait_for_turn(take: Callable[[], Awaitable[str | None]], seconds: float, say: Say) -> None:

@@ -5,79 +5,63 @@ import contextlib
 import functools
 import signal
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
+from dataclasses import replace
 
-from evalgate.baselines.rescoring import Rescoring, shared_cases
+from evalgate.baselines.rescoring import Rescoring
 from evalgate.config.suite import Suite
-from evalgate.llm.pacing import Pacer
+from evalgate.gating.decision import Gate
+from evalgate.model.baseline import Baseline, NoBaseline
 from evalgate.model.matchup import Matchup, matchup
-from evalgate.model.report import Report
 from evalgate.model.result import CaseResult
-from evalgate.model.run import RunRecord
 from evalgate.model.usage import Usage
-from evalgate.model.verdict import FurtherTrials
 from evalgate.replay.recordings import Recordings
-from evalgate.run.capacity import most_in_flight
 from evalgate.run.checkpoint import Checkpoint
-from evalgate.run.in_flight import InFlight
+from evalgate.run.in_flight import InFlight, most_in_flight
 from evalgate.run.ledger import TrialLedger
 from evalgate.run.lock import IsHeld, corpus_lock
+from evalgate.run.options import RunOptions
 from evalgate.run.refusals import check_access, check_rejections
-from evalgate.run.selection import Selection
 from evalgate.run.trial_runner import Executor, TrialId, TrialRunner
 from evalgate.support.errors import EvalgateError
-from evalgate.support.progress import Watcher
 from evalgate.support.spool import Spool
 
 SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
-@dataclass
-class SharedLimits:
-    """For runs that follow each other on one budget, and within one set of rate limits."""
-
-    spent: float = 0.0
-    pacers: dict[str, Pacer] = field(default_factory=dict)
-
-
-@dataclass
-class Plan:
-    recordings: Recordings
-    spool: Spool
-    selection: Selection = field(default_factory=Selection)
-    baseline: RunRecord | None = None
-    # With it, a run starts with `repeats` trials and adds more while it says so. Without, it takes all.
-    further_trials: Callable[[RunRecord], FurtherTrials] | None = None
-    like: Report | None = None  # A run that is replayed. Each case starts with the trials that it had there.
-    shared_limits: SharedLimits = field(default_factory=SharedLimits)
-    checkpoint: Checkpoint | None = None
-    resume: bool = False
-    watcher: Watcher = field(default_factory=Watcher)
-    handles_signals: bool = False
-
-
 class Scheduler:
-    def __init__(self, suite: Suite, plan: Plan) -> None:
-        self._suite, self._plan = suite, plan
-        self.results = TrialLedger(suite, plan.selection, plan.selection.positions(suite))
-        self.results.first_owed = (
-            suite.settings.repeats if plan.further_trials else suite.settings.most_trials
+    def __init__(
+        self, suite: Suite, options: RunOptions, baseline: Baseline | NoBaseline, recordings: Recordings
+    ) -> None:
+        self._suite, self._options, self._baseline, selection = suite, options, baseline, options.selection
+        self._old = old = baseline.run if isinstance(baseline, Baseline) else None
+        self._recordings = replace(
+            recordings,
+            baseline=dict(old.recordings) if old else {},
+            transcripts=old.transcript_of if old else None,
         )
-        if plan.like:
-            self.results.owe_like(
-                {each.id: (len(each.trials), len(each.retrials)) for each in plan.like.results}
-            )
-        self.results.owe_like({case_id: (trials, 0) for case_id, trials in suite.given_trials.items()})
+        self._spool = Spool(on_disk=not options.is_library)
+        self.checkpoint = Checkpoint(suite, options.out) if options.out and not options.is_library else None
+        # Such a run starts with `repeats` trials, and adds more while the gate asks. Any other takes all.
+        self._is_sequential = bool(old) and not (options.trigger.leaves_baseline or selection.shard)
+        self.ledger = TrialLedger(suite, selection, selection.positions(suite))
+        self.ledger.first_owed = suite.settings.repeats if self._is_sequential else suite.settings.most_trials
+        replayed = options.replay.report.results if options.replay else ()
+        self.ledger.owe_counts({each.id: (len(each.trials), len(each.retrials)) for each in replayed})
+        self.ledger.owe_counts({case_id: (trials, 0) for case_id, trials in suite.given_trials.items()})
         self.signal: int | None = None
-        self._share = 1 / plan.selection.shard[1] if plan.selection.shard else 1.0
+        self._share = 1 / selection.shard[1] if selection.shard else 1.0
         # A baseline that was made just now has been paid for out of the same budget.
-        for result in plan.baseline.report.results if plan.baseline else ():
-            self.results.for_baseline += [trial.usage for trial in result.trials if trial.usage.calls]
-        self._spend = plan.shared_limits.spent + sum(usage.spend for usage in self.results.for_baseline)
+        for result in old.report.results if old else ():
+            self.ledger.for_baseline += [trial.usage for trial in result.trials if trial.usage.calls]
+        self._spend = options.shared_limits.spent + sum(usage.spend for usage in self.ledger.for_baseline)
         self._most_in_flight = most_in_flight(suite)
         self._holds_lock: IsHeld = lambda: True
-        baseline = plan.baseline
-        self._shared = dict(shared_cases(suite, self.results.positions, baseline.report)) if baseline else {}
+        self._shared = {
+            position: was
+            for position in (self.ledger.positions if old else ())
+            if old and (was := old.report.by_id.get(suite.cases[position].id))
+            if was.fingerprint == suite.fingerprints[position]
+        }
 
     async def to_the_end(self) -> None:
         """An interrupt ends it early too, with the trials that were finished."""
@@ -86,11 +70,11 @@ class Scheduler:
         def interrupt(number: int) -> None:
             if self.signal is None:
                 self.signal = number
-                self.results.stop("interrupt", "it was interrupted")
+                self.ledger.stop("interrupt", "it was interrupted")
                 work.cancel()
 
         loop = asyncio.get_running_loop()
-        handlers = {number: signal.getsignal(number) for number in SIGNALS if self._plan.handles_signals}
+        handlers = {number: signal.getsignal(number) for number in SIGNALS if not self._options.is_library}
         for number in handlers:
             loop.add_signal_handler(number, interrupt, number)
         try:
@@ -99,112 +83,116 @@ class Scheduler:
             if self.signal is None:
                 raise
         finally:
-            self._plan.shared_limits.spent = self._spend
+            self._options.shared_limits.spent = self._spend
             # The loop would leave the default, which ends the process in the middle of a file.
             for number, handler in handlers.items():
                 loop.remove_signal_handler(number)
                 signal.signal(number, handler)
-            if self._plan.checkpoint:
-                self._plan.checkpoint.close(may_be_resumed=self.results.has_gaps)
+            if self.checkpoint:
+                self.checkpoint.close(may_be_resumed=self.ledger.is_unfinished)
 
     async def _work(self) -> None:
-        suite, plan = self._suite, self._plan
-        finished = plan.checkpoint.read(plan.spool) if plan.checkpoint and plan.resume else []
+        suite, options = self._suite, self._options
+        finished = self.checkpoint.read(self._spool) if self.checkpoint and options.resume else []
         for trial_id, trial in finished:
-            self.results.add(trial_id, trial)
-        if plan.resume:
-            plan.watcher.say(f"Resuming: {len(finished):,} finished trials are kept.")
+            self.ledger.add(trial_id, trial)
+        if options.resume:
+            options.watcher.say(f"Resuming: {len(finished):,} finished trials are kept.")
         async with contextlib.AsyncExitStack() as stack:
-            lock = corpus_lock(suite, plan.selection.shard, plan.watcher.say)
+            lock = corpus_lock(suite, options.selection.shard, options.watcher.say)
             self._holds_lock = await stack.enter_async_context(lock)
             is_local = suite.settings.executor == "local"
             runner = TrialRunner(
-                suite, plan.recordings, plan.spool, self._share, self._spend, plan.shared_limits.pacers
+                suite, self._recordings, self._spool, self._share, self._spend, options.shared_limits.pacers
             )
             await stack.enter_async_context(runner.opened(with_target=is_local))
-            if plan.checkpoint:
-                plan.checkpoint.open(append=bool(finished))
+            if self.checkpoint:
+                self.checkpoint.open(append=bool(finished))
             await self._rescore(runner)
             if is_local:
                 await self._take_trials(runner)
             else:
                 from evalgate.run.ray_executor import open_ray_executor
 
-                async with open_ray_executor(suite, plan.recordings, plan.spool, self._share) as cluster:
+                async with open_ray_executor(suite, self._recordings, self._spool, self._share) as cluster:
                     await self._take_trials(cluster)
             await self._compare_pairwise(runner)
 
     async def _take_trials(self, executor: Executor) -> None:
-        results, ask = self.results, self._plan.further_trials
-        await self._perform(executor, "Running", results.still_owed())
+        ledger = self.ledger
+        await self._perform(executor, "Running", ledger.still_owed())
         self._check_set_up()
         await self._take_free_trials(executor)
-        if not ask or results.first_owed == self._suite.settings.most_trials or self._suite.given_trials:
+        has_all = ledger.first_owed == self._suite.settings.most_trials or self._suite.given_trials
+        if has_all or not self._is_sequential:
             return
-        if self._plan.like and not results.record().stats.live_calls:
+        if self._options.replay and not ledger.record().stats.live_calls:
             return  # It is that very run, which has had all the trials that it needed.
-        while not results.stopped and (further := ask(results.record())):
-            results.owe(further)
+        trigger = self._options.trigger
+        while not ledger.stopped and (
+            further := Gate(ledger.record(), self._baseline, trigger).further_trials()
+        ):
+            ledger.owe(further)
             title = "Confirming with more trials" if further.owed else "Trying cases that look broken again"
-            await self._perform(executor, title, results.still_owed())
+            await self._perform(executor, title, ledger.still_owed())
 
     async def _compare_pairwise(self, runner: TrialRunner) -> None:
-        results, pairwise = self.results, self._suite.pairwise
+        ledger, pairwise = self.ledger, self._suite.pairwise
         if not pairwise:
             return
 
         def matchup_of(position: int) -> Matchup | None:
-            both = matchup(self._shared[position], results.result(position), pairwise.criteria)
+            both = matchup(self._shared[position], ledger.result(position), pairwise.criteria)
             return None if both is None or both.obvious else both
 
         async def compare(trial_id: TrialId) -> None:
             if both := matchup_of(trial_id.position):
-                results.for_baseline.append(usage := Usage())
-                results.preferences[trial_id.position] = await runner.prefer(trial_id, both, usage)
+                ledger.for_baseline.append(usage := Usage())
+                ledger.preferences[trial_id.position] = await runner.prefer(trial_id, both, usage)
                 self._charge(usage)
 
         trial_ids = [TrialId(position, 0) for position in self._shared if matchup_of(position)]
         await self._each("Comparing with the baseline", trial_ids, compare)
 
     def _check_set_up(self) -> None:
-        trials, selection = self.results.round(0), self._plan.selection
+        trials, selection = self.ledger.round(0), self._options.selection
         failed_before = [position for position, old in self._shared.items() if old.status == "error"]
         try:
             check_access(trials.values(), is_whole_suite=not (selection.filters or selection.shard))
             check_rejections(trials, failed_before)
         except EvalgateError:
-            if self._plan.checkpoint:
-                self._plan.checkpoint.discard()  # Its errors would outlive their remedy.
+            if self.checkpoint:
+                self.checkpoint.discard()  # Its errors would outlive their remedy.
             raise
 
     async def _take_free_trials(self, executor: Executor) -> None:
         """A case that only replays the baseline's calls takes all its trials, so chance cannot move it."""
-        results, most = self.results, self._suite.settings.most_trials
+        ledger, most = self.ledger, self._suite.settings.most_trials
         if not self._suite.calls_models:
             return
         wanted = {
             position: min(len(old.trials), most)
             for position, old in self._shared.items()
-            if self._replays(position, old, min(len(old.trials), results.first_owed))
+            if self._replays(position, old, min(len(old.trials), ledger.first_owed))
         }
         trial_ids = [
             TrialId(position, trial, replay_only=True)
             for position, trials in wanted.items()
             for trial in range(trials)
-            if position not in results.round(trial)
+            if position not in ledger.round(trial)
         ]
         await self._perform(executor, "Replaying", trial_ids)
         for position, trials in wanted.items():
             if self._replays(position, self._shared[position], trials):
-                results.replayed.add(position)
+                ledger.replayed.add(position)
         for trial_id in trial_ids:
-            if trial_id.position not in results.replayed:
-                results.round(trial_id.trial).pop(trial_id.position, None)
+            if trial_id.position not in ledger.replayed:
+                ledger.round(trial_id.trial).pop(trial_id.position, None)
 
     def _replays(self, position: int, old: CaseResult, trials: int) -> bool:
-        has_recordings = bool(self._plan.baseline and self._plan.baseline.recordings)
+        has_recordings = bool(self._old and self._old.recordings)
         for number, before in enumerate(old.trials[:trials]):
-            trial = self.results.round(number).get(position)
+            trial = self.ledger.round(number).get(position)
             if trial is None or trial.fault == "skipped":
                 return False
             same_output = trial.output == before.output
@@ -219,12 +207,14 @@ class Scheduler:
         return True
 
     async def _rescore(self, runner: TrialRunner) -> None:
-        suite, results = self._suite, self.results
+        suite, ledger = self._suite, self.ledger
         cases = {}
         for position, old in self._shared.items():
             case = suite.cases[position]
             scorers, is_simulated = suite.scorer_set(case).infos, bool(case.simulated_user)
-            rescoring = Rescoring(old.last_sound or old, scorers, suite.target, is_simulated=is_simulated)
+            rescoring = Rescoring(
+                old.last_sound or old, scorers, suite.target.reread, is_simulated=is_simulated
+            )
             if rescoring.open or rescoring.kept:
                 cases[position] = rescoring
 
@@ -232,27 +222,24 @@ class Scheduler:
             trial = cases[trial_id.position].open[trial_id.trial]
             await runner.rescore(trial_id, trial)
             usage = trial.usage
-            results.for_baseline.append(usage)
+            ledger.for_baseline.append(usage)
             self._charge(usage)
             # An output that did not change is then given the very verdict that the baseline's got.
-            self._plan.recordings.baseline.update(usage.recordings)
+            self._recordings.baseline.update(usage.recordings)
 
         trial_ids = [
-            TrialId(at, number)
-            for at, case in cases.items()
-            for number, trial in case.open.items()
-            if not trial.fault
+            TrialId(at, n) for at, case in cases.items() for n in case.open if not case.open[n].fault
         ]
         await self._each("Scoring the baseline again", trial_ids, rescore)
-        if not results.stopped:
-            results.rescored = {case.old.id: case.result() for case in cases.values()}
+        if not ledger.stopped:
+            ledger.rescored = {case.old.id: case.result() for case in cases.values()}
 
     async def _perform(self, executor: Executor, title: str, trial_ids: list[TrialId]) -> None:
         async def perform(trial_id: TrialId) -> None:
             trial = await executor.perform(trial_id)
-            self.results.add(trial_id, trial)
-            if self._plan.checkpoint and not trial_id.replay_only:
-                self._plan.checkpoint.add(trial_id, trial)
+            self.ledger.add(trial_id, trial)
+            if self.checkpoint and not trial_id.replay_only:
+                self.checkpoint.add(trial_id, trial)
             self._charge(trial.usage)
 
         await self._each(title, trial_ids, perform)
@@ -264,34 +251,31 @@ class Scheduler:
             self._stop_for_budget()
 
     def _stop_for_budget(self) -> None:
-        self.results.stop("budget", f"the budget of ${self._suite.settings.budget:g} is spent")
+        self.ledger.stop("budget", f"the budget of ${self._suite.settings.budget:g} is spent")
 
     def _may_go_on(self, *, is_free: bool) -> bool:
         """Asked only where there is more to do, so that a last call may cross the budget."""
         budget = self._suite.settings.budget
         if not self._holds_lock():
-            self.results.stop("lock", "the lock was lost")
+            self.ledger.stop("lock", "the lock was lost")
         if budget is not None and not is_free and self._spend > budget * self._share:
             self._stop_for_budget()
-        return not self.results.stopped
+        return not self.ledger.stopped
 
     async def _each(
         self, title: str, trial_ids: list[TrialId], do: Callable[[TrialId], Awaitable[None]]
     ) -> None:
         if not trial_ids:
             return
-        watcher, size = self._plan.watcher, self._suite.settings.waves or len(trial_ids)
+        watcher, size = self._options.watcher, self._suite.settings.waves or len(trial_ids)
 
         async def do_and_tell(trial_id: TrialId) -> None:
             await do(trial_id)
-            watcher.advance()
+            advance()
 
         may_go_on = functools.partial(self._may_go_on, is_free=trial_ids[0].replay_only)
         in_flight = InFlight(self._most_in_flight, may_go_on, do_and_tell)
-        watcher.begin(title, len(trial_ids))
-        try:
+        with watcher.stage(title, len(trial_ids)) as advance:
             for start in range(0, len(trial_ids), size):
                 await in_flight.work_through(trial_ids[start : start + size])
-        finally:
-            watcher.end()
         self._most_in_flight = in_flight.most

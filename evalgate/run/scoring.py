@@ -6,12 +6,12 @@ from pathlib import Path
 from evalgate.config.suite import ScorerSet
 from evalgate.model.case import turn_case
 from evalgate.model.conversation import up_to_turn
-from evalgate.model.score import FULL_MARKS, Score
+from evalgate.model.score import Score
 from evalgate.model.trial import Fault, Trial, judges_spared
 from evalgate.scorers.base import ScoreContext, Scorer
 from evalgate.support.errors import CaseError, EvalgateError, MachineLimit, Skipped, Unjudged
 from evalgate.support.redaction import redact_error, redact_json
-from evalgate.support.values import clip
+from evalgate.support.values import clip, without_nulls
 from evalgate.usercode.context import TrialContext
 
 LONGEST_ERROR = 2000
@@ -29,13 +29,13 @@ def mark(trial: Trial, fault: Fault, message: str, root: Path) -> Trial:
     return trial
 
 
-def _fit_to_store(score: Score, scorer: Scorer, root: Path) -> Score:
-    if not (details := score.details()):
-        return score
-    score = Score.from_details(score, redact_json(details))
-    if scorer.inspects_folder and score.reason:
-        score.reason = portable(redact_error(score.reason), root)
-    return score
+def _add(trial: Trial, name: str, score: Score, scorer: Scorer, root: Path) -> None:
+    trial.scores[name], reason = float(score.value), score.reason
+    if reason and scorer.inspects_folder:
+        reason = portable(redact_error(reason), root)
+    trial.details.pop(name, None)
+    if reason is not None or score.details:
+        trial.details[name] = redact_json(without_nulls({"reason": reason, **(score.details or {})}))
 
 
 def _of_turn(scored: ScoreContext, number: int) -> ScoreContext:
@@ -62,12 +62,12 @@ async def score_trial(
         if name in trial.scores or (without_folder and scorer.inspects_folder):
             continue
         if scorer.judged and judges_spared(trial.scores, scorers.infos):
-            trial.scores[name] = Score(0.0, "not asked: a required check had failed", was_asked=False)
+            trial.scores[name] = 0.0
+            trial.details[name] = {"not_asked": True, "reason": "not asked: a required check had failed"}
             continue
         try:
             own = _of_turn(scored, scorers.turns[name]) if name in scorers.turns else scored
-            score = await scorer.score(own, context)
-            trial.scores[name] = score if score is FULL_MARKS else _fit_to_store(score, scorer, root)
+            _add(trial, name, await scorer.score(own, context), scorer, root)
         except (EvalgateError, MachineLimit, OSError):
             raise
         except Skipped as error:

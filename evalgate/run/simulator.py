@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from evalgate.dialects.reasoning import without_reasoning
-from evalgate.files.json_search import json_values
+from evalgate.files.json_scanner import json_values
 from evalgate.model.conversation import Messages, as_dialogue
 from evalgate.model.trace import NO_TRACE
 from evalgate.replay.call_log import SIMULATOR

@@ -76,14 +76,9 @@ class TrialRunner:
             settings.providers, recordings, self._clocks, spool, budget=budget, share=share, pacers=pacers
         )
         code = UserCode(Launcher(suite.root, suite.target.interpreter), self._clocks)
+        stored = suite.stored_answers, suite.corrections
         self._resources = Resources(
-            suite.root,
-            settings.timeout,
-            code,
-            self.models,
-            suite.stored_answers,
-            suite.corrections,
-            self._scorer_start,
+            suite.root, settings.timeout, code, self.models, *stored, self._scorer_start
         )
         self._pacer = code.pacer("target", settings.retries)
         self._is_live = not isinstance(suite.target, StoredOutputs)
@@ -137,10 +132,8 @@ class TrialRunner:
 
     def _context(self, trial_id: TrialId, start: Start, usage: Usage, attempt: int = 0) -> TrialContext:
         suite, trial = self._suite, trial_id.trial
-        case, draw = (
-            suite.cases[trial_id.position],
-            suite.draws[trial_id.position] if suite.calls_models else "",
-        )
+        case = suite.cases[trial_id.position]
+        draw = suite.draws[trial_id.position] if suite.calls_models else ""
         variables, session = case_variables(case.id, trial), ""
         if suite.has_sessions:
             session = variables["EVALGATE_SESSION"] = str(uuid.uuid4())
@@ -232,14 +225,8 @@ class TrialRunner:
                 return mark(trial, "target", f"Run failed: {answer.error}", self._suite.root)
             if is_blank(answer.output) and answer.scores is None:
                 return mark(trial, "target", "Empty output", self._suite.root)
-            scored = ScoreContext(
-                context.case,
-                answer.output,
-                as_text(answer.output),
-                answer.trace,
-                context.folder,
-                answer.scores,
-            )
+            output, case = answer.output, context.case
+            scored = ScoreContext(case, output, as_text(output), answer.trace, context.folder, answer.scores)
             await score_trial(trial, self._suite.scorer_set(context.case), scored, context)
             return trial
 

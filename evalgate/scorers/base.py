@@ -5,20 +5,19 @@ from abc import abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import BeforeValidator, Field, WithJsonSchema, model_validator
 
 from evalgate.model.case import Case, Label, may_be_answer
-from evalgate.model.score import FULL_MARKS, Score
+from evalgate.model.score import Score
 from evalgate.model.trace import Trace
 from evalgate.model.trial import ScorerInfo, tidy
-from evalgate.scorers.patterns import Pattern, search_alike
 from evalgate.support.errors import CaseError
-from evalgate.support.field_types import Flag, NotNegative, Share, Text
 from evalgate.support.normal_text import normal_text
-from evalgate.support.strict import Strict, key_error
-from evalgate.support.values import Cell, Json, as_text, clip, digest, is_list_of_texts, listed
+from evalgate.support.patterns import Pattern, search_alike
+from evalgate.support.sections import Flag, NotNegative, Share, Strict, Text, key_error
+from evalgate.support.values import Cell, Json, as_items, as_text, clip, digest, is_list_of_texts, listed
 from evalgate.usercode.code import Code
 from evalgate.usercode.context import TrialContext
 
@@ -60,6 +59,12 @@ def _bar(value: Any) -> Any:
     return {"true": 1.0, "false": None}.get(str(value).lower(), value)
 
 
+def _is_no_switch(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("should be a regex, in place of `extract`.")
+    return value
+
+
 Bar = Annotated[
     Share | None,
     BeforeValidator(_bar),
@@ -81,7 +86,7 @@ class Scorer(Strict):
     extract: Pattern | None = Field(
         None, description="A multiline regex; group 1 of its first match is scored."
     )
-    extract_last: Annotated[Pattern | None, WithJsonSchema({"type": ["string", "boolean"]})] = Field(
+    extract_last: Annotated[Pattern, BeforeValidator(_is_no_switch)] | None = Field(
         None, description="As `extract`, for its last match."
     )
     negate: Flag = False
@@ -89,22 +94,11 @@ class Scorer(Strict):
         None, description="Below this score the case fails whatever its mean; true means 1."
     )
 
-    @model_validator(mode="before")
-    @classmethod
-    def _has_one_extract(cls, data: Any) -> Any:
-        """`extract_last: true` beside `extract` means that pattern's last match."""
-        if not isinstance(data, dict) or "extract_last" not in data:
-            return data
-        data, last = (
-            {key: value for key, value in data.items() if key != "extract_last"},
-            data["extract_last"],
-        )
-        if last is False:
-            return data
-        if (last is True) != ("extract" in data):
-            raise key_error("extract_last", "should be a regex, in place of `extract`.")
-        pattern = data.pop("extract", last)
-        return data | {"extract_last": pattern}
+    @model_validator(mode="after")
+    def _has_one_extract(self) -> Self:
+        if self.extract and self.extract_last:
+            raise key_error("extract_last", "takes the place of `extract`. Keep one of them.")
+        return self
 
     @property
     def title(self) -> str:
@@ -117,7 +111,7 @@ class Scorer(Strict):
         expected = self.expected(case)
         if isinstance(expected, Cell) and is_list_of_texts(options := expected.as_json()):
             return [*options, expected]
-        return expected if isinstance(expected, list) else [expected]
+        return as_items(expected)
 
     def columns_read(self, case: Case) -> Collection[str]:
         """The keys of the case's metadata that it looks at."""
@@ -155,14 +149,9 @@ class Scorer(Strict):
         plain = digest(self.type, options, self.fingerprint_parts(root, corrections))
         fingerprint, before_extract = (digest(plain, extract), plain) if extract else (plain, None)
         revision = self.revision + (EXTRACT_REVISION if extract else 0)
+        weight = float(self.weight)
         return ScorerInfo(
-            fingerprint,
-            float(self.weight),
-            self.required,
-            self.judged,
-            before_extract,
-            revision,
-            self.classifies,
+            fingerprint, weight, self.required, self.judged, before_extract, revision, self.classifies
         )
 
     def expectation(self, case: Case) -> str | None:
@@ -182,17 +171,17 @@ class Scorer(Strict):
                 return unreadable("`extract` found no match")
             context = replace(context, output=part, text=part)
         score = await self.measure(context, trial)
-        if score is FULL_MARKS and not self.negate:
+        if score.value == 1 and not self.negate:
             return score
-        if math.isnan(score):
+        if math.isnan(score.value):
             return unreadable("the score was NaN")
-        if math.isinf(score):
+        if math.isinf(score.value):
             raise CaseError("the score was infinite")
-        value = min(1.0, max(0.0, score))
-        score = score.with_value(tidy(1 - value if self.negate and score.was_readable else value))
-        if score < 1 and score.reason is None and (wanted := self.expectation(context.case)):
-            score.reason = f"expected {'not ' * self.negate}{wanted}"
-        return score
+        value = min(1.0, max(0.0, score.value))
+        value, reason = tidy(1 - value if self.negate and score.was_readable else value), score.reason
+        if value < 1 and reason is None and (wanted := self.expectation(context.case)):
+            reason = f"expected {'not ' * self.negate}{wanted}"
+        return Score(value, reason, score.details)
 
 
 class PlainScorer(Scorer):

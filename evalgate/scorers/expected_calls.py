@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from evalgate.dialects.tool_call import ARGUMENT_KEYS, NAME_KEYS, WRAPPERS, tool_call, unwrapped
-from evalgate.scorers.patterns import compiled, search
+from evalgate.dialects.parts import ARGUMENT_KEYS, NAME_KEYS, WRAPPERS, tool_call, unwrapped
+from evalgate.support.patterns import compiled, search
 from evalgate.support.values import Json, as_text, clip, listed, same_json, to_json
 
 # What other tools write beside a call, and which asks for nothing.

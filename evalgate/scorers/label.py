@@ -8,7 +8,7 @@ from evalgate.model.case import Case
 from evalgate.model.score import Score
 from evalgate.scorers.base import PlainScorer, ScoreContext
 from evalgate.support.normal_text import label_key
-from evalgate.support.strict import key_error
+from evalgate.support.sections import key_error
 from evalgate.support.values import as_text, clip
 
 LONGEST_LABEL = 200
@@ -37,4 +37,4 @@ class ClassLabel(PlainScorer):
     def check(self, context: ScoreContext) -> Score:
         if label_key(context.text) == label_key(as_text(context.case.expected)):
             return Score(1.0)
-        return Score(0.0, predicted=clip(context.text.strip(), LONGEST_LABEL + 1))
+        return Score(0.0, details={"predicted": clip(context.text.strip(), LONGEST_LABEL + 1)})

@@ -7,7 +7,7 @@ from evalgate.model.case import Case
 from evalgate.model.score import Score
 from evalgate.scorers.base import PlainScorer, ScoreContext, unreadable
 from evalgate.scorers.numerals import answer_in, expected_number
-from evalgate.support.field_types import NotNegative
+from evalgate.support.sections import NotNegative
 from evalgate.support.values import Cell, as_text, clip
 
 

@@ -14,7 +14,7 @@ from evalgate.model.score import Score
 from evalgate.model.trace import FIELDS as TRACED
 from evalgate.scorers.base import ScoreContext, Scorer, unreadable
 from evalgate.support.errors import CaseError
-from evalgate.support.field_types import Command, FunctionName, Text
+from evalgate.support.sections import Command, FunctionName, Text
 from evalgate.support.values import Json, as_list, as_text, clip, to_json
 from evalgate.usercode.code import Code, GivenFunction, Invocation, NamedFunction, Program
 from evalgate.usercode.context import TrialContext

@@ -11,7 +11,17 @@ from evalgate.model.case import Case, column_named, spelling
 from evalgate.model.score import Score
 from evalgate.model.trace import document_id
 from evalgate.scorers.base import PlainScorer, ScoreContext, retrieved
-from evalgate.support.values import Json, as_text, clip, is_blank, is_number, listed, looks_like_json, parsed
+from evalgate.support.values import (
+    Json,
+    as_items,
+    as_text,
+    clip,
+    is_blank,
+    is_number,
+    listed,
+    looks_like_json,
+    parsed,
+)
 
 
 def _discounted(gains: Iterable[float]) -> float:
@@ -32,7 +42,7 @@ def _grades(given: Json) -> dict[str, float]:
     if isinstance(given, str):
         given = re.split(r"[,;|\n]", given)
     if not isinstance(given, dict):
-        given = dict.fromkeys(map(as_text, given if isinstance(given, list) else [given]), 1)
+        given = dict.fromkeys(map(as_text, as_items(given)), 1)
     for name, grade in given.items():
         if not is_number(grade):
             raise ValueError(f"the grade of {clip(name, 40)!r} in its `expected_ids` should be a number.")

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import json
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -9,17 +10,17 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field
 
-from evalgate.files.json_search import STRICT_JSON, json_values, value_at
+from evalgate.files.json_path import JsonPath, value_at
+from evalgate.files.json_scanner import STANDARD_JSON, json_values
 from evalgate.files.rows import read_document
 from evalgate.model.case import Case, Label
 from evalgate.model.score import Score
 from evalgate.scorers.base import PlainScorer, ScoreContext, Scorer, missing_expected, unreadable
-from evalgate.scorers.patterns import search
 from evalgate.support.errors import EvalgateError
-from evalgate.support.field_types import Flag
+from evalgate.support.patterns import search
+from evalgate.support.sections import Flag
 from evalgate.support.values import Json, clip, is_blank, listed, same_json, to_json
 from evalgate.usercode.context import TrialContext
-from evalgate.usercode.fields import JsonPath
 
 NO_JSON = "no JSON in the output"
 
@@ -33,7 +34,9 @@ def _readings(expected: Json) -> Iterator[Json]:
     yield expected
     if isinstance(expected, str):
         with contextlib.suppress(ValueError, RecursionError):
-            yield STRICT_JSON.decode(expected.lower() if expected.lower() in ("true", "false") else expected)
+            yield STANDARD_JSON.decode(
+                expected.lower() if expected.lower() in ("true", "false") else expected
+            )
 
 
 class JsonField(PlainScorer):
@@ -74,7 +77,7 @@ class IsJson(PlainScorer):
 
     def check(self, context: ScoreContext) -> Score:
         try:
-            STRICT_JSON.decode(context.text)
+            STANDARD_JSON.decode(context.text)
         except (ValueError, RecursionError):
             return Score(0.0)
         return Score(1.0)
@@ -82,8 +85,6 @@ class IsJson(PlainScorer):
 
 @functools.lru_cache(maxsize=256)
 def _validator(schema_text: str, formats: bool = False) -> Any:
-    import json
-
     import jsonschema
     from referencing import Registry
 
@@ -107,9 +108,8 @@ def _validator(schema_text: str, formats: bool = False) -> Any:
         raise ValueError(
             f"has the format {listed(sorted(unknown))}, which `formats` cannot check. Use a `pattern`."
         )
-    return bounded(
-        schema, registry=Registry(), format_checker=checker
-    )  # An empty registry never fetches a `$ref`.
+    # An empty registry never fetches a `$ref`.
+    return bounded(schema, registry=Registry(), format_checker=checker)
 
 
 def _inline_or_path(schema: Any) -> Any:
@@ -124,6 +124,7 @@ class JsonSchema(Scorer):
     type: Literal["json_schema"]
     schema_: Annotated[Any, AfterValidator(_inline_or_path)] = Field(alias="schema")
     formats: Flag = Field(False, description="Also check `format`, such as date or email.")
+    _read: dict[Path, str] = {}
 
     def fingerprint_parts(self, root: Path, corrections: Sequence[Label]) -> Json:
         path = self.schema_ if isinstance(self.schema_, str) else None
@@ -134,7 +135,11 @@ class JsonSchema(Scorer):
         return path and self._text(root)
 
     def _text(self, root: Path) -> str:
-        return _schema_file(root / self.schema_) if isinstance(self.schema_, str) else to_json(self.schema_)
+        if not isinstance(self.schema_, str):
+            return to_json(self.schema_)
+        if root not in self._read:
+            self._read[root] = to_json(read_document(root / self.schema_))
+        return self._read[root]
 
     async def measure(self, context: ScoreContext, trial: TrialContext) -> Score:
         from jsonschema.exceptions import best_match
@@ -155,12 +160,3 @@ class JsonSchema(Scorer):
                 "Move that into `$defs`."
             ) from None
         return Score(0.0, f"{error.json_path}: {clip(error.message, 300)}") if error else Score(1.0)
-
-
-def _schema_file(path: Path) -> str:
-    return _schema_text(path, path.stat().st_mtime_ns if path.exists() else 0)
-
-
-@functools.lru_cache(maxsize=256)
-def _schema_text(path: Path, modified: int) -> str:
-    return to_json(read_document(path))

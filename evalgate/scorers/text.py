@@ -1,25 +1,25 @@
 """Scorers that compare text."""
 
 import contextlib
-import json
 from abc import abstractmethod
 from collections import Counter
 from collections.abc import Callable
 from typing import ClassVar, Literal
 
-from evalgate.files.json_search import STRICT_JSON
+from evalgate.files.json_scanner import Scanner, unique_keys
 from evalgate.model.case import Case
-from evalgate.model.score import FULL_MARKS, Score
+from evalgate.model.score import Score
 from evalgate.scorers.base import PlainScorer, ScoreContext
-from evalgate.scorers.patterns import Pattern, compiled, search_alike
 from evalgate.support.errors import CaseError
-from evalgate.support.field_types import Flag
 from evalgate.support.normal_text import case_blind, normal_text
+from evalgate.support.patterns import Pattern, compiled, search_alike
+from evalgate.support.sections import Flag
 from evalgate.support.values import Json, as_text, looks_like_json, same_json
 
 # Edit distance takes time in proportion to the product of the two lengths.
 LARGEST_EDIT_TABLE = 10**11
 
+_SCANNER = Scanner(unique_keys)
 _PUNCTUATION = r"[^\p{L}\p{M}\p{N}\s\u200c\u200d]"
 # Chinese and Japanese have no spaces, and a character is about a word.
 _WORD = r"[\p{Han}\p{Hiragana}\p{Katakana}]|[^\s\p{Han}\p{Hiragana}\p{Katakana}]+"
@@ -44,24 +44,13 @@ class TextScorer(PlainScorer):
         best = 0.0
         for answer in map(as_text, self.right_answers(context.case)):
             if answer == context.text or (best := max(best, self.match(context.text, answer))) == 1:
-                return FULL_MARKS
+                return Score(1.0)
         return Score(best)
-
-
-def _unique(pairs: list[tuple[str, Json]]) -> dict[str, Json]:
-    if len(mapping := dict(pairs)) < len(pairs):
-        raise ValueError("a key is repeated, so this is no one value")
-    return mapping
-
-
-_UNAMBIGUOUS_JSON = json.JSONDecoder(
-    parse_float=STRICT_JSON.parse_float, parse_constant=STRICT_JSON.parse_constant, object_pairs_hook=_unique
-)
 
 
 def _with_texts(value: Json, change: Callable[[str], str]) -> Json:
     if isinstance(value, dict):
-        return _unique([(change(key), _with_texts(item, change)) for key, item in value.items()])
+        return unique_keys([(change(key), _with_texts(item, change)) for key, item in value.items()])
     if isinstance(value, list):
         return [_with_texts(item, change) for item in value]
     return change(value) if isinstance(value, str) else value
@@ -80,7 +69,7 @@ class ExactMatch(TextScorer):
     def match(self, output: str, expected: str) -> float:
         if looks_like_json(expected):
             with contextlib.suppress(ValueError, RecursionError):
-                values = (_UNAMBIGUOUS_JSON.decode(text) for text in (output, expected))
+                values = (_SCANNER.decode(text) for text in (output, expected))
                 if same_json(
                     *(_with_texts(value, lambda text: self._cased(normal_text(text))) for value in values)
                 ):
@@ -137,4 +126,4 @@ class Regex(PlainScorer):
         return f"to match {self.pattern}"
 
     def check(self, context: ScoreContext) -> Score:
-        return FULL_MARKS if search_alike(self.pattern, context.text) else Score(0.0)
+        return Score(float(bool(search_alike(self.pattern, context.text))))

@@ -2,20 +2,39 @@
 
 import json
 from collections.abc import Collection
+from dataclasses import asdict, dataclass
 from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import AfterValidator, Field
 
 from evalgate.dialects.dialogue import trace_in_output
 from evalgate.model.case import Case, column_named
-from evalgate.model.score import ExpectedCall, Score
+from evalgate.model.score import Score
 from evalgate.scorers.base import PlainScorer, ScoreContext, unreadable
 from evalgate.scorers.expected_calls import differences, expected_call
 from evalgate.support.errors import CaseError
-from evalgate.support.field_types import Flag, Text
-from evalgate.support.values import Json, clip, is_blank, listed, to_json
+from evalgate.support.sections import Flag, Text
+from evalgate.support.values import Json, as_items, clip, is_blank, listed, looks_like_json, to_json
 
 COLUMNS = ("expected_calls", "expected_tools", "expected_tool_calls")
+
+
+@dataclass(frozen=True)
+class ExpectedCall:
+    name: str
+    arguments: Json  # None where any will do.
+    state: Literal["made", "missing", "differs", "out of order"]
+    differences: str = ""
+
+    @property
+    def complaint(self) -> str:
+        if self.state == "missing":
+            return f"not called: {self.name}" + (
+                "" if self.arguments is None else f" {to_json(self.arguments)}"
+            )
+        if self.differences:
+            return f"{self.name} was called, but {self.differences}"
+        return f"not called in order: {self.name}"
 
 
 def _matched_in_any_order(options: list[list[int]]) -> set[int]:
@@ -67,12 +86,9 @@ class ToolCalls(PlainScorer):
         given = (self.calls, self.value, *(case.metadata[column] for column in self.columns_read(case)))
         calls = next((each for each in given if not is_blank(each)), None)
         if isinstance(calls, str):
-            calls = (
-                json.loads(calls)
-                if calls.lstrip()[0] in "[{"
-                else [name.strip() for name in calls.split(",")]
-            )
-        return None if calls is None else [*map(expected_call, calls if isinstance(calls, list) else [calls])]
+            is_json = looks_like_json(calls)
+            calls = json.loads(calls) if is_json else [name.strip() for name in calls.split(",")]
+        return None if calls is None else [*map(expected_call, as_items(calls))]
 
     def check_case(self, case: Case) -> None:
         if self.wanted(case) is None and not self.forbidden and self.max_calls is None:
@@ -81,6 +97,9 @@ class ToolCalls(PlainScorer):
     def _differences(self, wanted: Json, made: Json) -> list[str]:
         given = made.get("arguments", {})
         return list(differences(wanted.get("arguments", given), given, exact=self.arguments == "exact"))
+
+    def _fits(self, wanted: Json, made: Json) -> bool:
+        return made["name"] == wanted["name"] and not self._differences(wanted, made)
 
     def _unmatched(self, wanted: Json, others: list[Json]) -> ExpectedCall:
         """`others` are the calls that no expected one has taken."""
@@ -103,14 +122,7 @@ class ToolCalls(PlainScorer):
             return Score(0.0, f"no call was expected, and it called {listed(call['name'] for call in made)}")
         if not wanted:
             return Score(1.0)
-        options = [
-            [
-                index
-                for index, call in enumerate(made)
-                if call["name"] == each["name"] and not self._differences(each, call)
-            ]
-            for each in wanted
-        ]
+        options = [[at for at, call in enumerate(made) if self._fits(each, call)] for each in wanted]
         matched = _matched_in_order(options, len(made)) if self.ordered else _matched_in_any_order(options)
         taken = {index for number in matched for index in options[number]}
         others = [call for index, call in enumerate(made) if index not in taken]
@@ -120,18 +132,8 @@ class ToolCalls(PlainScorer):
             else self._unmatched(call, others)
             for number, call in enumerate(wanted)
         )
-        reason = clip("; ".join(_complaint(call) for call in calls if call.state != "made"), 600)
-        return Score(len(matched) / len(wanted), reason or None, expected_calls=calls)
-
-
-def _complaint(call: ExpectedCall) -> str:
-    if call.state == "missing":
-        return f"not called: {call.name}" + ("" if call.arguments is None else f" {to_json(call.arguments)}")
-    return (
-        f"{call.name} was called, but {call.differences}"
-        if call.differences
-        else f"not called in order: {call.name}"
-    )
+        reason = clip("; ".join(call.complaint for call in calls if call.state != "made"), 600)
+        return Score(len(matched) / len(wanted), reason or None, {"expected_calls": [*map(asdict, calls)]})
 
 
 def _calls_made(context: ScoreContext) -> list[Json] | None:

@@ -8,8 +8,6 @@ from types import TracebackType
 
 from evalgate.support.errors import CaseError
 
-ALARM_DELAY = 0.05
-
 
 class TimedOut(CaseError):
     @classmethod
@@ -31,7 +29,8 @@ class Clock:
     async def __aenter__(self) -> "Clock":
         self._started = time.monotonic()
         self._timeout = await asyncio.Timeout(None).__aenter__()
-        self._clocks.watch(self)
+        self._clocks.running.add(self)
+        self.set_alarm()
         return self
 
     async def __aexit__(
@@ -94,22 +93,9 @@ class Clocks:
     def __init__(self, seconds: float) -> None:
         self.seconds = seconds
         self.running: set[Clock] = set()
-        self._will_set_alarms = False
 
     def new(self) -> Clock:
         return Clock(self.seconds, self)
-
-    def watch(self, clock: Clock) -> None:
-        """Its alarm is set a moment later, so that a quick attempt never needs one."""
-        self.running.add(clock)
-        if not self._will_set_alarms:
-            self._will_set_alarms = True
-            asyncio.get_running_loop().call_later(min(ALARM_DELAY, self.seconds), self._set_alarms)
-
-    def _set_alarms(self) -> None:
-        self._will_set_alarms = False
-        for clock in self.running:
-            clock.set_alarm()
 
     @contextlib.contextmanager
     def all_paused(self) -> Iterator[None]:

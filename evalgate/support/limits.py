@@ -1,5 +1,7 @@
 """The bounds that a user can meet, set well above real use. docs/limits.md lists them."""
 
+from collections.abc import AsyncIterable, Callable
+
 MB = 1024 * 1024
 
 FILE_BYTES = 200 * MB
@@ -20,3 +22,14 @@ ARTIFACT_BYTES = 1024 * MB
 
 def megabytes(size: int) -> str:
     return f"{size // MB} MB"
+
+
+async def read_within(
+    chunks: AsyncIterable[bytes], limit: int, too_large: Callable[[str], Exception]
+) -> bytes:
+    data = bytearray()
+    async for chunk in chunks:
+        data += chunk
+        if len(data) > limit:
+            raise too_large(f"the reply is over the limit of {megabytes(limit)}")
+    return bytes(data)

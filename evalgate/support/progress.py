@@ -1,17 +1,16 @@
 """How a run tells of its progress."""
 
+import contextlib
+from collections.abc import Callable, Iterator
+
 
 class Watcher:
     """This one says nothing."""
 
-    def begin(self, title: str, total: int) -> None:
-        pass
-
-    def advance(self) -> None:
-        pass
-
-    def end(self) -> None:
-        pass
+    @contextlib.contextmanager
+    def stage(self, title: str, total: int) -> Iterator[Callable[[], None]]:
+        """Gives what is to be called after each step."""
+        yield lambda: None
 
     def say(self, message: str) -> None:
         pass

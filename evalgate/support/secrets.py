@@ -45,11 +45,8 @@ def can_be_masked(value: str, name: str = "") -> bool:
 
 def _is_ordinary(value: str) -> bool:
     words = re.split(r"[\s_:./-]+", value.strip("_:./- "))
-    return (
-        len(words) <= 4
-        and all(len(word) < 20 and _WORD.fullmatch(word) for word in words)
-        and not _UNSPEAKABLE.search(value)
-    )
+    are_words = len(words) <= 4 and all(len(word) < 20 and _WORD.fullmatch(word) for word in words)
+    return are_words and not _UNSPEAKABLE.search(value)
 
 
 def secrets_in(name: str, value: str) -> Iterator[str]:
@@ -58,11 +55,8 @@ def secrets_in(name: str, value: str) -> Iterator[str]:
     if is_sure or _MAYBE_SECRET.search(name):
         value = re.sub(r"(?i)^(bearer|basic|token) ", "", value)
         # It may be a list of keys.
-        parts = [
-            part
-            for part in re.split(r"""[\s,;"\[\]]+""", value)
-            if len(part) >= 2 * SHORTEST_WORD or "," in value
-        ]
+        parts = re.split(r"""[\s,;"\[\]]+""", value)
+        parts = [part for part in parts if len(part) >= 2 * SHORTEST_WORD or "," in value]
         yield from [value] if is_sure or not _is_ordinary(value) else []
         yield from (part for part in parts if not _is_ordinary(part))
     yield from (password.strip("\"'{}") for password in WRITTEN_PASSWORD.findall(value))

@@ -1,10 +1,11 @@
 """JSON values, and the text that stands for them."""
 
 import contextlib
+import difflib
 import hashlib
 import json
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias
 
 import pydantic_core
@@ -66,6 +67,10 @@ def as_list(given: Json) -> Json:
     return [given] if isinstance(given, str) else given
 
 
+def as_items(value: Json) -> list[Json]:
+    return value if isinstance(value, list) else [value]
+
+
 def packed(value: Json) -> str:
     """Compact JSON, quickly, for what is written once a case. It must have been through `redact_json`."""
     return pydantic_core.to_json(value).decode()
@@ -76,11 +81,8 @@ def is_blank(value: Json) -> bool:
 
 
 def is_list_of_texts(value: Json) -> bool:
-    return (
-        isinstance(value, list)
-        and bool(value)
-        and all(isinstance(item, str) and item.strip() for item in value)
-    )
+    items = value if isinstance(value, list) else []
+    return bool(items) and all(isinstance(item, str) and item.strip() for item in items)
 
 
 def is_number(value: Json) -> bool:
@@ -116,8 +118,6 @@ def listed(names: Iterable[str], most: int = 5, length: int = 80) -> str:
 
 def suggest(word: str, choices: Iterable[str]) -> str:
     """The remedy for a name that does not exist."""
-    import difflib
-
     known = list(choices)
     spellings = {choice.lower(): choice for choice in known}
     if nearest := difflib.get_close_matches(word.lower(), spellings, n=1):
@@ -129,3 +129,7 @@ def first_of(mapping: Json, *keys: str) -> Json:
     """The first value that it has under one of the keys, if it is a mapping at all."""
     found = (mapping[key] for key in keys if isinstance(mapping, dict) and mapping.get(key) is not None)
     return next(found, None)
+
+
+def without_nulls(mapping: Mapping[str, Json]) -> Json:
+    return {key: value for key, value in mapping.items() if value is not None}

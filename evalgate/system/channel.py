@@ -4,26 +4,10 @@ import asyncio
 import json
 import socket
 
-import pydantic_core
-
 from evalgate.support import limits
 from evalgate.support.values import Json
 
 LONGEST_REPLY = 6 * limits.OUTPUT_BYTES  # An escaped character takes six.
-
-
-def _encoded(request: Json) -> bytes:
-    try:
-        return pydantic_core.to_json(request)
-    except ValueError:  # Half a surrogate pair, which only the slower library takes.
-        return json.dumps(request).encode()
-
-
-def decoded(reply: bytes) -> Json:
-    try:
-        return pydantic_core.from_json(reply, cache_strings="keys")
-    except ValueError:  # Likewise, or deep nesting.
-        return json.loads(reply.decode())
 
 
 class Channel(asyncio.Protocol):
@@ -44,7 +28,7 @@ class Channel(asyncio.Protocol):
         """The reply is empty if the worker is gone."""
         reply = self._reply = self._loop.create_future()
         if self.is_open:
-            self._transport.write(_encoded(request) + b"\n")
+            self._transport.write(f"{json.dumps(request)}\n".encode())
         else:
             self._hand_over(b"")
         return reply

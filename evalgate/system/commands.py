@@ -9,6 +9,8 @@ from collections.abc import AsyncIterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+import psutil
+
 from evalgate.support import limits
 from evalgate.support.errors import CaseError, EvalgateError, is_machine_limit
 from evalgate.support.redaction import redact
@@ -212,8 +214,6 @@ async def command_run(
 
 def kill_marked(variable: str, value: str) -> None:
     """Kills what left its process group: every process that inherited this environment variable."""
-    import psutil
-
     for process in psutil.process_iter():
         with contextlib.suppress(psutil.Error, OSError):
             if process.environ().get(variable) == value:

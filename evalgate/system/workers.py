@@ -13,7 +13,7 @@ from evalgate.support import limits
 from evalgate.support.clock import Clock
 from evalgate.support.errors import CaseError, EvalgateError, is_machine_limit
 from evalgate.support.values import Json
-from evalgate.system.channel import Channel, decoded
+from evalgate.system.channel import Channel
 from evalgate.system.commands import LogTail, describe_exit, kill_group
 
 WORKER_MAIN = Path(__file__).with_name("worker_main.py")
@@ -245,7 +245,7 @@ class WorkerPool:
                 how = "was killed" if code is None else f"ended ({describe_exit(code)})"
                 raise CaseError(f"the Python process {how} {worker.log.text()}".strip())
             try:
-                reply = decoded(line)
+                reply = json.loads(line.decode())
             except RecursionError:
                 raise CaseError(f"the output is nested more than {limits.NESTING} levels deep") from None
             reusable = not self._fresh and "spent" not in reply

@@ -40,10 +40,7 @@ def _is_in_use(scratch: Path) -> bool:
 def remove_abandoned_worktrees(folder: Path) -> None:
     for line in (ask_git(folder, "worktree", "list", "--porcelain") or "").splitlines():
         tree = Path(line.removeprefix("worktree "))
-        if (
-            line.startswith("worktree ")
-            and tree.parent.name.startswith(PREFIX)
-            and not _is_in_use(tree.parent)
-        ):
+        is_ours = line.startswith("worktree ") and tree.parent.name.startswith(PREFIX)
+        if is_ours and not _is_in_use(tree.parent):
             shutil.rmtree(tree.parent, ignore_errors=True)
             ask_git(folder, "worktree", "remove", "--force", "--force", str(tree))

@@ -11,8 +11,7 @@ from evalgate.model.answer import ANSWER_KEYS, Answer
 from evalgate.model.case import Case
 from evalgate.model.trace import Trace
 from evalgate.replay.settings import Record
-from evalgate.support.field_types import Command, Flag, Text
-from evalgate.support.strict import Strict, key_error
+from evalgate.support.sections import Command, Flag, Strict, Text, key_error
 from evalgate.support.values import Json, listed
 from evalgate.usercode.context import Resources, TrialContext
 from evalgate.usercode.fields import Fields

@@ -7,7 +7,7 @@ from pydantic import Field
 from evalgate.model.answer import Answer
 from evalgate.model.case import Case
 from evalgate.support.errors import EvalgateError
-from evalgate.support.field_types import Command
+from evalgate.support.sections import Command
 from evalgate.system.commands import with_script_from
 from evalgate.targets.base import Target, TargetSettings
 from evalgate.usercode.code import Invocation, Program

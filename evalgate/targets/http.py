@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from evalgate.files.json_path import JsonPath
 from evalgate.files.server_events import EVENT_STREAM
 from evalgate.llm.faults import retry_after
 from evalgate.model.answer import Answer
 from evalgate.model.case import Case
 from evalgate.support import limits
 from evalgate.support.errors import CaseError, EvalgateError, Unavailable, is_machine_limit
-from evalgate.support.field_types import Text
 from evalgate.support.redaction import public_url, redact
-from evalgate.support.strict import Strict, key_error
+from evalgate.support.sections import Strict, Text, key_error
 from evalgate.support.values import as_text, clip
 from evalgate.support.variables import expand
 from evalgate.targets.base import Target, TargetSettings, whole_answer
@@ -26,7 +26,7 @@ from evalgate.targets.streams import Stream, is_stream, read_events
 from evalgate.targets.templates import columns_in, fill
 from evalgate.usercode.context import Resources, TrialContext
 from evalgate.usercode.failures import Failure, classify
-from evalgate.usercode.fields import Fields, JsonPath
+from evalgate.usercode.fields import Fields
 from evalgate.usercode.launcher import Start
 
 if TYPE_CHECKING:

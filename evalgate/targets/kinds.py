@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Discriminator, Tag
 
-from evalgate.support.strict import key_error
+from evalgate.support.sections import key_error
 from evalgate.support.values import suggest
 from evalgate.targets.command import CommandTarget
 from evalgate.targets.http import HttpTarget

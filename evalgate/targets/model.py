@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Discriminator, Field, Tag
 
 from evalgate.dialects.messages import as_messages
 from evalgate.dialects.reasoning import without_reasoning
-from evalgate.files.json_search import json_values
+from evalgate.files.json_scanner import json_values
 from evalgate.files.text import read_text
 from evalgate.llm.chat import ModelName, chat_request, provider_of
 from evalgate.llm.faults import Rejected
@@ -18,8 +18,7 @@ from evalgate.model.trace import NO_TRACE
 from evalgate.replay.call_log import MODEL_TARGET
 from evalgate.replay.models import Models
 from evalgate.support.errors import CaseError, EvalgateError
-from evalgate.support.field_types import Text
-from evalgate.support.strict import Strict
+from evalgate.support.sections import Strict, Text
 from evalgate.support.values import Cell, Json, as_text, is_blank
 from evalgate.targets.base import Target, TargetSettings
 from evalgate.targets.templates import columns_in, fill

@@ -1,17 +1,16 @@
 """A Python function: named in eval.yml and run in workers, or handed to the library."""
 
-import contextlib
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 from pydantic import Field
 
-from evalgate.dialects.dialogue import reported_trace
+from evalgate.formats.migrations.reports import output_and_trace
 from evalgate.model.answer import Answer, is_answer
 from evalgate.model.case import target_view
 from evalgate.model.trace import Trace
-from evalgate.support.field_types import FunctionName
+from evalgate.support.sections import FunctionName
 from evalgate.support.values import Json
 from evalgate.targets.base import Target, TargetSettings, whole_answer
 from evalgate.usercode.code import Code, GivenFunction, Invocation, NamedFunction
@@ -51,10 +50,7 @@ class PythonTarget(TargetSettings):
     python: FunctionName = Field(description="module:function, called as f(input) or f(input, case).")
 
     def reread(self, output: Json, trace: Trace) -> tuple[Json, Trace]:
-        if is_answer(output) and not self.fields:
-            with contextlib.suppress(ValueError):
-                output, trace = output["output"], reported_trace(output).over(trace)
-        return super().reread(output, trace)
+        return super().reread(*((output, trace) if self.fields else output_and_trace(output, trace)))
 
     def open(self, resources: Resources) -> Target:
         return _Function(NamedFunction(self.python), self.fields, resources)

@@ -12,9 +12,8 @@ from urllib.parse import urljoin
 from pydantic import Field
 
 from evalgate.support.errors import EvalgateError
-from evalgate.support.field_types import Command, Text
 from evalgate.support.redaction import public_url
-from evalgate.support.strict import Strict
+from evalgate.support.sections import Command, Strict, Text
 from evalgate.support.variables import expand
 from evalgate.system.commands import BackgroundCommand, describe_exit
 

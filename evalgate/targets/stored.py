@@ -4,7 +4,7 @@ from pydantic import Field
 
 from evalgate.model.answer import Answer
 from evalgate.support.errors import CaseError, Skipped
-from evalgate.support.field_types import Text
+from evalgate.support.sections import Text
 from evalgate.targets.base import Target, TargetSettings
 from evalgate.usercode.context import Resources, TrialContext
 from evalgate.usercode.failures import outage_in

@@ -10,9 +10,8 @@ from pydantic import Field
 from evalgate.files.server_events import END_MARK, EVENT_STREAM, parse_events
 from evalgate.model.answer import Answer
 from evalgate.support.errors import CaseError, EvalgateError
-from evalgate.support.field_types import Text
 from evalgate.support.redaction import redact
-from evalgate.support.strict import Strict
+from evalgate.support.sections import Strict, Text
 from evalgate.support.values import Json, as_text, clip
 from evalgate.usercode.failures import Failure, classify
 from evalgate.usercode.fields import Fields, as_answer

@@ -2,62 +2,39 @@
 
 import functools
 import re
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+from jinja2 import StrictUndefined, Undefined
+from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from evalgate.model.case import Case, may_be_answer, target_input, target_view
 from evalgate.support.values import Json, as_text, listed
 from evalgate.usercode.context import TrialContext
 
-if TYPE_CHECKING:
-    import jinja2
-
 _ONE_EXPRESSION = re.compile(r"\{\{((?:(?!\}\}).)*)\}\}", re.DOTALL)
 
 
-@functools.cache
-def _environment() -> "jinja2.Environment":
-    from jinja2 import StrictUndefined, Undefined
-    from jinja2.sandbox import ImmutableSandboxedEnvironment
-
-    class Environment(ImmutableSandboxedEnvironment):
-        def getattr(self, obj: Any, attribute: str) -> Any:
-            # `input.items` means the key, not the method.
-            return (
-                obj[attribute]
-                if isinstance(obj, dict) and attribute in obj
-                else super().getattr(obj, attribute)
-            )
-
-    def finalize(value: Any) -> Any:
-        return value if isinstance(value, Undefined) else as_text(value)
-
-    return Environment(undefined=StrictUndefined, keep_trailing_newline=True, finalize=finalize)
+class _Sandbox(ImmutableSandboxedEnvironment):
+    def getattr(self, obj: Any, attribute: str) -> Any:
+        is_key = isinstance(obj, dict) and attribute in obj  # `input.items` means the key, not the method.
+        return obj[attribute] if is_key else super().getattr(obj, attribute)
 
 
-@functools.cache
-def _template(source: str) -> "jinja2.Template":
-    return _environment().from_string(source)
+def _written(value: Any) -> Any:
+    return value if isinstance(value, Undefined) else as_text(value)
 
 
-@functools.cache
-def _expression(source: str) -> Any:
-    return _environment().compile_expression(source, undefined_to_none=False)
+_SANDBOX = _Sandbox(undefined=StrictUndefined, keep_trailing_newline=True, finalize=_written)
+_template = functools.cache(_SANDBOX.from_string)
+_expression = functools.cache(functools.partial(_SANDBOX.compile_expression, undefined_to_none=False))
 
 
 def _variables(case: Case, context: TrialContext | None) -> dict[str, Json]:
     metadata = target_view(case, 0)["metadata"]
+    usual = {"session": context.session if context else "", "message": target_input(case)}
     if case.is_conversation:
         said = context.input if context else [{"role": "user", "content": ""}]
-        session = context.session if context else ""
-        return {
-            **metadata,
-            "input": said,
-            "message": said[-1]["content"],
-            "session": session,
-            "metadata": metadata,
-        }
-    # As in a conversation of one turn, so that one template serves both kinds of case.
-    usual = {"message": target_input(case), "session": context.session if context else ""}
+        return {**metadata, **usual, "input": said, "message": said[-1]["content"], "metadata": metadata}
     # A template may still ask by name for a variable that a check refers to.
     own = case.input if isinstance(case.input, dict) else {}
     own = {name: value for name, value in own.items() if not (name in case.withheld and may_be_answer(name))}

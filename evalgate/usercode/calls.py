@@ -5,8 +5,9 @@ from evalgate.llm.providers import ProviderSettings
 from evalgate.model.usage import Usage
 from evalgate.support.clock import Clock, Clocks
 from evalgate.support.values import Json, as_text
+from evalgate.system.workers import Raised
 from evalgate.usercode.code import Code, Invocation
-from evalgate.usercode.failures import Failed, classify
+from evalgate.usercode.failures import Failed, Failure, classify
 from evalgate.usercode.launcher import Launcher
 
 
@@ -28,9 +29,10 @@ class UserCode:
                 return await code.run(self.launcher, invocation, clock)
             async with self._clocks.new() as own:
                 return await code.run(self.launcher, invocation, own)
-        except Failed as failed:
+        except (Raised, Failed) as error:
+            failure = Failure.raised(error) if isinstance(error, Raised) else error.failure
             scored = as_text([invocation.value, invocation.case]) if invocation.is_scorer else None
-            raise classify(failed.failure, scored=scored) from None
+            raise classify(failure, scored=scored) from None
 
     async def call_patiently(self, name: str, code: Code, invocation: Invocation, usage: Usage) -> Json:
         """Waits out what is unavailable, and raises Skipped if it stays so."""

@@ -11,7 +11,7 @@ from evalgate.support.clock import Clock
 from evalgate.support.errors import CouldNotRun, Unavailable
 from evalgate.support.values import Json, as_text
 from evalgate.system.commands import command_run, with_script_from
-from evalgate.system.workers import Raised, Unloadable
+from evalgate.system.workers import Unloadable
 from evalgate.usercode.failures import Failed, Failure, classify
 from evalgate.usercode.in_process import call_in_process, code_digest
 from evalgate.usercode.launcher import Launcher, Start
@@ -36,7 +36,7 @@ class Code(ABC):
 
     @abstractmethod
     async def run(self, launcher: Launcher, invocation: Invocation, clock: Clock) -> Json:
-        """Raises Failed, which has yet to be classified."""
+        """Raises Raised or Failed, which have yet to be classified."""
 
     @abstractmethod
     def digest(self, root: Path) -> str:
@@ -66,10 +66,7 @@ class NamedFunction(Code):
             "any_object": invocation.any_object,
             "is_scorer": invocation.is_scorer,
         }
-        try:
-            return await launcher.pool(self.name, invocation.start).call(request, clock)
-        except Raised as raised:
-            raise Failed(Failure.raised(raised)) from None
+        return await launcher.pool(self.name, invocation.start).call(request, clock)
 
     def digest(self, root: Path) -> str:
         return function_digest(root, self.name)
@@ -82,12 +79,9 @@ class GivenFunction(Code):
     function: Callable[..., Any]
 
     async def run(self, launcher: Launcher, invocation: Invocation, clock: Clock) -> Json:
-        try:
-            return await call_in_process(
-                self.function, invocation.value, invocation.case, invocation.any_object, invocation.is_scorer
-            )
-        except Raised as raised:
-            raise Failed(Failure.raised(raised)) from None
+        return await call_in_process(
+            self.function, invocation.value, invocation.case, invocation.any_object, invocation.is_scorer
+        )
 
     def digest(self, root: Path) -> str:
         return code_digest(self.function)

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from evalgate.model.answer import Answer
@@ -99,14 +99,9 @@ class Failure:
     @classmethod
     def exited(cls, finished: Finished) -> "Failure":
         last = next(reversed(_message_lines(finished.stderr)), "")
-        return cls(
-            finished.failure,
-            "\n".join([last, *_NODES_CAUSE.findall(finished.stderr)]),
-            _printed_types(last),
-            exit_code=finished.code,
-            stdout=finished.stdout,
-            stderr=finished.stderr,
-        )
+        message, types = "\n".join([last, *_NODES_CAUSE.findall(finished.stderr)]), _printed_types(last)
+        printed = cls(finished.failure, message, types, stdout=finished.stdout, stderr=finished.stderr)
+        return replace(printed, exit_code=finished.code)
 
     @classmethod
     def reported(cls, error: str) -> "Failure":

@@ -1,19 +1,14 @@
 """`target.fields`: paths into whatever a target returns, so that it needs no adapter."""
 
-from typing import Annotated
-
-from pydantic import AfterValidator, Field
+from pydantic import Field
 
 from evalgate.dialects.dialogue import reported_trace
-from evalgate.files.json_search import compile_path, value_at
+from evalgate.files.json_path import JsonPath, value_at
 from evalgate.model.answer import Answer
 from evalgate.support.errors import CaseError
-from evalgate.support.field_types import Text
 from evalgate.support.redaction import redact
-from evalgate.support.strict import Strict
+from evalgate.support.sections import Strict
 from evalgate.support.values import Json, as_text, clip, parsed
-
-JsonPath = Annotated[Text, AfterValidator(lambda path: compile_path(path) and path)]
 
 
 def as_answer(parts: dict[str, Json]) -> Answer:

@@ -68,11 +68,7 @@ async def call_in_process(
             result = await result
         if result is None and is_scorer and passes_by_silence(function):
             return True
-        return (
-            result
-            if isinstance(result, str)
-            else json.loads(json.dumps(result, default=any_jsonable if any_object else jsonable))
-        )
+        return json.loads(json.dumps(result, default=any_jsonable if any_object else jsonable))
     except Exception as error:
         raised = error if isinstance(error, Raised) else _as_raised(error)
         if is_scorer and raised.__cause__ and (score := failed_assertion(function, raised.__cause__)):

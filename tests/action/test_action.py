@@ -4,8 +4,8 @@ import re
 import pytest
 import yaml
 
-from tests.support.github_server import FORK, TOKEN
-from tests.support.project import REPOSITORY, numbered
+from tests.helpers.github_server import FORK, TOKEN
+from tests.helpers.project import REPOSITORY, numbered
 
 pytestmark = pytest.mark.long
 

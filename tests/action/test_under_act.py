@@ -4,8 +4,8 @@ import os
 
 import pytest
 
-from tests.support.act import ActRepository
-from tests.support.github_server import FORK
+from tests.helpers.act import ActRepository
+from tests.helpers.github_server import FORK
 
 pytestmark = pytest.mark.slow
 GOOD, WORSE = "MIN_RELEVANCE = 1.5", "MIN_RELEVANCE = 3.0"

@@ -3,7 +3,7 @@ import subprocess
 import pytest
 import yaml
 
-from tests.support.project import REPOSITORY
+from tests.helpers.project import REPOSITORY
 
 pytestmark = pytest.mark.long
 
@@ -11,7 +11,7 @@ GITLAB = REPOSITORY / "example-workflows/gitlab-ci.yml"
 ACTIONS = [REPOSITORY / "action.yml", REPOSITORY / "host/action.yml"]
 WORKFLOWS = [
     path
-    for pattern in ("example-workflows/*.yml", ".github/workflows/*.yml", "evalgate/cli/starters/*.yml")
+    for pattern in ("example-workflows/*.yml", ".github/workflows/*.yml", "evalgate/commands/starters/*.yml")
     for path in sorted(REPOSITORY.glob(pattern))
     if path != GITLAB
 ]

@@ -14,7 +14,7 @@ from evalgate.cases.stored import read_answers
 from evalgate.model.case import target_input, target_view
 from evalgate.support.errors import EvalgateError
 from evalgate.support.values import as_text
-from tests.support.tables import table
+from tests.helpers.tables import table
 
 ROWS = [
     ["Question", "Answer", "Tags"],

@@ -5,7 +5,7 @@ import json
 import openpyxl
 import pytest
 
-from tests.support.project import REPOSITORY
+from tests.helpers.project import REPOSITORY
 
 SEES = "def answer(text, case):\n    return {'input': text, 'metadata': case.metadata}"
 MODEL = {"model": "openai/m"}

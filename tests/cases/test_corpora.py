@@ -1,4 +1,4 @@
-from tests.support.project import Project
+from tests.helpers.project import Project
 
 LISTS_ITS_FOLDER = """
     import os

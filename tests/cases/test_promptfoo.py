@@ -1,7 +1,7 @@
 import pytest
 import yaml
 
-from tests.support.tables import table
+from tests.helpers.tables import table
 
 pytestmark = pytest.mark.long
 

@@ -4,7 +4,7 @@ import jsonschema
 import pytest
 import yaml
 
-from tests.support.project import REPOSITORY
+from tests.helpers.project import REPOSITORY
 
 CLEAN = (
     "cases:\n  - {id: a, input: hi, expected: hi}\ntarget:\n  command: cat\nscorers:\n  - type: includes\n"
@@ -92,8 +92,16 @@ def test_set_reaches_into_mappings_and_lists(project):
 
 def test_the_schema_accepts_the_examples_and_refuses_a_typo(project):
     validator = jsonschema.Draft202012Validator(json.loads(project.evalgate("schema").exits(0).stdout))
-    suites = [*REPOSITORY.glob("examples/*/eval.yml"), *REPOSITORY.glob("evalgate/cli/starters/*/eval.yml")]
+    suites = [
+        *REPOSITORY.glob("examples/*/eval.yml"),
+        *REPOSITORY.glob("evalgate/commands/starters/*/eval.yml"),
+    ]
     assert len(suites) == 11
     for text in [CLEAN, *(path.read_text() for path in suites)]:
         validator.validate(yaml.safe_load(text))
     assert not validator.is_valid(yaml.safe_load(CLEAN + "treshold: 1"))
+
+
+def test_extract_last_is_a_pattern_and_no_switch(project):
+    project.suite(scorers=[{"type": "includes", "extract": "c.", "extract_last": True}])
+    project.run().exits(2, "eval.yml:", "should be a regex, in place of `extract`")

@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from tests.support.github_server import FORK, refusal, zipped
+from tests.helpers.github_server import FORK, refusal, zipped
 
 pytestmark = pytest.mark.long
 

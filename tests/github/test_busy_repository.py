@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from tests.support.server import Response
+from tests.helpers.server import Response
 
 pytestmark = pytest.mark.long
 

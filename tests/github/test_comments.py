@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.github_server import BOT, FORK, refusal
+from tests.helpers.github_server import BOT, FORK, refusal
 
 pytestmark = pytest.mark.long
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.github.test_busy_repository import bury
-from tests.support.github_server import FORK
+from tests.helpers.github_server import FORK
 
 TYPES = {"string": str, "integer": int, "boolean": bool, "array": list, "object": dict}
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.support.langsmith_server import EXPERIMENT, LangSmith
+from tests.helpers.langsmith_server import EXPERIMENT, LangSmith
 
 pytestmark = pytest.mark.long
 

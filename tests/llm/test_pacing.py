@@ -7,7 +7,7 @@ from evalgate.llm.pacing import Pacer
 from evalgate.model.usage import Usage
 from evalgate.support.clock import Clocks
 from evalgate.support.errors import QuotaSpent, Skipped, Unavailable
-from tests.support.fake_time import in_fake_time
+from tests.helpers.fake_time import in_fake_time
 
 
 def paced(pacer, respond, calls=1, at_once=1, tokens=0):

@@ -8,9 +8,9 @@ import pytest
 
 from evalgate.dialects.tokens import Tokens, tokens_of
 from evalgate.llm.prices import list_price
-from tests.support.model_server import EXCHANGED_TOKEN, echo_and_approve, error
-from tests.support.project import REPOSITORY, numbered
-from tests.support.server import Response
+from tests.helpers.model_server import EXCHANGED_TOKEN, echo_and_approve, error
+from tests.helpers.project import REPOSITORY, numbered
+from tests.helpers.server import Response
 
 pytestmark = pytest.mark.long
 

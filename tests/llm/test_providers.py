@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from tests.support.model_server import (
+from tests.helpers.model_server import (
     KEY,
     TOKENS_IN,
     TOKENS_OUT,
@@ -12,8 +12,8 @@ from tests.support.model_server import (
     in_turn,
     rate_limited,
 )
-from tests.support.project import numbered
-from tests.support.server import Response
+from tests.helpers.project import numbered
+from tests.helpers.server import Response
 
 pytestmark = pytest.mark.long
 

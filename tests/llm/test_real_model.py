@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from tests.support.model_server import ModelServer
+from tests.helpers.model_server import ModelServer
 
 pytestmark = pytest.mark.slow
 

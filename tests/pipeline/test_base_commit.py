@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.project import numbered, wait_until
+from tests.helpers.project import numbered, wait_until
 
 pytestmark = pytest.mark.long
 

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.project import numbered
+from tests.helpers.project import numbered
 
 pytestmark = pytest.mark.long
 
@@ -84,3 +84,22 @@ def test_the_baseline_that_was_set_aside_can_be_named(project):
 def test_a_summary_that_only_begins_like_ours_is_left_alone(project):
     project.write("out/summary.md", "### ✅ Release checklist: done\n\nShip it.\n")
     project.suite().run(out="out").exits(2, "is not evalgate's")
+
+
+def test_a_users_file_that_has_taken_the_place_of_ours_is_left_alone(project):
+    project.suite().run(out=".").exits(0)
+    project.write("summary.md", "### ✅ default: passed\n\nMy own notes.\n")
+    project.run(out=".").exits(2, "summary.md is not evalgate's")
+    assert project.lines("summary.md")[-1] == "My own notes."
+
+
+def test_a_users_file_with_a_name_like_a_cases_is_kept(project):
+    project.suite().run(out="out").exits(0)
+    project.write("out/cases/mine-0123456789.output.txt", "mine")
+    assert len([*project.run(out="out").exits(0).folder.glob("cases/*")]) == 2
+
+
+def test_a_manifest_reaches_nothing_outside_its_folder(project):
+    project.suite().run(out="out").exits(0)
+    project.edit("out/.evalgate-manifest.json", '"cases": [', '"cases": ["../../app.py", ')
+    project.run(out="out").exits(0)

@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from tests.support.bbh import bbh_suite
+from tests.helpers.bbh import bbh_suite
 
 
 @pytest.mark.slow

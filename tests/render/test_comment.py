@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from evalgate.render.excerpts import around_difference
-from tests.support.project import numbered
+from tests.helpers.project import numbered
 
 HOLD = {"max_regression": 0}
 

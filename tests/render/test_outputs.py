@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from evalgate.render import escaping
-from tests.support.project import numbered
+from tests.helpers.project import numbered
 
 HOSTILE = (
     "🎉 | `` ``` @octocat #12 <img src=x> </details> ![a](http://x.invalid/a) www.x.invalid <!-- "

@@ -4,10 +4,10 @@ import random
 import pytest
 from playwright.sync_api import expect
 from rapidfuzz.distance import LCSseq
-
 from tests.gating.rules.test_pairwise import shown
-from tests.support.browser import browser_page
-from tests.support.project import numbered
+
+from tests.helpers.browser import browser_page
+from tests.helpers.project import numbered
 
 pytestmark = pytest.mark.slow
 MARKUP = "</script><img src=x onerror=\"document.title='owned'\"> $script <b>bold</b>"

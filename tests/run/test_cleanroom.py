@@ -1,4 +1,4 @@
-from tests.support.project import numbered
+from tests.helpers.project import numbered
 
 CLEANROOM = {"python": "app:answer", "isolation": "cleanroom"}
 

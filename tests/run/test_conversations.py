@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from tests.support.model_server import error, in_turn
-from tests.support.server import Server
+from tests.helpers.model_server import error, in_turn
+from tests.helpers.server import Server
 
 pytestmark = pytest.mark.long
 

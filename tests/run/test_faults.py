@@ -8,9 +8,9 @@ import zlib
 
 import pytest
 
-from tests.support.model_server import error
-from tests.support.project import numbered, wait_until
-from tests.support.server import Response
+from tests.helpers.model_server import error
+from tests.helpers.project import numbered, wait_until
+from tests.helpers.server import Response
 
 pytestmark = pytest.mark.long
 

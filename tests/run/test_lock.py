@@ -4,7 +4,7 @@ import subprocess
 import pytest
 import redis
 
-from tests.support.project import numbered, wait_until
+from tests.helpers.project import numbered, wait_until
 
 pytestmark = pytest.mark.long
 

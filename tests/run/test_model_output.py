@@ -4,9 +4,9 @@ import base64
 
 import pytest
 
-from tests.support.model_server import Says
-from tests.support.project import numbered
-from tests.support.scoring import result_of
+from tests.helpers.model_server import Says
+from tests.helpers.project import numbered
+from tests.helpers.scoring import result_of
 
 DRAFT = '<think>Perhaps {"city": "Canberra"}?</think>'
 PICTURE = base64.b64encode(bytes(range(256)) * 600).decode()

@@ -5,10 +5,10 @@ import time
 
 import pytest
 
-from tests.support.agents import PLAIN_AGENT, RECORDED
-from tests.support.model_server import echo_and_approve, error, in_turn
-from tests.support.project import Project, numbered
-from tests.support.server import Response, Server, closed_url
+from tests.helpers.agents import PLAIN_AGENT, RECORDED
+from tests.helpers.model_server import echo_and_approve, error, in_turn
+from tests.helpers.project import Project, numbered
+from tests.helpers.server import Response, Server, closed_url
 
 pytestmark = pytest.mark.long
 

@@ -4,8 +4,8 @@ import signal
 import psutil
 import pytest
 
-from tests.support.bbh import bbh_suite
-from tests.support.project import numbered, wait_until
+from tests.helpers.bbh import bbh_suite
+from tests.helpers.project import numbered, wait_until
 
 pytestmark = pytest.mark.slow
 

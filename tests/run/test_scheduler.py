@@ -2,8 +2,8 @@ import signal
 
 import pytest
 
-from tests.support.model_server import error
-from tests.support.project import numbered, wait_until
+from tests.helpers.model_server import error
+from tests.helpers.project import numbered, wait_until
 
 pytestmark = pytest.mark.long
 

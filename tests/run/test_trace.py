@@ -3,9 +3,9 @@ import shlex
 
 import pytest
 
-from tests.support.agents import PLAIN_AGENT, RECORDED
-from tests.support.model_server import Says, in_turn
-from tests.support.server import Server
+from tests.helpers.agents import PLAIN_AGENT, RECORDED
+from tests.helpers.model_server import Says, in_turn
+from tests.helpers.server import Server
 
 ASKED = {"id": "a1", "type": "function", "function": {"name": "look", "arguments": '{"at": 1}'}}
 MESSAGES = [

@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from tests.support.project import numbered
+from tests.helpers.project import numbered
 
 pytestmark = pytest.mark.long
 

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from evalgate.support.normal_text import normal_text
-from tests.support.scoring import result_of
+from tests.helpers.scoring import result_of
 
 ALIKE = [
     ("I can\u2019t help", "I can't help"),
@@ -41,12 +41,6 @@ def test_what_looks_the_same_is_the_same(kind):
         ({"type": "regex", "pattern": r"^[\x00-\x7f]+$"}, "I can\u2019t", None, 0),
         ({"type": "exact_match", "extract": r"^Answer: (\w)$"}, "Answer:\xa0A\r\n", "A", 1),
         ({"type": "exact_match", "extract_last": r"Answer: (\w)"}, "Answer: A, no, Answer: C", "C", 1),
-        (
-            {"type": "exact_match", "extract": r"Answer: (\w)", "extract_last": True},
-            "Answer: A Answer: C",
-            "C",
-            1,
-        ),
     ],
 )
 def test_score(options, output, expected, score):

@@ -2,8 +2,8 @@ import math
 
 import pytest
 
-from tests.support.model_server import error, in_turn
-from tests.support.scoring import result_of
+from tests.helpers.model_server import error, in_turn
+from tests.helpers.scoring import result_of
 
 SEARCH, BOOK = {"name": "search", "arguments": {"to": "Oslo", "day": 3}}, {"name": "book", "arguments": {}}
 CALLED = {"output": "Done.", "tool_calls": [SEARCH, BOOK]}

@@ -3,7 +3,7 @@ import math
 
 import pytest
 
-from tests.support.scoring import result_of
+from tests.helpers.scoring import result_of
 
 GATE = {"max_regression": 0.02}
 

@@ -3,9 +3,9 @@ import json
 import pytest
 
 from evalgate import EvalgateError
-from tests.support.agents import PLAIN_AGENT, RECORDED
-from tests.support.scoring import result_of
-from tests.support.server import Response
+from tests.helpers.agents import PLAIN_AGENT, RECORDED
+from tests.helpers.scoring import result_of
+from tests.helpers.server import Response
 
 
 def paid(**arguments):

@@ -3,7 +3,7 @@
 import os
 import sys
 
-from tests.support.project import numbered
+from tests.helpers.project import numbered
 
 AS_MACOS = f"""#!{sys.executable}
 import os, runpy, sys, asyncio, socket, threading

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.project import numbered
+from tests.helpers.project import numbered
 
 NEEDS_ITS_THREAD = """
     import queue, threading

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.support.server import Server
+from tests.helpers.server import Server
 
 RETURNED = {"answer": "c0", "sources": [{"path": "a.md", "text": "A"}], "steps": [{"name": "search"}]}
 FIELDS = {"output": "answer", "context": "sources[].{id: path, text: text}", "tool_calls": "steps"}

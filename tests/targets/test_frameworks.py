@@ -6,8 +6,8 @@ import venv
 
 import pytest
 
-from tests.support.model_server import Says
-from tests.support.project import REPOSITORY
+from tests.helpers.model_server import Says
+from tests.helpers.project import REPOSITORY
 
 pytestmark = pytest.mark.slow
 

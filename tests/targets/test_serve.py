@@ -1,6 +1,6 @@
 import psutil
 
-from tests.support.project import numbered
+from tests.helpers.project import numbered
 
 SERVICE = """
     import json, os, urllib.request

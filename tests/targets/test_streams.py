@@ -8,7 +8,7 @@ from evalgate.files.server_events import EVENT_STREAM
 from evalgate.support.errors import CaseError, Unavailable
 from evalgate.targets.streams import Stream, read_events
 from evalgate.usercode.fields import Fields
-from tests.support.server import Response, Server
+from tests.helpers.server import Response, Server
 
 NDJSON = "application/x-ndjson"
 STREAMS = {

@@ -3,9 +3,9 @@ import venv
 
 import pytest
 
-from tests.support.model_server import Says, in_turn
-from tests.support.project import numbered, wait_until
-from tests.support.server import Response, Server
+from tests.helpers.model_server import Says, in_turn
+from tests.helpers.project import numbered, wait_until
+from tests.helpers.server import Response, Server
 
 TRICKY = 'Explain {{ expected }} and {% raw "$(touch pwned)" `id`\nü'
 

@@ -11,7 +11,7 @@ from evalgate.system.commands import Finished
 from evalgate.system.worker_main import describe
 from evalgate.system.workers import Raised
 from evalgate.usercode.failures import Failed, Failure, classify
-from tests.support.server import Response, Server, closed_url
+from tests.helpers.server import Response, Server, closed_url
 
 CLIENTS = {
     "urllib": urllib.request.urlopen,

@@ -8,7 +8,7 @@ from evalgate.cases.results import junit, promptfoo, rows
 from evalgate.cases.results.scored import Scored, ScoredTrial
 from evalgate.files.text import read_text, shown
 from evalgate.files.xml_reader import parse_xml
-from evalgate.formats.folder_names import PARENT
+from evalgate.formats.folder import PARENT
 from evalgate.support import limits
 from evalgate.support.errors import EvalgateError
 from evalgate.support.spool import Spool

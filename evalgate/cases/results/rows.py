@@ -42,12 +42,7 @@ def trials(path: Path) -> Iterator[ScoredTrial]:
                 "or number them with `trial`."
             )
         given, expected = (None if is_blank(row.get(key)) else row[key] for key in ("input", "expected"))
-        case = Case(
-            case_id,
-            case_id if given is None else given,
-            expected,
-            tags_in(row.get("tags"), where),
-            origin=where,
-        )
+        tags = tags_in(row.get("tags"), where)
+        case = Case(case_id, case_id if given is None else given, expected, tags, origin=where)
         found[case_id][number] = ScoredTrial(case, replace(answer, scores=scores or None))
     return (by_number[number] for by_number in found.values() for number in sorted(by_number))

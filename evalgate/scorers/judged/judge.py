@@ -16,8 +16,7 @@ from evalgate.replay.call_log import Caller
 from evalgate.replay.models import Send
 from evalgate.scorers.judged.prompt import ONCE_MORE, Task
 from evalgate.support.errors import CaseError, Unjudged
-from evalgate.support.field_types import Command, FunctionName
-from evalgate.support.strict import Strict
+from evalgate.support.sections import Command, FunctionName, Strict
 from evalgate.support.values import Json, as_text
 from evalgate.usercode.code import Code, GivenFunction, Invocation, NamedFunction, Program
 from evalgate.usercode.context import TrialContext
@@ -125,11 +124,8 @@ class Judge(Strict):
         assert self.code
         invocation = Invocation(prompt, resources.code.launcher.at_root, resources.root)
         try:
-            return as_text(
-                await resources.code.call_patiently(
-                    f"judge {self.title}", self.code, invocation, trial.calls.usage
-                )
-            )
+            name, usage = f"judge {self.title}", trial.calls.usage
+            return as_text(await resources.code.call_patiently(name, self.code, invocation, usage))
         except CaseError as error:
             raise Unjudged(str(error)) from None
 

@@ -11,7 +11,8 @@ from evalgate.scorers.judged.judge import AnyJudge, Judge
 from evalgate.scorers.judged.prompt import Question
 from evalgate.scorers.judged.reply import Vote
 from evalgate.support.errors import Skipped, Unjudged
-from evalgate.support.strict import Strict, key_error
+from evalgate.support.sections import Strict, key_error
+from evalgate.support.values import Json
 from evalgate.usercode.code import Code
 
 MOST_SEATS = 25
@@ -57,6 +58,15 @@ class Ballot:
             return sum(abs(vote.grades[name] - grade) for name, grade in self.grades.items())
 
         return min(self.votes.values(), key=distance).rationale
+
+    def by_seat(self, judges: list[str]) -> dict[str, Json]:
+        said: dict[int, Json] = {seat: {"error": str(error)} for seat, error in self.missing.items()}
+        said |= {seat: {"grades": vote.grades, "reason": vote.rationale} for seat, vote in self.votes.items()}
+        return {
+            "disagreement": len({tuple(vote.grades.values()) for vote in self.votes.values()}) > 1,
+            "votes": [{"judge": judges[seat], **said[seat]} for seat in sorted(said)],
+            "spared": judges[len(said) :] or None,
+        }
 
 
 def settled_grades(votes: Sequence[Vote], seats: int, question: Question) -> dict[str, float] | None:

@@ -8,7 +8,14 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from evalgate.files.json_search import MOST_FALSE_STARTS, TooManyFalseStarts, scan
+from evalgate.files.json_scanner import (
+    MOST_FALSE_STARTS,
+    TWICE,
+    Scanner,
+    TooManyFalseStarts,
+    marked_keys,
+    scan,
+)
 from evalgate.support.errors import Unjudged
 from evalgate.support.values import Json, clip, is_number
 
@@ -21,7 +28,7 @@ _LANDMARKS = re.compile(
     re.IGNORECASE | re.DOTALL,
 )
 _SCORES = re.compile(r'"scores"\s*:\s*(\{[^{}]*\})')
-_TWICE = object()
+_SCANNER = Scanner(marked_keys, float, strict=False)
 
 
 @dataclass(frozen=True)
@@ -31,21 +38,11 @@ class Vote:
     out_of_range: str | None = None
 
 
-def _marking_doubles(pairs: list[tuple[str, Json]]) -> dict[str, Json]:
-    mapping: dict[str, Json] = {}
-    for key, value in pairs:
-        mapping[key] = _TWICE if key in mapping and mapping[key] != value else value
-    return mapping
-
-
-_DECODER = json.JSONDecoder(object_pairs_hook=_marking_doubles, strict=False)
-
-
 def _objects_with(key: str, text: str, graded: str) -> list[dict[str, Json]]:
     """Those outside reasoning blocks. Tags within a JSON string are no tags."""
     verdicts: list[dict[str, Json]] = []
     try:
-        for found in scan(text, _LANDMARKS, _DECODER):
+        for found in scan(text, _LANDMARKS, _SCANNER):
             if isinstance(found, dict):
                 verdicts += [found] if key in found else []
             # Some servers drop the opening tag. But this one may be a quotation.
@@ -76,7 +73,7 @@ def _grade(scores: Json, criterion: str) -> int:
     if criterion not in scores and len(alike) != 1:
         raise Unjudged(f"the criterion '{criterion}' is missing")
     given = scores[criterion if criterion in scores else alike[0]]
-    if given is _TWICE:
+    if given is TWICE:
         raise Unjudged(f"'{criterion}' has two different grades")
     grade = (
         float(given) if isinstance(given, str) and re.fullmatch(r"\s*-?\d{1,9}(\.\d+)?\s*", given) else given
@@ -93,12 +90,12 @@ def _grade(scores: Json, criterion: str) -> int:
 def _planted(graded: str, criteria: list[str]) -> Iterator[dict[str, int]]:
     for found in itertools.islice(_SCORES.finditer(graded.replace('\\"', '"')), MOST_FALSE_STARTS):
         with contextlib.suppress(ValueError, Unjudged):
-            yield {name: _grade(_DECODER.decode(found[1]), name) for name in criteria}
+            yield {name: _grade(_SCANNER.decode(found[1]), name) for name in criteria}
 
 
 def _is_only(verdict: Json, reply: str) -> bool:
     with contextlib.suppress(ValueError, RecursionError):
-        return bool(_DECODER.decode(reply.strip().strip("`").removeprefix("json")) == verdict)
+        return bool(_SCANNER.decode(reply.strip().strip("`").removeprefix("json")) == verdict)
     return False
 
 

@@ -10,17 +10,16 @@ from pydantic import Field, model_validator
 from evalgate.dialects.images import images_in
 from evalgate.model.case import Case, Label
 from evalgate.model.conversation import as_dialogue
-from evalgate.model.score import Judgement, Score, Seat
+from evalgate.model.score import Score
 from evalgate.replay.call_log import Caller
 from evalgate.replay.stand_ins import SESSION
 from evalgate.scorers.base import ScoreContext, Scorer
-from evalgate.scorers.judged.panel import Ballot, Panel, hold_ballot
+from evalgate.scorers.judged.panel import Panel, hold_ballot
 from evalgate.scorers.judged.prompt import INSTRUCTIONS, Question, Task, build_prompt, examples_for
 from evalgate.scorers.judged.reply import Vote, read_vote
 from evalgate.support.errors import Unjudged
-from evalgate.support.field_types import NotNegative, Text
-from evalgate.support.strict import Strict, key_error
-from evalgate.support.values import Json
+from evalgate.support.sections import NotNegative, Strict, Text, key_error
+from evalgate.support.values import Json, without_nulls
 from evalgate.usercode.code import Code
 from evalgate.usercode.context import TrialContext
 
@@ -75,22 +74,15 @@ class JudgedScorer(Panel, Scorer):
         )
         weighted = sum(question.weights[name] * (grade - 1) for name, grade in ballot.grades.items())
         beyond = next((vote.out_of_range for vote in ballot.votes.values() if vote.out_of_range), None)
-        spared = tuple(judge.title for judge in seats[len(ballot.votes) + len(ballot.missing) :])
-        return Score(
-            weighted / (question.scale - 1) / sum(question.weights.values()),
-            ballot.rationale,
-            judgement=Judgement(ballot.grades, question.scale, question.rubric, self._panel(ballot), spared),
-            warning=beyond and f"{beyond}, and was clamped",
-        )
-
-    def _panel(self, ballot: Ballot) -> tuple[Seat, ...]:
-        return tuple(
-            Seat(judge.title, dict(vote.grades), vote.rationale)
-            if (vote := ballot.votes.get(seat))
-            else Seat(judge.title, error=str(ballot.missing[seat]))
-            for seat, judge in enumerate(self.seats if len(self.seats) > 1 else ())
-            if seat in ballot.votes or seat in ballot.missing
-        )
+        details: dict[str, Json] = {
+            "grades": ballot.grades,
+            "scale": question.scale,
+            "rubric": question.rubric,
+        }
+        details |= {"warning": beyond and f"{beyond}, and was clamped"}
+        details |= ballot.by_seat([judge.title for judge in seats]) if len(seats) > 1 else {}
+        value = weighted / (question.scale - 1) / sum(question.weights.values())
+        return Score(value, ballot.rationale, without_nulls(details))
 
 
 class Criterion(Strict):

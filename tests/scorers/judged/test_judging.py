@@ -4,8 +4,8 @@ import json
 import pytest
 
 from evalgate import Case, run_eval
-from tests.support.model_server import Says, error, in_turn
-from tests.support.project import numbered
+from tests.helpers.model_server import Says, error, in_turn
+from tests.helpers.project import numbered
 
 pytestmark = pytest.mark.long
 

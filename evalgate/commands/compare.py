@@ -1,0 +1,123 @@
+"""`evalgate compare`: reads or runs the variants, and writes their table."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from evalgate.analysis.variants import compare
+from evalgate.commands.options import JsonOption, SetOption
+from evalgate.config.file import find_config, find_run, read_config
+from evalgate.config.load import load_suite
+from evalgate.files.text import make_ignored_folder, read_bytes, shown, write_whole
+from evalgate.formats.folder import default_folder
+from evalgate.formats.stored_run import read_run
+from evalgate.model.run import RunRecord
+from evalgate.model.verdict import EXIT_CODES
+from evalgate.pipeline.console import progress, show, show_json, tell
+from evalgate.pipeline.output_folder import OutputFolder
+from evalgate.pipeline.suite_run import run_suite
+from evalgate.render import variants as rendered
+from evalgate.run.options import RunOptions
+from evalgate.support.errors import EvalgateError
+from evalgate.support.progress import Watcher
+
+MOST_VARIANTS = 20
+# A variant that changed one of these would be measured otherwise than the rest.
+_SHARED_KEYS = (
+    "cases",
+    "scorers",
+    "judge",
+    "simulator",
+    "corrections",
+    "threshold",
+    "gate",
+    "budget",
+    "providers",
+    "name",
+)
+# Up to a comma that is not within brackets or quotes.
+_VALUE = re.compile(r"""(?:\{[^{}]*\}|\[[^\[\]]*\]|(?<![\w])"[^"]*"|(?<![\w])'[^']*'|[^,])+""")
+
+Named = list[tuple[str, RunRecord]]
+
+
+def _stored_variants(paths: Sequence[Path]) -> Named:
+    if len(paths) < 2:
+        raise EvalgateError("Give two or more reports, or run variants with --vary KEY=A,B.")
+    return [(shown(path), read_run(find_run(path))) for path in paths]
+
+
+def _values(assignment: str) -> tuple[str, list[str]]:
+    key, _, given = (part.strip() for part in assignment.partition("="))
+    values = list(dict.fromkeys(filter(None, (value.strip() for value in _VALUE.findall(given)))))
+    if not 2 <= len(values) <= MOST_VARIANTS:
+        raise EvalgateError(
+            f"--vary {assignment}: should be a key and 2 to {MOST_VARIANTS} different values, "
+            "such as target.model=openai/a,openai/b."
+        )
+    if (shared := re.split(r"[.\[]", key)[0]) in _SHARED_KEYS:
+        raise EvalgateError(f"--vary {key}: all variants share `{shared}`. Vary a key of `target`.")
+    return key, values
+
+
+def _run_variants(
+    config: Path, overrides: Sequence[str], assignment: str, out: Path, watcher: Watcher
+) -> Named:
+    """All are loaded before any is paid for."""
+    key, values = _values(assignment)
+    suites = [load_suite(read_config(config, [*overrides, f"{key}={value}"])) for value in values]
+    make_ignored_folder(out)
+    options, runs = RunOptions(watcher=watcher), []
+    for number, (value, suite) in enumerate(zip(values, suites, strict=True), 1):
+        watcher.say(f"Variant {number} of {len(values)}: {value}")
+        OutputFolder(out / str(number)).clear()
+        runs.append((value, run_suite(suite, replace(options, out=out / str(number))).run))
+    return runs
+
+
+def _check_is_ours(out: Path) -> None:
+    for name, mark in (
+        ("compare.md", f"| {' | '.join(rendered.HEADINGS)} |"),
+        ("compare.html", "· evalgate</title>"),
+    ):
+        if (out / name).is_file() and mark.encode() not in read_bytes(out / name)[:2000]:
+            raise EvalgateError(
+                f"{shown(out / name)} is not evalgate's, and would be replaced. Choose another --out."
+            )
+
+
+def command(
+    paths: Annotated[
+        list[Path] | None, typer.Argument(metavar="[REPORT...]", help="Or, with --vary, eval.yml.")
+    ] = None,
+    vary: Annotated[
+        list[str] | None, typer.Option(metavar="KEY=A,B,C", help="Run the suite once for each value.")
+    ] = None,
+    overrides: SetOption = None,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Default: evalgate-out/compare.")] = None,
+    as_json: JsonOption = False,
+) -> None:
+    paths, vary, overrides = paths or [], vary or [], overrides or []
+    if len(vary) > 1 or (vary and len(paths) > 1) or (overrides and not vary):
+        raise EvalgateError("Give either several reports, or one --vary with its eval.yml and any --set.")
+    config = find_config(paths[0] if vary and paths else Path("eval.yml"))
+    out = out or default_folder(config.parent, "compare")
+    _check_is_ours(out)
+    variants = compare(
+        _run_variants(config, overrides, vary[0], out, progress()) if vary else _stored_variants(paths)
+    )
+    make_ignored_folder(out)
+    write_whole(out / "compare.md", [rendered.markdown(variants)])
+    write_whole(out / "compare.html", [rendered.page(variants)])
+    tell(f"Table and page: {shown(out / 'compare.md')}, {shown(out / 'compare.html')}")
+    if as_json:
+        show_json(variants.as_json())
+    else:
+        show(rendered.plain(variants))
+    raise typer.Exit(
+        EXIT_CODES["inconclusive" if any(variant.caveat for variant in variants.every) else "pass"]
+    )

@@ -1,0 +1,33 @@
+"""`evalgate gate`."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from evalgate.baselines.finding import BaselineSources
+from evalgate.commands.options import AcceptOption, BaselineOption, JsonOption, OutOption
+from evalgate.model.outcome import Trigger
+from evalgate.pipeline.console import show_outcome
+from evalgate.pipeline.regate import regate
+from evalgate.run.options import RunOptions
+
+
+def command(
+    reports: Annotated[
+        list[str], typer.Argument(metavar="REPORT...", help="A report, or all of its shards.")
+    ],
+    config: Annotated[
+        Path | None, typer.Option(help="Take the rules from here, not from the report.")
+    ] = None,
+    baseline: BaselineOption = None,
+    out: OutOption = None,
+    accept: AcceptOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    options = RunOptions(out=out, trigger=Trigger(accepted=accept), baselines=BaselineSources(baseline))
+    options = replace(options, config=config) if config else options
+    outcome, folder = regate(reports, options, has_config=bool(config))
+    show_outcome(outcome, folder, as_json=as_json)
+    raise typer.Exit(outcome.exit_code)

@@ -1,0 +1,7 @@
+"""`evalgate schema`."""
+
+from evalgate.config.schema import json_schema
+
+
+def command() -> None:
+    print(json_schema())

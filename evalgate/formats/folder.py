@@ -1,0 +1,18 @@
+"""The files of a run, and where runs are kept on a laptop."""
+
+from pathlib import Path
+
+PARENT = "evalgate-out"
+REPORT, STATS, VERDICT, RECORDINGS = "report.json", "run.json", "verdict.json", "recordings.jsonl"
+SUMMARY, PAGE, JUNIT, CASE_FILES = "summary.md", "report.html", "junit.xml", "cases"
+KEPT_BASELINE = ".evalgate-baseline"
+FILES = (STATS, VERDICT, RECORDINGS, SUMMARY, PAGE, JUNIT, REPORT)  # Where the last exists, so does the rest.
+
+
+def default_folder(root: Path, name: str) -> Path:
+    return root / PARENT / name
+
+
+def pulled_name(suite: str, pull_request: int | None = None, *, is_baseline: bool = False) -> str:
+    parts = [suite, pull_request and f"pr-{pull_request}", is_baseline and "baseline"]
+    return "-".join(part for part in parts if isinstance(part, str))

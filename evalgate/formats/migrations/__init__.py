@@ -1,0 +1,1 @@
+"""What earlier releases stored, as today's code takes it. No other package knows of a release."""

@@ -1,0 +1,52 @@
+"""recordings.jsonl: a model's reply a line, under the key of its request."""
+
+import contextlib
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from evalgate.model.usage import RecordingLines
+from evalgate.support.spool import Spool
+from evalgate.support.values import digest, to_json
+
+FORMAT = 1
+KEY_LENGTH = 40
+
+
+_KEY = re.compile(rf'\{{"key": "([0-9a-f]{{{KEY_LENGTH}}})"')
+
+
+@dataclass(frozen=True)
+class Recording:
+    key: str
+    body: str
+    seconds: float
+    list_price: float | None
+
+    def as_line(self) -> str:
+        fields = asdict(self)
+        return to_json({**fields, "format": FORMAT, "check": digest(fields)})
+
+    @classmethod
+    def from_line(cls, line: str, key: str) -> "Recording | None":
+        """None if it is damaged."""
+        with contextlib.suppress(ValueError, TypeError, KeyError, RecursionError):
+            stored = json.loads(line)
+            recording = cls(key, stored["body"], stored["seconds"], stored["list_price"])
+            if stored["format"] == FORMAT and stored["check"] == digest(asdict(recording)):
+                return recording
+        return None
+
+
+def read_recordings(path: Path | None) -> RecordingLines:
+    if path is None or not path.is_file():
+        return {}
+    spool = Spool()
+    with path.open(encoding="utf-8", errors="replace") as lines:
+        return {found[1]: spool.park(line.rstrip("\n")) for line in lines if (found := _KEY.match(line))}
+
+
+def dump_recordings(recordings: RecordingLines) -> Iterator[str]:
+    return (recordings[key].get() + "\n" for key in sorted(recordings))

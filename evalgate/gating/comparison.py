@@ -1,0 +1,49 @@
+"""What became of each case, scorer and tag, for people to see."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+
+from evalgate.baselines.alignment import Alignment, Pair
+from evalgate.gating.statistics import variance_of_fall
+from evalgate.model.result import CaseResult
+from evalgate.model.trial import mean
+from evalgate.model.verdict import Change, Comparison, Noise
+
+
+def _means(values: Sequence[tuple[float, float]]) -> tuple[float, float]:
+    return mean([before for before, _ in values]), mean([after for _, after in values])
+
+
+def _scorer_mean(result: CaseResult, name: str) -> float:
+    return mean([grade.scores[name] for grade in result.grades if grade])
+
+
+def _change(pair: Pair) -> Change | None:
+    old, new, same_draws = pair.samples()
+    if not (old.values and new.values):
+        return None
+    before, after = mean(old.values), mean(new.values)
+    spread = variance_of_fall(old, new, same_draws=same_draws) if before != after else None
+    is_noise = bool(spread and abs(before - after) <= 2 * math.sqrt(spread))
+    return Change(pair.old, pair.new, before, after, is_noise)
+
+
+def comparison(alignment: Alignment, fall: float | None, noise: Noise | None) -> Comparison:
+    by_id = {pair.new.id: change for pair in alignment.pairs if (change := _change(pair))}
+    for pair in alignment.sound_pairs if alignment.has_errors else ():
+        hidden, shown = _change(pair), by_id.get(pair.new.id)
+        if hidden and shown and hidden.after < hidden.before and shown.after >= shown.before:
+            by_id[pair.new.id] = hidden  # A fall that the baseline's errors had covered.
+    changes = list(by_id.values())
+    by_scorer: dict[str, list[tuple[float, float]]] = defaultdict(list)
+    by_tag: dict[str, list[tuple[float, float]]] = defaultdict(list)
+    for change in changes:
+        for tag in change.new.tags:
+            by_tag[tag].append((change.before, change.after))
+        for name in change.new.scorers:
+            by_scorer[name].append((_scorer_mean(change.old, name), _scorer_mean(change.new, name)))
+    scorers, tags = ({name: _means(both) for name, both in each.items()} for each in (by_scorer, by_tag))
+    return Comparison(
+        changes, alignment.added, alignment.removed, alignment.changed, fall, noise, scorers, tags
+    )

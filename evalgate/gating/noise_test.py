@@ -1,0 +1,89 @@
+"""Holds a noisy figure to its limit. docs/statistics.md gives the method."""
+
+from dataclasses import dataclass, replace
+
+from evalgate.gating.facts import Facts
+from evalgate.gating.statistics import Estimate, critical_value
+from evalgate.model.trial import at_least
+from evalgate.model.verdict import Check, Rule, State, figure
+
+# In standard errors: how clear a result must be to end the run before max_repeats.
+CLEAR_PASS, CLEAR_FAIL = 0.7, 2.0
+UNDECIDED = "The result depends on cases that were skipped or unjudged"
+_SEVERITY = ("unchecked", "held", "noise", "undecided", "broken")
+
+
+@dataclass(frozen=True)
+class Measured:
+    name: str  # As it stands within a sentence.
+    estimate: Estimate
+    error: float  # The standard error that false alarms are reckoned with.
+    among: int = 1  # The slices that share the false alarms.
+
+
+def not_compared(rule: Rule, limit: float) -> Check:
+    return Check(rule, "unchecked", "It shares no case with the baseline.", limit=limit)
+
+
+def _in_doubt(facts: Facts, estimate: Estimate, excess: float, clear_fail: float) -> bool:
+    """`excess` is how far the figure is on the wrong side of its limit."""
+    if not estimate.has_spread:
+        return True
+    if at_least(-excess, CLEAR_PASS * estimate.standard_error):
+        return False
+    return facts.fewest_trials < 2 or not excess > clear_fail
+
+
+def check_fall(facts: Facts, rule: Rule, measured: Measured, limit: float) -> Check:
+    estimate, critical = measured.estimate, critical_value(measured.among)
+    fall, bar = estimate.value, max(limit, critical * measured.error if facts.is_sequential else 0.0)
+    fell = f"The {measured.name} fell by {figure(fall, beside=limit)}"
+    state: State = "held"
+    message = ""
+    if not at_least(bar, estimate.lowest):
+        state, message = "broken", f"{fell}, more than the limit of {figure(limit, beside=fall)}."
+    elif not at_least(bar, estimate.highest):
+        state, message = "undecided", f"{UNDECIDED}: the fall could be up to {figure(estimate.highest)}."
+    elif fall is not None and not at_least(limit, fall):
+        state, message = "noise", f"{fell}, which is over the limit but within the noise between trials."
+    clear_fail = max(CLEAR_FAIL, critical) * measured.error
+    in_doubt = fall is not None and _in_doubt(facts, estimate, fall - limit, clear_fail)
+    return Check(rule, state, message, fall, limit, in_doubt=in_doubt)
+
+
+def with_and_without_errors(check: Check, sound: Check, *, has_errors_now: bool) -> Check:
+    """A fall must hold twice, so that the baseline's errors never help."""
+    in_doubt = check.in_doubt or sound.in_doubt
+    if _SEVERITY.index(sound.state) > _SEVERITY.index(check.state):
+        message = f"{sound.message} This is against each case's last result without an error."
+        return replace(sound, message=message, in_doubt=in_doubt)
+    is_from_errors = check.state == "broken" and sound.state != "broken" and has_errors_now
+    return replace(check, is_from_errors=is_from_errors, in_doubt=in_doubt)
+
+
+def allowance(facts: Facts, measured: Measured) -> float:
+    """One floor is held to the letter. Many get the room that keeps their false alarms as rare."""
+    return (
+        (critical_value(measured.among) - critical_value()) * measured.error if facts.is_sequential else 0.0
+    )
+
+
+def check_floor(facts: Facts, rule: Rule, measured: Measured, actual: float | None, limit: float) -> Check:
+    """`actual` is the figure as the report has it."""
+    estimate, name, unit, room = measured.estimate, measured.name, rule.unit, allowance(facts, measured)
+    below = f"The {name} is {figure(actual, unit, limit)}, below the floor of {figure(limit, unit, actual)}"
+    state: State = "held"
+    message = ""
+    if not at_least(estimate.highest + room, limit):
+        state, message = "broken", f"{below}."
+    elif not at_least(estimate.lowest + room, limit):
+        state = "undecided"
+        message = (
+            f"{UNDECIDED}: the {name} lies between {figure(estimate.lowest, unit, limit)} and "
+            f"{figure(estimate.highest, unit, limit)}, and the floor is {figure(limit, unit)}."
+        )
+    elif not at_least(estimate.lowest, limit):
+        state, message = "noise", f"{below}, but within the noise between trials."
+    clear_fail = CLEAR_FAIL * estimate.standard_error + room
+    in_doubt = estimate.value is not None and _in_doubt(facts, estimate, limit - estimate.value, clear_fail)
+    return Check(rule, state, message, actual, limit, after=actual, in_doubt=in_doubt)

@@ -1,0 +1,75 @@
+"""What people should know about a verdict, besides its rules."""
+
+from collections.abc import Iterator
+
+from evalgate.baselines.alignment import Alignment
+from evalgate.gating.statistics import FALSE_ALARMS, sign_test
+from evalgate.model.preference import PairwiseTally
+from evalgate.model.report import Report
+from evalgate.support.values import count, listed
+
+MANY_FLIPS = 0.2  # As a share of the judged cases.
+
+
+def about_judges(report: Report) -> Iterator[str]:
+    clamped: dict[str, dict[str, None]] = {}
+    unjudged: dict[str, None] = {}
+    for result in report.results:
+        for trial in result.trials:
+            if trial.fault == "unjudged":
+                unjudged[result.id] = None
+            for name in trial.details:
+                if warning := trial.detail(name, "warning"):
+                    clamped.setdefault(f"{name}: {warning}", {})[result.id] = None
+    for warning, ids in list(clamped.items())[:10]:
+        yield f"{warning} in {count(len(ids), 'case')}: {listed(ids)}."
+    if unjudged:
+        yield f"The judge gave no usable verdict on {count(len(unjudged), 'case')}: {listed(unjudged)}."
+
+
+def about_pairwise(tally: PairwiseTally | None) -> Iterator[str]:
+    if tally and tally.about_unjudged:
+        yield tally.about_unjudged
+    if tally and sign_test(len(tally.preferences), 0) >= FALSE_ALARMS:
+        yield "With so few cases, any loss may be chance, so pairwise cannot fail."
+    if tally and tally.flips > MANY_FLIPS * tally.judged:
+        yield (
+            f"The pairwise judge changed its verdict with the order of the outputs in {tally.flips:,} of "
+            f"{count(tally.judged, 'case')}, so it is a poor judge of this. "
+            "Try another with `evalgate calibrate`."
+        )
+
+
+def about_baseline(baseline: Report, report: Report, alignment: Alignment) -> Iterator[str]:
+    if baseline.suite != report.suite:
+        yield f"The baseline is of the suite '{baseline.suite}', not '{report.suite}'."
+    if ids := alignment.unscored_before:
+        yield (
+            f"The comparison leaves out {count(len(ids), 'case')} that the baseline skipped or could not "
+            f"judge: {listed(ids)}. Run the baseline again."
+        )
+    if alignment.left_out_scorers:
+        yield (
+            f"The baseline could not be scored again with {listed(alignment.left_out_scorers)}, "
+            "so the comparison leaves that out on both sides."
+        )
+    elif alignment.reformatted:
+        yield (
+            f"`extract` of {listed(alignment.reformatted)} changed. Where an output changed too, "
+            "the baseline keeps the better of its scores under the old and the new one."
+        )
+    elif alignment.uncorrected:
+        yield (
+            f"This version of evalgate corrects {listed(alignment.uncorrected)}, and the baseline "
+            "could not be scored again. Where an output changed, it keeps the score that it had."
+        )
+    elif alignment.rescored:
+        yield "The scorers changed or were corrected, so the baseline's outputs were scored again."
+    elif alignment.recomputed:
+        yield "The baseline's scores were recomputed with today's scorers, weights and threshold."
+
+
+def about_answers(report: Report) -> Iterator[str]:
+    cut = {result.id: None for result in report.results for trial in result.trials if trial.trace.cut_off}
+    if cut:
+        yield f"The token cap cut off the answer in {count(len(cut), 'case')}: {listed(cut)}."

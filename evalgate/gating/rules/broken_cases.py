@@ -1,0 +1,58 @@
+"""`max_broken`: cases that passed every trial of the baseline, and fail every trial now."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from evalgate.baselines.alignment import Pair
+from evalgate.gating.facts import Facts
+from evalgate.gating.noise_test import UNDECIDED, not_compared
+from evalgate.gating.slices import Slice, tag_slices, whole_suite
+from evalgate.model.gate_settings import CaseLimits
+from evalgate.model.result import sample
+from evalgate.model.verdict import Check, Rule
+from evalgate.support.values import count, listed
+
+PLACE = 2
+MAX_BROKEN = Rule("max_broken", "cases that passed now fail", 1, "Broken cases", "cases", compares=True)
+
+
+def _has_stopped_passing(pair: Pair) -> bool:
+    """As far as its trials tell. The baseline's errors are left out, so that they never help."""
+    before = sample(pair.old, lambda grade: float(grade.passed), without_errors=True).values
+    now = (*pair.new.grades, *pair.new.retrial_grades)
+    return bool(before or pair.lost) and all(before) and not any(grade and grade.passed for grade in now)
+
+
+def _check(facts: Facts, part: Slice, limit: int) -> Check:
+    if not part.pairs:
+        return not_compared(MAX_BROKEN, limit)
+    pairs = {pair.new.id: pair for pair in (*part.pairs, *part.sound_pairs)}
+    failing = [pair for pair in pairs.values() if _has_stopped_passing(pair)]
+    broken = [
+        pair.new for pair in failing if not pair.lost and all((*pair.new.grades, *pair.new.retrial_grades))
+    ]
+    ids, most = [result.id for result in broken], facts.report.settings.max_repeats
+    suspects = [result.id for result in broken if len(result.trials) + len(result.retrials) < most]
+    check = Check(MAX_BROKEN, "held", "", len(ids), limit, after=len(ids), suspects=suspects)
+    if len(ids) > limit >= len(ids) - len(suspects):
+        message = f"These look broken, but have not had `max_repeats` trials: {listed(suspects)}."
+        return replace(check, state="undecided", message=message)
+    if len(ids) > limit:
+        message = (
+            f"{count(len(ids), 'case')} passed every trial of the baseline, and failed every trial now; "
+            f"the limit is {limit:,}."
+        )
+        crashed = sum(all(trial.is_error for trial in (*each.trials, *each.retrials)) for each in broken)
+        return replace(
+            check, state="broken", message=message, cases=ids, is_from_errors=len(ids) - crashed <= limit
+        )
+    if len(failing) > limit:
+        unknown = [pair.new.id for pair in failing if pair.new.id not in ids]
+        return replace(check, state="undecided", message=f"{UNDECIDED}: {listed(unknown)} may be broken.")
+    return check
+
+
+def checks(facts: Facts) -> Iterator[Check]:
+    for part in (whole_suite(facts), *tag_slices(facts)):
+        if isinstance(part.limits, CaseLimits) and part.limits.max_broken is not None:
+            yield part.own(_check(facts, part, part.limits.max_broken))

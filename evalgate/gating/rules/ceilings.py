@@ -1,0 +1,51 @@
+"""`max_cost` and `max_latency_p95`."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from evalgate.gating.facts import Facts
+from evalgate.model.stats import RunStats
+from evalgate.model.trial import at_least
+from evalgate.model.verdict import Check, Rule, State, figure
+from evalgate.support.values import listed
+
+PLACE = 5
+MAX_COST = Rule("max_cost", "it costs too much", 5, "Cost per trial", "dollars")
+MAX_LATENCY = Rule("max_latency_p95", "it is too slow", 6, "Latency (p95)", "seconds")
+
+
+def _ceiling(rule: Rule, limit: float, actual: float | None, before: float | None, why: str) -> Check:
+    state: State = "held"
+    label, unit, message = rule.label, rule.unit, ""
+    if actual is None:
+        state, message = "undecided", f"{label} is unknown: {why}."
+    elif not at_least(limit, actual):
+        state = "broken"
+        message = (
+            f"{label} is {figure(actual, unit, limit)}, over the limit of {figure(limit, unit, actual)}."
+        )
+    return Check(rule, state, message, actual, limit, before, actual)
+
+
+def why_no_cost(stats: RunStats) -> str:
+    if stats.unpriced_models:
+        return f"no price is known for {listed(stats.unpriced_models)}. Give it under `providers`"
+    return "`record` saw no model call" if stats.started else "run.json is missing"
+
+
+def checks(facts: Facts) -> Iterator[Check]:
+    report, stats, rules = facts.report, facts.run.stats, facts.gate
+    old = facts.baseline.stats if facts.baseline else RunStats()
+    if rules.max_cost is not None:
+        check = _ceiling(
+            MAX_COST, rules.max_cost, stats.cost_per_trial, old.cost_per_trial, why_no_cost(stats)
+        )
+        ran = 1 - report.skipped / max(1, report.total)
+        if check.state == "held" and not at_least(rules.max_cost * ran, check.actual or 0.0):
+            check = replace(
+                check, state="undecided", message="With the skipped cases, the cost may be over the limit."
+            )
+        yield check
+    if rules.max_latency_p95 is not None:
+        why = "no answer was timed. Stored outputs have no latency, nor has a report without its run.json"
+        yield _ceiling(MAX_LATENCY, rules.max_latency_p95, stats.latency_p95, old.latency_p95, why)

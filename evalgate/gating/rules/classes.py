@@ -1,0 +1,259 @@
+"""`classes` and `min_macro_f1`. Their noise comes from drawing each case's trials again."""
+
+import random
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from evalgate.baselines.alignment import Pair
+from evalgate.gating.facts import Facts
+from evalgate.gating.noise_test import (
+    Measured,
+    check_fall,
+    check_floor,
+    not_compared,
+    with_and_without_errors,
+)
+from evalgate.gating.rules.means import MAX_REGRESSION, MIN_MEAN_SCORE
+from evalgate.gating.statistics import Estimate, variance
+from evalgate.model.classes import NO_ANSWER, ClassScores, Confusion, ConfusionMatrix, Prediction
+from evalgate.model.gate_settings import EACH
+from evalgate.model.result import CaseResult
+from evalgate.model.trial import TOLERANCE, mean, tidy
+from evalgate.model.verdict import Check, Rule
+from evalgate.support.normal_text import label_key
+
+PLACE = 3
+RESAMPLES = 200
+
+MIN_MACRO_F1 = replace(MIN_MEAN_SCORE, key="min_macro_f1", label="Macro F1", is_of_a_mean=False)
+MAX_F1_REGRESSION = replace(MAX_REGRESSION, label="F1 change", is_of_a_mean=False)
+_FLOORS = {
+    name.lower(): replace(MIN_MACRO_F1, key=f"min_{name.lower()}", label=name)
+    for name in ("Precision", "Recall", "F1")
+}
+
+# From the scores of each class to one figure.
+Figure = Callable[[Callable[[str], ClassScores]], float]
+
+
+@dataclass(frozen=True)
+class _Case:
+    id: str
+    expected: str
+    predictions: Sequence[Prediction]
+    seed: str  # Two cases with the same one are drawn alike.
+    stand_ins: Sequence[Prediction] = ()  # The baseline's, which tell how much a single trial may vary.
+
+    @cached_property
+    def known(self) -> list[str]:
+        return [each for each in self.predictions if each is not None]
+
+    @cached_property
+    def pool(self) -> list[str]:
+        borrowed = [each for each in self.stand_ins if each is not None] if len(self.known) == 1 else []
+        return self.known + borrowed if len(borrowed) > 1 else self.known
+
+    def resampled(self) -> list[list[str]]:
+        """One trial fewer is drawn than it has, which makes the variance that of its mean."""
+        chance = random.Random(self.seed)
+        return [chance.choices(self.pool, k=max(1, len(self.known) - 1)) for _ in range(RESAMPLES)]
+
+
+class _Side:
+    """The labelled cases of one run."""
+
+    def __init__(self, cases: Sequence[_Case]) -> None:
+        self.cases = cases
+        self.matrix = ConfusionMatrix.of((case.expected, case.predictions) for case in cases)
+        self.has_spread = any(len(case.pool) > 1 for case in cases)
+
+    @cached_property
+    def resampled(self) -> list[ConfusionMatrix]:
+        varying = [case for case in self.cases if len(set(case.pool)) > 1]
+        steady = ConfusionMatrix.of((c.expected, c.predictions) for c in self.cases if len(set(c.pool)) < 2)
+        labels, draws = [case.expected for case in varying], [case.resampled() for case in varying]
+        return [
+            steady.with_cases(zip(labels, (each[number] for each in draws), strict=True))
+            for number in range(RESAMPLES)
+        ]
+
+    def level(self, figure: Figure) -> Estimate:
+        matrix = self.matrix
+        spread = variance([figure(each.scores) for each in self.resampled]) or 0.0
+        return Estimate(
+            figure(matrix.scores), figure(matrix.at_worst), figure(matrix.at_best), 1, spread, self.has_spread
+        )
+
+    def behind(self, label: str | None, figure_name: str = "f1") -> list[str]:
+        """The ids of the cases that cost this class, or any class, marks."""
+
+        def costs_marks(case: _Case) -> bool:
+            wrong = set(case.known) - {case.expected}
+            is_missed = bool(wrong) and figure_name != "precision" and label in (None, case.expected)
+            return is_missed or (figure_name != "recall" and label in wrong)
+
+        return [case.id for case in self.cases if costs_marks(case)]
+
+
+def _fall(before: _Side, after: _Side, figure: Figure) -> Estimate:
+    old, new = before.matrix, after.matrix
+    falls = [
+        figure(was.scores) - figure(now.scores)
+        for was, now in zip(before.resampled, after.resampled, strict=True)
+    ]
+    return Estimate(
+        tidy(figure(old.scores) - figure(new.scores)),
+        figure(old.at_worst) - figure(new.at_best),
+        figure(old.at_best) - figure(new.at_worst),
+        1,
+        variance(falls) or 0.0,
+        before.has_spread or after.has_spread,
+    )
+
+
+def _sides(pairs: Sequence[Pair]) -> tuple[_Side, _Side]:
+    before, after = [], []
+    for pair in pairs:
+        if (label := pair.new.expected_label) is None:
+            continue
+        old, new = (side.predictions(without_errors=pair.without_errors) for side in (pair.old, pair.new))
+        # What the baseline lacked on its own is simply left out.
+        old = [each for each in old if each is not None] + [None] * pair.lost
+        case_id = pair.new.id
+        before.append(_Case(case_id, label, old, case_id if pair.same_draws else f"before {case_id}"))
+        after.append(_Case(case_id, label, new, case_id, old))
+    return _Side(before), _Side(after)
+
+
+class _Classes:
+    def __init__(self, facts: Facts) -> None:
+        self._facts, self._names = facts, facts.report.class_names
+        self._paired = _sides(facts.alignment.pairs)
+        self._limits = {label: facts.gate.for_class(label) for label in self._names}
+        self._among = sum(bool(each.limits) for each in self._limits.values())
+        self._has_errors = any(result.has_error for result in facts.report.results)
+
+    def _side(self, *, errors_are_missing: bool = False) -> _Side:
+        old = {case.id: case.predictions for case in self._paired[0].cases}
+
+        def said(result: CaseResult) -> list[Prediction]:
+            return [
+                None if errors_are_missing and each == NO_ANSWER else each for each in result.predictions()
+            ]
+
+        labelled = [
+            (each, each.expected_label)
+            for each in self._facts.report.results
+            if each.expected_label is not None
+        ]
+        return _Side(
+            [_Case(each.id, label, said(each), each.id, old.get(each.id, ())) for each, label in labelled]
+        )
+
+    @cached_property
+    def _now(self) -> _Side:
+        return self._side()
+
+    @cached_property
+    def _sound(self) -> tuple[_Side, _Side]:
+        return _sides(self._facts.alignment.sound_pairs)
+
+    def checks(self) -> Iterator[Check]:
+        if (floor := self._facts.gate.min_macro_f1) is not None and self._names:
+            yield self._floor(MIN_MACRO_F1, None, "f1", floor)
+        for name in self._facts.gate.classes:
+            if name != EACH and label_key(name) not in self._names:
+                message = "No case of this run has that label."
+                yield Check(Rule("limits"), "unchecked", message, section="classes", subject=name)
+        for label, limits in self._limits.items():
+            own = (
+                [self._regression(label, limits.max_regression)] if limits.max_regression is not None else []
+            )
+            own += [
+                self._floor(rule, label, name, limits.limits[rule.key])
+                for name, rule in _FLOORS.items()
+                if rule.key in limits.limits
+            ]
+            yield from (replace(check, section="classes", subject=self._names[label]) for check in own)
+
+    def _floor(self, rule: Rule, label: str | None, name: str, limit: float) -> Check:
+        def figure_of(side: _Side) -> Figure:
+            labels = list(side.matrix.expected) if label is None else [label]
+            return lambda scores: mean([getattr(scores(each), name) for each in labels])
+
+        now, old = self._now, self._paired[0]
+        estimate = now.level(figure_of(now))
+        words = rule.label[0].lower() + rule.label[1:] if name != "f1" or label is None else rule.label
+        measured = Measured(words, estimate, estimate.standard_error, 1 if label is None else self._among)
+        check = check_floor(self._facts, rule, measured, estimate.value, limit)
+        check = replace(check, basis=self._facts.basis(len(old.cases), len(now.cases), is_floor=True))
+        if len(old.cases) == len(now.cases):
+            check = replace(check, before=figure_of(old)(old.matrix.scores))
+        if check.state != "broken":
+            return check
+        at_best = self._has_errors and figure_of(now)(self._side(errors_are_missing=True).matrix.at_best)
+        return replace(
+            check, cases=now.behind(label, name), is_from_errors=self._has_errors and at_best >= limit
+        )
+
+    def _regression(self, label: str, limit: float) -> Check:
+        check = self._check_fall(label, *self._paired, limit)
+        if not self._facts.alignment.has_errors:
+            return check
+        sound = self._check_fall(label, *self._sound, limit)
+        return with_and_without_errors(check, sound, has_errors_now=self._has_errors)
+
+    def _check_fall(self, label: str, before: _Side, after: _Side, limit: float) -> Check:
+        if not after.matrix.expected[label]:
+            return not_compared(MAX_F1_REGRESSION, limit)
+        estimate = _fall(before, after, lambda scores: scores(label).f1)
+        measured = Measured("F1", estimate, estimate.standard_error, self._among)
+        check = check_fall(self._facts, MAX_F1_REGRESSION, measured, limit)
+        known = set(before.behind(label))
+        cases = [case_id for case_id in after.behind(label) if case_id not in known] or after.behind(label)
+        was, now = (side.matrix.scores(label).f1 for side in (before, after))
+        basis = self._facts.basis(len(after.cases), len(self._now.cases), is_floor=False)
+        return replace(
+            check, basis=basis, before=was, after=now, cases=cases if check.state == "broken" else ()
+        )
+
+
+def checks(facts: Facts) -> Iterator[Check]:
+    if facts.gate.classes or facts.gate.min_macro_f1 is not None:
+        yield from _Classes(facts).checks()
+
+
+def _wrong_labels(results: Sequence[CaseResult]) -> dict[tuple[str, str], dict[str, float]]:
+    """By expected and given label, each case's share of trials that were so."""
+    wrong: dict[tuple[str, str], dict[str, float]] = defaultdict(lambda: defaultdict(float))
+    for result in results:
+        if (expected := result.expected_label) is not None:
+            known = [each for each in result.predictions() if each is not None]
+            for given in known:
+                if given != expected:
+                    wrong[expected, given][result.id] += 1 / len(known)
+    return wrong
+
+
+def confusions(facts: Facts) -> list[Confusion]:
+    """Those that grew, the most first. Without a baseline, all of them."""
+    names, pairs = facts.report.class_names, facts.alignment.pairs
+    if not names:
+        return []
+    old = _wrong_labels([pair.old for pair in pairs])
+    found = [
+        Confusion(
+            names[expected],
+            names.get(given, given),
+            tidy(sum(old[expected, given].values())) if pairs else None,
+            tidy(sum(cases.values())),
+            sorted(cases, key=lambda case_id: case_id in old[expected, given]),
+        )
+        for (expected, given), cases in _wrong_labels(
+            [pair.new for pair in pairs] or facts.report.results
+        ).items()
+    ]
+    grown = [each for each in found if each.after > (each.before or 0.0) + TOLERANCE]
+    return sorted(grown, key=lambda each: (each.before or 0.0) - each.after)

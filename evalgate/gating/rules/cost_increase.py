@@ -1,0 +1,60 @@
+"""`max_cost_increase`: the cost of the cases that both runs have, as a share of the baseline's."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+from evalgate.gating.facts import Facts
+from evalgate.gating.noise_test import not_compared
+from evalgate.gating.rules.ceilings import why_no_cost
+from evalgate.model.run import RunRecord
+from evalgate.model.trial import at_least
+from evalgate.model.verdict import Check, Rule, figure
+
+PLACE = 6
+MAX_COST_INCREASE = Rule(
+    "max_cost_increase", "the cost rose", 5, "Cost change", "dollars", "rise", compares=True
+)
+
+
+def _increase(before: float, after: float) -> float:
+    return after / before - 1 if before else math.inf if after else 0.0
+
+
+def _check(facts: Facts, baseline: RunRecord, limit: float) -> Check:
+    rule = MAX_COST_INCREASE
+    for whose, stats in (("The cost", facts.run.stats), ("The baseline's cost", baseline.stats)):
+        if stats.cost_per_trial is None:
+            return Check(rule, "undecided", f"{whose} is unknown: {why_no_cost(stats)}.", limit=limit)
+    old, new = baseline.stats.case_costs or {}, facts.run.stats.case_costs or {}
+    shared = [pair.new.id for pair in facts.alignment.pairs if pair.new.id in old]
+    rises = {case_id: new[case_id] - old[case_id] for case_id in shared if case_id in new}
+    if not rises:
+        message = "No case has a cost in both runs. Set `record`, or return `usage`."
+        return Check(rule, "undecided", message, limit=limit)
+    before, after = (math.fsum(side[case_id] for case_id in rises) for side in (old, new))
+    increase = _increase(before, after)
+    check = Check(rule, "held", "", increase if before else None, limit, before, after)
+    check = replace(check, basis=facts.basis(len(rises), facts.report.total, is_floor=False))
+    if at_least(limit, increase):
+        return check
+    was, now = figure(before, "dollars", after), figure(after, "dollars", before)
+    rose = f"The cost per trial rose from {was} to {now}"
+    if at_least(limit, _increase(math.fsum(old[case_id] for case_id in shared), after)):
+        return replace(
+            check,
+            state="undecided",
+            message=f"The result depends on cases that have no cost in this run. {rose} on the others.",
+        )
+    dearer = sorted((case_id for case_id in rises if rises[case_id] > 0), key=lambda each: -rises[each])
+    message = f"{rose}, by more than the limit of {figure(limit, 'share')}."
+    return replace(check, state="broken", message=message, cases=dearer)
+
+
+def checks(facts: Facts) -> Iterator[Check]:
+    if (limit := facts.gate.max_cost_increase) is None:
+        return
+    if facts.baseline and facts.alignment.pairs:
+        yield _check(facts, facts.baseline, limit)
+    else:
+        yield not_compared(MAX_COST_INCREASE, limit)

@@ -1,0 +1,143 @@
+"""`max_regression`, `min_pass_rate` and `min_mean_score`, on the suite and its slices."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+
+from evalgate.baselines.alignment import Pair
+from evalgate.gating.facts import Facts
+from evalgate.gating.noise_test import (
+    Measured,
+    allowance,
+    check_fall,
+    check_floor,
+    not_compared,
+    with_and_without_errors,
+)
+from evalgate.gating.slices import Slice, scorer_slices, tag_slices, whole_suite
+from evalgate.gating.statistics import Estimate, estimate_fall, estimate_level
+from evalgate.model.result import CaseResult, Measure, sample, score_of
+from evalgate.model.trial import TOLERANCE, at_least, mean
+from evalgate.model.verdict import Check, Rule
+
+PLACE = 1
+MAX_REGRESSION = Rule(
+    "max_regression",
+    "quality regressed",
+    1,
+    "Mean score change",
+    bound="fall",
+    compares=True,
+    is_of_a_mean=True,
+)
+MIN_PASS_RATE = Rule(
+    "min_pass_rate", "quality is below the bar", 2, "Pass rate", "share", "floor", is_of_a_mean=True
+)
+MIN_MEAN_SCORE = replace(MIN_PASS_RATE, key="min_mean_score", label="Mean score", unit="score")
+
+
+def _fall(pairs: Sequence[Pair], measure: Measure) -> Estimate:
+    return estimate_fall([pair.samples(measure) for pair in pairs])
+
+
+def _level(part: Slice, measure: Measure) -> Estimate:
+    old = {pair.new.id: sample(pair.old, measure) for pair in part.pairs}
+    return estimate_level([(sample(result, measure), old.get(result.id)) for result in part.results])
+
+
+def _reported(results: Sequence[CaseResult], measure: Measure) -> float | None:
+    """As the report counts it: unjudged trials as 0, and skipped ones not at all."""
+    values = [mean([measure(grade) for grade in grades]) for result in results if (grades := result.counted)]
+    return mean(values) if values else None
+
+
+def _holds_without_errors(part: Slice, measure: Measure, floor: float) -> bool:
+    samples = [sample(result, measure, without_errors=True) for result in part.results]
+    levels = [each.filled(1.0) for each in samples if each.values or each.missing]
+    return not levels or at_least(mean(levels), floor)
+
+
+def _naming(check: Check, shortfalls: dict[str, float]) -> Check:
+    short = [case_id for case_id, shortfall in shortfalls.items() if shortfall > TOLERANCE]
+    return replace(check, cases=sorted(short, key=lambda case_id: -shortfalls[case_id]))
+
+
+class _Means:
+    def __init__(self, facts: Facts) -> None:
+        self._facts, self._whole = facts, whole_suite(facts)
+        self._slices = [
+            part for part in (*scorer_slices(facts), *tag_slices(facts)) if part.limits.limits_a_mean
+        ]
+        self._blocking_slices = sum(not part.only_warns for part in self._slices)
+
+    def checks(self) -> Iterator[Check]:
+        for part in [self._whole, *self._slices]:
+            limits = part.limits
+            if limits.max_regression is not None:
+                yield part.own(self._regression(part, limits.max_regression))
+            if limits.min_pass_rate is not None:
+                yield part.own(self._floor(part, MIN_PASS_RATE, part.passed, limits.min_pass_rate))
+            if limits.min_mean_score is not None:
+                yield part.own(self._floor(part, MIN_MEAN_SCORE, part.score, limits.min_mean_score))
+
+    @cached_property
+    def _whole_sound_fall(self) -> Estimate:
+        return _fall(self._whole.sound_pairs, score_of)
+
+    @cached_property
+    def _whole_level(self) -> Estimate:
+        return _level(self._whole, score_of)
+
+    def _regression(self, part: Slice, limit: float) -> Check:
+        check = self._check_fall(part, part.pairs, self._facts.fall, limit)
+        if not self._facts.alignment.has_errors:
+            return check
+        sound = self._check_fall(part, part.sound_pairs, self._whole_sound_fall, limit)
+        return with_and_without_errors(check, sound, has_errors_now=part.has_errors)
+
+    def _check_fall(self, part: Slice, pairs: Sequence[Pair], whole: Estimate, limit: float) -> Check:
+        if not pairs:
+            return not_compared(MAX_REGRESSION, limit)
+        measured = Measured("mean score", whole, whole.standard_error)
+        if part is not self._whole:
+            own = _fall(pairs, part.score)
+            measured = Measured("mean score", own, own.standard_error_within(whole), self._blocking_slices)
+        samples = [pair.samples(part.score) for pair in pairs]
+        both = {
+            pair.new.id: (mean(old.values), mean(new.values))
+            for pair, (old, new, _) in zip(pairs, samples, strict=True)
+            if old.values and new.values
+        }
+        before, after = (mean(side) for side in zip(*both.values(), strict=True)) if both else (None, None)
+        basis = self._facts.basis(len(pairs), len(part.results), is_floor=False)
+        check = check_fall(self._facts, MAX_REGRESSION, measured, limit)
+        check = replace(check, before=before, after=after, basis=basis)
+        falls = {case_id: was - now for case_id, (was, now) in both.items()}
+        return _naming(check, falls) if check.state == "broken" else check
+
+    def _floor(self, part: Slice, rule: Rule, measure: Measure, limit: float) -> Check:
+        facts, estimate = self._facts, _level(part, measure)
+        measured = Measured(rule.label.lower(), estimate, estimate.standard_error)
+        if part is not self._whole:
+            error = estimate.standard_error_within(self._whole_level)
+            measured = replace(measured, error=error, among=self._blocking_slices)
+        check = check_floor(facts, rule, measured, _reported(part.results, measure), limit)
+        shared, total = len(part.pairs), len(part.results)
+        before = _reported([pair.old for pair in part.pairs], measure) if shared == total else None
+        check = replace(check, before=before, basis=facts.basis(shared, total, is_floor=True))
+        if check.state != "broken":
+            return check
+        if facts.gate.every_case_must_pass:
+            check = replace(
+                check, message=f"{check.message} With no limits under `gate`, every case must pass."
+            )
+        levels = {each.id: _reported([each], measure) for each in part.results}
+        check = _naming(
+            check, {case_id: limit - level for case_id, level in levels.items() if level is not None}
+        )
+        floor = limit - allowance(facts, measured)
+        return replace(check, is_from_errors=part.has_errors and _holds_without_errors(part, measure, floor))
+
+
+def checks(facts: Facts) -> Iterator[Check]:
+    return _Means(facts).checks()

@@ -1,0 +1,76 @@
+"""`pairwise`: the net loss among a judge's preferences between the baseline's outputs and this run's."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from evalgate.gating.facts import Facts
+from evalgate.gating.noise_test import UNDECIDED, not_compared
+from evalgate.gating.statistics import FALSE_ALARMS, sign_test
+from evalgate.model.matchup import added_crashes, matchup
+from evalgate.model.preference import PairwiseTally, Preference
+from evalgate.model.trial import at_least, mean, tidy
+from evalgate.model.verdict import Check, Rule, figure
+from evalgate.support.values import count
+
+PLACE = 4
+PAIRWISE = Rule("pairwise", "the judge prefers the baseline", 1, "Pairwise net loss", "share", compares=True)
+_NOT_ASKED = Preference(
+    "unjudged", "No judge has compared these outputs. Give `evalgate run` this baseline and these criteria."
+)
+
+
+def tally(facts: Facts) -> PairwiseTally | None:
+    if not (facts.gate.pairwise and facts.baseline):
+        return None
+    stored = facts.baseline.report.by_id
+    preferences, lengths, identical = {}, [], 0
+    for new in facts.report.results:
+        if new.id in stored and (both := matchup(stored[new.id], new, facts.gate.pairwise.criteria)):
+            is_judged = new.preference and new.preference.of == both.of
+            preferences[new.id] = both.obvious or (new.preference if is_judged else None) or _NOT_ASKED
+            identical += both.is_identical
+            lengths += [(len(both.before), len(both.after))] if both.after else []
+    before, after = (mean([pair[side] for pair in lengths]) for side in (0, 1))
+    return PairwiseTally(preferences, identical, before, after) if preferences else None
+
+
+def _crashes(facts: Facts, counted: PairwiseTally) -> tuple[int, int]:
+    """The cases that crash more than in the baseline, and as many of those that crash less as offset them."""
+    stored = facts.baseline.report.by_id if facts.baseline else {}
+    added = {new.id: added_crashes(stored[new.id], new) for new in facts.report.results if new.id in stored}
+    crashed = sum(added[case_id] > 0 for case_id in counted.preferences)
+    return crashed, min(crashed, sum(each < 0 for each in added.values()))
+
+
+def _check(facts: Facts, counted: PairwiseTally, limit: float) -> Check:
+    wins, losses, shared = counted.wins, counted.losses, len(counted.preferences)
+    unjudged, (crashed, recovered) = counted.ids("unjudged"), _crashes(facts, counted)
+
+    def is_clear_loss(wins: int, losses: int) -> bool:
+        return not at_least(limit, (losses - wins) / shared) and sign_test(losses, wins) < FALSE_ALARMS
+
+    def fails(wins: int, losses: int) -> bool:
+        """It must hold with crashes and without, so that the baseline's never help."""
+        return is_clear_loss(wins + recovered, losses) or is_clear_loss(wins, losses - crashed)
+
+    net_loss = tidy((losses - wins - recovered) / shared)
+    check = Check(PAIRWISE, "held", "", net_loss, limit, after=net_loss)
+    summary = (
+        f"This run lost {losses:,} and won {wins + recovered:,} of {count(shared, 'case')}, "
+        f"a net loss of {figure(net_loss, 'share', limit)}"
+    )
+    if fails(wins + len(unjudged), losses):
+        message = f"{summary}; the limit is {figure(limit, 'share', net_loss)}."
+        check = replace(check, state="broken", message=message, cases=counted.ids("loss"))
+        return replace(check, is_from_errors=not is_clear_loss(wins, losses - crashed))
+    if fails(wins, losses + len(unjudged)) or len(unjudged) > facts.gate.max_errors * shared:
+        return replace(check, state="undecided", message=f"{UNDECIDED}: {counted.about_unjudged}")
+    if not at_least(limit, net_loss):
+        return replace(check, state="noise", message=f"{summary}, which is over the limit but may be chance.")
+    return check
+
+
+def checks(facts: Facts) -> Iterator[Check]:
+    if settings := facts.gate.pairwise:
+        counted, limit = tally(facts), settings.max_net_loss
+        yield _check(facts, counted, limit) if counted else not_compared(PAIRWISE, limit)

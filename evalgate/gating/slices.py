@@ -1,0 +1,80 @@
+"""The parts of a suite that limits apply to: all of it, a scorer or a tag."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from evalgate.baselines.alignment import Pair
+from evalgate.gating.facts import Facts
+from evalgate.model.gate_settings import EACH, Limits, SliceKind, SliceLimits
+from evalgate.model.result import CaseResult, Measure, score_of
+from evalgate.model.trial import Grade, at_least
+from evalgate.model.verdict import Check
+
+
+def _passed(grade: Grade) -> float:
+    return float(grade.passed)
+
+
+@dataclass
+class Slice:
+    section: SliceKind | None
+    subject: str
+    limits: Limits
+    results: Sequence[CaseResult]
+    pairs: Sequence[Pair]
+    sound_pairs: Sequence[Pair]
+    score: Measure = score_of
+    passed: Measure = _passed
+
+    @property
+    def only_warns(self) -> bool:
+        return isinstance(self.limits, SliceLimits) and bool(self.limits.warn)
+
+    @property
+    def has_errors(self) -> bool:
+        return any(result.has_error for result in self.results)
+
+    def own(self, check: Check) -> Check:
+        if self.only_warns:
+            check = replace(check, state="warned" if check.blocks else check.state, in_doubt=False)
+        return replace(check, section=self.section, subject=self.subject)
+
+
+def whole_suite(facts: Facts) -> Slice:
+    limits = Limits(min_pass_rate=1.0) if facts.gate.every_case_must_pass else facts.gate
+    return Slice(None, "", limits, facts.report.results, facts.alignment.pairs, facts.alignment.sound_pairs)
+
+
+def _scorer_slice(name: str, facts: Facts) -> Slice:
+    report, alignment = facts.report, facts.alignment
+    results = [result for result in report.results if name in result.scorers]
+    bar = next((result.scorers[name].required for result in results), None) or report.settings.threshold
+    return Slice(
+        "scorers",
+        name,
+        facts.gate.for_slice("scorers", name),
+        results,
+        [pair for pair in alignment.pairs if name in pair.new.scorers],
+        [pair for pair in alignment.sound_pairs if name in pair.new.scorers],
+        lambda grade: grade.scores[name],
+        lambda grade: float(at_least(grade.scores[name], bar)),
+    )
+
+
+def scorer_slices(facts: Facts) -> Iterator[Slice]:
+    limited = facts.gate.scorers
+    for name in facts.report.scorer_names if limited else ():
+        if name in limited or EACH in limited:
+            yield _scorer_slice(name, facts)
+
+
+def tag_slices(facts: Facts) -> Iterator[Slice]:
+    rules, alignment = facts.gate, facts.alignment
+    if not rules.tags:
+        return
+    both = [{pair.new.id: pair for pair in pairs} for pairs in (alignment.pairs, alignment.sound_pairs)]
+    for tag, part in facts.report.by_tag.items():
+        if tag in rules.tags or EACH in rules.tags:
+            results = part.results
+            pairs, sound = ([by_id[each.id] for each in results if each.id in by_id] for by_id in both)
+            yield Slice("tags", tag, rules.for_slice("tags", tag), results, pairs, sound)

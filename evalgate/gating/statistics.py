@@ -1,0 +1,111 @@
+"""Estimates from repeated trials. The suite is fixed, so the only noise is between trials of one case."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import NormalDist
+
+from evalgate.model.result import Sample
+from evalgate.model.trial import TOLERANCE, mean, tidy
+
+FALSE_ALARMS = 0.05
+INTERVAL = NormalDist().inv_cdf(0.975)
+POWER = NormalDist().inv_cdf(0.8)
+# A small slice's variance is poorly known, so this many cases of the whole suite's are mixed in.
+BORROWED_CASES = 2
+
+
+def critical_value(checks: int = 1) -> float:
+    """One-sided, with the false alarms shared among the checks (Bonferroni)."""
+    return NormalDist().inv_cdf(1 - FALSE_ALARMS / max(1, checks))
+
+
+def wilson_interval(share: float, draws: int) -> tuple[float, float]:
+    """95%, for a share of independent draws."""
+    pull = INTERVAL**2 / draws
+    margin = math.sqrt(pull * share * (1 - share) + pull**2 / 4)
+    return tidy((share + pull / 2 - margin) / (1 + pull)), tidy((share + pull / 2 + margin) / (1 + pull))
+
+
+def sign_test(losses: int, wins: int) -> float:
+    """The chance of at least so many losses, if a loss were as likely as a win."""
+    tosses, ways, total = losses + wins, 1, 0
+    for won in range(wins + 1):
+        total += ways
+        ways = ways * (tosses - won) // (won + 1)
+    return total / (1 << tosses)
+
+
+def variance(values: Sequence[float]) -> float | None:
+    """None where a single trial says nothing about it."""
+    if len(values) < 2:
+        return None
+    centre = math.fsum(values) / len(values)
+    spread = math.fsum((value - centre) ** 2 for value in values) / (len(values) - 1)
+    return spread if spread > TOLERANCE**2 else 0.0
+
+
+@dataclass(frozen=True)
+class Estimate:
+    value: float | None
+    lowest: float  # With the missing trials as bad for it, and as good, as they could be.
+    highest: float
+    cases: int
+    variance_sum: float
+    has_spread: bool  # Whether any case had the two trials that a variance needs.
+
+    @property
+    def standard_error(self) -> float:
+        return math.sqrt(self.variance_sum) / self.cases if self.cases else 0.0
+
+    def standard_error_within(self, whole: "Estimate") -> float:
+        """For a slice: never below its own."""
+        if not self.cases or not whole.cases:
+            return 0.0
+        borrowed = BORROWED_CASES * whole.variance_sum / whole.cases
+        per_case = (self.variance_sum + borrowed) / (self.cases + BORROWED_CASES)
+        return max(self.standard_error, math.sqrt(per_case / self.cases))
+
+
+def _surprise(single: Sample, baseline: Sample) -> float:
+    """A steady case whose one trial differs has shown that it can vary, so its variance is not 0."""
+    is_steady = len(single.values) == 1 and variance(baseline.values) == 0
+    return (single.values[0] - baseline.values[0]) ** 2 if is_steady else 0.0
+
+
+def estimate_level(samples: Sequence[tuple[Sample, Sample | None]]) -> Estimate:
+    """The mean over cases. Each comes with the baseline's sample, whose variance stands in for its own."""
+    variances = []
+    for sample, stand_in in samples:
+        spread = variance(sample.values)
+        if spread is None and stand_in and sample.values:
+            spread = _surprise(sample, stand_in) or variance(stand_in.values)
+        if spread is not None:
+            variances.append(spread / len(sample.values))
+    known = [mean(sample.values) for sample, _ in samples if sample.values]
+    lowest, highest = (mean([sample.filled(stand_in) for sample, _ in samples]) for stand_in in (0.0, 1.0))
+    level = mean(known) if known else None
+    return Estimate(level, lowest, highest, len(known), math.fsum(variances), bool(variances))
+
+
+def variance_of_fall(before: Sample, after: Sample, *, same_draws: bool) -> float | None:
+    old, new = before.values, after.values
+    if same_draws and len(old) == len(new):
+        spread = variance([was - now for was, now in zip(old, new, strict=True)])
+        return None if spread is None else spread / len(new)
+    spreads = [spread for spread in (variance(old), variance(new)) if spread is not None]
+    return spreads[0] / len(old) + spreads[-1] / len(new) if spreads else None
+
+
+def estimate_fall(pairs: Sequence[tuple[Sample, Sample, bool]]) -> Estimate:
+    """From each case's samples before and after, and whether both are the same draws of the model."""
+    falls, lowest, highest, variances = [], [], [], []
+    for before, after, same_draws in pairs:
+        lowest.append(before.filled(0.0) - after.filled(1.0))
+        highest.append(before.filled(1.0) - after.filled(0.0))
+        if before.values and after.values:
+            falls.append(mean(before.values) - mean(after.values))
+            if (spread := variance_of_fall(before, after, same_draws=same_draws)) is not None:
+                variances.append(spread + _surprise(after, before))
+    fall = tidy(mean(falls)) if falls else None
+    return Estimate(fall, mean(lowest), mean(highest), len(falls), math.fsum(variances), bool(variances))

@@ -1,0 +1,130 @@
+"""The ways in which a change lowers its own bar."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from evalgate.model.gate_settings import EACH, SLICE_KINDS, GateSettings, Section
+from evalgate.model.report import Report
+from evalgate.model.result import CaseResult
+from evalgate.model.trial import ScorerInfo, at_least, mean
+from evalgate.model.verdict import figure
+from evalgate.support.values import count, listed
+
+Shared = list[tuple[CaseResult, CaseResult]]  # The cases that have not changed, before and now.
+
+_STRICTNESS = {"warn": 0, "run": 1, "fail": 1}
+
+
+def _loosened(prefix: str, old: Section, new: Section) -> Iterator[str]:
+    for key, was in old.limits.items():
+        now = new.limits.get(key)
+        if now is None:
+            yield f"{prefix}{key} of {was:g} was removed"
+        elif now < was if key.startswith("min_") else now > was:
+            yield f"{prefix}{key} went from {was:g} to {now:g}"
+    if getattr(new, "warn", None) and not getattr(old, "warn", None):
+        yield f"{prefix.removesuffix('.') or 'the gate'} now only warns"
+
+
+def _in_rules(old: GateSettings, new: GateSettings) -> Iterator[str]:
+    if old.every_case_must_pass and not new.every_case_must_pass and new.min_pass_rate != 1:
+        yield "not every case has to pass any more"
+    yield from _loosened("", old, new)
+    for kind in SLICE_KINDS:
+        names = [*getattr(old, kind), *(getattr(new, kind) if EACH in getattr(old, kind) else ())]
+        for name in dict.fromkeys(names):
+            yield from _loosened(f"{kind}.{name}.", old.limits_of(kind, name), new.limits_of(kind, name))
+    if old.pairwise:
+        yield from (
+            _loosened("pairwise.", old.pairwise, new.pairwise) if new.pairwise else ["pairwise was removed"]
+        )
+    if _STRICTNESS[new.missing_baseline] < _STRICTNESS[old.missing_baseline]:
+        yield f"missing_baseline went from {old.missing_baseline} to {new.missing_baseline}"
+    if old.protect and not new.protect:
+        yield "protect was switched off"
+
+
+def _is_unedited(was: ScorerInfo, now: ScorerInfo | None) -> bool:
+    return now is not None and replace(now, revision=was.revision) == was
+
+
+def _in_scorers(old: Report, new: Report, shared: Shared) -> Iterator[str]:
+    for name, was in old.scorers.items():
+        now = new.scorers.get(name)
+        if was.is_reported:
+            continue  # Which cases have it is up to another runner, and is checked case by case.
+        if now is None:
+            yield f"the scorer {name} was removed"
+            continue
+        if now.fingerprint != was.fingerprint:
+            yield f"the scorer {name} was edited" + (", or its judge" if was.judged else "")
+        if now.weight != was.weight:
+            yield f"the weight of the scorer {name} went from {was.weight:g} to {now.weight:g}"
+        if (now.required or 0) < (was.required or 0):
+            yield f"`required` of the scorer {name} went from {was.required:g} to {now.required or 0:g}"
+        # In the scorer's own pass rate, `required` takes the threshold's place.
+        has_pass_rate = "min_pass_rate" in old.settings.gate.limits_of("scorers", name).limits
+        if has_pass_rate and not was.required and 0 < (now.required or 0) < old.settings.threshold:
+            yield f"the scorer {name} now passes at {now.required:g}, not {old.settings.threshold:g}"
+
+    def is_edited(name: str, before: CaseResult, after: CaseResult) -> bool:
+        info = before.scorers[name]
+        is_comparable = before.is_sound and after.is_sound if info.is_reported else name not in old.scorers
+        return is_comparable and not _is_unedited(info, after.scorers.get(name))
+
+    edited = [
+        after.id
+        for before, after in shared
+        if before.scorers != after.scorers and any(is_edited(name, before, after) for name in before.scorers)
+    ]
+    if edited:
+        yield f"the scorers of {count(len(edited), 'case')} were edited: {listed(edited)}"
+
+
+def _dilution(old: Report, new: Report, shared: Shared) -> Iterator[str]:
+    """A new scorer is welcome, unless it drowns out the old ones or comes with a fall that it would hide."""
+    weights = {name: info.weight for name, info in new.scorers.items() if not info.is_reported}
+    added = [name for name, weight in weights.items() if weight and name not in old.scorers]
+    kept = {name: weight for name, weight in weights.items() if weight and name in old.scorers}
+    if not (added and kept):
+        return
+    falls = [
+        sum(weight * (before.scores[name] - after.scores[name]) for name, weight in kept.items())
+        for before, after in shared
+        if before.is_sound and after.is_sound and kept.keys() <= before.scores.keys() & after.scores.keys()
+    ]
+    fall = mean(falls) / sum(kept.values())
+    if sum(weights[name] for name in added) > sum(kept.values()):
+        yield f"the old scorers are outweighed by the new {listed(added)}"
+    elif not at_least(old.settings.gate.max_regression or 0.0, fall):
+        yield f"a fall of {figure(fall)} on the old scorers is diluted by the new {listed(added)}"
+
+
+def _pairwise_method(report: Report) -> tuple[str | None, str | None]:
+    pairwise = report.settings.gate.pairwise
+    return pairwise.criteria if pairwise else None, report.settings.pairwise_judges
+
+
+def weakenings(old: Report, new: Report) -> list[str]:
+    now = {result.id: result for result in new.results}
+    kept = [(before, now[before.id]) for before in old.results if before.id in now]
+    shared = [(before, after) for before, after in kept if before.fingerprint == after.fingerprint]
+    edited = [after.id for before, after in kept if before.fingerprint != after.fingerprint]
+    removed = [] if new.filtered else [before.id for before in old.results if before.id not in now]
+    methods = [*map(_pairwise_method, (old, new))]
+    found = list(_in_rules(old.settings.gate, new.settings.gate))
+    if old.settings.gate.pairwise and new.settings.gate.pairwise and methods[0] != methods[1]:
+        found.append("the criteria of pairwise were edited, or its judge")
+    if new.settings.threshold < old.settings.threshold:
+        found.append(f"threshold went from {old.settings.threshold:g} to {new.settings.threshold:g}")
+    found += [*_in_scorers(old, new, shared), *_dilution(old, new, shared)]
+    gated = old.settings.gate.tags
+    untagged = [
+        after.id
+        for before, after in (shared if gated else ())
+        if any((tag in gated or EACH in gated) and tag not in after.tags for tag in before.tags)
+    ]
+    for ids, what in ((removed, "removed"), (edited, "edited"), (untagged, "untagged")):
+        if ids:
+            found.append(f"{count(len(ids), 'case')} {what}: {listed(ids)}")
+    return found

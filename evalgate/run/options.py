@@ -1,0 +1,47 @@
+"""How a suite is to be run and gated: all that eval.yml does not say."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from evalgate.baselines.finding import BaselineSources
+from evalgate.config.file import find_config, peek_name
+from evalgate.formats.folder import default_folder
+from evalgate.llm.pacing import Pacer
+from evalgate.model.outcome import Trigger
+from evalgate.model.run import RunRecord
+from evalgate.run.selection import Selection
+from evalgate.support.progress import Watcher
+
+
+@dataclass
+class SharedLimits:
+    """For runs that follow each other on one budget, and within one set of rate limits."""
+
+    spent: float = 0.0
+    pacers: dict[str, Pacer] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    config: Path = Path("eval.yml")
+    overrides: Sequence[str] = ()
+    out: Path | None = None
+    selection: Selection = field(default_factory=Selection)
+    trigger: Trigger = field(default_factory=Trigger)
+    baselines: BaselineSources = field(default_factory=BaselineSources)
+    replay: RunRecord | None = None  # A run to reproduce. Each case starts with the trials that it had there.
+    earlier_recordings: Callable[[], Path | None] = lambda: None  # Of an earlier push, or attempt.
+    resume: bool = False
+    shared_limits: SharedLimits = field(default_factory=SharedLimits)
+    watcher: Watcher = field(default_factory=Watcher)
+    # In someone else's process, signals are not ours to handle, and no file stays open behind the call.
+    is_library: bool = False
+
+    @property
+    def suite_name(self) -> str:
+        return peek_name(self.config, self.overrides)
+
+    @property
+    def folder(self) -> Path:
+        return self.out or default_folder(find_config(self.config).parent, self.suite_name)

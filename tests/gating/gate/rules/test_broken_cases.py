@@ -1,0 +1,62 @@
+import pytest
+from tests.gating.test_steps import SCRIPTED, play
+
+from tests.helpers.project import numbered
+from tests.helpers.reports import gate_of, report_of
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "limit", "state"),
+    [
+        ([1, 0], [0, 1], 0, "broken"),
+        ([1, 0], [0, 1], 1, "held"),
+        ([[1, 0], 1], [[0, 0], 1], 0, "held"),
+        ([[1, 1], 1], [[0, 1], 1], 0, "held"),
+        ([[1, "target"], 1], [[0, 0], 1], 0, "broken"),
+        ([1, 1], ["target", 1], 0, "broken"),
+        ([1, 1], ["skipped", 1], 0, "undecided"),
+        ([1, 1], [[0, "unjudged"], 1], 0, "undecided"),
+        ([1, 1], ["skipped", 1], 1, "held"),
+        ([0, 1], ["skipped", 1], 0, "held"),
+        ([1, 1, 1], ["skipped", 0, 1], 0, "broken"),
+    ],
+)
+def test_what_counts_as_broken(before, after, limit, state):
+    assert gate_of(report_of(after, max_broken=limit), report_of(before)).verdict().checks[0].state == state
+
+
+def test_it_can_be_accepted_warns_on_a_push_and_needs_a_baseline():
+    report, baseline = report_of([0, 1], max_broken=0), report_of([1, 0])
+    assert gate_of(report, baseline, accepted=True).verdict().checks[0].state == "accepted"
+    assert gate_of(report, baseline, kind="push").verdict().checks[0].state == "warned"
+    assert gate_of(report, kind="pull_request").verdict().verdict == "inconclusive"
+
+
+def critical(project):
+    cases = numbered(40)
+    cases[0]["tags"] = ["critical"]
+    gate = {"max_regression": 0.2, "tags": {"critical": {"max_broken": 0}}}
+    play(project.suite(cases, SCRIPTED, max_repeats=4, gate=gate), {"c1": "0000"}, out="main")[0].exits(0)
+
+
+def test_a_gain_elsewhere_does_not_offset_a_critical_case(project):
+    critical(project)
+    run, asked = play(project, {"c0": "0000", "c2": "0000"}, "--baseline", "main")
+    assert run.exits(1, "cases that passed now fail", "Cases: c0.").rules == ["tags.critical.max_broken"]
+    assert (asked["c0"], asked["c1"], asked["c2"]) == (4, 1, 1)
+    assert "| Broken cases of `critical` | – | 1 | ≤ 0 | ❌ |" in run.summary
+    assert project.evalgate("gate", run.folder, "--baseline", "main", out="again").verdict == run.verdict
+
+
+def test_a_case_that_passes_on_another_try_is_not_broken_and_its_retrials_stay_out_of_the_mean(project):
+    critical(project)
+    run, asked = play(project, {"c0": "0011"}, "--baseline", "main")
+    assert (run.code, asked["c0"], run.result["score"], len(run.result["retrials"])) == (0, 3, 0, 2)
+    project.evalgate("gate", run.folder, "--baseline", "main", out="again").exits(0)
+
+
+def test_a_case_that_was_never_tried_again_is_not_called_broken():
+    assert (
+        gate_of(report_of([0], max_repeats=4, max_broken=0), report_of([1])).verdict().verdict
+        == "inconclusive"
+    )

@@ -1,0 +1,44 @@
+import pytest
+
+from tests.helpers.project import numbered
+
+PRICES = {"openai": {"prices": {"own": {"input": 1000, "output": 0}}}}
+
+
+def costing(project, tokens, **settings):
+    """Each number is a case's tokens, at a dollar a thousand."""
+    rows = [
+        {"output": f"c{n}", "usage": {"model": "openai/own", "input_tokens": each, "output_tokens": 0}}
+        if isinstance(each, int)
+        else {"output": f"c{n}", "error": each}
+        for n, each in enumerate(tokens)
+    ]
+    settings = {"gate": {"max_cost_increase": 0.2, "max_skipped": 0.5}, "providers": PRICES} | settings
+    return project.recorded(rows, numbered(len(rows)), **settings)
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "code", "phrase"),
+    [
+        ([100, 100], [100, 140], 0, "rose by 20.0%"),
+        ([100, 100], [100, 150], 1, "from $0.20 to $0.25, by more than the limit of 20.0%. Cases: c1."),
+        ([100, 100], [100, 100, 900], 0, "$0.20 → $0.20"),
+        ([100, 900], [150], 1, "rose by 50.0%"),
+        ([100, 100, "boom"], [100, 100, 100], 0, "$0.20 → $0.20"),
+        ([100, 100], [150, "429 Too Many Requests"], 3, "depends on cases that have no cost"),
+        ([100, 100], [150, None], 3, "depends on cases that have no cost"),
+        ([100, 100], [None, None], 3, "No case has a cost in both runs"),
+        ([0, 0], [0, 10], 1, "the cost rose"),
+    ],
+)
+def test_the_cost_of_the_shared_cases_is_compared(project, before, after, code, phrase):
+    costing(project, before).run(out="main").exits(0)
+    costing(project, after).run("--baseline", "main").exits(code, phrase)
+
+
+def test_an_unknown_cost_is_no_pass_and_a_rise_can_be_accepted(project):
+    costing(project, [100]).run(out="main")
+    costing(project, [200]).run("--baseline", "main", "--accept").exits(0)
+    costing(project, [100], providers={}).run("--baseline", "main").exits(3, "no price is known")
+    (project.path / "main/run.json").unlink()
+    costing(project, [100]).run("--baseline", "main").exits(3, "The baseline's cost is unknown")

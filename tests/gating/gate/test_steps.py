@@ -1,0 +1,48 @@
+from collections import Counter
+
+from evalgate.gating.steps import steps
+from tests.helpers.project import numbered
+from tests.helpers.reports import gate_of, report_of
+
+SCRIPTED = """
+import json
+
+def answer(text, case):
+    with open("asked", "a") as asked:
+        asked.write(text + "\\n")
+    return text if json.load(open("script.json")).get(text, "1111")[case.trial] == "1" else "no"
+"""
+
+
+def play(project, script, *arguments, out=None):
+    """Gives the run, and how often each case was asked."""
+    project.write("script.json", str(script).replace("'", '"'))
+    project.write("asked", "")
+    return project.run(*arguments, out=out), Counter(project.lines("asked"))
+
+
+def test_the_steps():
+    assert list(steps(1, 4)) == [(1, 2), (1, 4), (2, 4), (3, 4), (4, 4)]
+    assert (list(steps(2, 5)), list(steps(3, 3))) == ([(2, 4), (2, 5), (3, 5), (4, 5), (5, 5)], [])
+
+
+def test_the_baseline_alone_says_which_cases_get_more_trials():
+    baseline = report_of([[1, 0, 1, 0], [1] * 4, [1] * 4, [1]])
+    report = report_of([1, 0, 1, 1, 1], max_repeats=4, max_regression=0.05)
+    assert gate_of(report, baseline).further_trials().owed == {"c0": 2, "c3": 2, "c4": 2}
+
+
+def test_a_close_call_is_settled_on_the_flaky_cases(project):
+    project.suite(numbered(20), SCRIPTED, max_repeats=4, gate={"max_regression": 0.05})
+    play(project, {"c0": "1110"}, out="main")[0].exits(0)
+    run, asked = play(project, {"c0": "0111"}, "--baseline", "main")
+    assert run.exits(0).report["mean_score"] == 0.975
+    assert asked == {"c0": 2, **{f"c{n}": 1 for n in range(1, 20)}}
+    assert project.evalgate("gate", run.folder, "--baseline", "main", out="again").verdict == run.verdict
+
+
+def test_a_failure_waits_for_two_trials_of_every_case(project):
+    project.suite(numbered(4), SCRIPTED, max_repeats=4, gate={"max_regression": 0.05})
+    play(project, {"c0": "1110"}, out="main")
+    run, asked = play(project, dict.fromkeys(["c0", "c1", "c2"], "0000"), "--baseline", "main")
+    assert (run.code, asked) == (1, {"c0": 4, "c1": 2, "c2": 2, "c3": 2})

@@ -1,0 +1,36 @@
+"""Reports made straight from scores, for tests of what comes after a run."""
+
+from evalgate.gating.decision import Gate
+from evalgate.model.baseline import Baseline, NoBaseline
+from evalgate.model.gate_settings import GateSettings
+from evalgate.model.outcome import Trigger
+from evalgate.model.report import Report, ReportSettings
+from evalgate.model.result import CaseResult
+from evalgate.model.run import RunRecord
+from evalgate.model.trial import ScorerInfo, Trial
+from evalgate.support.spool import Parked
+
+SCORERS = {"quality": ScorerInfo("fingerprint")}
+
+
+def _trial(score):
+    return (
+        Trial(fault=score, error=score)
+        if isinstance(score, str)
+        else Trial(Parked("output"), {"quality": float(score)})
+    )
+
+
+def report_of(scores, tags_of=lambda number: (), max_repeats=1, **rules):
+    """For each case a score, a fault's name, or a list of those with one for each trial."""
+    every = [each if isinstance(each, list) else [each] for each in scores]
+    results = [
+        CaseResult(f"c{n}", "input", None, tags_of(n), "case", SCORERS, 0.7, list(map(_trial, trials)))
+        for n, trials in enumerate(every)
+    ]
+    return Report("default", ReportSettings(0.7, 1, max_repeats, GateSettings(**rules)), SCORERS, results)
+
+
+def gate_of(report, baseline=None, kind="local", accepted=False):
+    baseline = Baseline(RunRecord(baseline)) if isinstance(baseline, Report) else baseline or NoBaseline()
+    return Gate(RunRecord(report), baseline, Trigger(kind, accepted))
