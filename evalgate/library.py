@@ -148,6 +148,11 @@ def _run_of(report: Report | FilePath) -> RunRecord:
     return RunRecord(report) if isinstance(report, Report) else read_run(Path(report))
 
 
+def _has_own_rules(report: Report, given: object) -> bool:
+    """`run_eval` sets none, so the limits that `gate` is given loosen nothing."""
+    return not isinstance(given, Report) and not report.settings.gate.every_case_must_pass
+
+
 @keeping_secrets()
 def gate(
     report: Report | FilePath,
@@ -170,8 +175,9 @@ def gate(
         compared = read_baseline(Path(baseline))
     if given := {key: value for key, value in limits.items() if value is not None}:
         rules = validate(TypeAdapter(GateSettings), given, lambda *_: "gate")
-        if isinstance(baseline, Report):  # It was made without limits, so these loosen none.
-            compared = Baseline(_run_of(replace(baseline, settings=replace(baseline.settings, gate=rules))))
+        if isinstance(compared, Baseline) and not _has_own_rules(old := compared.run.report, baseline):
+            held_alike = replace(old, settings=replace(old.settings, gate=rules))
+            compared = replace(compared, run=replace(compared.run, report=held_alike))
         run = replace(run, report=with_rules(run.report, rules, lambda *_: "gate"))
     verdict = gated(run, compared, RunOptions(trigger=Trigger(accepted=accept))).verdict
     assert verdict is not None

@@ -1,6 +1,5 @@
 """One step of a workflow: evaluates, tells GitHub, and only then sets the exit code."""
 
-import contextlib
 import logging
 import os
 import sys
@@ -8,21 +7,23 @@ import tempfile
 from functools import cached_property
 from pathlib import Path
 
+from evalgate.action.attempts import EarlierAttempt, earlier_attempt, stands
 from evalgate.action.inputs import Inputs
 from evalgate.action.workspace import hand_back, install_extras, run_setup, withhold_tokens
 from evalgate.baselines.finding import BaselineSources
 from evalgate.config.file import find_config, peek_name
 from evalgate.files.text import shown
-from evalgate.formats.folder import RECORDINGS, REPORT, STATS, default_folder
+from evalgate.formats.folder import RECORDINGS, REPORT, STATS, VERDICT, default_folder
 from evalgate.github.api import Api, ApiError
 from evalgate.github.artifacts import Artifacts
 from evalgate.github.comments import Comment
 from evalgate.github.event import EventContext
-from evalgate.github.job import Job
+from evalgate.github.job import PULL_REQUEST_EVENTS, Job, at
 from evalgate.github.label import is_accepted
 from evalgate.github.runner_files import MOST_ANNOTATIONS, RunnerFiles, annotate
 from evalgate.model.baseline import Baseline, NoBaseline
 from evalgate.model.outcome import Outcome, Trigger
+from evalgate.model.verdict import Verdict
 from evalgate.pipeline.console import as_failure, as_program, progress, show_outcome, tell
 from evalgate.pipeline.evaluate import evaluate
 from evalgate.pipeline.output_folder import OutputFolder
@@ -33,13 +34,7 @@ from evalgate.run.selection import Selection, parse_shard
 from evalgate.support.errors import CouldNotRun, EvalgateError, Interrupted
 from evalgate.support.values import Json
 
-
-def _failed_against(outcome: Outcome) -> str | None:
-    """Only a failure on the scores holds for a rerun: a crash or a slow answer may have been chance."""
-    checks = outcome.verdict.worst if outcome.verdict is not None else []
-    if not any(check.rule.rates_outputs and not check.is_from_errors for check in checks):
-        return None
-    return (outcome.baseline.commit or "") if isinstance(outcome.baseline, Baseline) else ""
+NEEDS_WRITE = " Commenting needs `pull-requests: write`, which a fork's token lacks."
 
 
 class Step:
@@ -72,27 +67,47 @@ class Step:
         return Comment(self._job, self._api, self._pull_request, self._suite) if self._pull_request else None
 
     @cached_property
-    def _trigger(self) -> Trigger:
-        accepted = False
+    def _is_accepted(self) -> bool:
         try:
             if self._comment and not self._inputs.shard:
-                accepted = is_accepted(self._job, self._api, self._pull_request, self._comment)
+                return is_accepted(self._job, self._api, self._pull_request, self._comment)
         except ApiError as error:
             self._warn(
                 f"The accept label could not be tied to this commit: {error}. Remove it and add it again."
             )
-        number = self._pull_request["number"] if self._pull_request else None
-        return Trigger(self._event_context.kind, accepted, self._failed_against(), number)
+        return False
 
-    def _failed_against(self) -> str | None:
-        is_rerun = self._job.attempt > 1 and not self._inputs.shard
-        with contextlib.suppress(ApiError):  # Then it has not been able to comment either.
-            return self._comment.failed_against() if self._comment and is_rerun else None
-        return None
+    @cached_property
+    def _trigger(self) -> Trigger:
+        number = self._pull_request["number"] if self._pull_request else None
+        kind, home = self._event_context.kind, at(self._pull_request, "head.repo.id")
+        # A relayed report has been compared already, perhaps with a base commit that its job ran.
+        needs_baseline = kind == "pull_request" and self._job.event_name != "workflow_run"
+        is_from_fork = home not in (None, self._job.repository_id)
+        return Trigger(
+            kind, self._is_accepted, needs_baseline, is_from_fork, self._earlier_attempt.failure, number
+        )
+
+    @cached_property
+    def _earlier_attempt(self) -> EarlierAttempt:
+        is_new = self._job.attempt == 1 and at(self._job.event, "action") in ("opened", "synchronize")
+        if is_new or not (self._pull_request and self._job.event_name in PULL_REQUEST_EVENTS):
+            return EarlierAttempt()
+        comment = None if self._inputs.shard else self._comment
+        try:
+            folder = self._artifacts(self._name).of_earlier_push(self._pull_request, only_this_commit=True)
+            return earlier_attempt(self._job, self._api, folder, comment)
+        except ApiError as error:
+            if error.is_outage:
+                raise CouldNotRun(
+                    f"An earlier attempt could not be looked up: {error}. Run it again."
+                ) from None
+            tell(f"An earlier attempt could not be looked up: {error}.")
+            return EarlierAttempt(None, "lost" if self._job.attempt > 1 else None)
 
     def _artifacts(self, name: str) -> Artifacts:
         if name not in self._known_artifacts:
-            files = (REPORT, STATS, RECORDINGS)
+            files = (REPORT, STATS, VERDICT, RECORDINGS)
             self._known_artifacts[name] = Artifacts(
                 self._job, self._api, f"evalgate-{name}", self._scratch, files
             )
@@ -128,9 +143,14 @@ class Step:
             Selection(shard=parse_shard(inputs.shard) if inputs.shard else None),
             self._trigger,
             BaselineSources(
-                inputs.baseline, None, self._stored_baseline, self._event_context.base_commit_if_known
+                inputs.baseline,
+                None,
+                self._stored_baseline,
+                self._event_context.base_commit_if_known,
+                self._job.git_variables(inputs.token),
             ),
             earlier_recordings=self._earlier_recordings,
+            earlier_attempt=self._earlier_attempt.run,
             watcher=progress(),
         )
 
@@ -167,9 +187,9 @@ class Step:
         self,
         summary: str,
         outputs: dict[str, str],
-        failed_against: str | None = None,
+        verdict: Verdict | None = None,
         *,
-        has_news: bool = True,
+        has_failed: bool = False,
     ) -> None:
         has_report = (self._folder / REPORT).is_file()
         outputs = dict.fromkeys(("verdict", "pass-rate", "mean-score", "regression"), "") | outputs
@@ -183,19 +203,18 @@ class Step:
         link = f"[The run]({self._job.run_url})" + (
             " has `report.html` in its artifact." if has_report else ""
         )
-        failed_against = self._trigger.failed_against if failed_against is None else failed_against
         try:
             if not self._comment.post(
                 f"{summary}\n<sub>{link}</sub>\n",
-                accepted=self._trigger.accepted,
-                failed_against=failed_against,
-                only_updates=self._inputs.comment == "changes" and not has_news,
+                accepted=self._is_accepted,
+                has_failed=has_failed,
+                only_updates=self._inputs.comment == "changes"
+                and verdict is not None
+                and not verdict.has_news,
             ):
                 tell("A newer run has the comment, so this one leaves it alone.")
         except ApiError as error:
-            hint = " Commenting needs `pull-requests: write`, which a fork's token lacks." * (
-                not error.is_outage
-            )
+            hint = "" if error.is_outage else NEEDS_WRITE
             self._warn(f"The comment could not be posted: {error}. The result is in the job summary.{hint}")
 
     def run(self) -> int:
@@ -223,8 +242,8 @@ class Step:
                 annotate("warning" if verdict.only_warns else "error", reason, title, file)
             for warning in verdict.warnings[: MOST_ANNOTATIONS - 1]:
                 self._warn(warning)
-        has_news = verdict is None or verdict.has_news
-        self._publish(markdown.summary(outcome), outputs, _failed_against(outcome), has_news=has_news)
+        has_failed = verdict is not None and stands(report, verdict.as_json())
+        self._publish(markdown.summary(outcome), outputs, verdict, has_failed=has_failed)
         return outcome.exit_code
 
 

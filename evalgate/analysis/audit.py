@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 from evalgate.analysis.resampling import Drawn, Played, play, unchanged
 from evalgate.gating.statistics import variance, wilson_interval
+from evalgate.model.gate_settings import ON_EFFORT
 from evalgate.model.report import Report, ReportSettings
 from evalgate.model.result import CaseResult, sample
 from evalgate.model.trial import Trial, mean
@@ -19,7 +20,7 @@ LIMITS_TO_TRY = (0.05, 0.1, 0.15, 0.2, 0.3)
 TRIALS_TO_TRY = 4
 # The time that resampling takes grows with cases × draws, so a large suite gets fewer draws.
 CASE_DRAWS, FEWEST_DRAWS, MOST_DRAWS = 40_000, 40, 800
-_NOT_PLAYED = ("pairwise", "max_cost", "max_cost_increase", "max_latency_p95")
+_NOT_PLAYED = ("pairwise", *sorted(ON_EFFORT))
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from evalgate.baselines.alignment import Pair, align
 from evalgate.baselines.comparability import why_not_compared
+from evalgate.baselines.matching import with_todays_ids
 from evalgate.gating.comparison import comparison
 from evalgate.gating.statistics import critical_value, estimate_fall, variance
 from evalgate.model.run import RunRecord
@@ -79,6 +80,7 @@ def _unfit(run: RunRecord) -> str | None:
 
 
 def _variant(name: str, run: RunRecord, first: RunRecord, others: int) -> Variant:
+    first = with_todays_ids(first, run.report.results)
     alignment = align(run, first)
     if why := why_not_compared(first.report, run.report, alignment, "first variant"):
         return Variant(name, run, None, caveat=_unfit(run) or why)

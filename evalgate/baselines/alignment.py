@@ -2,18 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal
 
 from evalgate.baselines.rescoring import rescoring_digest
+from evalgate.model.report import Report
 from evalgate.model.result import CaseResult, Measure, Sample, sample, score_of
 from evalgate.model.run import RunRecord
-from evalgate.model.stats import RescoredTrial, RunStats
+from evalgate.model.stats import Rescored, RescoredTrial, RunStats
 from evalgate.model.trial import Trial, unscored
+from evalgate.model.verdict import Gap
 
 
 @dataclass(slots=True)
 class Pair:
-    stored: CaseResult  # As the baseline has it.
+    stored: CaseResult  # As the baseline has it, before it was scored again.
     old: CaseResult
     new: CaseResult
     same_draws: bool
@@ -28,14 +29,6 @@ class Pair:
         return Sample(old.values, self.lost), new, self.same_draws
 
 
-@dataclass(frozen=True, slots=True)
-class Gap:
-    """A case of the baseline that has no counterpart."""
-
-    old: CaseResult
-    why: Literal["removed", "edited"]
-
-
 @dataclass
 class Alignment:
     pairs: list[Pair] = field(default_factory=list)  # An error counts as 0, on either side.
@@ -44,21 +37,17 @@ class Alignment:
     compared: int = 0  # Cases of which the baseline has a sound result.
     has_errors: bool = False  # Else the two lists say the same.
     added: list[str] = field(default_factory=list)
+    removed: list[str] = field(default_factory=list)
+    changed: list[str] = field(default_factory=list)
     gaps: list[Gap] = field(default_factory=list)
     unscored_before: list[str] = field(default_factory=list)
     left_out_scorers: dict[str, None] = field(default_factory=dict)
+    not_rescored: dict[str, None] = field(default_factory=dict)  # Edited scorers, whose old scores stand.
     reformatted: dict[str, None] = field(default_factory=dict)
     uncorrected: dict[str, None] = field(default_factory=dict)
     recomputed: bool = False
     rescored: bool = False
-
-    @property
-    def removed(self) -> list[str]:
-        return [gap.old.id for gap in self.gaps if gap.why == "removed"]
-
-    @property
-    def changed(self) -> list[str]:
-        return [gap.old.id for gap in self.gaps if gap.why == "edited"]
+    was_cut_short: bool = False  # By another runner, which stopped at a failure.
 
     def _align(self, stored: CaseResult, new: CaseResult, stats: RunStats, same_draws: bool) -> Pair | None:
         if not new.is_sound and any(info.is_reported for info in new.scorers.values()):
@@ -71,23 +60,23 @@ class Alignment:
             replace(trial, scores=trial.scores_valid_under(stored.scorers, new.scorers))
             for trial in stored.trials
         ]
-        again = stats.rescored.get(new.id)
-        if again and len(again.trials) == len(trials) and again.of == rescoring_digest(stored, new.scorers):
+        if again := _rescored(stored, new, stats):
             self.rescored = True
             trials = [*map(RescoredTrial.applied_to, again.trials, trials)]
         else:
             self.recomputed = True
         for name, info in new.scorers.items():
             was = stored.scorers.get(name)
-            if was and info.differs_only_in_extract(was):
-                self.reformatted[name] = None
-            elif was and was.fingerprint == info.fingerprint and _lacks(name, trials, stored.trials):
-                self.uncorrected[name] = None
-            else:
+            if not was or not (info.differs_only_in_extract(was) or _lacks(name, trials, stored.trials)):
                 continue
+            if info.differs_only_in_extract(was):
+                self.reformatted[name] = None
+            else:
+                (self.not_rescored if was.is_edited_in(info) else self.uncorrected)[name] = None
+            # The same output may have left other files in a cleanroom, so it need not get the same score.
+            twins = None if name in self.not_rescored else new
             trials = [
-                _in_its_own_format(name, trial, as_stored, new)
-                for trial, as_stored in zip(trials, stored.trials, strict=True)
+                _with_stored_score(name, *both, twins) for both in zip(trials, stored.trials, strict=True)
             ]
         lacking = {
             name for trial in trials if not trial.fault for name in unscored(trial.scores, new.scorers)
@@ -102,16 +91,16 @@ class Alignment:
         lost = sum(bool(was) and not now for was, now in zip(stored.grades, old.grades, strict=True))
         return Pair(stored, old, new, same_draws, lost)
 
-    def add(self, old: CaseResult, new: CaseResult, stats: RunStats, same_draws: bool) -> None:
+    def _pair(self, old: CaseResult, new: CaseResult, stats: RunStats, same_draws: bool) -> bool:
+        """False if the baseline has no score that today's scorers would give."""
         pair = sound = self._align(old.last_sound or old, new, stats, same_draws and not old.last_sound)
-        if sound and old.last_sound:
-            sound.stored = old
-            pair = self._align(old, new, stats, same_draws) if old.has_error else sound
+        if sound and old.last_sound and old.has_error:
+            pair = self._align(old, new, stats, same_draws)
         if pair is None:
-            return
+            return False
         if not (pair.lost or any(pair.old.grades)):
             self.unscored_before.append(new.id)
-            return
+            return True
         self.pairs.append(pair)
         has_errors = pair is not sound or pair.old.has_error or new.has_error
         self.has_errors |= has_errors
@@ -119,36 +108,110 @@ class Alignment:
             self.compared += 1
             if not all(trial.is_error for trial in new.trials):
                 self.sound_pairs.append(replace(sound, without_errors=True) if has_errors else sound)
+        return True
+
+    def add(self, old: CaseResult, new: CaseResult, stats: RunStats, same_draws: bool) -> None:
+        scored = old.last_sound or old
+        if not old.has_same_input(new):
+            self.changed.append(new.id)
+            self.gaps.append(Gap("input edited", scored, new))
+            return
+        if not old.is_same_case(new) or _minds_the_metadata(scored, new, stats):
+            self.changed.append(new.id)
+            if not (known := _as_scored_before(scored, new)):
+                self.gaps.append(
+                    Gap("expected edited" if old.expected != new.expected else "checks edited", scored, new)
+                )
+                return
+            new, stats = known, RunStats()
+        is_paired = self._pair(old, new, stats, same_draws)
+        if not any(new.grades):
+            self.gaps.append(Gap("skipped" if new.status == "skipped" else "unjudged", scored, new))
+        elif new.is_sound and (lost := removed_scorers(scored, new)) and not _as_scored_before(scored, new):
+            self.gaps.append(Gap("scorer removed", scored, new, lost if is_paired else ()))
+
+
+def _was_stopped_at_a_failure(baseline: Report, report: Report, removed: list[str]) -> bool:
+    """Another runner's last test has failed, and all that used to follow it are gone."""
+    last, ids = report.results[-1], [result.id for result in baseline.results]
+    is_reported = any(info.is_reported for info in last.scorers.values())
+    if last.status == "passed" or last.id not in ids or not is_reported:
+        return False
+    following = ids[ids.index(last.id) + 1 :]
+    return bool(following) and set(following) <= set(removed)
 
 
 def align(run: RunRecord, baseline: RunRecord) -> Alignment:
     alignment, replayed, stored = Alignment(), set(run.stats.replayed_cases), dict(baseline.report.by_id)
     for new in run.report.results:
-        if (old := stored.pop(new.id, None)) is None:
-            alignment.added.append(new.id)
-        elif old.fingerprint != new.fingerprint:
-            alignment.gaps.append(Gap(old, "edited"))
-        else:
+        if old := stored.pop(new.id, None):
             alignment.add(old, new, run.stats, new.id in replayed)
-    alignment.gaps += [Gap(old, "removed") for old in stored.values() if not run.report.filtered]
-    return alignment
+        else:
+            alignment.added.append(new.id)
+    alignment.removed = [] if run.report.filtered else list(stored)
+    if alignment.removed:
+        alignment.was_cut_short = _was_stopped_at_a_failure(baseline.report, run.report, alignment.removed)
+    missing = (stored[each].last_sound or stored[each] for each in alignment.removed)
+    gaps = alignment.gaps + [Gap("skipped" if alignment.was_cut_short else "removed", old) for old in missing]
+    return replace(alignment, gaps=[gap for gap in gaps if gap.old.is_sound])
+
+
+def todays_name(name: str, old: CaseResult, new: CaseResult) -> str | None:
+    """Of one of the old scorers. None if it has been removed."""
+    fingerprint = old.scorers[name].fingerprint
+    alike = (
+        each
+        for each, info in new.scorers.items()
+        if info.fingerprint == fingerprint and each not in old.scorers
+    )
+    return name if name in new.scorers else next(alike, None)
+
+
+def removed_scorers(old: CaseResult, new: CaseResult) -> list[str]:
+    counting = (name for name, info in old.scorers.items() if info.weight or info.required)
+    return [name for name in counting if not todays_name(name, old, new)]
+
+
+def _rescored(stored: CaseResult, new: CaseResult, stats: RunStats) -> Rescored | None:
+    again = stats.rescored.get(new.id)
+    is_whole = again and len(again.trials) == len(stored.trials)
+    return again if again and is_whole and again.of == rescoring_digest(stored, new.scorers) else None
+
+
+def _minds_the_metadata(stored: CaseResult, new: CaseResult, stats: RunStats) -> bool:
+    """An unchanged scorer has given an old output another score, so the edit changed what is right."""
+    if stored.fingerprint == new.fingerprint or not (again := _rescored(stored, new, stats)):
+        return False
+    return any(
+        fresh.scores.get(name, score) != score
+        for trial, fresh in zip(stored.trials, again.trials, strict=True)
+        for name, score in trial.scores_valid_under(stored.scorers, new.scorers).items()
+    )
+
+
+def _as_scored_before(old: CaseResult, new: CaseResult) -> CaseResult | None:
+    """Today's trials with the scores that the baseline gave the same answers. None if any answer is new."""
+    every = [trial if trial.fault else old.twin_of(trial) for trial in (*new.trials, *new.retrials)]
+    if len(known := [*filter(None, every)]) < len(every):
+        return None
+    return replace(old, tags=new.tags, trials=known[: len(new.trials)], retrials=known[len(new.trials) :])
 
 
 def _lacks(name: str, trials: Sequence[Trial], as_stored: Sequence[Trial]) -> bool:
-    """Whether a score that was given is missing now, since the scorer has been corrected."""
+    """Whether a score that was given is missing now, since the scorer could not be applied again."""
     return any(
         not trial.fault and name not in trial.scores and was.was_asked(name)
         for trial, was in zip(trials, as_stored, strict=True)
     )
 
 
-def _in_its_own_format(name: str, trial: Trial, as_stored: Trial, new: CaseResult) -> Trial:
+def _with_stored_score(name: str, trial: Trial, as_stored: Trial, new: CaseResult | None) -> Trial:
     """A new `extract` usually comes with a new format of output, and would find nothing in the old one.
 
     That would pass for a gain, and hide any regression. So an output that changed keeps its better score.
     """
     output = trial.output
-    twins = [each for each in new.trials if name in each.scores and each.output == output]
+    twins = [each for each in (new.trials if new else ()) if name in each.scores and each.output == output]
     scored = [each for each in (trial, as_stored) if name in each.scores]
     if trial.fault or not scored or (twins and name in trial.scores):
         return trial

@@ -7,16 +7,6 @@ from evalgate.model.verdict import figure
 from evalgate.support.values import count
 
 
-def _was_stopped_at_a_failure(baseline: Report, report: Report, removed: list[str]) -> bool:
-    """Another runner's last test has failed, and all that used to follow it are gone."""
-    last, ids = report.results[-1], [result.id for result in baseline.results]
-    is_reported = any(info.is_reported for info in last.scorers.values())
-    if last.status == "passed" or last.id not in ids or not is_reported:
-        return False
-    following = ids[ids.index(last.id) + 1 :]
-    return bool(following) and set(following) <= set(removed)
-
-
 def why_not_compared(
     baseline: Report, report: Report, alignment: Alignment, called: str = "baseline"
 ) -> str | None:
@@ -24,7 +14,7 @@ def why_not_compared(
         if alignment.left_out_scorers or alignment.unscored_before:
             return f"The {called} has no score that today's scorers would give, so nothing can be compared."
         return f"The {called} shares no case with this run, so nothing can be compared."
-    if alignment.removed and _was_stopped_at_a_failure(baseline, report, alignment.removed):
+    if alignment.was_cut_short:
         return "The runner seems to have stopped at a failure. Run it without -x, --maxfail or --bail."
     smaller, least = min(baseline.total, report.total), report.settings.gate.min_compared
     if not at_least(alignment.compared, least * smaller):

@@ -1,8 +1,9 @@
 """Answers what a run is compared with."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TypeAlias
 
 from evalgate.files.text import shown
 from evalgate.formats.folder import KEPT_BASELINE, REPORT, VERDICT
@@ -10,6 +11,8 @@ from evalgate.formats.stored_run import beside, did_pass, read_run, read_stats
 from evalgate.model.baseline import Baseline, NoBaseline, UnfitBaseline
 from evalgate.model.run import RunRecord
 from evalgate.support.errors import EvalgateError, Interrupted
+
+Evaluate: TypeAlias = Callable[[str], Baseline | NoBaseline]  # Runs the suite on a commit.
 
 
 @dataclass(frozen=True)
@@ -21,29 +24,35 @@ class BaselineSources:
     # What a CI system can look up: the baseline that it has stored, and the commit that the change is on.
     stored: Callable[[], Baseline | NoBaseline] = NoBaseline
     base_commit: Callable[[], str | None] = lambda: None
+    git_variables: Mapping[str, str] = field(default_factory=dict, repr=False)  # To fetch that commit.
 
 
 def find_baseline(
-    sources: BaselineSources,
-    committed: Callable[[], Path | None],
-    evaluate: Callable[[str], Baseline | NoBaseline] | None = None,
-    *,
-    may_run_base: bool = False,
+    sources: BaselineSources, committed: Callable[[], Path | None], evaluate: Evaluate | None = None
 ) -> Baseline | NoBaseline:
-    """`evaluate` runs the suite on a commit, where that is possible."""
     if sources.ref and evaluate:
         return evaluate(sources.ref)
-    if path := sources.report or committed():
-        return read_baseline(path)
-    baseline = sources.stored()
-    if isinstance(baseline, NoBaseline) and evaluate and may_run_base and (commit := sources.base_commit()):
-        try:
-            return evaluate(commit)
-        except Interrupted:
-            raise
-        except EvalgateError as error:
-            return NoBaseline(str(error), lookup_failed=True)
-    return baseline
+    path = sources.report or committed()
+    return read_baseline(path) if path else sources.stored()
+
+
+def on_base_commit(
+    sources: BaselineSources, stored: Baseline | NoBaseline, evaluate: Evaluate
+) -> Baseline | NoBaseline:
+    """For a baseline that is missing or behind. If that commit gives none, it is the stored one, with why."""
+    if not (commit := sources.base_commit()):
+        return stored
+    try:
+        fresh = evaluate(commit)
+    except Interrupted:
+        raise
+    except EvalgateError as error:
+        fresh = NoBaseline(str(error), lookup_failed=True)
+    if isinstance(fresh, Baseline):
+        return fresh
+    if isinstance(stored, Baseline):
+        return replace(stored, why_behind=fresh.reason)
+    return replace(fresh, reason=f"{stored.reason} {fresh.reason}", passed_over=stored.passed_over)
 
 
 def _kept_baseline(path: Path) -> Path | None:

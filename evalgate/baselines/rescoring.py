@@ -1,6 +1,6 @@
 """Scores the baseline's stored outputs again where today's scorers differ."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from typing import TypeAlias
 
@@ -33,9 +33,18 @@ class Rescoring:
     """One case of the baseline. `open` holds, by number, the trials that lack one of today's scores.
 
     One with a secret masked in it keeps the scores that it had, since to leave it out could hide a fall.
+    The `stale` scorers are asked again, although they have not changed.
     """
 
-    def __init__(self, old: CaseResult, scorers: Scorers, reread: Reread, *, is_simulated: bool) -> None:
+    def __init__(
+        self,
+        old: CaseResult,
+        scorers: Scorers,
+        reread: Reread,
+        *,
+        is_simulated: bool,
+        stale: Collection[str] = (),
+    ) -> None:
         self.old, self._scorers = old, scorers
         self.open: dict[int, Trial] = {}
         self.kept: dict[int, dict[str, float]] = {}
@@ -50,8 +59,10 @@ class Rescoring:
                 again = Trial(
                     Parked(output), parked_trace=Parked(trace), fault="target" if is_blank(output) else None
                 )
-            elif old.scorers != scorers:
-                valid = trial.scores_valid_under(old.scorers, scorers)
+            elif old.scorers != scorers or stale:
+                valid = trial.scores_valid_under(
+                    old.scorers, {n: scorers[n] for n in scorers if n not in stale}
+                )
                 again = Trial(
                     trial.parked_output, valid, parked_trace=trial.parked_trace, details=dict(trial.details)
                 )

@@ -9,7 +9,7 @@ from evalgate.model.run import RunRecord
 
 def _with_last_sound(result: CaseResult, old: CaseResult | None) -> CaseResult:
     """So that a fault in one run hides no fall in a later one."""
-    if result.is_sound or old is None or old.fingerprint != result.fingerprint:
+    if result.is_sound or old is None or not old.is_same_case(result):
         return result
     return replace(result, last_sound=(old if old.is_sound else old.last_sound) or result.last_sound)
 

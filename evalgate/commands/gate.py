@@ -7,8 +7,7 @@ from typing import Annotated
 import typer
 
 from evalgate.baselines.finding import BaselineSources
-from evalgate.commands.options import AcceptOption, BaselineOption, JsonOption, OutOption
-from evalgate.model.outcome import Trigger
+from evalgate.commands.options import AcceptOption, BaselineOption, JsonOption, OutOption, trigger_of_command
 from evalgate.pipeline.console import show_outcome
 from evalgate.pipeline.regate import regate
 from evalgate.run.options import RunOptions
@@ -26,7 +25,9 @@ def command(
     accept: AcceptOption = False,
     as_json: JsonOption = False,
 ) -> None:
-    options = RunOptions(out=out, trigger=Trigger(accepted=accept), baselines=BaselineSources(baseline))
+    options = RunOptions(
+        out=out, trigger=trigger_of_command(accepted=accept), baselines=BaselineSources(baseline)
+    )
     options = replace(options, config=config) if config else options
     outcome, folder = regate(reports, options, has_config=bool(config))
     show_outcome(outcome, folder, as_json=as_json)

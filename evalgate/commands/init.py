@@ -18,7 +18,7 @@ TEMPLATES = Path(__file__).with_name("starters")
 _NEXT_STEPS = {
     "python": "Next: `evalgate run`. Then point `target` at your own function, and write your own cases.",
     "prompt": "Next: set ANTHROPIC_API_KEY or name another model in eval.yml, then `evalgate run`.",
-    "http": "Next: start your service, or the sample with `python service.py`, then `evalgate run`.",
+    "http": "Next: `evalgate run`. Then have `serve` start your own service.",
     "agent": "Next: set OPENAI_API_KEY, then `evalgate run`.",
     "rag": "Next: `evalgate run`. Then point `target` at your own function, and `fields` at what it returns.",
     "chat": "Next: `evalgate run`. Then point `target` at your own function, and script your own turns.",

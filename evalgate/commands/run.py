@@ -15,10 +15,10 @@ from evalgate.commands.options import (
     JsonOption,
     OutOption,
     SetOption,
+    trigger_of_command,
 )
 from evalgate.config.file import find_run
 from evalgate.formats.stored_run import read_report, read_run
-from evalgate.model.outcome import Trigger
 from evalgate.pipeline.console import progress, show_outcome, tell
 from evalgate.pipeline.evaluate import evaluate
 from evalgate.run.options import RunOptions
@@ -63,7 +63,7 @@ def command(
         [*(overrides or ()), *([f"cache={cache}"] if cache else ())],
         out,
         Selection(tags or (), ids or (), None if shard is None else parse_shard(shard)),
-        Trigger(accepted=accept),
+        trigger_of_command(accepted=accept),
         BaselineSources(baseline, base),
         read_run(find_run(replay)) if replay else None,
         resume=resume,

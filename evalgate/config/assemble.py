@@ -1,6 +1,7 @@
 """Makes a suite: checks its cases, target and scorers against each other before anything runs."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
@@ -21,19 +22,27 @@ from evalgate.scorers.judged.rubrics import JudgedScorer
 from evalgate.scorers.kinds import AnyScorer
 from evalgate.support.errors import EvalgateError
 from evalgate.support.values import as_text, clip, suggest, to_json
+from evalgate.system.workers import interpreter_for
 from evalgate.targets.base import TargetSettings
 from evalgate.targets.model import ModelTarget
 from evalgate.targets.stored import StoredOutputs
+from evalgate.usercode.code import NamedFunction
+from evalgate.usercode.source_digest import installed_digest
 
 P = TypeVar("P", bound=Panel)
 
 
 class _Assembler:
     def __init__(
-        self, settings: RunSettings, root: Path, corrections: Sequence[Label], where: Callable[..., str]
+        self,
+        settings: RunSettings,
+        root: Path,
+        corrections: Sequence[Label],
+        where: Callable[..., str],
+        interpreter: str,
     ) -> None:
         self.settings, self.root, self.corrections, self.where = settings, root, corrections, where
-        self.default_judge = settings.judge
+        self.default_judge, self.interpreter = settings.judge, interpreter
         self.parsed: dict[str, tuple[Scorer, ScorerInfo]] = {}
 
     @cached_property
@@ -74,8 +83,10 @@ class _Assembler:
     def completed(self, scorer: Scorer, place: str) -> tuple[Scorer, ScorerInfo]:
         if isinstance(scorer, JudgedScorer):
             scorer = self.seated(scorer, f"the scorer '{scorer.title}'", place)
+        functions = (code.name for code in scorer.codes if isinstance(code, NamedFunction))
+        installed = "".join(installed_digest(self.root, name, self.interpreter) or "" for name in functions)
         try:
-            return scorer, scorer.info(self.root, self.corrections)
+            return scorer, replace(scorer.info(self.root, self.corrections), installed=installed or None)
         except ValueError as error:
             raise EvalgateError(f"{place}: {error}") from None
 
@@ -146,7 +157,7 @@ def assemble(
     if not cases:
         raise EvalgateError(f"{where('cases')}: there are no cases. Add some.")
     corrections = rank_examples(corrections)
-    assembler = _Assembler(settings, root, corrections, where)
+    assembler = _Assembler(settings, root, corrections, where, interpreter_for(root, target.interpreter))
     if isinstance(target, ModelTarget):
         assembler.check_provider(target.model, where("target", "model"))
         target = target.with_files_read(root)

@@ -1,6 +1,6 @@
 """Makes the cases and scorers of a suite whose target is another runner's results."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,6 +17,9 @@ class Reported(PlainScorer):
 
     type: str = "reported"
     ignores_threshold: bool = False
+
+    def columns_read(self, case: Case) -> Collection[str]:
+        return case.metadata.keys() & {"promptfoo"}  # Its assertions.
 
     def info(self, root: Path, corrections: Sequence[Label]) -> ScorerInfo:
         return replace(

@@ -5,16 +5,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from evalgate.config.schema import RunSettings
 from evalgate.model.answer import StoredAnswers
 from evalgate.model.case import Case, Label, fingerprint
 from evalgate.model.report import ReportSettings
-from evalgate.model.trial import ScorerInfo
+from evalgate.model.result import CaseResult
+from evalgate.model.trial import ScorerInfo, Trial
 from evalgate.scorers.base import Scorer
 from evalgate.scorers.judged.judge import Judge
 from evalgate.scorers.judged.pairwise import Pairwise
 from evalgate.scorers.judged.panel import Panel
+from evalgate.support.redaction import redact_json
 from evalgate.support.values import Json, digest
 from evalgate.targets.base import TargetSettings
 from evalgate.targets.model import ModelTarget
@@ -137,6 +140,29 @@ class Suite:
     @cached_property
     def fingerprints(self) -> list[str]:
         return [*map(self.fingerprint, self.cases)]
+
+    def _checks(self, case: Case) -> str:
+        scorers = self.scorer_set(case).scorers.values() if case.metadata else ()
+        columns = {name: case.metadata[name] for each in scorers for name in each.answer_columns(case)}
+        parts = [case.rubric, columns, case.scorers, [turn for turn in case.turns if len(turn) > 1]]
+        return digest(parts) if any(parts) else ""
+
+    def result(self, position: int, trials: list[Trial], **further: Any) -> CaseResult:
+        case = self.cases[position]
+        simulator = self._simulator_identity if case.simulated_user else None
+        return CaseResult(
+            case.id,
+            redact_json(case.input),
+            redact_json(case.expected),
+            case.tags,
+            self.fingerprints[position],
+            self.scorer_set(case).infos,
+            self.settings.threshold,
+            trials,
+            surroundings=digest(case.files_digest, simulator) if case.files_digest or simulator else "",
+            checks=self._checks(case),
+            **further,
+        )
 
     @cached_property
     def draws(self) -> list[str]:

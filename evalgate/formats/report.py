@@ -8,7 +8,7 @@ from typing import Annotated, Any, NotRequired
 from pydantic import Field, TypeAdapter, with_config
 from typing_extensions import TypedDict
 
-from evalgate.formats.migrations.reports import with_stop_cause
+from evalgate.formats.migrations.reports import with_stop_cause, with_unset_defaults
 from evalgate.model.gate_settings import GateSettings
 from evalgate.model.preference import Preference
 from evalgate.model.report import Report, ReportSettings, Shard, StopCause
@@ -23,6 +23,7 @@ FORMAT = 1
 _OF_A_TAG = ("total", "passed", "pass_rate", "mean_score")
 # What a result has of the trial that stands for it.
 _EVIDENCE = ("output", "error", "details", "tool_calls")
+_DIGESTS = ("surroundings", "checks")
 
 
 class _Evidence(TypedDict, total=False):
@@ -54,6 +55,8 @@ class _StoredResult(_Evidence):
     last_sound: NotRequired[_LastSound]
     retrials: NotRequired[list[_StoredTrial]]
     pairwise: NotRequired[Preference]
+    surroundings: NotRequired[str]
+    checks: NotRequired[str]
 
 
 class _StoredReport(TypedDict):
@@ -103,6 +106,10 @@ def dump_trial(trial: Trial) -> dict[str, Json]:
     } | trial.trace.as_json()
 
 
+def _dump_scorer(info: ScorerInfo) -> dict[str, Json]:
+    return {key: value for key, value in asdict(info).items() if value or key != "installed"}
+
+
 def _dump_result(result: CaseResult, report: Report) -> dict[str, Json]:
     trials = []
     for trial, graded in zip(result.trials, result.grades, strict=True):
@@ -117,16 +124,19 @@ def _dump_result(result: CaseResult, report: Report) -> dict[str, Json]:
     stored |= {"tags": result.tags, "fingerprint": result.fingerprint, "trials": trials}
     if result.scorers is not report.scorers and (
         own := {
-            name: asdict(info) for name, info in result.scorers.items() if report.scorers.get(name) != info
+            name: _dump_scorer(info)
+            for name, info in result.scorers.items()
+            if report.scorers.get(name) != info
         }
     ):
         stored["scorers"] = own
+    stored |= {key: digest for key in _DIGESTS if (digest := getattr(result, key))}
     if result.retrials:
         stored["retrials"] = [*map(dump_trial, result.retrials)]
     if result.preference:
         stored["pairwise"] = asdict(result.preference)
     if sound := result.last_sound:
-        scorers = {name: asdict(info) for name, info in sound.scorers.items()}
+        scorers = {name: _dump_scorer(info) for name, info in sound.scorers.items()}
         stored["last_sound"] = {"scorers": scorers, "trials": [*map(dump_trial, sound.trials)]}
     return stored
 
@@ -139,8 +149,9 @@ def dump(report: Report) -> Iterator[str]:
         "repeats": report.settings.repeats,
         "max_repeats": report.settings.max_repeats,
         "gate": report.settings.gate.model_dump(exclude_none=True),
+        **({"unprotected": True} if report.settings.gate.protect is False else {}),
         "pairwise_judges": report.settings.pairwise_judges,
-        "scorers": {name: asdict(info) for name, info in report.scorers.items()},
+        "scorers": {name: _dump_scorer(info) for name, info in report.scorers.items()},
         "warnings": report.warnings,
         "corpus_commit": report.corpus_commit,
         "filtered": report.filtered,
@@ -172,6 +183,7 @@ def _load_result(stored: _StoredResult, report: _StoredReport, spool: Spool) -> 
         if any(not trial.fault and unscored(trial.scores, scorers) for trial in every):
             raise ValueError(f"case {stored['id']!r} lacks a score")
         case = stored["id"], stored["input"], stored["expected"], stored["tags"], stored["fingerprint"]
+        further |= {key: value for key, value in stored.items() if key in _DIGESTS}
         return CaseResult(*case, scorers, report["threshold"], trials, **further)
 
     sound = stored.get("last_sound")
@@ -186,7 +198,7 @@ def _load_result(stored: _StoredResult, report: _StoredReport, spool: Spool) -> 
 
 def load(data: Json, spool: Spool) -> Report:
     """Raises ValueError, LookupError or TypeError for anything that is not a whole report."""
-    stored = TypeAdapter(_StoredReport).validate_python(with_stop_cause(data))
+    stored = TypeAdapter(_StoredReport).validate_python(with_unset_defaults(with_stop_cause(data)))
     results = [_load_result(result, stored, spool) for result in stored["results"]]
     if len({result.id for result in results}) != len(results) or data.get("total") != len(results):
         raise ValueError("its results do not add up to its total")

@@ -18,7 +18,7 @@ from evalgate.model.stats import RunStats
 from evalgate.support import limits
 from evalgate.support.errors import EvalgateError
 from evalgate.support.spool import Spool
-from evalgate.support.values import Json, clip
+from evalgate.support.values import Json, clip, first_of
 
 
 def _read_json(path: Path, limit: int) -> Json:
@@ -100,9 +100,12 @@ def add_transcripts(path: Path, report: Report) -> None:
             trial.transcript = spool.park(transcript)
 
 
+def read_verdict(path: Path) -> Json:
+    """None if it has none."""
+    file = beside(path, VERDICT)
+    return _read_json(file, limits.FILE_BYTES) if file else None
+
+
 def did_pass(path: Path) -> bool:
-    """By its own verdict, if it has one."""
-    if not (file := beside(path, VERDICT)):
-        return True
-    verdict = _read_json(file, limits.FILE_BYTES)
-    return isinstance(verdict, dict) and verdict.get("verdict") == "pass"
+    verdict = read_verdict(path)
+    return verdict is None or first_of(verdict, "verdict") == "pass"

@@ -6,24 +6,30 @@ from dataclasses import replace
 from evalgate.baselines.alignment import Alignment, align
 from evalgate.baselines.comparability import why_not_compared
 from evalgate.gating.comparison import comparison
+from evalgate.gating.edits import edit_checks
 from evalgate.gating.facts import Facts
 from evalgate.gating.notes import about_answers, about_baseline, about_judges, about_pairwise
-from evalgate.gating.rules import RULES, classes, pairwise
+from evalgate.gating.rules import apply_rules, classes, pairwise
 from evalgate.gating.steps import next_step
 from evalgate.gating.weakening import weakenings
-from evalgate.model.baseline import Baseline, NoBaseline
+from evalgate.model.baseline import CANNOT_RUN_BASE, Baseline, NoBaseline
 from evalgate.model.outcome import Trigger
-from evalgate.model.result import CaseResult, commonest_error
+from evalgate.model.result import CaseResult
 from evalgate.model.run import RunRecord
-from evalgate.model.verdict import ACCEPT_LABEL, COMPLETE, Check, FurtherTrials, Rule, State, Verdict, figure
+from evalgate.model.verdict import (
+    GAPS,
+    RERUN,
+    Check,
+    FurtherTrials,
+    Rule,
+    State,
+    Verdict,
+)
 from evalgate.support.values import count, listed
 
-PROTECT = Rule("protect", "the suite was weakened", 3, is_about_the_change=True)
-MISSING_BASELINE = Rule("missing_baseline", "there is no baseline", 4)
-MAX_SKIPPED = Rule("max_skipped", label="Skipped", unit="share")
-MAX_ERRORS = Rule("max_errors", label="Errors", unit="share")
-BUDGET = Rule("budget")
-RERUN = Rule("rerun", is_about_the_change=True)
+PROTECT = Rule("protect", "the suite was weakened", 4, is_about_the_change=True)
+MISSING_BASELINE = Rule("missing_baseline", "there is no baseline", 4, is_about_the_change=True)
+NO_SCORE = Rule("no_score", "every case scores 0", 2)
 
 
 class Gate:
@@ -41,7 +47,10 @@ class Gate:
             self._old, self._alignment, self._why_not_compared = None, Alignment(), baseline.reason
         self._latest = baseline.passed_over or (self._old.report if self._old else None)
         self._facts = Facts(run, self._old, self._alignment)
-        self._checks = [check for rule in RULES for check in rule(self._facts)]
+        self._checks = apply_rules(self._facts)
+        self._checks += (
+            [*edit_checks(self._facts, self._latest, self._checks)] if self._latest and self._old else []
+        )
 
     @property
     def _open_checks(self) -> list[Check]:
@@ -62,12 +71,14 @@ class Gate:
 
     def verdict(self) -> Verdict:
         report, old, alignment = self._report, self._old, self._alignment
-        weakened = weakenings(self._latest, report) if self._latest else []
-        checks = [*map(self._if_compared, self._checks)]
-        checks += [*self._completeness(), *self._protection(weakened)]
-        checks = [self._excused(check) if check.rule.can_be_accepted else check for check in checks]
-        checks += self._missing_baseline(checks)
-        checks += self._second_chance(checks)
+        weakened = weakenings(self._latest, report, set(alignment.changed)) if self._latest else []
+        checks = [*map(self._if_compared, self._checks), *self._protection(weakened)]
+        checks = [
+            check for check in checks if not (check.is_implied and check.state in ("held", "unchecked"))
+        ]
+        checks = [self._excused(check) for check in (*checks, *self._missing_baseline(checks))]
+        for last_resort in (self._no_score, self._second_chance):
+            checks += [] if any(check.blocks for check in checks) else map(self._excused, last_resort())
         preferences = pairwise.tally(self._facts)
         unchecked = [check for check in checks if check.state == "unchecked" and not self._why_not_compared]
         notes = [f"{check.name} was not checked: {check.message}" for check in unchecked]
@@ -86,17 +97,22 @@ class Gate:
             accepted,
             confusions=classes.confusions(self._facts),
             pairwise=preferences,
+            gaps=alignment.gaps,
             only_warns=self._only_warns(checks),
         )
         return replace(verdict, crashed=self._crashed(verdict))
 
     def _only_warns(self, checks: list[Check]) -> bool:
-        """`protect` must get its say on the change that begins a trial period."""
-        if isinstance(self._baseline, NoBaseline) and self._baseline.lookup_failed and not self._latest:
-            return self._rules.warn and self._trigger.kind != "pull_request"
-        was_warning = bool(self._latest and self._latest.settings.gate.warn)
-        is_refused = any(check.rule is PROTECT and check.blocks for check in checks)
-        return self._rules.warn and (was_warning or not is_refused)
+        """The change that begins a trial period is still held to the baseline's rules."""
+        if not self._latest:  # So nobody can tell whether this is that change.
+            is_refused = self._trigger.needs_baseline and any(
+                c.rule is MISSING_BASELINE and c.blocks for c in checks
+            )
+        else:
+            is_refused = not self._latest.settings.gate.warn and any(
+                c.rule.is_about_the_change and c.blocks for c in checks
+            )
+        return self._rules.warn and not is_refused
 
     def _if_compared(self, check: Check) -> Check:
         if self._why_not_compared and check.rule.compares and not check.blocks:
@@ -118,86 +134,75 @@ class Gate:
         return [result for result in crashed if result.id in fallen] or crashed
 
     def _excused(self, check: Check) -> Check:
-        if check.blocks and self._trigger.accepted:
-            return replace(check, state="accepted")
-        return replace(check, state="warned") if check.blocks and self._trigger.kind == "push" else check
-
-    def _completeness(self) -> Iterator[Check]:
-        report, rules = self._report, self._rules
-        if self._run.stats.lookup_failed and self._alignment.left_out_scorers:
+        """What a change may be blamed for can be accepted, and is past help once it is merged."""
+        if not (check.blocks and check.rule.can_be_accepted):
+            return check
+        if self._trigger.accepted or self._trigger.kind == "push":
+            return replace(check, state="accepted" if self._trigger.accepted else "warned")
+        baseline, runs_base = (
+            self._baseline,
+            self._trigger.needs_baseline and self._rules.missing_baseline == "run",
+        )
+        if check.state == "broken" and runs_base and isinstance(baseline, Baseline) and baseline.behind:
             message = (
-                "A shard's baseline look-up failed, so it could not score the baseline again. Run it again."
+                f"{check.message} But the baseline is {count(baseline.behind, 'commit')} behind, "
+                f"so this may not be the change's doing. {baseline.why_behind or CANNOT_RUN_BASE}"
             )
-            yield self._excused(Check(MISSING_BASELINE, "undecided", message))
-        if report.stopped:
-            rule = BUDGET if report.stopped_by == "budget" else COMPLETE
-            yield Check(rule, "undecided", f"The run ended early: {report.stopped}.")
-        elif report.has_too_many_skips:
-            share, limit = report.skipped / report.total, rules.max_skipped
-            message = (
-                f"Skipped: {report.skipped:,} of {count(report.total, 'case')}; the limit is "
-                f"{figure(limit, 'share')}. {commonest_error(report.results, skipped=True)}"
-            )
-            yield Check(MAX_SKIPPED, "undecided", message.strip(), share, limit, after=share)
-        elif report.has_too_many_errors:
-            share, limit = report.error_share, rules.max_errors
-            message = (
-                f"{figure(share, 'share', limit)} of the trials were errors or unjudged; the limit is "
-                f"{figure(limit, 'share', share)}. The commonest: {commonest_error(report.results)}"
-            )
-            yield Check(MAX_ERRORS, "undecided", message, share, limit, after=share)
-        elif not any(grade for result in report.results for grade in result.grades):
-            cause = commonest_error(report.results) or commonest_error(report.results, skipped=True)
-            yield Check(COMPLETE, "undecided", f"No case got a score. {cause}")
+            return replace(check, state="undecided", message=message, is_against_stale_baseline=True)
+        return check
 
     def _protection(self, weakened: list[str]) -> Iterator[Check]:
         if weakened and self._latest and self._latest.settings.gate.protect:
-            how = f"add the label {ACCEPT_LABEL}" if self._trigger.kind == "pull_request" else "pass --accept"
-            message = f"The change weakens a protected suite: {listed(weakened, 3)}. If that is meant, {how}."
-            yield Check(PROTECT, "broken", message)
+            yield Check(PROTECT, "broken", f"The change weakens a protected suite: {listed(weakened, 3)}.")
 
     def _missing_baseline(self, checks: list[Check]) -> Iterator[Check]:
-        rules, baseline, kind = self._rules, self._baseline, self._trigger.kind
-        # Without the baseline nobody can tell whether the change has dropped the rules that needed it.
-        lookup_failed = isinstance(baseline, NoBaseline) and baseline.lookup_failed
-        message = self._why_not_compared
-        is_needed = (
-            rules.protect or rules.missing_baseline != "warn" or any(check.rule.compares for check in checks)
+        rules, baseline, message, alignment = (
+            self._rules,
+            self._baseline,
+            self._why_not_compared,
+            self._alignment,
         )
-        if not (message and (is_needed or lookup_failed)):
-            return
-        state: State = "warned"
-        if lookup_failed:
-            state = "undecided"
-        elif baseline.passed_over:
-            state, message = (
-                "undecided",
-                f"{message} Faults kept the latest run from serving. Run that one again.",
+        if self._run.stats.lookup_failed and (alignment.left_out_scorers or alignment.not_rescored):
+            said = (
+                "A shard's baseline look-up failed, so it could not score the baseline again. Run it again."
             )
-        elif rules.missing_baseline == "fail":
-            state = "broken"
-        elif (self._old or kind == "pull_request") and all(check.state == "unchecked" for check in checks):
-            state, message = "undecided", f"No rule could be checked. {message}"
-        check = Check(MISSING_BASELINE, state, message)
-        # What no rerun of this job can mend may be accepted, such as a rewrite of the whole suite.
-        is_lasting = (
-            isinstance(baseline, Baseline)
-            or baseline.passed_over
-            or (lookup_failed and not baseline.is_outage)
+            yield Check(MISSING_BASELINE, "undecided", said)
+        if not message or any(check.rule is GAPS and check.blocks for check in checks):
+            return
+        # Without the baseline nobody can tell whether the change has dropped the rules that needed it.
+        is_owed = isinstance(baseline, NoBaseline) and (
+            baseline.lookup_failed or (self._trigger.needs_baseline and rules.missing_baseline == "run")
         )
-        yield self._excused(check) if is_lasting or kind == "push" else check
-
-    def _second_chance(self, checks: list[Check]) -> Iterator[Check]:
-        """GitHub can delete a run's artifact, and its recordings with it, when the run is started again."""
-        commit = self._baseline.commit if isinstance(self._baseline, Baseline) else None
-        is_recorded = self._run.recordings and self._run.stats.target_models
-        if (
-            is_recorded
-            and self._trigger.failed_against == (commit or "")
-            and not any(c.blocks for c in checks)
+        if not (
+            is_owed
+            or rules.protect
+            or rules.missing_baseline == "fail"
+            or any(c.rule.compares for c in checks)
         ):
-            message = "This commit has failed against the same baseline, and a rerun is no second chance."
-            yield self._excused(Check(RERUN, "undecided", f"{message} Push a new commit."))
+            return
+        state: State = "undecided"
+        if baseline.passed_over and not is_owed:
+            message += " Faults kept the latest run from serving. Run that one again."
+        elif rules.missing_baseline == "fail" and not is_owed:
+            state = "broken"
+        elif (self._old or self._trigger.needs_baseline) and all(
+            check.state == "unchecked" for check in checks
+        ):
+            message = f"No rule could be checked. {message}"
+        elif not is_owed:
+            state = "warned"
+        yield Check(MISSING_BASELINE, state, message)
+
+    def _no_score(self) -> Iterator[Check]:
+        if not self._report.mean_score:
+            yield Check(NO_SCORE, "broken", "Every case scores 0, which no rule can call a pass.")
+
+    def _second_chance(self) -> Iterator[Check]:
+        """An earlier attempt's trials have counted, unless they are lost or the baseline is new too."""
+        earlier, is_redrawn = self._trigger.earlier_failure, getattr(self._baseline, "was_evaluated", False)
+        if earlier == "lost" or (earlier and is_redrawn):
+            message = "An earlier attempt at this commit did not pass, and a rerun is no second chance."
+            yield Check(RERUN, "undecided", f"{message} Push a new commit.")
 
 
 def decide(run: RunRecord, baseline: Baseline | NoBaseline, trigger: Trigger) -> Verdict:

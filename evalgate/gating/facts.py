@@ -34,6 +34,10 @@ class Facts:
         return self.report.settings.max_repeats > self.report.settings.repeats
 
     @cached_property
+    def mixes_scorers(self) -> bool:
+        return any(sum(bool(info.weight) for info in each.values()) > 1 for each in self.report.scorer_sets)
+
+    @cached_property
     def fewest_trials(self) -> int:
         return min((len(result.trials) for result in self.report.results), default=0)
 

@@ -19,6 +19,7 @@ class Measured:
     estimate: Estimate
     error: float  # The standard error that false alarms are reckoned with.
     among: int = 1  # The slices that share the false alarms.
+    is_implied: bool = False  # Nobody has set its limit, so noise is always allowed for.
 
 
 def not_compared(rule: Rule, limit: float) -> Check:
@@ -36,14 +37,18 @@ def _in_doubt(facts: Facts, estimate: Estimate, excess: float, clear_fail: float
 
 def check_fall(facts: Facts, rule: Rule, measured: Measured, limit: float) -> Check:
     estimate, critical = measured.estimate, critical_value(measured.among)
-    fall, bar = estimate.value, max(limit, critical * measured.error if facts.is_sequential else 0.0)
-    fell = f"The {measured.name} fell by {figure(fall, beside=limit)}"
+    allows_noise, unit = facts.is_sequential or measured.is_implied, rule.unit
+    fall, bar = estimate.value, max(limit, critical * measured.error if allows_noise else 0.0)
+    fell = f"The {measured.name} fell by {figure(fall, unit, limit)}"
     state: State = "held"
     message = ""
     if not at_least(bar, estimate.lowest):
-        state, message = "broken", f"{fell}, more than the limit of {figure(limit, beside=fall)}."
+        state, message = "broken", f"{fell}, more than the limit of {figure(limit, unit, fall)}."
     elif not at_least(bar, estimate.highest):
-        state, message = "undecided", f"{UNDECIDED}: the fall could be up to {figure(estimate.highest)}."
+        state, message = (
+            "undecided",
+            f"{UNDECIDED}: the fall could be up to {figure(estimate.highest, unit)}.",
+        )
     elif fall is not None and not at_least(limit, fall):
         state, message = "noise", f"{fell}, which is over the limit but within the noise between trials."
     clear_fail = max(CLEAR_FAIL, critical) * measured.error

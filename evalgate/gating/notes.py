@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from evalgate.baselines.alignment import Alignment
-from evalgate.gating.statistics import FALSE_ALARMS, sign_test
 from evalgate.model.preference import PairwiseTally
 from evalgate.model.report import Report
 from evalgate.support.values import count, listed
@@ -30,9 +29,7 @@ def about_judges(report: Report) -> Iterator[str]:
 def about_pairwise(tally: PairwiseTally | None) -> Iterator[str]:
     if tally and tally.about_unjudged:
         yield tally.about_unjudged
-    if tally and sign_test(len(tally.preferences), 0) >= FALSE_ALARMS:
-        yield "With so few cases, any loss may be chance, so pairwise cannot fail."
-    if tally and tally.flips > MANY_FLIPS * tally.judged:
+    if tally and tally.judged / 2 >= tally.flips > MANY_FLIPS * tally.judged:
         yield (
             f"The pairwise judge changed its verdict with the order of the outputs in {tally.flips:,} of "
             f"{count(tally.judged, 'case')}, so it is a poor judge of this. "
@@ -47,6 +44,11 @@ def about_baseline(baseline: Report, report: Report, alignment: Alignment) -> It
         yield (
             f"The comparison leaves out {count(len(ids), 'case')} that the baseline skipped or could not "
             f"judge: {listed(ids)}. Run the baseline again."
+        )
+    if alignment.not_rescored:
+        yield (
+            f"{listed(alignment.not_rescored)} was edited, and the baseline could not be scored again. "
+            "It is compared with the scores that it had."
         )
     if alignment.left_out_scorers:
         yield (
@@ -65,7 +67,7 @@ def about_baseline(baseline: Report, report: Report, alignment: Alignment) -> It
         )
     elif alignment.rescored:
         yield "The scorers changed or were corrected, so the baseline's outputs were scored again."
-    elif alignment.recomputed:
+    elif alignment.recomputed and not alignment.not_rescored:
         yield "The baseline's scores were recomputed with today's scorers, weights and threshold."
 
 

@@ -7,7 +7,7 @@ from evalgate.baselines.alignment import Pair
 from evalgate.gating.facts import Facts
 from evalgate.model.gate_settings import EACH, Limits, SliceKind, SliceLimits
 from evalgate.model.result import CaseResult, Measure, score_of
-from evalgate.model.trial import Grade, at_least
+from evalgate.model.trial import Grade, at_least, tidy
 from evalgate.model.verdict import Check
 
 
@@ -25,6 +25,7 @@ class Slice:
     sound_pairs: Sequence[Pair]
     score: Measure = score_of
     passed: Measure = _passed
+    is_implied: bool = False
 
     @property
     def only_warns(self) -> bool:
@@ -37,7 +38,7 @@ class Slice:
     def own(self, check: Check) -> Check:
         if self.only_warns:
             check = replace(check, state="warned" if check.blocks else check.state, in_doubt=False)
-        return replace(check, section=self.section, subject=self.subject)
+        return replace(check, section=self.section, subject=self.subject, is_implied=self.is_implied)
 
 
 def whole_suite(facts: Facts) -> Slice:
@@ -66,6 +67,27 @@ def scorer_slices(facts: Facts) -> Iterator[Slice]:
     for name in facts.report.scorer_names if limited else ():
         if name in limited or EACH in limited:
             yield _scorer_slice(name, facts)
+
+
+def implied_slices(facts: Facts) -> Iterator[Slice]:
+    """Each weighted scorer alone, with the limit that `max_regression` means for the weightiest of them.
+
+    One that only some cases have gets more room, as if it had held on the others.
+    """
+    limit, pairs = facts.gate.max_regression, facts.alignment.pairs
+    if limit is None or not facts.mixes_scorers:
+        return
+    weights: dict[str, float] = {}
+    for scorers in facts.report.scorer_sets:
+        weights |= {name: info.weight for name, info in scorers.items() if info.weight > weights.get(name, 0)}
+    for name, weight in weights.items():
+        part = _scorer_slice(name, facts)
+        if part.pairs and part.limits.max_regression is None:
+            room = tidy(limit * max(weights.values()) / weight * len(pairs) / len(part.pairs))
+            if room < 1:
+                yield replace(
+                    part, limits=SliceLimits(max_regression=room, warn=part.only_warns), is_implied=True
+                )
 
 
 def tag_slices(facts: Facts) -> Iterator[Slice]:

@@ -1,6 +1,6 @@
 """The ways in which a change lowers its own bar."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 from evalgate.model.gate_settings import EACH, SLICE_KINDS, GateSettings, Section
@@ -11,8 +11,6 @@ from evalgate.model.verdict import figure
 from evalgate.support.values import count, listed
 
 Shared = list[tuple[CaseResult, CaseResult]]  # The cases that have not changed, before and now.
-
-_STRICTNESS = {"warn": 0, "run": 1, "fail": 1}
 
 
 def _loosened(prefix: str, old: Section, new: Section) -> Iterator[str]:
@@ -34,18 +32,27 @@ def _in_rules(old: GateSettings, new: GateSettings) -> Iterator[str]:
         names = [*getattr(old, kind), *(getattr(new, kind) if EACH in getattr(old, kind) else ())]
         for name in dict.fromkeys(names):
             yield from _loosened(f"{kind}.{name}.", old.limits_of(kind, name), new.limits_of(kind, name))
+    for name in new.scorers if old.max_regression is not None else ():
+        was, now = old.for_slice("scorers", name), new.for_slice("scorers", name)
+        is_eased = now.warn or (now.max_regression or 0) > (old.max_regression or 0)
+        if is_eased and not (was.warn or was.max_regression is not None):
+            yield f"max_regression no longer holds for the scorer {name} alone"
     if old.pairwise:
         yield from (
             _loosened("pairwise.", old.pairwise, new.pairwise) if new.pairwise else ["pairwise was removed"]
         )
-    if _STRICTNESS[new.missing_baseline] < _STRICTNESS[old.missing_baseline]:
+    if new.missing_baseline == "warn" != old.missing_baseline:
         yield f"missing_baseline went from {old.missing_baseline} to {new.missing_baseline}"
-    if old.protect and not new.protect:
+    if (old.protect and not new.protect) or (new.protect is False and old.protect is not False):
         yield "protect was switched off"
 
 
 def _is_unedited(was: ScorerInfo, now: ScorerInfo | None) -> bool:
-    return now is not None and replace(now, revision=was.revision) == was
+    return (
+        now is not None
+        and not was.is_edited_in(now)
+        and replace(now, revision=was.revision, installed=was.installed) == was
+    )
 
 
 def _in_scorers(old: Report, new: Report, shared: Shared) -> Iterator[str]:
@@ -56,7 +63,7 @@ def _in_scorers(old: Report, new: Report, shared: Shared) -> Iterator[str]:
         if now is None:
             yield f"the scorer {name} was removed"
             continue
-        if now.fingerprint != was.fingerprint:
+        if was.is_edited_in(now):
             yield f"the scorer {name} was edited" + (", or its judge" if was.judged else "")
         if now.weight != was.weight:
             yield f"the weight of the scorer {name} went from {was.weight:g} to {now.weight:g}"
@@ -105,11 +112,11 @@ def _pairwise_method(report: Report) -> tuple[str | None, str | None]:
     return pairwise.criteria if pairwise else None, report.settings.pairwise_judges
 
 
-def weakenings(old: Report, new: Report) -> list[str]:
-    now = {result.id: result for result in new.results}
+def weakenings(old: Report, new: Report, changed: Collection[str]) -> list[str]:
+    now = new.by_id
     kept = [(before, now[before.id]) for before in old.results if before.id in now]
-    shared = [(before, after) for before, after in kept if before.fingerprint == after.fingerprint]
-    edited = [after.id for before, after in kept if before.fingerprint != after.fingerprint]
+    shared = [(before, after) for before, after in kept if before.is_same_case(after)]
+    edited = [after.id for before, after in kept if not before.is_same_case(after) or after.id in changed]
     removed = [] if new.filtered else [before.id for before in old.results if before.id not in now]
     methods = [*map(_pairwise_method, (old, new))]
     found = list(_in_rules(old.settings.gate, new.settings.gate))

@@ -23,7 +23,7 @@ DRIFT_EVENTS = ("schedule", "workflow_dispatch")
 TRUSTED_EVENTS = ("push", *DRIFT_EVENTS)
 HOW_TO_GET_ONE = (
     "To get one, run this workflow on a push there, with an `actions/upload-artifact` step that uploads "
-    "evalgate's `report-dir` as its `artifact-name`. Or set `missing_baseline: run`."
+    "evalgate's `report-dir` as its `artifact-name`."
 )
 
 
@@ -34,7 +34,7 @@ class Artifacts:
         self._job, self._api, self._name, self._scratch, self._files = job, api, name, scratch, files
         self._passed_over: list[str] = []  # Why, for each that would otherwise have served.
         self._faulty: Report | None = None  # The latest of those that ran the whole suite.
-        self._downloads = 0
+        self._downloads, self._fetched = 0, set[int]()
         self._listing = Listing(api, name)
 
     def _folder_of(self, artifact: Json) -> Path:
@@ -43,18 +43,21 @@ class Artifacts:
     def _fetch(self, artifact: Json) -> Path | None:
         folder = self._folder_of(artifact)
         archive = folder.with_suffix(".zip")
+        if artifact["id"] in self._fetched:
+            return folder
         if artifact["expired"] or not self._api.download(f"actions/artifacts/{artifact['id']}/zip", archive):
             self._passed_over.append("The last one has expired.")
             return None
         unpack(archive, folder, self._files)
         archive.unlink()
+        self._fetched.add(artifact["id"])
         return folder
 
     def _is_of_workflow(self, run: Json, workflow: str | None) -> bool:
         path = str(at(run, "path") or "").partition("@")[0]
         return not (workflow and path) or Path(path).name == Path(workflow).name
 
-    def of_earlier_push(self, pull_request: Json) -> Path | None:
+    def of_earlier_push(self, pull_request: Json, *, only_this_commit: bool = False) -> Path | None:
         """The newest from the pull request's own branch, of this very commit if there is one."""
         job, workflow = self._job, self._job.workflow
         home, branch, head = (at(pull_request, f"head.{key}") for key in ("repo.id", "ref", "sha"))
@@ -77,7 +80,8 @@ class Artifacts:
             key=lambda each: (each["workflow_run"]["head_sha"] != head, -each["id"]),
         )
         found = next(filter(is_own, listed or self._listing.of_runs(could_have_one, branch=branch)), None)
-        return self._fetch(found) if found else None
+        is_wanted = found and (found["workflow_run"]["head_sha"] == head or not only_this_commit)
+        return self._fetch(found) if is_wanted else None
 
     def _of_commit(
         self, commit: str, branches: list[str], workflow: str | None, *, is_far: bool = False

@@ -14,7 +14,7 @@ ACTIONS_BOT = "github-actions[bot]"
 # Only the second line is read, so that nothing quoted further down can pass for it.
 _STATE = re.compile(
     r".*\r?\n<!-- evalgate-state head=(?P<head>\w*) run=(?P<run>\d+) accepted=(?P<accepted>\w*)"
-    r"(?: failed=(?P<failed>\w+)-(?P<against>\w*))? -->"
+    r"(?: failed=(?P<failed>\w+)\S*)? -->"
 )
 
 
@@ -42,15 +42,20 @@ class Comment:
         marked = (each for each in comments if (each.get("body") or "").startswith(self._marker))
         return next(filter(self._is_ours, marked), None)
 
+    @cached_property
+    def _found(self) -> Json:
+        """As it was when this run began."""
+        return self.find()
+
     def says_accepted(self) -> bool:
         """Whether an earlier run saw the label being added on this very commit."""
-        state = _STATE.match(at(self.find(), "body") or "")
+        state = _STATE.match(at(self._found, "body") or "")
         return bool(state and state["accepted"] == self._head)
 
-    def failed_against(self) -> str | None:
-        """The commit of the baseline, if an earlier run of this very merge has failed on its scores."""
-        state = _STATE.match(at(self.find(), "body") or "")
-        return state["against"] if state and state["failed"] == self._job.sha else None
+    def says_failed(self) -> bool | None:
+        """Whether an earlier run of this very merge has failed. None where it knows nothing of the commit."""
+        state = _STATE.match(at(self._found, "body") or "")
+        return state["failed"] == self._job.sha if state and state["head"] == self._head else None
 
     def _is_stale(self, existing: Json) -> bool:
         live_head = at(self._api.get_if_there(f"pulls/{self._number}", or_allowed=True), "head.sha")
@@ -60,14 +65,19 @@ class Comment:
         is_overtaken = bool(state and state["head"] == self._head and int(state["run"]) > self._job.run_id)
         return is_overtaken and self._job.attempt == 1
 
-    def post(self, text: str, *, accepted: bool, failed_against: str | None, only_updates: bool) -> bool:
+    def post(self, text: str, *, accepted: bool, has_failed: bool, only_updates: bool) -> bool:
         """False if a newer run has the word."""
         state = f"head={self._head} run={self._job.run_id} accepted={self._head if accepted else ''}"
-        state += "" if failed_against is None else f" failed={self._job.sha}-{failed_against}"
-        body = {"body": f"{self._marker}\n<!-- evalgate-state {state} -->\n{text}"}
         for tries_left in reversed(range(TRIES)):
             # Looked up each time, since a request that failed may have created it all the same.
             existing = self.find()
+            before = _STATE.match(at(existing, "body") or "")
+            failed = (
+                f" failed={self._job.sha}"
+                if has_failed or (before and before["failed"] == self._job.sha)
+                else ""
+            )
+            body = {"body": f"{self._marker}\n<!-- evalgate-state {state}{failed} -->\n{text}"}
             if only_updates and not existing:
                 break
             if self._is_stale(existing):

@@ -1,5 +1,6 @@
 """The job that the action runs in, read once from the runner's environment."""
 
+import base64
 import json
 import re
 from collections.abc import Mapping
@@ -59,6 +60,16 @@ class Job:
             server_url=given("SERVER_URL", "https://github.com").rstrip("/"),
             workspace=Path(given("WORKSPACE", ".")).absolute(),
         )
+
+    def git_variables(self, token: str) -> dict[str, str]:
+        """They give one git process the token, for this server alone, in place of any that it has."""
+        key, login = (
+            f"http.{self.server_url}/.extraheader",
+            base64.b64encode(f"x-access-token:{token}".encode()),
+        )
+        variables = {"GIT_CONFIG_COUNT": "2", "GIT_CONFIG_KEY_0": key, "GIT_CONFIG_VALUE_0": ""}
+        header = {"GIT_CONFIG_KEY_1": key, "GIT_CONFIG_VALUE_1": f"Authorization: Basic {login.decode()}"}
+        return variables | header if token else {}
 
     @property
     def run_url(self) -> str:

@@ -15,7 +15,14 @@ from evalgate.llm.faults import fault_of
 from evalgate.llm.prices import Price, load_price_table
 from evalgate.support import limits
 from evalgate.support.clock import Clocks
-from evalgate.support.errors import EvalgateError, MachineLimit, Unavailable, is_machine_limit, missing_extra
+from evalgate.support.errors import (
+    EvalgateError,
+    MachineLimit,
+    MissingKey,
+    Unavailable,
+    is_machine_limit,
+    missing_extra,
+)
 from evalgate.support.redaction import add_secret, public_url
 from evalgate.support.sections import NotNegative, Positive, Strict, Text
 from evalgate.support.values import Json
@@ -123,7 +130,7 @@ class Provider:
     def check_credentials(self) -> None:
         if not self._has_credentials():
             state = "empty" if self.key_variable in os.environ else "not set"
-            raise EvalgateError(
+            raise MissingKey(
                 f"The model at '{self.name}' could not be called: {self.key_variable} is {state}. Set it. "
                 "Pull requests from forks get no secrets, so they can only replay recorded calls. "
                 "For those of Dependabot, add it as a Dependabot secret."

@@ -16,6 +16,7 @@ class Baseline:
     behind: int = 0  # Commits between it and the one that the change was made on.
     # The latest run, if faults kept it from serving. It still tells what the suite and its rules are now.
     passed_over: Report | None = None
+    why_behind: str = ""  # What kept the suite from being run on that commit.
     was_evaluated: bool = False  # Just now, on its commit.
 
     @property
@@ -35,6 +36,9 @@ class NoBaseline:
 
 
 NO_BASELINE = NoBaseline()
+CANNOT_RUN_BASE = (
+    "A job that only gates reports cannot run the base commit. Run this again once that has a report."
+)
 
 
 class UnfitBaseline(EvalgateError):

@@ -14,6 +14,7 @@ EACH = "*"
 SliceKind = Literal["scorers", "tags", "classes"]
 SLICE_KINDS: tuple[SliceKind, ...] = get_args(SliceKind)
 _ON_COMPLETENESS = {"max_skipped", "max_errors", "min_compared"}
+ON_EFFORT = {"max_cost", "max_cost_increase", "max_latency_p95"}
 
 
 _Count = Annotated[int, Field(ge=0)]
@@ -79,28 +80,33 @@ class GateSettings(CaseLimits):
     max_skipped: Share = Field(0.05, description="Largest share of cases that may be skipped.")
     max_errors: Share = Field(0.5, description="Largest share of trials that may be errors or unjudged.")
     min_compared: Share = Field(0.5, description="Smallest share of the cases that a comparison needs.")
-    missing_baseline: Literal["warn", "fail", "run"] = Field("warn", description="When there is no baseline.")
+    missing_baseline: Literal["warn", "fail", "run"] = Field("run", description="When there is no baseline.")
     max_cost: NotNegative | None = Field(None, description="Dollars per trial of the suite.")
     max_cost_increase: NotNegative | None = Field(None, description="As a share of the baseline's cost.")
     max_latency_p95: Positive | None = Field(None, description="Seconds per answer, 95th percentile.")
-    protect: Flag = Field(False, description="A change that weakens the suite fails until it is accepted.")
+    protect: Flag | None = Field(
+        None, description="true blocks every weakening, and false none. Default: those that a pass rests on."
+    )
     warn: Flag = Field(False, description="A trial period: say what would block, and exit 0.")
 
     @model_validator(mode="after")
     def _slices_have_limits(self) -> Self:
         for kind in SLICE_KINDS:
             for name in getattr(self, kind):
-                if not self.limits_of(kind, name).limits:
+                own = self.limits_of(kind, name)
+                waives_implied = (
+                    kind == "scorers" and self.max_regression is not None and getattr(own, "warn", None)
+                )
+                if not (own.limits or waives_implied):
                     raise ValueError(f"{kind}.{name} sets no limit. Add one, such as max_regression: 0.05.")
         return self
 
     @property
-    def slices(self) -> list[Section]:
-        return [*self.scorers.values(), *self.tags.values(), *self.classes.values()]
-
-    @property
     def every_case_must_pass(self) -> bool:
-        return not (self.limits.keys() - _ON_COMPLETENESS or self.slices or self.pairwise)
+        """Where no rule could block a fall in quality."""
+        slices = [self.limits_of(kind, name) for kind in SLICE_KINDS for name in getattr(self, kind)]
+        blocks_on_a_slice = any(not getattr(each, "warn", None) for each in slices)
+        return not (self.limits.keys() - _ON_COMPLETENESS - ON_EFFORT or blocks_on_a_slice or self.pairwise)
 
     def with_a_floor(self) -> Self:
         has_one = self.every_case_must_pass or self.min_pass_rate or self.min_mean_score

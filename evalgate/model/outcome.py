@@ -14,8 +14,10 @@ class Trigger:
 
     kind: Literal["local", "pull_request", "push", "schedule"] = "local"
     accepted: bool = False
-    # For a rerun of a commit that has failed: the commit of the baseline that it failed against, or "".
-    failed_against: str | None = None
+    needs_baseline: bool = False  # It decides on a pull request, where no baseline is no pass.
+    is_from_fork: bool = False
+    # Whether an earlier attempt at this commit has failed, and what has become of its trials.
+    earlier_failure: Literal["kept", "lost"] | None = None
     pull_request: int | None = None  # Its number, where its artifact can be pulled.
 
     @property

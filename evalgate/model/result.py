@@ -36,6 +36,10 @@ class CaseResult:
     # Further trials of a case that looked broken. They would bias the mean, and so stay out of it.
     retrials: Sequence[Trial] = field(default=(), repr=False)
     preference: Preference | None = field(default=None, repr=False)
+    # Digests of what the report does not show: a task's files and its simulator, and what else says which
+    # output is right, such as a rubric. Each is empty where there is none.
+    surroundings: str = field(default="", repr=False)
+    checks: str = field(default="", repr=False)
     grades: list[Grade | None] = field(init=False, repr=False)
     # The grades behind the case's score: skipped trials count as nothing, and unjudged ones as 0.
     counted: list[Grade] = field(init=False, repr=False)
@@ -63,6 +67,22 @@ class CaseResult:
             self.scores = {name: mean([each.scores[name] for each in counted]) for name in self.scorers}
             passed = passes(self.score, self.scores, self.scorers, self.threshold)
         self.status = "error" if not has_score else "passed" if passed else "failed"
+
+    def has_same_input(self, other: "CaseResult") -> bool:
+        is_alike = (self.input, self.surroundings) == (other.input, other.surroundings)
+        return is_alike or self.fingerprint == other.fingerprint
+
+    def is_same_case(self, other: "CaseResult") -> bool:
+        """Its id, its tags and metadata that no scorer reads may differ."""
+        is_alike = (self.expected, self.checks) == (other.expected, other.checks)
+        return self.fingerprint == other.fingerprint or (is_alike and self.has_same_input(other))
+
+    def twin_of(self, trial: Trial) -> Trial | None:
+        """The scored trial of this result that gave the same answer."""
+        answer = trial.answer
+        return next(
+            (each for each in self.trials if answer and not each.fault and each.answer == answer), None
+        )
 
     @property
     def retrial_grades(self) -> list[Grade | None]:

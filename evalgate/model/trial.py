@@ -46,11 +46,15 @@ class ScorerInfo:
     classifies: bool = False  # It is a `label` scorer.
     is_reported: bool = False  # Another runner gave the score.
     ignores_threshold: bool = False  # That runner also said whether the trial passed.
+    installed: str | None = None  # A digest of its code outside the suite's folder.
 
     @property
     def method(self) -> str:
         """Scores are comparable where this is the same."""
-        return f"{self.fingerprint}.{self.revision}" if self.revision else self.fingerprint
+        return ".".join(str(part) for part in (self.fingerprint, self.revision, self.installed) if part)
+
+    def is_edited_in(self, later: "ScorerInfo") -> bool:
+        return self.fingerprint != later.fingerprint or self.installed not in (None, later.installed)
 
     def differs_only_in_extract(self, other: "ScorerInfo") -> bool:
         ours, theirs = self.before_extract or self.fingerprint, other.before_extract or other.fingerprint
@@ -102,6 +106,13 @@ class Trial:
         self.parked_output, self.parked_trace = spool.park(self.output), spool.park(self.trace)
         self.transcript = self.transcript and spool.park(self.transcript.get())
         self.usage.recordings = {key: spool.park(line.get()) for key, line in self.usage.recordings.items()}
+
+    @property
+    def answer(self) -> list[Json] | None:
+        """All that scorers see of it. None where another runner has not said."""
+        output, trace = self.output, self.trace
+        dialogue = trace.messages if trace.ended else None
+        return None if output is None else [output, trace.tool_calls, trace.context, dialogue]
 
     def detail(self, scorer: str, key: str) -> Json:
         return first_of(self.details.get(scorer), key)

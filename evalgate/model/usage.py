@@ -10,6 +10,8 @@ Role: TypeAlias = Literal["target", "judges", "simulator", "scorers", "services"
 Source: TypeAlias = Literal["live", "baseline", "cache", "reported"]
 RecordingLines: TypeAlias = dict[str, Parked[str]]  # The lines of a recordings file, by key.
 
+UNSEEN_CALLS = "no model call of the target was seen. Set `record` under `target`, or return `usage`"
+
 
 @dataclass(frozen=True, slots=True)
 class ModelCall:

@@ -1,7 +1,7 @@
 """What the gate decided, and the evidence that people are shown."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, Self, TypeAlias
 
 from evalgate.model.classes import Confusion
@@ -80,6 +80,8 @@ class Check:
     is_from_errors: bool = False  # It is broken, and would not be without this run's errors.
     cases: Sequence[str] = ()  # The ids of those behind it.
     basis: str = ""  # Which cases its figures are of, where the two runs differ in that.
+    is_implied: bool = False  # By the suite's `max_regression`. While it holds, nothing is said of it.
+    is_against_stale_baseline: bool = False  # It is undecided for that alone.
     in_doubt: bool = False  # More trials could change it.
     suspects: Sequence[str] = ()  # The ids of cases that are to be tried again by themselves.
 
@@ -108,6 +110,9 @@ class Check:
 
 
 COMPLETE = Rule("complete")
+GAPS = Rule("gaps", "needs a look", 3, is_about_the_change=True)
+BASELINE_RULES = replace(GAPS, key="baseline_rules")
+RERUN = Rule("rerun", is_about_the_change=True)
 
 
 class Reason(str):
@@ -146,6 +151,22 @@ class Change:
     before: float
     after: float
     is_noise: bool  # The difference is within what the case's own trials vary by.
+
+
+@dataclass(frozen=True, slots=True)
+class Gap:
+    """A score of the baseline that has no counterpart today."""
+
+    why: Literal[
+        "removed", "input edited", "expected edited", "checks edited", "scorer removed", "skipped", "unjudged"
+    ]
+    old: CaseResult
+    new: CaseResult | None = None
+    scorers: Sequence[str] = ()  # Where only their scores are lost.
+
+    @property
+    def is_edit(self) -> bool:
+        return self.why not in ("skipped", "unjudged")
 
 
 @dataclass(frozen=True)
@@ -202,6 +223,7 @@ class Verdict:
     causes: list[Cause] | None = field(default=None, repr=False)  # None where the requests are not known.
     confusions: list[Confusion] = field(default_factory=list, repr=False)
     pairwise: PairwiseTally | None = field(default=None, repr=False)
+    gaps: Sequence[Gap] = field(default=(), repr=False)
     only_warns: bool = False  # In a trial period.
 
     @property
@@ -239,6 +261,13 @@ class Verdict:
         return [check for check in broken if check.rule.rank == rank]
 
     @property
+    def edits_in_question(self) -> list[Check]:
+        """What passes only because the change has edited the suite or its rules."""
+        return [
+            check for check in self.checks if check.rule in (GAPS, BASELINE_RULES) and check.state == "broken"
+        ]
+
+    @property
     def has_news(self) -> bool:
         """False for a plain pass in which nothing has moved."""
         compared, pairwise = self.comparison, self.pairwise
@@ -265,6 +294,7 @@ class Verdict:
             "added": compared.added,
             "removed": compared.removed,
             "changed": compared.changed,
+            "gaps": [{"id": gap.old.id, "why": gap.why} for gap in self.gaps],
             "causes": [cause.as_json() for cause in self.causes or ()],
             "pairwise": self.pairwise and self.pairwise.as_json(),
             "weakened": self.weakened,

@@ -2,17 +2,17 @@
 
 from dataclasses import replace
 
-from evalgate.baselines.finding import check_is_no_failed_attempt, find_baseline
+from evalgate.baselines.finding import check_is_no_failed_attempt, find_baseline, on_base_commit
 from evalgate.config.file import read_config
 from evalgate.config.load import load_suite
-from evalgate.model.baseline import NoBaseline
+from evalgate.model.baseline import Baseline, NoBaseline
 from evalgate.model.outcome import Outcome
 from evalgate.pipeline.base_commit import evaluate_base
 from evalgate.pipeline.output_folder import OutputFolder
 from evalgate.pipeline.suite_run import recordings_for, run_suite
 from evalgate.run.options import RunOptions
 from evalgate.run.selection import Selection
-from evalgate.support.errors import CouldNotRun, EvalgateError
+from evalgate.support.errors import CouldNotRun, EvalgateError, MissingKey
 from evalgate.system.worktrees import remove_abandoned_worktrees
 
 
@@ -32,17 +32,39 @@ def _run(options: RunOptions, folder: OutputFolder) -> Outcome:
     remove_abandoned_worktrees(suite.root)
     recordings = recordings_for(suite, options)
     needed = Selection(among={suite.cases[at].id for at in positions} if selection.filters else None)
-    on_base = RunOptions(options.config, options.overrides, selection=needed, watcher=options.watcher)
-    baseline = find_baseline(
+    sources, runs_base = (
         options.baselines,
-        config.committed_baseline,
-        lambda ref: evaluate_base(ref, suite, on_base, recordings),
-        may_run_base=config.settings.gate.missing_baseline == "run" and not selection.shard,
+        suite.settings.gate.missing_baseline != "fail" and not selection.shard,
     )
+    on_base = RunOptions(options.config, options.overrides, selection=needed, watcher=options.watcher)
+    on_base = replace(on_base, baselines=replace(sources, report=None))
+
+    def evaluate_commit(ref: str) -> Baseline | NoBaseline:
+        return evaluate_base(ref, suite, on_base, recordings)
+
+    baseline = find_baseline(sources, config.committed_baseline, evaluate_commit)
+    if isinstance(baseline, NoBaseline) and runs_base:
+        fresh = on_base_commit(sources, baseline, evaluate_commit)
+        is_waived = suite.settings.gate.missing_baseline == "warn" and isinstance(fresh, NoBaseline)
+        baseline = baseline if is_waived else fresh
     if selection.among is not None and isinstance(baseline, NoBaseline):
         # Nothing is there to compare with, and cases that still fail must not pass for mended.
         suite.settings = suite.settings.model_copy(update={"gate": suite.settings.gate.with_a_floor()})
-    return run_suite(suite, options, baseline, recordings)
+    try:
+        outcome = run_suite(suite, options, baseline, recordings)
+    except MissingKey as error:
+        if options.trigger.is_from_fork and isinstance(baseline, NoBaseline):
+            raise CouldNotRun(f"There is no baseline whose calls this fork could replay. {error}") from None
+        raise
+    checks = outcome.verdict.checks if outcome.verdict is not None else ()
+    if not (isinstance(baseline, Baseline) and any(check.is_against_stale_baseline for check in checks)):
+        return outcome
+    # Where the base commit has changed nothing, it replays that baseline, and the change's trials stand.
+    recordings = replace(
+        recordings, earlier=recordings.earlier | outcome.run.recordings | baseline.run.recordings
+    )
+    baseline = on_base_commit(sources, baseline, evaluate_commit)
+    return run_suite(suite, replace(options, earlier_attempt=outcome.run, resume=False), baseline, recordings)
 
 
 def evaluate(options: RunOptions) -> Outcome:

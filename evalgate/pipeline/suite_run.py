@@ -8,6 +8,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from evalgate.analysis.causes import causes
+from evalgate.baselines.matching import matched
 from evalgate.baselines.succession import as_successor
 from evalgate.config.file import CACHE_FOLDER, find_config
 from evalgate.config.suite import Suite
@@ -28,6 +29,7 @@ from evalgate.system.git import commit_of
 
 def gated(run: RunRecord, baseline: Baseline | NoBaseline, options: RunOptions) -> Outcome:
     """Every verdict comes from here, whether of the command line, the action or the library."""
+    baseline = matched(baseline, run.report.results)
     run = as_successor(run, baseline)
     verdict = None if run.report.shard else decide(run, baseline, options.trigger)
     if verdict is not None and verdict.comparison and isinstance(baseline, Baseline):
@@ -69,10 +71,13 @@ def run_suite(
     if isinstance(baseline, Baseline):
         report = with_todays_fingerprints(baseline.run.report, suite.cases, suite.fingerprint)
         baseline = replace(baseline, run=replace(baseline.run, report=report))
+        known = {(each.id, each.fingerprint) for each in report.results}
+        if not known.issuperset(zip((case.id for case in suite.cases), suite.fingerprints, strict=True)):
+            baseline = matched(baseline, [suite.result(position, []) for position in range(len(suite.cases))])
     scheduler = Scheduler(suite, options, baseline, recordings)
     _to_the_end(scheduler)
     run = scheduler.ledger.record(commit_of(suite.root), started, round(time.monotonic() - clock, 3))
-    if not all(result.is_sound for result in run.report.results):
+    if options.earlier_attempt or not all(result.is_sound for result in run.report.results):
         # What was not reached this time must still be there for the next rerun.
         run = replace(run, recordings=recordings.earlier | run.recordings)
     outcome = gated(run, baseline, options)

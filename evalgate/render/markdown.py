@@ -1,20 +1,23 @@
 """summary.md, which is also the pull request's comment."""
 
 import functools
+import re
 
 import jinja2
 
 from evalgate.model.outcome import Outcome
-from evalgate.model.verdict import Check, figure
+from evalgate.model.verdict import GAPS, Check, figure
 from evalgate.render import cause_wording, escaping, wording
 from evalgate.render.certainty import certainty
 from evalgate.render.evidence import evidence
+from evalgate.render.gaps import by_edit, gaps_in_question, sides
 from evalgate.render.rerun import rerun_commands
 from evalgate.render.rule_rows import rows, slices_held
 from evalgate.support.values import as_text, count
 
 # GitHub allows 65,536 characters, however it counts them. The rest is room for a comment's own lines.
 MOST_BYTES = 60_000
+_OF_CASES = re.compile(r"[\d,]+ cases? (removed|edited)")  # The table of edits says it better.
 _ITEMS_AND_LENGTHS = ((10, 800), (10, 300), (5, 200), (2, 100), (1, 40))
 
 
@@ -37,7 +40,7 @@ def _is_clear(check: Check) -> bool:
 
 
 def _quoted(check: Check) -> str:
-    text = check.explanation if check.singles_out_cases else check.message
+    text = check.explanation if check.singles_out_cases and check.rule is not GAPS else check.message
     return f"{check.name}: {text}" if check.section else text
 
 
@@ -69,10 +72,15 @@ def summary(outcome: Outcome) -> str:
         "remarks": [
             wording.about_pairwise(verdict),
             *certainty(outcome),
-            wording.acceptance(outcome),
+            "" if wording.needs_a_look(outcome) else wording.acceptance(outcome),
             slices_held(verdict),
         ],
         "evidence_of": evidence,
+        "edits": by_edit(gaps := gaps_in_question(outcome)),
+        "gaps": gaps,
+        "weakened": [each for each in verdict.weakened if not (gaps and _OF_CASES.match(each))],
+        "sides_of": sides,
+        "is_open": wording.needs_a_look(outcome),
         "outcome": outcome,
         "report": report,
         "verdict": verdict,

@@ -7,6 +7,7 @@ from evalgate.model.report import Report
 from evalgate.model.verdict import Cause, Verdict
 from evalgate.render import cause_wording, wording
 from evalgate.render.certainty import certainty
+from evalgate.render.gaps import gap_lines
 from evalgate.render.rule_rows import Row, rows, slices_held
 from evalgate.support.values import Json
 
@@ -46,7 +47,17 @@ def _findings(outcome: Outcome, verdict: Verdict) -> dict[str, Json]:
         "verdict": verdict.verdict,
         "headline": wording.headline(verdict),
         "rules": [*map(_rule, rows(outcome))],
-        "reasons": [*filter(None, [wording.trial_period(verdict), *reasons, wording.about_crashes(verdict)])],
+        "reasons": [
+            *filter(
+                None,
+                [
+                    wording.trial_period(verdict),
+                    *gap_lines(outcome),
+                    *reasons,
+                    wording.about_crashes(verdict),
+                ],
+            )
+        ],
         "warnings": verdict.warnings,
         "causes": [*map(_cause, (verdict.causes or ())[:MOST_CAUSES])],
         "confusions": [

@@ -39,9 +39,9 @@ def _row(check: Check, has_repeats: bool) -> Row:
     notes = [_STATE_NOTES[check.state]] if check.state in _STATE_NOTES else []
     limit = figure(check.limit, check.rule.unit, check.actual)
     if check.rule.bound == "fall":
-        limit, after = f"−{limit}" if check.limit else "0", figure(check.after)
+        limit, after = f"−{limit}" if check.limit else "0", figure(check.after, check.rule.unit)
         if check.actual:
-            size = figure(abs(check.actual), beside=check.limit if check.actual > 0 else None)
+            size = figure(abs(check.actual), check.rule.unit, check.limit if check.actual > 0 else None)
             notes.insert(0, f"{'fell' if check.actual > 0 else 'rose'} by {size}")
     elif check.rule.bound == "rise":
         limit, after = f"+{figure(check.limit, 'share')}", figure(check.after, check.rule.unit)

@@ -10,6 +10,7 @@ from evalgate.render import wording
 from evalgate.render.cause_wording import NO_CAUSE, about_cause, cause_diff
 from evalgate.render.certainty import certainty
 from evalgate.render.escaping import for_log, one_line
+from evalgate.render.gaps import gap_lines
 from evalgate.render.rule_rows import rows, slices_held
 from evalgate.support.values import as_text
 
@@ -81,6 +82,7 @@ def _closing_lines(outcome: Outcome) -> Iterator[str]:
             [f"If it is new in each run, put this under `target`: {cause.ignore}"] if cause.ignore else ()
         )
     yield from (f"Warning: {warning}" for warning in verdict.warnings[:MOST_ROWS])
+    yield from gap_lines(outcome)
     yield from (f"Reason: {reason}" for reason in verdict.reasons[:MOST_ROWS])
     yield from filter(None, [wording.about_crashes(verdict), slices_held(verdict)])
     yield from filter(None, [wording.acceptance(outcome), wording.trial_period(verdict)])

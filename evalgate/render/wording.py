@@ -6,7 +6,7 @@ from evalgate.model.report import Report
 from evalgate.model.result import CaseResult, commonest_error
 from evalgate.model.stats import Predecessor
 from evalgate.model.trial import Trial
-from evalgate.model.verdict import ACCEPT_LABEL, Change, Comparison, Verdict, figure
+from evalgate.model.verdict import ACCEPT_LABEL, BASELINE_RULES, GAPS, Change, Comparison, Verdict, figure
 from evalgate.support.values import count, listed
 
 MARKS = {"pass": "✅", "fail": "❌", "inconclusive": "⚠️"}
@@ -33,6 +33,8 @@ def _finding(verdict: Verdict) -> str:
         return verdict.worst[0].rule.headline
     if verdict.accepted:
         return "passed, with the change accepted"
+    if verdict.regression is None and not verdict.pairwise:
+        return "passed, not compared"
     if verdict.regression is None or any(check.state == "warned" for check in verdict.checks):
         return "passed"
     # Floors alone say nothing of a fall.
@@ -56,20 +58,32 @@ def tally(outcome: Outcome) -> str:
     return ", ".join([f"{report.passed:,} of {count(report.total, 'case')} {verb}", *filter(None, others)])
 
 
+def needs_a_look(outcome: Outcome) -> bool:
+    """Only the change's edits stand between it and a pass, so nothing is called a regression."""
+    worst = outcome.verdict.worst if outcome.verdict is not None else []
+    return any(check.rule in (GAPS, BASELINE_RULES) for check in worst)
+
+
 def counts(outcome: Outcome) -> list[str]:
     """What became of the cases. Without scorers, no score can have moved."""
     comparison = outcome.comparison
     report = outcome.run.report
-    return changes(comparison, report) if comparison and report.scorer_names else tally(outcome).split(", ")
+    return (
+        changes(comparison, report, needs_a_look(outcome))
+        if comparison and report.scorer_names
+        else tally(outcome).split(", ")
+    )
 
 
-def changes(comparison: Comparison, report: Report) -> list[str]:
+def changes(comparison: Comparison, report: Report, is_open: bool) -> list[str]:
     moved = comparison.regressed, comparison.improved
     regressed, improved = (sum(not change.is_noise for change in side) for side in moved)
     within_noise = sum(map(len, moved)) - regressed - improved
-    parts = [f"{count(regressed, 'case')} regressed", f"{improved:,} improved"]
+    parts = [f"{count(regressed, 'case')} {'fell' if is_open else 'regressed'}", f"{improved:,} improved"]
     parts += [f"{within_noise:,} moved within noise"] if within_noise else []
-    parts.append(f"{len(comparison.changes) - regressed - improved - within_noise:,} unchanged")
+    edited = set(comparison.changed)
+    unchanged = sum(each.after == each.before and each.new.id not in edited for each in comparison.changes)
+    parts.append(f"{unchanged:,} unchanged")
     failing = {result.id for result in report.results if result.status in ("failed", "error")}
     for what, ids in (
         ("added", comparison.added),
@@ -139,11 +153,19 @@ def acceptance(outcome: Outcome) -> str:
     if verdict.accepted:
         return f"This change was accepted with {how}. Floors still apply."
     broken = [check for check in verdict.checks if check.state == "broken"]
-    if verdict.crashed or not any(check.rule.compares for check in broken):
+    has_regressed = not verdict.crashed and any(check.rule.compares for check in broken)
+    about_the_change = [check for check in verdict.checks if check.blocks and check.rule.is_about_the_change]
+    is_stale = any(check.is_against_stale_baseline for check in verdict.checks)
+    if not (has_regressed or about_the_change or is_stale):
         return ""
+    what = "regression" if has_regressed else "change"
     if firm := [check.name for check in broken if not check.rule.can_be_accepted]:
-        return f"Accepting the regression would not make this pass, since it also breaks {listed(firm, 3)}."
-    return f"If the regression is intended, accept it with {how}."
+        return f"Accepting the {what} would not make this pass, since it also breaks {listed(firm, 3)}."
+    if has_regressed:
+        return f"If the regression is intended, accept it with {how}."
+    if verdict.verdict == "fail" and (verdict.edits_in_question or verdict.weakened):
+        return f"If these edits are meant, accept them with {how}."
+    return f"To go ahead without a comparison, accept the change with {how}."
 
 
 def trend(outcome: Outcome) -> list[Predecessor]:

@@ -144,7 +144,7 @@ class Models:
             try:
                 self.provider(request.provider).check_credentials()
             except EvalgateError as error:
-                raise EvalgateError(f"{error} {why()}".strip()) from None
+                raise type(error)(f"{error} {why()}".strip()) from None
 
     @property
     def may_call(self) -> bool:

@@ -17,7 +17,7 @@ from evalgate.model.usage import Role, Usage
 from evalgate.model.verdict import FurtherTrials
 from evalgate.run.selection import Selection
 from evalgate.run.trial_runner import TrialId
-from evalgate.support.redaction import redact, redact_json
+from evalgate.support.redaction import redact
 from evalgate.support.values import count
 
 MOST_WARNINGS = 5
@@ -108,19 +108,11 @@ class TrialLedger:
         return bool(self.stopped) or any(trial.fault == "skipped" for trial in self._every_trial())
 
     def result(self, position: int) -> CaseResult:
-        suite, case = self.suite, self.suite.cases[position]
         owed, extra = self.owed.get(position, self.first_owed), self.retrials.get(position)
-        return CaseResult(
-            case.id,
-            redact_json(case.input),
-            redact_json(case.expected),
-            case.tags,
-            suite.fingerprints[position],
-            suite.scorer_set(case).infos,
-            suite.settings.threshold,
-            self._filled(self._trials_of(position), owed),
-            retrials=self._filled(self._finished(position, owed, owed + extra), extra) if extra else (),
-            preference=self.preferences.get(position),
+        trials = self._filled(self._trials_of(position), owed)
+        retrials = self._filled(self._finished(position, owed, owed + extra), extra) if extra else ()
+        return self.suite.result(
+            position, trials, retrials=retrials, preference=self.preferences.get(position)
         )
 
     def _report(self) -> Report:
@@ -199,12 +191,9 @@ class TrialLedger:
         telling = (t.fault != "skipped" and not t.usage.rejections for t in self._every_trial())
         if target.record and not models and not self.stopped and any(telling):
             yield (
-                "`record` saw no model call. The target must take its endpoint from OPENAI_BASE_URL, "
-                "ANTHROPIC_BASE_URL or GOOGLE_GEMINI_BASE_URL, as the official SDKs do."
+                "`record` saw no model call. If the target makes any, it must take its endpoint from "
+                "OPENAI_BASE_URL, ANTHROPIC_BASE_URL or GOOGLE_GEMINI_BASE_URL, as the official SDKs do."
             )
-        elif not (models or suite.sees_model_calls):
-            for key in sorted(suite.settings.gate.limits.keys() & {"max_cost", "max_cost_increase"}):
-                yield f"{key} leaves the target out: no call of it was seen. Set `record`, or return `usage`."
         families = {family(model) for model in models if "/" in model}
         for judge in suite.judge_models:
             if family(judge) in families:

@@ -32,6 +32,7 @@ class RunOptions:
     baselines: BaselineSources = field(default_factory=BaselineSources)
     replay: RunRecord | None = None  # A run to reproduce. Each case starts with the trials that it had there.
     earlier_recordings: Callable[[], Path | None] = lambda: None  # Of an earlier push, or attempt.
+    earlier_attempt: RunRecord | None = None  # At this very commit. Its trials still count.
     resume: bool = False
     shared_limits: SharedLimits = field(default_factory=SharedLimits)
     watcher: Watcher = field(default_factory=Watcher)

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping
 
 from evalgate.model.trial import Trial
+from evalgate.model.usage import UNSEEN_CALLS
 from evalgate.support.errors import EvalgateError
 
 _IDS_AND_COUNTS = re.compile(r"\w*\d\w*")
@@ -42,3 +43,10 @@ def check_rejections(trials: Mapping[int, Trial], failed_before: Collection[int]
                 f"Every call to {model} was rejected in the same way. {said}\n"
                 "Check the account, the model's name and the request's parameters."
             )
+
+
+def check_calls_are_seen(trials: Collection[Trial]) -> None:
+    """For a suite with a `budget`, whose target would otherwise spend unnoticed."""
+    is_seen = any(call.role == "target" for trial in trials for call in trial.usage.calls)
+    if not is_seen and any(not trial.fault for trial in trials):
+        raise EvalgateError(f"`budget` cannot be kept: {UNSEEN_CALLS}. Or remove `budget`.")

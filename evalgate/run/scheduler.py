@@ -16,16 +16,19 @@ from evalgate.model.result import CaseResult
 from evalgate.model.usage import Usage
 from evalgate.replay.recordings import Recordings
 from evalgate.run.checkpoint import Checkpoint
+from evalgate.run.earlier_trials import EarlierTrials
 from evalgate.run.in_flight import InFlight, most_in_flight
 from evalgate.run.ledger import TrialLedger
 from evalgate.run.lock import IsHeld, corpus_lock
 from evalgate.run.options import RunOptions
-from evalgate.run.refusals import check_access, check_rejections
+from evalgate.run.refusals import check_access, check_calls_are_seen, check_rejections
 from evalgate.run.trial_runner import Executor, TrialId, TrialRunner
 from evalgate.support.errors import EvalgateError
 from evalgate.support.spool import Spool
+from evalgate.targets.stored import StoredOutputs
 
 SIGNALS = (signal.SIGINT, signal.SIGTERM)
+UNSEEN_TRIALS = 5  # That a target may answer under a `budget` before it has reported any usage.
 
 
 class Scheduler:
@@ -60,8 +63,10 @@ class Scheduler:
             position: was
             for position in (self.ledger.positions if old else ())
             if old and (was := old.report.by_id.get(suite.cases[position].id))
-            if was.fingerprint == suite.fingerprints[position]
+            if was.fingerprint == suite.fingerprints[position] or was.is_same_case(suite.result(position, []))
         }
+        self._earlier = EarlierTrials(suite, options.earlier_attempt)
+        self.ledger.owe_counts(self._earlier.counts(self.ledger.first_owed))
 
     async def to_the_end(self) -> None:
         """An interrupt ends it early too, with the trials that were finished."""
@@ -154,12 +159,19 @@ class Scheduler:
         trial_ids = [TrialId(position, 0) for position in self._shared if matchup_of(position)]
         await self._each("Comparing with the baseline", trial_ids, compare)
 
+    def _check_budget(self) -> None:
+        if self._suite.settings.budget is not None and not isinstance(self._suite.target, StoredOutputs):
+            check_calls_are_seen(
+                [trial for trial in self.ledger.round(0).values() if trial.usage.seconds is not None]
+            )
+
     def _check_set_up(self) -> None:
         trials, selection = self.ledger.round(0), self._options.selection
         failed_before = [position for position, old in self._shared.items() if old.status == "error"]
         try:
             check_access(trials.values(), is_whole_suite=not (selection.filters or selection.shard))
             check_rejections(trials, failed_before)
+            self._check_budget()
         except EvalgateError:
             if self.checkpoint:
                 self.checkpoint.discard()  # Its errors would outlive their remedy.
@@ -211,9 +223,17 @@ class Scheduler:
         cases = {}
         for position, old in self._shared.items():
             case = suite.cases[position]
-            scorers, is_simulated = suite.scorer_set(case).infos, bool(case.simulated_user)
+            own, scored = suite.scorer_set(case), old.last_sound or old
+            # The user's own scorers may read any metadata.
+            readers = (name for name, scorer in own.scorers.items() if scorer.inspects_folder)
+            stale = (
+                [*readers]
+                if scored.fingerprint != suite.fingerprints[position] and not suite.in_cleanroom
+                else []
+            )
+            is_simulated = bool(case.simulated_user)
             rescoring = Rescoring(
-                old.last_sound or old, scorers, suite.target.reread, is_simulated=is_simulated
+                scored, own.infos, suite.target.reread, is_simulated=is_simulated, stale=stale
             )
             if rescoring.open or rescoring.kept:
                 cases[position] = rescoring
@@ -236,11 +256,13 @@ class Scheduler:
 
     async def _perform(self, executor: Executor, title: str, trial_ids: list[TrialId]) -> None:
         async def perform(trial_id: TrialId) -> None:
-            trial = await executor.perform(trial_id)
+            trial = await self._earlier.perform(executor, trial_id)
             self.ledger.add(trial_id, trial)
             if self.checkpoint and not trial_id.replay_only:
                 self.checkpoint.add(trial_id, trial)
             self._charge(trial.usage)
+            if len(self.ledger.round(0)) == UNSEEN_TRIALS and not self._suite.sees_model_calls:
+                self._check_budget()
 
         await self._each(title, trial_ids, perform)
 

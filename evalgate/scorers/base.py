@@ -117,6 +117,10 @@ class Scorer(Strict):
         """The keys of the case's metadata that it looks at."""
         return ()
 
+    def answer_columns(self, case: Case) -> Collection[str]:
+        """Those of them that say which output is right."""
+        return self.columns_read(case)
+
     def needs_context(self, case: Case) -> bool:
         """Whether the target has to say what it retrieved."""
         return False

@@ -9,7 +9,7 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import BeforeValidator, Field
 
 from evalgate.dialects.dialogue import opening_messages
-from evalgate.model.case import Case, Label
+from evalgate.model.case import Case, Label, may_be_answer
 from evalgate.model.score import Score
 from evalgate.model.trace import FIELDS as TRACED
 from evalgate.scorers.base import ScoreContext, Scorer, unreadable
@@ -52,6 +52,10 @@ class OwnScorer(Scorer):
 
     def columns_read(self, case: Case) -> Collection[str]:
         return case.metadata
+
+    def answer_columns(self, case: Case) -> Collection[str]:
+        """By their names. Whether it minds any other shows when the baseline is scored again."""
+        return [*filter(may_be_answer, case.metadata)]
 
     def case_view(self, context: ScoreContext, trial: int) -> dict[str, Json]:
         case = context.case

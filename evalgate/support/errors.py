@@ -27,6 +27,10 @@ class CouldNotRun(EvalgateError):
     exit_code = 3
 
 
+class MissingKey(EvalgateError):
+    """A live call was needed, and there is no key for it."""
+
+
 class Interrupted(EvalgateError):
     """A signal ended the run."""
 

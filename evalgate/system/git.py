@@ -9,12 +9,12 @@ from evalgate.support.errors import EvalgateError
 GIT_SECONDS = 300
 
 
-def git(folder: Path, *arguments: str) -> str:
+def git(folder: Path, *arguments: str, **variables: str) -> str:
     try:
         finished = subprocess.run(
             ["git", "-c", "core.hooksPath=/dev/null", "-c", "protocol.ext.allow=never", *arguments],
             cwd=folder,
-            env={**os.environ, "GIT_TERMINAL_PROMPT": "0"},
+            env={**os.environ, "GIT_TERMINAL_PROMPT": "0", **variables},
             stdin=subprocess.DEVNULL,
             capture_output=True,
             timeout=GIT_SECONDS,
@@ -28,10 +28,10 @@ def git(folder: Path, *arguments: str) -> str:
     return os.fsdecode(finished.stdout).removesuffix("\n")
 
 
-def ask_git(folder: Path, *arguments: str) -> str | None:
+def ask_git(folder: Path, *arguments: str, **variables: str) -> str | None:
     """None where git has no answer, such as outside a repository."""
     try:
-        return git(folder, *arguments)
+        return git(folder, *arguments, **variables)
     except EvalgateError:
         return None
 

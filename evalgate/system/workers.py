@@ -42,7 +42,9 @@ class Unloadable(EvalgateError):
     raised: Raised | None = None
 
 
-def default_interpreter() -> str:
+def interpreter_for(root: Path, named: str | None) -> str:
+    if named:
+        return str(root / named) if "/" in named else named
     environment = os.environ.get("VIRTUAL_ENV")
     if environment and (python := Path(environment, "bin", "python")).exists():
         return str(python)

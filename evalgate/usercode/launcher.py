@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from evalgate.system.commands import kill_marked
-from evalgate.system.workers import Function, WorkerPool, default_interpreter
+from evalgate.system.workers import Function, WorkerPool, interpreter_for
 
 RUN_VARIABLE = "EVALGATE_RUN"
 
@@ -27,7 +27,7 @@ class Start:
 class Launcher:
     def __init__(self, root: Path, interpreter: str | None = None) -> None:
         self.root = root
-        self._interpreter = str(root / interpreter) if interpreter and "/" in interpreter else interpreter
+        self._interpreter = interpreter_for(root, interpreter)
         self._mark = os.urandom(8).hex()
         self._environment: dict[str, str] | None = None
         self._pools: dict[tuple[str, Start], WorkerPool] = {}
@@ -41,7 +41,7 @@ class Launcher:
 
     def pool(self, name: str, start: Start) -> WorkerPool:
         if (name, start) not in self._pools:
-            function = Function(name, self.root, self._interpreter or default_interpreter())
+            function = Function(name, self.root, self._interpreter)
             variables = self.environment | start.variables
             self._pools[name, start] = WorkerPool(function, start.folder, variables, fresh=start.fresh)
         return self._pools[name, start]

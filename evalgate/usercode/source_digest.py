@@ -2,15 +2,23 @@
 
 import ast
 import contextlib
+import functools
 import glob
 import hashlib
 import os
 import shlex
+import subprocess
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from evalgate.support.values import digest
 from evalgate.system.commands import SCRIPT_SUFFIXES
+
+_WHERE = """
+import importlib.util, sys
+spec = importlib.util.find_spec(sys.argv[1])
+print(next(iter(spec.submodule_search_locations or [spec.origin])))
+"""
 
 
 def file_digest(path: Path) -> str:
@@ -132,3 +140,22 @@ def data_digest(root: Path, patterns: Iterable[str]) -> str:
             raise ValueError(f"no file matches '{pattern}'. Paths start at the folder of eval.yml.")
         files |= {os.path.relpath(path, root): file_digest(path) for path in paths if path.suffix != ".pyc"}
     return digest(files)
+
+
+@functools.cache
+def _import_folder(package: str, root: Path, interpreter: str, _path_variable: str | None) -> Path | None:
+    """Where that interpreter finds it. Nothing of it is run."""
+    with contextlib.suppress(OSError, subprocess.SubprocessError):
+        asked = [interpreter, "-c", _WHERE, package]
+        said = subprocess.run(asked, cwd=root, capture_output=True, text=True, timeout=60).stdout
+        return Path(said.strip()).parent if said.strip() else None
+    return None
+
+
+def installed_digest(root: Path, function: str, interpreter: str) -> str | None:
+    """As `function_digest`, for one that is not in the suite's folder."""
+    module = function.partition(":")[0].removesuffix(".py")
+    if _module_file(root, module):
+        return None
+    folder = _import_folder(module.partition(".")[0], root, interpreter, os.environ.get("PYTHONPATH"))
+    return function_digest(folder, function) if folder else None

@@ -120,3 +120,15 @@ def test_a_forks_comment_is_posted_by_the_second_workflow(project, github):
     run = github.add_run("workflow_run", main.sha, "main", path=".github/workflows/comment.yml")
     repository.start(run, main.sha, "refs/heads/main", event, {}).exits(1)
     assert "❌ default: quality regressed" in github.comments[0]["body"]
+
+
+def test_the_pull_request_that_adds_evalgate_is_compared_with_its_base(project, github):
+    suite = (project.path / "eval.yml").read_text()
+    (project.path / "eval.yml").unlink()
+    repository = ActRepository(project, github, "basic.yml")
+    base = repository.advance()
+    project.write("eval.yml", suite)
+    project.edit("bot.py", GOOD, WORSE)
+    repository.pull_request().exits(1, "Evaluating the base commit")
+    assert "quality regressed" in github.comments[0]["body"]
+    assert f"against `{base[:7]}`" in github.comments[0]["body"]

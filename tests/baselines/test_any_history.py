@@ -153,7 +153,8 @@ class History(RuleBasedStateMachine):
         is_no_worse = all(
             now.truth[case] == RIGHT or {main.truth[case] for main in mains} == {WRONG} for case in CASES
         )
-        if is_no_worse and (is_same_suite or "protect" not in self.team.gate):
+        has_same_cases = all(main.edits == now.edits for main in mains)
+        if is_no_worse and has_same_cases and (is_same_suite or "protect" not in self.team.gate):
             CHECKED["harmless changes"] += 1
             assert step.code != 1, step.said
 

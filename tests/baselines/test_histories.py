@@ -31,7 +31,7 @@ def test_a_push_during_an_outage_is_no_baseline(project, repository):
         answer = lambda text: Response(status=502, headers={"Retry-After": 0})  # noqa: E731
         assert repository.push().exits(3).outputs["verdict"] == "inconclusive"
         answer = lambda text: text if text < "c2" else "no"  # noqa: E731
-        repository.pull_request().exits(1, "fell by 0.800", f"{healthy.sha[:7]}, 1 commit behind")
+        repository.pull_request().exits(3, "fell by 0.800", f"{healthy.sha[:7]}, 1 commit behind")
 
 
 def test_a_push_while_the_model_stalls_is_no_baseline(project, repository, model):
@@ -45,7 +45,7 @@ def test_a_push_while_the_model_stalls_is_no_baseline(project, repository, model
     model.answer = lambda call: time.sleep(10) or "late"
     repository.push().exits(3)
     model.answer = lambda call: "no" if call.prompt in ("c0", "c1") else call.prompt
-    assert repository.pull_request().exits(1).rules == ["max_regression"]
+    assert repository.pull_request().exits(3, "1 commit behind").rules == ["max_regression"]
 
 
 def test_a_push_that_the_judge_could_not_score_is_no_baseline(project, repository, model):
@@ -56,7 +56,7 @@ def test_a_push_that_the_judge_could_not_score_is_no_baseline(project, repositor
     assert repository.push().exits(3).rules == ["max_errors"]
     model.answer = lambda call: call.verdict(1 if call.graded == "no" else 2)
     project.recorded([True] + [False] * 19, **settings)
-    repository.pull_request().exits(1, "fell by 0.950")
+    repository.pull_request().exits(3, "fell by 0.950")
 
 
 @pytest.mark.parametrize("fault", [CRASH, OUTAGE])
@@ -80,7 +80,7 @@ def test_a_push_that_could_not_carry_them_is_passed_over(project, repository, gi
     repository.push()
     github.interfere = lambda request, route: None
     project.recorded([False] * 4 + [True] * 6, gate=LIMIT)
-    repository.pull_request().exits(1, "1 commit behind")
+    repository.pull_request().exits(3, "fell by 0.400", "1 commit behind")
 
 
 def test_a_long_outage_does_not_end_in_no_baseline_yet(project, repository):
@@ -143,6 +143,7 @@ def test_a_rerun_that_has_lost_its_recordings_is_no_second_chance(project, repos
     model.answer, project.env["GITHUB_RUN_ATTEMPT"] = lambda call: call.prompt, "2"
     for _ in range(2):
         assert repository.on_a_new_machine().pull_request(pull).exits(3).rules == ["rerun"]
+    del project.env["GITHUB_RUN_ATTEMPT"]
     repository.pull_request().exits(0)
 
 
@@ -168,10 +169,11 @@ def test_main_does_not_climb_by_itself(project, repository, model):
 
 
 def test_too_few_shared_cases_are_no_comparison(project):
-    project.recorded([True] * 100, gate=LIMIT).run(out="base")
-    cases, outputs = [*numbered(1), *numbered(100, level=1)[1:]], [True] + [False] * 99
+    gate = LIMIT | {"protect": False}
+    project.recorded([True] * 100, gate=gate).run(out="base")
+    cases, outputs = [*numbered(1), *numbered(100, input="edited")[1:]], [True] + [False] * 99
     run = (
-        project.recorded(outputs, cases, gate=LIMIT).run("--baseline", "base").exits(3, "Only 1 of 100 cases")
+        project.recorded(outputs, cases, gate=gate).run("--baseline", "base").exits(3, "Only 1 of 100 cases")
     )
     assert (run.rules, run.verdict["regression"]) == (["missing_baseline"], None)
     project.run("--baseline", "base", "--set", "gate.min_pass_rate=0").exits(0, "default: passed")
@@ -179,7 +181,7 @@ def test_too_few_shared_cases_are_no_comparison(project):
     project.run("--baseline", "base", "--set", "gate.min_compared=0").exits(
         0, "min_compared went from 0.5 to 0"
     )
-    project.recorded([False] * 100, cases, gate=LIMIT).run("--baseline", "base").exits(1, "quality regressed")
+    project.recorded([False] * 100, cases, gate=gate).run("--baseline", "base").exits(1, "quality regressed")
 
 
 def test_floors_alone_do_not_say_that_quality_held_through_a_fall(project):
@@ -224,7 +226,12 @@ def test_max_cost_is_not_held_by_calls_that_nobody_saw(project):
 def test_max_cost_is_not_held_by_cases_that_were_skipped(project, model):
     model.answer = lambda call: error(503) if call.prompt == "c1" else call.prompt
     providers = {"openai": {"max_wait": 0, "prices": {"m": {"input": 1000, "output": 0}}}}
-    project.suite(numbered(2), target=MODEL, providers=providers, gate={"max_cost": 0.15, "max_skipped": 1})
+    project.suite(
+        numbered(2),
+        target=MODEL,
+        providers=providers,
+        gate={"max_cost": 0.15, "max_skipped": 1, "min_pass_rate": 0.5},
+    )
     assert project.run().exits(3).rules == ["max_cost"]
 
 
@@ -236,7 +243,7 @@ def test_what_a_faulty_push_changed_is_not_the_pull_requests_weakening(project, 
     project.recorded([True] * 3, gate=gate)
     repository.pull_request().exits(0, "1 commit behind")
     project.recorded([True] * 2, gate=gate)
-    repository.pull_request().exits(1, "1 case removed: c2")
+    repository.pull_request().exits(3, "1 case removed: c2")
 
 
 def test_a_faulty_push_does_not_leave_the_floors_to_decide_alone(project, repository):
@@ -244,4 +251,4 @@ def test_a_faulty_push_does_not_leave_the_floors_to_decide_alone(project, reposi
     project.recorded([OUTAGE] * 2, gate=gate)
     repository.push()
     project.recorded([True, False], gate=gate)
-    repository.pull_request().exits(3, "Run that one again")
+    repository.pull_request().exits(3, "The last one cannot serve")

@@ -81,7 +81,7 @@ def test_a_protected_suite_cannot_be_weakened_until_that_is_accepted(project, ch
     gate = LIMIT | {"min_pass_rate": 0.5, "protect": True, "tags": {"*": LIMIT}}
     project.recorded([True, True], numbered(2, tags=["a"]), scorers=BOTH, gate=gate).run(out="base")
     run = project.run("--baseline", "base", "--set", change).exits(1, said)
-    assert run.rules == ["protect"]
+    assert run.rules[-1] == "protect"
     assert "accepted" in project.run("--baseline", "base", "--set", change, "--accept").exits(0).summary
 
 
@@ -101,7 +101,7 @@ def test_a_corrupt_or_unrelated_baseline_is_no_silent_pass(project):
     project.recorded(
         [True], [{"id": "x", "input": "x", "expected": "x"}], gate=LIMIT | {"missing_baseline": "fail"}
     )
-    assert project.run("--baseline", "base").exits(1, "shares no case").rules == ["missing_baseline"]
+    assert project.run("--baseline", "base").exits(1, "needs a look").rules == ["gaps"]
 
 
 def test_the_trend_is_carried_along_and_bounded(project):

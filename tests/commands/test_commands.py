@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from evalgate.config.file import read_config
 from tests.helpers.project import numbered
 
 pytestmark = pytest.mark.long
@@ -30,12 +31,11 @@ def test_every_template_loads(project, template):
     project.evalgate("init", "evals", "--template", template).exits(0)
     project.evalgate("check", "evals").exits(0, "Everything loads")
     assert '          config: "evals/eval.yml"' in project.lines(".github/workflows/evalgate.yml")
-    assert any(line.startswith("max_repeats") for line in project.lines("evals/eval.yml")) == (
-        template != "python"
-    )
+    settings = read_config(project.path / "evals").settings
+    assert settings.max_repeats and (settings.target.record or template == "prompt")
 
 
-@pytest.mark.parametrize("template", ["rag", "chat"])
+@pytest.mark.parametrize("template", ["python", "http", "rag", "chat"])
 def test_a_template_passes_without_a_key(project, template):
     project.evalgate("init", "--template", template).exits(0)
     assert project.run().exits(0).report["pass_rate"] == 1
@@ -59,7 +59,7 @@ def test_json_is_alone_on_standard_output(project):
 
 
 def test_gate_takes_other_rules_and_spares_its_baseline(project):
-    base = project.recorded([True, True]).run().text("report.json")
+    base = project.recorded([True, True], gate={"max_regression": 0.5}).run().text("report.json")
     project.recorded([True, False], gate={"max_regression": 0.5}).run(out="new")
     arguments = ("gate", "new", "--baseline", "evalgate-out/default")
     assert project.evalgate(*arguments).exits(0).text("report.json") == base

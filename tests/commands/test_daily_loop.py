@@ -51,7 +51,7 @@ def test_base_runs_only_the_chosen_cases(project):
     run = project.run("--base", "HEAD", "--id", "c1", "--id", "c3").exits(1)
     assert sorted((project.scratch / "asked").read_text().split()) == ["c1", "c1", "c3"]
     assert (run.verdict["regressed"], run.verdict["removed"]) == (["c1"], [])
-    project.run("--base", "HEAD", "--id", "c3").exits(0, "has none of these cases")
+    project.run("--base", "HEAD", "--id", "c3").exits(1, "has none of these cases")
 
 
 def on_a_laptop(project, repository):

@@ -58,7 +58,7 @@ def test_an_untrusted_run_is_no_baseline(project, repository, github, origin):
 
 def test_a_failed_look_up_is_told_from_no_baseline(project, repository, github):
     project.recorded([True], gate=LIMIT | {"min_pass_rate": 1})
-    assert "No baseline yet" in repository.pull_request().exits(0).job_summary
+    assert "No baseline yet" in repository.pull_request().exits(3).job_summary
     for status, phrase in ((500, "look-up failed"), (403, "actions: read")):
         github.interfere = lambda request, route, status=status: "artifacts" in route and refusal(status)
         assert phrase in repository.pull_request().exits(3).job_summary
@@ -138,7 +138,7 @@ def test_a_refusal_half_way_is_a_failed_look_up(project, repository, github, ref
 
 def test_a_shards_failed_look_up_is_not_lost(project, repository, github):
     repository.push()
-    project.recorded([False] * 4, scorers=[{"type": "includes"}], gate=LIMIT | {"min_pass_rate": 0})
+    project.recorded([True] * 4, scorers=[{"type": "includes"}], gate=LIMIT | {"min_pass_rate": 0})
     pull = repository.open_or_update()
     github.interfere = lambda request, route: "artifacts" in route and refusal(403)
     repository.pull_request(pull, shard="1/1").exits(0, "look-up failed")
@@ -161,7 +161,7 @@ def test_a_merge_group_is_compared_with_the_one_ahead(project, repository, githu
     ahead.run["conclusion"] = "success"  # As if it had been accepted.
     queued(ahead.sha).exits(0)
     ahead.run["conclusion"] = "failure"
-    queued(ahead.sha).exits(1)
+    queued(ahead.sha).exits(3, "fell by 0.250", "1 commit behind")
 
 
 def test_the_target_branch_is_not_passed_off_as_the_pull_request(project, repository, github):

@@ -30,7 +30,7 @@ def test_ours_is_found_on_any_page_and_no_one_elses_is_touched(repository, githu
 def test_two_suites_have_two_comments_and_two_baselines(project, repository, github):
     for name, outputs in (("faq", [True, True]), ("faq-de", [True, False])):
         project.recorded(outputs, name=name, gate={"max_regression": 0})
-        repository.push()
+        repository.push(event="workflow_dispatch" if repository.tips else "push")
     for name in ("faq-de", "faq") * 2:
         project.recorded([True, False], name=name, gate={"max_regression": 0})
         repository.pull_request().exits(1 if name == "faq" else 0)
@@ -67,6 +67,7 @@ def test_a_stale_run_leaves_the_comment_alone(project, repository, github):
 
 def test_a_broken_configuration_replaces_the_comment(project, repository, github):
     project.recorded([True], name="faq")
+    repository.push()
     repository.pull_request().exits(0)
     project.write("eval.yml", "name: faq\ncases: [unclosed\n")
     step = repository.pull_request().exits(2, "::error")

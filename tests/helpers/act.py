@@ -1,13 +1,12 @@
 """Runs real workflows under act, with stand-ins for the actions that would have to be downloaded."""
 
 import contextlib
-import os
 import shutil
 import subprocess
 
 import yaml
 
-from tests.helpers.github_server import TOKEN, WORKFLOW, Repository
+from tests.helpers.github_server import TOKEN, WORKFLOW, GitRepository
 from tests.helpers.project import REPOSITORY, Finished
 
 _HEAD = "import io, json, os, pathlib, shutil, urllib.request as web, zipfile\nE = os.environ\n"
@@ -51,9 +50,7 @@ def _write_stand_in(folder, inputs, script):
     )
 
 
-class ActRepository(Repository):
-    """Its commits are real, since act takes GITHUB_SHA from the checkout."""
-
+class ActRepository(GitRepository):
     def __init__(self, project, github, workflow):
         super().__init__(project, github)
         project.write(WORKFLOW, (REPOSITORY / "example-workflows" / workflow).read_text())
@@ -75,15 +72,6 @@ class ActRepository(Repository):
         self.start = self.start_action
         yield
         self.start = self._start_workflow
-
-    def commit(self, *parents):
-        parents = [parent for parent in parents if parent]
-        self.project.commit()
-        options = [word for parent in parents for word in ("-p", parent)]
-        sha = self.project.git("commit-tree", *options, "-m", os.urandom(4).hex(), "HEAD^{tree}")
-        self.project.git("reset", "--quiet", sha)
-        self.github.parents[sha] = parents
-        return sha
 
     def _start_workflow(self, run, sha, ref, event, _inputs):
         project = self.project

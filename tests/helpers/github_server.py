@@ -4,6 +4,7 @@ import hashlib
 import io
 import itertools
 import json
+import os
 import re
 import shutil
 import zipfile
@@ -38,7 +39,7 @@ class GitHub(Server):
     def __init__(self):
         super().__init__()
         self.api_url = f"{self.url}/api/v3"
-        self.parents, self.runs, self.archives = {}, {}, {}
+        self.parents, self.runs, self.archives, self.conclusions = {}, {}, {}, {}
         self.artifacts, self.comments, self.label_events, self.served = [], [], [], []
         self.author, self.pull = BOT, None
         self.interfere = lambda request, route: None
@@ -119,6 +120,9 @@ class GitHub(Server):
             ),
             "GET actions/runs": lambda request: self.page(request, matching(request), "workflow_runs"),
             "GET actions/runs/{run_id}": lambda request, number: self.runs[int(number)],
+            "GET actions/runs/{run_id}/attempts/{attempt_number}": lambda request, number, attempt: {
+                "conclusion": self.conclusions[int(number), int(attempt)]
+            },
             "GET actions/runs/{run_id}/artifacts": of_run,
             "GET git/commits/{commit_sha}": lambda request, sha: self._commit(sha),
             "GET commits": lambda request: self.page(request, self._history(request.parameter("sha"))),
@@ -191,7 +195,8 @@ class Repository:
 
     def rerun(self, step):
         """The same event again."""
-        self.project.env["GITHUB_RUN_ATTEMPT"] = "2"
+        attempts = sum(run == step.run["id"] for run, _ in self.github.conclusions)
+        self.project.env["GITHUB_RUN_ATTEMPT"] = str(attempts + 1)
         try:
             return self.on_a_new_machine().start(*step.started_with)
         finally:
@@ -251,8 +256,23 @@ class Repository:
             sha,
             run,
         )
+        attempt = int(env.get("GITHUB_RUN_ATTEMPT", 1))
+        self.github.conclusions[run["id"], attempt] = "failure" if step.code else "success"
         step.started_with, step.artifact = (run, sha, ref, event, inputs), None
         if outputs.get("report-dir"):
             contents = {str(p.relative_to(step.folder)): p.read_bytes() for p in step.folder.rglob("[!.]*.*")}
             step.artifact = self.github.add_artifact(run, outputs["artifact-name"], zipped(contents))
         return step
+
+
+class GitRepository(Repository):
+    """Its commits are real, and hold the project's files."""
+
+    def commit(self, *parents):
+        parents = [parent for parent in parents if parent]
+        self.project.commit()
+        options = [word for parent in parents for word in ("-p", parent)]
+        sha = self.project.git("commit-tree", *options, "-m", os.urandom(4).hex(), "HEAD^{tree}")
+        self.project.git("reset", "--quiet", sha)
+        self.github.parents[sha] = parents
+        return sha

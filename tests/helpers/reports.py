@@ -1,5 +1,7 @@
 """Reports made straight from scores, for tests of what comes after a run."""
 
+from dataclasses import replace
+
 from evalgate.gating.decision import Gate
 from evalgate.model.baseline import Baseline, NoBaseline
 from evalgate.model.gate_settings import GateSettings
@@ -32,5 +34,10 @@ def report_of(scores, tags_of=lambda number: (), max_repeats=1, **rules):
 
 
 def gate_of(report, baseline=None, kind="local", accepted=False):
-    baseline = Baseline(RunRecord(baseline)) if isinstance(baseline, Report) else baseline or NoBaseline()
-    return Gate(RunRecord(report), baseline, Trigger(kind, accepted))
+    """A baseline that was given no rules has the report's."""
+    if isinstance(baseline, Report):
+        if baseline.settings.gate == GateSettings():
+            baseline = replace(baseline, settings=replace(baseline.settings, gate=report.settings.gate))
+        baseline = Baseline(RunRecord(baseline))
+    trigger = Trigger(kind, accepted, needs_baseline=kind == "pull_request")
+    return Gate(RunRecord(report), baseline or NoBaseline(), trigger)

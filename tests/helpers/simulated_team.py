@@ -75,7 +75,7 @@ class Team:
         self.commit, self.faults = commit, faults
         model = {"model": "openai/m", "system": f"Version {commit.version}."}
         self.project.suite(
-            [{"id": case, "input": case, "edits": commit.edits[case]} for case in CASES],
+            [{"id": case, "input": case, "expected": f"Edit {commit.edits[case]}."} for case in CASES],
             target=model if self.is_recorded else {"http": {"url": self.service.url}},
             scorers=[{"type": "correctness", "judge": f"openai/{commit.judge}"}],
             providers={"openai": {"max_wait": 0}},

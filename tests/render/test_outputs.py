@@ -37,7 +37,7 @@ def test_900_hostile_failures_make_a_comment_that_fits_and_is_inert(project):
     assert re.search(r"and 87\d more cases", run.summary)
     page = outside_code(run.summary)
     assert not re.search(r"@octocat|#12|<img|<a |www\.|<!--", page)
-    assert page.count("<details>") == page.count("</details>") == 2
+    assert page.count("<details>") == page.count("</details>") == 3
     assert not re.search(r"(?m)^\s*::|##\[", run.said + project.run("--json").said)
 
 

@@ -24,10 +24,6 @@ jobs:
       - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - name: Start the service
-        run: |
-          python3 service.py &
-          curl --silent --retry 20 --retry-connrefused --retry-delay 1 --output /dev/null http://127.0.0.1:8000
-      # The host action can reach the job's own services, and uploads the baseline itself.
+      # The host action starts the service with the job's own tools, and uploads the baseline itself.
       - uses: org/evalgate/host@v1
         # options

@@ -22,6 +22,12 @@ def with_stop_cause(stored: dict[str, Json]) -> dict[str, Json]:
     } | stored
 
 
+def with_unset_defaults(stored: dict[str, Json]) -> dict[str, Json]:
+    """Up to 1.1, `protect: false` was also written where nobody had set it. `unprotected` now says so."""
+    is_default = stored["gate"].get("protect") is False and not stored.get("unprotected")
+    return stored | {"gate": stored["gate"] | {"protect": None}} if is_default else stored
+
+
 def with_case_costs(stats: RunStats, report: Report) -> RunStats:
     """1.0 has only their sum, which is shared out evenly."""
     if stats.case_costs is not None or stats.cost_per_trial is None:

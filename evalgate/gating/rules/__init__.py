@@ -6,5 +6,12 @@ A rule is registered by its key in model/gate_settings.py.
 import importlib
 import pkgutil
 
+from evalgate.gating.facts import Facts
+from evalgate.model.verdict import Check
+
 _FILES = [importlib.import_module(f"{__name__}.{each.name}") for each in pkgutil.iter_modules(__path__)]
-RULES = [file.checks for file in sorted(_FILES, key=lambda file: file.PLACE)]
+_RULES = [file.checks for file in sorted(_FILES, key=lambda file: file.PLACE)]
+
+
+def apply_rules(facts: Facts) -> list[Check]:
+    return [check for rule in _RULES for check in rule(facts)]

@@ -6,6 +6,7 @@ from dataclasses import replace
 from evalgate.gating.facts import Facts
 from evalgate.model.stats import RunStats
 from evalgate.model.trial import at_least
+from evalgate.model.usage import UNSEEN_CALLS
 from evalgate.model.verdict import Check, Rule, State, figure
 from evalgate.support.values import listed
 
@@ -27,19 +28,22 @@ def _ceiling(rule: Rule, limit: float, actual: float | None, before: float | Non
     return Check(rule, state, message, actual, limit, before, actual)
 
 
+def known_cost(stats: RunStats) -> float | None:
+    """Without the target's calls, a figure would say nothing."""
+    return stats.cost_per_trial if stats.target_models else None
+
+
 def why_no_cost(stats: RunStats) -> str:
     if stats.unpriced_models:
         return f"no price is known for {listed(stats.unpriced_models)}. Give it under `providers`"
-    return "`record` saw no model call" if stats.started else "run.json is missing"
+    return UNSEEN_CALLS if stats.started else "run.json is missing"
 
 
 def checks(facts: Facts) -> Iterator[Check]:
     report, stats, rules = facts.report, facts.run.stats, facts.gate
     old = facts.baseline.stats if facts.baseline else RunStats()
     if rules.max_cost is not None:
-        check = _ceiling(
-            MAX_COST, rules.max_cost, stats.cost_per_trial, old.cost_per_trial, why_no_cost(stats)
-        )
+        check = _ceiling(MAX_COST, rules.max_cost, known_cost(stats), known_cost(old), why_no_cost(stats))
         ran = 1 - report.skipped / max(1, report.total)
         if check.state == "held" and not at_least(rules.max_cost * ran, check.actual or 0.0):
             check = replace(

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from evalgate.gating.facts import Facts
 from evalgate.gating.noise_test import not_compared
-from evalgate.gating.rules.ceilings import why_no_cost
+from evalgate.gating.rules.ceilings import known_cost, why_no_cost
 from evalgate.model.run import RunRecord
 from evalgate.model.trial import at_least
 from evalgate.model.verdict import Check, Rule, figure
@@ -24,7 +24,7 @@ def _increase(before: float, after: float) -> float:
 def _check(facts: Facts, baseline: RunRecord, limit: float) -> Check:
     rule = MAX_COST_INCREASE
     for whose, stats in (("The cost", facts.run.stats), ("The baseline's cost", baseline.stats)):
-        if stats.cost_per_trial is None:
+        if known_cost(stats) is None:
             return Check(rule, "undecided", f"{whose} is unknown: {why_no_cost(stats)}.", limit=limit)
     old, new = baseline.stats.case_costs or {}, facts.run.stats.case_costs or {}
     shared = [pair.new.id for pair in facts.alignment.pairs if pair.new.id in old]

@@ -14,7 +14,7 @@ from evalgate.gating.noise_test import (
     not_compared,
     with_and_without_errors,
 )
-from evalgate.gating.slices import Slice, scorer_slices, tag_slices, whole_suite
+from evalgate.gating.slices import Slice, implied_slices, scorer_slices, tag_slices, whole_suite
 from evalgate.gating.statistics import Estimate, estimate_fall, estimate_level
 from evalgate.model.result import CaseResult, Measure, sample, score_of
 from evalgate.model.trial import TOLERANCE, at_least, mean
@@ -30,6 +30,12 @@ MAX_REGRESSION = Rule(
     compares=True,
     is_of_a_mean=True,
 )
+PASS_RATE_REGRESSION = replace(
+    MAX_REGRESSION, key="pass_rate.max_regression", label="Pass rate change", unit="share"
+)
+PASS_RATE_ROOM = 2  # Times `max_regression`.
+# The limits that `max_regression` implies share a fifth of the false alarms that it is allowed itself.
+IMPLIED_CAUTION = 5
 MIN_PASS_RATE = Rule(
     "min_pass_rate", "quality is below the bar", 2, "Pass rate", "share", "floor", is_of_a_mean=True
 )
@@ -69,12 +75,15 @@ class _Means:
             part for part in (*scorer_slices(facts), *tag_slices(facts)) if part.limits.limits_a_mean
         ]
         self._blocking_slices = sum(not part.only_warns for part in self._slices)
+        self._implied = [*implied_slices(facts)]
+        self._among_implied = IMPLIED_CAUTION * (len(self._implied) + 1)
 
     def checks(self) -> Iterator[Check]:
-        for part in [self._whole, *self._slices]:
+        for part in [self._whole, *self._slices, *self._implied]:
             limits = part.limits
             if limits.max_regression is not None:
-                yield part.own(self._regression(part, limits.max_regression))
+                yield (fall := part.own(self._regression(part, limits.max_regression)))
+                yield from self._pass_rate_regression(fall) if part is self._whole else ()
             if limits.min_pass_rate is not None:
                 yield part.own(self._floor(part, MIN_PASS_RATE, part.passed, limits.min_pass_rate))
             if limits.min_mean_score is not None:
@@ -88,20 +97,33 @@ class _Means:
     def _whole_level(self) -> Estimate:
         return _level(self._whole, score_of)
 
-    def _regression(self, part: Slice, limit: float) -> Check:
-        check = self._check_fall(part, part.pairs, self._facts.fall, limit)
+    def _pass_rate_regression(self, of_the_mean: Check) -> Iterator[Check]:
+        """Unless it could only say again what the mean says."""
+        whole, limit = self._whole, PASS_RATE_ROOM * (of_the_mean.limit or 0.0)
+        grades = (grade for pair in whole.pairs for side in (pair.old, pair.new) for grade in side.counted)
+        is_said = of_the_mean.state != "held" and not self._facts.mixes_scorers
+        if limit < 1 and not is_said and any(grade.score != grade.passed for grade in grades):
+            part = replace(whole, score=whole.passed, is_implied=True)
+            yield part.own(self._regression(part, limit, PASS_RATE_REGRESSION))
+
+    def _regression(self, part: Slice, limit: float, rule: Rule = MAX_REGRESSION) -> Check:
+        check = self._check_fall(rule, part, part.pairs, self._facts.fall, limit)
         if not self._facts.alignment.has_errors:
             return check
-        sound = self._check_fall(part, part.sound_pairs, self._whole_sound_fall, limit)
+        sound = self._check_fall(rule, part, part.sound_pairs, self._whole_sound_fall, limit)
         return with_and_without_errors(check, sound, has_errors_now=part.has_errors)
 
-    def _check_fall(self, part: Slice, pairs: Sequence[Pair], whole: Estimate, limit: float) -> Check:
+    def _check_fall(
+        self, rule: Rule, part: Slice, pairs: Sequence[Pair], whole: Estimate, limit: float
+    ) -> Check:
         if not pairs:
-            return not_compared(MAX_REGRESSION, limit)
+            return not_compared(rule, limit)
         measured = Measured("mean score", whole, whole.standard_error)
         if part is not self._whole:
             own = _fall(pairs, part.score)
-            measured = Measured("mean score", own, own.standard_error_within(whole), self._blocking_slices)
+            name, among = rule.label.removesuffix(" change").lower(), self._blocking_slices
+            among += self._among_implied if part.is_implied else 0
+            measured = Measured(name, own, own.standard_error_within(whole), among, part.is_implied)
         samples = [pair.samples(part.score) for pair in pairs]
         both = {
             pair.new.id: (mean(old.values), mean(new.values))
@@ -110,7 +132,7 @@ class _Means:
         }
         before, after = (mean(side) for side in zip(*both.values(), strict=True)) if both else (None, None)
         basis = self._facts.basis(len(pairs), len(part.results), is_floor=False)
-        check = check_fall(self._facts, MAX_REGRESSION, measured, limit)
+        check = check_fall(self._facts, rule, measured, limit)
         check = replace(check, before=before, after=after, basis=basis)
         falls = {case_id: was - now for case_id, (was, now) in both.items()}
         return _naming(check, falls) if check.state == "broken" else check
@@ -129,7 +151,7 @@ class _Means:
             return check
         if facts.gate.every_case_must_pass:
             check = replace(
-                check, message=f"{check.message} With no limits under `gate`, every case must pass."
+                check, message=f"{check.message} With no limit on quality under `gate`, every case must pass."
             )
         levels = {each.id: _reported([each], measure) for each in part.results}
         check = _naming(

@@ -65,6 +65,14 @@ def _check(facts: Facts, counted: PairwiseTally, limit: float) -> Check:
         return replace(check, is_from_errors=not is_clear_loss(wins, losses - crashed))
     if fails(wins, losses + len(unjudged)) or len(unjudged) > facts.gate.max_errors * shared:
         return replace(check, state="undecided", message=f"{UNDECIDED}: {counted.about_unjudged}")
+    if 2 * counted.flips > counted.judged:
+        message = f"The judge flipped with the order in {counted.flips:,} of {count(counted.judged, 'case')}"
+        return replace(
+            check, state="undecided", message=f"{message}. Choose another with `evalgate calibrate`."
+        )
+    if not at_least(limit, net_loss) and sign_test(shared, 0) >= FALSE_ALARMS:
+        message = f"{summary}, and so few cases cannot tell that from chance. Add cases, up to five at least."
+        return replace(check, state="undecided", message=message, cases=counted.ids("loss"))
     if not at_least(limit, net_loss):
         return replace(check, state="noise", message=f"{summary}, which is over the limit but may be chance.")
     return check

@@ -2,6 +2,7 @@
 cases: cases.yml
 target:
   python: sample_chat:reply # Gets the messages so far, at each turn.
+  record: true # Unchanged model calls are replayed, and a provider's outage is no regression.
 scorers:
   - type: includes # Reads the last reply.
 # simulator: anthropic/claude-sonnet-5-5 # Plays the user in cases that have `simulated_user`.

@@ -2,10 +2,13 @@
 cases: cases.jsonl
 target:
   http:
-    url: http://127.0.0.1:8000/answer
+    url: http://127.0.0.1:${PORT}/answer
     # headers: {Authorization: "Bearer ${SERVICE_TOKEN}"}
     body: {question: "{{ input }}"}
     output: answer
+  serve:
+    command: [python3, service.py] # evalgate starts it, and so can compare two commits of it.
+  record: true # Unchanged model calls are replayed, and a provider's outage is no regression.
 scorers:
   - type: includes
 max_repeats: 4 # Close calls get more trials, so that noise is not called a regression.

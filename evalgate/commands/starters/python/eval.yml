@@ -2,10 +2,10 @@
 cases: cases.jsonl
 target:
   python: sample_app:answer
+  record: true # Unchanged model calls are replayed, and a provider's outage is no regression.
 scorers:
   - type: includes
-# If your function calls a model, also set `record: true` under target, and:
-# max_repeats: 4
+max_repeats: 4 # Close calls get more trials, so that noise is not called a regression.
 gate:
   min_pass_rate: 0.9
   max_regression: 0.05

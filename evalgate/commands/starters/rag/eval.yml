@@ -2,6 +2,7 @@
 cases: cases.jsonl
 target:
   python: sample_rag:ask
+  record: true # Unchanged model calls are replayed, and a provider's outage is no regression.
   fields: # Paths into what the function returns.
     output: answer
     context: "sources[].{id: path, text: text}"

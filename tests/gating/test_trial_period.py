@@ -39,7 +39,11 @@ def test_a_pull_request_cannot_turn_it_on_while_the_baseline_is_out_of_reach():
             "tags.*.max_broken went from 0 to 2",
         ),
         ({"min_macro_f1": 0.9}, {"min_macro_f1": 0.8}, "min_macro_f1 went from 0.9 to 0.8"),
-        ({"max_cost_increase": 0.2}, {"max_broken": 0}, "max_cost_increase of 0.2 was removed"),
+        (
+            {"max_cost_increase": 0.2, "max_broken": 0},
+            {"max_broken": 0},
+            "max_cost_increase of 0.2 was removed",
+        ),
         ({"pairwise": {"criteria": "Good."}}, {"max_broken": 0}, "pairwise was removed"),
         (
             {"pairwise": {"criteria": "Good."}},

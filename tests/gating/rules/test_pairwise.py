@@ -60,12 +60,14 @@ def test_a_worse_text_is_blocked_and_a_rerun_is_free(project, model, main):
 def test_a_loss_that_may_be_chance_only_warns(project, main):
     written(project, ["*"] * 4 + ["**"] * 6).run(*main).exits(0, "over the limit but may be chance")
     written(project, ["*"] * 5 + ["**"] * 5).run(*main).exits(1)
-    written(project, ["*"] * 5 + ["**"] * 5, max_net_loss=0.5).run(*main).exits(0, "max_net_loss went from")
+    written(project, ["*"] * 5 + ["**"] * 5, max_net_loss=0.5).run(*main).exits(
+        1, "needs a look", "max_net_loss went from"
+    )
 
 
-def test_a_judge_that_goes_by_the_order_is_called_poor(project, model, main):
+def test_a_judge_that_goes_by_the_order_decides_nothing(project, model, main):
     model.answer = lambda call: says("first")
-    run = written(project, ["*"] * 10).run(*main).exits(0, "so it is a poor judge")
+    run = written(project, ["*"] * 10).run(*main).exits(3, "flipped with the order in 10 of 10")
     assert run.verdict["pairwise"] == {"wins": 0, "losses": 0, "ties": 10, "flips": 10}
 
 
@@ -164,3 +166,9 @@ def test_gpt_4s_recorded_verdicts_on_llmbar(project, model, data):
     model.answer = answer
     run = project.evalgate("calibrate", data / "llmbar/pairs.jsonl", "--judge", JUDGE, "--json").exits(0)
     assert [json.loads(run.stdout)[key] for key in ("right", "wrong", "flips")] == [339, 50, 30]
+
+
+def test_a_suite_too_small_for_the_sign_test_cannot_lose_and_pass(project, main):
+    written(project, ["**"] * 4).run(out="small")
+    written(project, ["*"] * 4).run("--baseline", "small").exits(3, "so few cases")
+    written(project, ["***"] * 4).run("--baseline", "small").exits(0)

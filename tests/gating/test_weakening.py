@@ -19,7 +19,7 @@ def weakened(before, after):
         (FLOOR, {"min_pass_rate": 0.6}, []),
         (FLOOR, {"min_pass_rate": 0.4}, ["min_pass_rate went from 0.5 to 0.4"]),
         ({}, {"min_pass_rate": 1}, []),
-        ({}, FLOOR, ["not every case has to pass any more"]),
+        ({"max_skipped": 0.1}, FLOOR, ["not every case has to pass any more"]),
         ({"tags": {"*": FLOOR}}, {"tags": {"*": FLOOR, "a": {"warn": True}}}, ["tags.a now only warns"]),
         ({"tags": {"a": FLOOR}}, {"tags": {"a": FLOOR, "b": FLOOR | {"warn": True}}}, []),
     ],

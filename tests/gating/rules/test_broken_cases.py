@@ -1,6 +1,6 @@
 import pytest
-from tests.gating.test_steps import SCRIPTED, play
 
+from tests.gating.test_steps import SCRIPTED, play
 from tests.helpers.project import numbered
 from tests.helpers.reports import gate_of, report_of
 

@@ -32,7 +32,8 @@ def passing(passed, failed):
         (["skipped"], {"max_regression": 0.1, "max_skipped": 1}, "inconclusive"),
         ([*passing(9, 0), "unjudged"], {"min_mean_score": 0.95}, "inconclusive"),
         ([0.7, 0.9, 0.8], {"min_mean_score": 0.8}, "pass"),
-        ([0], {"min_pass_rate": 0}, "pass"),
+        ([0.1], {"min_pass_rate": 0}, "pass"),
+        ([0], {"min_pass_rate": 0}, "fail"),
     ],
 )
 def test_floors(scores, rules, verdict):
@@ -72,7 +73,8 @@ def test_every_broken_rule_is_listed_with_figures_that_differ_from_its_limit():
     [
         ("local", {}, NoBaseline(), "pass"),
         ("pull_request", {}, NoBaseline(), "inconclusive"),
-        ("pull_request", {"min_pass_rate": 1}, NoBaseline(), "pass"),
+        ("pull_request", {"min_pass_rate": 1}, NoBaseline(), "inconclusive"),
+        ("pull_request", {"min_pass_rate": 1, "missing_baseline": "warn"}, NoBaseline(), "pass"),
         ("pull_request", {"min_pass_rate": 1}, NoBaseline("500", lookup_failed=True), "inconclusive"),
         ("local", {"missing_baseline": "fail"}, NoBaseline(), "fail"),
         ("push", {"missing_baseline": "fail"}, NoBaseline(), "pass"),
@@ -125,11 +127,13 @@ SCORES = st.sampled_from([0, 0.25, 0.5, 1])
 @given(st.lists(st.tuples(SCORES, SCORES), min_size=1, max_size=20), st.sampled_from([0, 0.05, 0.25]))
 def test_without_variance_the_verdict_is_the_plain_rules(pairs, limit):
     before, after = zip(*pairs, strict=True)
-    assume(any(before))
+    assume(any(before) and any(after))
     report = report_of([[score] * 2 for score in after], max_repeats=4, max_regression=limit)
     gate = gate_of(report, report_of([[score] * 4 for score in before]))
     assert not gate.in_doubt
-    assert gate.verdict().ok == (sum(before) - sum(after) <= limit * len(pairs) + 1e-9)
+    lost = sum((old >= 0.7) - (new >= 0.7) for old, new in pairs)
+    room = limit * len(pairs) + 1e-9
+    assert gate.verdict().ok == (sum(before) - sum(after) <= room and lost <= 2 * room)
 
 
 @given(st.lists(SCORES, min_size=1, max_size=20), st.data())

@@ -148,7 +148,8 @@ def test_the_falls_of_two_slices_must_be_clearer_than_that_of_one(level, state):
     """1.960 × 0.144 = 0.283."""
     tags = {"*": {"max_regression": 0.05}}
     report = report_of([[level] * 4] * 8, lambda n: [f"t{n % 2}"], 4, tags=tags)
-    assert [check.state for check in gate_of(report, report_of([COIN] * 8)).verdict().checks] == [state] * 2
+    baseline = report_of([COIN] * 8, lambda n: [f"t{n % 2}"])
+    assert [check.state for check in gate_of(report, baseline).verdict().checks] == [state] * 2
 
 
 def test_a_failure_is_never_settled_on_one_trial():

@@ -13,7 +13,10 @@ def costing(project, tokens, **settings):
         else {"output": f"c{n}", "error": each}
         for n, each in enumerate(tokens)
     ]
-    settings = {"gate": {"max_cost_increase": 0.2, "max_skipped": 0.5}, "providers": PRICES} | settings
+    settings = {
+        "gate": {"max_cost_increase": 0.2, "max_skipped": 0.5, "min_pass_rate": 0.1},
+        "providers": PRICES,
+    } | settings
     return project.recorded(rows, numbered(len(rows)), **settings)
 
 
@@ -27,7 +30,7 @@ def costing(project, tokens, **settings):
         ([100, 100, "boom"], [100, 100, 100], 0, "$0.20 → $0.20"),
         ([100, 100], [150, "429 Too Many Requests"], 3, "depends on cases that have no cost"),
         ([100, 100], [150, None], 3, "depends on cases that have no cost"),
-        ([100, 100], [None, None], 3, "No case has a cost in both runs"),
+        ([100, 100], [None, None], 3, "no model call of the target was seen"),
         ([0, 0], [0, 10], 1, "the cost rose"),
     ],
 )
