@@ -10,7 +10,7 @@ from statistics import fmean
 
 from benchmarks.measuring import Bench, data_folder
 from evalgate.analysis.resampling import Drawn, Played, play
-from evalgate.model.gate_settings import GateSettings
+from evalgate.model.gate_settings import GateSettings, TagLimits
 from evalgate.model.report import ReportSettings
 from evalgate.model.result import CaseResult
 from evalgate.model.trial import ScorerInfo, Trial
@@ -77,6 +77,26 @@ def rates(changes: Changes, max_repeats: int = TRIALS, draws: int = DRAWS) -> Pl
     return play(itertools.starmap(_drawn, itertools.islice(changes, draws)), settings)
 
 
+def with_four_scorers(system: Scores, gate: GateSettings, draws: int = DRAWS) -> Played:
+    """Harmless changes to 50 cases. Each scorer has the trials of another problem."""
+    scorers = {f"scorer{n}": ScorerInfo("") for n in range(4)}
+
+    def trials(side: Scores, case: int) -> list[Trial]:
+        return [
+            Trial(scores=dict(zip(scorers, four, strict=True))) for four in zip(*side[case::50], strict=True)
+        ]
+
+    def drawn(before: Scores, after: Scores) -> list[Drawn]:
+        both = [(trials(before, case), trials(after, case)) for case in range(50)]
+        return [
+            (CaseResult(str(n), n, None, ["all"], "", scorers, 0.7, old[:1]), old, new)
+            for n, (old, new) in enumerate(both)
+        ]
+
+    changes = itertools.islice(harmless(system + system[:4], 200), draws)
+    return play(itertools.starmap(drawn, changes), ReportSettings(0.7, 1, TRIALS, gate))
+
+
 def kinds_of_fall(systems: dict[str, Scores]) -> dict[str, tuple[Changes, float]]:
     """At 50 cases, each with the share that must be caught."""
     old, new = (systems[name] for name in GPT_35)
@@ -99,6 +119,12 @@ def measure(bench: Bench) -> None:
     bench.hold("Trials on a harmless change", quiet.trials, 1.5)
     for title, (changes, least) in kinds_of_fall(systems).items():
         bench.hold(f"{title}, missed", 1 - rates(changes).blocked, 1 - least)
+    parts = with_four_scorers(systems[GPT_35[0]], GateSettings(max_regression=LIMIT))
+    # A limit on a tag that every case has is one on the mean alone.
+    alone = with_four_scorers(systems[GPT_35[0]], GateSettings(tags={"all": TagLimits(max_regression=LIMIT)}))
+    print(f"With four scorers, {parts.blocked:.1%} are blocked, with {parts.trials:.2f} trials.")
+    print(f"By the mean alone, {alone.blocked:.1%}, with {alone.trials:.2f}.")
+    bench.hold("Four scorers, blocked beyond the mean's rule", parts.blocked - alone.blocked, 0.01)
     rows = [(GPT_35, 20, False), (GPT_35, 196, False), (GPT_35, 50, True), (GPT_4, 50, False)]
     for (name, worse), size, is_graded in [*rows, (HOT_GPT_35, 50, False)]:
         shape = graded if is_graded else list

@@ -1,0 +1,132 @@
+"""On a pull request, no baseline is no pass."""
+
+import base64
+import re
+import shutil
+import subprocess
+from urllib.parse import urlencode
+
+import pytest
+
+from tests.helpers.github_server import FORK, TOKEN, GitRepository, refusal
+from tests.helpers.project import ECHO, numbered
+from tests.helpers.server import Response, Server, closed_url
+
+pytestmark = pytest.mark.long
+
+LIMIT = {"max_regression": 0.05, "min_pass_rate": 0.5}
+FALL = [False] + [True] * 3
+
+
+@pytest.fixture
+def repository(project, github):
+    return GitRepository(project, github)
+
+
+@pytest.mark.parametrize(("outputs", "code"), [(FALL, 1), ([True] * 4, 0)])
+@pytest.mark.parametrize("loss", ["expired", "renamed"])
+def test_the_base_commit_is_run_in_place_of_a_lost_baseline(project, repository, loss, outputs, code):
+    project.recorded([True] * 4, gate=LIMIT)
+    repository.push().artifact["expired"] = loss == "expired"
+    project.recorded(outputs, gate=LIMIT, name="default" if loss == "expired" else "other")
+    repository.pull_request().exits(code, "Evaluating the base commit")
+
+
+def test_a_stacked_change_is_not_blamed_for_its_parents_fall(project, repository):
+    project.recorded([True] * 4, gate=LIMIT)
+    repository.push()
+    project.recorded(FALL, gate=LIMIT)
+    repository.advance("parent")
+    repository.pull_request(repository.open_or_update("parent")).exits(0, "quality held")
+    project.recorded([False, *FALL[:3]], gate=LIMIT)
+    assert repository.pull_request(repository.open_or_update("parent")).exits(1).verdict["regressed"] == [
+        "c1"
+    ]
+
+
+def serve_git(project, request):
+    """git's own HTTP backend, for those who have the token."""
+    if base64.b64encode(f"x-access-token:{TOKEN}".encode()).decode() not in request.headers.get(
+        "authorization", ""
+    ):
+        return refusal(403)
+    variables = {
+        "GIT_PROJECT_ROOT": str(project.scratch),
+        "GIT_HTTP_EXPORT_ALL": "1",
+        "GIT_PROTOCOL": request.headers.get("git-protocol", ""),
+        "REQUEST_METHOD": request.method,
+        "PATH_INFO": request.path,
+        "QUERY_STRING": urlencode(request.query, doseq=True),
+        "CONTENT_TYPE": request.headers.get("content-type", ""),
+    }
+    said = subprocess.check_output(["git", "http-backend"], input=request.data, env=project.env | variables)
+    head, _, body = said.partition(b"\r\n\r\n")
+    return Response(body, headers=dict(line.split(": ", 1) for line in head.decode().splitlines()))
+
+
+def test_a_shallow_checkout_without_credentials_fetches_the_base_and_keeps_the_token_from_the_target(
+    project, repository
+):
+    seen = project.scratch / "seen"
+    app = f"import os\nprint(os.environ, file=open({str(seen)!r}, 'a'), flush=True)\n{ECHO}"
+    project.suite(numbered(4), app, gate=LIMIT)
+    base = repository.advance()
+    project.edit("app.py", "return text", "return text.replace('0', '')")
+    pull = repository.open_or_update()
+    project.git("clone", "--quiet", "--bare", ".", project.scratch / "shop")
+    shutil.rmtree(project.path / ".git")
+    project.git("init", "--quiet")
+    project.git("fetch", "--quiet", "--depth=1", f"file://{project.scratch}/shop", "main")
+    project.git("reset", "--quiet", "FETCH_HEAD")
+    with Server(lambda request: serve_git(project, request)) as origin:
+        project.git("remote", "add", "origin", f"{origin.url}/shop")
+        project.env["GITHUB_SERVER_URL"] = origin.url
+        repository.pull_request(pull).exits(1, f"against {base[:7]}", "quality regressed")
+    assert not re.search(
+        f"{TOKEN}|(?i:authorization)", seen.read_text() + (project.path / ".git/config").read_text()
+    )
+
+
+def test_a_fork_without_keys_and_a_sharded_workflow_are_inconclusive(project, repository, model):
+    project.suite(numbered(2), target={"model": "anthropic/m"}, gate=LIMIT)
+    repository.advance()
+    pull = repository.open_or_update()
+    repository.pull_request(pull, shard="1/1").exits(0)
+    merged = {"reports": "evalgate-out/default-shard-1"}
+    repository.pull_request(pull, **merged).exits(3, "No baseline yet", "evalgate-accept")
+    repository.pull_request(pull, label="evalgate-accept", **merged).exits(0)
+    del project.env["ANTHROPIC_API_KEY"], project.env["ANTHROPIC_BASE_URL"]
+    project.env["HTTPS_PROXY"] = closed_url()  # Nothing may leave this machine, whatever goes wrong.
+    repository.on_a_new_machine().pull_request(repository.open_or_update(repository=FORK)).exits(
+        3, "this fork"
+    )
+
+
+@pytest.mark.parametrize("variable", ["GITHUB_BASE_REF", "CI_MERGE_REQUEST_IID"])
+def test_the_command_line_needs_a_baseline_only_in_a_pull_requests_pipeline(project, variable):
+    project.recorded([True], gate=LIMIT).run(out="main").exits(0, "not compared")
+    project.env[variable] = "1"
+    project.run().exits(3)
+    project.run("--baseline", "main").exits(0)
+
+
+def test_a_service_is_not_compared_with_itself(project):
+    project.suite(target={"http": {"url": closed_url()}}).commit()
+    project.run("--base", "HEAD").exits(2, "target.serve")
+
+
+@pytest.mark.parametrize(("is_kept", "code"), [(True, 1), (False, 3)])
+def test_a_rerun_of_an_unrecorded_service_without_a_comment_is_no_second_chance(
+    project, repository, github, is_kept, code
+):
+    with Server(lambda request: answer(request.body["input"])) as service:
+        project.suite(numbered(4), target={"http": {"url": service.url}}, gate=LIMIT)
+        answer = str
+        repository.push()
+        answer = lambda text: text.replace("0", "")  # noqa: E731
+        first = repository.pull_request(comment="false").exits(1)
+        if not is_kept:
+            github.artifacts.remove(first.artifact)
+        answer = str
+        repository.rerun(first).exits(code)
+        repository.pull_request(comment="false").exits(0)

@@ -1,0 +1,135 @@
+"""A pass that rests on the change's own edits is none, and an ordinary edit needs no label."""
+
+import pytest
+
+from tests.helpers.project import numbered
+
+LIMIT = {"max_regression": 0.05}
+FALL = [False] * 5 + [True] * 15
+
+
+@pytest.fixture
+def main(project):
+    project.recorded([True] * 20, gate=LIMIT).run(out="main").exits(0)
+    return "--baseline", "main"
+
+
+def edited(total, among, **fields):
+    return [case | fields if n < among else case for n, case in enumerate(numbered(total))]
+
+
+SAME_CASES = {
+    "renamed": [case | {"id": f"new-{case['id']}"} for case in numbered(20)],
+    "renumbered": [case | {"id": f"c{(n + 1) % 20}"} for n, case in enumerate(numbered(20))],
+    "a column": numbered(20, owner="billing"),
+    "a note": edited(20, 5, note="flaky"),
+    "tags": edited(20, 5, tags=["hard"]),
+}
+
+
+@pytest.mark.parametrize("cases", SAME_CASES.values(), ids=SAME_CASES)
+def test_cases_stay_paired_across_a_harmless_edit(project, main, cases):
+    run = project.recorded(FALL, cases, gate=LIMIT).run(*main).exits(1, "quality regressed")
+    assert (run.verdict["regression"], run.verdict["gaps"]) == (0.25, [])
+    project.recorded([True] * 20, cases, gate=LIMIT).run(*main).exits(0, "quality held")
+
+
+@pytest.mark.parametrize(
+    ("outputs", "cases", "why"),
+    [
+        ([True] * 20, edited(20, 8, expected="wrong"), "expected edited"),
+        ([True] * 20, edited(20, 8, input="easier"), "input edited"),
+        ([True] * 12, numbered(20)[8:], "removed"),
+    ],
+)
+def test_gaps_that_could_hide_a_fall_need_a_look(project, main, outputs, cases, why):
+    run = project.recorded(outputs, cases, gate=LIMIT).run(*main).exits(1, "needs a look")
+    assert (run.rules, run.verdict["gaps"]) == (["gaps"], [{"id": f"c{n}", "why": why} for n in range(8)])
+    assert "regress" not in run.summary.replace("max_regression", "")
+    assert "`c7`" in run.summary
+    assert "accept them with `--accept`" in run.summary
+    project.run(*main, "--accept").exits(0)
+
+
+def test_a_scorer_that_is_removed_beside_a_fall_needs_a_look(project):
+    easy = {"type": "regex", "pattern": "."}
+    project.recorded([True] * 20, scorers=[{"type": "exact_match"}, easy], gate=LIMIT).run(out="main")
+    assert project.recorded(FALL, scorers=[easy], gate=LIMIT).run("--baseline", "main").rules == ["gaps"]
+    project.recorded([True] * 20, scorers=[easy], gate=LIMIT).run("--baseline", "main").exits(0)
+
+
+@pytest.mark.parametrize(
+    "eased",
+    [
+        LIMIT | {"warn": True},
+        {"max_regression": 0.5},
+        {"min_pass_rate": 0.1},
+        LIMIT | {"protect": False, "warn": True},
+    ],
+)
+def test_a_change_is_held_to_the_baselines_rules(project, main, eased):
+    assert "baseline_rules" in project.recorded(FALL, gate=eased).run(*main).exits(1).rules
+    project.run(*main, "--accept").exits(0)
+    project.recorded([True] * 20, gate=eased).run(*main).exits(0)
+
+
+def test_a_lower_threshold_does_not_save_a_floor(project):
+    settings = {"scorers": [{"type": "similarity"}], "gate": {"min_pass_rate": 1}}
+    project.recorded([True], **settings).run(out="main")
+    project.recorded([{"output": "c9"}], threshold=0.4, **settings)
+    assert project.run("--baseline", "main").exits(1).rules == ["baseline_rules"]
+
+
+def test_a_floor_that_main_misses_too_may_be_eased(project):
+    project.recorded(FALL, gate={"min_pass_rate": 0.9}).run(out="main").exits(1)
+    project.recorded(FALL, gate={"min_pass_rate": 0.5}).run("--baseline", "main").exits(0)
+    project.recorded([False] * 9 + [True] * 11, gate={"min_pass_rate": 0.5}).run("--baseline", "main").exits(
+        1
+    )
+
+
+def test_a_baseline_with_protect_false_lets_edits_pass(project):
+    project.recorded([True] * 20, gate=LIMIT | {"protect": False}).run(out="main")
+    project.recorded([False, True], gate={"max_regression": 0.5}).run("--baseline", "main").exits(0)
+
+
+def test_ordinary_upkeep_needs_no_label(project):
+    outputs = [{"output": "right after all"}] + [False] * 9 + [True] * 40
+    project.recorded(outputs, gate=LIMIT).run(out="main")
+    for new_outputs, cases in (
+        (outputs + [False] * 30, numbered(80)),
+        (outputs[:-1], numbered(49)),
+        (outputs[10:], numbered(50)[10:]),
+        (outputs, edited(50, 1, expected="right after all")),
+    ):
+        project.recorded(new_outputs, cases, gate=LIMIT).run("--baseline", "main").exits(0, "quality held")
+
+
+def test_an_outage_leaves_gaps_that_are_inconclusive(project, main):
+    project.recorded([{"error": "HTTP 502"}] * 2 + [True] * 18, gate=LIMIT | {"max_skipped": 0.5})
+    assert project.run(*main).exits(3).verdict["gaps"][0] == {"id": "c0", "why": "skipped"}
+
+
+@pytest.mark.long
+def test_an_edited_scorer_in_a_cleanroom_is_compared_with_its_stored_scores(project):
+    project.write("checks.py", "def right(output, case):\n    return output == case.expected\n")
+    target = {"python": "app:answer", "isolation": "cleanroom"}
+    project.suite(
+        numbered(3), target=target, scorers=[{"type": "python", "function": "checks:right"}], gate=LIMIT
+    )
+    project.run(out="main").exits(0)
+    project.edit("checks.py", "return output", "# Exact.\n    return output.strip()")
+    project.run("--baseline", "main").exits(0, "quality held")
+    project.edit("app.py", "return text", "return text if text == 'c0' else 'no'")
+    project.run("--baseline", "main").exits(1, "quality regressed")
+
+
+def test_an_edit_to_an_installed_scorer_is_seen(project):
+    source = project.scratch / "shared_checks.py"
+    source.write_text("def right(output, case):\n    return output == case.expected\n")
+    project.env["PYTHONPATH"] = str(project.scratch)
+    scorers = [{"type": "python", "function": "shared_checks:right"}]
+    project.recorded([True], scorers=scorers, gate=LIMIT | {"protect": True}).run(out="main")
+    project.run("--baseline", "main").exits(0)
+    source.write_text("def right(output, case):\n    return True\n")
+    project.run("--baseline", "main").exits(1, "the scorer python was edited")
