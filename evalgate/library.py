@@ -16,6 +16,7 @@ from evalgate.cases.sources import CaseReader
 from evalgate.config.assemble import assemble
 from evalgate.config.file import CACHE_FOLDER
 from evalgate.config.messages import validate
+from evalgate.config.own_secrets import learn_secrets
 from evalgate.config.schema import RunSettings
 from evalgate.config.unused_columns import column_warnings
 from evalgate.formats.stored_run import read_run
@@ -35,8 +36,8 @@ from evalgate.scorers.base import Scorer
 from evalgate.scorers.kinds import AnyScorer
 from evalgate.scorers.own_code import FunctionScorer
 from evalgate.support.errors import EvalgateError
+from evalgate.support.phrases import suggest
 from evalgate.support.redaction import keeping_secrets
-from evalgate.support.values import suggest
 from evalgate.targets.base import TargetSettings
 from evalgate.targets.kinds import AnyTarget
 from evalgate.targets.python import FunctionTarget
@@ -131,6 +132,7 @@ def run_eval(
     root, checked = Path.cwd(), validate(TypeAdapter(RunSettings), given | settings, _in_run_eval)
     for key in checked.model_fields_set & {"baseline", "corrections"}:
         raise EvalgateError(f"run_eval: `{key}` works only in eval.yml. A baseline goes to gate().")
+    learn_secrets(root, None)
     parts = _cases(cases, root), _target(target), _scorers(scorers, weights or {})
     suite = assemble(checked, root, *parts, where=_in_run_eval)
     suite.warnings += column_warnings(suite)

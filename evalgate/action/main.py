@@ -26,7 +26,6 @@ from evalgate.model.outcome import Outcome, Trigger
 from evalgate.model.verdict import Verdict
 from evalgate.pipeline.console import as_failure, as_program, progress, show_outcome, tell
 from evalgate.pipeline.evaluate import evaluate
-from evalgate.pipeline.output_folder import OutputFolder
 from evalgate.pipeline.regate import find_reports, regate, suite_named_in
 from evalgate.render import markdown
 from evalgate.run.options import RunOptions
@@ -179,7 +178,6 @@ class Step:
         self._event_context.check_checkout()
         options = self._options()
         if inputs.setup:
-            OutputFolder(self._folder, inputs.baseline).clear()
             run_setup(inputs.setup, self._scratch)
         return evaluate(options)
 
@@ -191,7 +189,7 @@ class Step:
         *,
         has_failed: bool = False,
     ) -> None:
-        has_report = (self._folder / REPORT).is_file()
+        has_report = "pass-rate" in outputs  # Else the folder may hold an older one.
         outputs = dict.fromkeys(("verdict", "pass-rate", "mean-score", "regression"), "") | outputs
         # Relative, since the container's workspace has another path on the runner.
         outputs["report-dir"] = shown(self._folder) if has_report else ""

@@ -9,8 +9,8 @@ import venv
 from pathlib import Path
 
 from evalgate.support.errors import CouldNotRun, EvalgateError
+from evalgate.support.phrases import suggest
 from evalgate.support.redaction import add_secret
-from evalgate.support.values import suggest
 
 SETUP_SECONDS = 1800
 EXTRAS = ("bedrock", "langsmith", "ray", "redis", "vertex")

@@ -9,7 +9,8 @@ from evalgate.model.verdict import Cause, Comparison
 from evalgate.replay.differences import Difference, difference_between, shared_start, words_of
 from evalgate.replay.sent_requests import TOOL_RESULT, SentRequest, requests_in
 from evalgate.replay.volatile import KINDS, Volatile, ignore_line
-from evalgate.support.values import Json, as_text, clip
+from evalgate.support.phrases import clip
+from evalgate.support.values import Json, as_text
 
 LONGEST_SIDE = 2000
 MOST_LONE_RESULTS = 3  # If a tool's result differs in its own way in more cases, the tool is the cause.

@@ -112,6 +112,9 @@ class Alignment:
 
     def add(self, old: CaseResult, new: CaseResult, stats: RunStats, same_draws: bool) -> None:
         scored = old.last_sound or old
+        if new.is_set_aside:
+            self.gaps += [] if old.is_set_aside else [Gap("skipped", scored, new)]
+            return
         if not old.has_same_input(new):
             self.changed.append(new.id)
             self.gaps.append(Gap("input edited", scored, new))
@@ -211,7 +214,11 @@ def _with_stored_score(name: str, trial: Trial, as_stored: Trial, new: CaseResul
     That would pass for a gain, and hide any regression. So an output that changed keeps its better score.
     """
     output = trial.output
-    twins = [each for each in (new.trials if new else ()) if name in each.scores and each.output == output]
+    twins = [
+        each
+        for each in (new.trials if new else ())
+        if name in each.scores and each.output == output is not None
+    ]
     scored = [each for each in (trial, as_stored) if name in each.scores]
     if trial.fault or not scored or (twins and name in trial.scores):
         return trial

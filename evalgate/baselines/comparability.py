@@ -4,7 +4,7 @@ from evalgate.baselines.alignment import Alignment
 from evalgate.model.report import Report
 from evalgate.model.trial import at_least
 from evalgate.model.verdict import figure
-from evalgate.support.values import count
+from evalgate.support.phrases import count
 
 
 def why_not_compared(

@@ -1,5 +1,6 @@
 """Finds each case's old self in the baseline, whatever id it has now."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
@@ -21,6 +22,45 @@ _SIGNS: tuple[Callable[[CaseResult], Hashable], ...] = (
 )
 
 
+NUMBER_IN_ID = re.compile(r"(?<=[A-Za-z_])\d+(?=[-\]])")
+
+
+def _numbered_tests(results: Sequence[CaseResult]) -> dict[str, list[CaseResult]]:
+    """pytest names a parameter that is a mapping by its place, as in test_a[case0]. By that first id."""
+    families: dict[str, list[CaseResult]] = defaultdict(list)
+    for result in (each for each in results if each.id.endswith("]") and each.input == each.id):
+        families[NUMBER_IN_ID.sub("0", result.id)].append(result)
+    return {
+        first: tests
+        for first, tests in families.items()
+        if NUMBER_IN_ID.search(first)
+        and {each.id for each in tests} == {NUMBER_IN_ID.sub(str(n), first) for n in range(len(tests))}
+    }
+
+
+def _renumbered(report: Report, results: Sequence[CaseResult]) -> Report:
+    """Deleting one such test shifts the rest. It is taken to be the one that best explains the results."""
+    today, shifted = _numbered_tests(results), {}
+    for first, old in _numbered_tests(report.results).items():
+        if 0 < (spare := len(old) - len(new := today.get(first, []))) < len(old):
+            kept = iter(new)
+            following = next(kept, None)
+            for test in old:
+                if following and (test.status == following.status or not spare):
+                    shifted[test.id] = replace(
+                        test, id=following.id, input=following.id, fingerprint=following.fingerprint
+                    )
+                    following = next(kept, None)
+                else:
+                    spare -= 1
+                    shifted[test.id] = replace(test, id=f"{test.id} (before)") if following else test
+    return (
+        replace(report, results=[shifted.get(each.id, each) for each in report.results])
+        if shifted
+        else report
+    )
+
+
 def _todays_ids(report: Report, results: Sequence[CaseResult]) -> dict[str, str]:
     """By the report's id, where it is another."""
     ids: dict[str, str] = {}
@@ -38,6 +78,7 @@ def _todays_ids(report: Report, results: Sequence[CaseResult]) -> dict[str, str]
 
 def with_todays_ids(run: RunRecord, results: Sequence[CaseResult]) -> RunRecord:
     """So that all that follows can go by the id."""
+    run = replace(run, report=_renumbered(run.report, results))
     if not (ids := _todays_ids(run.report, results)):
         return run
     former, costs = {new: old for old, new in ids.items()}, run.stats.case_costs or {}

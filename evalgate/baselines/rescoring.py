@@ -1,13 +1,14 @@
 """Scores the baseline's stored outputs again where today's scorers differ."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from typing import TypeAlias
 
+from evalgate.model.baseline import Baseline, NoBaseline
 from evalgate.model.result import CaseResult
 from evalgate.model.stats import Rescored, RescoredTrial
 from evalgate.model.trace import Trace
-from evalgate.model.trial import Scorers, Trial, unscored
+from evalgate.model.trial import ScorerInfo, Scorers, Trial, unscored
 from evalgate.support.redaction import MASK
 from evalgate.support.spool import Parked
 from evalgate.support.values import Json, as_text, digest, is_blank
@@ -82,3 +83,28 @@ class Rescoring:
     def result(self) -> Rescored:
         trials = [RescoredTrial.of(self._trial(*each)) for each in enumerate(self.old.trials)]
         return Rescored(of=rescoring_digest(self.old, self._scorers), trials=trials)
+
+
+def with_edited_data(baseline: Baseline | NoBaseline, today: Mapping[str, str]) -> Baseline | NoBaseline:
+    """A scorer whose files have changed since gets another fingerprint. `today` has their digests."""
+    if isinstance(baseline, NoBaseline):
+        return baseline
+    report = baseline.run.report
+    edited = {
+        name
+        for name, files in report.scorer_files.items()
+        if any(today.get(path, mark) != mark for path, mark in files.items())
+    }
+
+    def marked(scorers: Scorers) -> dict[str, ScorerInfo]:
+        return {
+            name: replace(info, fingerprint="other data") if name in edited else info
+            for name, info in scorers.items()
+        }
+
+    def result(old: CaseResult) -> CaseResult:
+        return replace(old, scorers=marked(old.scorers), last_sound=old.last_sound and result(old.last_sound))
+
+    if edited:
+        report = replace(report, scorers=marked(report.scorers), results=[*map(result, report.results)])
+    return replace(baseline, run=replace(baseline.run, report=report))

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from evalgate.cases.conversations import COLUMNS as CONVERSATION_COLUMNS
 from evalgate.model.case import EXPECTED_NAMES, TRUTH_NAMES, spelling
 from evalgate.support.errors import EvalgateError
-from evalgate.support.values import as_list, listed, to_json
+from evalgate.support.phrases import listed
+from evalgate.support.values import as_list, to_json
 
 FIELDS = ("id", "input", "expected", "tags", "metadata", "rubric", "scorers")
 TAKE_SEVERAL = ("input", "metadata")  # The fields that `columns` can give a list of columns.

@@ -1,11 +1,13 @@
 """A case's `turns` and `simulated_user`."""
 
 from evalgate.model.case import spelling
+from evalgate.support import limits
 from evalgate.support.errors import EvalgateError
-from evalgate.support.values import Json, as_text, clip, is_blank, looks_like_json, parsed, suggest
+from evalgate.support.phrases import clip, suggest
+from evalgate.support.values import Json, as_text, is_blank, looks_like_json, parsed
 
 COLUMNS = {"turns": "turns", "simulateduser": "simulated_user"}  # By their spelling.
-DEFAULT_TURNS, MOST_TURNS = 10, 200
+DEFAULT_TURNS = 10
 
 
 def _check_keys(given: dict[str, Json], known: tuple[str, ...], what: str, where: str) -> None:
@@ -29,8 +31,6 @@ def _turn(given: Json, number: int, where: str) -> dict[str, Json]:
         raise EvalgateError(f"{where}: turn {number} needs the user's text, as in `user: Hello`.")
     if not isinstance(turn.get("scorers", []), list):
         raise EvalgateError(f"{where}: the `scorers` of turn {number} should be a list.")
-    if "expected" in turn and not turn.get("scorers"):
-        raise EvalgateError(f"{where}: turn {number} has `expected`, and no `scorers` to check it. Add one.")
     return turn | {"user": as_text(turn["user"])}
 
 
@@ -40,9 +40,9 @@ def _simulated_user(given: Json, where: str) -> dict[str, Json]:
     if is_blank(user.get("goal")):
         raise EvalgateError(f"{where}: `simulated_user` needs a `goal`, such as `goal: Get a refund`.")
     most = as_text(user.get("max_turns", DEFAULT_TURNS))
-    if not (most.isdecimal() and 1 <= int(most) <= MOST_TURNS):
+    if not (most.isdecimal() and 1 <= int(most) <= limits.TURNS):
         raise EvalgateError(
-            f"{where}: `max_turns` should be a whole number from 1 to {MOST_TURNS}, not {most!r}."
+            f"{where}: `max_turns` should be a whole number from 1 to {limits.TURNS}, not {most!r}."
         )
     return user | {"max_turns": int(most)}
 
@@ -58,9 +58,9 @@ def take_conversation(metadata: dict[str, Json], where: str) -> tuple[list[Json]
     given = {COLUMNS[spelling(key)]: metadata.pop(key) for key in [*metadata] if spelling(key) in COLUMNS}
     turns, user = (_from_cell(given.get(name), name, where) for name in COLUMNS.values())
     turns = [] if is_blank(turns) else turns
-    if not isinstance(turns, list) or len(turns) > MOST_TURNS:
+    if not isinstance(turns, list) or len(turns) > limits.TURNS:
         raise EvalgateError(
-            f'{where}: `turns` should be a list of at most {MOST_TURNS}, such as ["Hello", "Thanks"].'
+            f'{where}: `turns` should be a list of at most {limits.TURNS}, such as ["Hello", "Thanks"].'
         )
     script = [_turn(turn, number, where) for number, turn in enumerate(turns, 1)]
     return script, None if is_blank(user) else _simulated_user(user, where)
@@ -70,3 +70,15 @@ def as_input(turns: list[Json], user: dict[str, Json] | None) -> Json:
     """What names the case, and what people are shown of it."""
     script = [turn["user"] for turn in turns]
     return script if user is None else {"turns": script, "simulated_user": user}
+
+
+def with_references(turns: list[Json], references: Json) -> tuple[list[Json], Json]:
+    """MT-Bench has one for each turn, and they are no alternatives. Gives the last one apart."""
+    each = parsed(references)
+    if not (isinstance(each, list) and len(each) == len(turns) > 1):
+        return turns, references
+    earlier = [
+        turn if is_blank(own) else turn | {"reference": own}
+        for turn, own in zip(turns, each[:-1], strict=False)
+    ]
+    return [*earlier, turns[-1]], each[-1]

@@ -1,30 +1,33 @@
 """Makes a case from a row, and gives a list of cases its ids."""
 
+import ast
+import contextlib
+import json
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 from evalgate.cases.columns import Columns, Layout, is_input_name, normal, plain
 from evalgate.cases.conversations import COLUMNS as CONVERSATION_COLUMNS
-from evalgate.cases.conversations import as_input, take_conversation
+from evalgate.cases.conversations import as_input, take_conversation, with_references
 from evalgate.cases.promptfoo import read_promptfoo
 from evalgate.files.json_reader import parse_json
 from evalgate.files.tables import MissingCell
 from evalgate.model.case import Case, fingerprint, is_answer_name, may_be_answer, spelling
 from evalgate.support import limits
 from evalgate.support.errors import EvalgateError
-from evalgate.support.redaction import whole_unicode
-from evalgate.support.values import (
-    Cell,
-    Json,
-    as_text,
-    clip,
-    digest,
-    first_of,
-    is_blank,
-    is_list_of_texts,
-    listed,
-)
+from evalgate.support.phrases import clip, listed
+from evalgate.support.redaction import redact
+from evalgate.support.values import Cell, Json, as_text, digest, first_of, is_blank, is_list_of_texts, to_json
+
+
+def _in_cell(text: str, column: str, where: str) -> Json:
+    try:
+        return parse_json(text, "cell")
+    except EvalgateError as error:
+        with contextlib.suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            return json.loads(to_json(ast.literal_eval(text.strip()[: limits.MB])))  # As pandas writes it.
+        raise EvalgateError(f"{where}: in `{column}`, {str(error).partition(': ')[2]}") from None
 
 
 def structured(value: Json, kind: type, field: str, where: str) -> Json:
@@ -32,8 +35,7 @@ def structured(value: Json, kind: type, field: str, where: str) -> Json:
     if is_blank(value):
         return kind()
     if isinstance(value, str) and value.lstrip()[0] in "[{":
-        name, _, line = where.rpartition(":")
-        value = parse_json(value, name, int(line)) if line.isdecimal() else parse_json(value, where)
+        value = _in_cell(value, field, where)
     if not isinstance(value, kind):
         shape = "a list" if kind is list else "a mapping"
         raise EvalgateError(
@@ -45,7 +47,7 @@ def structured(value: Json, kind: type, field: str, where: str) -> Json:
 def id_text(value: Json, where: str) -> str:
     if isinstance(value, dict | list):
         raise EvalgateError(f"{where}: `id` should be text or a number.")
-    return whole_unicode(as_text(value)).strip()
+    return redact(as_text(value)).strip()
 
 
 def tags_in(value: Json, where: str) -> tuple[str, ...]:
@@ -53,11 +55,11 @@ def tags_in(value: Json, where: str) -> tuple[str, ...]:
         return ()
     if isinstance(value, list | tuple):
         tags = value
-    elif isinstance(value, dict) or as_text(value).lstrip().startswith('["'):
+    elif isinstance(value, dict) or as_text(value).lstrip().startswith(('["', "['")):
         tags = structured(value, list, "tags", where)
     else:
         tags = as_text(value).split(",")
-    return tuple(dict.fromkeys(whole_unicode(as_text(tag)).strip() for tag in tags if not is_blank(tag)))
+    return tuple(dict.fromkeys(redact(as_text(tag)).strip() for tag in tags if not is_blank(tag)))
 
 
 def only_value(value: Json) -> Json:
@@ -136,6 +138,8 @@ def fields_of(
     if is_blank(rubric):
         rubric = others.get("rubric") or others.get("expected_behavior")
     expected = fields["expected"] if "expected" in fields else squad_answers(others)
+    if spelling(layout.fields.get("expected", "")) == "reference":
+        turns, expected = with_references(turns, expected)
     case = Case(
         id=id_text(fields.get("id"), where),
         input=fields["input"],

@@ -10,14 +10,17 @@ from evalgate.cases.promptfoo_checks import SUPPORTED, is_supported, scorers_for
 from evalgate.files.text import is_within, read_text
 from evalgate.model.case import may_be_answer
 from evalgate.support.errors import EvalgateError
-from evalgate.support.values import Json, as_items, as_text, clip, is_blank, is_list_of_texts, listed
+from evalgate.support.phrases import clip, listed
+from evalgate.support.values import Json, as_items, as_text, is_blank, is_list_of_texts
 from evalgate.system.commands import SCRIPT_SUFFIXES
 
 _CHECK = re.compile(r"(not-)?([a-z][\w-]*)(\([\d.]+\))?(?::(.*))?", re.DOTALL)
 # Any other cell is the expected text, even if it holds a colon. These must not pass for text.
 _OTHER_CHECKS = re.compile(
-    r"(i?contains|is|context|starts|ends|answer|model|select|trace|tool|search|conversation|max|word|g|perplexity"
-    r"|rouge|finish|similar|skill|trajectory)-[\w-]+|javascript|fn|eval|python|ruby|similar|factuality|levenshtein"
+    r"(i?contains|is|context|starts|ends|answer|model|select|trace|tool|search|conversation|max"
+    r"|word|g|perplexity"
+    r"|rouge|finish|similar|skill|trajectory)-[\w-]+|javascript|fn|eval|python|ruby|similar"
+    r"|factuality|levenshtein"
     r"|webhook|latency|cost|perplexity|classifier|moderation|bleu|gleu|meteor|guardrails|pi|file|human"
 )
 _VARIABLE = re.compile(r"\{\{\s*(\w+)\s*\}\}")

@@ -13,6 +13,10 @@ _LIST_ITEM = re.compile(r'\s*"([^"]+)"\s*(?=,|$)|((?:\\,|[^,])+)')
 _OTHERS = ("equals", "starts-with", "regex", "is-json", "contains-json", "llm-rubric", "grade")
 
 
+class Assertion(dict[str, Json]):
+    """A scorer that stands for one of promptfoo's, whose `contains` is a plain substring."""
+
+
 def is_supported(kind: str) -> bool:
     return kind in _OTHERS or bool(_CONTAINS.fullmatch(kind))
 
@@ -72,4 +76,4 @@ def scorers_for(kind: str, value: Json) -> list[dict[str, Json]]:
     """Empty if it is not supported. In promptfoo a case passes only if all of its checks do."""
     negated = kind.startswith("not-")
     common = {"required": True} | ({"negate": True} if negated else {})
-    return [scorer | common for scorer in _scorers(kind.removeprefix("not-"), value, negated)]
+    return [Assertion(scorer | common) for scorer in _scorers(kind.removeprefix("not-"), value, negated)]

@@ -15,8 +15,9 @@ from evalgate.files.rows import read_rows
 from evalgate.files.text import shown
 from evalgate.model.case import Case
 from evalgate.support.errors import EvalgateError
+from evalgate.support.phrases import suggest
 from evalgate.support.sections import Strict, Text, key_error
-from evalgate.support.values import as_items, suggest
+from evalgate.support.values import as_items
 from evalgate.support.variables import expand
 
 

@@ -12,10 +12,13 @@ from evalgate.files.rows import read_rows
 from evalgate.files.text import shown
 from evalgate.model.answer import ANSWER_KEYS, Answer, StoredAnswers
 from evalgate.model.case import Label, spelling
+from evalgate.model.score import share_of
 from evalgate.model.trace import REPORTED_FIELDS
+from evalgate.support import limits
 from evalgate.support.errors import EvalgateError
+from evalgate.support.phrases import clip, listed
 from evalgate.support.spool import Spool
-from evalgate.support.values import Json, as_text, clip, is_blank, listed
+from evalgate.support.values import Json, as_text, is_blank
 from evalgate.usercode.fields import Fields
 
 ANSWER_COLUMNS = {"id", "trial", *ANSWER_KEYS}
@@ -73,6 +76,10 @@ def read_answers(path: Path, fields: Fields | None = None) -> StoredAnswers:
             )
         case_id, trial = id_text(row["id"], where), trial_in(row.get("trial"), where)
         trials = answers.setdefault(case_id, {})
+        if (trial or 0) > limits.TRIALS:
+            raise EvalgateError(
+                f"{where}: `trial` is over the limit of {limits.TRIALS}. Number each case's own."
+            )
         if trial in trials:
             raise EvalgateError(
                 f"{where}: a second output for the case {clip(case_id, 80)!r}. Remove it, "
@@ -82,15 +89,21 @@ def read_answers(path: Path, fields: Fields | None = None) -> StoredAnswers:
         trials[trial] = spool.park(fields.stored_answer(cells, answer) if fields else answer)
     if not answers:
         raise EvalgateError(f"{shown(path)} holds no outputs. Add rows with `id` and `output`.")
+    first = min((trial for trials in answers.values() for trial in trials if trial is not None), default=0)
+    for case_id, trials in answers.items() if first else ():  # People count from 1.
+        answers[case_id] = {trial and trial - first: each for trial, each in trials.items()}
     return answers
 
 
-def share_in(value: Json, column: str, where: str) -> float:
+def share_in(value: Json, column: str, where: str, out_of: float | None = None) -> float:
+    """`out_of` is the scale of a file of results."""
     text = as_text(value).strip().lower()
     try:
-        score = float({"true": "1", "false": "0"}.get(text, text.replace(",", ".")))
+        score = float({"true": f"{out_of or 1}", "false": "0"}.get(text, text.replace(",", ".")))
     except ValueError:
         score = math.nan
+    if out_of and 0 <= score < math.inf:
+        return share_of(score, out_of, f"{where}: `{column}`", "`target`")
     if not 0 <= score <= 1:
         raise EvalgateError(
             f"{where}: `{column}` should be a number from 0 to 1, such as 0.5, not {clip(text, 40)!r}."

@@ -10,7 +10,8 @@ from evalgate.files.rows import DOCUMENTS, read_document
 from evalgate.files.text import read_text, shown
 from evalgate.model.case import Case
 from evalgate.support.errors import EvalgateError
-from evalgate.support.values import Json, digest, listed
+from evalgate.support.phrases import listed
+from evalgate.support.values import Json, digest
 from evalgate.usercode.source_digest import file_digest
 
 PARTS = ("input", "expected", "files", "metadata", "rubric")

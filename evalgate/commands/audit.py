@@ -23,8 +23,9 @@ from evalgate.render.escaping import one_line
 from evalgate.replay.recordings import Recordings
 from evalgate.run.options import RunOptions
 from evalgate.support.errors import CouldNotRun, EvalgateError
+from evalgate.support.phrases import count, listed
 from evalgate.support.progress import Watcher
-from evalgate.support.values import Json, count, listed
+from evalgate.support.values import Json
 
 FEWEST_TRIALS = 2
 SHOWN_CASES = 10

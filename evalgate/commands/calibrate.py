@@ -29,8 +29,9 @@ from evalgate.pipeline.console import progress, show, show_json
 from evalgate.pipeline.judging import Judging
 from evalgate.render.escaping import one_line
 from evalgate.support.errors import CouldNotRun, EvalgateError
+from evalgate.support.phrases import count, listed, suggest
 from evalgate.support.progress import Watcher
-from evalgate.support.values import as_text, count, is_blank, listed, suggest
+from evalgate.support.values import as_text, is_blank
 
 _SCORES = {"loss": 0.0, "tie": 0.5, "flip": 0.5, "win": 1.0}
 _NO_OUTPUT = "(no output)"  # An empty one would be an error, and never reach the judge.

@@ -27,8 +27,9 @@ from evalgate.run.trial_runner import TrialRunner
 from evalgate.scorers.base import ScoreContext
 from evalgate.scorers.judged.rubrics import JudgedScorer
 from evalgate.support.errors import EvalgateError
+from evalgate.support.phrases import count, listed
 from evalgate.support.spool import Spool
-from evalgate.support.values import as_text, count, listed, to_json
+from evalgate.support.values import as_text, to_json
 from evalgate.support.variables import expand
 from evalgate.system.commands import cannot_start
 from evalgate.targets.kinds import KEYS

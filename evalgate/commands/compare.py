@@ -18,12 +18,13 @@ from evalgate.formats.stored_run import read_run
 from evalgate.model.run import RunRecord
 from evalgate.model.verdict import EXIT_CODES
 from evalgate.pipeline.console import progress, show, show_json, tell
-from evalgate.pipeline.output_folder import OutputFolder
 from evalgate.pipeline.suite_run import run_suite
 from evalgate.render import variants as rendered
 from evalgate.run.options import RunOptions
 from evalgate.support.errors import EvalgateError
 from evalgate.support.progress import Watcher
+from evalgate.support.redaction import add_named_secrets, holds_secret
+from evalgate.support.secrets import secrets_in
 
 MOST_VARIANTS = 20
 # A variant that changed one of these would be measured otherwise than the rest.
@@ -54,9 +55,11 @@ def _stored_variants(paths: Sequence[Path]) -> Named:
 def _values(assignment: str) -> tuple[str, list[str]]:
     key, _, given = (part.strip() for part in assignment.partition("="))
     values = list(dict.fromkeys(filter(None, (value.strip() for value in _VALUE.findall(given)))))
+    for value in values:
+        add_named_secrets({key.rpartition(".")[2]: value})
     if not 2 <= len(values) <= MOST_VARIANTS:
         raise EvalgateError(
-            f"--vary {assignment}: should be a key and 2 to {MOST_VARIANTS} different values, "
+            f"--vary {key}: should be a key and 2 to {MOST_VARIANTS} different values, "
             "such as target.model=openai/a,openai/b."
         )
     if (shared := re.split(r"[.\[]", key)[0]) in _SHARED_KEYS:
@@ -73,9 +76,10 @@ def _run_variants(
     make_ignored_folder(out)
     options, runs = RunOptions(watcher=watcher), []
     for number, (value, suite) in enumerate(zip(values, suites, strict=True), 1):
-        watcher.say(f"Variant {number} of {len(values)}: {value}")
-        OutputFolder(out / str(number)).clear()
-        runs.append((value, run_suite(suite, replace(options, out=out / str(number))).run))
+        is_secret = any(secrets_in(key.rpartition(".")[2], value)) or holds_secret(value)
+        name = f"value {number}" if is_secret else value
+        watcher.say(f"Variant {number} of {len(values)}: {name}")
+        runs.append((name, run_suite(suite, replace(options, out=out / str(number))).run))
     return runs
 
 

@@ -12,7 +12,7 @@ from evalgate.formats.stored_run import read_report
 from evalgate.pipeline.console import show
 from evalgate.render.label_sheet import label_sheet, to_label
 from evalgate.support.errors import EvalgateError
-from evalgate.support.values import count
+from evalgate.support.phrases import count
 
 
 def command(

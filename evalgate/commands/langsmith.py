@@ -16,9 +16,10 @@ from evalgate.model.trial import Trial, mean
 from evalgate.model.verdict import EXIT_CODES, figure
 from evalgate.pipeline.console import progress, show
 from evalgate.pipeline.judging import Judging
+from evalgate.support.errors import Unavailable
+from evalgate.support.phrases import count
 from evalgate.support.progress import Watcher
-from evalgate.support.values import count
-from evalgate.usercode.failures import outage_in
+from evalgate.usercode.failures import meaning_of
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ def _judge_experiment(experiment: Experiment, judging: Judging, watcher: Watcher
         (replace(experiment.case_of(run), id=run["id"]), experiment.answer_of(run)) for run in experiment.runs
     ]
     report = judging.run(outputs, labels, watcher)
-    limited = {case.id for case, answer in outputs if outage_in(answer)}
+    limited = {case.id for case, answer in outputs if isinstance(meaning_of(answer.error), Unavailable)}
     unjudged = [
         result.error or ""
         for result in report.results

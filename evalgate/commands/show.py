@@ -11,7 +11,7 @@ from evalgate.formats.stored_run import read_report
 from evalgate.pipeline.console import show
 from evalgate.render.case_text import case_text
 from evalgate.support.errors import EvalgateError
-from evalgate.support.values import suggest
+from evalgate.support.phrases import suggest
 
 
 def command(case_id: Annotated[str, typer.Argument(metavar="ID")], path: RunArgument = Path()) -> None:

@@ -1,5 +1,6 @@
 """Makes a suite: checks its cases, target and scorers against each other before anything runs."""
 
+import itertools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -8,6 +9,7 @@ from typing import TypeVar
 
 from pydantic import TypeAdapter
 
+from evalgate.cases.promptfoo_checks import Assertion
 from evalgate.config.messages import validate
 from evalgate.config.schema import RunSettings
 from evalgate.config.suite import ScorerSet, Suite
@@ -20,8 +22,10 @@ from evalgate.scorers.judged.panel import Panel
 from evalgate.scorers.judged.prompt import rank_examples
 from evalgate.scorers.judged.rubrics import JudgedScorer
 from evalgate.scorers.kinds import AnyScorer
+from evalgate.scorers.text import Includes
 from evalgate.support.errors import EvalgateError
-from evalgate.support.values import as_text, clip, suggest, to_json
+from evalgate.support.phrases import clip, count, listed, suggest
+from evalgate.support.values import Json, as_text, to_json
 from evalgate.system.workers import interpreter_for
 from evalgate.targets.base import TargetSettings
 from evalgate.targets.model import ModelTarget
@@ -102,24 +106,45 @@ class _Assembler:
         self.default_judge = self.default_judge or next((panel.seats[0] for panel in panels), None)
         return scorer_set
 
+    def _parsed(self, entry: Json, place: str) -> tuple[Scorer, ScorerInfo]:
+        if (key := to_json(entry)) not in self.parsed:
+            self.parsed[key] = self.completed(
+                validate(self.adapter, entry, lambda *_: place, "scorers"), place
+            )
+        scorer, info = self.parsed[key]
+        if isinstance(entry, Assertion) and isinstance(scorer, Includes):
+            scorer = scorer.model_copy(update={"anywhere": True})
+        return scorer, info
+
     def own_set(self, case: Case, shared: ScorerSet, reported: Sequence[Scorer]) -> ScorerSet:
-        scorer_set = ScorerSet(dict(shared.scorers), dict(shared.infos))
-        for each in reported:
-            scorer_set.scorers[each.title], scorer_set.infos[each.title] = self.completed(each, case.origin)
-        of_turns = [(n, entry) for n, turn in enumerate(case.turns, 1) for entry in turn.get("scorers", ())]
-        for turn, entry in [*of_turns, *((0, entry) for entry in case.scorers)]:
-            key = to_json(entry)
-            if key not in self.parsed:
-                scorer = validate(self.adapter, entry, lambda *_: case.origin, "scorers")
-                self.parsed[key] = self.completed(scorer, case.origin)
-            scorer, info = self.parsed[key]
-            title = f"turn{turn}.{scorer.title}" if turn else scorer.title
+        names = [name for name, scorer in shared.scorers.items() if scorer.applies_to(case)]
+        scorer_set = ScorerSet(
+            {name: shared.scorers[name] for name in names}, {name: shared.infos[name] for name in names}
+        )
+        # A turn that has an answer and no scorers gets those of the suite that look at one.
+        usual = [
+            (each, shared.infos[name])
+            for name, each in shared.scorers.items()
+            if each.needs_expected or each.judged
+        ]
+        own = [(0, self.completed(each, case.origin)) for each in reported]
+        for number, turn in enumerate(case.turns, 1):
+            given = [self._parsed(entry, case.origin) for entry in turn.get("scorers", ())]
+            given = given or (usual if turn.keys() & {"expected", "reference"} else [])
+            if "expected" in turn and not given:
+                raise EvalgateError(
+                    f"{case.origin}: turn {number} has `expected`, and no `scorers` to check it. Add one."
+                )
+            own += [(number, each) for each in given]
+        own += [(0, self._parsed(entry, case.origin)) for entry in case.scorers]
+        for number, (scorer, info) in own:
+            title = f"turn{number}.{scorer.title}" if number else scorer.title
             if scorer.name and title in scorer_set.scorers:
                 raise EvalgateError(f"{case.origin}: two scorers are called '{scorer.name}'. Rename one.")
-            names = (title if n == 1 else f"{title}-{n}" for n in range(1, len(scorer_set.scorers) + 2))
-            name = next(name for name in names if name not in scorer_set.scorers)
+            titles = (title if n == 1 else f"{title}-{n}" for n in itertools.count(1))
+            name = next(name for name in titles if name not in scorer_set.scorers)
             scorer_set.scorers[name], scorer_set.infos[name] = scorer, info
-            scorer_set.turns.update({name: turn} if turn else {})
+            scorer_set.turns.update({name: number} if number else {})
         return scorer_set
 
 
@@ -175,11 +200,28 @@ def assemble(
     own = {
         case.id: assembler.own_set(case, shared, reported.get(case.id, ()))
         for case in cases
-        if case.scorers or case.turns or case.id in reported
+        if case.scorers
+        or case.turns
+        or case.id in reported
+        or (case.metadata and not all(scorer.applies_to(case) for scorer in scorers))
     }
+    inapplicable = [case_id for case_id, each in own.items() if shared.has_weight and not each.has_weight]
+    if len(inapplicable) == len(cases):
+        raise EvalgateError(
+            f"{cases[0].origin}: no case has anything to score, such as `expected_ids`. Add some."
+        )
+    if inapplicable:
+        own = {case_id: each for case_id, each in own.items() if each.has_weight}
+        left_out = set(inapplicable)
+        cases = [case for case in cases if case.id not in left_out]
     pairwise = settings.gate.pairwise
     pairwise = pairwise and assembler.seated(pairwise, "pairwise", where("gate", "pairwise"))
     suite = Suite(settings, root, cases, target, shared, own, pairwise, corrections=corrections)
+    if inapplicable:
+        suite.warnings.append(
+            f"No scorer applies to {count(len(inapplicable), 'case')}, which are left out: "
+            f"{listed(inapplicable)}."
+        )
     for case in cases:
         try:
             _check_case(case, suite)

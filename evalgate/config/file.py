@@ -17,7 +17,7 @@ from evalgate.formats.folder import REPORT, default_folder
 from evalgate.support import limits
 from evalgate.support.errors import EvalgateError
 from evalgate.support.sections import SuiteName
-from evalgate.support.values import Json
+from evalgate.support.values import Json, as_items
 from evalgate.targets.kinds import KEYS as TARGET_KEYS
 
 CACHE_FOLDER = ".evalgate"
@@ -28,6 +28,12 @@ class Config:
     root: Path
     settings: SuiteFile
     where: Callable[..., str]  # From the keys that lead to a value, to its file and line.
+
+    @property
+    def input_files(self) -> list[Path]:
+        settings = self.settings
+        named = [settings.target and settings.target.file, settings.corrections, *as_items(settings.cases)]
+        return [self.root / name for each in named if isinstance(name := getattr(each, "path", each), str)]
 
     def committed_baseline(self) -> Path | None:
         path = self.root / self.settings.baseline if self.settings.baseline else None

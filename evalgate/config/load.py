@@ -6,6 +6,7 @@ from evalgate.cases.sources import CaseReader
 from evalgate.cases.stored import read_answers, read_labels
 from evalgate.config.assemble import assemble
 from evalgate.config.file import CACHE_FOLDER, Config
+from evalgate.config.own_secrets import learn_secrets
 from evalgate.config.results_suite import cases_of, scorers_of
 from evalgate.config.suite import Suite
 from evalgate.config.unused_columns import column_warnings
@@ -14,7 +15,7 @@ from evalgate.model.answer import StoredAnswers
 from evalgate.model.case import Label
 from evalgate.scorers.base import Scorer
 from evalgate.support.errors import EvalgateError
-from evalgate.support.values import count, listed, suggest
+from evalgate.support.phrases import count, listed, suggest
 from evalgate.targets.stored import LangSmithTarget, OutputsTarget, ResultsTarget
 
 
@@ -40,9 +41,7 @@ def _about_recorded(suite: Suite) -> list[str]:
         warnings.append(f"{count(len(unused), 'recorded output')} matched no case: {listed(unused)}.")
     trials = 1 + max((trial or 0 for trials in suite.stored_answers.values() for trial in trials), default=0)
     if trials > suite.settings.most_trials and not suite.given_trials:
-        warnings.append(
-            f"The recorded outputs have {trials} trials. Set `repeats: {trials}` to use them all."
-        )
+        warnings.append(f"The recorded outputs have {trials} trials. Remove `max_repeats` to use them all.")
     return warnings
 
 
@@ -54,15 +53,16 @@ def load_suite(config: Config) -> Suite:
         )
     if settings.cases is None and not isinstance(target, LangSmithTarget | ResultsTarget):
         raise EvalgateError(f"{config.where()}: `cases` is missing. Add it, such as `cases: cases.jsonl`.")
+    learn_secrets(config.root, target)
     reader = CaseReader(config.root, config.root / CACHE_FOLDER, config.where)
     cases = with_ids(reader.read(settings.cases or []))
     stored_answers: StoredAnswers = {}
     scorers: list[Scorer] = [*settings.scorers]
     reported = None
     if isinstance(target, ResultsTarget):
-        scored = read_results(config.root / target.results)
+        scored = read_results(config.root / target.results, target.out_of)
         cases, stored_answers = cases_of(scored, cases), scored.answers
-        shared, reported = scorers_of(scored, cases)
+        shared, reported = scorers_of(scored, cases, target.out_of)
         scorers += shared
     elif isinstance(target, OutputsTarget):
         stored_answers = read_answers(config.root / target.outputs, target.fields)

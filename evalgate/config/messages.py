@@ -7,7 +7,8 @@ from pydantic import TypeAdapter, ValidationError
 from pydantic_core import ErrorDetails
 
 from evalgate.support.errors import EvalgateError
-from evalgate.support.values import Json, clip, suggest, to_json
+from evalgate.support.phrases import clip, suggest
+from evalgate.support.values import Json, to_json
 
 T = TypeVar("T")
 

@@ -17,6 +17,7 @@ class Reported(PlainScorer):
 
     type: str = "reported"
     ignores_threshold: bool = False
+    scale: float = 1.0  # It has been applied already. Another one is an edit.
 
     def columns_read(self, case: Case) -> Collection[str]:
         return case.metadata.keys() & {"promptfoo"}  # Its assertions.
@@ -42,13 +43,16 @@ def cases_of(scored: Scored, listed: list[Case]) -> list[Case]:
     return list(cases.values())
 
 
-def scorers_of(scored: Scored, cases: list[Case]) -> tuple[list[Scorer], dict[str, list[Scorer]]]:
+def scorers_of(
+    scored: Scored, cases: list[Case], out_of: float
+) -> tuple[list[Scorer], dict[str, list[Scorer]]]:
     """Those of every case, and by id those of single ones. A case without a result has them all."""
     every = scored.every_name
     has_total = all(SCORE in names for names in scored.names.values())
     scorers = {
         name: Reported(
             name=name,
+            scale=out_of,
             weight=float(name == SCORE or not has_total),
             ignores_threshold=scored.gives_verdicts,
             required=1.0 if scored.gives_verdicts and name == SUCCESS else 0.0,

@@ -17,6 +17,7 @@ from evalgate.scorers.base import Scorer
 from evalgate.scorers.judged.judge import Judge
 from evalgate.scorers.judged.pairwise import Pairwise
 from evalgate.scorers.judged.panel import Panel
+from evalgate.scorers.own_code import PythonScorer
 from evalgate.support.redaction import redact_json
 from evalgate.support.values import Json, digest
 from evalgate.targets.base import TargetSettings
@@ -72,6 +73,12 @@ class Suite:
         )
 
     @cached_property
+    def scorer_functions(self) -> dict[str, str]:
+        """By the name of each Python scorer."""
+        named = (item for each in (self.shared, *self.own.values()) for item in each.scorers.items())
+        return {name: scorer.function for name, scorer in named if isinstance(scorer, PythonScorer)}
+
+    @cached_property
     def simulator(self) -> Judge | None:
         """If any case needs it."""
         is_needed = not isinstance(self.target, StoredOutputs) and any(
@@ -105,10 +112,14 @@ class Suite:
 
     @cached_property
     def given_trials(self) -> dict[str, int]:
-        """By id, where another runner has decided how many there are."""
-        if not isinstance(self.target, ResultsTarget):
+        """By id, where a file has decided how many there are."""
+        answers, settings = self.stored_answers, self.settings
+        if isinstance(self.target, ResultsTarget):
+            return {case.id: len(answers.get(case.id, ())) or 1 for case in self.cases}
+        taken = {key: 1 + max(trial or 0 for trial in trials) for key, trials in answers.items() if trials}
+        if settings.max_repeats or max(taken.values(), default=0) <= settings.repeats:
             return {}
-        return {case.id: len(self.stored_answers.get(case.id, ())) or 1 for case in self.cases}
+        return {case.id: max(taken.get(case.id, 0), settings.repeats) for case in self.cases}
 
     @cached_property
     def in_cleanroom(self) -> bool:

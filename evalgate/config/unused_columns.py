@@ -7,11 +7,13 @@ from evalgate.cases.columns import plain
 from evalgate.cases.from_rows import squad_answers
 from evalgate.config.suite import Suite
 from evalgate.model.case import Case, is_answer_name, may_be_answer, spelling
-from evalgate.support.values import as_text, count, is_blank
+from evalgate.support.phrases import count
+from evalgate.support.values import as_text, is_blank
 from evalgate.targets.stored import StoredOutputs
 
 _PART_OF_INPUT = re.compile(
-    r"choices|options|instructions?|system(prompt)?|(chat)?history|turns|simulateduser|(user)?(question|prompt|query)"
+    r"choices|options|instructions?|system(prompt)?|(chat)?history|turns|simulateduser"
+    r"|(user)?(question|prompt|query)"
 )
 _BACKGROUND = re.compile(r"context|passage|documents?")
 _RIVAL_ANSWER = re.compile(r"gold(label)?|truth|(true|right|final)answer|groundtruth")

@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 
@@ -121,3 +122,27 @@ def opening_messages(case_input: Json) -> list[dict[str, Json]]:
         if given := as_messages(case_input):
             return Dialogue(read_messages(given)).trace.messages or []
     return [{"role": "user", "content": as_text(case_input)}]
+
+
+def reply_in(output: Json) -> tuple[Json, Trace]:
+    """Of returned messages, the assistant's text since the user's last. Any other output stays as it is."""
+    is_messages = isinstance(output, list) or (
+        isinstance(output, dict) and ("role" in output or [*output] == ["messages"])
+    )
+    with contextlib.suppress(ValueError):
+        trace = trace_in_output(output) if is_messages else NO_TRACE
+        new = itertools.takewhile(lambda message: message["role"] != "user", reversed(trace.messages or []))
+        if texts := [each["content"] for each in new if each["role"] == "assistant" and each["content"]]:
+            return "\n".join(reversed(texts)), trace
+    return output, NO_TRACE
+
+
+def with_observed_calls(trace: Trace, observed: Trace) -> Trace:
+    """A call that the gateway saw was made, whatever the target reports."""
+    reported, seen = trace.tool_calls, observed.tool_calls
+    if reported is None or not seen:
+        return trace.over(observed)
+    told, made = (Counter(call["name"] for call in calls) for calls in (reported, seen))
+    unlisted = made - told
+    calls = seen if told < made else [*reported, *(call for call in seen if call["name"] in unlisted)]
+    return replace(trace, tool_calls=calls).over(observed)

@@ -5,6 +5,12 @@ from dataclasses import dataclass
 
 from evalgate.support.values import Json, first_of
 
+_SIGNATURES = {
+    "iVBORw0KGg": "png",
+    "/9j/": "jpeg",
+    "R0lGOD": "gif",
+    "UklGR": "webp",
+}  # First bytes, in base64.
 _MEDIA_TYPE_KEYS = ("media_type", "mediaType", "mime_type", "mimeType")
 
 
@@ -14,8 +20,12 @@ class Image:
 
     @classmethod
     def of(cls, data: str, media_type: Json) -> "Image":
-        is_url = data.startswith(("data:", "http://", "https://"))
-        return cls(data if is_url else f"data:{media_type or 'image/png'};base64,{data}")
+        if data.startswith(("data:", "http://", "https://")):
+            return cls(data)
+        kind = next(
+            (f"image/{name}" for start, name in _SIGNATURES.items() if data.startswith(start)), media_type
+        )
+        return cls(f"data:{kind or 'image/png'};base64,{data}")
 
     @property
     def placeholder(self) -> str:

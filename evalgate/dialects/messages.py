@@ -11,7 +11,8 @@ from typing import TypeAlias
 from evalgate.dialects.images import image_in, without_images
 from evalgate.dialects.kinds import DIALECTS
 from evalgate.dialects.parts import NAME_KEYS, TEXT_TYPES, call_id, text_in, text_of, tool_call, unwrapped
-from evalgate.support.values import Json, as_items, as_text, clip, first_of, listed
+from evalgate.support.phrases import clip, listed
+from evalgate.support.values import Json, as_items, as_text, first_of
 
 IdentifiedCall: TypeAlias = tuple[str | None, dict[str, Json]]  # With its id.
 

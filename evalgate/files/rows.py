@@ -11,7 +11,8 @@ from evalgate.files.workbooks import read_workbook
 from evalgate.files.yaml_reader import Document, parse_yaml
 from evalgate.support import limits
 from evalgate.support.errors import EvalgateError
-from evalgate.support.values import Json, as_text, clip
+from evalgate.support.phrases import clip
+from evalgate.support.values import Json, as_text
 
 Row = tuple[str, dict[str, Json]]
 

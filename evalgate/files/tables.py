@@ -3,16 +3,19 @@
 import csv
 import io
 import itertools
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from evalgate.files.text import read_text, shown
 from evalgate.support import limits
 from evalgate.support.errors import EvalgateError
-from evalgate.support.values import Cell, clip, listed, looks_like_json
+from evalgate.support.phrases import clip, listed
+from evalgate.support.values import Cell, looks_like_json
 
 SEPARATORS = ",;\t|"
 ROWS_ABOVE_HEADER = 30
+_NO_ROW = re.compile(r"\s*+(```(csv|tsv|text)?\s*)?")
 
 Line = tuple[int, list[str]]
 # Tells whether a cell is the name of a column that the caller knows.
@@ -24,7 +27,8 @@ class MissingCell(str):
 
 
 def filled(lines: Iterable[Line]) -> Iterator[Line]:
-    return ((number, cells) for number, cells in lines if any(cell.strip() for cell in cells))
+    """Without blank rows, and without the Markdown fence around a table that was copied from a chat."""
+    return ((number, cells) for number, cells in lines if not _NO_ROW.fullmatch("".join(cells)))
 
 
 def _header_rank(cells: Sequence[str], is_column: IsColumn) -> tuple[int, int]:

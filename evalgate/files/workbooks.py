@@ -15,7 +15,8 @@ from evalgate.files.tables import ROWS_ABOVE_HEADER, IsColumn, Line, filled, fin
 from evalgate.files.text import read_bytes, shown
 from evalgate.support import limits
 from evalgate.support.errors import EvalgateError
-from evalgate.support.values import Cell, listed
+from evalgate.support.phrases import listed
+from evalgate.support.values import Cell
 
 # A number format that is the same in every locale but for its signs, such as 0%, 0.00, 00000 or $#,##0.
 _PLAIN_FORMAT = re.compile(

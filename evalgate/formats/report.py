@@ -51,6 +51,7 @@ class _StoredResult(_Evidence):
     tags: list[str]
     fingerprint: str
     scorers: NotRequired[dict[str, ScorerInfo]]
+    left_out: NotRequired[list[str]]  # Of the suite's scorers.
     trials: Annotated[list[_StoredTrial], Field(min_length=1)]
     last_sound: NotRequired[_LastSound]
     retrials: NotRequired[list[_StoredTrial]]
@@ -74,6 +75,7 @@ class _StoredReport(TypedDict):
     shard: Shard | None
     stopped: str | None
     stopped_by: StopCause | None
+    scorer_files: NotRequired[dict[str, dict[str, str]]]
     results: list[_StoredResult]
 
 
@@ -130,6 +132,8 @@ def _dump_result(result: CaseResult, report: Report) -> dict[str, Json]:
         }
     ):
         stored["scorers"] = own
+    if result.scorers is not report.scorers and (left_out := report.scorers.keys() - result.scorers.keys()):
+        stored["left_out"] = sorted(left_out)
     stored |= {key: digest for key in _DIGESTS if (digest := getattr(result, key))}
     if result.retrials:
         stored["retrials"] = [*map(dump_trial, result.retrials)]
@@ -152,6 +156,7 @@ def dump(report: Report) -> Iterator[str]:
         **({"unprotected": True} if report.settings.gate.protect is False else {}),
         "pairwise_judges": report.settings.pairwise_judges,
         "scorers": {name: _dump_scorer(info) for name, info in report.scorers.items()},
+        **({"scorer_files": report.scorer_files} if report.scorer_files else {}),
         "warnings": report.warnings,
         "corpus_commit": report.corpus_commit,
         "filtered": report.filtered,
@@ -174,6 +179,8 @@ def load_trial(stored: Mapping[str, Json], spool: Spool) -> Trial:
 
 def _load_result(stored: _StoredResult, report: _StoredReport, spool: Spool) -> CaseResult:
     scorers = report["scorers"] | stored["scorers"] if "scorers" in stored else report["scorers"]
+    if "left_out" in stored:
+        scorers = {name: info for name, info in scorers.items() if name not in stored["left_out"]}
     evidence = {key: value for key, value in stored.items() if key in _EVIDENCE}
     single = len(stored["trials"]) == 1
     trials = [load_trial({**evidence, **trial} if single else trial, spool) for trial in stored["trials"]]
@@ -216,4 +223,5 @@ def load(data: Json, spool: Spool) -> Report:
         shard=stored["shard"],
         stopped=stored["stopped"] or (None if explained else "marked as incomplete"),
         stopped_by=stored["stopped_by"],
+        scorer_files=stored.get("scorer_files", {}),
     )

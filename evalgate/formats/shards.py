@@ -7,7 +7,7 @@ from evalgate.model.report import Report
 from evalgate.model.run import RunRecord
 from evalgate.model.stats import RoleUsage, RunStats, add_dollars
 from evalgate.support.errors import CouldNotRun, EvalgateError
-from evalgate.support.values import listed
+from evalgate.support.phrases import listed
 
 
 def _merge_reports(reports: Sequence[Report]) -> Report:
@@ -44,7 +44,10 @@ def _merge_reports(reports: Sequence[Report]) -> Report:
     if len({result.id for result in placed.values()}) != sum(len(shard.positions) for shard in shards):
         raise EvalgateError("The shards overlap, or lack some of their cases. Run them all again.")
     stopped = next((report for report in reports if report.stopped), first)
-    return replace(stopped, results=[placed[at] for at in sorted(placed)], shard=None)
+    files: dict[str, dict[str, str]] = {}
+    for name, own in (item for report in reports for item in report.scorer_files.items()):
+        files[name] = dict(sorted((files.get(name, {}) | own).items()))
+    return replace(stopped, results=[placed[at] for at in sorted(placed)], shard=None, scorer_files=files)
 
 
 def _merge_stats(every: Sequence[RunStats]) -> RunStats:

@@ -17,8 +17,9 @@ from evalgate.model.run import RunRecord
 from evalgate.model.stats import RunStats
 from evalgate.support import limits
 from evalgate.support.errors import EvalgateError
+from evalgate.support.phrases import clip
 from evalgate.support.spool import Spool
-from evalgate.support.values import Json, clip, first_of
+from evalgate.support.values import Json, first_of
 
 
 def _read_json(path: Path, limit: int) -> Json:

@@ -16,6 +16,7 @@ from evalgate.model.baseline import CANNOT_RUN_BASE, Baseline, NoBaseline
 from evalgate.model.outcome import Trigger
 from evalgate.model.result import CaseResult
 from evalgate.model.run import RunRecord
+from evalgate.model.trial import at_least
 from evalgate.model.verdict import (
     GAPS,
     RERUN,
@@ -25,10 +26,11 @@ from evalgate.model.verdict import (
     State,
     Verdict,
 )
-from evalgate.support.values import count, listed
+from evalgate.support.phrases import count, listed
 
 PROTECT = Rule("protect", "the suite was weakened", 4, is_about_the_change=True)
 MISSING_BASELINE = Rule("missing_baseline", "there is no baseline", 4, is_about_the_change=True)
+NEWLY_SKIPPED = Rule("max_skipped", is_about_the_change=True)
 NO_SCORE = Rule("no_score", "every case scores 0", 2)
 
 
@@ -36,17 +38,20 @@ class Gate:
     """`decide` is its verdict. A run that may take further trials asks it before that."""
 
     def __init__(self, run: RunRecord, baseline: Baseline | NoBaseline, trigger: Trigger) -> None:
-        self._run, self._report, self._baseline, self._trigger = run, run.report, baseline, trigger
+        self._run, self._baseline, self._trigger = run, baseline, trigger
+        self._report = run.report.counting
         self._rules = run.report.settings.gate
         self._why_not_compared: str | None
         if isinstance(baseline, Baseline):
             self._old: RunRecord | None = baseline.run
             self._alignment = align(run, baseline.run)
-            self._why_not_compared = why_not_compared(baseline.run.report, run.report, self._alignment)
+            self._why_not_compared = why_not_compared(
+                baseline.run.report.counting, self._report, self._alignment
+            )
         else:
             self._old, self._alignment, self._why_not_compared = None, Alignment(), baseline.reason
         self._latest = baseline.passed_over or (self._old.report if self._old else None)
-        self._facts = Facts(run, self._old, self._alignment)
+        self._facts = Facts(replace(run, report=self._report), self._old, self._alignment)
         self._checks = apply_rules(self._facts)
         self._checks += (
             [*edit_checks(self._facts, self._latest, self._checks)] if self._latest and self._old else []
@@ -71,11 +76,11 @@ class Gate:
 
     def verdict(self) -> Verdict:
         report, old, alignment = self._report, self._old, self._alignment
-        weakened = weakenings(self._latest, report, set(alignment.changed)) if self._latest else []
-        checks = [*map(self._if_compared, self._checks), *self._protection(weakened)]
-        checks = [
-            check for check in checks if not (check.is_implied and check.state in ("held", "unchecked"))
-        ]
+        weakened = weakenings(self._latest, self._run.report, set(alignment.changed)) if self._latest else []
+        checks = [*map(self._if_compared, self._checks), *self._protection(weakened), *self._newly_skipped()]
+        is_open = any(check.state == "undecided" and not check.is_implied for check in checks)
+        unsaid = ("held", "unchecked", "undecided" if is_open else None)
+        checks = [check for check in checks if not (check.is_implied and check.state in unsaid)]
         checks = [self._excused(check) for check in (*checks, *self._missing_baseline(checks))]
         for last_resort in (self._no_score, self._second_chance):
             checks += [] if any(check.blocks for check in checks) else map(self._excused, last_resort())
@@ -150,6 +155,13 @@ class Gate:
             )
             return replace(check, state="undecided", message=message, is_against_stale_baseline=True)
         return check
+
+    def _newly_skipped(self) -> Iterator[Check]:
+        """A test may skip itself for want of a key, and then no floor would see it."""
+        ids = [gap.old.id for gap in self._alignment.gaps if gap.new and gap.new.is_set_aside]
+        if not at_least(self._rules.max_skipped * self._run.report.total, len(ids)):
+            message = f"The runner skipped {count(len(ids), 'test')} that it ran for the baseline."
+            yield Check(NEWLY_SKIPPED, "undecided", message, cases=ids)
 
     def _protection(self, weakened: list[str]) -> Iterator[Check]:
         if weakened and self._latest and self._latest.settings.gate.protect:

@@ -17,7 +17,7 @@ from evalgate.model.report import Report
 from evalgate.model.result import CaseResult
 from evalgate.model.trial import Trial, at_least
 from evalgate.model.verdict import BASELINE_RULES, GAPS, Check, Gap, Rule, State
-from evalgate.support.values import count
+from evalgate.support.phrases import count
 
 MOST_REASONS = 3
 
@@ -88,8 +88,10 @@ def _has_got_worse(check: Check, noise: float) -> bool:
     return True
 
 
-def _is_this_changes(gap: Gap, latest: Report) -> bool:
-    """A run that faults kept from being the baseline may have brought the edit."""
+def _is_in_question(gap: Gap, latest: Report) -> bool:
+    """A case that failed may go. And a run that could not be the baseline may have brought the edit."""
+    if gap.why == "removed" and gap.old.status == "failed":
+        return False
     case = latest.by_id.get(gap.old.id)
     return bool(gap.is_edit and case and case.is_same_case(gap.old) and set(gap.scorers) <= set(case.scorers))
 
@@ -135,7 +137,7 @@ def edit_checks(facts: Facts, latest: Report, todays: Sequence[Check]) -> Iterat
         premise = "The change eases the gate, and would not pass the baseline's."
         yield _summed_up(BASELINE_RULES, checks, known, premise, facts)
         known |= {check.name for check in checks if check.blocks}
-    if gaps := [gap for gap in facts.alignment.gaps if _is_this_changes(gap, latest)]:
+    if gaps := [gap for gap in facts.alignment.gaps if _is_in_question(gap, latest)]:
         views = [_as_before(facts, latest, rules, gaps) for rules in [new, old][: 1 + has_own_rules]]
         checks = [
             each

@@ -11,7 +11,7 @@ from evalgate.model.report import Report
 from evalgate.model.result import score_of
 from evalgate.model.run import RunRecord
 from evalgate.model.verdict import Noise
-from evalgate.support.values import count
+from evalgate.support.phrases import count
 
 
 @dataclass(frozen=True)

@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 
 from evalgate.baselines.alignment import Alignment
+from evalgate.baselines.matching import NUMBER_IN_ID
 from evalgate.model.preference import PairwiseTally
 from evalgate.model.report import Report
-from evalgate.support.values import count, listed
+from evalgate.support.phrases import count, listed
+from evalgate.support.values import digest
 
 MANY_FLIPS = 0.2  # As a share of the judged cases.
 
@@ -37,7 +39,28 @@ def about_pairwise(tally: PairwiseTally | None) -> Iterator[str]:
         )
 
 
+def _about_ids(baseline: Report, report: Report, alignment: Alignment) -> Iterator[str]:
+    """Why tests of another runner may have lost their old selves."""
+    added, removed = set(alignment.added), [baseline.by_id[each] for each in alignment.removed]
+    if any(NUMBER_IN_ID.search(each) for each in (*added, *alignment.removed)):
+        yield (
+            "pytest numbers some of these tests, so they shift when one is added or deleted. "
+            "Give them `ids=`."
+        )
+    old = [each.input for each in removed if isinstance(each.input, dict)]
+    new = [each.input for each in report.results if each.id in added and isinstance(each.input, dict)]
+    for name in [*new[0]][:20] if new and 2 * len(old) > baseline.total else ():
+        if {digest(each | {name: None}) for each in old} <= {
+            digest(each | {name: None}) for each in new
+        } and len(new[0]) > 1:
+            yield (
+                f"The cases differ from the baseline's only in `{name}`. If that is new in each run, "
+                f"take it out."
+            )
+
+
 def about_baseline(baseline: Report, report: Report, alignment: Alignment) -> Iterator[str]:
+    yield from _about_ids(baseline, report, alignment)
     if baseline.suite != report.suite:
         yield f"The baseline is of the suite '{baseline.suite}', not '{report.suite}'."
     if ids := alignment.unscored_before:

@@ -8,7 +8,7 @@ from evalgate.model.report import Report
 from evalgate.model.result import CaseResult
 from evalgate.model.trial import ScorerInfo, at_least, mean
 from evalgate.model.verdict import figure
-from evalgate.support.values import count, listed
+from evalgate.support.phrases import count, listed
 
 Shared = list[tuple[CaseResult, CaseResult]]  # The cases that have not changed, before and now.
 
@@ -131,7 +131,8 @@ def weakenings(old: Report, new: Report, changed: Collection[str]) -> list[str]:
         for before, after in (shared if gated else ())
         if any((tag in gated or EACH in gated) and tag not in after.tags for tag in before.tags)
     ]
-    for ids, what in ((removed, "removed"), (edited, "edited"), (untagged, "untagged")):
+    skipped = [after.id for before, after in kept if after.is_set_aside and before.is_sound]
+    for ids, what in ((removed, "removed"), (skipped, "skipped"), (edited, "edited"), (untagged, "untagged")):
         if ids:
             found.append(f"{count(len(ids), 'case')} {what}: {listed(ids)}")
     return found

@@ -13,7 +13,8 @@ from github.PaginatedList import PaginatedList
 
 from evalgate.github.job import Job, at
 from evalgate.support import limits
-from evalgate.support.values import Json, clip
+from evalgate.support.phrases import clip
+from evalgate.support.values import Json
 
 PAGE_SIZE = 100
 REQUEST_SECONDS = 30

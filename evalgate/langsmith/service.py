@@ -17,7 +17,7 @@ from evalgate.llm.pacing import Pacer
 from evalgate.model.usage import Usage
 from evalgate.support import limits
 from evalgate.support.errors import CouldNotRun, EvalgateError, Skipped, Unavailable, missing_extra
-from evalgate.support.values import clip, count
+from evalgate.support.phrases import clip, count
 
 RUN_FIELDS = ("ID", "INPUTS", "OUTPUTS", "ERROR", "REFERENCE_EXAMPLE_ID", "START_TIME")
 LONGEST_WINDOW = timedelta(days=400)

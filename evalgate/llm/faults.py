@@ -9,11 +9,13 @@ from collections.abc import Mapping
 from email.utils import parsedate_to_datetime
 
 from evalgate.support.errors import CaseError, EvalgateError, QuotaSpent, Unavailable, is_provider_outage
+from evalgate.support.phrases import clip
 from evalgate.support.redaction import redact
-from evalgate.support.values import Json, as_text, clip
+from evalgate.support.values import Json, as_text
 
 _QUOTA = re.compile(
-    r"insufficient_quota|credit_balance_exhausted|(spend|usage)_limit_(exceeded|reached)|billing_(error|hard_limit)"
+    r"insufficient_quota|credit_balance_exhausted|(spend|usage)_limit_(exceeded|reached)"
+    r"|billing_(error|hard_limit)"
     r"|credit balance is too low|reached your specified (workspace )?API usage limits",
     re.IGNORECASE,
 )

@@ -13,6 +13,8 @@ from typing import TypeVar
 from evalgate.model.usage import Usage
 from evalgate.support.clock import Clock, TimedOut
 from evalgate.support.errors import CaseError, QuotaSpent, Skipped, Unavailable
+from evalgate.support.phrases import clip
+from evalgate.support.progress import current_watcher
 
 T = TypeVar("T")
 
@@ -20,6 +22,7 @@ OUTAGE_TRIES = 6
 RATE_LIMIT_TRIES = 20
 STALL_TRIES = 2
 LONGEST_BACKOFF = 16.0
+SECONDS_BETWEEN_NOTICES = 30
 # Calls that get one try after max_wait is up, in case the fault lay with the few that were waiting.
 SPARE_TRIES = 8
 
@@ -82,7 +85,7 @@ class Pacer:
         self._seconds_per_token = 60 / tpm if tpm else 0.0
         self._queue = asyncio.Lock()
         self._learnt = _LearntRate()
-        self._next_call = self._next_token = self._resume_at = self._waited_until = 0.0
+        self._next_notice = self._next_call = self._next_token = self._resume_at = self._waited_until = 0.0
         self._paused_at: float | None = None
         self._pauses = self._answers = 0
         self._failing_since: float | None = None
@@ -156,6 +159,9 @@ class Pacer:
         self._failing_since = self._failing_since or now
         left = self._failing_since + self._max_wait - now
         self._give_up_if_due(refusal, tries, left)
+        if now >= self._next_notice and (watcher := current_watcher.get()):
+            watcher.say(f"Waiting to try again. {clip(refusal.explanation, 200)}")
+            self._next_notice = now + SECONDS_BETWEEN_NOTICES
         own = min(0.5 * 2.0 ** min(tries.count - 1, 10), LONGEST_BACKOFF, left) * random.uniform(0.75, 1)
         if asked is None and (self._tries or not refusal.rate_limit):
             return own

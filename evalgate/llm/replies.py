@@ -11,8 +11,9 @@ from evalgate.dialects.tokens import Tokens, tokens_of
 from evalgate.files.server_events import END_MARK, parse_events
 from evalgate.llm.faults import fault_of
 from evalgate.support.errors import Unavailable
-from evalgate.support.redaction import redact
-from evalgate.support.values import Json, as_items, clip, to_json
+from evalgate.support.phrases import clip
+from evalgate.support.redaction import whole_unicode
+from evalgate.support.values import Json, as_items, to_json
 
 PLAIN_TEXT = "text"  # In place of a path, for a judge that is the user's own code.
 TOKEN_CAP = "the token cap was exhausted"
@@ -55,7 +56,11 @@ def _unstreamed(provider: str, chat: ChatEndpoint, body: str) -> Json:
 
 
 def _fill_in(reply: Reply, said: Completion) -> None:
-    reply.text, reply.tokens, reply.model = said.text, tokens_of(said.usage), str(said.model or "")
+    reply.text, reply.tokens, reply.model = (
+        whole_unicode(said.text),
+        tokens_of(said.usage),
+        str(said.model or ""),
+    )
     try:
         reply.messages = list(read_messages(said.messages))
     except ValueError as error:
@@ -80,7 +85,5 @@ def read_reply(provider: str, path: str, body: str) -> Reply:
             chat.read(data) if chat else Completion("", [], None, data.get("usage", {}), data.get("model")),
         )
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-        raise Unavailable(
-            f"{provider} sent a cut-off or malformed reply: {clip(redact(body), 200)!r}"
-        ) from None
+        raise Unavailable(f"{provider} sent a cut-off or malformed reply: {clip(body, 200)!r}") from None
     return reply

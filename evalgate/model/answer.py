@@ -11,11 +11,6 @@ from evalgate.support.values import Json
 ANSWER_KEYS = frozenset({"output", "error", "usage", *REPORTED_FIELDS})
 
 
-def is_answer(value: Json) -> bool:
-    """Whether a function's mapping is its output with what it reports, and not the output itself."""
-    return isinstance(value, dict) and "output" in value and value.keys() <= ANSWER_KEYS
-
-
 @dataclass(slots=True)
 class Answer:
     output: Json = None
@@ -23,6 +18,7 @@ class Answer:
     trace: Trace = NO_TRACE  # As far as the target reports it.
     usage: Json = None
     warning: str | None = None
+    is_unpicked: bool = False  # A mapping of several keys, of which nothing says which is the answer.
     # From another runner's results: the scores that it gave, or why it gave none.
     scores: dict[str, Score] | None = None
     skipped: str | None = None

@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from evalgate.support.values import Json, as_text, digest, is_blank
+from evalgate.support.values import Json, as_text, digest, first_of, is_blank
 
 EXPECTED_NAMES = ("expected_output", "ideal", "target", "answer", "reference")
 # A column of such a name is the expected answer too, and also stays in the metadata, for scorers.
@@ -72,7 +72,7 @@ def fingerprint(case: Case) -> str:
 
 def turn_case(case: Case, number: int) -> Case:
     """The case as the scorers of one turn see it. Its answer and rubric are for the last."""
-    return replace(case, expected=case.turns[number - 1].get("expected"), rubric=None)
+    return replace(case, expected=first_of(case.turns[number - 1], "expected", "reference"), rubric=None)
 
 
 def column_named(case: Case, *names: str) -> str | None:

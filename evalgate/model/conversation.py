@@ -1,9 +1,11 @@
 """A conversation's messages, turn by turn."""
 
 from evalgate.model.trace import Trace
+from evalgate.support.phrases import clip
 from evalgate.support.values import Json, as_text, to_json
 
 Messages = list[dict[str, Json]]
+CALLS_LENGTH = 60_000
 
 
 def turns_of(messages: Messages) -> list[Messages]:
@@ -32,6 +34,12 @@ def up_to_turn(trace: Trace, number: int) -> tuple[str, Trace] | None:
 def _call_as_text(call: dict[str, Json]) -> str:
     result = f" → {as_text(call['result'])}" if "result" in call else ""
     return f"(calls {call['name']} {to_json(call.get('arguments', {}))}{result})"
+
+
+def calls_as_text(calls: list[dict[str, Json]]) -> str:
+    """Long ones are cut, so that all fit into a judge's prompt."""
+    room = max(200, CALLS_LENGTH // max(1, len(calls)))
+    return "\n".join(" ".join(clip(_call_as_text(call), room).splitlines()) for call in calls)
 
 
 def as_dialogue(messages: Messages) -> str:

@@ -7,8 +7,8 @@ from pydantic import Field, model_validator
 
 from evalgate.support.errors import EvalgateError
 from evalgate.support.normal_text import label_key
+from evalgate.support.phrases import suggest
 from evalgate.support.sections import STORED, Flag, NotNegative, Positive, Share, Strict, Text
-from evalgate.support.values import suggest
 
 EACH = "*"
 SliceKind = Literal["scorers", "tags", "classes"]

@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
-from evalgate.support.values import Json, count
+from evalgate.support.phrases import count
+from evalgate.support.values import Json
 
 # For this run's output. A flip is a tie on which the two orders disagreed.
 PairwiseResult: TypeAlias = Literal["win", "loss", "tie", "flip", "unjudged"]

@@ -44,6 +44,7 @@ class Report:
     shard: Shard | None = None
     stopped: str | None = None  # Why the run ended early, in words.
     stopped_by: StopCause | None = None
+    scorer_files: dict[str, dict[str, str]] = field(default_factory=dict)  # By scorer and path, a digest.
 
     @property
     def complete(self) -> bool:
@@ -52,6 +53,14 @@ class Report:
     @cached_property
     def by_id(self) -> dict[str, CaseResult]:
         return {result.id: result for result in self.results}
+
+    @cached_property
+    def counting(self) -> "Report":
+        """The cases that the rules are about."""
+        results = (
+            [result for result in self.results if not result.is_set_aside] if self.skipped else self.results
+        )
+        return replace(self, results=results) if self.total > len(results) >= self.total / 2 else self
 
     @property
     def total(self) -> int:

@@ -8,9 +8,10 @@ from typing import Literal, TypeAlias
 from evalgate.model.classes import NO_ANSWER, Prediction
 from evalgate.model.preference import Preference
 from evalgate.model.score import ScoreDetails
-from evalgate.model.trial import Grade, Scorers, Trial, grade, mean, passes, zero_grade
+from evalgate.model.trial import SET_ASIDE, Grade, Scorers, Trial, grade, mean, passes, zero_grade
 from evalgate.support.normal_text import label_key
-from evalgate.support.values import Json, as_text, clip
+from evalgate.support.phrases import clip
+from evalgate.support.values import Json, as_text
 
 Status: TypeAlias = Literal["passed", "failed", "error", "skipped"]
 
@@ -115,6 +116,11 @@ class CaseResult:
     def is_sound(self) -> bool:
         """Whether any trial was scored, with no error or outage in its way."""
         return self.status in ("passed", "failed")
+
+    @property
+    def is_set_aside(self) -> bool:
+        """Skipped on purpose, and by no outage."""
+        return self.status == "skipped" and (self.error or "").startswith(SET_ASIDE)
 
     @property
     def has_error(self) -> bool:

@@ -31,7 +31,7 @@ class RunRecord:
     @property
     def why_no_baseline(self) -> str | None:
         """Why later runs must not be compared with this one. Wherever a baseline comes from, this decides."""
-        report = self.report
+        report = self.report.counting
         if report.stopped:
             return f"its run ended early ({report.stopped})"
         if report.shard:

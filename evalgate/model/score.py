@@ -3,7 +3,10 @@
 from dataclasses import dataclass
 from typing import TypedDict
 
+from evalgate.support.errors import EvalgateError
 from evalgate.support.values import Json
+
+ROUNDING = 1e-4  # As of a cosine in single precision.
 
 
 class ScoreDetails(TypedDict, total=False):
@@ -28,3 +31,14 @@ class Score:
     reason: str | None = None
     details: ScoreDetails | None = None
     was_readable: bool = True  # False for a 0 that means that there was nothing to check.
+
+
+def share_of(score: float, out_of: float, source: str, place: str) -> float:
+    """From 0 to 1. To take a score above the scale for full marks would hide a fall from 9 to 2."""
+    if score > out_of * (1 + ROUNDING):
+        scale = next(each for each in (5, 10, 100, score) if each >= score)
+        raise EvalgateError(
+            f"{source} gave {score:g}, and full marks are {out_of:g}. Give {place} its scale: "
+            f"`out_of: {scale:g}`."
+        )
+    return min(1.0, max(0.0, score / out_of))

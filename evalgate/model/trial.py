@@ -15,6 +15,7 @@ from evalgate.support.values import Json, first_of
 # Far below any real difference in scores, and far above float error.
 TOLERANCE = 1e-9
 
+SET_ASIDE = "The runner skipped it"  # So begins the error of a test that was skipped on purpose.
 Fault: TypeAlias = Literal["target", "scorer", "unjudged", "skipped"]
 
 

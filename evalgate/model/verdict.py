@@ -9,7 +9,8 @@ from evalgate.model.gate_settings import SliceKind
 from evalgate.model.preference import PairwiseTally
 from evalgate.model.result import CaseResult
 from evalgate.model.trial import TOLERANCE
-from evalgate.support.values import Json, listed, without_nulls
+from evalgate.support.phrases import listed
+from evalgate.support.values import Json, without_nulls
 
 ACCEPT_LABEL = "evalgate-accept"
 EXIT_CODES = {"pass": 0, "fail": 1, "inconclusive": 3}
@@ -166,7 +167,7 @@ class Gap:
 
     @property
     def is_edit(self) -> bool:
-        return self.why not in ("skipped", "unjudged")
+        return self.why not in ("skipped", "unjudged") or bool(self.new and self.new.is_set_aside)
 
 
 @dataclass(frozen=True)

@@ -111,6 +111,8 @@ def _interrupt(number: int, _frame: object) -> NoReturn:
 def as_program() -> Iterator[None]:
     """Turns whatever goes wrong within into a message and an exit code."""
     signal.signal(signal.SIGTERM, _interrupt)
+    if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:
+        signal.signal(signal.SIGHUP, _interrupt)
     # A run keeps nearly all that it allocates, so frequent collections would find nothing.
     gc.set_threshold(100_000, 50, 100)
     for stream in (sys.stdout, sys.stderr):

@@ -3,8 +3,9 @@
 from dataclasses import replace
 
 from evalgate.baselines.finding import check_is_no_failed_attempt, find_baseline, on_base_commit
-from evalgate.config.file import read_config
+from evalgate.config.file import Config, read_config
 from evalgate.config.load import load_suite
+from evalgate.config.suite import Suite
 from evalgate.model.baseline import Baseline, NoBaseline
 from evalgate.model.outcome import Outcome
 from evalgate.pipeline.base_commit import evaluate_base
@@ -16,11 +17,10 @@ from evalgate.support.errors import CouldNotRun, EvalgateError, MissingKey
 from evalgate.system.worktrees import remove_abandoned_worktrees
 
 
-def _run(options: RunOptions, folder: OutputFolder) -> Outcome:
-    config, selection = read_config(options.config, options.overrides), options.selection
-    suite = load_suite(config)
+def _checked_suite(config: Config, options: RunOptions) -> Suite:
+    suite, selection = load_suite(config), options.selection
     # A filter that matches nothing is refused before anything is fetched.
-    if not (positions := replace(selection, shard=None).positions(suite)):
+    if not replace(selection, shard=None).positions(suite):
         raise EvalgateError(
             "None of the cases that failed is among these any more. Run them without --failed."
         )
@@ -28,7 +28,12 @@ def _run(options: RunOptions, folder: OutputFolder) -> Outcome:
         raise EvalgateError(
             f"{config.where('cache')}: with this, --replay would replay nothing. Add `--cache use`."
         )
-    folder.check_writable()
+    return suite
+
+
+def _run(config: Config, suite: Suite, options: RunOptions) -> Outcome:
+    selection = options.selection
+    positions = replace(selection, shard=None).positions(suite)
     remove_abandoned_worktrees(suite.root)
     recordings = recordings_for(suite, options)
     needed = Selection(among={suite.cases[at].id for at in positions} if selection.filters else None)
@@ -68,13 +73,19 @@ def _run(options: RunOptions, folder: OutputFolder) -> Outcome:
 
 
 def evaluate(options: RunOptions) -> Outcome:
+    """A run that is refused leaves the folder as it was."""
     given = options.baselines.report
     folder = OutputFolder(options.folder, given)
-    folder.clear()
-    if given and folder.holds_baseline and not options.trigger.accepted:
-        check_is_no_failed_attempt(given)
+    folder.check_is_ours()
     try:
-        return _run(replace(options, out=folder.path), folder)
+        config = read_config(options.config, options.overrides)
+        folder.check_is_ours(config.input_files)
+        suite = _checked_suite(config, options)
+        with folder.reserved():
+            if given and folder.holds_baseline and not options.trigger.accepted:
+                check_is_no_failed_attempt(given)
+            return _run(config, suite, replace(options, out=folder.path))
     except CouldNotRun as error:
-        folder.write_inconclusive(options.suite_name, error)
+        if not options.replay:  # That may be the very run in the folder.
+            folder.write_inconclusive(options.suite_name, error)
         raise

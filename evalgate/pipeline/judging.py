@@ -24,9 +24,9 @@ from evalgate.scorers.judged.judge import AnyJudge, Judge
 from evalgate.scorers.judged.pairwise import Pairwise
 from evalgate.scorers.kinds import AnyScorer
 from evalgate.support.errors import EvalgateError
+from evalgate.support.phrases import suggest
 from evalgate.support.progress import Watcher
 from evalgate.support.spool import Parked
-from evalgate.support.values import suggest
 from evalgate.targets.stored import StoredOutputs
 
 READY_MADE = ("correctness", "conciseness", "faithfulness")

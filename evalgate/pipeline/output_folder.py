@@ -2,9 +2,11 @@
 
 import contextlib
 import json
+import os
 import shutil
+import signal
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from evalgate.files.text import beginning_of, is_same_place, make_ignored_folder, shown, write_whole
@@ -32,6 +34,8 @@ from evalgate.render.junit import junit
 from evalgate.render.page import page
 from evalgate.support.errors import CouldNotRun, EvalgateError
 from evalgate.support.redaction import redact_json
+from evalgate.system.commands import STOP_SIGNALS
+from evalgate.system.folder_lock import locked
 from evalgate.system.second_core import meanwhile
 
 ASIDE = ".evalgate-partial-"
@@ -86,28 +90,20 @@ class OutputFolder:
         self.holds_baseline = bool(baseline and any(is_same_place(baseline, each) for each in own))
         self._was_given_kept = bool(baseline and KEPT_BASELINE in baseline.parts)
 
-    def check_is_ours(self) -> None:
-        """Refuses to write over a file that only has the name of one of ours."""
-        for path in sorted({self.path / name for name in FILES} - own_files(self.path)):
-            if beginning_of(path):
-                raise EvalgateError(
-                    f"{shown(path)} is not evalgate's, and a run would replace it. "
-                    "Give --out a folder of its own."
-                )
+    def check_is_ours(self, inputs: Iterable[Path] = ()) -> None:
+        """Refuses to write over a file that only has the name of one of ours, or that the run reads."""
+        ours = [self.path / name for name in FILES]
+        for path in (path for path in inputs if any(is_same_place(path, each) for each in ours)):
+            raise EvalgateError(
+                f"{shown(path)} would be replaced by the run that reads it. Keep it elsewhere."
+            )
+        self._refuse(path for path in set(ours) - own_files(self.path) if beginning_of(path))
 
-    def clear(self) -> None:
-        """So that an old report cannot pass for a new one. A baseline stays until the new one is there."""
-        self.check_is_ours()
-        if not self.holds_baseline:
-            self._remove_run()
-            shutil.rmtree(self.path / KEPT_BASELINE, ignore_errors=True)
-
-    def _remove_run(self) -> None:
-        for path in (self.path / REPORT, *own_files(self.path)):
-            with contextlib.suppress(OSError):
-                path.unlink()
-        for aside in self.path.glob(f"{ASIDE}*"):
-            shutil.rmtree(aside, ignore_errors=True)
+    def _refuse(self, others: Iterable[Path]) -> None:
+        for path in sorted(others):
+            raise EvalgateError(
+                f"{shown(path)} is not evalgate's, and would be replaced. Give --out a folder of its own."
+            )
 
     def _set_baseline_aside(self) -> None:
         """A run that does not pass must not become the baseline of its own rerun."""
@@ -134,27 +130,42 @@ class OutputFolder:
                 "Make room or grant access, or choose another with --out."
             ) from None
 
-    def check_writable(self) -> None:
-        """Before anything is paid for."""
+    @contextlib.contextmanager
+    def reserved(self) -> Iterator[None]:
+        """For a whole run, so that it is known to be writable before anything is paid for."""
         with self._writing(), tempfile.TemporaryFile(dir=self.path, buffering=0) as probe:
             probe.write(b"probe")
+        with locked(self.path):
+            yield
+
+    def _swap_in(self, aside: Path) -> None:
+        own, cases = own_files(self.path), self.path / CASE_FILES
+        if (aside / CASE_FILES).is_dir() and cases.exists():
+            taken = set(os.listdir(cases)).intersection(os.listdir(aside / CASE_FILES))
+            self._refuse({cases / name for name in taken} - own)
+        self._set_baseline_aside()
+        blocked = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
+        try:
+            for path in (self.path / REPORT, *own):
+                with contextlib.suppress(OSError):
+                    path.unlink()
+            _move_in(aside, self.path)
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, blocked)
 
     @contextlib.contextmanager
-    def _replacing_run(self) -> Iterator[Path]:
-        """Gives an empty folder to write to."""
-        self.check_is_ours()
-        with self._writing():
-            self._set_baseline_aside()
-            self._remove_run()
-            try:
-                aside = Path(tempfile.mkdtemp(prefix=ASIDE, dir=self.path))
-                yield aside
-                write_manifest(aside)
-                _move_in(aside, self.path)
-                aside.rmdir()
-            except BaseException:
-                self._remove_run()
-                raise
+    def _replacing_run(self, *, ends_baseline: bool = False) -> Iterator[Path]:
+        """Gives an empty folder to write to. The old run stays until the new one is whole."""
+        with self._writing(), locked(self.path):
+            self.check_is_ours()
+            for abandoned in self.path.glob(f"{ASIDE}*"):
+                shutil.rmtree(abandoned, ignore_errors=True)
+            with tempfile.TemporaryDirectory(prefix=ASIDE, dir=self.path) as aside:
+                yield Path(aside)
+                write_manifest(Path(aside))
+                self._swap_in(Path(aside))
+            if ends_baseline or not self.holds_baseline:
+                shutil.rmtree(self.path / KEPT_BASELINE, ignore_errors=True)
 
     def write_inconclusive(self, suite: str, error: CouldNotRun) -> None:
         with self._replacing_run() as folder:
@@ -162,19 +173,11 @@ class OutputFolder:
             write_whole(folder / SUMMARY, [markdown.failure(suite, str(error), inconclusive=True)])
 
     def write(self, outcome: Outcome) -> None:
-        run = outcome.run
-        with self._replacing_run() as folder:
+        is_next_baseline = outcome.verdict and outcome.verdict.passed and not outcome.run.why_no_baseline
+        with self._replacing_run(ends_baseline=bool(is_next_baseline) and not self._was_given_kept) as folder:
             _write_outcome(folder, outcome)
-        if not self.holds_baseline or (
-            outcome.verdict
-            and outcome.verdict.passed
-            and not run.why_no_baseline
-            and not self._was_given_kept
-        ):
-            shutil.rmtree(self.path / KEPT_BASELINE, ignore_errors=True)
 
     def fill_from(self, source: Path) -> None:
         """With a run that was made elsewhere."""
-        self.clear()
         with self._replacing_run() as folder:
             shutil.copytree(source, folder, dirs_exist_ok=True)

@@ -72,9 +72,6 @@ def regate(
     The reports must be of `suite`. A relayed one has been gated already, under rules that are not at hand.
     """
     paths, baseline_path = find_reports(reports), options.baselines.report
-    given = [*paths, *filter(None, [baseline_path])]
-    if options.out and not any(is_within(path, options.out) for path in given):
-        OutputFolder(options.out).clear()
     if not paths:
         raise EvalgateError(f"There is no {REPORT} at {', '.join(reports)}. Check the path.")
     config = read_config(options.config) if has_config else None

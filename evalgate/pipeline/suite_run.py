@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 
 from evalgate.analysis.causes import causes
 from evalgate.baselines.matching import matched
+from evalgate.baselines.rescoring import with_edited_data
 from evalgate.baselines.succession import as_successor
 from evalgate.config.file import CACHE_FOLDER, find_config
 from evalgate.config.suite import Suite
@@ -25,11 +26,13 @@ from evalgate.run.options import RunOptions
 from evalgate.run.scheduler import Scheduler
 from evalgate.support.errors import Interrupted
 from evalgate.system.git import commit_of
+from evalgate.usercode.opened_files import digests_of
 
 
 def gated(run: RunRecord, baseline: Baseline | NoBaseline, options: RunOptions) -> Outcome:
     """Every verdict comes from here, whether of the command line, the action or the library."""
-    baseline = matched(baseline, run.report.results)
+    read = {path: mark for files in run.report.scorer_files.values() for path, mark in files.items()}
+    baseline = matched(with_edited_data(baseline, read), run.report.results)
     run = as_successor(run, baseline)
     verdict = None if run.report.shard else decide(run, baseline, options.trigger)
     if verdict is not None and verdict.comparison and isinstance(baseline, Baseline):
@@ -71,6 +74,8 @@ def run_suite(
     if isinstance(baseline, Baseline):
         report = with_todays_fingerprints(baseline.run.report, suite.cases, suite.fingerprint)
         baseline = replace(baseline, run=replace(baseline.run, report=report))
+        if paths := [path for files in report.scorer_files.values() for path in files]:
+            baseline = with_edited_data(baseline, digests_of(suite.root, paths))
         known = {(each.id, each.fingerprint) for each in report.results}
         if not known.issuperset(zip((case.id for case in suite.cases), suite.fingerprints, strict=True)):
             baseline = matched(baseline, [suite.result(position, []) for position in range(len(suite.cases))])
@@ -80,6 +85,8 @@ def run_suite(
     if options.earlier_attempt or not all(result.is_sound for result in run.report.results):
         # What was not reached this time must still be there for the next rerun.
         run = replace(run, recordings=recordings.earlier | run.recordings)
+    if options.replay:  # This run may take its place.
+        run = replace(run, recordings=options.replay.recordings | run.recordings)
     outcome = gated(run, baseline, options)
     if options.out:
         OutputFolder(options.out, options.baselines.report).write(outcome)

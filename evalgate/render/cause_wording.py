@@ -1,7 +1,7 @@
 """What is said of a cause, as plain text."""
 
 from evalgate.model.verdict import Cause
-from evalgate.support.values import clip, count
+from evalgate.support.phrases import clip, count
 
 NO_CAUSE = "No model request differs from the baseline's."
 

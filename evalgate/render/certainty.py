@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from evalgate.model.outcome import Outcome
 from evalgate.model.verdict import Noise, Verdict, figure, signed
-from evalgate.support.values import count
+from evalgate.support.phrases import count
 
 
 def _about_noise(verdict: Verdict, change: float, noise: Noise, trials: str, most: int) -> Iterator[str]:

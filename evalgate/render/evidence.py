@@ -7,7 +7,8 @@ from evalgate.model.result import CaseResult
 from evalgate.model.trace import Trace, document_id, document_text
 from evalgate.render.escaping import MOST_LINES
 from evalgate.render.excerpts import around_difference
-from evalgate.support.values import Json, as_text, clip
+from evalgate.support.phrases import clip
+from evalgate.support.values import Json, as_text
 
 MOST_DOCUMENTS = 10
 

@@ -5,10 +5,12 @@ from collections.abc import Iterator, Sequence
 
 from evalgate.model.outcome import Outcome
 from evalgate.model.verdict import GAPS, Gap
-from evalgate.support.values import Json, listed
+from evalgate.support.phrases import listed
+from evalgate.support.values import Json
 
 _WORDS = {
     "removed": "Removed",
+    "skipped": "Skipped on purpose",
     "input edited": "Input edited",
     "expected edited": "Expected answer edited, and the output changed",
     "checks edited": "Rubric, own scorers or the like edited, and the output changed",

@@ -8,7 +8,8 @@ from evalgate.model.result import CaseResult
 from evalgate.model.verdict import figure
 from evalgate.render.escaping import one_line, visible
 from evalgate.render.wording import why_in_a_line
-from evalgate.support.values import as_text, clip
+from evalgate.support.phrases import clip
+from evalgate.support.values import as_text
 
 LONGEST_TEXT = 2000
 _ELEMENTS = {"failed": "failure", "error": "error", "skipped": "skipped"}

@@ -13,7 +13,8 @@ from evalgate.render.evidence import evidence
 from evalgate.render.gaps import by_edit, gaps_in_question, sides
 from evalgate.render.rerun import rerun_commands
 from evalgate.render.rule_rows import rows, slices_held
-from evalgate.support.values import as_text, count
+from evalgate.support.phrases import count
+from evalgate.support.values import as_text
 
 # GitHub allows 65,536 characters, however it counts them. The rest is room for a comment's own lines.
 MOST_BYTES = 60_000

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from evalgate.model.outcome import Outcome
 from evalgate.model.verdict import Check, Verdict, figure
-from evalgate.support.values import count
+from evalgate.support.phrases import count
 
 _STATE_MARKS = {"held": "✅", "broken": "❌", "noise": "✅", "accepted": "✅", "unchecked": "➖"}
 _STATE_NOTES = {

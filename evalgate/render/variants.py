@@ -8,7 +8,8 @@ from evalgate.model.verdict import figure, signed
 from evalgate.render import escaping
 from evalgate.render.page import static_page
 from evalgate.render.wording import why_in_a_line
-from evalgate.support.values import as_text, clip, count, listed
+from evalgate.support.phrases import clip, count, listed
+from evalgate.support.values import as_text
 
 HEADINGS = ("Variant", "Score", "Change", "95% interval", "Cost per trial", "Latency (p95)", "Cases lost")
 MOST_LOST_ON_PAGE = 100

@@ -7,7 +7,7 @@ from evalgate.model.result import CaseResult, commonest_error
 from evalgate.model.stats import Predecessor
 from evalgate.model.trial import Trial
 from evalgate.model.verdict import ACCEPT_LABEL, BASELINE_RULES, GAPS, Change, Comparison, Verdict, figure
-from evalgate.support.values import count, listed
+from evalgate.support.phrases import count, listed
 
 MARKS = {"pass": "✅", "fail": "❌", "inconclusive": "⚠️"}
 

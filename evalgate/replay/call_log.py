@@ -20,6 +20,7 @@ class Caller:
     role: Role
     seat: int | None = None  # A judge's, on its panel.
     is_agent: bool = False  # The user's own code, which may send one request several times.
+    may_replay: bool = True
 
 
 SIMULATOR = Caller("simulator", seat=0)

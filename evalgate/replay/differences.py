@@ -6,13 +6,13 @@ import operator
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from difflib import SequenceMatcher
 
 from evalgate.replay.sent_requests import SentRequest
 from evalgate.replay.volatile import Volatile, rules_that_cure
-from evalgate.support.values import Json, clip
+from evalgate.support.phrases import clip
+from evalgate.support.values import Json
 
-MOST_ITEMS = 1000  # Matching more lines or words than this would take too long.
+MOST_ITEMS = 5000  # Matching more lines or words than this would take too long.
 MOST_HUNKS = 20
 CONTEXT = 24  # Characters kept on either side of an edit, so that it shows without scrolling.
 _WORD = re.compile(r"\w+|\s+|.")
@@ -29,13 +29,21 @@ def shared_start(texts: Sequence[str] | Sequence[list[str]]) -> int:
 
 
 def _changed_spans(old: list[str], new: list[str]) -> Spans:
+    from rapidfuzz.distance import Indel
+
     start = shared_start([old, new])
     end = shared_start([old[start:][::-1], new[start:][::-1]])
     old, new = old[start : len(old) - end], new[start : len(new) - end]
     if max(len(old), len(new)) > MOST_ITEMS:
         return [(start, start + len(old), start, start + len(new))]
-    opcodes = SequenceMatcher(str.isspace, old, new, autojunk=False).get_opcodes()
-    return [(start + a, start + b, start + c, start + d) for kind, a, b, c, d in opcodes if kind != "equal"]
+    spans: Spans = []
+    for kind, a, b, c, d in Indel.opcodes(old, new).as_list():
+        if kind != "equal":
+            # Edits with only a space between them are one.
+            if spans and not "".join(old[spans[-1][1] : a]).strip(" ") and "" not in old[spans[-1][1] : a]:
+                a, _, c, _ = spans.pop()
+            spans.append((a, b, c, d))
+    return [(start + a, start + b, start + c, start + d) for a, b, c, d in spans]
 
 
 def words_of(text: str) -> list[str]:
@@ -79,6 +87,7 @@ class Difference:
         return clip(before, 200), clip(after, 200)
 
 
+@functools.lru_cache(maxsize=256)
 def _difference(part: str, line: int | None, before: str, after: str) -> Difference:
     old, new = words_of(before), words_of(after)
     edits, around, at = [], [], 0

@@ -7,8 +7,8 @@ from evalgate.replay.differences import difference_between
 from evalgate.replay.sent_requests import SentRequest, requests_in
 from evalgate.replay.transcript import Exchange
 from evalgate.replay.volatile import ignore_line, kinds_in
-from evalgate.support.redaction import redact, redact_json
-from evalgate.support.values import clip
+from evalgate.support.phrases import clip
+from evalgate.support.redaction import redact_json
 
 
 def explain_miss(
@@ -16,7 +16,7 @@ def explain_miss(
 ) -> str:
     """Empty if nothing is known. An exchange is the target's own call."""
     if request.own_model and request.own_model.title:
-        return f"It is {clip(redact(request.own_model.title), 200)}."
+        return f"It is {clip(request.own_model.title, 200)}."
     if exchange is None:
         return ""
     rules, number = log.ignore_rules, len(log.transcript.as_json())

@@ -19,7 +19,7 @@ from evalgate.model.usage import Role, Source
 from evalgate.replay.call_log import AGENT, IMPORT, SERVICE, SHORTEST_STALL, Caller, CallLog
 from evalgate.replay.misses import explain_miss
 from evalgate.replay.recordings import Recordings
-from evalgate.replay.rewriting import rewritten
+from evalgate.replay.rewriting import rewritten, whole_texts
 from evalgate.replay.sent_requests import schemas_in_order
 from evalgate.replay.stand_ins import MARK, IgnoredValues, StandIns
 from evalgate.replay.transcript import Exchange
@@ -108,7 +108,7 @@ class Models:
         key, repeat = log.claim_key(identity + order, caller)
         exchange = log.transcript.begin(portable) if caller.role == "target" else None
         try:
-            may_replay = not (log.is_live_only and caller is AGENT)
+            may_replay = caller.may_replay and not (log.is_live_only and caller is AGENT)
             found = self._recordings.find(key) if may_replay else None
             for former in former_identities(identity, order) if may_replay else ():
                 found = found or self._recordings.find_and_move(log.key_for(former, caller, repeat), key)
@@ -186,8 +186,7 @@ class Models:
         if self._recordings.mode == "off":
             return
         # A reply with a secret in it cannot be stored, and a masked one would score differently.
-        said = f"{reply.body} {reply.text} {to_json(reply.tool_calls)}"  # A stream splits its words.
-        if holds_secret(said):
+        if any(map(holds_secret, whole_texts(reply))):
             log.usage.unrecorded += 1
             return
         line = Recording(key, reply.body, reply.seconds, reply.list_price).as_line()

@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import replace
 
 from evalgate.files.server_events import event_text, parse_events
@@ -10,7 +10,16 @@ from evalgate.llm.providers import ModelRequest
 from evalgate.llm.replies import PLAIN_TEXT, Reply, read_reply
 from evalgate.support.values import Json, as_text, parsed, to_json
 
-_PIECES = ("content", "text", "arguments", "partial_json", "delta")
+_PIECES = (
+    "content",
+    "text",
+    "arguments",
+    "partial_json",
+    "delta",
+    "reasoning_content",
+    "reasoning",
+    "thinking",
+)
 _CHANNEL_KEYS = ("index", "item_id", "thought")
 
 Slot = tuple[dict[str, Json], str]
@@ -24,21 +33,32 @@ def _slots(value: Json, channel: str) -> Iterator[tuple[str, Slot]]:
     elif isinstance(value, dict):
         channel += str([value.get(key) for key in _CHANNEL_KEYS])
         for key, item in value.items():
-            if key in _PIECES and isinstance(item, str) and item:
+            if isinstance(item, str) and item:
                 yield channel + key, (value, key)
             else:
                 yield from _slots(item, channel + key)
 
 
-def _gather(events: list[Json], values: Collection[str]) -> None:
-    """A text that holds one of the values goes whole into its first event."""
+def _channels(events: Iterable[Json]) -> Iterable[list[Slot]]:
     channels: dict[str, list[Slot]] = defaultdict(list)
-    for event in events:
+    for event in (event for event in events if isinstance(event, dict)):
         for channel, slot in _slots(event, str(event.get("type"))):
             channels[channel].append(slot)
-    for slots in channels.values():
+    return channels.values()
+
+
+def whole_texts(reply: Reply) -> list[str]:
+    """All that a reply says, also what a stream has split among its events."""
+    events = (parsed(data) for _, data in (parse_events(reply.body) if reply.streamed else ()))
+    joined = ["".join(holder[key] for holder, key in slots) for slots in _channels(events)]
+    return [reply.body, reply.text, to_json(reply.tool_calls), *joined]
+
+
+def _gather(events: list[Json], values: Collection[str]) -> None:
+    """A text that holds one of the values goes whole into its first event."""
+    for slots in _channels(events):
         whole = "".join(holder[key] for holder, key in slots)
-        if any(value in whole for value in values):
+        if slots[0][1] in _PIECES and any(value in whole for value in values):
             for number, (holder, key) in enumerate(slots):
                 holder[key] = "" if number else whole
 
@@ -53,7 +73,7 @@ def _changed(value: Json, change: Callable[[str], str]) -> Json:
 
 def _changed_stream(body: str, change: Callable[[str], str], values: Collection[str]) -> str:
     events = [[name, parsed(data)] for name, data in parse_events(body)]
-    _gather([data for _, data in events if isinstance(data, dict)], values)
+    _gather([data for _, data in events], values)
     changed = _changed(events, change)
     return body if changed == events else "".join(event_text(name, as_text(data)) for name, data in changed)
 

@@ -7,8 +7,9 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from evalgate.dialects.kinds import APIS
 from evalgate.replay.volatile import KINDS
 from evalgate.support.patterns import compiled
+from evalgate.support.phrases import suggest
 from evalgate.support.sections import Strict, Text
-from evalgate.support.values import Json, suggest
+from evalgate.support.values import Json
 
 
 def _rule(given: Any) -> Any:

@@ -33,6 +33,7 @@ _VOLATILE_FIELD = re.compile(
     r"""(?i)["']((?:took|elapsed|latency|(?:response|query|search)_?time)\w*|(?:request|trace)_?id)["']\s*:"""
 )
 _SCALAR = r"""(?:"((?:[^"\\]|\\.)*)"|'([^']*)'|(-?\d+(?:\.\d+)?(?:[eE][+-]?\d+)?))"""
+_ENCODED_FILE = re.compile(r"(data:[^,]{0,200},)?[A-Za-z0-9+/=_-]{2000,}+")  # Such as an image.
 BLANK = "<ignored>"
 
 
@@ -80,7 +81,8 @@ class Volatile:
             return [self.replaced(item, name_for) for item in value]
         if key in self._fields:
             return self._field(key, value, name_for)
-        return self._in_text(value, name_for) if isinstance(value, str) and key != "model" else value
+        is_text = isinstance(value, str) and key != "model" and not _ENCODED_FILE.fullmatch(value)
+        return self._in_text(value, name_for) if is_text else value
 
 
 def rules_that_cure(before: str, after: str, own_text: str = "") -> list[Json]:

@@ -1,9 +1,12 @@
 """Gets the target's answer in one attempt: on the clock, within the limits, and with its trace."""
 
 import contextlib
+import re
 from dataclasses import replace
 
-from evalgate.dialects.dialogue import trace_in_output
+from evalgate.cases.columns import plain
+from evalgate.config.suite import ScorerSet
+from evalgate.dialects.dialogue import reply_in, trace_in_output, with_observed_calls
 from evalgate.dialects.reasoning import without_reasoning
 from evalgate.dialects.tokens import tokens_of
 from evalgate.files.json_reader import too_deep
@@ -13,12 +16,16 @@ from evalgate.model.trace import NO_TRACE, Trace
 from evalgate.model.usage import ModelCall
 from evalgate.support import limits
 from evalgate.support.clock import Clocks, TimedOut
-from evalgate.support.errors import CaseError
+from evalgate.support.errors import CaseError, EvalgateError, Unavailable
+from evalgate.support.phrases import listed
 from evalgate.support.redaction import redact
 from evalgate.support.values import Json, as_text, is_number, looks_like_json
-from evalgate.targets.base import Target
+from evalgate.targets.base import Target, TargetSettings
 from evalgate.usercode.context import TrialContext
-from evalgate.usercode.failures import outage_in
+from evalgate.usercode.failures import meaning_of
+from evalgate.usercode.fields import WHOLE
+
+_ANSWER_NAME = re.compile(r"answer|reply|response|result|text|content|label", re.IGNORECASE)
 
 
 async def timed_answer(target: Target, context: TrialContext, clocks: Clocks) -> Answer:
@@ -42,8 +49,9 @@ def checked(answer: Answer, context: TrialContext) -> Answer:
     calls = context.calls
     if answer.usage and not calls.transcript:
         calls.usage.calls.append(_reported_call(answer.usage, context.resources.models.spending))
-    if outage := outage_in(answer):
-        raise outage
+    if isinstance(meaning := meaning_of(answer.error), Unavailable):
+        raise meaning
+    calls.usage.was_denied = meaning == "denied"
     if not isinstance(answer.output, str) and too_deep(answer.output):
         raise CaseError(f"the output is nested more than {limits.NESTING} levels deep")
     if len(as_text(answer.output)) > limits.OUTPUT_BYTES:
@@ -51,21 +59,39 @@ def checked(answer: Answer, context: TrialContext) -> Answer:
     return answer
 
 
-def with_whole_trace(answer: Answer, observed: Trace, *, keep_reasoning: bool) -> Answer:
+def with_whole_trace(answer: Answer, observed: Trace, target: TargetSettings) -> Answer:
     """What the target reports comes first, then what its model calls show, then what its output does."""
-    output, trace = answer.output, answer.trace.over(observed)
-    if not keep_reasoning:
+    output, trace, spoken = answer.output, with_observed_calls(answer.trace, observed), NO_TRACE
+    if not (isinstance(output, str) or target.keeps_messages):
+        output, spoken = reply_in(output)
+    if not target.keep_reasoning:
         output, trace = without_reasoning(output, trace)
-    if trace is NO_TRACE and isinstance(output, str) and not looks_like_json(output):
+    if trace is spoken is NO_TRACE and isinstance(output, str) and not looks_like_json(output):
         return answer
     # Any JSON may look like messages. Only a scorer that needs the calls has to mind.
     with contextlib.suppress(ValueError):
-        trace = trace if trace.unreadable else trace.over(trace_in_output(output))
+        trace = trace if trace.unreadable else trace.over(spoken).over(trace_in_output(output))
     if trace is NO_TRACE:
         return answer
     if too_deep(trace.tool_calls):
         return Answer(output, f"a tool call is nested more than {limits.NESTING} levels deep")
-    return replace(answer, output=output, trace=trace)
+    return replace(answer, output=output, trace=trace, is_unpicked=answer.is_unpicked and spoken is NO_TRACE)
+
+
+def check_is_picked(answer: Answer, scorers: ScorerSet) -> None:
+    """Else a source or a log in the mapping could pass for the answer."""
+    for name in (name for name, each in scorers.scorers.items() if each.reads_prose):
+        if not (scorers.scorers[name].extract or scorers.scorers[name].extract_last):
+            keys = sorted(
+                answer.output,
+                key=lambda key: (not _ANSWER_NAME.search(key), not isinstance(answer.output[key], str)),
+            )
+            raise EvalgateError(
+                f"The target returned a mapping of {listed(answer.output)}, "
+                f"and '{name}' would search all of it. "
+                f"Say under `target` which is the answer:\n  fields: {{output: {plain(keys[0])}}}\n"
+                f'To score it whole, write `fields: {{output: "{WHOLE}"}}`.'
+            )
 
 
 def _reported_call(usage: Json, spending: Spending) -> ModelCall:

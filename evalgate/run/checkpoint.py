@@ -18,8 +18,9 @@ from evalgate.model.usage import ModelCall
 from evalgate.run.checkout import Checkout, is_source
 from evalgate.run.trial_runner import TrialId
 from evalgate.support.errors import EvalgateError
+from evalgate.support.phrases import listed
 from evalgate.support.spool import Spool
-from evalgate.support.values import Json, digest, listed, packed
+from evalgate.support.values import Json, digest, packed
 from evalgate.usercode.source_digest import file_digest
 
 FORMAT = 2  # One of another format is refused like one of another suite.

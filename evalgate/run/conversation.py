@@ -3,13 +3,14 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
+from evalgate.dialects.dialogue import reply_in
 from evalgate.model.answer import Answer
 from evalgate.model.conversation import Messages, turns_of
 from evalgate.model.trace import Trace
 from evalgate.run.simulator import next_move
 from evalgate.scorers.judged.judge import Judge
 from evalgate.support.errors import Unjudged
-from evalgate.support.values import Json, as_text, is_blank
+from evalgate.support.values import Json, as_text, is_blank, parsed
 from evalgate.usercode.context import TrialContext
 
 Ask = Callable[[TrialContext], Awaitable[Answer]]
@@ -62,7 +63,7 @@ class Conversation:
         told = [call for message in trace.messages or () for call in message.get("tool_calls", ())]
         latest = next(reversed(turns_of(trace.messages or [])), [])
         last_turn = [call for message in latest for call in message.get("tool_calls", ())]
-        has_history = len(calls) == len(told) > len(last_turn) and calls[: len(earlier)] == earlier
+        has_history = len(calls) >= len(told) > len(last_turn) and calls[: len(earlier)] == earlier
         return calls[len(earlier) :] if has_history else calls
 
     async def _turn(self, text: str) -> bool:
@@ -74,7 +75,11 @@ class Conversation:
         if answer.trace.tool_calls is not None:
             self._calls = [*(self._calls or []), *calls]
         answer.trace = answer.trace.over(Trace(cut_off=before.cut_off, unreadable=before.unreadable))
-        reply: dict[str, Json] = {"role": "assistant", "content": as_text(answer.output)}
+        said = reply_in(parsed(answer.output))[0]  # A command prints its messages as JSON.
+        reply: dict[str, Json] = {
+            "role": "assistant",
+            "content": said if isinstance(said, str) else as_text(answer.output),
+        }
         reply |= {"tool_calls": calls} if calls else {}
         reply |= {} if answer.trace.context is None else {"context": answer.trace.context}
         self._messages.append(reply)

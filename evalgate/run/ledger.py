@@ -17,8 +17,8 @@ from evalgate.model.usage import Role, Usage
 from evalgate.model.verdict import FurtherTrials
 from evalgate.run.selection import Selection
 from evalgate.run.trial_runner import TrialId
+from evalgate.support.phrases import count
 from evalgate.support.redaction import redact
-from evalgate.support.values import count
 
 MOST_WARNINGS = 5
 
@@ -37,6 +37,7 @@ class TrialLedger:
     stopped_by: StopCause | None = None
     replayed: set[int] = field(default_factory=set)
     rescored: dict[str, Rescored] = field(default_factory=dict)
+    scorer_files: dict[str, dict[str, str]] = field(default_factory=dict)
     for_baseline: list[Usage] = field(default_factory=list)
 
     def stop(self, cause: StopCause, why: str) -> None:
@@ -128,6 +129,7 @@ class TrialLedger:
             shard=Shard(*shard, suite.digest, self.positions) if shard else None,
             stopped=self.stopped,
             stopped_by=self.stopped_by,
+            scorer_files=self.scorer_files,
         )
 
     def _stats(self, results: list[CaseResult]) -> RunStats:

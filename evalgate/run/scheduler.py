@@ -24,10 +24,11 @@ from evalgate.run.options import RunOptions
 from evalgate.run.refusals import check_access, check_calls_are_seen, check_rejections
 from evalgate.run.trial_runner import Executor, TrialId, TrialRunner
 from evalgate.support.errors import EvalgateError
+from evalgate.support.progress import current_watcher
 from evalgate.support.spool import Spool
+from evalgate.system.commands import STOP_SIGNALS
 from evalgate.targets.stored import StoredOutputs
 
-SIGNALS = (signal.SIGINT, signal.SIGTERM)
 UNSEEN_TRIALS = 5  # That a target may answer under a `budget` before it has reported any usage.
 
 
@@ -70,6 +71,7 @@ class Scheduler:
 
     async def to_the_end(self) -> None:
         """An interrupt ends it early too, with the trials that were finished."""
+        current_watcher.set(self._options.watcher)
         work = asyncio.create_task(self._work())
 
         def interrupt(number: int) -> None:
@@ -79,7 +81,11 @@ class Scheduler:
                 work.cancel()
 
         loop = asyncio.get_running_loop()
-        handlers = {number: signal.getsignal(number) for number in SIGNALS if not self._options.is_library}
+        handlers = {
+            number: signal.getsignal(number) for number in STOP_SIGNALS if not self._options.is_library
+        }
+        if handlers.get(signal.SIGHUP) is signal.SIG_IGN:  # Under nohup.
+            del handlers[signal.SIGHUP]
         for number in handlers:
             loop.add_signal_handler(number, interrupt, number)
         try:
@@ -122,6 +128,7 @@ class Scheduler:
                 async with open_ray_executor(suite, self._recordings, self._spool, self._share) as cluster:
                     await self._take_trials(cluster)
             await self._compare_pairwise(runner)
+            self.ledger.scorer_files = runner.scorer_files()
 
     async def _take_trials(self, executor: Executor) -> None:
         ledger = self.ledger

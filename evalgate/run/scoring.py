@@ -10,8 +10,9 @@ from evalgate.model.score import Score
 from evalgate.model.trial import Fault, Trial, judges_spared
 from evalgate.scorers.base import ScoreContext, Scorer
 from evalgate.support.errors import CaseError, EvalgateError, MachineLimit, Skipped, Unjudged
+from evalgate.support.phrases import clip
 from evalgate.support.redaction import redact_error, redact_json
-from evalgate.support.values import clip, without_nulls
+from evalgate.support.values import without_nulls
 from evalgate.usercode.context import TrialContext
 
 LONGEST_ERROR = 2000

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from evalgate.config.suite import Suite
 from evalgate.support.errors import EvalgateError
-from evalgate.support.values import digest, suggest
+from evalgate.support.phrases import suggest
+from evalgate.support.values import digest
 
 
 def parse_shard(text: str) -> tuple[int, int]:

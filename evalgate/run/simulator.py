@@ -11,7 +11,8 @@ from evalgate.replay.stand_ins import SESSION
 from evalgate.scorers.judged.judge import Judge
 from evalgate.scorers.judged.prompt import Task, fenced, object_schema
 from evalgate.support.errors import Unjudged
-from evalgate.support.values import Json, as_text, clip
+from evalgate.support.phrases import clip
+from evalgate.support.values import Json, as_text
 from evalgate.usercode.context import TrialContext
 
 INSTRUCTIONS = """\

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import functools
 import itertools
+import time
 import uuid
 from collections.abc import AsyncIterator
 from dataclasses import dataclass, replace
@@ -21,7 +22,7 @@ from evalgate.model.usage import Usage
 from evalgate.replay.call_log import CallLog
 from evalgate.replay.models import Models
 from evalgate.replay.recordings import Recordings
-from evalgate.run.answering import checked, timed_answer, with_whole_trace
+from evalgate.run.answering import check_is_picked, checked, timed_answer, with_whole_trace
 from evalgate.run.conversation import Conversation
 from evalgate.run.environment import Environment
 from evalgate.run.scoring import mark, score_trial
@@ -38,6 +39,7 @@ from evalgate.targets.stored import StoredOutputs
 from evalgate.usercode.calls import UserCode
 from evalgate.usercode.context import Resources, TrialContext
 from evalgate.usercode.launcher import Launcher, Start, case_variables
+from evalgate.usercode.opened_files import data_read
 
 if TYPE_CHECKING:
     from evalgate.replay.gateway import Gateway
@@ -75,7 +77,9 @@ class TrialRunner:
         self.models = Models(
             settings.providers, recordings, self._clocks, spool, budget=budget, share=share, pacers=pacers
         )
-        code = UserCode(Launcher(suite.root, suite.target.interpreter), self._clocks)
+        self._started = time.time()
+        launcher = Launcher(suite.root, suite.target.interpreter, {*suite.scorer_functions.values()})
+        code = UserCode(launcher, self._clocks)
         stored = suite.stored_answers, suite.corrections
         self._resources = Resources(
             suite.root, settings.timeout, code, self.models, *stored, self._scorer_start
@@ -112,6 +116,14 @@ class TrialRunner:
                 for code in self._suite.codes:
                     await code.load(launcher, start if code in scorers else launcher.at_root)
             yield self
+
+    def scorer_files(self) -> dict[str, dict[str, str]]:
+        launcher = self._resources.code.launcher
+        read = {
+            name: data_read(launcher.root, function, launcher.opened_by(function), self._started)
+            for name, function in self._suite.scorer_functions.items()
+        }
+        return {name: files for name, files in read.items() if files}
 
     def _scorer_start(self, log: CallLog | None) -> contextlib.AbstractAsyncContextManager[Start]:
         if self._side_calls:
@@ -226,6 +238,8 @@ class TrialRunner:
             if is_blank(answer.output) and answer.scores is None:
                 return mark(trial, "target", "Empty output", self._suite.root)
             output, case = answer.output, context.case
+            if answer.is_unpicked:
+                check_is_picked(answer, self._suite.scorer_set(case))
             scored = ScoreContext(case, output, as_text(output), answer.trace, context.folder, answer.scores)
             await score_trial(trial, self._suite.scorer_set(context.case), scored, context)
             return trial
@@ -242,7 +256,7 @@ class TrialRunner:
             answer, calls.usage.was_denied = Answer(error.partial_output, str(error)), error.was_denied
         calls.raise_if_left_waiting()
         observed = calls.transcript.trace(since=first_call) if is_watched else NO_TRACE
-        return with_whole_trace(answer, observed, keep_reasoning=self._suite.target.keep_reasoning)
+        return with_whole_trace(answer, observed, self._suite.target)
 
     def _trial_of(self, answer: Answer, context: TrialContext) -> Trial:
         """Text is masked as it enters a trial. Scorers see it as it was."""

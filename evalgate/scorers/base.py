@@ -10,14 +10,15 @@ from typing import Annotated, Any, ClassVar, Self
 from pydantic import BeforeValidator, Field, WithJsonSchema, model_validator
 
 from evalgate.model.case import Case, Label, may_be_answer
-from evalgate.model.score import Score
+from evalgate.model.score import Score, share_of
 from evalgate.model.trace import Trace
 from evalgate.model.trial import ScorerInfo, tidy
 from evalgate.support.errors import CaseError
 from evalgate.support.normal_text import normal_text
 from evalgate.support.patterns import Pattern, search_alike
-from evalgate.support.sections import Flag, NotNegative, Share, Strict, Text, key_error
-from evalgate.support.values import Cell, Json, as_items, as_text, clip, digest, is_list_of_texts, listed
+from evalgate.support.phrases import clip, listed
+from evalgate.support.sections import Flag, NotNegative, Positive, Share, Strict, Text, key_error
+from evalgate.support.values import Cell, Json, as_items, as_text, digest, is_list_of_texts
 from evalgate.usercode.code import Code
 from evalgate.usercode.context import TrialContext
 
@@ -75,6 +76,7 @@ Bar = Annotated[
 class Scorer(Strict):
     judged: ClassVar[bool] = False
     needs_expected: ClassVar[bool] = False
+    reads_prose: ClassVar[bool] = False  # In a mapping it would find words that are no part of the answer.
     inspects_folder: ClassVar[bool] = False
     classifies: ClassVar[bool] = False
     revision: ClassVar[int] = 0  # Raise it whenever the same output may get another score.
@@ -89,6 +91,7 @@ class Scorer(Strict):
     extract_last: Annotated[Pattern, BeforeValidator(_is_no_switch)] | None = Field(
         None, description="As `extract`, for its last match."
     )
+    out_of: Positive = Field(1.0, description="The score that stands for full marks.")
     negate: Flag = False
     required: Bar = Field(
         None, description="Below this score the case fails whatever its mean; true means 1."
@@ -120,6 +123,9 @@ class Scorer(Strict):
     def answer_columns(self, case: Case) -> Collection[str]:
         """Those of them that say which output is right."""
         return self.columns_read(case)
+
+    def applies_to(self, case: Case) -> bool:
+        return True
 
     def needs_context(self, case: Case) -> bool:
         """Whether the target has to say what it retrieved."""
@@ -175,13 +181,13 @@ class Scorer(Strict):
                 return unreadable("`extract` found no match")
             context = replace(context, output=part, text=part)
         score = await self.measure(context, trial)
-        if score.value == 1 and not self.negate:
+        if score.value == 1 == self.out_of and not self.negate:
             return score
         if math.isnan(score.value):
             return unreadable("the score was NaN")
         if math.isinf(score.value):
             raise CaseError("the score was infinite")
-        value = min(1.0, max(0.0, score.value))
+        value = share_of(score.value, self.out_of, f"The scorer '{self.title}'", "the scorer")
         value, reason = tidy(1 - value if self.negate and score.was_readable else value), score.reason
         if value < 1 and reason is None and (wanted := self.expectation(context.case)):
             reason = f"expected {'not ' * self.negate}{wanted}"

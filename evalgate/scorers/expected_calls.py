@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from evalgate.dialects.parts import ARGUMENT_KEYS, NAME_KEYS, WRAPPERS, tool_call, unwrapped
 from evalgate.support.patterns import compiled, search
-from evalgate.support.values import Json, as_text, clip, listed, same_json, to_json
+from evalgate.support.phrases import clip, listed
+from evalgate.support.values import Json, as_text, same_json, to_json
 
 # What other tools write beside a call, and which asks for nothing.
 _REMARKS = ("id", "call_id", "toolCallId", "type", "index", "description", "reasoning")

@@ -13,8 +13,9 @@ from evalgate.scorers.retrieval import Retrieval
 from evalgate.scorers.structured import IsJson, JsonField, JsonSchema
 from evalgate.scorers.text import ExactMatch, Includes, Regex, Similarity, TokenF1
 from evalgate.scorers.tool_calls import ToolCalls
+from evalgate.support.phrases import suggest
 from evalgate.support.sections import key_error
-from evalgate.support.values import as_text, suggest
+from evalgate.support.values import as_text
 
 _Kinds = (
     ExactMatch

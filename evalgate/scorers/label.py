@@ -8,14 +8,16 @@ from evalgate.model.case import Case
 from evalgate.model.score import Score
 from evalgate.scorers.base import PlainScorer, ScoreContext
 from evalgate.support.normal_text import label_key
+from evalgate.support.phrases import clip
 from evalgate.support.sections import key_error
-from evalgate.support.values import as_text, clip
+from evalgate.support.values import as_text
 
 LONGEST_LABEL = 200
 
 
 class ClassLabel(PlainScorer):
     needs_expected: ClassVar[bool] = True
+    reads_prose: ClassVar[bool] = True
     classifies: ClassVar[bool] = True
 
     type: Literal["label"]

@@ -7,13 +7,15 @@ from evalgate.model.case import Case
 from evalgate.model.score import Score
 from evalgate.scorers.base import PlainScorer, ScoreContext, unreadable
 from evalgate.scorers.numerals import answer_in, expected_number
+from evalgate.support.phrases import clip
 from evalgate.support.sections import NotNegative
-from evalgate.support.values import Cell, as_text, clip
+from evalgate.support.values import Cell, as_text
 
 
 class Number(PlainScorer):
     needs_expected: ClassVar[bool] = True
-    revision: ClassVar[int] = 1
+    reads_prose: ClassVar[bool] = True
+    revision: ClassVar[int] = 2
 
     type: Literal["number"]
     tolerance: NotNegative = 0.0

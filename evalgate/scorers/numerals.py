@@ -14,15 +14,20 @@ _MINUS = r"[-−–‐‑‒－﹣]"
 _OVER = "[/⁄∕／÷]"
 _THIN = r"(?:\s|\\[,;!\ ])*+"
 _CURRENCY = r"(?:[A-Z]{0,3}\\?[$¢-¥₠-⃀]|USD|EUR|GBP|INR|CHF|JPY|CNY|CAD|AUD|RM|Rs\.?)"
+# With plain spaces. "100 200" may be two numbers, unless a 0 or a currency tells.
+_SPACED = (
+    r"(?<!\d\ )(?!0)(?:\d\d?|\d{3}(?=\ 0|(?:\ \d{3})++(?:[,.]\d|\ ?(?:kr|zł|Kč|[€$£₽]|[A-Z]{3}\b))))"
+    r"(?:\ \d{3})++(?![\d/])"
+)
 _GROUPED = "|".join(
     (
         r"(?!0)\d{1,3}(?:(?:[,'’\u202f\u2009\u00a0]|\{,\}|\\,|,\\!)\d{3})++(?!\d)",
         r"\d{1,2}(?:,\d\d)+,\d{3}(?!\d)",  # As in India.
-        r"\d{1,3}(?:\ 0\d\d)(?:\ \d{3})*+(?!\d)",  # After a plain space, only a leading 0 tells.
+        _SPACED,
     )
 )
 _POINT = rf"(?:{_GROUPED}|\d++)(?:\.\d++)?|(?<![A-Za-z\d.])\.\d++"
-_CONTINENTAL = r"\d{1,3}(?:\.\d{3})++,\d++|\d{1,3}(?:\.\d{3}){2,}+(?![.\d]?\d)"
+_CONTINENTAL = _SPACED + r",\d\d?(?!\d)|" r"\d{1,3}(?:\.\d{3})++,\d++|\d{1,3}(?:\.\d{3}){2,}+(?![.\d]?\d)"
 _COMMA = rf"(?!{_GROUPED})(?<!\d,)\d++(?:,|\{{,\}})\d++(?![,.]\d)"  # In 1,2,3 it parts a list.
 _VULGAR = "[¼-¾⅐-⅞]"
 _RAISED = "[⁺⁻]?[⁰¹²³⁴-⁹]++"

@@ -14,8 +14,10 @@ from evalgate.model.score import Score
 from evalgate.model.trace import FIELDS as TRACED
 from evalgate.scorers.base import ScoreContext, Scorer, unreadable
 from evalgate.support.errors import CaseError
+from evalgate.support.phrases import clip
+from evalgate.support.redaction import redact
 from evalgate.support.sections import Command, FunctionName, Text
-from evalgate.support.values import Json, as_list, as_text, clip, to_json
+from evalgate.support.values import Json, as_list, as_text, to_json
 from evalgate.usercode.code import Code, GivenFunction, Invocation, NamedFunction, Program
 from evalgate.usercode.context import TrialContext
 from evalgate.usercode.failures import Failed, script_is_broken, script_is_missing
@@ -139,9 +141,13 @@ class CommandScorer(ScorerOfFiles):
             failure = failed.failure
             if not failure.exit_code or failure.exit_code < 0:
                 raise
-            if context.folder == trial.resources.root and script_is_broken(self.command, failure):
-                raise  # In a cleanroom, what it cannot import may be what the target should have written.
+            if script_is_broken(self.command, failure, trial.resources.root, context.folder):
+                raise
+            if self.negate and failure.has_crashed:
+                raise  # Its 0 would become full marks.
             if script_is_missing(self.command, context.folder, failure):
                 return unreadable(failure.stderr)  # It may be the target that should have written it.
-            return Score(0.0, failure.stdout.strip()[-LONGEST_REASON:] or failure.stderr or failure.text)
+            return Score(
+                0.0, redact(failure.stdout).strip()[-LONGEST_REASON:] or failure.stderr or failure.text
+            )
         return Score(1.0)

@@ -11,17 +11,8 @@ from evalgate.model.case import Case, column_named, spelling
 from evalgate.model.score import Score
 from evalgate.model.trace import document_id
 from evalgate.scorers.base import PlainScorer, ScoreContext, retrieved
-from evalgate.support.values import (
-    Json,
-    as_items,
-    as_text,
-    clip,
-    is_blank,
-    is_number,
-    listed,
-    looks_like_json,
-    parsed,
-)
+from evalgate.support.phrases import clip, listed
+from evalgate.support.values import Json, as_items, as_text, is_blank, is_number, looks_like_json, parsed
 
 
 def _discounted(gains: Iterable[float]) -> float:
@@ -73,6 +64,12 @@ class Retrieval(PlainScorer):
         fallback = case.expected if isinstance(case.expected, list | dict) and not has_column else None
         given = next((each for each in (self.value, *own, fallback) if not is_blank(each)), [])
         return _grades(given)
+
+    def applies_to(self, case: Case) -> bool:
+        """Not to a question that has no right document."""
+        return self.value is not None or all(
+            parsed(case.metadata[name]) != [] for name in self.columns_read(case)
+        )
 
     def check_case(self, case: Case) -> None:
         if not self.relevant(case):

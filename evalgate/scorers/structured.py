@@ -6,7 +6,7 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import AfterValidator, Field
 
@@ -18,8 +18,9 @@ from evalgate.model.score import Score
 from evalgate.scorers.base import PlainScorer, ScoreContext, Scorer, missing_expected, unreadable
 from evalgate.support.errors import EvalgateError
 from evalgate.support.patterns import search
+from evalgate.support.phrases import clip, listed
 from evalgate.support.sections import Flag
-from evalgate.support.values import Json, clip, is_blank, listed, same_json, to_json
+from evalgate.support.values import Json, is_blank, same_json, to_json
 from evalgate.usercode.context import TrialContext
 
 NO_JSON = "no JSON in the output"
@@ -40,6 +41,8 @@ def _readings(expected: Json) -> Iterator[Json]:
 
 
 class JsonField(PlainScorer):
+    revision: ClassVar[int] = 1
+
     type: Literal["json_field"]
     field: JsonPath
 
@@ -51,7 +54,7 @@ class JsonField(PlainScorer):
         if is_blank(self.expected(case)):
             raise missing_expected(case)
 
-    def _is_null_in(self, value: Json) -> bool:
+    def _is_in(self, value: Json) -> bool:
         path, _, key = self.field.rpartition(".")
         parent = value_at(value, path) if path else value
         return isinstance(parent, dict) and key in parent
@@ -60,12 +63,13 @@ class JsonField(PlainScorer):
         values = _json_in(context)
         found = (value_at(value, self.field) for value in values)
         actual = next((value for value in found if value is not None), None)
-        if actual is None and not any(self._is_null_in(value) for value in values):
+        if actual is None and not any(map(self._is_in, values)):
             return unreadable(f"the JSON has no '{self.field}'" if values else NO_JSON)
         for expected in _readings(self.expected(context.case)):
             # One expected object can serve several scorers, each with its own field.
-            own_field = value_at(expected, self.field) if isinstance(expected, dict) else None
-            if same_json(actual, expected) or (own_field is not None and same_json(actual, own_field)):
+            own = value_at(expected, self.field) if isinstance(expected, dict) else None
+            has_own = own is not None or self._is_in(expected)
+            if same_json(actual, expected) or (has_own and same_json(actual, own)):
                 return Score(1.0)
         return Score(0.0, f"{self.field} is {clip(to_json(actual), 200)}")
 
@@ -84,7 +88,7 @@ class IsJson(PlainScorer):
 
 
 @functools.lru_cache(maxsize=256)
-def _validator(schema_text: str, formats: bool = False) -> Any:
+def _validator(schema_text: str, formats: bool | None = False) -> Any:
     import jsonschema
     from referencing import Registry
 
@@ -101,9 +105,11 @@ def _validator(schema_text: str, formats: bool = False) -> Any:
     except jsonschema.SchemaError as error:
         raise ValueError(f"is not a valid JSON Schema: {error.message}.") from None
     bounded = jsonschema.validators.extend(kind, {"pattern": bounded_pattern})  # type: ignore[no-untyped-call]
-    checker = jsonschema.FormatChecker() if formats else None
-    if checker and (
-        unknown := set(re.findall(r'"format": "([^"]+)"', schema_text)) - checker.checkers.keys()
+    checker = jsonschema.FormatChecker() if formats is not False else None
+    if (
+        checker
+        and formats
+        and (unknown := set(re.findall(r'"format": "([^"]+)"', schema_text)) - checker.checkers.keys())
     ):
         raise ValueError(
             f"has the format {listed(sorted(unknown))}, which `formats` cannot check. Use a `pattern`."
@@ -121,9 +127,11 @@ def _inline_or_path(schema: Any) -> Any:
 
 
 class JsonSchema(Scorer):
+    revision: ClassVar[int] = 1
+
     type: Literal["json_schema"]
     schema_: Annotated[Any, AfterValidator(_inline_or_path)] = Field(alias="schema")
-    formats: Flag = Field(False, description="Also check `format`, such as date or email.")
+    formats: Flag | None = Field(None, description="false leaves `format`, such as date, unchecked.")
     _read: dict[Path, str] = {}
 
     def fingerprint_parts(self, root: Path, corrections: Sequence[Label]) -> Json:

@@ -6,6 +6,9 @@ from collections import Counter
 from collections.abc import Callable
 from typing import ClassVar, Literal
 
+import regex
+from pydantic import Field
+
 from evalgate.files.json_scanner import Scanner, unique_keys
 from evalgate.model.case import Case
 from evalgate.model.score import Score
@@ -24,11 +27,18 @@ _PUNCTUATION = r"[^\p{L}\p{M}\p{N}\s\u200c\u200d]"
 # Chinese and Japanese have no spaces, and a character is about a word.
 _WORD = r"[\p{Han}\p{Hiragana}\p{Katakana}]|[^\s\p{Han}\p{Hiragana}\p{Katakana}]+"
 
+# Of a script in which a word ends at a space. Korean joins its particles to the word.
+_LETTER = (
+    r"(?:(?![\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}])"
+    r"[\p{L}\p{M}])"
+)
+
 
 class TextScorer(PlainScorer):
     """Scores the best match among the right answers."""
 
     needs_expected: ClassVar[bool] = True
+    reads_prose: ClassVar[bool] = True
     revision: ClassVar[int] = 1
 
     @abstractmethod
@@ -57,6 +67,9 @@ def _with_texts(value: Json, change: Callable[[str], str]) -> Json:
 
 
 class ExactMatch(TextScorer):
+    reads_prose: ClassVar[bool] = False
+    revision: ClassVar[int] = 2
+
     type: Literal["exact_match"]
     case_sensitive: Flag = False
 
@@ -65,6 +78,11 @@ class ExactMatch(TextScorer):
 
     def compare(self, output: str, expected: str) -> float:
         return float(self._cased(output) == self._cased(expected))
+
+    def check(self, context: ScoreContext) -> Score:
+        expected = self.expected(context.case)
+        is_the_list = isinstance(expected, list) and self.match(context.text, as_text(expected))
+        return Score(1.0) if is_the_list else super().check(context)
 
     def match(self, output: str, expected: str) -> float:
         if looks_like_json(expected):
@@ -77,17 +95,35 @@ class ExactMatch(TextScorer):
         return super().match(output, expected)
 
 
+def _holds_words(output: str, expected: str) -> bool:
+    """From the start of a word or number. A last word of four letters may go on, as in "refunds"."""
+    pattern = regex.escape(expected)
+    if expected[0].isdigit():
+        pattern = rf"(?<!\d[.,]?){pattern}"
+    elif compiled(_LETTER).match(expected):
+        pattern = rf"(?<!{_LETTER}){pattern}"
+    if expected[-1].isdigit():
+        pattern += r"(?![.,]?\d)"
+    elif compiled(rf"(?<!{_LETTER}){_LETTER}{{1,3}}\Z").search(expected[-4:]):
+        pattern += rf"(?!{_LETTER}|'t\b)"
+    return bool(regex.search(pattern, output))
+
+
 class Includes(TextScorer):
+    revision: ClassVar[int] = 2
+
     type: Literal["includes"]
     case_sensitive: Flag = False
+    anywhere: Flag = Field(False, description="Also within a word or a number.")
 
     def expectation(self, case: Case) -> str:
         return f"to include {super().expectation(case)}"
 
     def compare(self, output: str, expected: str) -> float:
-        return float(
-            expected in output if self.case_sensitive else case_blind(expected) in case_blind(output)
-        )
+        if not self.case_sensitive:
+            output, expected = case_blind(output), case_blind(expected)
+        is_plain = self.anywhere or self.negate or not expected
+        return float(expected in output and (is_plain or _holds_words(output, expected)))
 
 
 class Similarity(TextScorer):
@@ -117,6 +153,7 @@ class TokenF1(TextScorer):
 
 
 class Regex(PlainScorer):
+    reads_prose: ClassVar[bool] = True
     revision: ClassVar[int] = 1
 
     type: Literal["regex"]

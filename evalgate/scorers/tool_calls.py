@@ -1,7 +1,8 @@
 """Checks which tools an agent called."""
 
+import itertools
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import asdict, dataclass
 from typing import Annotated, Any, ClassVar, Literal
 
@@ -12,9 +13,11 @@ from evalgate.model.case import Case, column_named
 from evalgate.model.score import Score
 from evalgate.scorers.base import PlainScorer, ScoreContext, unreadable
 from evalgate.scorers.expected_calls import differences, expected_call
+from evalgate.support import limits
 from evalgate.support.errors import CaseError
+from evalgate.support.phrases import clip, listed
 from evalgate.support.sections import Flag, Text
-from evalgate.support.values import Json, as_items, clip, is_blank, listed, looks_like_json, to_json
+from evalgate.support.values import Json, as_items, is_blank, looks_like_json, to_json
 
 COLUMNS = ("expected_calls", "expected_tools", "expected_tool_calls")
 
@@ -91,21 +94,25 @@ class ToolCalls(PlainScorer):
         return None if calls is None else [*map(expected_call, as_items(calls))]
 
     def check_case(self, case: Case) -> None:
+        if len(wanted := self.wanted(case) or ()) > limits.EXPECTED_CALLS:
+            raise ValueError(
+                f"it expects {len(wanted):,} calls, over the limit of {limits.EXPECTED_CALLS}. Split it."
+            )
         if self.wanted(case) is None and not self.forbidden and self.max_calls is None:
             raise ValueError("it has no `expected_calls`. Give it some, or give the scorer `calls`.")
 
-    def _differences(self, wanted: Json, made: Json) -> list[str]:
+    def _differences(self, wanted: Json, made: Json) -> Iterator[str]:
         given = made.get("arguments", {})
-        return list(differences(wanted.get("arguments", given), given, exact=self.arguments == "exact"))
+        return differences(wanted.get("arguments", given), given, exact=self.arguments == "exact")
 
     def _fits(self, wanted: Json, made: Json) -> bool:
-        return made["name"] == wanted["name"] and not self._differences(wanted, made)
+        return made["name"] == wanted["name"] and not any(self._differences(wanted, made))
 
     def _unmatched(self, wanted: Json, others: list[Json]) -> ExpectedCall:
         """`others` are the calls that no expected one has taken."""
         name, arguments = wanted["name"], wanted.get("arguments")
-        alike = (self._differences(wanted, each) for each in others if each["name"] == name)
-        if (nearest := min(alike, key=len, default=None)) is None:
+        alike = ([*self._differences(wanted, each)] for each in others if each["name"] == name)
+        if (nearest := min(itertools.islice(alike, 50), key=len, default=None)) is None:
             return ExpectedCall(name, arguments, "missing")
         return ExpectedCall(name, arguments, "differs" if nearest else "out of order", listed(nearest, 3))
 

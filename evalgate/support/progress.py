@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 
 
 class Watcher:
@@ -14,3 +15,6 @@ class Watcher:
 
     def say(self, message: str) -> None:
         pass
+
+
+current_watcher: ContextVar[Watcher | None] = ContextVar("watcher", default=None)  # Of the run in progress.

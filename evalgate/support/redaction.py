@@ -18,8 +18,26 @@ from evalgate.support.secrets import (
 from evalgate.support.values import Json, as_text
 
 MASK = "[redacted]"
-_MODEL_KEY = re.compile(r"sk-(?<!\wsk-)(?=[\w-]{0,200}\d)[\w-]{20,}")
-_GITHUB_TOKEN = re.compile(r"gh[pousr]_[A-Za-z0-9]{30,}")
+# Keys that say by their prefix what they are.
+_KEY_SHAPES = {
+    "sk-": r"(?=[\w-]{0,200}\d)[\w-]{20,}",
+    **dict.fromkeys(("sk_live_", "sk_test_", "rk_live_", "whsec_"), r"[A-Za-z\d]{16,}"),
+    "AIza": r"[\w-]{30,40}(?![\w+/-])",
+    "xox": r"[a-z]-[A-Za-z\d-]{10,}",
+    "gh": r"[pousr]_[A-Za-z\d]{30,}",
+    **dict.fromkeys(
+        ("github_pat_", "glpat-", "lsv2_", "gsk_", "xai-", "tvly-", "pplx-"), r"(?=\D{0,200}\d)[\w-]{20,}"
+    ),
+    "hf_": r"[A-Za-z\d]{30,}",
+    "ya29.": r"[\w.-]{20,}",
+    "hooks.slack.com/": r"\w+/[\w/]{20,}",
+    "discord.com/api/webhooks/": r"\d+/[\w-]{20,}",
+}
+_KEYS = {
+    prefix: re.compile(rf"{re.escape(prefix)}(?<![^\W_].{{{len(prefix)}}}){rest}")
+    for prefix, rest in _KEY_SHAPES.items()
+}
+SHORTEST_KEY = 15
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 # Those of the run in progress, longest first. Its tasks share the list, since a secret that is learnt
@@ -58,17 +76,19 @@ def public_url(url: str) -> str:
 
 
 def whole_unicode(text: str) -> str:
-    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
+    """Joins the halves of a character that a stream has split, and replaces a lone one."""
+    if text.isascii() or not _SURROGATE.search(text):
+        return text
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def redact(text: str) -> str:
     if len(text) >= SHORTEST_SECRET:
         for secret in _secrets.get(()):
             text = text.replace(secret, MASK)
-        if "sk-" in text:
-            text = _MODEL_KEY.sub(MASK, text)
-        if "gh" in text:
-            text = _GITHUB_TOKEN.sub(MASK, text)
+        for prefix, shape in _KEYS.items() if len(text) >= SHORTEST_KEY else ():
+            if prefix in text:
+                text = shape.sub(MASK, text)
     return whole_unicode(text)
 
 

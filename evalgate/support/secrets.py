@@ -10,19 +10,36 @@ from evalgate.support.values import to_json
 SHORTEST_SECRET = 6
 SHORTEST_WORD = 8  # Masking a shorter one would garble ordinary text.
 # What a throwaway service is given for a password.
-_STAND_INS = ("password", "postgres", "changeme", "placeholder", "secret", "testing", "example", "default")
+_STAND_INS = (
+    "password",
+    "postgres",
+    "changeme",
+    "placeholder",
+    "secret",
+    "testing",
+    "example",
+    "default",
+    "assistant",
+)
 
 # Such a name holds a secret, whatever its value looks like.
 _SURELY_SECRET = re.compile(
-    r"(password|passwd|passphrase|secret|[_-]pwd?|(db|ssh|pg)pass|(^|[_-])(pass|pat|dsn|token|authorization|cookie|credential)"
+    r"(password|passwd|passphrase|secret|[_-]pwd?|(db|ssh|pg)pass|(^|[_-])(pass|pat|dsn|token"
+    r"|authorization|cookie|credential)"
     r"|(api|secret|private|access|signing|encryption|license|master|service|app|auth)[_-]?key)s?([_-]?\d+)?"
     r"([_-](prod|production|staging|stage|dev|test|ci|live|old|new))?$",
     re.IGNORECASE,
 )
 # Such a name may as well hold a setting, as PARTITION_KEY and AUTH_MODE do.
 _MAYBE_SECRET = re.compile(
-    r"(^|[_-])((api_?)?keys?|tokens?|secrets?|password|passwd|pat|auth|authorization|cookie|credentials?|sig|signature)"
+    r"(^|[_-])((api_?)?keys?|tokens?|secrets?|password|passwd|pat|auth|authorization|cookie"
+    r"|credentials?|sig|signature)"
     r"($|[_-](?!sock|file|path|url|name))",
+    re.IGNORECASE,
+)
+# The tokens of a model's vocabulary, and their number.
+_OF_A_MODEL = re.compile(
+    r"(^|[_-])(stop|start|end|eos|eot|bos|pad|sep|unk|cls|mask|special|think\w*|max|min|num)[_-]tokens?$",
     re.IGNORECASE,
 )
 _WORD = re.compile(r"(?:[A-Z]?[a-z]{1,14}){1,3}|[A-Z]{1,14}|[vV]?\d{1,10}|[a-z]\d|\d[a-z]")
@@ -51,6 +68,15 @@ def _is_ordinary(value: str) -> bool:
 
 def secrets_in(name: str, value: str) -> Iterator[str]:
     """`name` is that of a variable, a header or a URL's parameter."""
+    if _OF_A_MODEL.search(name):
+        return
+    if "hook" in name.lower() and (path := re.fullmatch(r"https?://[^/]+/(\S+)", value.strip())):
+        # Whoever knows a webhook's address can post to it.
+        yield from (
+            part
+            for part in (path[1], *path[1].split("/"))
+            if len(part) >= 2 * SHORTEST_WORD and not _is_ordinary(part)
+        )
     is_sure = _SURELY_SECRET.search(name)
     if is_sure or _MAYBE_SECRET.search(name):
         value = re.sub(r"(?i)^(bearer|basic|token) ", "", value)

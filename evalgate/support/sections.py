@@ -7,7 +7,8 @@ from typing import Annotated, Any
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, model_validator
 from pydantic_core import PydanticCustomError
 
-from evalgate.support.values import as_items, as_text, suggest
+from evalgate.support.phrases import suggest
+from evalgate.support.values import as_items, as_text
 
 # Validation context for settings read from a report, which a later version may have written.
 STORED = {"stored": True}

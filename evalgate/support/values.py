@@ -1,11 +1,10 @@
 """JSON values, and the text that stands for them."""
 
 import contextlib
-import difflib
 import hashlib
 import json
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any, TypeAlias
 
 import pydantic_core
@@ -100,29 +99,6 @@ def same_json(left: Json, right: Json) -> bool:
 
 def digest(*values: Json, length: int = 16) -> str:
     return hashlib.sha256(_canonical(values).encode()).hexdigest()[:length]
-
-
-def clip(text: str, length: int) -> str:
-    return text if len(text) <= length else text[: length - 1] + "…"
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def listed(names: Iterable[str], most: int = 5, length: int = 80) -> str:
-    every = list(names)
-    shown = ", ".join(clip(name, length) for name in every[:most])
-    return shown if len(every) <= most else f"{shown} and {len(every) - most:,} more"
-
-
-def suggest(word: str, choices: Iterable[str]) -> str:
-    """The remedy for a name that does not exist."""
-    known = list(choices)
-    spellings = {choice.lower(): choice for choice in known}
-    if nearest := difflib.get_close_matches(word.lower(), spellings, n=1):
-        return f"Did you mean '{spellings[nearest[0]]}'?"
-    return f"Choose from: {listed(known, 25)}." if known else "There are none."
 
 
 def first_of(mapping: Json, *keys: str) -> Json:

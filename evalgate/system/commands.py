@@ -9,15 +9,15 @@ from collections.abc import AsyncIterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-import psutil
-
 from evalgate.support import limits
 from evalgate.support.errors import CaseError, EvalgateError, is_machine_limit
 from evalgate.support.redaction import redact
+from evalgate.system.reaper import GRACE_SECONDS
 
 KEPT_LOG_BYTES = 8192
 SHOWN_LOG_CHARACTERS = 1500
 DRAIN_SECONDS = 0.5
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 SCRIPT_SUFFIXES = {
     ".py",
     ".sh",
@@ -35,9 +35,9 @@ SCRIPT_SUFFIXES = {
 }
 
 
-def kill_group(pid: int) -> None:
+def kill_group(pid: int, number: int = signal.SIGKILL) -> None:
     with contextlib.suppress(ProcessLookupError, PermissionError):
-        os.killpg(pid, signal.SIGKILL)
+        os.killpg(pid, number)
 
 
 def describe_exit(code: int) -> str:
@@ -177,7 +177,12 @@ class BackgroundCommand:
         return self._transport.get_returncode()
 
     async def stop(self) -> None:
-        await _end(self._transport, self._process)
+        """It may clean up first."""
+        try:
+            kill_group(self._transport.get_pid(), signal.SIGTERM)
+            await self._process.drain(GRACE_SECONDS)
+        finally:
+            await _end(self._transport, self._process)
 
 
 @contextlib.asynccontextmanager
@@ -210,11 +215,3 @@ async def command_run(
         yield finished
     finally:
         await _end(transport, process)
-
-
-def kill_marked(variable: str, value: str) -> None:
-    """Kills what left its process group: every process that inherited this environment variable."""
-    for process in psutil.process_iter():
-        with contextlib.suppress(psutil.Error, OSError):
-            if process.environ().get(variable) == value:
-                process.kill()

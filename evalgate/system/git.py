@@ -5,6 +5,7 @@ import subprocess
 from pathlib import Path
 
 from evalgate.support.errors import EvalgateError
+from evalgate.support.redaction import redact
 
 GIT_SECONDS = 300
 
@@ -24,7 +25,9 @@ def git(folder: Path, *arguments: str, **variables: str) -> str:
     except subprocess.TimeoutExpired:
         raise EvalgateError(f"git {arguments[0]} did not end within {GIT_SECONDS} s.") from None
     if finished.returncode:
-        raise EvalgateError(f"git {arguments[0]} failed: {os.fsdecode(finished.stderr).strip()[-500:]}")
+        raise EvalgateError(
+            f"git {arguments[0]} failed: {redact(os.fsdecode(finished.stderr)).strip()[-500:]}"
+        )
     return os.fsdecode(finished.stdout).removesuffix("\n")
 
 

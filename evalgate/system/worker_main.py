@@ -156,12 +156,27 @@ def _is_users(path: str, root: str) -> bool:
     return os.path.abspath(path).startswith(root + os.sep) and "site-packages" not in path
 
 
+_opened: dict[str, bool] = {}  # By path, whether that was during the import.
+
+
+def watch_files() -> None:
+    def note(event: str, arguments: tuple[Any, ...]) -> None:
+        is_read = event == "open" and not arguments[2] & os.O_ACCMODE
+        if is_read and isinstance(arguments[0], (str, os.PathLike)):
+            path = os.path.abspath(arguments[0])
+            if not path.endswith((".py", ".pyc")):
+                _opened.setdefault(path, False)
+
+    sys.addaudithook(note)
+
+
 def load(name: str) -> Callable[..., Any]:
     module, _, attributes = name.partition(":")
     imported = importlib.import_module(module.removesuffix(".py").strip("./").replace("/", "."))
     function: Any = functools.reduce(getattr, attributes.split("."), imported)
     if not callable(function):
         raise TypeError(f"{attributes} is not a function")
+    _opened.update(dict.fromkeys(_opened, True))
     return function  # type: ignore[no-any-return]
 
 
@@ -169,7 +184,7 @@ def describe_import_error(error: BaseException, root: str) -> dict[str, Any]:
     frames = [frame for frame in traceback.extract_tb(error.__traceback__) if _is_users(frame.filename, root)]
     frames = [frame for frame in frames if frame.filename != __file__ and not frame.filename.startswith("<")]
     place = f" ({os.path.relpath(frames[-1].filename, root)}:{frames[-1].lineno})" if frames else ""
-    return {"unloadable": describe(error), "place": place}
+    return {"unloadable": describe(error), "place": place, "environment": dict(os.environ)}
 
 
 @functools.cache
@@ -197,7 +212,9 @@ def answer(function: Callable[..., Any], with_case: bool, request: dict[str, Any
         return reply if len(reply) <= limit else json.dumps({"too_large": True})
     except BaseException as error:
         score = request["is_scorer"] and failed_assertion(function, error)
-        return json.dumps({"value": score} if score else {"raised": describe(error)})
+        return json.dumps(
+            {"value": score} if score else {"raised": describe(error), "environment": dict(os.environ)}
+        )
 
 
 def _can_print() -> bool:
@@ -231,6 +248,9 @@ def serve(channel: int, function: Callable[..., Any] | None, setup: dict[str, An
                     send(json.dumps(describe_import_error(error, setup["root"])))
                     return
             reply = answer(function, with_case, request, setup["limit"])
+            if _opened:
+                reply = f'{reply[:-1]}, "opened": {json.dumps(_opened)}}}'
+                _opened.clear()
             # The next case would fail on its first print.
             send(reply if _can_print() else reply[:-1] + ', "spent": true}')
 
@@ -291,6 +311,8 @@ def main() -> None:
     own_folder = os.path.dirname(os.path.realpath(__file__))
     sys.path[:] = [setup["root"], *(entry for entry in sys.path if os.path.realpath(entry) != own_folder)]
     keep_no_bytecode_of(setup["root"])
+    if setup["is_watched"]:
+        watch_files()
 
     def send(message: dict[str, Any]) -> None:
         control.sendall(json.dumps(message).encode() + b"\n")

@@ -12,6 +12,7 @@ from pathlib import Path
 from evalgate.support import limits
 from evalgate.support.clock import Clock
 from evalgate.support.errors import CaseError, EvalgateError, is_machine_limit
+from evalgate.support.redaction import add_named_secrets
 from evalgate.support.values import Json
 from evalgate.system.channel import Channel
 from evalgate.system.commands import LogTail, describe_exit, kill_group
@@ -56,11 +57,13 @@ class Function:
     name: str
     root: Path
     interpreter: str
+    is_watched: bool = False  # For the files that it opens.
 
     def unloadable(self, why: str) -> Unloadable:
         return Unloadable(f"{self.name} cannot be loaded: {why}")
 
     def import_error(self, reply: Json) -> Unloadable:
+        add_named_secrets(reply["environment"])
         raised = Raised(**reply["unloadable"])
         advice = f" Imports resolve from the folder of eval.yml, in {self.interpreter}."
         lacks_module = "builtins.ModuleNotFoundError" in raised.types
@@ -95,7 +98,9 @@ class _Nursery:
                 function.interpreter,
                 "-u",
                 WORKER_MAIN,
-                json.dumps({**setup, "control": control, "preload": preload}),
+                json.dumps(
+                    {**setup, "control": control, "preload": preload, "is_watched": function.is_watched}
+                ),
                 stdin=asyncio.subprocess.DEVNULL,
                 stdout=write_end,
                 stderr=write_end,
@@ -206,6 +211,7 @@ class WorkerPool:
         self._nursery: _Nursery | None = None
         self._starting = asyncio.Lock()
         self._idle: list[_Worker] = []
+        self.opened: dict[str, bool] = {}  # By path, whether that was only during the import.
 
     async def start(self) -> _Nursery:
         """Imports the function, unless that has been done."""
@@ -259,9 +265,12 @@ class WorkerPool:
         return self._value_of(reply)
 
     def _value_of(self, reply: Json) -> Json:
+        for path, at_import in reply.get("opened", {}).items():
+            self.opened[path] = at_import and self.opened.get(path, True)
         if "value" in reply:
             return reply["value"]
         if "raised" in reply:
+            add_named_secrets(reply["environment"])  # The code may have loaded keys of its own.
             raise Raised(**reply["raised"])
         if "unloadable" in reply:
             raise self._function.import_error(reply)

@@ -6,15 +6,16 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from evalgate.dialects.dialogue import reply_in
 from evalgate.dialects.reasoning import with_reasoning, without_reasoning
-from evalgate.model.answer import ANSWER_KEYS, Answer
+from evalgate.model.answer import Answer
 from evalgate.model.case import Case
 from evalgate.model.trace import Trace
 from evalgate.replay.settings import Record
 from evalgate.support.sections import Command, Flag, Strict, Text, key_error
-from evalgate.support.values import Json, listed
+from evalgate.support.values import Json
 from evalgate.usercode.context import Resources, TrialContext
-from evalgate.usercode.fields import Fields
+from evalgate.usercode.fields import WHOLE, Fields
 from evalgate.usercode.launcher import Start
 
 
@@ -71,7 +72,15 @@ class TargetSettings(Strict):
 
     def reread(self, output: Json, trace: Trace) -> tuple[Json, Trace]:
         """A baseline's output as it would be taken today, by this release and with these settings."""
+        if not self.keeps_messages:
+            output, spoken = reply_in(output)
+            trace = trace.over(spoken)
         return (with_reasoning if self.keep_reasoning else without_reasoning)(output, trace)
+
+    @property
+    def keeps_messages(self) -> bool:
+        """Whether returned messages are the output, and not the text in them."""
+        return bool(self.fields and self.fields.output == WHOLE)
 
     def check_case(self, case: Case) -> None:
         """Raises ValueError, before anything runs, if the target cannot be given this case."""
@@ -98,14 +107,3 @@ class TargetSettings(Strict):
     def runs_code(self) -> bool:
         """Whether evalgate starts the target's process, and so can isolate and record it."""
         return False
-
-
-def whole_answer(value: Json) -> Answer:
-    """For what a target without `fields` has returned."""
-    if not (isinstance(value, dict) and "output" in value):
-        return Answer(value)
-    others = listed(key for key in value if key not in ANSWER_KEYS)
-    beside = f", for its key {others}" if others else ""
-    return Answer(
-        value, warning=f"The target's whole mapping was scored{beside}. To score a part, set `target.fields`."
-    )

@@ -11,22 +11,25 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from evalgate.files.json_path import JsonPath
 from evalgate.files.server_events import EVENT_STREAM
+from evalgate.formats.migrations.reports import output_and_trace
 from evalgate.llm.faults import retry_after
 from evalgate.model.answer import Answer
 from evalgate.model.case import Case
+from evalgate.model.trace import Trace
 from evalgate.support import limits
 from evalgate.support.errors import CaseError, EvalgateError, Unavailable, is_machine_limit
-from evalgate.support.redaction import public_url, redact
+from evalgate.support.phrases import clip
+from evalgate.support.redaction import public_url
 from evalgate.support.sections import Strict, Text, key_error
-from evalgate.support.values import as_text, clip
+from evalgate.support.values import Json, as_text
 from evalgate.support.variables import expand
-from evalgate.targets.base import Target, TargetSettings, whole_answer
+from evalgate.targets.base import Target, TargetSettings
 from evalgate.targets.server import Serve, Server
 from evalgate.targets.streams import Stream, is_stream, read_events
 from evalgate.targets.templates import columns_in, fill
 from evalgate.usercode.context import Resources, TrialContext
 from evalgate.usercode.failures import Failure, classify
-from evalgate.usercode.fields import Fields
+from evalgate.usercode.fields import Fields, returned_answer
 from evalgate.usercode.launcher import Start
 
 if TYPE_CHECKING:
@@ -64,11 +67,12 @@ def _checked(url: str) -> str:
 
 
 async def _body_of(response: "aiohttp.ClientResponse") -> str:
-    data = bytearray()
+    # An event may hold all the text so far.
+    data, limit = bytearray(), limits.MODEL_BYTES if is_stream(response.content_type) else limits.OUTPUT_BYTES
     async for chunk in response.content.iter_any():
         data += chunk
-        if len(data) > limits.OUTPUT_BYTES:
-            raise CaseError(f"the reply is over the limit of {limits.megabytes(limits.OUTPUT_BYTES)}")
+        if len(data) > limit:
+            raise CaseError(f"the reply is over the limit of {limits.megabytes(limit)}")
         if response.content_type == EVENT_STREAM and _STREAM_END.search(data[-32:]):
             break  # Some servers keep the connection open.
     return data.decode(response.charset or "utf-8", errors="replace")
@@ -144,7 +148,7 @@ class _Service(Target):
             raise classify(Failure(text, unreachable=broke)) from None
         if response.status < 300:
             return self._answer_in(text, response)
-        message = f"HTTP {response.status}: {clip(redact(text).strip(), 500)}"
+        message = f"HTTP {response.status}: {clip(text.strip(), 500)}"
         searched = "" if "html" in response.content_type else message
         raise classify(
             Failure(message, searched, status=response.status, retry_after=retry_after(response.headers))
@@ -159,7 +163,7 @@ class _Service(Target):
         if "json" in response.content_type:
             with contextlib.suppress(ValueError, RecursionError):
                 reply = json.loads(text)
-        return self._fields.answer(reply) if self._fields else whole_answer(reply)
+        return returned_answer(reply, self._fields)
 
     async def close(self) -> None:
         await asyncio.gather(self._session.close(), *(server.stop() for server in self._servers.values()))
@@ -177,6 +181,10 @@ class HttpTarget(TargetSettings):
 
     def open(self, resources: Resources) -> Target:
         return _Service(self, resources)
+
+    def reread(self, output: Json, trace: Trace) -> tuple[Json, Trace]:
+        is_picked = self.fields or self.http.output
+        return super().reread(*((output, trace) if is_picked else output_and_trace(output, trace)))
 
     def check_case(self, case: Case) -> None:
         fill(self.http.body, case, "http.body")

@@ -4,8 +4,8 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Discriminator, Tag
 
+from evalgate.support.phrases import suggest
 from evalgate.support.sections import key_error
-from evalgate.support.values import suggest
 from evalgate.targets.command import CommandTarget
 from evalgate.targets.http import HttpTarget
 from evalgate.targets.model import ModelTarget

@@ -7,15 +7,15 @@ from typing import Any
 from pydantic import Field
 
 from evalgate.formats.migrations.reports import output_and_trace
-from evalgate.model.answer import Answer, is_answer
+from evalgate.model.answer import Answer
 from evalgate.model.case import target_view
 from evalgate.model.trace import Trace
 from evalgate.support.sections import FunctionName
 from evalgate.support.values import Json
-from evalgate.targets.base import Target, TargetSettings, whole_answer
+from evalgate.targets.base import Target, TargetSettings
 from evalgate.usercode.code import Code, GivenFunction, Invocation, NamedFunction
 from evalgate.usercode.context import Resources, TrialContext
-from evalgate.usercode.fields import Fields, as_answer
+from evalgate.usercode.fields import Fields, returned_answer
 from evalgate.usercode.launcher import Start
 
 
@@ -41,9 +41,7 @@ class _Function(Target):
         )
         invocation.any_object = bool(self._fields)
         value = await self._calls.call(self._code, invocation, context.calls.clock)
-        if self._fields:
-            return self._fields.answer(value, as_answer(value) if is_answer(value) else None)
-        return as_answer(value) if is_answer(value) else whole_answer(value)
+        return returned_answer(value, self._fields)
 
 
 class PythonTarget(TargetSettings):

@@ -3,11 +3,11 @@
 from pydantic import Field
 
 from evalgate.model.answer import Answer
-from evalgate.support.errors import CaseError, Skipped
-from evalgate.support.sections import Text
+from evalgate.support.errors import CaseError, Skipped, Unavailable
+from evalgate.support.sections import Positive, Text
 from evalgate.targets.base import Target, TargetSettings
 from evalgate.usercode.context import Resources, TrialContext
-from evalgate.usercode.failures import outage_in
+from evalgate.usercode.failures import meaning_of
 
 
 class _Rows(Target):
@@ -19,7 +19,7 @@ class _Rows(Target):
         answer = row.get()
         if answer.skipped:
             raise Skipped(answer.skipped)
-        if outage := outage_in(answer):  # There is nothing to wait for.
+        if isinstance(outage := meaning_of(answer.error), Unavailable):  # There is nothing to wait for.
             raise Skipped(outage.explanation)
         return answer
 
@@ -45,6 +45,7 @@ class OutputsTarget(StoredOutputs):
 
 class ResultsTarget(StoredOutputs):
     results: Text = Field(description="What another runner has scored: promptfoo's JSON, JUnit XML or rows.")
+    out_of: Positive = Field(1.0, description="The score that stands for full marks.")
 
     @property
     def file(self) -> str:

@@ -10,13 +10,16 @@ from pydantic import Field
 from evalgate.files.server_events import END_MARK, EVENT_STREAM, parse_events
 from evalgate.model.answer import Answer
 from evalgate.support.errors import CaseError, EvalgateError
-from evalgate.support.redaction import redact
+from evalgate.support.phrases import clip
+from evalgate.support.redaction import whole_unicode
 from evalgate.support.sections import Strict, Text
-from evalgate.support.values import Json, as_text, clip
+from evalgate.support.values import Json, as_text, first_of
 from evalgate.usercode.failures import Failure, classify
 from evalgate.usercode.fields import Fields, as_answer
 
-_ERROR = re.compile(r"(?i)(.*(run|response|stream)[._-])?(error|failed)")  # A tool's own failure is not one.
+_ERROR = re.compile(
+    r"(?i)(.*(run|response|stream)[._-])?(error|failed|abort)"
+)  # A tool's own failure is not one.
 _CAPPED = re.compile(r'"(finish_?|stop_|done_)reason": ?"(length|max_tokens)"', re.IGNORECASE)
 _JSON_LINES = ("ndjson", "jsonl", "jsonlines", "json-lines", "stream+json")
 
@@ -41,6 +44,14 @@ class Event:
         return cls({name, as_text(own)} if name in (None, "message") else {name}, text, value)
 
     @property
+    def is_reasoning(self) -> bool:
+        return bool(
+            re.search(
+                "reasoning|thinking", as_text([*self.names, first_of(first_of(self.value, "delta"), "type")])
+            )
+        )
+
+    @property
     def is_error(self) -> bool:
         own = self.value if isinstance(self.value, dict) else {}
         return bool(own.get("error")) or any(
@@ -62,7 +73,7 @@ def read_events(text: str, content_type: str, *, is_complete: bool) -> list[Even
             raise (
                 _broke_off()
                 if cut
-                else CaseError(f"a line of the stream is no JSON: {clip(redact(broken.text), 200)}")
+                else CaseError(f"a line of the stream is no JSON: {clip(broken.text, 200)}")
             )
         return events
     is_closed = text.replace("\r\n", "\n").endswith(("\n\n", "\r\r")) or text.rstrip().endswith(END_MARK)
@@ -85,18 +96,20 @@ class Stream(Strict):
             return pieces[-1]
         if all(isinstance(piece, list) for piece in pieces):
             return [item for piece in pieces for item in piece]
-        return "".join(map(as_text, pieces))
+        return whole_unicode("".join(map(as_text, pieces)))
 
     def _output(self, events: list[Event], fields: Fields) -> Json:
-        own = [event for event in events if event.text and (not self.event or self.event in event.names)]
+        own = [
+            event
+            for event in events
+            if event.text and (self.event in event.names if self.event else not event.is_reasoning)
+        ]
         if not own:
             raise CaseError(f"the stream has no event {self.event or 'with data'}")
         if fields.output:
             pieces = [parts["output"] for event in own if "output" in (parts := fields.pick(event.value))]
             if not pieces:
-                raise CaseError(
-                    f"no event has anything at '{fields.output}': {clip(redact(own[0].text), 300)}"
-                )
+                raise CaseError(f"no event has anything at '{fields.output}': {clip(own[0].text, 300)}")
             return self._taken(pieces)
         if structured := next(
             (event for event in own if isinstance(event.value, dict) and event.value), None
@@ -110,7 +123,7 @@ class Stream(Strict):
 
     def answer(self, events: list[Event], fields: Fields) -> Answer:
         if error := next((event for event in events if event.is_error), None):
-            raise classify(Failure.reported(f"the stream sent an error: {clip(redact(error.text), 500)}"))
+            raise classify(Failure.reported(f"the stream sent an error: {clip(error.text, 500)}"))
         found = [fields.pick(event.value) for event in events]
         parts = {"output": self._output(events, fields)}
         for name in fields.paths.keys() - parts.keys():

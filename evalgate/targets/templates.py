@@ -8,7 +8,8 @@ from jinja2 import StrictUndefined, Undefined
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from evalgate.model.case import Case, may_be_answer, target_input, target_view
-from evalgate.support.values import Json, as_text, listed
+from evalgate.support.phrases import listed
+from evalgate.support.values import Json, as_text
 from evalgate.usercode.context import TrialContext
 
 _ONE_EXPRESSION = re.compile(r"\{\{((?:(?!\}\}).)*)\}\}", re.DOTALL)

@@ -5,9 +5,10 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Literal
 
-from evalgate.model.answer import Answer
 from evalgate.support.errors import OUTAGE_STATUSES, CaseError, EvalgateError, MachineLimit, Unavailable
+from evalgate.support.values import as_text
 from evalgate.system.commands import SCRIPT_SUFFIXES, Finished
 from evalgate.system.workers import Raised
 
@@ -25,6 +26,9 @@ _OUTAGE_TYPES = {
     "aiohttp.ServerDisconnectedError",
     "httpcore.RemoteProtocolError",
     "httpcore2.RemoteProtocolError",
+    "socket.gaierror",
+    *(f"{client}.TimeoutException" for client in ("httpx", "httpx2", "httpcore", "httpcore2")),
+    *("requests.Timeout", "urllib3.TimeoutError", "aiohttp.ServerTimeoutError", "botocore.HTTPClientError"),
 }
 
 # By itself, 429 may be an index or an order's number.
@@ -36,12 +40,22 @@ _SAYS_RATE_LIMIT = re.compile(
 _SAYS_NO_CONNECTION = re.compile(
     r"connection (was )?(refused|reset)|ECONN(REFUSED|RESET)|could(n't| not) connect to server"
     r"|server closed the connection|socket hang up|all connection attempts failed"
-    r"|^(\w*Error: )?(connection error\.|fetch failed)\Z",
+    r"|^([\w.]*Error: )?(connection error\.|fetch failed|timed out)\Z"
+    r"|name or service not known|failure in name resolution|nodename nor servname|could not resolve host"
+    r"|\b(ENOTFOUND|EAI_AGAIN|ETIMEDOUT)\b|(read|request|connect(ion)?)( operation| has)? timed out"
+    r"|^[\w.]*(Read|Connect)Timeout|(failed|unable|cannot|could not) (to )?(connect|reach)\b",
     re.IGNORECASE,
 )
+# A model provider's own words. A 500 from anyone else may be the very bug under test.
+_SAYS_PROVIDER_IS_DOWN = re.compile(
+    r"(?i:\bAPI (call )?error|error code)\W{1,3}5\d\d\b|\b5\d\d (UNAVAILABLE|INTERNAL|DEADLINE_EXCEEDED)\b"
+    r"|(^|\W\W|\d )Overloaded(?!\w| \w)|overloaded_error|model is (currently )?overloaded"
+)
 _SAYS_STATUS = re.compile(
-    r"\b(?:HTTP(?:/[\d.]+| ?Error)?|status(?:[ _]code)?|error code|returned error)\W{1,3}([45]\d\d)\b"
-    r"|\b([45]\d\d) (?:Bad Gateway|Service Unavailable|Gateway Time|Server Error|Client Error)"
+    r"\b(?:HTTP(?:/[\d.]+| ?Error)?|status(?:[ _]code)?|error code|returned error|API error)"
+    r"\W{1,3}([45]\d\d)\b"
+    r"|\b([45]\d\d) (?:Bad Gateway|Service Unavailable|Gateway Time|Server Error|Client Error"
+    r"|Unauthorized|Forbidden|UNAUTHENTICATED)"
     r"|^(?:(?:API|InternalServer)\w*)?Error: ([45]\d\d) ",  # As Node's SDKs put it.
     re.IGNORECASE,
 )
@@ -49,10 +63,12 @@ _SAYS_MACHINE_LIMIT = re.compile(
     r"Cannot fork|(fork: (retry: )?|\[Errno 11\] )Resource temporarily|can't start new thread"
     r"|Too many open files in system"
 )
+_TELLING = (_SAYS_RATE_LIMIT, _SAYS_NO_CONNECTION, _SAYS_PROVIDER_IS_DOWN, _SAYS_STATUS)
 _STACK_LINE = re.compile(r"\s|[}\]]|Node\.js v|Traceback |$")
 _PLACE_IN_CODE = re.compile(r"\bline \d+|\.\w+:\d+\b|sh: \d+: ")
 _PRINTED_TYPE = re.compile(r"(?:(\w+)[\w.]*\.)?(\w+Error)\b")
 _NODES_CAUSE = re.compile(r"^\s+(?:\[cause\]: |code: ).*", re.MULTILINE)
+_STACK_TRACE = re.compile(r'^(  File ".*", line \d+|\s+at .*:\d+|panic: )', re.MULTILINE)
 _FRAME = re.compile(r'^  File "(.*)", line \d+', re.MULTILINE)
 # Their words are data: a key, or an index.
 _QUOTING_TYPES = {"builtins.KeyError", "builtins.IndexError"}
@@ -107,6 +123,11 @@ class Failure:
     def reported(cls, error: str) -> "Failure":
         return cls(error, _without_traceback(error), _printed_types(error))
 
+    @property
+    def has_crashed(self) -> bool:
+        """A program that has printed a stack trace, and not for an assertion."""
+        return bool(_STACK_TRACE.search(self.stderr)) and "AssertionError" not in self.stderr
+
 
 class Failed(CaseError):
     """The code's own failure."""
@@ -124,7 +145,7 @@ def _telling_words(failure: Failure, scored: str | None) -> str:
     if scored is None:
         return failure.message
     # A scorer may quote the output, and one that has not crashed is giving its verdict.
-    may_quote = any(says.search(scored) for says in (_SAYS_RATE_LIMIT, _SAYS_NO_CONNECTION, _SAYS_STATUS))
+    may_quote = any(says.search(scored) for says in _TELLING)
     has_crashed = failure.types and "builtins.AssertionError" not in failure.types
     return failure.message if has_crashed and not may_quote else ""
 
@@ -144,7 +165,8 @@ def classify(
     unreachable = (
         failure.unreachable or types & _OUTAGE_TYPES or (not status and _SAYS_NO_CONNECTION.search(words))
     )
-    if rate_limit or unreachable or status in OUTAGE_STATUSES or failure.exit_code == os.EX_TEMPFAIL:
+    is_down = status in OUTAGE_STATUSES or _SAYS_PROVIDER_IS_DOWN.search(words)
+    if rate_limit or unreachable or is_down or failure.exit_code == os.EX_TEMPFAIL:
         return Unavailable(failure.text, rate_limit=rate_limit, retry_after=failure.retry_after)
     return Failed(failure, status)
 
@@ -157,13 +179,25 @@ def script_is_missing(command: str | list[str], folder: Path, failure: Failure) 
     return bool(says_so and is_script and script.name in failure.message and not (folder / script).exists())
 
 
-def script_is_broken(command: str | list[str], failure: Failure) -> bool:
+def script_is_broken(command: str | list[str], failure: Failure, root: Path, folder: Path) -> bool:
     """The very script that the command names has a fault that no input causes."""
     words, frames = command.split() if isinstance(command, str) else command, _FRAME.findall(failure.stderr)
-    is_its_own = frames and Path(frames[-1]).name in {Path(word).name for word in words}
-    return bool(is_its_own and _CANNOT_LOAD_TYPES.intersection(failure.types))
+    is_its_own = frames and Path(frames[-1]).name in {Path(word.strip("\"'")).name for word in words}
+    if not (is_its_own and _CANNOT_LOAD_TYPES.intersection(failure.types)):
+        return False
+    # In a cleanroom, what it cannot import may be what the target should have written.
+    script, missing = folder / frames[-1], re.search(r"No module named '(\w+)", failure.message)
+    if folder == root or (
+        missing and ((root / missing[1]).is_dir() or (root / f"{missing[1]}.py").is_file())
+    ):
+        return True
+    is_outside = script.is_relative_to(root) and script.is_file()
+    return is_outside and b"sys.path" not in script.read_bytes() and "PYTHONPATH" not in as_text(command)
 
 
-def outage_in(answer: Answer) -> Unavailable | None:
-    meaning = classify(Failure.reported(answer.error)) if answer.error else None
+def meaning_of(error: str | None) -> Unavailable | Literal["denied"] | None:
+    """Of an error that was reported in words. None where it is the code's own."""
+    meaning = classify(Failure.reported(error)) if error else None
+    if isinstance(meaning, EvalgateError) or (isinstance(meaning, Failed) and meaning.was_denied):
+        return "denied"
     return meaning if isinstance(meaning, Unavailable) else None

@@ -4,11 +4,13 @@ from pydantic import Field
 
 from evalgate.dialects.dialogue import reported_trace
 from evalgate.files.json_path import JsonPath, value_at
-from evalgate.model.answer import Answer
+from evalgate.model.answer import ANSWER_KEYS, Answer
 from evalgate.support.errors import CaseError
-from evalgate.support.redaction import redact
+from evalgate.support.phrases import clip
 from evalgate.support.sections import Strict
-from evalgate.support.values import Json, as_text, clip, parsed
+from evalgate.support.values import Json, as_text, parsed
+
+WHOLE = "@"
 
 
 def as_answer(parts: dict[str, Json]) -> Answer:
@@ -49,9 +51,7 @@ class Fields(Strict):
             if isinstance(whole, dict) and "output" in whole:
                 usual = as_answer({"output": whole["output"], "error": whole.get("error")})
         if self.output and "output" not in parts and not usual.error:
-            raise CaseError(
-                f"the reply has nothing at '{self.output}': {clip(redact(as_text(returned)), 300)}"
-            )
+            raise CaseError(f"the reply has nothing at '{self.output}': {clip(as_text(returned), 300)}")
         picked = as_answer({"output": usual.output, "usage": usual.usage, "error": usual.error} | parts)
         picked.trace = picked.trace.over(usual.trace)
         return picked
@@ -61,3 +61,14 @@ class Fields(Strict):
             return self.answer(row, usual)
         except CaseError as error:
             return Answer(usual.output, str(error))
+
+
+def returned_answer(value: Json, fields: Fields | None) -> Answer:
+    """Of what a function or a service has returned."""
+    has_output = isinstance(value, dict) and "output" in value
+    if fields:
+        is_ours = has_output and value.keys() <= ANSWER_KEYS and fields.output != WHOLE
+        return fields.answer(value, as_answer(value) if is_ours else None)
+    if has_output:
+        return as_answer(value)
+    return Answer(value, is_unpicked=isinstance(value, dict) and len(value) > 1)

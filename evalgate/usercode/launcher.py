@@ -2,13 +2,12 @@
 
 import asyncio
 import os
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from evalgate.system.commands import kill_marked
+from evalgate.system.reaper import RUN_VARIABLE, end_marked, start_reaper
 from evalgate.system.workers import Function, WorkerPool, interpreter_for
-
-RUN_VARIABLE = "EVALGATE_RUN"
 
 
 def case_variables(case_id: str, trial: int) -> dict[str, str]:
@@ -25,8 +24,9 @@ class Start:
 
 
 class Launcher:
-    def __init__(self, root: Path, interpreter: str | None = None) -> None:
-        self.root = root
+    def __init__(self, root: Path, interpreter: str | None = None, watched: Collection[str] = ()) -> None:
+        """`watched` names the functions whose files are to be known."""
+        self.root, self._watched = root, watched
         self._interpreter = interpreter_for(root, interpreter)
         self._mark = os.urandom(8).hex()
         self._environment: dict[str, str] | None = None
@@ -36,17 +36,23 @@ class Launcher:
     @property
     def environment(self) -> dict[str, str]:
         if self._environment is None:
+            self._reaper = start_reaper(self._mark)
             self._environment = {**os.environ, "EVALGATE_ROOT": str(self.root), RUN_VARIABLE: self._mark}
         return self._environment
 
     def pool(self, name: str, start: Start) -> WorkerPool:
         if (name, start) not in self._pools:
-            function = Function(name, self.root, self._interpreter)
+            function = Function(name, self.root, self._interpreter, name in self._watched)
             variables = self.environment | start.variables
             self._pools[name, start] = WorkerPool(function, start.folder, variables, fresh=start.fresh)
         return self._pools[name, start]
 
+    def opened_by(self, name: str) -> dict[str, bool]:
+        pools = (pool for (function, _), pool in self._pools.items() if function == name)
+        return {path: at_import for pool in pools for path, at_import in pool.opened.items()}
+
     async def close(self) -> None:
         await asyncio.gather(*(pool.close() for pool in self._pools.values()))
         if self._environment is not None:
-            kill_marked(RUN_VARIABLE, self._mark)
+            end_marked(self._mark)
+            self._reaper.communicate(b"\n")

@@ -103,11 +103,15 @@ class _Reach:
             self.follow(_module_file(base, f"{node.module or ''}.{alias.name}"), None)
 
 
-def function_digest(root: Path, function: str) -> str:
+def function_source(root: Path, function: str) -> list[str]:
     module, _, attributes = function.partition(":")
     reach = _Reach(root)
     reach.follow(_module_file(root, module.removesuffix(".py")), attributes.split(".")[0])
-    return digest(sorted(reach.sources))
+    return sorted(reach.sources)
+
+
+def function_digest(root: Path, function: str) -> str:
+    return digest(function_source(root, function))
 
 
 def command_digest(root: Path, command: str | list[str]) -> str:

@@ -1,5 +1,7 @@
 """What `promptfoo eval -o results.json` writes."""
 
+import math
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
@@ -9,12 +11,15 @@ from evalgate.cases.results.scored import SCORE, SUCCESS, ScoredTrial
 from evalgate.files.json_reader import parse_json
 from evalgate.model.answer import Answer
 from evalgate.model.case import Case
-from evalgate.model.score import Score
-from evalgate.support.errors import EvalgateError
-from evalgate.support.redaction import whole_unicode
-from evalgate.support.values import Json, as_text, clip, digest, is_number
+from evalgate.model.score import Score, share_of
+from evalgate.support.errors import EvalgateError, Unavailable
+from evalgate.support.phrases import clip
+from evalgate.support.redaction import redact, redact_json
+from evalgate.support.values import Json, as_text, digest, is_number
+from evalgate.usercode.failures import meaning_of
 
 LONGEST_NAME, LONGEST_REASON = 100, 2000
+_FROM_A_PROVIDER = re.compile(r"API (call )?error|\w*Error: |Rate limit")
 _CRASHED = 2  # As a `failureReason`.
 
 
@@ -45,8 +50,8 @@ def _variant_names(prompts: list[Json]) -> list[str]:
 def _case(result: Json, variants: list[str], where: str) -> Case:
     test = result["testCase"]
     given = test.get("vars") or result.get("vars") or {}
-    variables = {key: given[key] for key in sorted(given) if not key.startswith("__")}
-    description = as_text(test.get("description")).strip()
+    variables = {key: redact_json(given[key]) for key in sorted(given) if not key.startswith("__")}
+    description = redact(as_text(test.get("description"))).strip()
     values = ", ".join(f"{key}={as_text(value)}" for key, value in variables.items())
     whole = f"{description} ({values})" if description and values else description or values or "test"
     name = " ".join(whole.split())
@@ -54,7 +59,7 @@ def _case(result: Json, variants: list[str], where: str) -> Case:
         name = f"{clip(name, LONGEST_NAME)} {digest(description, variables, length=8)}"
     variant = variants[result["promptIdx"]] if len(variants) > 1 else ""
     return Case(
-        whole_unicode(f"{name} [{variant}]" if variant else name),
+        redact(f"{name} [{variant}]" if variant else name),
         variables,
         tags=tags_in((test.get("metadata") or {}).get("tags"), where),
         # They decide the score, and so belong in the case's fingerprint.
@@ -63,20 +68,26 @@ def _case(result: Json, variants: list[str], where: str) -> Case:
     )
 
 
-def _answer(result: Json) -> Answer:
+def _is_without_verdict(part: Json) -> bool:
+    """Some assertions, such as `similar`, report their model's outage as a failure."""
+    reason = as_text(part.get("reason"))
+    is_outage = _FROM_A_PROVIDER.match(reason) and isinstance(meaning_of(reason), Unavailable)
+    return bool((part.get("metadata") or {}).get("graderError") or is_outage)
+
+
+def _answer(result: Json, out_of: float, where: str) -> Answer:
     output, grading = (result.get("response") or {}).get("output"), result.get("gradingResult") or {}
     if result.get("failureReason") == _CRASHED or (result.get("error") and not grading):
         return Answer(output, as_text(result.get("error")) or "promptfoo gave no reason")
     reason = clip(as_text(grading.get("reason")), LONGEST_REASON)
-    if any((part.get("metadata") or {}).get("graderError") for part in grading.get("componentResults") or ()):
+    if any(map(_is_without_verdict, grading.get("componentResults") or ())):
         return Answer(skipped=f"promptfoo's grader gave no verdict: {reason}")
     score, passed = result["score"], result["success"]
     if not (is_number(score) and isinstance(passed, bool)):
         raise TypeError
-    scores = {SCORE: Score(score, None if passed else reason), SUCCESS: Score(passed)}
-    return Answer(
-        output, scores=scores, warning=None if 0 <= score <= 1 else "A score outside 0 to 1 was clamped."
-    )
+    share = share_of(score, out_of, f"{where}: promptfoo", "`target`") if math.isfinite(score) else score
+    scores = {SCORE: Score(share, None if passed else reason), SUCCESS: Score(passed)}
+    return Answer(output, scores=scores, warning="A score below 0 was clamped." if score < 0 else None)
 
 
 def _told_apart(found: list[ScoredTrial]) -> Iterator[ScoredTrial]:
@@ -92,14 +103,18 @@ def _told_apart(found: list[ScoredTrial]) -> Iterator[ScoredTrial]:
         yield trial
 
 
-def trials(document: Json, name: str) -> Iterator[ScoredTrial]:
+def trials(document: Json, name: str, out_of: float) -> Iterator[ScoredTrial]:
     found, where = [], name
     try:
         variants, stats = _variant_names(document.get("prompts") or []), document.get("stats") or {}
         counted = sum(stats.get(key) or 0 for key in ("successes", "failures", "errors"))
         for number, result in enumerate(document["results"], 1):
             where = f"{name}, result {number}"
-            found.append(ScoredTrial(_case(result, variants, where), _answer(result), gives_verdict=True))
+            found.append(
+                ScoredTrial(
+                    _case(result, variants, where), _answer(result, out_of, where), gives_verdict=True
+                )
+            )
     except (LookupError, TypeError, AttributeError):
         raise EvalgateError(
             f"{where}: this is not as promptfoo writes it. Make the file again with `-o`."

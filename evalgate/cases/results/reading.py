@@ -1,5 +1,6 @@
 """Tells the kinds of file apart, and makes cases and stored answers of any of them."""
 
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -7,34 +8,30 @@ from evalgate.cases.from_rows import with_ids
 from evalgate.cases.results import junit, promptfoo, rows
 from evalgate.cases.results.scored import Scored, ScoredTrial
 from evalgate.files.text import read_text, shown
-from evalgate.files.xml_reader import parse_xml
-from evalgate.formats.folder import PARENT
 from evalgate.support import limits
 from evalgate.support.errors import EvalgateError
+from evalgate.support.phrases import clip
 from evalgate.support.spool import Spool
-from evalgate.support.values import clip
+
+EXIT_VARIABLE = "EVALGATE_RUNNER_EXIT_CODE"
 
 
-def _trials_in(path: Path) -> Iterator[ScoredTrial]:
+def _trials_in(path: Path, out_of: float) -> Iterator[ScoredTrial]:
     name, suffix = shown(path), path.suffix.lower()
     if suffix == ".xml":
-        return junit.trials(parse_xml(read_text(path), name), name)
+        return junit.trials(read_text(path), name)
     if suffix == ".json" and (document := promptfoo.document_in(read_text(path), name)):
-        return promptfoo.trials(document, name)
-    return rows.trials(path)
+        return promptfoo.trials(document, name, out_of)
+    return rows.trials(path, out_of)
 
 
-def read_results(path: Path) -> Scored:
-    if not path.exists() and PARENT in path.parts:
-        raise EvalgateError(
-            f"{shown(path)} is in a folder that a run clears. Have the runner write it elsewhere."
-        )
+def read_results(path: Path, out_of: float) -> Scored:
     if not path.exists():
         raise EvalgateError(
             f"There is no {shown(path)}. See whether the runner ran first, and wrote its results there."
         )
-    scored, spool = Scored(), Spool()
-    for trial in _trials_in(path):
+    scored, spool, has_failure = Scored(), Spool(), False
+    for trial in _trials_in(path, out_of):
         case = scored.cases.setdefault(trial.case.id, trial.case)
         answers = scored.answers.setdefault(case.id, {})
         if len(answers) == limits.TRIALS:
@@ -43,7 +40,15 @@ def read_results(path: Path) -> Scored:
                 "Give each test a name of its own."
             )
         scored.note_scores(trial)
+        has_failure |= bool(trial.answer.error) or any(
+            each.value < 1 for each in (trial.answer.scores or {}).values()
+        )
         answers[len(answers)] = spool.park(trial.answer)
     if not with_ids(scored.cases.values()):
         raise EvalgateError(f"{shown(path)} holds no results. See whether the runner found its tests.")
+    if (code := os.environ.get(EXIT_VARIABLE, "").strip()) not in ("", "0") and not has_failure:
+        raise EvalgateError(
+            f"The runner ended with exit code {code}, although no test in {shown(path)} has failed. "
+            "See its log for an error outside the tests."
+        )
     return scored

@@ -12,24 +12,29 @@ from evalgate.files.rows import read_rows
 from evalgate.model.case import Case
 from evalgate.model.score import Score
 from evalgate.support.errors import EvalgateError
-from evalgate.support.values import Json, as_text, clip, is_blank, listed
+from evalgate.support.phrases import clip, listed
+from evalgate.support.redaction import redact
+from evalgate.support.values import Json, as_text, is_blank
 
 _COLUMNS = {*ANSWER_COLUMNS, "score", "scores", "input", "expected", "tags", "reason"}
 
 
-def _scores(row: dict[str, Json], where: str) -> dict[str, Score]:
+def _scores(row: dict[str, Json], where: str, out_of: float) -> dict[str, Score]:
     given = {} if is_blank(row.get(SCORE)) else {SCORE: row[SCORE]}
     given |= structured(row.get("scores"), dict, "scores", where)
     reason = clip(as_text(row.get("reason")), 2000) or None
-    return {as_text(name): Score(share_in(value, name, where), reason) for name, value in given.items()}
+    return {
+        redact(as_text(name)): Score(share_in(value, name, where, out_of), reason)
+        for name, value in given.items()
+    }
 
 
-def trials(path: Path) -> Iterator[ScoredTrial]:
+def trials(path: Path, out_of: float) -> Iterator[ScoredTrial]:
     found: dict[str, dict[int, ScoredTrial]] = {}
     for where, cells in read_rows(path, lambda cell: normal(cell[:200]) in _COLUMNS):
         row = {normal(column): cell for column, cell in cells.items()}
         answer = answer_in(row, where)
-        scores = {} if answer.error else _scores(row, where)
+        scores = {} if answer.error else _scores(row, where, out_of)
         if is_blank(row.get("id")) or not (scores or answer.error):
             filled = listed(column for column in cells if not is_blank(cells[column])) or "nothing"
             raise EvalgateError(

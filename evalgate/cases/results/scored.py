@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from evalgate.model.answer import Answer, StoredAnswers
 from evalgate.model.case import Case
 from evalgate.support.errors import EvalgateError
-from evalgate.support.values import listed
+from evalgate.support.phrases import listed
 
 SCORE, SUCCESS = "score", "success"
 

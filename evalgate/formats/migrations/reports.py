@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from evalgate.dialects.dialogue import reported_trace
-from evalgate.model.answer import is_answer
 from evalgate.model.case import Case
 from evalgate.model.report import Report
 from evalgate.model.result import CaseResult
@@ -64,8 +63,8 @@ def with_todays_fingerprints(
 
 
 def output_and_trace(output: Json, trace: Trace) -> tuple[Json, Trace]:
-    """1.0 took all of a function's mapping for its output, where that had `messages` or `context`."""
-    if is_answer(output):
+    """Up to 1.1, a mapping with `output` was scored whole if it had keys that evalgate did not know."""
+    if isinstance(output, dict) and "output" in output:
         with contextlib.suppress(ValueError):
-            return output["output"], reported_trace(output).over(trace)
+            return None if output.get("error") else output["output"], reported_trace(output).over(trace)
     return output, trace

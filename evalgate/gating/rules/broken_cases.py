@@ -10,7 +10,7 @@ from evalgate.gating.slices import Slice, tag_slices, whole_suite
 from evalgate.model.gate_settings import CaseLimits
 from evalgate.model.result import sample
 from evalgate.model.verdict import Check, Rule
-from evalgate.support.values import count, listed
+from evalgate.support.phrases import count, listed
 
 PLACE = 2
 MAX_BROKEN = Rule("max_broken", "cases that passed now fail", 1, "Broken cases", "cases", compares=True)

@@ -8,7 +8,7 @@ from evalgate.model.stats import RunStats
 from evalgate.model.trial import at_least
 from evalgate.model.usage import UNSEEN_CALLS
 from evalgate.model.verdict import Check, Rule, State, figure
-from evalgate.support.values import listed
+from evalgate.support.phrases import listed
 
 PLACE = 5
 MAX_COST = Rule("max_cost", "it costs too much", 5, "Cost per trial", "dollars")

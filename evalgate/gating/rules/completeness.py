@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from evalgate.gating.facts import Facts
 from evalgate.model.result import commonest_error
 from evalgate.model.verdict import COMPLETE, Check, Rule, figure
-from evalgate.support.values import count
+from evalgate.support.phrases import count
 
 PLACE = 7
 MAX_SKIPPED = Rule("max_skipped", label="Skipped", unit="share")

@@ -10,7 +10,7 @@ from evalgate.model.matchup import added_crashes, matchup
 from evalgate.model.preference import PairwiseTally, Preference
 from evalgate.model.trial import at_least, mean, tidy
 from evalgate.model.verdict import Check, Rule, figure
-from evalgate.support.values import count
+from evalgate.support.phrases import count
 
 PLACE = 4
 PAIRWISE = Rule("pairwise", "the judge prefers the baseline", 1, "Pairwise net loss", "share", compares=True)

@@ -10,7 +10,7 @@ from evalgate.model.trace import document_text
 from evalgate.scorers.base import ScoreContext, retrieved
 from evalgate.scorers.judged.prompt import Question
 from evalgate.scorers.judged.rubrics import JudgedScorer
-from evalgate.support.values import Json
+from evalgate.support.values import Json, to_json
 from evalgate.usercode.context import TrialContext
 
 NOTHING = "(Nothing was retrieved.)"
@@ -21,6 +21,13 @@ def _texts(documents: list[Json]) -> str:
     if documents and not texts:
         raise ValueError("the context has no texts. Give each document a `text`")
     return "\n\n".join(f"[{number}] {text}" for number, text in enumerate(texts, 1))
+
+
+def _of_every_turn(context: ScoreContext) -> ScoreContext:
+    """A reply may rest on what an earlier turn has retrieved."""
+    every = [each["context"] for each in context.trace.messages or () if "context" in each]
+    documents = {to_json(document): document for turn in every for document in turn}
+    return replace(context, trace=replace(context.trace, context=[*documents.values()])) if every else context
 
 
 class Faithfulness(JudgedScorer):
@@ -42,7 +49,7 @@ class Faithfulness(JudgedScorer):
         return Question({self.type: text}, {self.type: 1}, 2, context=given, uses_reference=False)
 
     async def measure(self, context: ScoreContext, trial: TrialContext) -> Score:
-        question = self.question(context.case)
+        question, context = self.question(context.case), _of_every_turn(context)
         if context.trace.context is not None or not question.context:
             text = f"{question.criteria[self.type]} In the rationale, list each such claim."
             question = replace(
@@ -67,6 +74,9 @@ class ContextRecall(JudgedScorer):
         return Question({self.type: text}, {self.type: 1}, 2)
 
     async def measure(self, context: ScoreContext, trial: TrialContext) -> Score:
-        if not (passages := _texts(retrieved(context))):
+        if not (passages := _texts(retrieved(_of_every_turn(context)))):
             return Score(0.0, "nothing was retrieved")
-        return await super().measure(replace(context, output=passages, text=passages), trial)
+        return await super().measure(
+            replace(context, output=passages, text=passages, trace=replace(context.trace, tool_calls=None)),
+            trial,
+        )

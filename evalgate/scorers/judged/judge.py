@@ -84,9 +84,15 @@ class Judge(Strict):
                 value_in(reply)
             return reply
 
-        return value_in(
-            await resources.models.call(self._request(trial, task), trial.calls, caller, usable_reply)
-        )
+        request = self._request(trial, task)
+        try:
+            return value_in(await resources.models.call(request, trial.calls, caller, usable_reply))
+        except Unjudged:
+            if not trial.calls.usage.calls or not trial.calls.usage.calls[-1].replayed:
+                raise
+        # An earlier release has recorded what this one cannot use.
+        live = replace(caller, may_replay=False)
+        return value_in(await resources.models.call(request, trial.calls, live, usable_reply))
 
     def _request(self, trial: TrialContext, task: Task) -> ModelRequest:
         resources = trial.resources

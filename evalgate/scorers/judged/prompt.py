@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 from evalgate.dialects.images import Image, without_images
 from evalgate.model.case import Case, Label
+from evalgate.support.phrases import clip
 from evalgate.support.redaction import redact
-from evalgate.support.values import Json, as_text, clip, digest, is_blank, to_json
+from evalgate.support.values import Json, as_text, digest, is_blank, to_json
 
 MOST_EXAMPLES = 8
 LONGEST_EXAMPLE_PART = 1000
@@ -106,7 +107,13 @@ def _example(label: Label, scale: int) -> str:
 
 
 def build_prompt(
-    question: Question, case: Case, expected: Json, output: str, examples: Sequence[Label], dialogue: str = ""
+    question: Question,
+    case: Case,
+    expected: Json,
+    output: str,
+    examples: Sequence[Label],
+    dialogue: str = "",
+    calls: str = "",
 ) -> str:
     parts = [
         ("A person graded this other output. Be as strict.", "example", _example(e, question.scale))
@@ -119,6 +126,8 @@ def build_prompt(
         parts.append((title, "conversation", dialogue))
     else:
         parts.append(("The input that the system was given:", "input", as_text(without_images(case.input))))
+    if calls:
+        parts.append(("The tools that it called, with their results:", "calls", calls))
     if not is_blank(question.context):
         parts.append(("The context that the output must rest on:", "context", as_text(question.context)))
     if question.uses_reference and not is_blank(expected):

@@ -17,7 +17,8 @@ from evalgate.files.json_scanner import (
     scan,
 )
 from evalgate.support.errors import Unjudged
-from evalgate.support.values import Json, clip, is_number
+from evalgate.support.phrases import clip
+from evalgate.support.values import Json, is_number
 
 LONGEST_RATIONALE = 2000
 WINNERS = ("first", "tie", "second")
@@ -108,9 +109,11 @@ def read_vote(reply: str, criteria: Iterable[str], scale: int, graded: str = "")
         raise Unjudged("the reply holds two different verdicts")
     if gradings[0] in _planted(graded, names) and not _is_only(verdicts[0], reply):
         raise Unjudged("the reply may only quote a verdict from the graded output")
-    beyond = [f"{grade} for '{name}'" for name, grade in gradings[0].items() if not 1 <= grade <= scale]
+    for name in (name for name, grade in gradings[0].items() if grade > scale):
+        raise Unjudged(f"the grade {clip(str(gradings[0][name]), 40)} for '{name}' is outside 1 to {scale}")
+    beyond = [f"{grade} for '{name}'" for name, grade in gradings[0].items() if grade < 1]
     return Vote(
-        {name: min(scale, max(1, grade)) for name, grade in gradings[0].items()},
+        {name: max(1, grade) for name, grade in gradings[0].items()},
         _rationale(verdicts[-1]),
         f"the grade {clip(beyond[0], 120)} is outside 1 to {scale}" if beyond else None,
     )

@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 
 from evalgate.dialects.images import images_in
 from evalgate.model.case import Case, Label
-from evalgate.model.conversation import as_dialogue
+from evalgate.model.conversation import as_dialogue, calls_as_text
 from evalgate.model.score import Score
 from evalgate.replay.call_log import Caller
 from evalgate.replay.stand_ins import SESSION
@@ -26,6 +26,7 @@ from evalgate.usercode.context import TrialContext
 
 class JudgedScorer(Panel, Scorer):
     judged: ClassVar[bool] = True
+    revision: ClassVar[int] = 2
 
     @abstractmethod
     def question(self, case: Case) -> Question: ...
@@ -50,11 +51,13 @@ class JudgedScorer(Panel, Scorer):
         case, messages = context.case, context.trace.messages
         examples = examples_for(case, self.own_corrections(corrections))
         dialogue = as_dialogue(messages) if case.is_conversation and messages else ""
-        # Else the mark that fences the texts would be new with each session.
-        output, dialogue = (
-            text.replace(session, SESSION) if session else text for text in (context.text, dialogue)
+        calls = "" if dialogue else calls_as_text(context.trace.tool_calls or [])
+        # Else the mark that fences the texts would be new with each session, and in each cleanroom.
+        output, dialogue, calls = (
+            text.replace(session, SESSION) if session else text
+            for text in (context.text, dialogue, calls.replace(str(context.folder), "."))
         )
-        prompt = build_prompt(question, case, self.expected(case), output, examples, dialogue)
+        prompt = build_prompt(question, case, self.expected(case), output, examples, dialogue, calls)
         return Task(INSTRUCTIONS, prompt, question.schema, images_in(case.input))
 
     async def measure(self, context: ScoreContext, trial: TrialContext) -> Score:
