@@ -83,6 +83,6 @@ def model_server(median: float = 0.2, per_second: float = 0) -> Iterator[dict[st
 
 
 if __name__ == "__main__":
-    model, app = Model(*map(float, sys.argv[2:])), web.Application()
+    model, app = Model(*map(float, sys.argv[2:])), web.Application(client_max_size=2**27)
     app.add_routes([web.post("/v1/chat/completions", model.chat), web.get("/v1/counts", model.report)])
     web.run_app(app, sock=socket.socket(fileno=int(sys.argv[1])), print=None, access_log=None, backlog=1024)

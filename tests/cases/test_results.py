@@ -125,7 +125,7 @@ describe("bot", () => {
 @pytest.mark.slow
 def test_what_vitest_writes(project, program):
     subprocess.run(
-        [program("npm"), "install", "--silent", "--no-audit", "--prefix", project.path, "vitest@3.2.4"],
+        [program("npm"), "install", "--silent", "--no-audit", "--prefix", project.path, "vitest@4.1.12"],
         check=True,
     )
 
@@ -140,6 +140,15 @@ def test_what_vitest_writes(project, program):
         run_vitest(VITESTS.replace("1 + 1", "429")).run("--baseline", "main").exits(1, "expected 429 to be 2")
     )
     assert after.verdict["regressed"] == ["bot.test.js::bot > adds"]
+    for hook in ("beforeAll", "afterAll"):
+        failing = VITESTS.replace("describe, e", f"{hook}, describe, e").replace(
+            "{\n  test", f"{{ {hook}(() => {{ throw new Error('no'); }}); test"
+        )
+        assert run_vitest(failing).run().statuses == ["failed"] * 4
+    run_vitest('import { test } from "vitest"; test("a", () => { Promise.reject(new Error("late")); });')
+    project.run().exits(0)
+    project.env["EVALGATE_RUNNER_EXIT_CODE"] = "1"
+    project.run().exits(2, "outside the tests")
     run_vitest("import 'missing';").run().exits(2, "could not run the tests in bot.test.js")
 
 
@@ -175,7 +184,7 @@ JUNIT = '<testsuite><testcase classname="a" name="b"/></testsuite>'
             "0 of the 2 results",
         ),
         ("out.csv", "id,score\na,\n", "out.csv:2: a result needs"),
-        ("out.csv", "id,score\na,85\n", "out.csv:2: `score` should be a number from 0 to 1"),
+        ("out.csv", "id,score\na,85\n", "out.csv:2: `score` gave 85, and full marks are 1"),
         ("out.csv", "id,score\na,1\na,0\n", "out.csv:3: a second result"),
     ],
 )
@@ -267,3 +276,131 @@ def test_a_run_that_stops_at_a_known_failure_is_no_pass(project):
 def test_an_outage_in_a_test_is_told_from_its_failure(project, problem, status):
     project.write("out.xml", f'<testsuite><testcase name="a">{problem}</testcase></testsuite>')
     assert gated(project, "out.xml").run().statuses == [status]
+
+
+RERUN = """
+import itertools, pytest
+tries = itertools.count()
+def test_bad(): assert 0
+def test_flaky(): assert next(tries)
+@pytest.mark.xfail
+def test_known(): assert 0
+"""
+
+
+@pytest.mark.long
+def test_a_test_that_fails_all_its_reruns_scores_0_and_so_does_an_xfail(project):
+    run = run_pytest(project, RERUN, "-p", "pytest_rerunfailures", "--reruns", "3").run().exits(0)
+    assert [result["score"] for result in run.results] == [0, 1, 0]
+
+
+@pytest.mark.long
+def test_a_test_that_main_skips_too_blocks_nothing_and_a_new_skip_is_a_gap(project):
+    def skipping(number):
+        source = (
+            f"import pytest\n@pytest.mark.parametrize('n', "
+            f"range(6))\ndef test(n):\n    n < {number} and pytest.skip()"
+        )
+        return gated(run_pytest(project, source), "out.xml", gate=HOLD | {"min_pass_rate": 1})
+
+    skipping(2).run(out="main").exits(0)
+    project.run("--baseline", "main").exits(0, "quality held")
+    run = skipping(3).run("--baseline", "main").exits(1, "needs a look")
+    assert run.verdict["gaps"] == [{"id": "test_bot::test[2]", "why": "skipped"}]
+    project.run("--baseline", "main", "--accept").exits(0)
+    skipping(5).run().exits(3)
+    project.write("test_other.py", "def test(): pass")
+    run_pytest(project, "import pytest\npytest.importorskip('absent')").run("--baseline", "main").exits(
+        1, "needs a look"
+    )
+
+
+@pytest.mark.long
+def test_deleting_a_numbered_test_breaks_no_other(project):
+    def with_cases(*right):
+        source = (
+            f"import pytest\n@pytest.mark.parametrize('case', "
+            f"{[{'ok': each} for each in right]})\ndef test(case): assert case['ok']"
+        )
+        return gated(run_pytest(project, source), "out.xml", gate={"max_regression": 0.25, "max_broken": 1})
+
+    with_cases(1, 0, 1, 1, 0).run(out="main")
+    assert with_cases(0, 1, 1, 0).run("--baseline", "main").exits(0, "`ids=`").verdict["regressed"] == []
+    assert len(with_cases(0, 0, 0, 1).run("--baseline", "main").exits(1).verdict["regressed"]) == 2
+
+
+def test_what_node_writes(project, program):
+    source = """
+        import { describe, test } from "node:test";
+        describe("one", () => { test("a", () => {}); test("later", { todo: true }, () => { throw 1; }); });
+        describe("two", () => { test("a", () => { throw new Error("wrong"); }); });
+        test("slow", () => { throw new Error("Request timed out."); });
+    """
+    command = [program("node"), "--test", "--test-reporter=junit", project.write("bot.test.mjs", source)]
+    project.write("out.xml", subprocess.run(command, env=project.env, capture_output=True).stdout)
+    statuses = {key: result["status"] for key, result in by_id(gated(project, "out.xml").run()).items()}
+    assert [status for key, status in statuses.items() if key.endswith("test::a")] == ["passed", "failed"]
+    assert (statuses["test::later"], statuses["test::slow"]) == ("skipped", "skipped")
+
+
+@pytest.mark.slow
+def test_what_jest_writes(project, program):
+    packages = ["jest@30.5.2", "jest-junit@17.0.0"]
+    subprocess.run(
+        [program("npm"), "install", "--silent", "--no-audit", "--prefix", project.path, *packages], check=True
+    )
+    project.write("a.test.js", 'test("adds", () => {}); test.todo("later");')
+    project.write("b.test.js", 'test("adds", () => expect(1).toBe(2));')
+    variables = project.env | {"JEST_JUNIT_SUITE_NAME": "{filepath}"}
+    subprocess.run(
+        ["node_modules/.bin/jest", "--reporters=jest-junit"],
+        cwd=project.path,
+        env=variables,
+        capture_output=True,
+    )
+    results = by_id(gated(project, "junit.xml").run().exits(0, "`test.todo` cannot be told"))
+    assert [results[f"{file}.test.js::adds"]["score"] for file in "ab"] == [1, 0]
+
+
+def test_other_ways_to_say_that_a_test_did_not_run(project):
+    project.write(
+        "out.xml",
+        '<testsuite><testcase name="a" status="notrun"/><testcase name="b" status="run"/></testsuite>',
+    )
+    assert gated(project, "out.xml").run().statuses == ["skipped", "passed"]
+    project.edit("out.xml", "</testsuite>", '<error message="panic"/></testsuite>')
+    project.run().exits(2, "could not run the tests", "panic")
+
+
+def test_a_refused_key_in_every_result_is_no_regression(project):
+    failure = (
+        '<testcase name="{}"><failure message="openai.AuthenticationError: Error code: 401"/></testcase>'
+    )
+    project.write("out.xml", f"<testsuite>{failure.format('a')}{failure.format('b')}</testsuite>")
+    gated(project, "out.xml").run().exits(2, "denied access")
+    promptfoo(project, {"failureReason": 2, "error": "API error: 401 Unauthorized"}).run().exits(
+        2, "denied access"
+    )
+
+
+def test_promptfoos_scale_swapped_provider_fresh_variable_and_embedding_outage(project):
+    promptfoo(project, {"score": 9}).run().exits(2, "`out_of: 10`")
+    assert project.run("--set", "target.out_of=10").result["score"] == 0.9
+
+    def second(provider, **result):
+        prompts = [{"provider": each, "raw": "x", "label": "x"} for each in ("a", provider)]
+        return promptfoo(project, {}, {"promptIdx": 1} | result, prompts=prompts)
+
+    second("b").run(out="main")
+    second("c", score=0, success=False).run("--baseline", "main").exits(1, "quality regressed")
+    for out, options in (("first", ()), ("second", ("--baseline", "first"))):
+        run = promptfoo(project, {"testCase": {"vars": {"q": "hi", "session": out}}}).run(*options, out=out)
+    run.exits(1, "only in `session`")
+    for reason, status in (
+        ("API error: 429 Too Many Requests", "skipped"),
+        ("Expected output to contain 429", "failed"),
+    ):
+        grading = {"componentResults": [{"pass": False, "reason": reason}]}
+        assert promptfoo(
+            project, {"score": 0, "success": False, "gradingResult": grading}
+        ).run().statuses == [status]

@@ -1,5 +1,6 @@
 """One conversation in each vendor's shape, built from or checked by that vendor's own types."""
 
+import base64
 import json
 import subprocess
 import typing
@@ -16,6 +17,7 @@ from openai.types import chat, responses
 from pydantic import TypeAdapter
 
 from evalgate.dialects.dialogue import reported_trace, trace_in_output
+from evalgate.dialects.images import image_in
 from evalgate.dialects.messages import read_messages
 from tests.helpers.scoring import result_of
 
@@ -236,3 +238,12 @@ def test_the_vercel_shapes_are_those_of_its_sdk(node_modules):
         ["node", "--input-type=module", "-e", script, given], cwd=node_modules, capture_output=True
     )
     assert ended.returncode == 0, ended.stderr
+
+
+@pytest.mark.parametrize(
+    ("start", "kind"), [(b"\xff\xd8\xff\xe0", "jpeg"), (b"GIF89a", "gif"), (b"\x89PNG\r\n\x1a\n", "png")]
+)
+def test_an_images_type_comes_from_its_bytes(start, kind):
+    assert image_in({"type": "image", "data": base64.b64encode(start).decode()}).url.startswith(
+        f"data:image/{kind};"
+    )

@@ -7,7 +7,8 @@ import pytest
 
 from evalgate.formats import report as report_format
 from evalgate.support.spool import Spool
-from tests.helpers.project import REPOSITORY
+from tests.helpers.model_server import KEY, ModelServer
+from tests.helpers.project import REPOSITORY, Project
 
 FORMAT_1 = REPOSITORY / "tests/fixtures/format-1"
 AGENT = REPOSITORY / "tests/fixtures/format-1-agent"
@@ -29,12 +30,17 @@ def test_a_format_1_report_opens_whole(sample):
     assert holds(json.loads("".join(report_format.dump(report_format.load(stored, Spool())))), stored)
 
 
-@pytest.mark.parametrize(("sample", "calls"), [(FORMAT_1, 16), (AGENT, 10), (RELEASE_1_1, 36)])
-def test_format_1_recordings_replay_and_its_fingerprints_still_match(project, sample, calls):
-    shutil.copytree(sample, project.path, dirs_exist_ok=True)
-    run = project.run("--baseline", "stored", "--cache", "only").exits(0)
-    assert (run.stats["replayed_calls"], run.report["skipped"]) == (calls, 0)
-    assert (run.verdict["regression"], run.verdict["changed"], run.verdict["weakened"]) == (0, [], [])
+def test_an_upgrade_replays_the_targets_calls_and_passes_a_protected_suite(tmp_path):
+    """Only a judge that is now shown tool calls is asked anew. The samples name the port."""
+    with ModelServer(port=48123) as model:
+        for sample in (FORMAT_1, AGENT, RELEASE_1_1):
+            project = Project(tmp_path / sample.name)
+            project.env["OPENAI_API_KEY"] = KEY
+            shutil.copytree(sample, project.path, dirs_exist_ok=True)
+            run = project.run("--baseline", "stored").exits(0)
+            assert run.stats["replayed_calls"]
+            assert all("The tools that it called" in call.prompt for call in model.take_calls())
+            assert (run.verdict["regression"], run.verdict["changed"], run.verdict["weakened"]) == (0, [], [])
 
 
 def test_unknown_fields_are_ignored_and_a_newer_format_is_refused(project):
@@ -45,13 +51,6 @@ def test_unknown_fields_are_ignored_and_a_newer_format_is_refused(project):
     project.evalgate("gate", "later.json").exits(0)
     project.write("later.json", json.dumps(stored | {"format": 2}))
     project.evalgate("gate", "later.json").exits(2, "format 2", "Upgrade")
-
-
-def test_an_answer_that_1_1_read_from_the_metadata_needs_no_new_score(project):
-    shutil.copytree(RELEASE_1_1, project.path, dirs_exist_ok=True)
-    run = project.run("--baseline", "stored", "--cache", "only").exits(0)
-    assert run.stats["rescored"] == {}
-    assert "scored again" not in run.said
 
 
 @pytest.mark.parametrize("sample", [AGENT, RELEASE_1_1])

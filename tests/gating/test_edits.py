@@ -133,3 +133,9 @@ def test_an_edit_to_an_installed_scorer_is_seen(project):
     project.run("--baseline", "main").exits(0)
     source.write_text("def right(output, case):\n    return True\n")
     project.run("--baseline", "main").exits(1, "the scorer python was edited")
+
+
+def test_cases_that_failed_may_go_although_they_had_some_marks(project):
+    settings = {"scorers": [{"type": "exact_match"}, {"type": "regex", "pattern": "."}], "gate": LIMIT}
+    project.recorded(FALL, **settings).run(out="main")
+    project.recorded(FALL[5:], numbered(20)[5:], **settings).run("--baseline", "main").exits(0)

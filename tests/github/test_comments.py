@@ -73,7 +73,7 @@ def test_a_broken_configuration_replaces_the_comment(project, repository, github
     step = repository.pull_request().exits(2, "::error")
     [comment] = github.comments
     assert "faq: could not run" in comment["body"]
-    assert (step.outputs["verdict"], (project.path / "evalgate-out/faq/report.json").exists()) == ("", False)
+    assert (step.outputs["verdict"], step.outputs["report-dir"]) == ("", "")
 
 
 @pytest.mark.parametrize("can_comment", [True, False])

@@ -156,8 +156,8 @@ def _gemini(says, *, is_streamed):
 
 
 class ModelServer(Server):
-    def __init__(self):
-        super().__init__()
+    def __init__(self, port=0):
+        super().__init__(port=port)
         self.answer = echo_and_approve
         self.variables = {
             "OPENAI_BASE_URL": f"{self.url}/v1",

@@ -83,12 +83,12 @@ class _Listener(ThreadingHTTPServer):
 
 
 class Server:
-    def __init__(self, respond=None):
+    def __init__(self, respond=None, port=0):
         self.requests = []
         self.lock = threading.RLock()
         if respond:
             self.respond = respond
-        self._listener = _Listener(("127.0.0.1", 0), _Handler)
+        self._listener = _Listener(("127.0.0.1", port), _Handler)
         self._listener.owner = self
         self.url = f"http://127.0.0.1:{self._listener.server_port}"
 

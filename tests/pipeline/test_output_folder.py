@@ -1,6 +1,8 @@
 import pytest
 
-from tests.helpers.project import numbered
+from evalgate.pipeline.output_folder import OutputFolder
+from evalgate.support.errors import EvalgateError
+from tests.helpers.project import ECHO, numbered
 
 pytestmark = pytest.mark.long
 
@@ -60,17 +62,19 @@ def test_nor_is_one_that_failed_against_another_folder(project):
         project.run("--baseline", "evalgate-out/default").exits(2, "its own rerun")
 
 
-def test_a_signal_while_writing_leaves_no_part_of_a_file(project):
-    signals_itself = """
+@pytest.mark.parametrize(("folder", "total"), [(".evalgate-partial-", 1), ("default/report", 2)])
+def test_a_signal_while_writing_leaves_one_whole_run(project, folder, total):
+    signals_itself = f"""
         import os, signal, sys
         def hook(event, what):
-            if event == "os.rename" and str(what[1]).endswith("report.html"):
+            if event == "os.rename" and str(what[1]).endswith("report.html") and "{folder}" in str(what[1]):
                 os.kill(os.getpid(), signal.SIGTERM)
         sys.addaudithook(hook)
     """
+    before = {path.name for path in project.suite().run().folder.iterdir()}
     project.env["PYTHONPATH"] = str(project.write("site/sitecustomize.py", signals_itself).parent)
-    run = project.finish(project.suite().start("run")).exits(143)
-    assert [path.name for path in run.folder.rglob("*") if path.is_file()] == [".gitignore"]
+    run = project.finish(project.suite(numbered(2)).start("run")).exits(143)
+    assert ({path.name for path in run.folder.iterdir()}, run.report["total"]) == (before, total)
 
 
 def test_the_baseline_that_was_set_aside_can_be_named(project):
@@ -103,3 +107,51 @@ def test_a_manifest_reaches_nothing_outside_its_folder(project):
     project.suite().run(out="out").exits(0)
     project.edit("out/.evalgate-manifest.json", '"cases": [', '"cases": ["../../app.py", ')
     project.run(out="out").exits(0)
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize(
+    "mistake", [("--id", "c9"), ("--tag", "x"), ("--set", "treshold=1"), ("--set", "target.python=no:such")]
+)
+def test_a_refused_run_leaves_the_folder_as_it_was(project, mistake):
+    before = contents(project.suite().run().folder)
+    assert contents(project.run(*mistake).exits(2).folder) == before
+
+
+def test_a_run_never_deletes_its_input(project, model):
+    run = project.suite(numbered(2), target={"model": "openai/m"}).run(out="old")
+    recordings = run.text("recordings.jsonl")
+    assert (
+        project.run("--replay", "old", "--id", "c0", out="old").exits(0, "0 live").text("recordings.jsonl")
+        == recordings
+    )
+    results = project.write("evalgate-out/default/junit.xml", '<testsuite><testcase name="a"/></testsuite>')
+    project.write("eval.yml", "target: {results: evalgate-out/default/junit.xml}")
+    project.run().exits(2, "would be replaced")
+    results.rename(results.with_name("mine.xml"))
+    for _ in range(2):
+        project.run("--set", "target.results=evalgate-out/default/mine.xml").exits(0)
+
+
+def test_two_runs_in_one_folder_take_turns(project):
+    project.suite(numbered(20), "import time\n" + ECHO.replace("return", "return time.sleep(0.05) or"))
+    runs = [project.finish(process) for process in [project.start("run") for _ in range(2)]]
+    assert [(run.code, run.report["passed"]) for run in runs] == [(0, 20)] * 2
+
+
+def test_a_run_from_elsewhere_keeps_the_folders_mode_and_the_users_files(project):
+    source = project.suite().run(out="source").folder
+    mine = project.write(f"mine/cases/{next(source.glob('cases/*')).name}", "mine")
+    (folder := project.path / "mine").chmod(0o700)
+    with pytest.raises(EvalgateError, match="is not evalgate's"):
+        OutputFolder(folder).fill_from(source)
+    mine = mine.rename(mine.with_name("notes.txt"))
+    OutputFolder(folder).fill_from(source)
+    assert (folder.stat().st_mode & 0o777, mine.read_text(), (folder / "report.json").exists()) == (
+        0o700,
+        "mine",
+        True,
+    )

@@ -57,14 +57,14 @@ def test_every_case_is_accounted_for(project, model):
     wait_until(lambda: not project.leftovers())
 
 
-def test_a_full_disk_leaves_no_report(project):
+def test_a_full_disk_leaves_the_old_report(project):
     def allow_little():
         signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
         resource.setrlimit(resource.RLIMIT_FSIZE, (60_000, 60_000))
 
     project.suite(numbered(500)).run().exits(0)
     run = project.finish(project.start("run", preexec_fn=allow_little)).exits(2, "cannot be written")
-    assert [path.name for path in run.folder.rglob("*") if path.is_file()] == [".gitignore"]
+    assert (run.report["total"], [*run.folder.glob(".evalgate-partial-*")]) == (500, [])
 
 
 def test_an_unwritable_folder_is_found_before_anything_is_paid(project, model):

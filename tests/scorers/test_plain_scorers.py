@@ -82,7 +82,6 @@ def pay(items):
         ("json_field", {"field": "a"}, '{"a": 1}', "TRUE", 0),
         ("json_field", {"field": "a"}, '{"a": "X"}', '{"a": "X", "b": 2}', 1),
         ("json_field", {"field": "a"}, '{"b": null}', "null", 0),
-        ("json_schema", {"schema": {"format": "date"}}, '"next Tuesday"', None, 1),
         ("json_schema", {"schema": {"format": "date"}, "formats": True}, '"next Tuesday"', None, 0),
         ("json_schema", {"schema": {"format": "date-time"}, "formats": True}, '"2024-01-05"', None, 0),
         ("json_schema", {"schema": {"format": "uri"}, "formats": True}, '"mailto:a@b.invalid"', None, 1),
@@ -101,7 +100,6 @@ def test_score(kind, options, output, expected, score):
     [
         (True, 1, "passed"),
         ({"score": 0.5, "reason": "half"}, 0.5, "failed"),
-        (7, 1, "passed"),
         (-1, 0, "failed"),
         (math.nan, 0, "failed"),
         (math.inf, 0, "error"),

@@ -47,12 +47,6 @@ def test_a_path_that_leads_nowhere_is_an_error(project):
     project.run("--set", "target.fields.output=a..b").exits(2, "fields")
 
 
-def test_a_mapping_with_unknown_keys_is_scored_whole_with_a_warning(project):
-    app = "def answer(text):\n    return {'output': 'no', 'sources': [text]}"
-    run = project.suite(app=app, scorers=[{"type": "includes"}]).run().exits(0, "target.fields")
-    assert run.statuses == ["passed"]
-
-
 def test_fields_keep_the_error_that_a_target_reports(project):
     app = "def answer(text):\n    return {'output': text, 'error': 'no index', 'sources': []}"
     target = {"python": "app:answer", "fields": {"context": "sources"}}

@@ -1,6 +1,9 @@
-import psutil
+import signal
 
-from tests.helpers.project import numbered
+import psutil
+import pytest
+
+from tests.helpers.project import numbered, wait_until
 
 SERVICE = """
     import json, os, urllib.request
@@ -48,3 +51,25 @@ def test_with_record_each_worker_has_a_server_whose_calls_are_replayed(project, 
     assert project.run().exits(0, "4 of 4").stats["live_calls"] == 4
     assert len(project.lines("pids")) == 2
     assert project.run().exits(0, "4 of 4").stats["live_calls"] == 0
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("ending", [None, signal.SIGHUP, signal.SIGKILL])
+def test_the_server_ends_with_evalgate_and_may_clean_up(project, ending):
+    server = f"""
+        import http.server, os, signal, time
+        class Handler(http.server.BaseHTTPRequestHandler):
+            def do_POST(self):
+                open("asked", "w").close()
+                time.sleep({60 if ending else 0})
+                self.send_error(400)
+        signal.signal(signal.SIGTERM, lambda *_: (time.sleep(0.1), open("cleaned", "w"), os._exit(0)))
+        http.server.HTTPServer(("127.0.0.1", int(os.environ["PORT"])), Handler).serve_forever()
+    """
+    target = {"serve": {"command": "python app.py; true"}, "http": {"url": "http://127.0.0.1:${PORT}/"}}
+    process = project.suite(app=server, target=target).start("run")
+    wait_until((project.path / "asked").exists)
+    assert not ending or process.send_signal(ending) is None
+    project.finish(process)
+    wait_until(lambda: not project.leftovers(), 10)
+    assert (project.path / "cleaned").exists()

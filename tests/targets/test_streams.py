@@ -5,6 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from evalgate.files.server_events import EVENT_STREAM
+from evalgate.library import run_eval
+from evalgate.model.case import Case
 from evalgate.support.errors import CaseError, Unavailable
 from evalgate.targets.streams import Stream, read_events
 from evalgate.usercode.fields import Fields
@@ -84,3 +86,21 @@ def test_a_stream_that_ends_badly_is_no_answer(rest, fault):
 def test_a_last_event_needs_no_blank_line_and_a_cap_is_noticed():
     answer = answer_to('data: {"d": " not", "finish_reason": "length"}')
     assert (answer.output, answer.trace.cut_off) == ("Yes not", True)
+
+
+def answer_of(events, **stream):
+    body = "".join(f"data: {json.dumps(event)}\n\n" for event in events).encode()
+    with Server(lambda request: Response(body, headers={"Content-Type": "text/event-stream"})) as server:
+        target = {"http": {"url": server.url, "output": "delta", "stream": stream}}
+        return run_eval([Case(input="q")], target, [{"type": "regex", "pattern": "."}]).results[0]
+
+
+def test_reasoning_is_no_part_of_the_answer_and_an_aborted_one_is_not_whole():
+    events = [{"type": "reasoning-delta", "delta": "Hm. "}, {"type": "text-delta", "delta": "Yes"}]
+    assert answer_of(events).output == "Yes"
+    assert answer_of([*events, {"type": "abort"}]).status == "error"
+
+
+def test_a_split_emoji_and_a_long_answer_that_each_event_repeats():
+    assert answer_of([{"delta": "\ud83d"}, {"delta": "\ude00"}]).output == "😀"
+    assert answer_of([{"delta": "words" * n} for n in range(2101)], take="last").output == "words" * 2100

@@ -83,10 +83,8 @@ def test_a_misbehaving_case_is_one_error_and_leaves_nothing_running(project):
     wait_until(lambda: not project.leftovers())
 
 
-def test_an_import_error_ends_the_run_and_removes_the_old_report(project):
-    folder = project.suite().run().exits(0).folder
+def test_an_import_error_ends_the_run(project):
     project.suite(app="import nowhere").run().exits(2, "app:answer cannot be loaded", "app.py:1")
-    assert [path.name for path in folder.rglob("*") if path.is_file()] == [".gitignore"]
 
 
 def test_an_edit_to_a_helper_is_noticed(project):

@@ -1,5 +1,7 @@
+import socket
 import subprocess
 import sys
+import time
 import urllib.request
 
 import httpx2
@@ -8,9 +10,11 @@ import requests
 
 from evalgate.support.errors import EvalgateError, MachineLimit, Unavailable
 from evalgate.system.commands import Finished
+from evalgate.system.commands import Finished as Ended
 from evalgate.system.worker_main import describe
 from evalgate.system.workers import Raised
 from evalgate.usercode.failures import Failed, Failure, classify
+from tests.helpers.model_server import error
 from tests.helpers.server import Response, Server, closed_url
 
 CLIENTS = {
@@ -95,3 +99,53 @@ def test_a_command_scorer_that_cannot_load_gives_no_score(project, script, statu
     project.write("check.py", script)
     run = project.recorded([True], scorers=[{"type": "command", "command": "python check.py"}]).run()
     assert run.exits(1).statuses == [status]
+
+
+@pytest.mark.parametrize(
+    ("error", "is_outage"),
+    [
+        ("google.genai.errors.ServerError: 503 UNAVAILABLE. {'error': {}}", True),
+        ("anthropic.APIStatusError: Overloaded", True),
+        ("API error: 500 Internal Server Error", True),
+        ("Request timed out.", True),
+        ("Error: getaddrinfo ENOTFOUND api.example.invalid", True),
+        ("UserError: Failed to connect to MCP server 'shop': Could not reach the server.", True),
+        ("HTTP 500: KeyError", False),
+        ("TypeError: call of overloaded function is ambiguous", False),
+        ("Error: Test timed out in 5000ms.", False),
+        ("ValueError: 503 items are left", False),
+    ],
+)
+def test_words_mean_the_same_from_an_exception_a_command_and_a_file(error, is_outage):
+    raised = Raised("RuntimeError", error, ["builtins.RuntimeError"], None, None)
+    for failure in (Failure.raised(raised), Failure.exited(Ended(1, "", error)), Failure.reported(error)):
+        assert isinstance(classify(failure), Unavailable) == is_outage
+
+
+def test_a_failed_look_up_of_a_name_and_a_read_timeout_are_outages():
+    with Server(lambda request: time.sleep(1)) as slow, pytest.raises(requests.Timeout) as timeout:
+        requests.get(slow.url, timeout=0.01)
+    for raised, is_outage in (
+        (timeout.value, True),
+        (socket.gaierror(-2, "?"), True),
+        (TimeoutError(), False),
+    ):
+        assert isinstance(classify(Failure.raised(Raised(**describe(raised)))), Unavailable) == is_outage
+
+
+@pytest.mark.long
+def test_a_starter_whose_app_apologises_for_an_outage_is_inconclusive(project, model):
+    project.evalgate("init").exits(0)
+    app = """
+        import openai
+        def answer(question):
+            try:
+                return openai.OpenAI().responses.create(model="m", input=question).output_text
+            except openai.OpenAIError:
+                return "Sorry."
+    """
+    project.write("sample_app.py", app)
+    model.answer = lambda call: error(503)
+    project.run("--set", "providers.openai.max_wait=0.3").exits(
+        3, "Waiting to try again. Unavailable: openai"
+    )

@@ -58,10 +58,10 @@ def test_an_unusable_reply_is_asked_for_once_more_and_not_recorded(project, mode
     project.run().exits(0)
 
 
-def test_a_grade_beyond_the_scale_is_clamped_with_a_warning(project, model):
-    model.answer = grading(9)
-    run = project.suite(scorers=[RUBRIC]).run().exits(0)
-    assert (run.result["score"], len(model.requests)) == (1, 2)
+def test_a_grade_below_the_scale_is_clamped_with_a_warning(project, model):
+    model.answer = grading(0)
+    run = project.suite(scorers=[RUBRIC]).run().exits(1)
+    assert (run.result["score"], len(model.requests)) == (0, 2)
     assert "clamped" in run.text("report.json")
     assert "clamped" in run.summary
 
