@@ -1,10 +1,14 @@
-# Pull requests replay unchanged calls, and so cannot see a provider's drift. This calls everything anew.
+# Calls everything anew each night, so that a provider's drift shows sooner than `max_age` would show it.
 name: evalgate drift
 
 on:
   schedule:
     - cron: "17 3 * * *"
   workflow_dispatch:
+    inputs:
+      accept:
+        description: Accept the fall, and measure drift from here on.
+        type: boolean
 
 permissions:
   contents: read
@@ -25,6 +29,7 @@ jobs:
         id: evalgate
         with:
           cache: refresh
+          accept: ${{ inputs.accept }}
         env:
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
       # This becomes the baseline, which also keeps a quiet branch's from expiring.

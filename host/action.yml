@@ -17,6 +17,9 @@ inputs:
   baseline-workflow:
     description: The workflow file whose pushes leave the baseline, if it is not this one.
     default: ""
+  accept:
+    description: true accepts a fall, and makes this run the reference that drift is measured from.
+    default: "false"
   comment:
     description: Whether to comment on the pull request (true, false, or changes for no news of a plain pass).
     default: "true"
@@ -75,6 +78,7 @@ runs:
         INPUT_SETUP: ${{ inputs.setup }}
         INPUT_BASELINE: ${{ inputs.baseline }}
         INPUT_BASELINE_WORKFLOW: ${{ inputs.baseline-workflow }}
+        INPUT_ACCEPT: ${{ inputs.accept }}
         INPUT_COMMENT: ${{ inputs.comment }}
         INPUT_CACHE: ${{ inputs.cache }}
         INPUT_SHARD: ${{ inputs.shard }}

@@ -14,6 +14,7 @@ class Inputs:
     setup: str
     baseline: Path | None
     baseline_workflow: str
+    accept: str
     comment: str
     cache: str
     shard: str
@@ -35,6 +36,7 @@ class Inputs:
             setup=given("setup"),
             baseline=Path(given("baseline")) if given("baseline") else None,
             baseline_workflow=given("baseline-workflow"),
+            accept=given("accept").lower() or "false",
             comment=given("comment").lower() or "true",
             cache=given("cache").lower(),
             shard=given("shard"),
@@ -43,6 +45,8 @@ class Inputs:
         )
 
     def check(self) -> None:
+        if self.accept not in ("true", "false"):
+            raise EvalgateError(f"The input `accept` should be true or false, not {self.accept!r}.")
         if self.comment not in ("true", "false", "changes"):
             raise EvalgateError(
                 f"The input `comment` should be true, false or changes, not {self.comment!r}."

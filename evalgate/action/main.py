@@ -1,5 +1,6 @@
 """One step of a workflow: evaluates, tells GitHub, and only then sets the exit code."""
 
+import itertools
 import logging
 import os
 import sys
@@ -13,13 +14,13 @@ from evalgate.action.workspace import hand_back, install_extras, run_setup, with
 from evalgate.baselines.finding import BaselineSources
 from evalgate.config.file import find_config, peek_name
 from evalgate.files.text import shown
-from evalgate.formats.folder import RECORDINGS, REPORT, STATS, VERDICT, default_folder
+from evalgate.formats.folder import HISTORY, RECORDINGS, REPORT, STATS, VERDICT, default_folder
 from evalgate.github.api import Api, ApiError
 from evalgate.github.artifacts import Artifacts
 from evalgate.github.comments import Comment
 from evalgate.github.event import EventContext
 from evalgate.github.job import PULL_REQUEST_EVENTS, Job, at
-from evalgate.github.label import is_accepted
+from evalgate.github.label import is_accepted, was_merged_accepted
 from evalgate.github.runner_files import MOST_ANNOTATIONS, RunnerFiles, annotate
 from evalgate.model.baseline import Baseline, NoBaseline
 from evalgate.model.outcome import Outcome, Trigger
@@ -84,7 +85,12 @@ class Step:
         needs_baseline = kind == "pull_request" and self._job.event_name != "workflow_run"
         is_from_fork = home not in (None, self._job.repository_id)
         return Trigger(
-            kind, self._is_accepted, needs_baseline, is_from_fork, self._earlier_attempt.failure, number
+            kind,
+            self._is_accepted or self._inputs.accept == "true",
+            needs_baseline,
+            is_from_fork,
+            self._earlier_attempt.failure,
+            number,
         )
 
     @cached_property
@@ -106,7 +112,7 @@ class Step:
 
     def _artifacts(self, name: str) -> Artifacts:
         if name not in self._known_artifacts:
-            files = (REPORT, STATS, VERDICT, RECORDINGS)
+            files = (REPORT, STATS, VERDICT, RECORDINGS, HISTORY)
             self._known_artifacts[name] = Artifacts(
                 self._job, self._api, f"evalgate-{name}", self._scratch, files
             )
@@ -117,6 +123,16 @@ class Step:
         # A nightly run has a workflow of its own, and is compared with that of the pushes.
         own = None if self._event_context.kind == "schedule" else self._job.workflow
         return artifacts.baseline(self._event_context, self._inputs.baseline_workflow or own)
+
+    def _was_accepted_since(self, baseline: Baseline) -> bool:
+        if self._event_context.kind != "push":
+            return False
+        commits = self._event_context.ancestry.first_parents(self._job.sha)
+        try:
+            return was_merged_accepted(self._api, itertools.islice(commits, baseline.behind + 1))
+        except ApiError as error:
+            self._warn(f"The labels of the merged pull request could not be looked up: {error}.")
+            return False
 
     def _earlier_recordings(self) -> Path | None:
         artifacts, folder = self._artifacts(self._name), None
@@ -150,6 +166,7 @@ class Step:
             ),
             earlier_recordings=self._earlier_recordings,
             earlier_attempt=self._earlier_attempt.run,
+            was_accepted_since=self._was_accepted_since,
             watcher=progress(),
         )
 

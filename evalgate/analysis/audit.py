@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 from evalgate.analysis.resampling import Drawn, Played, play, unchanged
 from evalgate.gating.statistics import variance, wilson_interval
+from evalgate.gating.steps import NOISY_REPEATS
 from evalgate.model.gate_settings import ON_EFFORT
 from evalgate.model.report import Report, ReportSettings
 from evalgate.model.result import CaseResult, sample
@@ -17,7 +18,6 @@ from evalgate.support.progress import Watcher
 TOLERABLE_FALSE_BLOCKS = 0.05
 CAUGHT = 0.8
 LIMITS_TO_TRY = (0.05, 0.1, 0.15, 0.2, 0.3)
-TRIALS_TO_TRY = 4
 # The time that resampling takes grows with cases × draws, so a large suite gets fewer draws.
 CASE_DRAWS, FEWEST_DRAWS, MOST_DRAWS = 40_000, 40, 800
 _NOT_PLAYED = ("pairwise", *sorted(ON_EFFORT))
@@ -63,11 +63,11 @@ def _calmer_and_noisier(cases: list[CaseResult], chance: random.Random) -> Itera
 
 def _with_broken(cases: list[Drawn], broken: int, chance: random.Random) -> tuple[list[Drawn], float]:
     """That many of the cases that score anything now score 0. Gives the fall too."""
-    chosen = chance.sample([at for at, (case, _, _) in enumerate(cases) if case.score], broken)
+    chosen = chance.sample([at for at, each in enumerate(cases) if each.case.score], broken)
     for at in chosen:
-        case, old, new = cases[at]
-        cases[at] = case, old, [Trial(scores=dict.fromkeys(case.scorers, 0.0))] * len(new)
-    return cases, sum(cases[at][0].score or 0.0 for at in chosen) / len(cases)
+        zero = Trial(scores=dict.fromkeys(cases[at].case.scorers, 0.0))
+        cases[at] = replace(cases[at], new=[zero] * len(cases[at].new))
+    return cases, sum(cases[at].case.score or 0.0 for at in chosen) / len(cases)
 
 
 class _Auditor:
@@ -125,7 +125,7 @@ class _Auditor:
     def advice(self) -> Advice | None:
         """More trials first, since a wider limit lets more through."""
         settings, own = self._settings, self._settings.gate.max_regression
-        trials = max(settings.max_repeats, TRIALS_TO_TRY, settings.repeats + 1)
+        trials = max(settings.max_repeats, NOISY_REPEATS, settings.repeats + 1)
         for limit in [own, *(each for each in LIMITS_TO_TRY if each > (own or 0))]:
             rules = settings.gate.model_copy(update={"max_regression": limit})
             tried = replace(settings, max_repeats=trials, gate=rules)

@@ -3,24 +3,35 @@
 import random
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeAlias
 
-from evalgate.gating.decision import Gate
+from evalgate.baselines.history import history_of, next_history
+from evalgate.gating.decision import Gate, decide
+from evalgate.gating.steps import owed_by_baseline
 from evalgate.model.baseline import Baseline
+from evalgate.model.history import MOST_TRIALS
 from evalgate.model.outcome import Trigger
 from evalgate.model.report import Report, ReportSettings
 from evalgate.model.result import CaseResult
 from evalgate.model.run import RunRecord
 from evalgate.model.trial import Trial, mean
+from evalgate.model.verdict import Verdict
 
-# A case, the trials that its baseline has, and those that the pull request would get if it asked.
-Drawn: TypeAlias = tuple[CaseResult, list[Trial], list[Trial]]
+
+@dataclass(frozen=True)
+class Drawn:
+    """A case, with the trials that each run would get if it asked."""
+
+    case: CaseResult
+    past: list[Trial]  # Those that history has.
+    old: list[Trial]
+    new: list[Trial]
 
 
 @dataclass(frozen=True)
 class Played:
     blocked: float  # The share of the pull requests.
     trials: float  # The mean for a case.
+    baseline_trials: float
     draws: int
 
 
@@ -28,26 +39,58 @@ def _run(results: Iterable[CaseResult], settings: ReportSettings) -> RunRecord:
     return RunRecord(Report("resampled", settings, {}, list(results)))
 
 
-def _play(cases: Sequence[Drawn], settings: ReportSettings) -> tuple[bool, float]:
-    baseline = Baseline(
-        _run((replace(case, trials=old[: settings.max_repeats]) for case, old, _ in cases), settings)
+def mean_trials(run: RunRecord) -> float:
+    return mean([len(each.trials) + len(each.retrials) for each in run.report.results])
+
+
+def first_run(waiting: Sequence[CaseResult], settings: ReportSettings) -> RunRecord:
+    run = _run(waiting, settings)
+    return replace(run, history=history_of(run))
+
+
+def play_push(
+    waiting: Sequence[CaseResult], baseline: RunRecord, *, is_gated: bool = True
+) -> tuple[bool, RunRecord]:
+    """Whether it is red, and the run. Each of `waiting` has all the trials that it could get."""
+    settings, history = baseline.report.settings, history_of(baseline)
+    results = [replace(case, trials=case.trials[: settings.repeats]) for case in waiting]
+    while owed := owed_by_baseline(results, history, settings):
+        both = zip(waiting, results, strict=True)
+        results = [
+            replace(case, trials=case.trials[: owed[case.id]]) if case.id in owed else now
+            for case, now in both
+        ]
+    run = _run(results, settings)
+    verdict = decide(run, Baseline(baseline), Trigger("push")) if is_gated else Verdict([], [])
+    return not verdict.passed, replace(
+        run, history=next_history(run, baseline, verdict.drift, is_accepted=False)
     )
-    waiting = {case.id: new for case, _, new in cases}
-    results = {case.id: replace(case, trials=new[: settings.repeats]) for case, _, new in cases}
-    while further := (gate := Gate(_run(results.values(), settings), baseline, Trigger())).further_trials():
+
+
+def play_pull_request(waiting: Sequence[CaseResult], baseline: RunRecord) -> tuple[bool, RunRecord]:
+    settings, every = baseline.report.settings, {case.id: case.trials for case in waiting}
+    results = {case.id: replace(case, trials=case.trials[: settings.repeats]) for case in waiting}
+    while True:
+        gate = Gate(run := _run(results.values(), settings), Baseline(baseline), Trigger())
+        if not (further := gate.further_trials()):
+            return not gate.verdict().passed, run
         for case_id, trials in further.owed.items():
-            results[case_id] = replace(results[case_id], trials=waiting[case_id][:trials])
+            results[case_id] = replace(results[case_id], trials=every[case_id][:trials])
         for result in map(results.__getitem__, further.suspects):
-            retrials = waiting[result.id][len(result.trials) :][: len(result.retrials) + 1]
+            retrials = every[result.id][len(result.trials) :][: len(result.retrials) + 1]
             results[result.id] = replace(result, retrials=retrials)
-    return not gate.verdict().passed, mean(
-        [len(each.trials) + len(each.retrials) for each in results.values()]
-    )
+
+
+def _play(cases: Sequence[Drawn], settings: ReportSettings) -> tuple[float, float, float]:
+    earlier = first_run([replace(each.case, trials=each.past) for each in cases], settings)
+    _, baseline = play_push([replace(each.case, trials=each.old) for each in cases], earlier, is_gated=False)
+    is_blocked, run = play_pull_request([replace(each.case, trials=each.new) for each in cases], baseline)
+    return is_blocked, mean_trials(run), mean_trials(baseline)
 
 
 def play(pull_requests: Iterable[Sequence[Drawn]], settings: ReportSettings) -> Played:
-    blocked, trials = zip(*(_play(cases, settings) for cases in pull_requests), strict=True)
-    return Played(mean([*map(float, blocked)]), mean(trials), len(blocked))
+    blocked, trials, of_baseline = zip(*(_play(cases, settings) for cases in pull_requests), strict=True)
+    return Played(mean([*map(float, blocked)]), mean(trials), mean(of_baseline), len(blocked))
 
 
 def unchanged(cases: Sequence[CaseResult], trials: int, chance: random.Random) -> Iterator[list[Drawn]]:
@@ -56,7 +99,7 @@ def unchanged(cases: Sequence[CaseResult], trials: int, chance: random.Random) -
     def draw(case: CaseResult) -> Drawn:
         has_enough = len(case.trials) >= 2 * trials
         both = (chance.sample if has_enough else chance.choices)(case.trials, k=2 * trials)
-        return case, both[:trials], both[trials:]
+        return Drawn(case, chance.choices(case.trials, k=MOST_TRIALS), both[:trials], both[trials:])
 
     while True:
         yield [*map(draw, cases)]

@@ -20,13 +20,16 @@ class Pair:
     same_draws: bool
     lost: int = 0  # Trials of the baseline that today's judge could not score.
     without_errors: bool = False
+    past: Sequence[
+        float
+    ] = ()  # The scores of its last live trials. They tell its noise, and never its level.
 
     def samples(self, measure: Measure = score_of) -> tuple[Sample, Sample, bool]:
         old, new = (
             sample(side, measure, without_errors=self.without_errors) for side in (self.old, self.new)
         )
         # What the baseline lacked on its own is simply left out.
-        return Sample(old.values, self.lost), new, self.same_draws
+        return Sample(old.values, self.lost, self.past), new, self.same_draws
 
 
 @dataclass
@@ -146,12 +149,20 @@ def _was_stopped_at_a_failure(baseline: Report, report: Report, removed: list[st
 
 def align(run: RunRecord, baseline: RunRecord) -> Alignment:
     alignment, replayed, stored = Alignment(), set(run.stats.replayed_cases), dict(baseline.report.by_id)
+    history = baseline.history
     for new in run.report.results:
         if old := stored.pop(new.id, None):
-            alignment.add(old, new, run.stats, new.id in replayed)
+            if new.id not in run.report.quarantined:
+                alignment.add(old, new, run.stats, new.id in replayed)
+            elif new.id not in baseline.report.quarantined and not (history and history.is_flaky(old)):
+                alignment.gaps.append(Gap("quarantined", old.last_sound or old, new))
         else:
             alignment.added.append(new.id)
     alignment.removed = [] if run.report.filtered else list(stored)
+    # A suite that takes single trials is held to the letter, and claims to know nothing of its noise.
+    if history and run.report.settings.is_sequential:
+        for pair in (*alignment.pairs, *alignment.sound_pairs):
+            pair.past = history.trials.get(pair.new.id, ())
     if alignment.removed:
         alignment.was_cut_short = _was_stopped_at_a_failure(baseline.report, run.report, alignment.removed)
     missing = (stored[each].last_sound or stored[each] for each in alignment.removed)

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 
+from evalgate.baselines.history import with_history
 from evalgate.model.baseline import Baseline, NoBaseline
 from evalgate.model.report import Report
 from evalgate.model.result import CaseResult
@@ -83,6 +84,10 @@ def with_todays_ids(run: RunRecord, results: Sequence[CaseResult]) -> RunRecord:
         return run
     former, costs = {new: old for old, new in ids.items()}, run.stats.case_costs or {}
 
+    history = run.history and replace(
+        run.history, trials={ids.get(key, key): each for key, each in run.history.trials.items()}
+    )
+
     def renamed(old: CaseResult) -> CaseResult:
         return replace(old, id=ids.get(old.id, old.id), last_sound=old.last_sound and renamed(old.last_sound))
 
@@ -90,11 +95,13 @@ def with_todays_ids(run: RunRecord, results: Sequence[CaseResult]) -> RunRecord:
         run,
         report=replace(run.report, results=[*map(renamed, run.report.results)]),
         stats=run.stats.model_copy(update={"case_costs": {ids.get(key, key): costs[key] for key in costs}}),
+        history=history,
         stored_transcripts=lambda case_id: run.transcript_of(former.get(case_id, case_id)),
     )
 
 
 def matched(baseline: Baseline | NoBaseline, results: Sequence[CaseResult]) -> Baseline | NoBaseline:
+    baseline = with_history(baseline)
     if latest := baseline.passed_over:
         baseline = replace(baseline, passed_over=with_todays_ids(RunRecord(latest), results).report)
     if isinstance(baseline, NoBaseline):

@@ -8,6 +8,7 @@ COMMANDS = {
     "audit": "Measure how often the gate would block a harmless change.",
     "compare": "Set variants side by side: score, cost and latency.",
     "pull": "Download the baseline, or a pull request's report, from GitHub.",
+    "history": "Print the scores of earlier runs, the drift and the flaky cases.",
     "show": "Print one case whole, with every score and reason.",
     "label": "Write outputs to a CSV file for people to score.",
     "view": "Open a run's report.html in the browser.",

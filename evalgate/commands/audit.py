@@ -13,6 +13,7 @@ from evalgate.config.file import Config, read_config
 from evalgate.config.load import load_suite
 from evalgate.config.suite import Suite
 from evalgate.model.baseline import Baseline
+from evalgate.model.history import MOST_TRIALS
 from evalgate.model.report import ReportSettings
 from evalgate.model.result import CaseResult, commonest_error, sample
 from evalgate.model.run import RunRecord
@@ -41,7 +42,7 @@ class Audited:
 
 
 def _with_trials(suite: Suite, trials: int) -> Suite:
-    settings = suite.settings.model_copy(update={"repeats": trials, "max_repeats": None})
+    settings = suite.settings.model_copy(update={"repeats": trials, "max_repeats": trials})
     return replace(suite, settings=settings, pairwise=None)
 
 
@@ -73,9 +74,10 @@ def _audit_suite(config: Config, trials: int, watcher: Watcher) -> Audited:
         raise CouldNotRun(f"Too few trials were scored for an audit. {why}")
     if not report.mean_score:
         raise CouldNotRun("Every case scores 0, so no fall could show. See why with `evalgate run`.")
-    found = audit(report, suite.report_settings, watcher)
+    settings = suite.for_history(run).report_settings
+    found = audit(report, settings, watcher)
     trials = taken if report.stopped else trials
-    return Audited(run, suite.report_settings, trials, found, _not_replayed(suite, run, watcher))
+    return Audited(run, settings, trials, found, _not_replayed(suite, run, watcher))
 
 
 def _cost_of_pull_request(audited: Audited) -> float | None:
@@ -130,8 +132,8 @@ def _lines(audited: Audited) -> Iterator[str]:
     yield f"Suite {run.report.suite}: {trials} of {cases}{spent}"
     if run.report.stopped:
         yield f"Warning: no more trials were taken, since {run.report.stopped}."
-    if audited.trials < 2 * audited.settings.max_repeats:
-        yield f"Warning: these figures are rough. Take --trials {2 * audited.settings.max_repeats} or more."
+    if audited.trials < (enough := min(MOST_TRIALS, 2 * audited.settings.max_repeats)):
+        yield f"Warning: these figures are rough. Take --trials {enough} or more."
     rate, low, high = (figure(each, "share") for each in (audit.harmless.blocked, *audit.interval))
     yield f"Harmless changes blocked: {rate} (95% interval {low} to {high})"
     fall = audit.caught_fall

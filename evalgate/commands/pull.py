@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
+from urllib.parse import quote
 
 import typer
 
@@ -22,7 +23,7 @@ from evalgate.pipeline.console import show
 from evalgate.pipeline.output_folder import OutputFolder
 from evalgate.support.errors import CouldNotRun, EvalgateError
 from evalgate.support.redaction import add_secret
-from evalgate.system.git import ask_git
+from evalgate.system.git import ask_git, commit_of
 
 
 def _repository(root: Path) -> str:
@@ -60,14 +61,30 @@ class _Puller:
         OutputFolder(folder).fill_from(source)
         return shown(folder)
 
+    def _default_branch(self) -> str:
+        return at(self._api.get_if_there(""), "default_branch") or "main"
+
     def baseline(self, branch: str | None) -> Iterator[str]:
-        branch = branch or at(self._api.get_if_there(""), "default_branch") or "main"
+        branch = branch or self._default_branch()
         if not (source := self._artifacts.latest(branch)):
             raise EvalgateError(
                 f"`{branch}` has no usable artifact `{self._artifact}`. A push there leaves one."
             )
         kept = self._kept(source, self._out, pulled_name(self._suite, is_baseline=True))
         yield f"The baseline of {branch} is in {kept}"
+
+    def commit(self, ref: str, branch: str | None) -> Iterator[str]:
+        commit = commit_of(self._root, ref) or at(
+            self._api.get_if_there(f"commits/{quote(ref, safe='')}"), "sha"
+        )
+        branch = branch or self._default_branch()
+        if not (commit and (source := self._artifacts.of_commit(commit, [branch], None))):
+            raise EvalgateError(
+                f"No push of {ref} to `{branch}` has left an artifact `{self._artifact}`, or it has expired."
+            )
+        yield (
+            f"The report of {commit[:7]} is in {self._kept(source, self._out, f'{self._suite}-{commit[:7]}')}"
+        )
 
     def pull_request(self, number: int) -> Iterator[str]:
         """With the very baseline that it was compared with, since the branch may have moved on."""
@@ -95,13 +112,19 @@ def command(
         typer.Option("--pr", metavar="N", min=1, help="This pull request's report and its baseline."),
     ] = None,
     branch: Annotated[str | None, typer.Option(help="Whose baseline. Default: the default branch.")] = None,
+    commit: Annotated[
+        str | None, typer.Option(metavar="SHA", help="The report of this commit's push.")
+    ] = None,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Default: in evalgate-out.")] = None,
 ) -> None:
+    if number and commit:
+        raise typer.BadParameter("give either --pr or --commit.")
     logging.getLogger("github").setLevel(logging.CRITICAL)
     with tempfile.TemporaryDirectory(prefix="evalgate-") as scratch:
         puller = _Puller(config, out, Path(scratch))
         try:
-            for line in puller.pull_request(number) if number else puller.baseline(branch):
+            of_main = puller.commit(commit, branch) if commit else puller.baseline(branch)
+            for line in puller.pull_request(number) if number else of_main:
                 show(line)
         except ApiError as error:
             if error.is_outage:

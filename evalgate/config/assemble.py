@@ -230,6 +230,13 @@ def assemble(
     names = {name for scorer_set in (shared, *own.values()) for name in scorer_set.scorers}
     classes = {as_text(case.expected).strip() for case in cases if suite.scorer_set(case).classifies}
     settings.gate.check_slices({tag for case in cases for tag in case.tags}, names, classes, where)
+    for number, entry in enumerate(settings.gate.quarantine or ()):
+        known = {name for case in cases for name in ([case.id] if entry.tag is None else case.tags)}
+        if (name := entry.tag or entry.id or "") not in known:
+            raise EvalgateError(
+                f"{where('gate', 'quarantine', number)}: gate.quarantine: '{name}' matches no case. "
+                f"{suggest(name, sorted(known))}"
+            )
     if {scorer.type for scorer in suite.scorers} == {"faithfulness"}:
         suite.warnings.append(
             "faithfulness is the only scorer, and a bot that always refuses is perfectly faithful. "

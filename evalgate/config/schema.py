@@ -13,7 +13,7 @@ from evalgate.scorers.judged.judge import AnyJudge
 from evalgate.scorers.judged.pairwise import Pairwise
 from evalgate.scorers.kinds import AnyScorer
 from evalgate.support import limits
-from evalgate.support.sections import NotNegative, Positive, Share, Strict, SuiteName, Text, key_error
+from evalgate.support.sections import NotNegative, Off, Positive, Share, Strict, SuiteName, Text, key_error
 from evalgate.targets.kinds import AnyTarget
 
 DEFAULT_NAME = "default"
@@ -44,11 +44,12 @@ class RunSettings(Strict):
     )
     repeats: _Trials = Field(1, description="Trials per case.")
     max_repeats: _Trials | None = Field(
-        None, description="Extra trials settle close calls. Default: repeats."
+        None, description="Extra trials settle close calls. Default: repeats, and 8 once a case is flaky."
     )
     gate: GateSection = Field(default_factory=GateSection, description="Without it, every case must pass.")
     baseline: Text | None = Field(None, description="A committed report, used in place of the artifact.")
     cache: CacheMode = Field("use", description="How recorded model calls are used.")
+    max_age: NotNegative | Off = Field(7, description="Days after which a push asks for a reply again.")
     judge: AnyJudge | None = Field(None, description="The judge of scorers that name none.")
     simulator: AnyJudge | None = Field(None, description="Plays the user in cases with `simulated_user`.")
     corrections: Text | None = Field(None, description="People's corrected scores, shown to the judge.")

@@ -2,16 +2,18 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from evalgate.config.schema import RunSettings
+from evalgate.gating.steps import NOISY_REPEATS, is_noisy
 from evalgate.model.answer import StoredAnswers
 from evalgate.model.case import Case, Label, fingerprint
 from evalgate.model.report import ReportSettings
 from evalgate.model.result import CaseResult
+from evalgate.model.run import RunRecord
 from evalgate.model.trial import ScorerInfo, Trial
 from evalgate.scorers.base import Scorer
 from evalgate.scorers.judged.judge import Judge
@@ -61,6 +63,14 @@ class Suite:
     corpus_commit: str | None = None
     warnings: list[str] = field(default_factory=list)
     column_roles: dict[str, dict[str, str]] = field(default_factory=dict)  # By source of cases.
+
+    def for_history(self, baseline: RunRecord) -> "Suite":
+        """Without `max_repeats`, it takes further trials once a case has shown itself to be flaky."""
+        settings = self.settings
+        is_unset = settings.max_repeats is None and settings.repeats < NOISY_REPEATS
+        if not is_unset or isinstance(self.target, StoredOutputs) or not is_noisy(baseline):
+            return self
+        return replace(self, settings=settings.model_copy(update={"max_repeats": NOISY_REPEATS}))
 
     def scorer_set(self, case: Case) -> ScorerSet:
         return self.own.get(case.id, self.shared)

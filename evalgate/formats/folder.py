@@ -5,8 +5,18 @@ from pathlib import Path
 PARENT = "evalgate-out"
 REPORT, STATS, VERDICT, RECORDINGS = "report.json", "run.json", "verdict.json", "recordings.jsonl"
 SUMMARY, PAGE, JUNIT, CASE_FILES = "summary.md", "report.html", "junit.xml", "cases"
+HISTORY = "history.json"
 KEPT_BASELINE = ".evalgate-baseline"
-FILES = (STATS, VERDICT, RECORDINGS, SUMMARY, PAGE, JUNIT, REPORT)  # Where the last exists, so does the rest.
+FILES = (
+    STATS,
+    HISTORY,
+    VERDICT,
+    RECORDINGS,
+    SUMMARY,
+    PAGE,
+    JUNIT,
+    REPORT,
+)  # Where the last exists, so does the rest.
 
 
 def default_folder(root: Path, name: str) -> Path:

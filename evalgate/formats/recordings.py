@@ -24,18 +24,28 @@ class Recording:
     body: str
     seconds: float
     list_price: float | None
+    made: float | None = None  # Seconds since 1970. Up to 1.1 it was not stored.
 
     def as_line(self) -> str:
-        fields = asdict(self)
-        return to_json({**fields, "format": FORMAT, "check": digest(fields)})
+        return to_json({**asdict(self), "format": FORMAT, "check": self._check})
+
+    @property
+    def _check(self) -> str:
+        return digest({name: value for name, value in vars(self).items() if name != "made"})
 
     @classmethod
     def from_line(cls, line: str, key: str) -> "Recording | None":
         """None if it is damaged."""
         with contextlib.suppress(ValueError, TypeError, KeyError, RecursionError):
             stored = json.loads(line)
-            recording = cls(key, stored["body"], stored["seconds"], stored["list_price"])
-            if stored["format"] == FORMAT and stored["check"] == digest(asdict(recording)):
+            recording = cls(
+                key,
+                stored["body"],
+                stored["seconds"],
+                stored["list_price"],
+                stored.get("made") and float(stored["made"]),
+            )
+            if stored["format"] == FORMAT and stored["check"] == recording._check:
                 return recording
         return None
 

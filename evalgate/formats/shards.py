@@ -71,6 +71,8 @@ def _merge_stats(every: Sequence[RunStats]) -> RunStats:
         spend=add_dollars(stats.spend for stats in every),
         usage=usage,
         target_models=sorted({model for stats in every for model in stats.target_models}),
+        answering_models=sorted({model for stats in every for model in stats.answering_models}),
+        replayed_trials={case: trials for stats in every for case, trials in stats.replayed_trials.items()},
         unpriced_models=sorted({model for stats in every for model in stats.unpriced_models}),
         cost_per_trial=add_dollars(stats.cost_per_trial for stats in every),
         case_costs=None

@@ -9,9 +9,11 @@ from pydantic import ValidationError
 from evalgate.files.text import read_text, shown
 from evalgate.formats import case_files
 from evalgate.formats import report as report_format
-from evalgate.formats.folder import CASE_FILES, RECORDINGS, REPORT, STATS, VERDICT
+from evalgate.formats.folder import CASE_FILES, HISTORY, RECORDINGS, REPORT, STATS, VERDICT
+from evalgate.formats.history import load_history
 from evalgate.formats.migrations.reports import with_case_costs
 from evalgate.formats.recordings import read_recordings
+from evalgate.model.history import History
 from evalgate.model.report import Report
 from evalgate.model.run import RunRecord
 from evalgate.model.stats import RunStats
@@ -82,6 +84,16 @@ def _transcripts(path: Path, case_id: str) -> list[list[Json]]:
     return []
 
 
+def _history(path: Path, report: Report) -> tuple[History | None, str]:
+    """With why there is none. It never ends a run."""
+    if not (file := beside(path, HISTORY)):
+        return None, "is missing" if beside(path, STATS) else ""
+    try:
+        return load_history(_read_json(file, limits.FILE_BYTES), report), ""
+    except (EvalgateError, ValueError, LookupError, TypeError):
+        return None, "is damaged, or of another run or a newer evalgate"
+
+
 def read_run(path: Path) -> RunRecord:
     """`path` is a report, or its folder."""
     report, whole_path = read_report(path), path.absolute()
@@ -90,6 +102,7 @@ def read_run(path: Path) -> RunRecord:
         with_case_costs(read_stats(path), report),
         read_recordings(beside(path, RECORDINGS)),
         lambda case_id: next(iter(_transcripts(whole_path, case_id)), None),
+        *_history(path, report),
     )
 
 

@@ -5,11 +5,20 @@ from dataclasses import replace
 
 from evalgate.baselines.alignment import Alignment, align
 from evalgate.baselines.comparability import why_not_compared
+from evalgate.baselines.history import with_history
 from evalgate.gating.comparison import comparison
 from evalgate.gating.edits import edit_checks
 from evalgate.gating.facts import Facts
-from evalgate.gating.notes import about_answers, about_baseline, about_judges, about_pairwise
+from evalgate.gating.notes import (
+    about_answers,
+    about_baseline,
+    about_history,
+    about_judges,
+    about_pairwise,
+    about_quarantine,
+)
 from evalgate.gating.rules import apply_rules, classes, pairwise
+from evalgate.gating.rules.drift import MAX_DRIFT, drift_of
 from evalgate.gating.steps import next_step
 from evalgate.gating.weakening import weakenings
 from evalgate.model.baseline import CANNOT_RUN_BASE, Baseline, NoBaseline
@@ -42,7 +51,7 @@ class Gate:
         self._report = run.report.counting
         self._rules = run.report.settings.gate
         self._why_not_compared: str | None
-        if isinstance(baseline, Baseline):
+        if isinstance(baseline := with_history(baseline), Baseline):
             self._old: RunRecord | None = baseline.run
             self._alignment = align(run, baseline.run)
             self._why_not_compared = why_not_compared(
@@ -51,7 +60,9 @@ class Gate:
         else:
             self._old, self._alignment, self._why_not_compared = None, Alignment(), baseline.reason
         self._latest = baseline.passed_over or (self._old.report if self._old else None)
-        self._facts = Facts(replace(run, report=self._report), self._old, self._alignment)
+        self._facts = Facts(
+            replace(run, report=self._report), self._old, self._alignment, trigger.leaves_baseline
+        )
         self._checks = apply_rules(self._facts)
         self._checks += (
             [*edit_checks(self._facts, self._latest, self._checks)] if self._latest and self._old else []
@@ -82,6 +93,8 @@ class Gate:
         unsaid = ("held", "unchecked", "undecided" if is_open else None)
         checks = [check for check in checks if not (check.is_implied and check.state in unsaid)]
         checks = [self._excused(check) for check in (*checks, *self._missing_baseline(checks))]
+        if any(check.name == "max_regression" and check.blocks for check in checks):
+            checks = [check for check in checks if check.rule is not MAX_DRIFT]  # It would say the same.
         for last_resort in (self._no_score, self._second_chance):
             checks += [] if any(check.blocks for check in checks) else map(self._excused, last_resort())
         preferences = pairwise.tally(self._facts)
@@ -92,6 +105,7 @@ class Gate:
             *about_pairwise(preferences),
             *(about_baseline(old.report, report, alignment) if old else ()),
         ]
+        notes += [*about_quarantine(self._run.report, old, checks), *about_history(old)]
         compared = comparison(alignment, self._fall(checks), self._facts.noise) if old else None
         accepted = any(check.state == "accepted" for check in checks)
         verdict = Verdict(
@@ -103,6 +117,7 @@ class Gate:
             confusions=classes.confusions(self._facts),
             pairwise=preferences,
             gaps=alignment.gaps,
+            drift=drift_of(self._facts),
             only_warns=self._only_warns(checks),
         )
         return replace(verdict, crashed=self._crashed(verdict))
@@ -126,7 +141,7 @@ class Gate:
 
     def _fall(self, checks: list[Check]) -> float | None:
         """That which the suite's own rule was held to."""
-        own = (check for check in checks if check.rule.bound == "fall" and not check.section)
+        own = (check for check in checks if check.name == "max_regression")
         return next(
             (check.actual for check in own), None if self._why_not_compared else self._facts.fall.value
         )
@@ -142,7 +157,7 @@ class Gate:
         """What a change may be blamed for can be accepted, and is past help once it is merged."""
         if not (check.blocks and check.rule.can_be_accepted):
             return check
-        if self._trigger.accepted or self._trigger.kind == "push":
+        if self._trigger.accepted or (self._trigger.kind == "push" and not check.rule.holds_on_main):
             return replace(check, state="accepted" if self._trigger.accepted else "warned")
         baseline, runs_base = (
             self._baseline,

@@ -12,6 +12,7 @@ from evalgate.baselines.alignment import Pair, todays_name
 from evalgate.gating.facts import Facts
 from evalgate.gating.noise_test import CLEAR_FAIL
 from evalgate.gating.rules import apply_rules
+from evalgate.gating.rules.drift import MAX_DRIFT
 from evalgate.model.gate_settings import GateSettings
 from evalgate.model.report import Report
 from evalgate.model.result import CaseResult
@@ -66,7 +67,7 @@ def _as_before(facts: Facts, latest: Report, rules: GateSettings, gaps: Sequence
     )
     settings = replace(report.settings, gate=rules, threshold=latest.settings.threshold)
     run = replace(facts.run, report=replace(report, settings=settings, results=[pair.new for pair in pairs]))
-    return Facts(run, facts.baseline, replace(alignment, pairs=pairs, sound_pairs=sound_pairs))
+    return replace(facts, run=run, alignment=replace(alignment, pairs=pairs, sound_pairs=sound_pairs))
 
 
 def _counts_otherwise(facts: Facts, latest: Report) -> bool:
@@ -98,7 +99,10 @@ def _is_in_question(gap: Gap, latest: Report) -> bool:
 
 def _summed_up(rule: Rule, checks: list[Check], known: Collection[str], premise: str, facts: Facts) -> Check:
     """`known` are the names of those that block as it is."""
-    checks = [check for check in checks if check.name not in known]
+    said_twice = {*known, *(check.name for check in checks if check.blocks)} & {"max_regression"}
+    checks = [
+        each for each in checks if each.name not in known and not (said_twice and each.rule is MAX_DRIFT)
+    ]
     blocking = sorted((check for check in checks if check.blocks), key=lambda check: check.state != "broken")
     suspects = [case_id for check in checks for case_id in check.suspects]
     summary = Check(
@@ -143,7 +147,7 @@ def edit_checks(facts: Facts, latest: Report, todays: Sequence[Check]) -> Iterat
             each
             for view in views
             for each in apply_rules(view)
-            if each.rule.compares and each.rule.rates_outputs
+            if each.rule.compares and each.rule.rates_outputs and each.rule is not MAX_DRIFT
         ]
         premise = (
             f"Edits leave {count(len(gaps), 'case')} without a comparison. Counted as 0, they break a rule."

@@ -4,14 +4,23 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from statistics import NormalDist
 
-from evalgate.baselines.alignment import Alignment
+from evalgate.baselines.alignment import Alignment, Pair
 from evalgate.gating.statistics import INTERVAL, POWER, Estimate, critical_value, estimate_fall
 from evalgate.model.gate_settings import GateSettings
+from evalgate.model.history import History
 from evalgate.model.report import Report
-from evalgate.model.result import score_of
+from evalgate.model.result import sample, score_of
 from evalgate.model.run import RunRecord
+from evalgate.model.trial import at_least
 from evalgate.model.verdict import Noise
 from evalgate.support.phrases import count
+
+OWN_FALL = 2.0  # Standard errors, beyond which a fall is the change's own doing.
+
+
+def are_too_many(surprises: int, total: int) -> bool:
+    """Two of fifty. Among many more cases, two are chance."""
+    return surprises >= max(2, 0.04 * total)
 
 
 @dataclass(frozen=True)
@@ -19,6 +28,7 @@ class Facts:
     run: RunRecord
     baseline: RunRecord | None = None
     alignment: Alignment = field(default_factory=Alignment)
+    is_merged: bool = False  # The run is of main itself.
 
     @property
     def report(self) -> Report:
@@ -30,8 +40,36 @@ class Facts:
 
     @property
     def is_sequential(self) -> bool:
-        """Only a suite that asks for further trials has its noise allowed for."""
-        return self.report.settings.max_repeats > self.report.settings.repeats
+        return self.report.settings.is_sequential
+
+    @property
+    def history(self) -> History | None:
+        return self.baseline.history if self.baseline else None
+
+    @cached_property
+    def steady(self) -> dict[str, Pair]:
+        """By id, the cases that have scored the same in each of their last trials."""
+        enough, history = self.report.settings.max_repeats, self.history
+        return {
+            pair.new.id: pair
+            for pair in self.alignment.pairs
+            if history and history.is_steady(pair.new.id, enough) and len({*sample(pair.old).values}) == 1
+        }
+
+    @cached_property
+    def is_first_look(self) -> bool:
+        """The steady cases have had no further trial."""
+        return self.fewest_trials <= self.report.settings.repeats
+
+    @cached_property
+    def steady_cases_fell(self) -> bool:
+        """So many that the change may have made every case a little flaky."""
+        fell = sum((pair.new.score or 0.0) < (pair.old.score or 0.0) for pair in self.steady.values())
+        return are_too_many(fell, self.report.total)
+
+    @property
+    def has_own_fall(self) -> bool:
+        return not at_least(OWN_FALL * self.fall.standard_error, self.fall.value or 0.0)
 
     @cached_property
     def mixes_scorers(self) -> bool:

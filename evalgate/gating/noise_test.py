@@ -8,7 +8,7 @@ from evalgate.model.trial import at_least
 from evalgate.model.verdict import Check, Rule, State, figure
 
 # In standard errors: how clear a result must be to end the run before max_repeats.
-CLEAR_PASS, CLEAR_FAIL = 0.7, 2.0
+FIRST_PASS, LATER_PASS, CLEAR_FAIL = 0.3, 1.2, 2.0
 UNDECIDED = "The result depends on cases that were skipped or unjudged"
 _SEVERITY = ("unchecked", "held", "noise", "undecided", "broken")
 
@@ -26,12 +26,13 @@ def not_compared(rule: Rule, limit: float) -> Check:
     return Check(rule, "unchecked", "It shares no case with the baseline.", limit=limit)
 
 
-def _in_doubt(facts: Facts, estimate: Estimate, excess: float, clear_fail: float) -> bool:
+def _in_doubt(facts: Facts, measured: Measured, excess: float, clear_fail: float) -> bool:
     """`excess` is how far the figure is on the wrong side of its limit."""
-    if not estimate.has_spread:
+    if not measured.estimate.has_spread:
         return True
-    if at_least(-excess, CLEAR_PASS * estimate.standard_error):
-        return False
+    margin = 0.0 if measured.is_implied else FIRST_PASS if facts.is_first_look else LATER_PASS
+    if at_least(-excess, margin * measured.estimate.standard_error):
+        return facts.is_first_look and facts.steady_cases_fell
     return facts.fewest_trials < 2 or not excess > clear_fail
 
 
@@ -52,7 +53,7 @@ def check_fall(facts: Facts, rule: Rule, measured: Measured, limit: float) -> Ch
     elif fall is not None and not at_least(limit, fall):
         state, message = "noise", f"{fell}, which is over the limit but within the noise between trials."
     clear_fail = max(CLEAR_FAIL, critical) * measured.error
-    in_doubt = fall is not None and _in_doubt(facts, estimate, fall - limit, clear_fail)
+    in_doubt = fall is not None and _in_doubt(facts, measured, fall - limit, clear_fail)
     return Check(rule, state, message, fall, limit, in_doubt=in_doubt)
 
 
@@ -90,5 +91,5 @@ def check_floor(facts: Facts, rule: Rule, measured: Measured, actual: float | No
     elif not at_least(estimate.lowest, limit):
         state, message = "noise", f"{below}, but within the noise between trials."
     clear_fail = CLEAR_FAIL * estimate.standard_error + room
-    in_doubt = estimate.value is not None and _in_doubt(facts, estimate, limit - estimate.value, clear_fail)
+    in_doubt = estimate.value is not None and _in_doubt(facts, measured, limit - estimate.value, clear_fail)
     return Check(rule, state, message, actual, limit, after=actual, in_doubt=in_doubt)

@@ -1,14 +1,18 @@
 """What people should know about a verdict, besides its rules."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from datetime import date, timedelta
 
 from evalgate.baselines.alignment import Alignment
 from evalgate.baselines.matching import NUMBER_IN_ID
 from evalgate.model.preference import PairwiseTally
 from evalgate.model.report import Report
+from evalgate.model.run import RunRecord
+from evalgate.model.verdict import Check
 from evalgate.support.phrases import count, listed
-from evalgate.support.values import digest
+from evalgate.support.values import digest, to_json
 
+QUARANTINE_DAYS = 14
 MANY_FLIPS = 0.2  # As a share of the judged cases.
 
 
@@ -98,3 +102,32 @@ def about_answers(report: Report) -> Iterator[str]:
     cut = {result.id: None for result in report.results for trial in result.trials if trial.trace.cut_off}
     if cut:
         yield f"The token cap cut off the answer in {count(len(cut), 'case')}: {listed(cut)}."
+
+
+def about_history(baseline: RunRecord | None) -> Iterator[str]:
+    if baseline and baseline.why_no_history:
+        yield f"The baseline's history.json {baseline.why_no_history}, so a new history starts with it."
+
+
+def about_quarantine(report: Report, baseline: RunRecord | None, checks: Sequence[Check]) -> Iterator[str]:
+    if held := report.quarantined:
+        failing = sum(result.status != "passed" for result in held.values())
+        yield f"In quarantine, and in no rule: {listed(held)}. Of those, {failing:,} did not pass."
+    for entry in report.settings.gate.quarantine or ():
+        if entry.until < date.today().isoformat():
+            yield (
+                f"The quarantine of {entry.id or entry.tag} ended on {entry.until}. Remove it from eval.yml."
+            )
+    if not (baseline and baseline.history):
+        return
+    old, until = baseline.report.by_id, date.today() + timedelta(days=QUARANTINE_DAYS)
+    behind = {
+        case_id: None
+        for check in checks
+        if check.blocks and check.rule.rates_outputs
+        for case_id in check.cases
+    }
+    flaky = [case_id for case_id in behind if case_id in old and baseline.history.is_flaky(old[case_id])]
+    for case_id in flaky[:3] if 2 * len(flaky) >= len(behind) else ():
+        line = f"- {{id: {to_json(case_id)}, until: {until}, reason: flaky}}"
+        yield f"{case_id} is flaky on main too. To set it aside, put this under `gate.quarantine`: `{line}`"

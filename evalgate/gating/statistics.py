@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import NormalDist
 
+from evalgate.model.history import goes_there_and_back
 from evalgate.model.result import Sample
 from evalgate.model.trial import TOLERANCE, mean, tidy
 
@@ -67,9 +68,16 @@ class Estimate:
         return max(self.standard_error, math.sqrt(per_case / self.cases))
 
 
+def _spread(sample: Sample) -> float | None:
+    """Of a single trial, history tells it. One step from a score to another is no noise."""
+    if len(sample.values) > 1 or len(sample.past) < 2:
+        return variance(sample.values)
+    return variance(sample.past) if goes_there_and_back(sample.past) else 0.0
+
+
 def _surprise(single: Sample, baseline: Sample) -> float:
     """A steady case whose one trial differs has shown that it can vary, so its variance is not 0."""
-    is_steady = len(single.values) == 1 and variance(baseline.values) == 0
+    is_steady = len(single.values) == 1 and _spread(baseline) == 0
     return (single.values[0] - baseline.values[0]) ** 2 if is_steady else 0.0
 
 
@@ -78,8 +86,8 @@ def estimate_level(samples: Sequence[tuple[Sample, Sample | None]]) -> Estimate:
     variances = []
     for sample, stand_in in samples:
         spread = variance(sample.values)
-        if spread is None and stand_in and sample.values:
-            spread = _surprise(sample, stand_in) or variance(stand_in.values)
+        if spread is None and stand_in and stand_in.values and sample.values:
+            spread = _surprise(sample, stand_in) or _spread(stand_in)
         if spread is not None:
             variances.append(spread / len(sample.values))
     known = [mean(sample.values) for sample, _ in samples if sample.values]
@@ -93,7 +101,7 @@ def variance_of_fall(before: Sample, after: Sample, *, same_draws: bool) -> floa
     if same_draws and len(old) == len(new):
         spread = variance([was - now for was, now in zip(old, new, strict=True)])
         return None if spread is None else spread / len(new)
-    spreads = [spread for spread in (variance(old), variance(new)) if spread is not None]
+    spreads = [spread for spread in (_spread(before), variance(new)) if spread is not None]
     return spreads[0] / len(old) + spreads[-1] / len(new) if spreads else None
 
 

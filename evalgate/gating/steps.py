@@ -1,38 +1,63 @@
-"""Spends further trials where the noise is. The baseline alone says where that is.
+"""Spends trials where history says that the noise is.
 
 Trying again only what failed today would hide a change that makes every case a little flaky.
 """
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 
-from evalgate.gating.facts import Facts
+from evalgate.baselines.history import history_of
+from evalgate.gating.facts import Facts, are_too_many
+from evalgate.model.history import History, as_remembered
+from evalgate.model.report import ReportSettings
 from evalgate.model.result import CaseResult
+from evalgate.model.run import RunRecord
+
+NOISY_REPEATS = 8  # For a suite without `max_repeats`, once it has a flaky case.
 
 
-def steps(repeats: int, max_repeats: int) -> Iterator[tuple[int, int]]:
-    """The trials of a steady case and of a flaky one, after each step."""
-    flaky = repeats
-    while flaky < max_repeats:
-        flaky = min(2 * flaky, max_repeats)
-        yield repeats, flaky
-    yield from ((steady, max_repeats) for steady in range(repeats + 1, max_repeats + 1))
-
-
-def is_steady(result: CaseResult) -> bool:
-    grades = result.grades
-    return len(grades) > 1 and grades[0] is not None and all(grade == grades[0] for grade in grades)
+def steps(repeats: int, max_repeats: int) -> list[tuple[int, int]]:
+    """A pull request's trials of a steady case and of a flaky one, after each step."""
+    every = [(1, 2), (2, 2), *((steady, 2 * steady) for steady in range(2, max(4, -(-max_repeats // 2)) + 1))]
+    taken = [
+        (min(steady * repeats, max_repeats), min(flaky * repeats, max_repeats)) for steady, flaky in every
+    ]
+    return [step for step in dict.fromkeys(taken) if step != (repeats, repeats)]
 
 
 def next_step(facts: Facts) -> dict[str, int]:
     """By id, the trials that a case should have after it, for those that have fewer."""
     settings = facts.report.settings
-    steady = {pair.new.id for pair in facts.alignment.pairs if is_steady(pair.old)}
     for if_steady, otherwise in steps(settings.repeats, settings.max_repeats):
         owed = {
             result.id: trials
             for result in facts.report.results
-            if len(result.trials) < (trials := if_steady if result.id in steady else otherwise)
+            if len(result.trials) < (trials := if_steady if result.id in facts.steady else otherwise)
         }
         if owed:
             return owed
     return {}
+
+
+def owed_by_baseline(
+    results: Sequence[CaseResult], history: History, settings: ReportSettings
+) -> dict[str, int]:
+    """As `next_step`, for a run that later ones will be compared with."""
+    steady = {each.id: history.trials[each.id][0] for each in results if history.is_steady(each.id)}
+    surprising = {
+        each.id
+        for each in results
+        if each.id in steady
+        and any(as_remembered(grade.score) != steady[each.id] for grade in each.grades if grade)
+    }
+    fewest = max(
+        settings.repeats, settings.max_repeats // 2 if are_too_many(len(surprising), len(results)) else 1
+    )
+    wanted = (
+        (each, fewest if each.id in steady and each.id not in surprising else settings.max_repeats)
+        for each in results
+    )
+    return {each.id: trials for each, trials in wanted if len(each.trials) < trials}
+
+
+def is_noisy(baseline: RunRecord) -> bool:
+    return any(map(history_of(baseline).is_flaky, baseline.report.results))

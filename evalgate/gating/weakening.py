@@ -37,6 +37,14 @@ def _in_rules(old: GateSettings, new: GateSettings) -> Iterator[str]:
         is_eased = now.warn or (now.max_regression or 0) > (old.max_regression or 0)
         if is_eased and not (was.warn or was.max_regression is not None):
             yield f"max_regression no longer holds for the scorer {name} alone"
+    before, after = old.drift_limit, new.drift_limit
+    if (
+        old.max_drift is None
+        and new.max_drift is not None
+        and before is not None
+        and (after is None or after > before)
+    ):
+        yield f"max_drift went from {before:g} to {'false' if after is None else after}"
     if old.pairwise:
         yield from (
             _loosened("pairwise.", old.pairwise, new.pairwise) if new.pairwise else ["pairwise was removed"]
@@ -131,8 +139,17 @@ def weakenings(old: Report, new: Report, changed: Collection[str]) -> list[str]:
         for before, after in (shared if gated else ())
         if any((tag in gated or EACH in gated) and tag not in after.tags for tag in before.tags)
     ]
+    quarantined = [
+        after.id for _, after in kept if after.id in new.quarantined and after.id not in old.quarantined
+    ]
     skipped = [after.id for before, after in kept if after.is_set_aside and before.is_sound]
-    for ids, what in ((removed, "removed"), (skipped, "skipped"), (edited, "edited"), (untagged, "untagged")):
+    for ids, what in (
+        (removed, "removed"),
+        (skipped, "skipped"),
+        (quarantined, "put in quarantine"),
+        (edited, "edited"),
+        (untagged, "untagged"),
+    ):
         if ids:
             found.append(f"{count(len(ids), 'case')} {what}: {listed(ids)}")
     return found

@@ -173,7 +173,7 @@ class Artifacts:
         left = None if listing.has_more else commits_with_one(listing.first_page)
         start = None if left == set() else event_context.base_commit
         reached = set()
-        for behind, commit in enumerate(event_context.history.first_parents(start) if start else ()):
+        for behind, commit in enumerate(event_context.ancestry.first_parents(start) if start else ()):
             if left is None and behind == NEAR_COMMITS:
                 left = commits_with_one(listing.every_page)
             for artifact in self._of_commit(commit, branches, workflow, is_far=left is not None):

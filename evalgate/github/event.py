@@ -4,8 +4,8 @@ import re
 from functools import cached_property
 from typing import Literal
 
+from evalgate.github.ancestry import Ancestry
 from evalgate.github.api import Api, ApiError
-from evalgate.github.history import History
 from evalgate.github.job import PULL_REQUEST_EVENTS, Job, at
 from evalgate.support.errors import EvalgateError
 from evalgate.support.values import Json
@@ -15,7 +15,7 @@ from evalgate.system.git import commit_of
 class EventContext:
     def __init__(self, job: Job, api: Api) -> None:
         self._job, self._api = job, api
-        self.history = History(api, job.workspace)
+        self.ancestry = Ancestry(api, job.workspace)
 
     @property
     def kind(self) -> Literal["pull_request", "push", "schedule"]:
@@ -59,7 +59,7 @@ class EventContext:
             return job.sha
         if self.kind == "push":
             before = at(job.event, "before") or ""
-            return next(iter(self.history.parents(job.sha)), before if before.strip("0") else None)
+            return next(iter(self.ancestry.parents(job.sha)), before if before.strip("0") else None)
         pull = self.pull_request
         stated: str | None = at(pull, "base.sha")  # It can lag behind the branch by hours.
         head = at(pull, "head.sha")
@@ -68,7 +68,7 @@ class EventContext:
             compared = self._api.get_if_there(f"compare/{stated}...{head}", per_page=1)
             return at(compared, "merge_base_commit.sha") or stated
         merge = job.sha if job.event_name == "pull_request" else at(pull, "merge_commit_sha")
-        parents = self.history.parents(merge) if merge and merge != head else []
+        parents = self.ancestry.parents(merge) if merge and merge != head else []
         return parents[0] if len(parents) > 1 else stated
 
     def base_commit_if_known(self) -> str | None:

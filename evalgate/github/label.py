@@ -1,5 +1,7 @@
 """Whether the accept label counts. It does for the head commit that it was added on, and for no later one."""
 
+import itertools
+from collections.abc import Iterable
 from datetime import datetime, timedelta
 
 from evalgate.github.api import Api
@@ -10,6 +12,8 @@ from evalgate.support.values import Json
 
 MOST_PAGES = 30
 OPENING = timedelta(seconds=60)  # A label that a pull request is opened with is added a moment later.
+
+MOST_COMMITS = 10
 
 
 def _head_when_labelled(api: Api, pull_request: Json) -> str | None:
@@ -47,3 +51,13 @@ def is_accepted(job: Job, api: Api, pull_request: Json, comment: Comment) -> boo
     if at(job.event, "action") == "opened" and not current:
         return True
     return comment.says_accepted() or _head_when_labelled(api, pull_request) == at(pull_request, "head.sha")
+
+
+def was_merged_accepted(api: Api, commits: Iterable[str]) -> bool:
+    """Whether any of them came with a pull request that has the label."""
+    asked = (
+        api.get_if_there(f"commits/{commit}/pulls") or ()
+        for commit in itertools.islice(commits, MOST_COMMITS)
+    )
+    merged = (pull for pulls in asked for pull in pulls if pull.get("merged_at"))
+    return any(label["name"].lower() == ACCEPT_LABEL for pull in merged for label in pull.get("labels") or ())

@@ -117,7 +117,7 @@ class Provider:
         url = public_url(self.base_url).rstrip("/")
         return " ".join(filter(None, [self.type, url, self.settings.region, self.settings.api_version]))
 
-    def _has_credentials(self) -> bool:
+    def has_credentials(self) -> bool:
         if self.api_key or not self.key_variable:
             return True
         if self.settings.api_key_env:
@@ -128,7 +128,7 @@ class Provider:
         return self.type == "azure" and any(map(os.environ.get, self.api.key_variables[1:]))
 
     def check_credentials(self) -> None:
-        if not self._has_credentials():
+        if not self.has_credentials():
             state = "empty" if self.key_variable in os.environ else "not set"
             raise MissingKey(
                 f"The model at '{self.name}' could not be called: {self.key_variable} is {state}. Set it. "

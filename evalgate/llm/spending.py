@@ -48,7 +48,9 @@ class Spending:
             name = f"{request.provider}/{request.model}"
             if reply.tokens and (own := self._settings[request.provider].prices.get(request.model)):
                 cost = own.of(tokens)
-        usage.calls.append(ModelCall(role, name, source, tokens.input, tokens.output, cost))
+        usage.calls.append(
+            ModelCall(role, name, source, tokens.input, tokens.output, cost, answered_by=reply.model)
+        )
         if source != "live":
             return
         self._spend += cost or 0.0

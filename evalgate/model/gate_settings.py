@@ -1,14 +1,16 @@
 """The `gate` section: the limits that a report is held to."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping
+from datetime import date
 from typing import Annotated, Literal, Self, TypeVar, get_args
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from evalgate.support.errors import EvalgateError
 from evalgate.support.normal_text import label_key
 from evalgate.support.phrases import suggest
-from evalgate.support.sections import STORED, Flag, NotNegative, Positive, Share, Strict, Text
+from evalgate.support.sections import STORED, Flag, NotNegative, Off, Positive, Share, Strict, Text
+from evalgate.support.values import is_number
 
 EACH = "*"
 SliceKind = Literal["scorers", "tags", "classes"]
@@ -26,7 +28,7 @@ class Section(Strict):
     @property
     def limits(self) -> dict[str, float]:
         """Those that are set."""
-        return {key: value for key, value in self if key.startswith(("min_", "max_")) and value is not None}
+        return {key: value for key, value in self if key.startswith(("min_", "max_")) and is_number(value)}
 
 
 class Limits(Section):
@@ -63,6 +65,29 @@ class PairwiseLimits(Section):
     max_net_loss: Share = Field(0.05, description="Losses less wins, as a share of the shared cases.")
 
 
+def _date(given: str) -> str:
+    try:
+        return date.fromisoformat(given).isoformat()
+    except ValueError:
+        raise ValueError("should be a date, such as 2027-01-31.") from None
+
+
+class Quarantine(Strict):
+    id: Text | None = None
+    tag: Text | None = None
+    until: Annotated[Text, AfterValidator(_date)] = Field(description="Its last day, such as 2027-01-31.")
+    reason: Text = ""
+
+    @model_validator(mode="after")
+    def _names_its_cases(self) -> Self:
+        if (self.id is None) == (self.tag is None):
+            raise ValueError("needs either `id` or `tag`.")
+        return self
+
+    def holds(self, case_id: str, tags: Collection[str]) -> bool:
+        return (self.id == case_id or self.tag in tags) and date.today().isoformat() <= self.until
+
+
 S = TypeVar("S", bound=Section)
 
 
@@ -75,6 +100,10 @@ class GateSettings(CaseLimits):
     scorers: dict[str, SliceLimits] = Field({}, description='Limits by scorer name; "*" means each one.')
     tags: dict[str, TagLimits] = Field({}, description='Limits by tag; "*" means each one.')
     classes: dict[Text, ClassLimits] = Field({}, description='Limits by expected label; "*" means each one.')
+    max_drift: Share | Off | None = Field(
+        None, description="Largest fall from the reference. Default: twice max_regression; false for none."
+    )
+    quarantine: list[Quarantine] | None = Field(None, description="Cases that run, but count in no rule.")
     min_macro_f1: Share | None = Field(None, description="Lowest allowed mean of the classes' F1.")
     pairwise: PairwiseLimits | None = Field(None, description="A judge compares outputs with the baseline's.")
     max_skipped: Share = Field(0.05, description="Largest share of cases that may be skipped.")
@@ -107,6 +136,15 @@ class GateSettings(CaseLimits):
         slices = [self.limits_of(kind, name) for kind in SLICE_KINDS for name in getattr(self, kind)]
         blocks_on_a_slice = any(not getattr(each, "warn", None) for each in slices)
         return not (self.limits.keys() - _ON_COMPLETENESS - ON_EFFORT or blocks_on_a_slice or self.pairwise)
+
+    @property
+    def drift_limit(self) -> float | None:
+        if self.max_drift is None:
+            return None if self.max_regression is None else 2 * self.max_regression
+        return None if self.max_drift is False else self.max_drift
+
+    def quarantines(self, case_id: str, tags: Collection[str]) -> bool:
+        return any(entry.holds(case_id, tags) for entry in self.quarantine or ())
 
     def with_a_floor(self) -> Self:
         has_one = self.every_case_must_pass or self.min_pass_rate or self.min_mean_score

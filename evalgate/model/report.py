@@ -23,6 +23,11 @@ class ReportSettings:
     gate: GateSettings = field(default_factory=GateSettings)
     pairwise_judges: str | None = None  # Their fingerprint.
 
+    @property
+    def is_sequential(self) -> bool:
+        """Only a suite that asks for further trials has its noise allowed for."""
+        return self.max_repeats > self.repeats
+
 
 @dataclass(frozen=True)
 class Shard:
@@ -55,12 +60,24 @@ class Report:
         return {result.id: result for result in self.results}
 
     @cached_property
+    def quarantined(self) -> dict[str, CaseResult]:
+        rules = self.settings.gate
+        return {
+            each.id: each
+            for each in (self.results if rules.quarantine else ())
+            if rules.quarantines(each.id, each.tags)
+        }
+
+    @cached_property
     def counting(self) -> "Report":
-        """The cases that the rules are about."""
-        results = (
-            [result for result in self.results if not result.is_set_aside] if self.skipped else self.results
+        """The cases that the rules are about. A runner that has skipped most of its tests lacks something."""
+        aside = {result.id for result in self.results if result.is_set_aside} if self.skipped else set()
+        left_out = self.quarantined.keys() | (aside if 2 * len(aside) <= self.total else ())
+        return (
+            replace(self, results=[each for each in self.results if each.id not in left_out])
+            if left_out
+            else self
         )
-        return replace(self, results=results) if self.total > len(results) >= self.total / 2 else self
 
     @property
     def total(self) -> int:

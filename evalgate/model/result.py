@@ -179,6 +179,7 @@ class Sample:
 
     values: list[float]
     missing: int = 0
+    past: Sequence[float] = ()  # Scores that tell how much a single value may vary.
 
     def filled(self, stand_in: float) -> float:
         return (sum(self.values) + stand_in * self.missing) / (len(self.values) + self.missing)

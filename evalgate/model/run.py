@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
+from evalgate.model.history import History
 from evalgate.model.report import Report
 from evalgate.model.result import commonest_error
 from evalgate.model.stats import RunStats
@@ -21,6 +22,8 @@ class RunRecord:
     stats: RunStats = field(default_factory=RunStats)
     recordings: RecordingLines = field(default_factory=dict, repr=False)
     stored_transcripts: Transcripts | None = field(default=None, repr=False)  # Else its trials have them.
+    history: History | None = field(default=None, repr=False)  # Up to this run, if it can be a baseline.
+    why_no_history: str = ""
 
     def transcript_of(self, case_id: str) -> list[Json] | None:
         if self.stored_transcripts:

@@ -75,6 +75,7 @@ class RunStats(_Stored):
     spend: NotNegative | None = 0.0
     usage: dict[Role, RoleUsage] = {}
     target_models: list[str] = []
+    answering_models: list[str] = []  # As the replies name them, which may be what an alias stands for.
     unpriced_models: list[str] = []
     cost_per_trial: NotNegative | None = None
     case_costs: dict[str, NotNegative] | None = None  # Per sound trial, for the cases that had one.
@@ -83,6 +84,7 @@ class RunStats(_Stored):
     baseline_unreachable: bool = False
     history: list[Predecessor] = []
     replayed_cases: list[str] = []  # Their trials are the baseline's own draws, so they add no noise.
+    replayed_trials: dict[str, int] = {}  # By id, how many of its first trials were replayed.
     rescored: dict[str, Rescored] = {}
     ignore: list[str | dict[str, str]] | None = None  # Of `record`, and None without it.
     latencies: dict[str, list[NotNegative]] = {}

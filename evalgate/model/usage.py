@@ -24,6 +24,7 @@ class ModelCall:
     output_tokens: int
     cost: float | None
     was_wasted: bool = False  # An outage made its attempt void.
+    answered_by: str = ""
 
     @property
     def replayed(self) -> bool:

@@ -6,6 +6,7 @@ from typing import Literal, Self, TypeAlias
 
 from evalgate.model.classes import Confusion
 from evalgate.model.gate_settings import SliceKind
+from evalgate.model.history import Drift
 from evalgate.model.preference import PairwiseTally
 from evalgate.model.result import CaseResult
 from evalgate.model.trial import TOLERANCE
@@ -53,6 +54,7 @@ class Rule:
     bound: Literal["floor", "ceiling", "fall", "rise"] = "ceiling"
     compares: bool = False  # It says nothing without a baseline, and what breaks it can be accepted.
     is_about_the_change: bool = False  # Such as a weakening. That can be accepted too.
+    holds_on_main: bool = False  # Other rules that compare only warn once a change is merged.
     is_of_a_mean: bool = False  # Its cases are simply all that fell or failed.
 
     @property
@@ -159,7 +161,14 @@ class Gap:
     """A score of the baseline that has no counterpart today."""
 
     why: Literal[
-        "removed", "input edited", "expected edited", "checks edited", "scorer removed", "skipped", "unjudged"
+        "removed",
+        "input edited",
+        "expected edited",
+        "checks edited",
+        "scorer removed",
+        "skipped",
+        "unjudged",
+        "quarantined",
     ]
     old: CaseResult
     new: CaseResult | None = None
@@ -225,6 +234,7 @@ class Verdict:
     confusions: list[Confusion] = field(default_factory=list, repr=False)
     pairwise: PairwiseTally | None = field(default=None, repr=False)
     gaps: Sequence[Gap] = field(default=(), repr=False)
+    drift: Drift | None = None
     only_warns: bool = False  # In a trial period.
 
     @property
@@ -290,6 +300,7 @@ class Verdict:
             "reasons": [vars(reason) for reason in self.reasons],
             "warnings": self.warnings,
             "regression": self.regression,
+            "drift": self.drift and self.drift.fall,
             "regressed": [change.new.id for change in compared.regressed],
             "improved": [change.new.id for change in compared.improved],
             "added": compared.added,

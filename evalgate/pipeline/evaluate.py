@@ -7,10 +7,10 @@ from evalgate.config.file import Config, read_config
 from evalgate.config.load import load_suite
 from evalgate.config.suite import Suite
 from evalgate.model.baseline import Baseline, NoBaseline
-from evalgate.model.outcome import Outcome
+from evalgate.model.outcome import Outcome, Trigger
 from evalgate.pipeline.base_commit import evaluate_base
 from evalgate.pipeline.output_folder import OutputFolder
-from evalgate.pipeline.suite_run import recordings_for, run_suite
+from evalgate.pipeline.suite_run import gated, recordings_for, run_suite
 from evalgate.run.options import RunOptions
 from evalgate.run.selection import Selection
 from evalgate.support.errors import CouldNotRun, EvalgateError, MissingKey
@@ -68,7 +68,16 @@ def _run(config: Config, suite: Suite, options: RunOptions) -> Outcome:
     recordings = replace(
         recordings, earlier=recordings.earlier | outcome.run.recordings | baseline.run.recordings
     )
-    baseline = on_base_commit(sources, baseline, evaluate_commit)
+    stale, baseline = baseline, on_base_commit(sources, baseline, evaluate_commit)
+    if isinstance(baseline, Baseline) and baseline.was_evaluated:
+        # It takes its place in the history, as its push would have.
+        on_main = replace(on_base, trigger=Trigger("push"))
+        baseline = replace(
+            baseline,
+            run=replace(
+                baseline.run, history=gated(replace(baseline.run, history=None), stale, on_main).run.history
+            ),
+        )
     return run_suite(suite, replace(options, earlier_attempt=outcome.run, resume=False), baseline, recordings)
 
 

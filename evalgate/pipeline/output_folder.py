@@ -15,6 +15,7 @@ from evalgate.formats import report as report_format
 from evalgate.formats.folder import (
     CASE_FILES,
     FILES,
+    HISTORY,
     JUNIT,
     KEPT_BASELINE,
     PAGE,
@@ -24,6 +25,7 @@ from evalgate.formats.folder import (
     SUMMARY,
     VERDICT,
 )
+from evalgate.formats.history import dump_history
 from evalgate.formats.manifest import MANIFEST, own_files, write_manifest
 from evalgate.formats.recordings import dump_recordings
 from evalgate.model.outcome import Outcome
@@ -64,6 +66,8 @@ def _write_outcome(folder: Path, outcome: Outcome) -> None:
         if run.recordings:
             write_whole(folder / RECORDINGS, dump_recordings(run.recordings))
         write_whole(folder / STATS, [run.stats.model_dump_json(indent=2), "\n"])
+        if run.history:
+            write_whole(folder / HISTORY, [dump_history(run.history, run.report)])
         write_whole(folder / JUNIT, junit(run.report))
         write_whole(folder / PAGE, page(outcome))
         write_whole(folder / SUMMARY, [markdown.summary(outcome)])
@@ -112,7 +116,7 @@ class OutputFolder:
             (kept / CASE_FILES).mkdir(parents=True, exist_ok=True)
             for transcript in self.path.glob(f"{CASE_FILES}/*{case_files.TRANSCRIPT}"):
                 shutil.copyfile(transcript, kept / CASE_FILES / transcript.name)
-            for name in (RECORDINGS, STATS, REPORT):
+            for name in (RECORDINGS, STATS, HISTORY, REPORT):
                 with (
                     contextlib.suppress(FileNotFoundError),
                     (self.path / name).open(encoding="utf-8", errors="replace", newline="") as lines,

@@ -2,12 +2,14 @@
 
 import asyncio
 import contextvars
+import math
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import UTC, datetime
 
 from evalgate.analysis.causes import causes
+from evalgate.baselines.history import next_history, with_history
 from evalgate.baselines.matching import matched
 from evalgate.baselines.rescoring import with_edited_data
 from evalgate.baselines.succession import as_successor
@@ -28,16 +30,30 @@ from evalgate.support.errors import Interrupted
 from evalgate.system.git import commit_of
 from evalgate.usercode.opened_files import digests_of
 
+SECONDS_A_DAY = 86_400
+
 
 def gated(run: RunRecord, baseline: Baseline | NoBaseline, options: RunOptions) -> Outcome:
     """Every verdict comes from here, whether of the command line, the action or the library."""
     read = {path: mark for files in run.report.scorer_files.values() for path, mark in files.items()}
     baseline = matched(with_edited_data(baseline, read), run.report.results)
     run = as_successor(run, baseline)
-    verdict = None if run.report.shard else decide(run, baseline, options.trigger)
+    trigger = options.trigger
+    verdict = None if run.report.shard else decide(run, baseline, trigger)
+    has_fallen = verdict is not None and verdict.drift and verdict.drift.fall > 0
+    if (
+        has_fallen
+        and not trigger.accepted
+        and isinstance(baseline, Baseline)
+        and options.was_accepted_since(baseline)
+    ):
+        verdict = decide(run, baseline, trigger := replace(trigger, accepted=True))
     if verdict is not None and verdict.comparison and isinstance(baseline, Baseline):
         verdict = replace(verdict, causes=causes(run, baseline.run, verdict.comparison))
-    return Outcome(run, verdict, baseline, options.trigger, shown(find_config(options.config)))
+    old = baseline.run if isinstance(baseline, Baseline) else None
+    drift = verdict.drift if verdict is not None else None
+    run = replace(run, history=next_history(run, old, drift, is_accepted=trigger.accepted))
+    return Outcome(run, verdict, baseline, trigger, shown(find_config(options.config)))
 
 
 def recordings_for(suite: Suite, options: RunOptions) -> Recordings:
@@ -46,7 +62,12 @@ def recordings_for(suite: Suite, options: RunOptions) -> Recordings:
     replays = suite.calls_models and suite.settings.cache in ("use", "only")
     earlier = read_recordings(options.earlier_recordings()) if replays else {}
     replayed = options.replay.recordings if options.replay else {}
-    return Recordings(suite.settings.cache, store, earlier=earlier, replayed=replayed)
+    max_age = suite.settings.max_age
+    ages = max_age is not False and options.trigger.leaves_baseline
+    fresh_since = time.time() - max_age * SECONDS_A_DAY if ages else -math.inf
+    return Recordings(
+        suite.settings.cache, store, earlier=earlier, replayed=replayed, fresh_since=fresh_since
+    )
 
 
 def _to_the_end(scheduler: Scheduler) -> None:
@@ -79,6 +100,8 @@ def run_suite(
         known = {(each.id, each.fingerprint) for each in report.results}
         if not known.issuperset(zip((case.id for case in suite.cases), suite.fingerprints, strict=True)):
             baseline = matched(baseline, [suite.result(position, []) for position in range(len(suite.cases))])
+    baseline = with_history(baseline)
+    suite = suite.for_history(baseline.run) if isinstance(baseline, Baseline) else suite
     scheduler = Scheduler(suite, options, baseline, recordings)
     _to_the_end(scheduler)
     run = scheduler.ledger.record(commit_of(suite.root), started, round(time.monotonic() - clock, 3))

@@ -21,7 +21,7 @@ def _about_noise(verdict: Verdict, change: float, noise: Noise, trials: str, mos
     if noise.false_alarms:
         yield (
             f"`max_regression` is within that noise, so about {noise.false_alarms:.0%} of harmless changes "
-            f"fail. Set `max_repeats: {max(4, 2 * most)}`, and close calls are tried again."
+            f"fail. Set `max_repeats: {max(8, 2 * most)}`, and close calls are tried again."
         )
 
 
@@ -42,7 +42,7 @@ def certainty(outcome: Outcome) -> list[str]:
     runs_trials = not any(info.is_reported for info in report.results[0].scorers.values())
     if most == 1 and may_be_chance and runs_trials and not (verdict.crashed or is_advised):
         sentences.append(
-            "Each case had one trial. If outputs vary from run to run, set `max_repeats: 4`, "
+            "Each case had one trial. If outputs vary from run to run, set `max_repeats: 8`, "
             "and close calls are tried again."
         )
     return sentences

@@ -11,6 +11,7 @@ from evalgate.support.values import Json
 _WORDS = {
     "removed": "Removed",
     "skipped": "Skipped on purpose",
+    "quarantined": "Put in quarantine, and not known to be flaky",
     "input edited": "Input edited",
     "expected edited": "Expected answer edited, and the output changed",
     "checks edited": "Rubric, own scorers or the like edited, and the output changed",

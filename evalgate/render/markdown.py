@@ -18,6 +18,7 @@ from evalgate.support.values import as_text
 
 # GitHub allows 65,536 characters, however it counts them. The rest is room for a comment's own lines.
 MOST_BYTES = 60_000
+TREND_RUNS = 30
 _OF_CASES = re.compile(r"[\d,]+ cases? (removed|edited)")  # The table of edits says it better.
 _ITEMS_AND_LENGTHS = ((10, 800), (10, 300), (5, 200), (2, 100), (1, 40))
 
@@ -37,7 +38,11 @@ def _template() -> jinja2.Template:
 
 def _is_clear(check: Check) -> bool:
     """From its row of the table alone."""
-    return check.state == "broken" and bool(check.rule.label) and not check.singles_out_cases
+    return (
+        check.state == "broken"
+        and bool(check.rule.label)
+        and not (check.singles_out_cases or check.rule.holds_on_main)
+    )
 
 
 def _quoted(check: Check) -> str:
@@ -59,7 +64,11 @@ def summary(outcome: Outcome) -> str:
     failing = [r for r in report.results if r.status in ("failed", "error") and r.id not in fallen_ids]
     failing.sort(key=lambda result: (result.status != "error", result.score))
     regressed = [change for change in fallen if not change.is_noise]
-    beside_the_table = [str(check) for check in verdict.checks if check.warns and not check.rule.label]
+    beside_the_table = [
+        str(check)
+        for check in verdict.checks
+        if check.warns and (not check.rule.label or check.rule.holds_on_main)
+    ]
     added = set(comparison.added if comparison else ())
     lost = wording.lost_pairs(outcome)
     blamed = list(dict.fromkeys([*(change.new.id for change in regressed), *(new.id for new, _, _ in lost)]))
@@ -89,7 +98,7 @@ def summary(outcome: Outcome) -> str:
         "rows": rows(outcome),
         "reasons": [*filter(None, [wording.trial_period(verdict), wording.about_crashes(verdict)]), *quoted],
         "notes": [*beside_the_table, *verdict.notes],
-        "trend": [each.mean_score for each in wording.trend(outcome)],
+        "trend": [level for _, level in wording.trend(outcome)][-TREND_RUNS:],
         "regressed": regressed,
         "within_noise": [change for change in fallen if change.is_noise],
         "failing": failing,

@@ -46,6 +46,8 @@ class PageCases:
             {each.new.id: each.old for each in verdict.comparison.changes} if verdict.comparison else {}
         )
         self._old = baseline.run.report.by_id if isinstance(baseline, Baseline) else {}
+        self._past = outcome.run.history.trials if outcome.run.history else {}
+        self._quarantined = outcome.run.report.quarantined
         self._rules: dict[str, list[str]] = defaultdict(list)
         self._singled_out: set[str] = set()
         for check in verdict.checks:
@@ -125,6 +127,10 @@ class PageCases:
         if len(trials) > 1:
             case["shown"] = next(n for n, trial in enumerate(result.trials) if trial is result.worst)
             case["counted"] = len(result.trials)
+        if len(past := self._past.get(result.id, ())) > 1:
+            case["past"] = past
+        if result.id in self._quarantined:
+            case["isQuarantined"] = True
         if result.tags:
             case["tags"] = result.tags
         if result.expected is not None:

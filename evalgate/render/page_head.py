@@ -70,6 +70,7 @@ def _findings(outcome: Outcome, verdict: Verdict) -> dict[str, Json]:
         ],
         "remarks": [
             wording.about_pairwise(verdict),
+            wording.about_drift(outcome),
             *certainty(outcome),
             slices_held(verdict),
             wording.acceptance(outcome),
@@ -80,6 +81,7 @@ def _findings(outcome: Outcome, verdict: Verdict) -> dict[str, Json]:
 
 def page_head(outcome: Outcome) -> dict[str, Json]:
     report, verdict = outcome.run.report, outcome.verdict
+    reference = outcome.run.history and outcome.run.history.reference
     facts = [wording.tally(outcome), ", ".join(wording.counts(outcome)), wording.against(outcome)]
     facts += [wording.change_of_model(outcome), wording.spending(outcome)]
     return {
@@ -89,6 +91,9 @@ def page_head(outcome: Outcome) -> dict[str, Json]:
         "threshold": report.settings.threshold,
         "slices": wording.slice_means(outcome),
         "classes": [[label, *asdict(scores).values()] for label, scores in report.by_class.items()],
-        "trend": [[each.commit, each.mean_score] for each in wording.trend(outcome)],
+        "trend": [
+            {"title": run.title, "score": level, "isReference": run == reference}
+            for run, level in wording.trend(outcome)
+        ],
         **({"verdict": "shard", "headline": "one shard"} if verdict is None else _findings(outcome, verdict)),
     }

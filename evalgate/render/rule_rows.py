@@ -38,6 +38,8 @@ class Row:
 def _row(check: Check, has_repeats: bool) -> Row:
     notes = [_STATE_NOTES[check.state]] if check.state in _STATE_NOTES else []
     limit = figure(check.limit, check.rule.unit, check.actual)
+    if check.rule.holds_on_main and check.state == "noise":
+        notes = ["not this change's doing"]
     if check.rule.bound == "fall":
         limit, after = f"−{limit}" if check.limit else "0", figure(check.after, check.rule.unit)
         if check.actual:

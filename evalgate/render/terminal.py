@@ -68,7 +68,13 @@ def _closing_lines(outcome: Outcome) -> Iterator[str]:
     if verdict.comparison and report.scorer_names:
         yield f"{', '.join(wording.counts(outcome))} {wording.against(outcome)}"
     yield from filter(
-        None, [wording.change_of_model(outcome), wording.about_pairwise(verdict), *certainty(outcome)]
+        None,
+        [
+            wording.change_of_model(outcome),
+            wording.about_drift(outcome),
+            wording.about_pairwise(verdict),
+            *certainty(outcome),
+        ],
     )
     for each in verdict.confusions[:MOST_CAUSES]:
         before = "" if each.before is None else f"{wording.case_count(each.before)} → "

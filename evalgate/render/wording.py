@@ -1,11 +1,14 @@
 """What the comment, the page and the terminal all say, as plain text."""
 
+import itertools
+
 from evalgate.model.baseline import Baseline
+from evalgate.model.history import PastRun
 from evalgate.model.outcome import Outcome
 from evalgate.model.report import Report
 from evalgate.model.result import CaseResult, commonest_error
-from evalgate.model.stats import Predecessor
-from evalgate.model.trial import Trial
+from evalgate.model.stats import RunStats
+from evalgate.model.trial import Trial, tidy
 from evalgate.model.verdict import ACCEPT_LABEL, BASELINE_RULES, GAPS, Change, Comparison, Verdict, figure
 from evalgate.support.phrases import count, listed
 
@@ -38,7 +41,7 @@ def _finding(verdict: Verdict) -> str:
     if verdict.regression is None or any(check.state == "warned" for check in verdict.checks):
         return "passed"
     # Floors alone say nothing of a fall.
-    has_limit = any(check.rule.bound == "fall" and not check.section for check in verdict.checks)
+    has_limit = any(check.name == "max_regression" for check in verdict.checks)
     has_fallen = verdict.regression > 0 or bool(verdict.comparison and verdict.comparison.regressed)
     return "quality held" if has_limit or not has_fallen else "passed"
 
@@ -108,9 +111,17 @@ def against(outcome: Outcome, quote: str = "") -> str:
 
 
 def change_of_model(outcome: Outcome) -> str:
-    before = outcome.baseline.run.stats.target_models if isinstance(outcome.baseline, Baseline) else []
-    now = outcome.run.stats.target_models
-    return f"{listed(now)} in place of {listed(before)}" if before and now and before != now else ""
+    old, new = (
+        outcome.baseline.run.stats if isinstance(outcome.baseline, Baseline) else RunStats(),
+        outcome.run.stats,
+    )
+    for lead, before, now in (
+        ("", old.target_models, new.target_models),
+        ("answered by ", old.answering_models, new.answering_models),
+    ):
+        if before and now and before != now:
+            return f"{lead}{listed(now)} in place of {listed(before)}"
+    return ""
 
 
 def fallen(outcome: Outcome) -> list[Change]:
@@ -147,7 +158,10 @@ def waiting(outcome: Outcome) -> str:
 
 def acceptance(outcome: Outcome) -> str:
     verdict = outcome.verdict
-    how = f"the label `{ACCEPT_LABEL}`" if outcome.trigger.kind == "pull_request" else "`--accept`"
+    on_main = f"the input `accept`, or the label `{ACCEPT_LABEL}` on the merged pull request"
+    how = {"pull_request": f"the label `{ACCEPT_LABEL}`", "local": "`--accept`"}.get(
+        outcome.trigger.kind, on_main
+    )
     if verdict is None:
         return ""
     if verdict.accepted:
@@ -168,15 +182,31 @@ def acceptance(outcome: Outcome) -> str:
     return f"To go ahead without a comparison, accept the change with {how}."
 
 
-def trend(outcome: Outcome) -> list[Predecessor]:
-    """Oldest first, ending with this run."""
-    if not isinstance(outcome.baseline, Baseline):
+def trend(outcome: Outcome) -> list[tuple[PastRun, float]]:
+    """Oldest first, ending with this run. Each level is what that run would score on today's cases."""
+    history = outcome.run.history
+    if not (history and isinstance(outcome.baseline, Baseline)) or outcome.run.why_no_baseline:
         return []
-    report = outcome.run.report
-    own = Predecessor(
-        commit=outcome.run.stats.commit, mean_score=report.mean_score, pass_rate=report.pass_rate
+    falls = itertools.accumulate(
+        (run.fall for run in history.runs[:0:-1]), initial=history.runs[-1].mean_score
     )
-    return [*outcome.baseline.history, own]
+    return [*zip(history.runs, map(tidy, reversed([*falls])), strict=True)]
+
+
+def about_drift(outcome: Outcome) -> str:
+    """Unless a rule says it, or it is this run's own fall."""
+    verdict, baseline = outcome.verdict, outcome.baseline
+    history = baseline.run.history if isinstance(baseline, Baseline) else None
+    if verdict is None or not (verdict.drift and history) or min(history.drift, verdict.drift.fall) < 0.0005:
+        return ""
+    if any(check.name == "max_drift" and check.message for check in verdict.checks):
+        return ""
+    limit = outcome.run.report.settings.gate.drift_limit
+    said = (
+        f"Drift: the mean score has fallen by {figure(verdict.drift.fall)} since the run of "
+        f"{history.reference.title}"
+    )
+    return f"{said}." if limit is None else f"{said}; the limit is {figure(limit)}."
 
 
 def sparkline(scores: list[float]) -> str:

@@ -45,7 +45,7 @@ def _portable(request: ModelRequest, stand_ins: StandIns) -> ModelRequest:
         text = to_json(value)
         return value if (changed := stand_ins.hide(text)) == text else json.loads(changed)
 
-    return _changed(request, hidden)
+    return _changed(request, hidden) if stand_ins else request
 
 
 def _hidden(reply: Reply, request: ModelRequest, names: StandIns | IgnoredValues | None) -> Reply:
@@ -112,14 +112,17 @@ class Models:
             found = self._recordings.find(key) if may_replay else None
             for former in former_identities(identity, order) if may_replay else ():
                 found = found or self._recordings.find_and_move(log.key_for(former, caller, repeat), key)
-            if found:
-                reply = self._replay(found, request, log, caller.role)
-            else:
+            reply = None
+            if not found or (self._recordings.is_aged(found[0]) and self._may_ask_again(request, log)):
                 self._check_may_call(request, log, exchange)
                 send = functools.partial(self._send, log=log, role=caller.role)
-                reply = await (ask(send) if ask else send(request))
-                reply = _hidden(_hidden(reply, request, stand_ins), request, ignored)
-                self._record(key, reply, log)
+                with contextlib.suppress(*([Skipped] if found else [])):  # An old reply is better than none.
+                    reply = await (ask(send) if ask else send(request))
+                    reply = _hidden(_hidden(reply, request, stand_ins), request, ignored)
+                    self._record(key, reply, log)
+            if reply is None:
+                assert found
+                reply = self._replay(found, request, log, caller.role)
         except BaseException:
             log.keys.discard(key)
             raise
@@ -129,6 +132,11 @@ class Models:
         if exchange:
             exchange.reply = reply
         return _restored(reply, request, stand_ins)
+
+    def _may_ask_again(self, request: ModelRequest, log: CallLog) -> bool:
+        if request.own_model or log.replay_only or not self.may_call:
+            return False
+        return bool(request.api_key) or self.provider(request.provider).has_credentials()
 
     def _check_may_call(self, request: ModelRequest, log: CallLog, exchange: Exchange | None) -> None:
         """Where a miss is the end, it says what is new in the request."""
@@ -189,7 +197,7 @@ class Models:
         if any(map(holds_secret, whole_texts(reply))):
             log.usage.unrecorded += 1
             return
-        line = Recording(key, reply.body, reply.seconds, reply.list_price).as_line()
+        line = Recording(key, reply.body, reply.seconds, reply.list_price, round(time.time(), 3)).as_line()
         log.usage.recordings[key] = self._spool.park(line)
         if self._recordings.store:
             self._recordings.store.put(key, line)

@@ -1,6 +1,7 @@
 """Where a recording is looked for: in earlier runs, and in the local store."""
 
 import contextlib
+import math
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -14,6 +15,9 @@ from evalgate.model.usage import RecordingLines, Source
 from evalgate.support import limits
 
 CacheMode: TypeAlias = Literal["use", "refresh", "only", "off"]
+
+
+CHECK_LENGTH = 20  # A line ends with the digest of its reply.
 
 
 class Store:
@@ -69,11 +73,13 @@ class Recordings:
     earlier: RecordingLines = field(default_factory=dict)  # From an earlier push to the same pull request.
     replayed: RecordingLines = field(default_factory=dict)  # Of a run to reproduce. They come first.
     transcripts: Transcripts | None = None  # The baseline's, to explain a miss.
+    fresh_since: float = -math.inf  # Older replies are asked for again.
+    undated: float = 0.0  # The time of those that have none.
 
     def _lines(self, key: str) -> Iterator[tuple[str | None, Source]]:
         if key in self.replayed:
-            line = self.replayed[key].get()
-            yield line, "baseline" if key in self.baseline and self.baseline[key].get() == line else "cache"
+            line, own = self.replayed[key].get(), self.baseline.get(key)
+            yield line, "baseline" if own and own.get()[-CHECK_LENGTH:] == line[-CHECK_LENGTH:] else "cache"
         if key in self.baseline:
             yield self.baseline[key].get(), "baseline"
         if key in self.earlier:
@@ -82,11 +88,20 @@ class Recordings:
             yield self.store.get(key), "cache"
 
     def find(self, key: str) -> tuple[Recording, str, Source] | None:
-        """The recording, its line, and where it came from."""
+        """The recording, its line, and where it came from. An aged one serves only if there is no other."""
+        aged = None
         for line, source in self._lines(key) if self.mode in ("use", "only") else ():
             if line and (recording := Recording.from_line(line, key)):
-                return recording, line, source
-        return None
+                if recording.made is None:
+                    recording = replace(recording, made=self.undated)
+                    line = recording.as_line()
+                if not self.is_aged(recording):
+                    return recording, line, source
+                aged = aged or (recording, line, source)
+        return aged
+
+    def is_aged(self, recording: Recording) -> bool:
+        return (recording.made or 0.0) < self.fresh_since
 
     def find_and_move(self, old_key: str, key: str) -> tuple[Recording, str, Source] | None:
         """From now on it answers the new key alone."""

@@ -23,6 +23,13 @@ from evalgate.support.redaction import redact
 MOST_WARNINGS = 5
 
 
+def _is_replay(usage: Usage) -> bool:
+    """Code that ran beside a replayed judge has still given a new answer."""
+    calls = [call for call in usage.calls if call.role != "import"]
+    has_no_new_answer = usage.seconds is None or any(call.role == "target" for call in calls)
+    return bool(calls) and has_no_new_answer and all(call.replayed for call in calls)
+
+
 @dataclass
 class TrialLedger:
     suite: Suite
@@ -145,8 +152,11 @@ class TrialLedger:
         }
         # By case. Only a run that made calls has to go through them.
         usages = [[trial.usage for trial in self._trials_of(at)] for at in self.positions] if calls else []
-        own_calls = (call for trials in usages for usage in trials for call in usage.calls)
-        target_models = {call.model for call in own_calls if call.role == "target"}
+        own_calls = [
+            call for trials in usages for usage in trials for call in usage.calls if call.role == "target"
+        ]
+        target_models = {call.model for call in own_calls}
+        replayed = {each.id: sum(map(_is_replay, own)) for each, own in zip(results, usages, strict=False)}
         # A replayed call counts at the price that it had, so that a replay does not flatter the suite.
         charged = ((call, len(trials)) for trials in usages for usage in trials for call in usage.calls)
         costs = (call.cost and call.cost / trials for call, trials in charged if call.is_cost_of_trial)
@@ -161,6 +171,8 @@ class TrialLedger:
             spend=add_dollars(call.cost for call in paid),
             usage=usage,
             target_models=sorted(target_models),
+            answering_models=sorted({redact(call.answered_by) for call in own_calls} - {""}),
+            replayed_trials={case_id: trials for case_id, trials in replayed.items() if trials},
             unpriced_models=sorted({call.model for call in calls if call.cost is None}),
             cost_per_trial=None if self.suite.target.record and not target_models else add_dollars(costs),
             case_costs=self._case_costs(target_has_calls=bool(target_models)) if calls else {},

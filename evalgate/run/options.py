@@ -8,6 +8,7 @@ from evalgate.baselines.finding import BaselineSources
 from evalgate.config.file import find_config, peek_name
 from evalgate.formats.folder import default_folder
 from evalgate.llm.pacing import Pacer
+from evalgate.model.baseline import Baseline
 from evalgate.model.outcome import Trigger
 from evalgate.model.run import RunRecord
 from evalgate.run.selection import Selection
@@ -34,6 +35,8 @@ class RunOptions:
     earlier_recordings: Callable[[], Path | None] = lambda: None  # Of an earlier push, or attempt.
     earlier_attempt: RunRecord | None = None  # At this very commit. Its trials still count.
     resume: bool = False
+    # For a push: whether any of the pull requests that were merged since that baseline had been accepted.
+    was_accepted_since: Callable[[Baseline], bool] = lambda _: False
     shared_limits: SharedLimits = field(default_factory=SharedLimits)
     watcher: Watcher = field(default_factory=Watcher)
     # In someone else's process, signals are not ours to handle, and no file stays open behind the call.

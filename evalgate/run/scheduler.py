@@ -6,14 +6,18 @@ import functools
 import signal
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
+from datetime import datetime
 
 from evalgate.baselines.rescoring import Rescoring
 from evalgate.config.suite import Suite
 from evalgate.gating.decision import Gate
+from evalgate.gating.steps import owed_by_baseline
 from evalgate.model.baseline import Baseline, NoBaseline
+from evalgate.model.history import History
 from evalgate.model.matchup import Matchup, matchup
 from evalgate.model.result import CaseResult
 from evalgate.model.usage import Usage
+from evalgate.model.verdict import FurtherTrials
 from evalgate.replay.recordings import Recordings
 from evalgate.run.checkpoint import Checkpoint
 from evalgate.run.earlier_trials import EarlierTrials
@@ -32,6 +36,12 @@ from evalgate.targets.stored import StoredOutputs
 UNSEEN_TRIALS = 5  # That a target may answer under a `budget` before it has reported any usage.
 
 
+def _timestamp(moment: str | None) -> float:
+    with contextlib.suppress(ValueError):
+        return datetime.fromisoformat(moment or "").timestamp()
+    return 0.0
+
+
 class Scheduler:
     def __init__(
         self, suite: Suite, options: RunOptions, baseline: Baseline | NoBaseline, recordings: Recordings
@@ -42,13 +52,17 @@ class Scheduler:
             recordings,
             baseline=dict(old.recordings) if old else {},
             transcripts=old.transcript_of if old else None,
+            undated=_timestamp(old.stats.started if old else None),
         )
         self._spool = Spool(on_disk=not options.is_library)
         self.checkpoint = Checkpoint(suite, options.out) if options.out and not options.is_library else None
         # Such a run starts with `repeats` trials, and adds more while the gate asks. Any other takes all.
         self._is_sequential = bool(old) and not (options.trigger.leaves_baseline or selection.shard)
         self.ledger = TrialLedger(suite, selection, selection.positions(suite))
-        self.ledger.first_owed = suite.settings.repeats if self._is_sequential else suite.settings.most_trials
+        # A baseline spares the cases that history knows to be steady.
+        self._history = old.history if old and options.trigger.leaves_baseline else None
+        starts_small = self._is_sequential or self._history
+        self.ledger.first_owed = suite.settings.repeats if starts_small else suite.settings.most_trials
         replayed = options.replay.report.results if options.replay else ()
         self.ledger.owe_counts({each.id: (len(each.trials), len(each.retrials)) for each in replayed})
         self.ledger.owe_counts({case_id: (trials, 0) for case_id, trials in suite.given_trials.items()})
@@ -136,7 +150,10 @@ class Scheduler:
         self._check_set_up()
         await self._take_free_trials(executor)
         has_all = ledger.first_owed == self._suite.settings.most_trials or self._suite.given_trials
-        if has_all or not self._is_sequential:
+        if has_all:
+            return
+        if self._history:
+            await self._take_baselines_trials(executor, self._history)
             return
         if self._options.replay and not ledger.record().stats.live_calls:
             return  # It is that very run, which has had all the trials that it needed.
@@ -147,6 +164,12 @@ class Scheduler:
             ledger.owe(further)
             title = "Confirming with more trials" if further.owed else "Trying cases that look broken again"
             await self._perform(executor, title, ledger.still_owed())
+
+    async def _take_baselines_trials(self, executor: Executor, history: History) -> None:
+        ledger, settings = self.ledger, self._suite.report_settings
+        while owed := owed_by_baseline([*map(ledger.result, ledger.positions)], history, settings):
+            ledger.owe(FurtherTrials(owed))
+            await self._perform(executor, "Taking more trials", ledger.still_owed())
 
     async def _compare_pairwise(self, runner: TrialRunner) -> None:
         ledger, pairwise = self.ledger, self._suite.pairwise

@@ -106,6 +106,11 @@ class ToolCalls(PlainScorer):
         return differences(wanted.get("arguments", given), given, exact=self.arguments == "exact")
 
     def _fits(self, wanted: Json, made: Json) -> bool:
+        arguments, given = wanted.get("arguments"), made.get("arguments")
+        if isinstance(arguments, dict) and isinstance(given, dict):  # Most pairs differ in a plain value.
+            for key, value in arguments.items():
+                if given.get(key) != value and not isinstance(value, dict | list):
+                    return False
         return made["name"] == wanted["name"] and not any(self._differences(wanted, made))
 
     def _unmatched(self, wanted: Json, others: list[Json]) -> ExpectedCall:

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, model_validator
 from pydantic_core import PydanticCustomError
@@ -46,6 +46,12 @@ def _any_case_boolean(value: Any) -> Any:
     return {"true": True, "false": False}.get(value.lower(), value) if isinstance(value, str) else value
 
 
+def _only_false(value: Any) -> Any:
+    if value is not False:  # To Python, 0 is false too.
+        raise ValueError("should be a number, or false.")
+    return value
+
+
 def _command(value: Any) -> Any:
     command = list(map(_scalar_as_text, value)) if isinstance(value, list) else _scalar_as_text(value)
     words = as_items(command)
@@ -72,6 +78,7 @@ def _suite_name(value: Any) -> Any:
 
 Text = Annotated[str, BeforeValidator(_scalar_as_text)]
 Flag = Annotated[bool, BeforeValidator(_any_case_boolean)]
+Off = Annotated[Literal[False], BeforeValidator(_only_false)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Positive = Annotated[float, Field(gt=0)]
 NotNegative = Annotated[float, Field(ge=0)]

@@ -5,7 +5,17 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from evalgate.files.text import beginning_of
-from evalgate.formats.folder import CASE_FILES, JUNIT, PAGE, RECORDINGS, REPORT, STATS, SUMMARY, VERDICT
+from evalgate.formats.folder import (
+    CASE_FILES,
+    HISTORY,
+    JUNIT,
+    PAGE,
+    RECORDINGS,
+    REPORT,
+    STATS,
+    SUMMARY,
+    VERDICT,
+)
 
 _BEGINNINGS = {
     REPORT: r'\{\s*"format": \d+,\s*"suite":',
@@ -15,6 +25,7 @@ _BEGINNINGS = {
     r"|[^\n]*: shard \d+ of \d+)\n\n",
     PAGE: r"<!doctype html>.*· evalgate</title>",
     JUNIT: r'<\?xml [^\n]*\n<testsuites (name="[^\n]*skipped="\d+")>\n  <testsuite \1>',
+    HISTORY: r'\{"format":\d+,"runs":',
     RECORDINGS: r'\{"key": "[0-9a-f]{40}"',
 }
 _CASE_FILE = re.compile(r".*-[0-9a-f]{10}\.(output\.txt|transcript\.json)")

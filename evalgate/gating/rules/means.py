@@ -1,5 +1,6 @@
 """`max_regression`, `min_pass_rate` and `min_mean_score`, on the suite and its slices."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -7,6 +8,7 @@ from functools import cached_property
 from evalgate.baselines.alignment import Pair
 from evalgate.gating.facts import Facts
 from evalgate.gating.noise_test import (
+    CLEAR_FAIL,
     Measured,
     allowance,
     check_fall,
@@ -15,7 +17,8 @@ from evalgate.gating.noise_test import (
     with_and_without_errors,
 )
 from evalgate.gating.slices import Slice, implied_slices, scorer_slices, tag_slices, whole_suite
-from evalgate.gating.statistics import Estimate, estimate_fall, estimate_level
+from evalgate.gating.statistics import Estimate, estimate_fall, estimate_level, variance
+from evalgate.model.history import goes_there_and_back
 from evalgate.model.result import CaseResult, Measure, sample, score_of
 from evalgate.model.trial import TOLERANCE, at_least, mean
 from evalgate.model.verdict import Check, Rule
@@ -47,7 +50,7 @@ def _fall(pairs: Sequence[Pair], measure: Measure) -> Estimate:
 
 
 def _level(part: Slice, measure: Measure) -> Estimate:
-    old = {pair.new.id: sample(pair.old, measure) for pair in part.pairs}
+    old = {pair.new.id: replace(sample(pair.old, measure), past=pair.past) for pair in part.pairs}
     return estimate_level([(sample(result, measure), old.get(result.id)) for result in part.results])
 
 
@@ -137,6 +140,20 @@ class _Means:
         falls = {case_id: was - now for case_id, (was, now) in both.items()}
         return _naming(check, falls) if check.state == "broken" else check
 
+    def _is_bad_luck(self, part: Slice, rule: Rule, limit: float, estimate: Estimate) -> bool:
+        """Main's history meets the floor, and a change without a fall of its own misses it within noise."""
+        facts, past = self._facts, {pair.new.id: pair.past for pair in part.pairs if pair.past}
+        if not past or part.section == "scorers" or facts.has_own_fall:
+            return False
+        bar, usual, noise = facts.report.settings.threshold, [], 0.0
+        for result in part.results:
+            scores = past.get(result.id) or [grade.score for grade in result.counted]
+            values = [float(at_least(score, bar)) for score in scores] if rule is MIN_PASS_RATE else scores
+            usual.append(mean(values))
+            noise += (variance(values) or 0.0) / len(result.trials) if goes_there_and_back(scores) else 0.0
+        room = CLEAR_FAIL * math.sqrt(noise) / len(usual)
+        return at_least(mean(usual), limit) and at_least(estimate.highest + room, limit)
+
     def _floor(self, part: Slice, rule: Rule, measure: Measure, limit: float) -> Check:
         facts, estimate = self._facts, _level(part, measure)
         measured = Measured(rule.label.lower(), estimate, estimate.standard_error)
@@ -149,6 +166,9 @@ class _Means:
         check = replace(check, before=before, basis=facts.basis(shared, total, is_floor=True))
         if check.state != "broken":
             return check
+        if self._is_bad_luck(part, rule, limit, estimate):
+            message = f"{check.message} Main meets it on average, and this is within the noise."
+            return replace(check, state="noise", message=message)
         if facts.gate.every_case_must_pass:
             check = replace(
                 check, message=f"{check.message} With no limit on quality under `gate`, every case must pass."

@@ -120,20 +120,21 @@ function labelledPoints(scores, xs) {
 }
 
 function trendChart(trend) {
-  const scores = trend.map(([, score]) => score);
+  const scores = trend.map(({ score }) => score);
   const low = Math.min(...scores),
     span = Math.max(Math.max(...scores) - low, 0.05);
   const xs = scores.map((_, index) => 20 + (index * (WIDTH - 40)) / (scores.length - 1));
   const ys = scores.map((score) => FLOOR - 10 - ((score - low) / span) * (FLOOR - 35));
-  const dots = trend.map(([commit, score], index) =>
+  const radius = Math.min(4, Math.max(1, 120 / trend.length));
+  const dots = trend.map(({ title, score, isReference }, index) =>
     svg(
       "circle",
-      { class: "now", cx: xs[index], cy: ys[index], r: 4 },
-      svg("title", {}, `${commit?.slice(0, 7) ?? ""} ${figure(score)}`),
+      { class: isReference ? "then" : "now", cx: xs[index], cy: ys[index], r: isReference ? 6 : radius },
+      svg("title", {}, `${title}: ${figure(score)}${isReference ? ", the reference" : ""}`),
     ),
   );
   return chart(
-    "Mean score of the last runs",
+    "Mean score of the last runs, on paired cases. The large dot is the reference.",
     false,
     svg(
       "svg",
@@ -142,7 +143,7 @@ function trendChart(trend) {
         role: "img",
         "aria-label": `Mean scores, oldest first: ${scores.map(figure).join(", ")}`,
       },
-      label(0, FLOOR + 15, "oldest", "start"),
+      label(0, FLOOR + 15, trend[0].title, "start"),
       label(WIDTH, FLOOR + 15, "this run", "end"),
       svg("polyline", { points: xs.map((x, index) => `${x},${ys[index]}`).join(" ") }),
       dots,

@@ -10,7 +10,7 @@ MOST_ANCESTORS = 300
 SINGLE_LOOKUPS = 10  # Beyond these, commits are fetched by the page.
 
 
-class History:
+class Ancestry:
     def __init__(self, api: Api, checkout: Path) -> None:
         self._api, self._checkout = api, checkout
         self._parents: dict[str, list[str]] = {}
