@@ -89,7 +89,7 @@ EDITS = [edit for name, edit in vars(Edits).items() if not name.startswith("_")]
 class History(RuleBasedStateMachine):
     def __init__(self):
         super().__init__()
-        self.stack = ExitStack()
+        self.stack, self.has_history, self.drift, self.fallen = ExitStack(), False, 0.0, False
 
     @initialize(seed=st.integers(0, 2**32))
     def start(self, seed):
@@ -110,10 +110,27 @@ class History(RuleBasedStateMachine):
         )
         return self.repository.on_a_new_machine()
 
-    def _merge(self, suite):
-        self.main, step = suite, self._check_out(suite).push()
-        step.artifact["expired"] = self.chance.random() < 0.25
+    def _merge(self, suite, fall=0.0, label=None):
+        """Main is never further than `max_drift` from its reference without a red run or an acceptance."""
+        step = self._check_out(suite).push(label=label)
+        is_unbroken = self.has_history and suite.get("name") == self.main.get("name")
+        self.drift = self.drift + fall if is_unbroken and not label else 0.0
+        if self.drift > 2 * suite["gate"]["max_regression"] + 1e-9:
+            CHECKED["drifts"] += 1
+            assert step.code == 1, step.said
+        self.fallen = self.fallen or fall
+        assert step.code == 0 or (self.fallen and not label), step.said
+        self.main, step.artifact["expired"] = suite, self.chance.random() < 0.2
+        self.has_history = not step.artifact["expired"]
         CHECKED["expired artifacts"] += step.artifact["expired"]
+
+    @rule()
+    def slip(self):
+        suite = copy.deepcopy(self.main)
+        for case in self.chance.sample([*filter(is_right, suite["cases"])], 3):
+            case["said"] = "wrong"
+        label = "evalgate-accept" if self.chance.random() < 0.1 else None
+        self._merge(suite, 3 / len(suite["cases"]) / len(suite["scorers"]), label)
 
     @rule()
     def pull_request(self):
@@ -143,7 +160,7 @@ class History(RuleBasedStateMachine):
 
 def test_no_edit_hides_a_fall_and_no_harmless_one_is_blocked():
     limits = settings(
-        max_examples=int(os.environ.get("EVALGATE_HISTORIES", 5)),
+        max_examples=int(os.environ.get("EVALGATE_HISTORIES", 8)),
         stateful_step_count=4,
         phases=[Phase.generate],
         suppress_health_check=list(HealthCheck),

@@ -61,7 +61,7 @@ def test_a_push_that_the_judge_could_not_score_is_no_baseline(project, repositor
 
 @pytest.mark.parametrize("fault", [CRASH, OUTAGE])
 def test_the_last_sound_result_is_carried_from_push_to_push(project, repository, fault):
-    gate = LIMIT | {"max_skipped": 0.5}
+    gate = LIMIT | {"max_skipped": 0.5, "max_drift": False}
     for outputs in ([True] * 10, [fault] * 4 + [True] * 6, [fault] * 4 + [True] * 6):
         project.recorded(outputs, gate=gate)
         repository.push().exits(0)

@@ -104,13 +104,11 @@ def test_a_corrupt_or_unrelated_baseline_is_no_silent_pass(project):
     assert project.run("--baseline", "base").exits(1, "needs a look").rules == ["gaps"]
 
 
-def test_the_trend_is_carried_along_and_bounded(project):
-    project.recorded([True] * 30, gate=LIMIT).run()
-    for broken in range(1, 24):
-        project.recorded([False] * broken + [True] * (30 - broken), gate=LIMIT)
-        run = project.run("--baseline", "evalgate-out/default").exits(0)
-    assert len(run.stats["history"]) == 20
-    assert "0.900 → 0.233" in run.summary
+def test_the_trend_is_drawn_on_paired_cases(project):
+    project.recorded([True] * 29 + [False] * 21, gate=LIMIT).run()
+    for outputs in ([True] * 29, [True] * 28 + [False]):
+        run = project.recorded(outputs, gate=LIMIT).run("--baseline", "evalgate-out/default").exits(0)
+    assert "▆▆▁ 1.000 → 0.966" in run.summary
 
 
 def test_a_new_scorer_that_fails_on_old_outputs_hides_no_regression(project):

@@ -87,7 +87,7 @@ def test_the_comments_commands_reproduce_the_failure_without_a_key(project, mode
 
 def test_pull_takes_the_latest_baseline_that_can_serve(project, model, repository):
     project.suite(target=MODEL)
-    repository.push()
+    first = repository.push()
     project.suite(numbered(2), target=MODEL)
     latest = repository.push().report
     project.suite(numbered(3), target=MODEL)
@@ -96,6 +96,8 @@ def test_pull_takes_the_latest_baseline_that_can_serve(project, model, repositor
     repository.push()
     on_a_laptop(project, repository)
     assert project.evalgate("pull", out="pulled").exits(0, "baseline of main is in pulled").report == latest
+    assert project.evalgate("pull", "--commit", first.sha, out="first").exits(0).report["total"] == 1
+    project.evalgate("pull", "--commit", "0" * 40).exits(2, "No push of")
     project.evalgate("pull", "--branch", "other").exits(2, "`other` has no usable artifact")
     project.env["GH_TOKEN"] = "another-token-0123456789"
     assert "another-token" not in project.evalgate("pull").exits(2, "401").said

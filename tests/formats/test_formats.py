@@ -60,3 +60,10 @@ def test_a_folder_from_before_the_manifest_is_replaced_whole(project, sample):
     run = project.suite().run(out="out").exits(0)
     assert sorted(path.name[:2] for path in run.folder.glob("cases/*")) == ["c0", "mi"]
     assert not (run.folder / "recordings.jsonl").exists()
+
+
+def test_a_format_1_history_goes_on(project):
+    shutil.copytree(REPOSITORY / "tests/fixtures/history-1", project.path, dirs_exist_ok=True)
+    assert project.run("--baseline", "stored").exits(0).verdict["drift"] == 0
+    history = json.loads(project.evalgate("history", "--json").stdout)
+    assert ([run["mean_score"] for run in history["runs"]], history["flaky"]) == ([1, 0.875, 1], ["flaky"])

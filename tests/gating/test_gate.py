@@ -88,7 +88,7 @@ def test_a_missing_baseline(kind, rules, baseline, verdict):
 
 @pytest.mark.parametrize("excuse", [{"kind": "push"}, {"accepted": True}])
 def test_a_merged_or_accepted_regression_passes_but_floors_hold(excuse):
-    assert verdict_of(report_of([0.5], max_regression=0.1), report_of([1]), **excuse).ok
+    assert verdict_of(report_of([0.85], max_regression=0.1), report_of([1]), **excuse).ok
     assert not verdict_of(
         report_of([0.5], max_regression=0.1, min_mean_score=0.6), report_of([1]), **excuse
     ).ok

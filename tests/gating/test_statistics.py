@@ -99,8 +99,8 @@ def test_the_interval_is_196_standard_errors_wide_on_each_side():
 @pytest.mark.parametrize(
     ("steady", "state", "in_doubt"),
     [
-        (1.06, "held", False),
-        (1.04, "held", True),
+        (1.18, "held", False),
+        (1.17, "held", True),
         (0.87, "noise", True),
         (0.59, "noise", True),
         (0.58, "broken", True),
@@ -119,8 +119,8 @@ def test_where_a_fall_is_settled_and_where_it_fails(steady, state, in_doubt):
 @pytest.mark.parametrize(
     ("floor", "state", "in_doubt"),
     [
-        (0.39, "held", False),
-        (0.40, "held", True),
+        (0.32, "held", False),
+        (0.33, "held", True),
         (0.51, "broken", True),
         (0.78, "broken", True),
         (0.79, "broken", False),

@@ -22,8 +22,9 @@ def play(project, script, *arguments, out=None):
 
 
 def test_the_steps():
-    assert list(steps(1, 4)) == [(1, 2), (1, 4), (2, 4), (3, 4), (4, 4)]
-    assert (list(steps(2, 5)), list(steps(3, 3))) == ([(2, 4), (2, 5), (3, 5), (4, 5), (5, 5)], [])
+    assert steps(1, 8) == [(1, 2), (2, 2), (2, 4), (3, 6), (4, 8)]
+    assert steps(1, 4) == [(1, 2), (2, 2), (2, 4), (3, 4), (4, 4)]
+    assert (steps(2, 5), steps(3, 3), steps(1, 11)[-1]) == ([(2, 4), (4, 4), (4, 5), (5, 5)], [], (6, 11))
 
 
 def test_the_baseline_alone_says_which_cases_get_more_trials():
@@ -33,7 +34,7 @@ def test_the_baseline_alone_says_which_cases_get_more_trials():
 
 
 def test_a_close_call_is_settled_on_the_flaky_cases(project):
-    project.suite(numbered(20), SCRIPTED, max_repeats=4, gate={"max_regression": 0.05})
+    project.suite(numbered(20), SCRIPTED, max_repeats=4, gate={"max_regression": 0.04})
     play(project, {"c0": "1110"}, out="main")[0].exits(0)
     run, asked = play(project, {"c0": "0111"}, "--baseline", "main")
     assert run.exits(0).report["mean_score"] == 0.975
@@ -45,4 +46,4 @@ def test_a_failure_waits_for_two_trials_of_every_case(project):
     project.suite(numbered(4), SCRIPTED, max_repeats=4, gate={"max_regression": 0.05})
     play(project, {"c0": "1110"}, out="main")
     run, asked = play(project, dict.fromkeys(["c0", "c1", "c2"], "0000"), "--baseline", "main")
-    assert (run.code, asked) == (1, {"c0": 4, "c1": 2, "c2": 2, "c3": 2})
+    assert (run.code, asked) == (1, {"c0": 2, "c1": 2, "c2": 2, "c3": 2})

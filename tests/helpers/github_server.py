@@ -41,7 +41,7 @@ class GitHub(Server):
         self.api_url = f"{self.url}/api/v3"
         self.parents, self.runs, self.archives, self.conclusions = {}, {}, {}, {}
         self.artifacts, self.comments, self.label_events, self.served = [], [], [], []
-        self.author, self.pull = BOT, None
+        self.author, self.pull, self.merged = BOT, None, {}
         self.interfere = lambda request, route: None
         self._ids = itertools.count(100)
 
@@ -125,7 +125,9 @@ class GitHub(Server):
             },
             "GET actions/runs/{run_id}/artifacts": of_run,
             "GET git/commits/{commit_sha}": lambda request, sha: self._commit(sha),
+            "GET commits/{ref}": lambda request, sha: self._commit(sha),
             "GET commits": lambda request: self.page(request, self._history(request.parameter("sha"))),
+            "GET commits/{commit_sha}/pulls": lambda request, sha: self.merged.get(sha, []),
             "GET pulls": lambda request: [self.pull],
             "GET pulls/{pull_number}": lambda request, _: self.pull,
             "GET issues/{issue_number}/events": lambda request, _: self.page(request, self.label_events),
@@ -182,8 +184,14 @@ class Repository:
         self.tips[branch] = self.commit(self.tips.get(branch) or self.tips.get("main"))
         return self.tips[branch]
 
-    def push(self, branch="main", event="push", path=WORKFLOW, **inputs):
-        sha = self.advance(branch) if event == "push" else self.tips[branch]
+    def merge(self, label=None, branch="main"):
+        """As a pull request with that label, and with no run yet."""
+        sha, labels = self.advance(branch), [{"name": label}] if label else []
+        self.github.merged[sha] = [{"merged_at": self.github.now(), "labels": labels}]
+        return sha
+
+    def push(self, branch="main", event="push", path=WORKFLOW, label=None, **inputs):
+        sha = self.merge(label, branch) if event == "push" else self.tips[branch]
         run = self.github.add_run(event, sha, branch, path=path)
         return self.start(
             run, sha, f"refs/heads/{branch}", {"ref": f"refs/heads/{branch}", "after": sha}, inputs

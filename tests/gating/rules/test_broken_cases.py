@@ -43,7 +43,7 @@ def test_a_gain_elsewhere_does_not_offset_a_critical_case(project):
     critical(project)
     run, asked = play(project, {"c0": "0000", "c2": "0000"}, "--baseline", "main")
     assert run.exits(1, "cases that passed now fail", "Cases: c0.").rules == ["tags.critical.max_broken"]
-    assert (asked["c0"], asked["c1"], asked["c2"]) == (4, 1, 1)
+    assert (asked["c0"], asked["c1"], asked["c2"]) == (4, 2, 2)
     assert "| Broken cases of `critical` | – | 1 | ≤ 0 | ❌ |" in run.summary
     assert project.evalgate("gate", run.folder, "--baseline", "main", out="again").verdict == run.verdict
 

@@ -74,3 +74,17 @@ def test_limits_on_cost_need_to_see_the_targets_calls(project):
         "return {'output': text, 'usage': {'input_tokens': 1, 'output_tokens': 1, 'cost': 0.01}}",
     )
     project.run("--set", "gate.max_cost=1").exits(0)
+
+
+@pytest.mark.parametrize(("before", "state"), [([1, 0, 1, 1], "noise"), ([1, 0, 0, 1], "broken")])
+def test_a_floor_that_main_meets_may_be_missed_by_bad_luck(before, state):
+    baseline = report_of([before] * 4, max_repeats=4, min_pass_rate=0.7)
+    report = report_of([[1, 0, 1, 1]] * 2 + [[1, 0, 0, 1]] * 2, max_repeats=4, min_pass_rate=0.7)
+    assert [check.state for check in gate_of(report, baseline).verdict().checks] == [state]
+
+
+def test_a_steady_case_that_breaks_is_no_bad_luck():
+    baseline, report = (
+        report_of([[1] * 4] * 9 + [[last] * 4], max_repeats=4, min_pass_rate=0.95) for last in (1, 0)
+    )
+    assert gate_of(report, baseline).verdict().verdict == "fail"
