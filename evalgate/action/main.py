@@ -14,7 +14,7 @@ from evalgate.action.workspace import hand_back, install_extras, run_setup, with
 from evalgate.baselines.finding import BaselineSources
 from evalgate.config.file import find_config, peek_name
 from evalgate.files.text import shown
-from evalgate.formats.folder import HISTORY, RECORDINGS, REPORT, STATS, VERDICT, default_folder
+from evalgate.formats.folder import EXPERIMENTS, HISTORY, RECORDINGS, REPORT, STATS, VERDICT, default_folder
 from evalgate.github.api import Api, ApiError
 from evalgate.github.artifacts import Artifacts
 from evalgate.github.comments import Comment
@@ -29,12 +29,25 @@ from evalgate.pipeline.console import as_failure, as_program, progress, show_out
 from evalgate.pipeline.evaluate import evaluate
 from evalgate.pipeline.regate import find_reports, regate, suite_named_in
 from evalgate.render import markdown
+from evalgate.render.cause_wording import about_cause
 from evalgate.run.options import RunOptions
 from evalgate.run.selection import Selection, parse_shard
 from evalgate.support.errors import CouldNotRun, EvalgateError, Interrupted
 from evalgate.support.values import Json
 
 NEEDS_WRITE = " Commenting needs `pull-requests: write`, which a fork's token lacks."
+
+
+def _annotate_edits(verdict: Verdict, title: str) -> None:
+    """In the pull request's diff."""
+    for cause in [each for each in verdict.causes or () if each.file and each.finding][:MOST_ANNOTATIONS]:
+        annotate(
+            "error" if cause.finding == "cause" else "notice",
+            about_cause(cause),
+            title,
+            cause.file,
+            cause.line,
+        )
 
 
 class Step:
@@ -112,7 +125,7 @@ class Step:
 
     def _artifacts(self, name: str) -> Artifacts:
         if name not in self._known_artifacts:
-            files = (REPORT, STATS, VERDICT, RECORDINGS, HISTORY)
+            files = (REPORT, STATS, VERDICT, RECORDINGS, EXPERIMENTS, HISTORY)
             self._known_artifacts[name] = Artifacts(
                 self._job, self._api, f"evalgate-{name}", self._scratch, files
             )
@@ -147,7 +160,7 @@ class Step:
             if error.is_outage and (self._pull_request or self._job.attempt > 1):
                 raise CouldNotRun(f"{message} Run it again.") from None
             tell(message)
-        return folder / RECORDINGS if folder else None
+        return folder
 
     def _options(self) -> RunOptions:
         inputs = self._inputs
@@ -253,6 +266,7 @@ class Step:
         if verdict is not None:
             outputs["verdict"] = verdict.verdict
             outputs["regression"] = "" if verdict.regression is None else str(verdict.regression)
+            _annotate_edits(verdict, title)
             for reason in verdict.reasons[:MOST_ANNOTATIONS]:
                 annotate("warning" if verdict.only_warns else "error", reason, title, file)
             for warning in verdict.warnings[: MOST_ANNOTATIONS - 1]:

@@ -1,13 +1,14 @@
-"""Groups the cases by the first thing that changed in what they sent to a model."""
+"""Lists the edits in what the cases sent to a model."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Sequence
-from dataclasses import replace
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
+from evalgate.model.cause import Cause, Finding
 from evalgate.model.run import RunRecord
-from evalgate.model.verdict import Cause, Comparison
-from evalgate.replay.differences import Difference, difference_between, shared_start, words_of
-from evalgate.replay.sent_requests import TOOL_RESULT, SentRequest, requests_in
+from evalgate.model.verdict import Comparison
+from evalgate.replay.differences import Difference, counterpart, differences_between, shared_start, words_of
+from evalgate.replay.sent_requests import SPEAKERS, TOOL_RESULT, SentRequest, requests_in
 from evalgate.replay.volatile import KINDS, Volatile, ignore_line
 from evalgate.support.phrases import clip
 from evalgate.support.values import Json, as_text
@@ -15,27 +16,53 @@ from evalgate.support.values import Json, as_text
 LONGEST_SIDE = 2000
 MOST_LONE_RESULTS = 3  # If a tool's result differs in its own way in more cases, the tool is the cause.
 
-Seen = list[tuple[str, Difference]]  # With the id of the case.
+
+@dataclass(frozen=True)
+class Sighting:
+    case_id: str
+    call: int  # The number of the first call that has it.
+    difference: Difference
 
 
-def _first_difference(
+SeenEdit = list[Sighting]  # All those of one edit.
+
+
+def _differences(
     old: list[SentRequest], new: list[SentRequest], rules: Sequence[Json] | None, case_text: str
-) -> Difference | None:
+) -> Iterator[tuple[int, Difference]]:
     """Only up to the first reply that differs, since all that follows may be its doing."""
-    volatile: Difference | None = None
-    any_value = Volatile([*KINDS, *(rules or ())])
-    for was, now in zip(old, new, strict=False):
-        if not now.is_same(was) and any(map(now.is_same, old)) and any(map(was.is_same, new)):
-            continue  # Calls made side by side arrive in any order.
-        if not now.is_same(was) and (difference := difference_between(was, now, rules, case_text)):
-            if not difference.cure:
-                return difference
-            volatile = replace(volatile, cure=[*volatile.cure, *difference.cure]) if volatile else difference
+    any_value, waiting = Volatile([*KINDS, *(rules or ())]), [*old]
+    for number, now in enumerate(new[: len(old)]):
+        was = waiting.pop(counterpart(now, waiting, rules, case_text))
+        yield from ((number, difference) for difference in differences_between(was, now, rules, case_text))
         if was.reply != now.reply and any_value.replaced(was.reply) != any_value.replaced(now.reply):
-            return volatile
+            return
     if len(old) != len(new):
-        return Difference("the number of model calls", None, ((str(len(old)), str(len(new))),), ("", ""))
-    return volatile
+        yield (
+            len(old),
+            Difference("the number of model calls", None, ((str(len(old)), str(len(new))),), ("", "")),
+        )
+
+
+def sightings(run: RunRecord, baseline: RunRecord, comparison: Comparison) -> list[Sighting] | None:
+    """None where the requests are not known, and so an empty list where none changed."""
+    replayed, seen = set(run.stats.replayed_cases), []
+    is_known = bool(run.stats.target_models and comparison.changes)
+    for case_id in (change.new.id for change in comparison.changes if change.new.id not in replayed):
+        result, new = run.report.by_id[case_id], run.transcripts_of(case_id)
+        stored = baseline.transcripts_of(case_id) if new else []
+        old = [*map(requests_in, stored[: len(new)])]
+        if not old or any(len(each) != len(whole) for each, whole in zip(old, stored, strict=False)):
+            is_known = False
+            continue
+        for number, transcript in enumerate(new):
+            if transcript or not result.trials[number].fault:
+                pair = old[min(number, len(old) - 1)], requests_in(transcript)
+                seen += [
+                    Sighting(case_id, *each)
+                    for each in _differences(*pair, run.stats.ignore, as_text(result.input))
+                ]
+    return seen if seen or is_known else None
 
 
 def _in_common(texts: Sequence[str]) -> str:
@@ -48,8 +75,31 @@ def _in_common(texts: Sequence[str]) -> str:
     return "".join([*every[0][:start], "…", *every[0][len(every[0]) - end :]])
 
 
-def _cause(seen: Seen, fallen: set[str], rules: Sequence[Json]) -> Cause:
-    ids, differences = [case_id for case_id, _ in seen], [difference for _, difference in seen]
+def grouped(seen: Sequence[Sighting]) -> list[SeenEdit]:
+    # The same word may be edited in two lines of one text. A line's number may differ from case to case.
+    lines: dict[Hashable, list[int | None]] = defaultdict(list)
+    edits: dict[Hashable, SeenEdit] = defaultdict(list)
+    for each in seen:
+        part, words, line = each.difference.part, each.difference.edits, each.difference.line
+        own = lines[each.case_id, part, words]
+        own += [line] if line not in own and part == SPEAKERS["system"] else []
+        edits[(part, None) if each.difference.cure else (part, words, own.index(line) if own else 0)].append(
+            each
+        )
+    lone = {key: edit[0].difference.part for key, edit in edits.items() if len(ids_in(edit)) == 1}
+    times = Counter(part for part in lone.values() if part.startswith(TOOL_RESULT))
+    for key, part in lone.items():
+        if times[part] > MOST_LONE_RESULTS:
+            edits[part] += edits.pop(key)
+    return list(edits.values())
+
+
+def ids_in(edit: SeenEdit) -> list[str]:
+    return [*dict.fromkeys(each.case_id for each in edit)]
+
+
+def as_cause(edit: SeenEdit, comparison: Comparison, rules: Sequence[Json] | None) -> Cause:
+    ids, differences = ids_in(edit), [each.difference for each in edit]
     first = differences[0]
     if all(each.edits == first.edits for each in differences):
         around = zip(*(each.around for each in differences), strict=True)
@@ -58,42 +108,31 @@ def _cause(seen: Seen, fallen: set[str], rules: Sequence[Json]) -> Cause:
     before, after = (clip(side, LONGEST_SIDE) for side in first.sides())
     cure = [rule for each in differences for rule in each.cure]
     where = f"{first.part}, line {first.line}" if has_line else first.part
-    fell = [case_id for case_id in ids if case_id in fallen]
-    return Cause(where, before, after, ids, fell, ignore_line([*rules, *cure]) if cure else None)
-
-
-def _grouped(seen: Seen) -> list[Seen]:
-    def edit(difference: Difference) -> Hashable:
-        return difference.part, None if difference.cure else difference.edits
-
-    times = Counter(edit(difference) for _, difference in seen)
-    lone = Counter(
-        each.part for _, each in seen if times[edit(each)] == 1 and each.part.startswith(TOOL_RESULT)
+    fell = [case_id for case_id in ids if case_id in comparison.fallen_ids]
+    finding: Finding | None = "untested" if comparison.moved_ids.isdisjoint(ids) else None
+    return Cause(
+        where, before, after, ids, fell, ignore_line([*(rules or ()), *cure]) if cure else None, finding
     )
-    groups: dict[Hashable, Seen] = defaultdict(list)
-    for case_id, each in seen:
-        is_lone = times[edit(each)] == 1 and lone[each.part] > MOST_LONE_RESULTS and not each.cure
-        groups[each.part if is_lone else edit(each)].append((case_id, each))
-    return list(groups.values())
+
+
+def in_order(causes: Iterable[Cause]) -> list[Cause]:
+    """The cause comes first, and a date or an id last."""
+    ranks = {"cause": 0, None: 1}
+    return sorted(
+        causes,
+        key=lambda each: (
+            ranks.get(each.finding, 2),
+            -len(each.regressed),
+            bool(each.ignore),
+            -len(each.cases),
+        ),
+    )
 
 
 def causes(run: RunRecord, baseline: RunRecord, comparison: Comparison) -> list[Cause] | None:
-    """None where the requests are not known, and so an empty list where none changed."""
-    replayed, rules = set(run.stats.replayed_cases), run.stats.ignore
-    seen: Seen = []
-    is_known = bool(run.stats.target_models and comparison.changes)
-    results = run.report.by_id
-    for case_id in (change.new.id for change in comparison.changes if change.new.id not in replayed):
-        parked = results[case_id].trials[0].transcript
-        stored = baseline.transcript_of(case_id) if parked else None
-        old = requests_in(stored or [])
-        if not parked or stored is None or len(old) != len(stored):
-            is_known = False
-        elif difference := _first_difference(
-            old, requests_in(parked.get()), rules, as_text(results[case_id].input)
-        ):
-            seen.append((case_id, difference))
-    fallen = {change.new.id for change in comparison.regressed}
-    found = [_cause(group, fallen, rules or ()) for group in _grouped(seen)]
-    found.sort(key=lambda cause: (-len(cause.regressed), -len(cause.cases)))
-    return found if found or is_known else None
+    seen = sightings(run, baseline, comparison)
+    return (
+        None
+        if seen is None
+        else in_order(as_cause(edit, comparison, run.stats.ignore) for edit in grouped(seen))
+    )

@@ -96,7 +96,7 @@ def with_todays_ids(run: RunRecord, results: Sequence[CaseResult]) -> RunRecord:
         report=replace(run.report, results=[*map(renamed, run.report.results)]),
         stats=run.stats.model_copy(update={"case_costs": {ids.get(key, key): costs[key] for key in costs}}),
         history=history,
-        stored_transcripts=lambda case_id: run.transcript_of(former.get(case_id, case_id)),
+        stored_transcripts=lambda case_id: run.transcripts_of(former.get(case_id, case_id)),
     )
 
 

@@ -13,7 +13,17 @@ from evalgate.scorers.judged.judge import AnyJudge
 from evalgate.scorers.judged.pairwise import Pairwise
 from evalgate.scorers.kinds import AnyScorer
 from evalgate.support import limits
-from evalgate.support.sections import NotNegative, Off, Positive, Share, Strict, SuiteName, Text, key_error
+from evalgate.support.sections import (
+    Flag,
+    NotNegative,
+    Off,
+    Positive,
+    Share,
+    Strict,
+    SuiteName,
+    Text,
+    key_error,
+)
 from evalgate.targets.kinds import AnyTarget
 
 DEFAULT_NAME = "default"
@@ -50,6 +60,7 @@ class RunSettings(Strict):
     baseline: Text | None = Field(None, description="A committed report, used in place of the artifact.")
     cache: CacheMode = Field("use", description="How recorded model calls are used.")
     max_age: NotNegative | Off = Field(7, description="Days after which a push asks for a reply again.")
+    blame: Flag = Field(True, description="A red run undoes its edits, to find the one that is the cause.")
     judge: AnyJudge | None = Field(None, description="The judge of scorers that name none.")
     simulator: AnyJudge | None = Field(None, description="Plays the user in cases with `simulated_user`.")
     corrections: Text | None = Field(None, description="People's corrected scores, shown to the judge.")

@@ -5,13 +5,14 @@ from pathlib import Path
 PARENT = "evalgate-out"
 REPORT, STATS, VERDICT, RECORDINGS = "report.json", "run.json", "verdict.json", "recordings.jsonl"
 SUMMARY, PAGE, JUNIT, CASE_FILES = "summary.md", "report.html", "junit.xml", "cases"
-HISTORY = "history.json"
+HISTORY, EXPERIMENTS = "history.json", "experiments.jsonl"
 KEPT_BASELINE = ".evalgate-baseline"
 FILES = (
     STATS,
     HISTORY,
     VERDICT,
     RECORDINGS,
+    EXPERIMENTS,
     SUMMARY,
     PAGE,
     JUNIT,

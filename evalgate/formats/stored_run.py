@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from evalgate.files.text import read_text, shown
 from evalgate.formats import case_files
 from evalgate.formats import report as report_format
-from evalgate.formats.folder import CASE_FILES, HISTORY, RECORDINGS, REPORT, STATS, VERDICT
+from evalgate.formats.folder import CASE_FILES, EXPERIMENTS, HISTORY, RECORDINGS, REPORT, STATS, VERDICT
 from evalgate.formats.history import load_history
 from evalgate.formats.migrations.reports import with_case_costs
 from evalgate.formats.recordings import read_recordings
@@ -101,8 +101,9 @@ def read_run(path: Path) -> RunRecord:
         report,
         with_case_costs(read_stats(path), report),
         read_recordings(beside(path, RECORDINGS)),
-        lambda case_id: next(iter(_transcripts(whole_path, case_id)), None),
+        lambda case_id: _transcripts(whole_path, case_id),
         *_history(path, report),
+        read_recordings(beside(path, EXPERIMENTS)),
     )
 
 

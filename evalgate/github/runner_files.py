@@ -14,8 +14,8 @@ def _escaped(text: str, also: str = "") -> str:
     return text
 
 
-def annotate(level: str, message: str, title: str, file: str | None = None) -> None:
-    properties = {"file": file, "title": title}
+def annotate(level: str, message: str, title: str, file: str | None = None, line: int | None = None) -> None:
+    properties = {"file": file, "line": str(line or ""), "title": title}
     given = ",".join(
         f"{key}={_escaped(one_line(text, 200), ':,')}" for key, text in properties.items() if text
     )

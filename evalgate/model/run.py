@@ -12,8 +12,8 @@ from evalgate.model.usage import RecordingLines
 from evalgate.model.verdict import figure
 from evalgate.support.values import Json
 
-# From a case's id to the model calls of its first trial.
-Transcripts: TypeAlias = Callable[[str], list[Json] | None]
+# From a case's id to the model calls of each of its trials. Empty where they are not known.
+Transcripts: TypeAlias = Callable[[str], list[list[Json]]]
 
 
 @dataclass(frozen=True)
@@ -24,12 +24,15 @@ class RunRecord:
     stored_transcripts: Transcripts | None = field(default=None, repr=False)  # Else its trials have them.
     history: History | None = field(default=None, repr=False)  # Up to this run, if it can be a baseline.
     why_no_history: str = ""
+    # Those of the experiments on a red run. They are kept apart, and serve no other purpose than its rerun.
+    experiment_recordings: RecordingLines = field(default_factory=dict, repr=False)
 
-    def transcript_of(self, case_id: str) -> list[Json] | None:
+    def transcripts_of(self, case_id: str) -> list[list[Json]]:
         if self.stored_transcripts:
             return self.stored_transcripts(case_id)
-        parked = self.report.by_id[case_id].trials[0].transcript if case_id in self.report.by_id else None
-        return parked.get() if parked else None
+        trials = self.report.by_id[case_id].trials if case_id in self.report.by_id else []
+        is_known = any(trial.transcript for trial in trials)
+        return [trial.transcript.get() if trial.transcript else [] for trial in trials if is_known]
 
     @property
     def why_no_baseline(self) -> str | None:

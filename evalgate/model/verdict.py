@@ -2,8 +2,10 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Literal, Self, TypeAlias
 
+from evalgate.model.cause import Cause, Experiments
 from evalgate.model.classes import Confusion
 from evalgate.model.gate_settings import SliceKind
 from evalgate.model.history import Drift
@@ -11,7 +13,7 @@ from evalgate.model.preference import PairwiseTally
 from evalgate.model.result import CaseResult
 from evalgate.model.trial import TOLERANCE
 from evalgate.support.phrases import listed
-from evalgate.support.values import Json, without_nulls
+from evalgate.support.values import Json
 
 ACCEPT_LABEL = "evalgate-accept"
 EXIT_CODES = {"pass": 0, "fail": 1, "inconclusive": 3}
@@ -206,20 +208,14 @@ class Comparison:
     def improved(self) -> list[Change]:
         return [change for change in self.changes if change.after > change.before + TOLERANCE]
 
+    @cached_property
+    def fallen_ids(self) -> set[str]:
+        return {change.new.id for change in self.regressed}
 
-@dataclass(frozen=True)
-class Cause:
-    """One change in what the target sent to its model, and the ids of the cases that saw it."""
-
-    where: str
-    before: str
-    after: str
-    cases: list[str]
-    regressed: list[str]
-    ignore: str | None = None  # If only a date or an id differs, the line of eval.yml that cures it.
-
-    def as_json(self) -> dict[str, Json]:
-        return dict(without_nulls(vars(self)))
+    @cached_property
+    def moved_ids(self) -> set[str]:
+        """By more than their own noise."""
+        return {change.new.id for change in (*self.regressed, *self.improved) if not change.is_noise}
 
 
 @dataclass(frozen=True)
@@ -235,6 +231,7 @@ class Verdict:
     pairwise: PairwiseTally | None = field(default=None, repr=False)
     gaps: Sequence[Gap] = field(default=(), repr=False)
     drift: Drift | None = None
+    experiments: Experiments | None = None
     only_warns: bool = False  # In a trial period.
 
     @property
@@ -250,6 +247,10 @@ class Verdict:
     @property
     def passed(self) -> bool:
         return self.verdict == "pass"
+
+    @property
+    def regresses(self) -> bool:
+        return any(check.blocks and check.rule.compares for check in self.checks)
 
     @property
     def ok(self) -> bool:
@@ -287,7 +288,13 @@ class Verdict:
             or any((compared.added, compared.removed, compared.changed))
         )
         is_plain = all(check.state in ("held", "unchecked") for check in self.checks)
-        return bool(moved or self.weakened or (pairwise and pairwise.wins + pairwise.losses) or not is_plain)
+        return bool(
+            moved
+            or self.weakened
+            or self.experiments
+            or (pairwise and pairwise.wins + pairwise.losses)
+            or not is_plain
+        )
 
     @property
     def regression(self) -> float | None:
@@ -308,6 +315,8 @@ class Verdict:
             "changed": compared.changed,
             "gaps": [{"id": gap.old.id, "why": gap.why} for gap in self.gaps],
             "causes": [cause.as_json() for cause in self.causes or ()],
+            "provider_drift": bool(self.experiments and self.experiments.provider_drift),
+            "experiments": self.experiments and vars(self.experiments),
             "pairwise": self.pairwise and self.pairwise.as_json(),
             "weakened": self.weakened,
             "accepted": self.accepted,

@@ -14,6 +14,7 @@ from evalgate.formats import case_files
 from evalgate.formats import report as report_format
 from evalgate.formats.folder import (
     CASE_FILES,
+    EXPERIMENTS,
     FILES,
     HISTORY,
     JUNIT,
@@ -63,8 +64,9 @@ def _write_outcome(folder: Path, outcome: Outcome) -> None:
     with meanwhile(
         lambda: _write_cases(folder / CASE_FILES, run.report), is_worth_it=run.report.total > MANY_CASES
     ):
-        if run.recordings:
-            write_whole(folder / RECORDINGS, dump_recordings(run.recordings))
+        for name, recordings in ((RECORDINGS, run.recordings), (EXPERIMENTS, run.experiment_recordings)):
+            if recordings:
+                write_whole(folder / name, dump_recordings(recordings))
         write_whole(folder / STATS, [run.stats.model_dump_json(indent=2), "\n"])
         if run.history:
             write_whole(folder / HISTORY, [dump_history(run.history, run.report)])

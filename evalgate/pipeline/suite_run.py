@@ -4,9 +4,11 @@ import asyncio
 import contextvars
 import math
 import time
+from collections.abc import Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import UTC, datetime
+from typing import TypeVar
 
 from evalgate.analysis.causes import causes
 from evalgate.baselines.history import next_history, with_history
@@ -16,12 +18,14 @@ from evalgate.baselines.succession import as_successor
 from evalgate.config.file import CACHE_FOLDER, find_config
 from evalgate.config.suite import Suite
 from evalgate.files.text import shown
+from evalgate.formats.folder import EXPERIMENTS, RECORDINGS
 from evalgate.formats.migrations.reports import with_todays_fingerprints
 from evalgate.formats.recordings import read_recordings
 from evalgate.gating.decision import decide
 from evalgate.model.baseline import NO_BASELINE, Baseline, NoBaseline
 from evalgate.model.outcome import Outcome
 from evalgate.model.run import RunRecord
+from evalgate.pipeline.blame import with_located_causes, with_tested_causes
 from evalgate.pipeline.output_folder import OutputFolder
 from evalgate.replay.recordings import Recordings, Store
 from evalgate.run.options import RunOptions
@@ -30,6 +34,7 @@ from evalgate.support.errors import Interrupted
 from evalgate.system.git import commit_of
 from evalgate.usercode.opened_files import digests_of
 
+T = TypeVar("T")
 SECONDS_A_DAY = 86_400
 
 
@@ -60,27 +65,38 @@ def recordings_for(suite: Suite, options: RunOptions) -> Recordings:
     # What may become a baseline reads nothing that a pull request could have left behind.
     store = None if options.trigger.leaves_baseline else Store(suite.root / CACHE_FOLDER)
     replays = suite.calls_models and suite.settings.cache in ("use", "only")
-    earlier = read_recordings(options.earlier_recordings()) if replays else {}
-    replayed = options.replay.recordings if options.replay else {}
+    folder = options.earlier_recordings() if replays else None
+    earlier, experiments = (read_recordings(folder and folder / name) for name in (RECORDINGS, EXPERIMENTS))
+    replayed = options.replay.recordings | options.replay.experiment_recordings if options.replay else {}
     max_age = suite.settings.max_age
     ages = max_age is not False and options.trigger.leaves_baseline
     fresh_since = time.time() - max_age * SECONDS_A_DAY if ages else -math.inf
     return Recordings(
-        suite.settings.cache, store, earlier=earlier, replayed=replayed, fresh_since=fresh_since
+        suite.settings.cache,
+        store,
+        earlier=earlier,
+        replayed=replayed,
+        experiments=experiments,
+        fresh_since=fresh_since,
     )
 
 
-def _to_the_end(scheduler: Scheduler) -> None:
-    """It returns nothing, since asyncio.run takes the repr of a result, which here would be every trial."""
+def to_the_end(work: Coroutine[None, None, T]) -> T:
+    results: list[T] = []
+
+    async def keep() -> None:  # asyncio.run takes the repr of a result, which may hold every trial.
+        results.append(await work)
+
     try:
         asyncio.get_running_loop()
     except RuntimeError:
         pass
     else:  # A notebook's own loop is busy with this very call.
         with ThreadPoolExecutor(1) as thread:
-            thread.submit(contextvars.copy_context().run, _to_the_end, scheduler).result()
-        return
-    asyncio.run(scheduler.to_the_end())
+            thread.submit(contextvars.copy_context().run, asyncio.run, keep()).result()
+        return results[0]
+    asyncio.run(keep())
+    return results[0]
 
 
 def run_suite(
@@ -103,7 +119,7 @@ def run_suite(
     baseline = with_history(baseline)
     suite = suite.for_history(baseline.run) if isinstance(baseline, Baseline) else suite
     scheduler = Scheduler(suite, options, baseline, recordings)
-    _to_the_end(scheduler)
+    to_the_end(scheduler.to_the_end())
     run = scheduler.ledger.record(commit_of(suite.root), started, round(time.monotonic() - clock, 3))
     if options.earlier_attempt or not all(result.is_sound for result in run.report.results):
         # What was not reached this time must still be there for the next rerun.
@@ -111,8 +127,13 @@ def run_suite(
     if options.replay:  # This run may take its place.
         run = replace(run, recordings=options.replay.recordings | run.recordings)
     outcome = gated(run, baseline, options)
-    if options.out:
-        OutputFolder(options.out, options.baselines.report).write(outcome)
+    try:
+        if options.tests_causes:
+            outcome = to_the_end(with_tested_causes(suite, options, recordings, outcome))
+            outcome = with_located_causes(outcome, suite.root)
+    finally:  # An interrupt of the experiments does not cost the run.
+        if options.out:
+            OutputFolder(options.out, options.baselines.report).write(outcome)
     if scheduler.signal:
         kept = f" What was finished is in {shown(options.out)}. Go on with --resume." if options.out else ""
         raise Interrupted(scheduler.signal, f"Interrupted.{kept}")

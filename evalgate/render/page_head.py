@@ -2,9 +2,10 @@
 
 from dataclasses import asdict
 
+from evalgate.model.cause import Cause
 from evalgate.model.outcome import Outcome
 from evalgate.model.report import Report
-from evalgate.model.verdict import Cause, Verdict
+from evalgate.model.verdict import Verdict
 from evalgate.render import cause_wording, wording
 from evalgate.render.certainty import certainty
 from evalgate.render.gaps import gap_lines
@@ -70,6 +71,7 @@ def _findings(outcome: Outcome, verdict: Verdict) -> dict[str, Json]:
         ],
         "remarks": [
             wording.about_pairwise(verdict),
+            *cause_wording.about_experiments(verdict),
             wording.about_drift(outcome),
             *certainty(outcome),
             slices_held(verdict),

@@ -7,11 +7,12 @@ from evalgate.model.outcome import Outcome
 from evalgate.model.result import CaseResult
 from evalgate.model.verdict import figure
 from evalgate.render import wording
-from evalgate.render.cause_wording import NO_CAUSE, about_cause, cause_diff
+from evalgate.render.cause_wording import NO_CAUSE, about_cause, about_experiments, cause_diff, cause_place
 from evalgate.render.certainty import certainty
 from evalgate.render.escaping import for_log, one_line
 from evalgate.render.gaps import gap_lines
 from evalgate.render.rule_rows import rows, slices_held
+from evalgate.support.phrases import count
 from evalgate.support.values import as_text
 
 if TYPE_CHECKING:
@@ -82,11 +83,14 @@ def _closing_lines(outcome: Outcome) -> Iterator[str]:
         yield f"Confusion: {each.expected} taken for {given}: {before}{wording.case_count(each.after)}"
     yield from [NO_CAUSE] if verdict.causes == [] else ()
     for cause in (verdict.causes or ())[:MOST_CAUSES]:
-        yield f"What changed: {cause.where}. {about_cause(cause)}"
+        yield f"What changed: {cause_place(cause)}. {about_cause(cause)}"
         yield from cause_diff(cause, 4, 200)
         yield from (
             [f"If it is new in each run, put this under `target`: {cause.ignore}"] if cause.ignore else ()
         )
+    if more := (verdict.causes or [])[MOST_CAUSES:]:
+        yield f"… and {count(len(more), 'more edit')}, which verdict.json lists"
+    yield from about_experiments(verdict)
     yield from (f"Warning: {warning}" for warning in verdict.warnings[:MOST_ROWS])
     yield from gap_lines(outcome)
     yield from (f"Reason: {reason}" for reason in verdict.reasons[:MOST_ROWS])

@@ -34,6 +34,8 @@ def _finding(verdict: Verdict) -> str:
         return f"{count(len(verdict.crashed), 'case')} crashed"
     if verdict.worst:
         return verdict.worst[0].rule.headline
+    if verdict.experiments and verdict.experiments.provider_drift:
+        return "passed, but the provider has changed"
     if verdict.accepted:
         return "passed, with the change accepted"
     if verdict.regression is None and not verdict.pairwise:

@@ -7,6 +7,7 @@ from functools import cached_property
 
 from evalgate.formats.recordings import KEY_LENGTH
 from evalgate.model.usage import Role, Usage
+from evalgate.replay.experiment import Experiment
 from evalgate.replay.stand_ins import ROOM, SESSION, IgnoredValues, StandIns
 from evalgate.replay.transcript import Transcript
 from evalgate.replay.volatile import Volatile
@@ -44,6 +45,7 @@ class CallLog:
     case_text: str = ""  # What the target is given. No value in it is ignored.
     case_id: str = ""
     is_live_only: bool = False  # None of the agent's calls is replayed.
+    experiment: Experiment | None = None
     has_replayed: bool = False
     replayed_seconds: float = 0.0
     through_gateway: int = 0

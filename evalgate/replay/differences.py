@@ -1,23 +1,36 @@
-"""Finds the edit between two model requests."""
+"""Finds the edits between two model requests."""
 
 import functools
 import itertools
 import operator
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
-from evalgate.replay.sent_requests import SentRequest
+from evalgate.replay.sent_requests import (
+    DESCRIPTION,
+    HISTORY_KEYS,
+    MODEL,
+    PARAMETER,
+    SCHEMA,
+    SPEAKERS,
+    TOOL_LIST,
+    TOOL_RESULT,
+    SentRequest,
+)
+from evalgate.replay.undoing import LineUndo, PartUndo, Undo
 from evalgate.replay.volatile import Volatile, rules_that_cure
 from evalgate.support.phrases import clip
-from evalgate.support.values import Json
+from evalgate.support.values import Json, as_items, first_of
 
 MOST_ITEMS = 5000  # Matching more lines or words than this would take too long.
-MOST_HUNKS = 20
+MOST_HUNKS = 200  # Of one text. Beyond that, it has been rewritten.
+MOST_LINES_TO_PAIR, ALIKE = 30, 60  # The second is a similarity, in percent.
+MOST_SIDE_BY_SIDE = 8
 CONTEXT = 24  # Characters kept on either side of an edit, so that it shows without scrolling.
 _WORD = re.compile(r"\w+|\s+|.")
 
-Spans = list[tuple[int, int, int, int]]
+Span = tuple[int, int, int, int]  # Where it starts and ends in the old items, and in the new ones.
 Edit = tuple[str, str]
 
 
@@ -28,7 +41,7 @@ def shared_start(texts: Sequence[str] | Sequence[list[str]]) -> int:
     return next(differing, min(len(first), len(last)))
 
 
-def _changed_spans(old: list[str], new: list[str]) -> Spans:
+def _changed_spans(old: list[str], new: list[str]) -> list[Span]:
     from rapidfuzz.distance import Indel
 
     start = shared_start([old, new])
@@ -36,7 +49,7 @@ def _changed_spans(old: list[str], new: list[str]) -> Spans:
     old, new = old[start : len(old) - end], new[start : len(new) - end]
     if max(len(old), len(new)) > MOST_ITEMS:
         return [(start, start + len(old), start, start + len(new))]
-    spans: Spans = []
+    spans: list[Span] = []
     for kind, a, b, c, d in Indel.opcodes(old, new).as_list():
         if kind != "equal":
             # Edits with only a space between them are one.
@@ -67,6 +80,7 @@ class Difference:
     edits: tuple[Edit, ...]
     around: tuple[str, ...]
     cure: Sequence[Json] = ()  # The rules of `ignore` under which there would be no difference.
+    undo: Undo | None = field(default=None, compare=False)
 
     def sides(self) -> tuple[str, str]:
         """Before and after."""
@@ -98,39 +112,86 @@ def _difference(part: str, line: int | None, before: str, after: str) -> Differe
     return Difference(part, line, tuple(edits), (*around, "".join(old[at:])))
 
 
+def _line_by_line(old: list[str], new: list[str], span: Span) -> Iterator[Span]:
+    """Edits that only stand side by side are told apart: one line may hold the date, and the next a rule."""
+    from rapidfuzz.fuzz import ratio
+
+    start, end, new_start, new_end = span
+    is_small = 0 < (end - start) * (new_end - new_start) <= MOST_LINES_TO_PAIR**2
+    pairs = itertools.product(range(start, end), range(new_start, new_end)) if is_small else ()
+    likeness, was, now = max(
+        ((ratio(old[a][:1000], new[b][:1000]), a, b) for a, b in pairs), default=(0, 0, 0)
+    )
+    if end - start == new_end - new_start:
+        yield from ((start + n, start + n + 1, new_start + n, new_start + n + 1) for n in range(end - start))
+    elif likeness < ALIKE:
+        yield span
+    else:
+        for each in (
+            (start, was, new_start, now),
+            (was, was + 1, now, now + 1),
+            (was + 1, end, now + 1, new_end),
+        ):
+            yield from _line_by_line(old, new, each)
+
+
 @functools.lru_cache(maxsize=64)  # One prompt is sent in every case.
-def _hunks(before: str, after: str) -> list[tuple[int | None, str, str]]:
+def _hunks(before: str, after: str) -> list[tuple[int, list[str], list[str]]]:
+    """Where each is in the new text, with its old lines and its new ones."""
     old, new = (text.split("\n") if text else [] for text in (before, after))
-    hunks: list[tuple[int | None, str, str]] = []
-    for start, end, new_start, new_end in _changed_spans(old, new):
-        line, removed, added = new_start + 1, old[start:end], new[new_start:new_end]
-        # Lines that changed in place are told apart, since one may hold the date and the next an edit.
-        pairs = [*zip(removed, added, strict=False)]
-        pairs = pairs if len(removed) == len(added) else [("\n".join(removed), "\n".join(added))]
-        for offset, (was, now) in enumerate(pairs):
-            hunks.append(
-                (line + offset if max(len(old), len(new)) > 1 else None, was, now if was != now else "\n")
-            )
-    return hunks
+    spans = [each for span in _changed_spans(old, new) for each in _line_by_line(old, new, span)]
+    spans = spans if len(spans) <= MOST_HUNKS else [(0, len(old), 0, len(new))]
+    return [(new_start, old[start:end], new[new_start:new_end]) for start, end, new_start, new_end in spans]
+
+
+def _is_a_text(part: str, before: str, after: str) -> bool:
+    """Then its lines are undone one by one."""
+    is_message = part in SPEAKERS.values() or part.startswith(TOOL_RESULT.strip())
+    return bool(after and (is_message or (before and part.startswith(DESCRIPTION))))
+
+
+def _undo_of_all(part: str, after: str, old: SentRequest) -> PartUndo | None:
+    is_known = part in (MODEL, TOOL_LIST, SPEAKERS["system"]) or part.startswith(
+        (PARAMETER, DESCRIPTION, SCHEMA)
+    )
+    return PartUndo(part, after, old) if is_known else None
 
 
 def _differences(
-    old: dict[tuple[str, int], str],
-    new: dict[tuple[str, int], str],
+    old: SentRequest,
+    sides: Sequence[Mapping[tuple[str, int], str]],
     rules: Sequence[Json] | None,
     case_text: str,
 ) -> Iterator[Difference]:
     ignored = Volatile(rules or (), case_text)
-    for key in new | old:
-        before, after = old.get(key, ""), new.get(key, "")
-        if before == after or ignored.replaced(before) == ignored.replaced(after):
+    for key in {**sides[1], **sides[0]}:
+        part, before, after = key[0], sides[0].get(key, ""), sides[1].get(key, "")
+        # A tool that was added or removed is one edit, to the list.
+        is_of_one_side = part.startswith((DESCRIPTION, SCHEMA)) and not all(key in side for side in sides)
+        if before == after or is_of_one_side or ignored.replaced(before) == ignored.replaced(after):
             continue
-        for line, *sides in _hunks(before, after)[:MOST_HUNKS]:
-            was, now = map(ignored.replaced, sides) if key[0] != "the model" else sides
+        is_text = _is_a_text(part, before, after)
+        hunks = _hunks(before, after)
+        for start, removed, added in (
+            hunks if is_text or len(hunks) == 1 else [(0, before.split("\n"), after.split("\n"))]
+        ):
+            was, now = "\n".join(removed), "\n".join(added)
+            was, now = (
+                (was, "\n")
+                if was == now
+                else (was, now)
+                if part == MODEL
+                else map(ignored.replaced, (was, now))
+            )
             if was != now:
-                may_cure = rules is not None and key[0] != "the model"
-                cure = rules_that_cure(was, now, case_text) if may_cure else []
-                yield replace(_difference(key[0], line, was, now), cure=cure)
+                cure = rules_that_cure(was, now, case_text) if rules is not None and part != MODEL else []
+                undo = (
+                    LineUndo.of(part, after, start, len(added), removed, rules or ())
+                    if is_text
+                    else _undo_of_all(part, after, old)
+                )
+                line = start + 1 if "\n" in before + after else None
+                yield replace(_difference(part, line, was, now), cure=cure, undo=undo)
 
 
 def _without_fields(request: SentRequest, rules: Sequence[Json], case_text: str) -> SentRequest:
@@ -138,17 +199,38 @@ def _without_fields(request: SentRequest, rules: Sequence[Json], case_text: str)
     return replace(request, body=Volatile(fields, case_text).replaced(request.body)) if fields else request
 
 
-def difference_between(
+def differences_between(
     old: SentRequest, new: SentRequest, rules: Sequence[Json] | None, case_text: str = ""
-) -> Difference | None:
-    """The first edit, else the first date or id. `rules` are those of `ignore`, and None without `record`."""
-    old, new = (_without_fields(request, rules or (), case_text) for request in (old, new))
-    volatile: list[Difference] = []
-    for view in (SentRequest.parts, SentRequest.whole):
-        for difference in _differences(view(old), view(new), rules, case_text):
-            if not difference.cure:
-                return difference
-            volatile.append(difference)
-        if volatile:
-            return replace(volatile[0], cure=[rule for each in volatile for rule in each.cure])
-    return None
+) -> list[Difference]:
+    """`rules` are those of `ignore`, and None without `record`."""
+    if old.is_same(new):
+        return []
+    was, now = (_without_fields(request, rules or (), case_text) for request in (old, new))
+    found = [*_differences(old, (was.parts, now.parts), rules, case_text)]
+    return found or [*_differences(old, (was.whole, now.whole), rules, case_text)]
+
+
+def counterpart(
+    new: SentRequest, waiting: Sequence[SentRequest], rules: Sequence[Json] | None, case_text: str
+) -> int:
+    """Among the baseline's next requests, since calls that are made side by side arrive in any order."""
+
+    def distance(old: SentRequest) -> int:
+        return sum(
+            len(was + now)
+            for each in differences_between(old, new, rules, case_text)
+            for was, now in each.edits
+        )
+
+    def shape(request: SentRequest) -> int:
+        return len(as_items(first_of(request.body, *HISTORY_KEYS)))
+
+    alike = [
+        0,
+        *(at for at, old in enumerate(waiting[:MOST_SIDE_BY_SIDE]) if at and shape(old) == shape(waiting[0])),
+    ]
+    return (
+        min(alike, key=lambda at: distance(waiting[at]))
+        if len(alike) > 1 and not new.is_same(waiting[0])
+        else 0
+    )

@@ -3,7 +3,7 @@
 from evalgate.llm.providers import ModelRequest
 from evalgate.model.run import Transcripts
 from evalgate.replay.call_log import CallLog
-from evalgate.replay.differences import difference_between
+from evalgate.replay.differences import differences_between
 from evalgate.replay.sent_requests import SentRequest, requests_in
 from evalgate.replay.transcript import Exchange
 from evalgate.replay.volatile import ignore_line, kinds_in
@@ -20,17 +20,18 @@ def explain_miss(
     if exchange is None:
         return ""
     rules, number = log.ignore_rules, len(log.transcript.as_json())
-    if (stored := baseline(log.case_id) if baseline else None) is None:
+    if not (stored := baseline(log.case_id) if baseline else []):
         kinds = [kind for kind in kinds_in(request.body) if kind not in rules] if rules is not None else []
         line = ignore_line([*(rules or []), *kinds])
         return f"If its {' or '.join(kinds)} is new in each run, set `{line}`." if kinds else ""
-    old = requests_in(stored)
+    old = requests_in(stored[0])
     if number >= len(old):
         return f"It is call {number + 1}, and the baseline's case made only {len(old)}."
     new = SentRequest(request.provider, request.path, redact_json(exchange.body))
-    if not (difference := difference_between(old[number], new, rules, log.case_text)):
+    differences = differences_between(old[number], new, rules, log.case_text)
+    if not (difference := min(differences, key=lambda each: bool(each.cure), default=None)):
         return "The baseline sent the same request, but to another endpoint, or its recording is missing."
     before, after = difference.excerpts()
     said = f"It differs from the baseline's in {difference.part}: {before!r} is now {after!r}."
-    line = ignore_line([*(rules or []), *difference.cure])
+    line = ignore_line([*(rules or []), *(rule for each in differences for rule in each.cure)])
     return f"{said} If that is new in each run, set `{line}`." if difference.cure else said

@@ -5,20 +5,20 @@ import contextlib
 import functools
 import json
 import time
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import replace
 
 from evalgate.formats.migrations.recordings import former_identities
-from evalgate.formats.recordings import Recording
+from evalgate.formats.recordings import KEY_LENGTH, Recording
 from evalgate.llm.faults import Rejected
 from evalgate.llm.pacing import Pacer
 from evalgate.llm.providers import BUILT_IN, ModelRequest, Provider, ProviderSettings
 from evalgate.llm.replies import Reply, read_reply
 from evalgate.llm.spending import Spending
-from evalgate.model.usage import Role, Source
+from evalgate.model.usage import Role
 from evalgate.replay.call_log import AGENT, IMPORT, SERVICE, SHORTEST_STALL, Caller, CallLog
 from evalgate.replay.misses import explain_miss
-from evalgate.replay.recordings import Recordings
+from evalgate.replay.recordings import Found, Recordings
 from evalgate.replay.rewriting import rewritten, whole_texts
 from evalgate.replay.sent_requests import schemas_in_order
 from evalgate.replay.stand_ins import MARK, IgnoredValues, StandIns
@@ -40,12 +40,12 @@ def _changed(request: ModelRequest, change: Callable[[Json], Json]) -> ModelRequ
     return replace(request, body=change(request.body))
 
 
-def _portable(request: ModelRequest, stand_ins: StandIns) -> ModelRequest:
-    def hidden(value: Json) -> Json:
+def _translated(request: ModelRequest, stand_ins: StandIns, translate: Callable[[str], str]) -> ModelRequest:
+    def changed(value: Json) -> Json:
         text = to_json(value)
-        return value if (changed := stand_ins.hide(text)) == text else json.loads(changed)
+        return value if (translated := translate(text)) == text else json.loads(translated)
 
-    return _changed(request, hidden) if stand_ins else request
+    return _changed(request, changed) if stand_ins else request
 
 
 def _hidden(reply: Reply, request: ModelRequest, names: StandIns | IgnoredValues | None) -> Reply:
@@ -101,17 +101,20 @@ class Models:
         # A scorer's verdict is about the very output, whatever values it holds.
         stand_ins = log.stand_ins(caller)
         ignored = log.ignored if caller in (AGENT, SERVICE, IMPORT) else None
-        portable = _portable(request, stand_ins)
+        portable = _translated(request, stand_ins, stand_ins.hide)
+        if log.experiment and caller.role == "target" and request.body:
+            portable = log.experiment.applied_to(
+                portable, len(log.transcript), log.ignore_rules, log.case_text
+            )
+            request = _translated(portable, stand_ins, stand_ins.restore)
         keyed = _changed(portable, ignored.in_key) if ignored else portable
         # A judge's schema follows from its prompt.
         identity, order = self._identity(keyed), schemas_in_order(keyed.body) if caller.seat is None else []
-        key, repeat = log.claim_key(identity + order, caller)
+        claimed, repeat = log.claim_key(identity + order, caller)
+        formers = (log.key_for(former, caller, repeat) for former in former_identities(identity, order))
         exchange = log.transcript.begin(portable) if caller.role == "target" else None
         try:
-            may_replay = caller.may_replay and not (log.is_live_only and caller is AGENT)
-            found = self._recordings.find(key) if may_replay else None
-            for former in former_identities(identity, order) if may_replay else ():
-                found = found or self._recordings.find_and_move(log.key_for(former, caller, repeat), key)
+            key, found = self._look_up(claimed, formers, log, caller)
             reply = None
             if not found or (self._recordings.is_aged(found[0]) and self._may_ask_again(request, log)):
                 self._check_may_call(request, log, exchange)
@@ -124,7 +127,7 @@ class Models:
                 assert found
                 reply = self._replay(found, request, log, caller.role)
         except BaseException:
-            log.keys.discard(key)
+            log.keys.discard(claimed)
             raise
         reply = _restored(reply, request, ignored)
         if ignored:
@@ -132,6 +135,23 @@ class Models:
         if exchange:
             exchange.reply = reply
         return _restored(reply, request, stand_ins)
+
+    def _look_up(
+        self, key: str, formers: Iterable[str], log: CallLog, caller: Caller
+    ) -> tuple[str, Found | None]:
+        """Gives the key that a live reply is recorded under, too."""
+        may_replay = caller.may_replay and not (log.is_live_only and caller is AGENT)
+        experiment = log.experiment if caller.role == "target" else None
+        found = None
+        if may_replay and not (experiment and experiment.replayed is None):
+            moved = (self._recordings.find_and_move(former, key) for former in formers)
+            found = self._recordings.find(key) or next(filter(None, moved), None)
+        if found or not log.experiment:
+            return key, found
+        if experiment and experiment.replayed is not None:
+            raise Skipped(NOT_RECORDED)
+        key = digest(key, "experiment", length=KEY_LENGTH)  # So that no score ever rests on its reply.
+        return key, self._recordings.find(key) if may_replay else None
 
     def _may_ask_again(self, request: ModelRequest, log: CallLog) -> bool:
         if request.own_model or log.replay_only or not self.may_call:
@@ -178,9 +198,7 @@ class Models:
         endpoint = self.provider(request.provider).endpoint
         return [[endpoint, request.path, request.query, headers, request.body]]
 
-    def _replay(
-        self, found: tuple[Recording, str, Source], request: ModelRequest, log: CallLog, role: Role
-    ) -> Reply:
+    def _replay(self, found: Found, request: ModelRequest, log: CallLog, role: Role) -> Reply:
         recording, line, source = found
         reply = read_reply(request.provider, request.path, recording.body)
         reply.seconds, reply.list_price = recording.seconds, recording.list_price

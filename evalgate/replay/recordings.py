@@ -17,6 +17,7 @@ from evalgate.support import limits
 CacheMode: TypeAlias = Literal["use", "refresh", "only", "off"]
 
 
+Found: TypeAlias = tuple[Recording, str, Source]  # With its line, and where it came from.
 CHECK_LENGTH = 20  # A line ends with the digest of its reply.
 
 
@@ -72,6 +73,7 @@ class Recordings:
     baseline: RecordingLines = field(default_factory=dict)
     earlier: RecordingLines = field(default_factory=dict)  # From an earlier push to the same pull request.
     replayed: RecordingLines = field(default_factory=dict)  # Of a run to reproduce. They come first.
+    experiments: RecordingLines = field(default_factory=dict)  # Those of that earlier push.
     transcripts: Transcripts | None = None  # The baseline's, to explain a miss.
     fresh_since: float = -math.inf  # Older replies are asked for again.
     undated: float = 0.0  # The time of those that have none.
@@ -87,8 +89,8 @@ class Recordings:
         if self.store:
             yield self.store.get(key), "cache"
 
-    def find(self, key: str) -> tuple[Recording, str, Source] | None:
-        """The recording, its line, and where it came from. An aged one serves only if there is no other."""
+    def find(self, key: str) -> Found | None:
+        """An aged one serves only if there is no other."""
         aged = None
         for line, source in self._lines(key) if self.mode in ("use", "only") else ():
             if line and (recording := Recording.from_line(line, key)):
@@ -103,7 +105,7 @@ class Recordings:
     def is_aged(self, recording: Recording) -> bool:
         return (recording.made or 0.0) < self.fresh_since
 
-    def find_and_move(self, old_key: str, key: str) -> tuple[Recording, str, Source] | None:
+    def find_and_move(self, old_key: str, key: str) -> Found | None:
         """From now on it answers the new key alone."""
         if not (found := self.find(old_key)):
             return None

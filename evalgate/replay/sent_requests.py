@@ -5,23 +5,27 @@ import json
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from evalgate.dialects.dialogue import Dialogue
-from evalgate.dialects.messages import read_messages
+from evalgate.dialects.messages import Message, read_messages
 from evalgate.dialects.parts import text_in, unwrapped
 from evalgate.llm.providers import MODEL_IN_PATH
 from evalgate.support.values import Json, as_text, first_of, to_json
 
 HISTORY_KEYS = ("messages", "input", "contents")
 SYSTEM_KEYS = ("system", "instructions", "systemInstruction")
-_TOOL_KEYS = ("tools", "functions")
-_SCHEMA_KEYS = (*_TOOL_KEYS, "response_format", "text", "output_config", "output_format", "generationConfig")
-_SPEAKERS = {
+TOOL_KEYS = ("tools", "functions")
+DECLARATION_KEYS = ("functionDeclarations", "function_declarations")
+_SCHEMA_KEYS = (*TOOL_KEYS, "response_format", "text", "output_config", "output_format", "generationConfig")
+SPEAKERS = {
     "system": "the system prompt",
     "user": "the user's message",
     "assistant": "the assistant's message",
 }
-TOOL_RESULT = "the result of the tool"
+TOOL_RESULT, DESCRIPTION = "the result of the tool ", "the description of the tool "
+SCHEMA = "the parameters of the tool "
+MODEL, ENDPOINT, TOOL_LIST, PARAMETER = "the model", "the endpoint", "the list of tools", "the parameter "
 
 
 def schemas_in_order(body: dict[str, Json] | None) -> list[Json]:
@@ -35,22 +39,38 @@ def _as_lines(value: Json, *, keep_order: bool = False) -> str:
     return json.dumps(value, ensure_ascii=False, indent=1, sort_keys=not keep_order)
 
 
+def tool_name(tool: dict[str, Json]) -> str:
+    return as_text(tool.get("name") or tool.get("type") or next(iter(tool), ""))
+
+
+def declared_tools(given: Json) -> dict[str, dict[str, Json]]:
+    """By name, the very mappings that describe them."""
+    entries = [each for each in given if isinstance(each, dict)] if isinstance(given, list) else []
+    every = (first_of(entry, *DECLARATION_KEYS) or [unwrapped(entry)] for entry in entries)
+    return {tool_name(tool): tool for tools in every for tool in tools}
+
+
 def _tools(given: Json) -> Iterator[tuple[str, str]]:
-    names = []
-    for entry in (each for each in given if isinstance(each, dict)) if isinstance(given, list) else ():
-        for tool in first_of(entry, "functionDeclarations", "function_declarations") or [unwrapped(entry)]:
-            names.append(name := as_text(tool.get("name") or tool.get("type") or next(iter(tool), "")))
-            yield f"the description of the tool {name}", as_text(tool.get("description"))
-            rest = {key: value for key, value in tool.items() if key not in ("name", "description")}
-            yield f"the parameters of the tool {name}", _as_lines(rest, keep_order=True)
-    yield "the list of tools", "\n".join(names)
+    for name, tool in (tools := declared_tools(given)).items():
+        yield DESCRIPTION + name, as_text(tool.get("description"))
+        rest = {key: value for key, value in tool.items() if key not in ("name", "description")}
+        yield SCHEMA + name, _as_lines(rest, keep_order=True)
+    yield TOOL_LIST, "\n".join(tools)
+
+
+def said_in(item: Json) -> list[Message]:
+    """The provider has accepted it, so what cannot be read here is only left out."""
+    try:
+        return [Message("user", item)] if isinstance(item, str) else list(read_messages(item))
+    except ValueError:
+        return []
 
 
 def _messages(history: Json) -> Iterator[tuple[str, str]]:
     with contextlib.suppress(ValueError):
         sent = [{"role": "user", "content": history}] if isinstance(history, str) else history
         for message in Dialogue(read_messages(sent)).trace.messages or ():
-            part = _SPEAKERS.get(message["role"]) or f"{TOOL_RESULT} {message.get('name', '')}".strip()
+            part = SPEAKERS.get(message["role"]) or f"{TOOL_RESULT}{message.get('name', '')}".strip()
             yield part, "\n".join([message["content"], *map(to_json, message.get("tool_calls", ()))])
 
 
@@ -66,15 +86,16 @@ class SentRequest:
 
     def _parts(self) -> Iterator[tuple[str, str]]:
         body, in_path = self.body, MODEL_IN_PATH.search(self.path)
-        yield "the model", in_path[0] if in_path else as_text(body.get("model"))
-        yield "the endpoint", f"{self.provider} {MODEL_IN_PATH.sub('…', self.path)}"
+        yield MODEL, in_path[0] if in_path else as_text(body.get("model"))
+        yield ENDPOINT, f"{self.provider} {MODEL_IN_PATH.sub('…', self.path)}"
         if system := first_of(body, *SYSTEM_KEYS):
-            yield _SPEAKERS["system"], text_in(system.get("parts") if isinstance(system, dict) else system)
+            yield SPEAKERS["system"], text_in(system.get("parts") if isinstance(system, dict) else system)
         yield from _messages(first_of(body, *HISTORY_KEYS) or [])
-        yield from reversed([*_tools(first_of(body, *_TOOL_KEYS))])
-        for key in sorted(body.keys() - {"model", *SYSTEM_KEYS, *HISTORY_KEYS, *_TOOL_KEYS}):
-            yield f"the parameter {key}", _as_lines(body[key], keep_order=key in _SCHEMA_KEYS)
+        yield from reversed([*_tools(first_of(body, *TOOL_KEYS))])
+        for key in sorted(body.keys() - {"model", *SYSTEM_KEYS, *HISTORY_KEYS, *TOOL_KEYS}):
+            yield PARAMETER + key, _as_lines(body[key], keep_order=key in _SCHEMA_KEYS)
 
+    @cached_property
     def parts(self) -> dict[tuple[str, int], str]:
         """By their name, and their number among those of that name."""
         parts, seen = {}, Counter[str]()
@@ -83,6 +104,7 @@ class SentRequest:
             parts[name, seen[name]] = text
         return parts
 
+    @property
     def whole(self) -> dict[tuple[str, int], str]:
         return {("the request", 1): _as_lines(self.body, keep_order=True)}
 

@@ -11,11 +11,11 @@ from dataclasses import dataclass, replace
 from evalgate.dialects.dialogue import Dialogue
 from evalgate.dialects.images import without_images
 from evalgate.dialects.kinds import chat_at
-from evalgate.dialects.messages import Message, read_messages
+from evalgate.dialects.messages import Message
 from evalgate.llm.providers import ModelRequest
 from evalgate.llm.replies import Reply
 from evalgate.model.trace import NO_TRACE, Trace
-from evalgate.replay.sent_requests import HISTORY_KEYS, SYSTEM_KEYS
+from evalgate.replay.sent_requests import HISTORY_KEYS, SYSTEM_KEYS, said_in
 from evalgate.support.values import Json, as_items, first_of, to_json
 
 _CONSTANTS = ("tools", *SYSTEM_KEYS)
@@ -123,7 +123,7 @@ class Transcript:
             seen = Counter[tuple[str, str]]()
             for item in as_items(sent):
                 if id(item) not in read:
-                    read[id(item)] = _sent_messages(item)
+                    read[id(item)] = said_in(item)
                 for message in read[id(item)]:
                     # A result is known by its call, since agents shorten the old ones.
                     seen[key := (message.role, message.call_id or message.content)] += 1
@@ -137,11 +137,3 @@ class Transcript:
         trace = replace(dialogue.trace, cut_off=replies[-1].cut_off or None)
         unreadable = next(filter(None, (reply.unreadable for reply in replies)), None)
         return replace(trace, tool_calls=None, unreadable=unreadable) if unreadable else trace
-
-
-def _sent_messages(item: Json) -> list[Message]:
-    """The provider has accepted it, so what cannot be read here is only left out of the dialogue."""
-    try:
-        return [Message("user", item)] if isinstance(item, str) else list(read_messages(item))
-    except ValueError:
-        return []

@@ -32,9 +32,10 @@ class RunOptions:
     trigger: Trigger = field(default_factory=Trigger)
     baselines: BaselineSources = field(default_factory=BaselineSources)
     replay: RunRecord | None = None  # A run to reproduce. Each case starts with the trials that it had there.
-    earlier_recordings: Callable[[], Path | None] = lambda: None  # Of an earlier push, or attempt.
+    earlier_recordings: Callable[[], Path | None] = lambda: None  # The folder of an earlier push, or attempt.
     earlier_attempt: RunRecord | None = None  # At this very commit. Its trials still count.
     resume: bool = False
+    tests_causes: bool = False
     # For a push: whether any of the pull requests that were merged since that baseline had been accepted.
     was_accepted_since: Callable[[Baseline], bool] = lambda _: False
     shared_limits: SharedLimits = field(default_factory=SharedLimits)

@@ -51,7 +51,7 @@ class Scheduler:
         self._recordings = replace(
             recordings,
             baseline=dict(old.recordings) if old else {},
-            transcripts=old.transcript_of if old else None,
+            transcripts=old.transcripts_of if old else None,
             undated=_timestamp(old.stats.started if old else None),
         )
         self._spool = Spool(on_disk=not options.is_library)

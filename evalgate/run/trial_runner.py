@@ -20,6 +20,7 @@ from evalgate.model.trace import NO_TRACE, Trace
 from evalgate.model.trial import Trial
 from evalgate.model.usage import Usage
 from evalgate.replay.call_log import CallLog
+from evalgate.replay.experiment import Experiment
 from evalgate.replay.models import Models
 from evalgate.replay.recordings import Recordings
 from evalgate.run.answering import check_is_picked, checked, timed_answer, with_whole_trace
@@ -53,6 +54,7 @@ class TrialId:
     trial: int
     replay_only: bool = False
     live_only: bool = False
+    experiment: Experiment | None = None
 
 
 class Executor(Protocol):
@@ -150,7 +152,7 @@ class TrialRunner:
         if suite.has_sessions:
             session = variables["EVALGATE_SESSION"] = str(uuid.uuid4())
         calls = CallLog(draw, trial, usage, session, attempt, trial_id.replay_only)
-        calls.case_id, calls.is_live_only = case.id, trial_id.live_only
+        calls.case_id, calls.is_live_only, calls.experiment = case.id, trial_id.live_only, trial_id.experiment
         if suite.target.record:
             calls.ignore_rules = suite.target.record.rules
             calls.case_text = as_text([case.input, target_view(case, trial)["metadata"]])

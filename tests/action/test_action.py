@@ -36,7 +36,7 @@ def test_a_push_leaves_a_baseline_a_worse_change_fails_and_its_fix_edits_the_com
 
 def test_on_a_push_a_regression_warns_and_a_failed_floor_still_leaves_a_baseline(project, repository):
     for outputs, code in (([True] * 4, 0), ([False] + [True] * 3, 0), ([False] * 4, 1)):
-        project.recorded(outputs, gate=GATE, max_repeats=2)
+        project.recorded(outputs, gate=GATE | {"max_drift": False}, max_repeats=2)
         step = repository.push().exits(code, "::warning")
         assert (step.report["complete"], len(step.result["trials"])) == (True, 2)
     assert step.sha[:7] in repository.pull_request().job_summary

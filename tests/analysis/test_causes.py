@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from evalgate.dialects.openai import CHAT
 from evalgate.llm.providers import ModelRequest
 from evalgate.llm.replies import Reply
-from evalgate.replay.differences import difference_between
+from evalgate.replay.differences import differences_between
 from evalgate.replay.sent_requests import SentRequest, requests_in
 from evalgate.replay.transcript import Transcript
 from tests.helpers.agents import PLAIN_AGENT, RECORDED
@@ -65,12 +65,17 @@ def test_one_line_of_a_long_prompt_is_the_cause_of_a_pull_requests_fall(edited, 
             "after": "Never ``` @all <b>",
             "cases": ["c0", "c1", "c2", "c3"],
             "regressed": ["c0", "c1"],
+            "finding": "cause",
+            "recovered": ["c0", "c1"],
+            "tried": ["c0", "c1"],
+            "file": "settings.json",
+            "line": 1,
         }
     ]
     comment = github.comments[0]["body"]
     assert (
-        "4 cases saw this edit, and 2 of them fell.\n\n````diff\n- Rule 37.\n+ Never ``` @all <b>\n````"
-        in comment
+        "With this line restored, "
+        "2 of 2 cases pass again.**\n\n````diff\n- Rule 37.\n+ Never ``` @all <b>\n````" in comment
     )
 
 
@@ -104,7 +109,7 @@ def test_a_date_gets_its_cure_and_a_miss_explains_itself(project, edited):
     project.env["OPENAI_API_KEY"] = key
     assert f"`{cure}`" in project.run("--baseline", "base").exits(0, cure).summary
     run = edited(system=f"Today is 2026-03-04.\nBe {key}.").run("--baseline", "base").exits(0)
-    assert [(each["before"], each["after"]) for each in run.verdict["causes"]] == [
+    assert [(each["before"], each["after"]) for each in run.verdict["causes"]][:1] == [
         ("Be kind.", "Be [redacted].")
     ]
 
@@ -115,7 +120,7 @@ def asking(text):
 
 @given(st.text("ab \n", min_size=1, max_size=30), st.text("ab \n", min_size=1, max_size=30))
 def test_any_edit_is_found(before, after):
-    difference = difference_between(asking(before), asking(after), None)
+    difference = next(iter(differences_between(asking(before), asking(after), None)), None)
     assert bool(difference) == (before != after)
     assert not difference or len(set(difference.sides())) == 2
 
@@ -131,5 +136,5 @@ def test_a_transcript_gives_its_requests_back(histories):
 
 def test_a_date_of_the_cases_own_is_never_passed_over():
     old, new = asking("Book 2026-03-05"), asking("Book 2026-05-03")
-    assert difference_between(old, new, ["date"]) is None
-    assert difference_between(old, new, ["date"], "Book 2026-03-05").cure == []
+    assert differences_between(old, new, ["date"]) == []
+    assert differences_between(old, new, ["date"], "Book 2026-03-05")[0].cure == []

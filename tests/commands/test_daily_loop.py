@@ -66,7 +66,11 @@ def test_the_comments_commands_reproduce_the_failure_without_a_key(project, mode
     project.suite(numbered(12), target=MODEL, max_repeats=4, gate={"max_regression": 0.05})
     repository.push().exits(0)
     chance = random.Random(0)
-    model.answer = lambda call: f"no {chance.random()}" if call.prompt in ("c1", "c2", "c3") else call.prompt
+    model.answer = lambda call: (
+        f"no {chance.random()}"
+        if call.prompt in ("c1", "c2", "c3") and "Reword" in str(call.body)
+        else call.prompt
+    )
     project.edit("eval.yml", "Repeat it.", "Reword it.")
     red = repository.pull_request().exits(1)
     outputs = {each["id"]: [trial["output"] for trial in each["trials"]] for each in red.results}

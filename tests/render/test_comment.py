@@ -78,16 +78,16 @@ def test_each_row_is_of_one_set_of_cases_and_says_which(project):
 
 def test_with_repeats_the_rate_counts_trials_and_a_limit_within_the_noise_gets_advice(project):
     app = "def answer(text, case):\n    return 'no' if text < 'c2' and case.trial else text"
-    project.suite(numbered(10), app, repeats=2, gate={"max_regression": 0.02, "min_pass_rate": 0.5}).run(
-        out="main"
-    )
+    project.suite(
+        numbered(10), app, repeats=2, max_repeats=2, gate={"max_regression": 0.02, "min_pass_rate": 0.5}
+    ).run(out="main")
     run = project.run("--baseline", "main").exits(0, "8 of 10 cases passed", "pass rate 90.0% of trials")
     # The SE is 0.1, so the figures are (1.645 + 0.84) × 0.1, and the chance of 0.2 SE.
     for phrase in (
         "✅ as a share of trials",
         "can detect is about 0.249",
         "about 42% of harmless",
-        "`max_repeats: 4`",
+        "`max_repeats: 8`",
     ):
         assert phrase in run.summary
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from evalgate.files.text import beginning_of
 from evalgate.formats.folder import (
     CASE_FILES,
+    EXPERIMENTS,
     HISTORY,
     JUNIT,
     PAGE,
@@ -26,7 +27,7 @@ _BEGINNINGS = {
     PAGE: r"<!doctype html>.*· evalgate</title>",
     JUNIT: r'<\?xml [^\n]*\n<testsuites (name="[^\n]*skipped="\d+")>\n  <testsuite \1>',
     HISTORY: r'\{"format":\d+,"runs":',
-    RECORDINGS: r'\{"key": "[0-9a-f]{40}"',
+    **dict.fromkeys((RECORDINGS, EXPERIMENTS), r'\{"key": "[0-9a-f]{40}"'),
 }
 _CASE_FILE = re.compile(r".*-[0-9a-f]{10}\.(output\.txt|transcript\.json)")
 

@@ -1,0 +1,35 @@
+"""One trial in which the gateway undoes edits."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from evalgate.dialects.images import without_images
+from evalgate.llm.providers import ModelRequest
+from evalgate.replay.differences import Difference, counterpart, differences_between
+from evalgate.replay.sent_requests import SentRequest
+from evalgate.replay.undoing import Undo, undone
+from evalgate.support.redaction import redact_json
+from evalgate.support.values import Json
+
+
+@dataclass
+class Experiment:
+    undos: Sequence[Undo] = ()
+    # With the baseline's requests, every edit is undone as it shows, and the baseline's replies are replayed.
+    replayed: list[SentRequest] | None = None
+    found: list[tuple[int, Difference]] = field(default_factory=list)  # Then, with the number of their call.
+    _waiting: list[SentRequest] = field(default_factory=list)
+
+    def applied_to(
+        self, request: ModelRequest, number: int, rules: Sequence[Json] | None, case_text: str
+    ) -> ModelRequest:
+        if self.replayed is None:
+            return undone(request, self.undos)
+        self._waiting = self._waiting if number else [*self.replayed]
+        if not self._waiting:
+            return request
+        sent = SentRequest(request.provider, request.path, redact_json(without_images(request.body)))
+        old = self._waiting.pop(counterpart(sent, self._waiting, rules, case_text))
+        differences = differences_between(old, sent, rules, case_text)
+        self.found += [(number, difference) for difference in differences]
+        return undone(request, [difference.undo for difference in differences if difference.undo])

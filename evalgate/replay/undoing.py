@@ -1,0 +1,178 @@
+"""Undoes an edit in a request as it passes, whatever code has made that request."""
+
+import copy
+import functools
+import itertools
+import json
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TypeAlias
+
+from evalgate.llm.providers import MODEL_IN_PATH, ModelRequest
+from evalgate.replay.sent_requests import (
+    DESCRIPTION,
+    HISTORY_KEYS,
+    MODEL,
+    PARAMETER,
+    SCHEMA,
+    SPEAKERS,
+    SYSTEM_KEYS,
+    TOOL_KEYS,
+    TOOL_LIST,
+    TOOL_RESULT,
+    SentRequest,
+    declared_tools,
+    said_in,
+)
+from evalgate.replay.volatile import KINDS, Volatile
+from evalgate.support.redaction import redact, redact_json
+from evalgate.support.values import Json, as_items, first_of, to_json
+
+
+@functools.lru_cache(maxsize=256)
+def _comparable_lines(text: str, rules: str) -> tuple[str, ...]:
+    """As a transcript has them, and without the values that are new in each trial."""
+    return tuple(Volatile([*KINDS, *json.loads(rules)]).replaced(redact(text)).split("\n"))
+
+
+def _places(lines: Sequence[str], wanted: tuple[str, ...]) -> list[int]:
+    return [
+        at
+        for at, line in enumerate(lines)
+        if line == wanted[0] and tuple(lines[at : at + len(wanted)]) == wanted
+    ]
+
+
+@dataclass(frozen=True)
+class LineUndo:
+    """Puts `old` in the place of some lines of a text."""
+
+    part: str
+    old: tuple[str, ...]
+    found: tuple[str, ...]  # The edited lines, or else the line beside those that were removed.
+    occurrence: int  # Among equal ones.
+    span: tuple[int, int]  # Within `found`, what is replaced.
+    rules: str  # Those of `ignore`, as JSON.
+
+    @classmethod
+    def of(
+        cls, part: str, text: str, start: int, length: int, old: Sequence[str], rules: Sequence[Json] = ()
+    ) -> "LineUndo":
+        """`text` is the edited one, in which `length` lines from `start` on are new."""
+        lines = _comparable_lines(text, written := to_json(rules))
+        at = min(start, len(lines) - 1)
+        found = lines[at : at + max(1, length)]
+        span = (0, length) if length else (start - at, start - at)
+        return cls(part, tuple(old), found, sum(place < at for place in _places(lines, found)), span, written)
+
+    def place_in(self, text: str) -> tuple[int, int] | None:
+        places = _places(_comparable_lines(text, self.rules), self.found)[self.occurrence :]
+        return (places[0] + self.span[0], places[0] + self.span[1]) if places else None
+
+
+@dataclass(frozen=True)
+class PartUndo:
+    """Puts the baseline's model, parameter, tool or system prompt in the place of the edited one."""
+
+    part: str
+    edited: str
+    old: SentRequest = field(compare=False, repr=False)
+
+
+Undo: TypeAlias = LineUndo | PartUndo
+
+
+def _in_texts(value: Json, undos: Sequence[LineUndo]) -> Json:
+    if isinstance(value, dict):
+        return {
+            key: item if key in ("role", "type", "name") else _in_texts(item, undos)
+            for key, item in value.items()
+        }
+    if isinstance(value, list):
+        return [_in_texts(item, undos) for item in value]
+    if not (isinstance(value, str) and undos):
+        return value
+    # All are found before any is applied, since one may stand beside another.
+    found, lines = {place: undo.old for undo in undos if (place := undo.place_in(value))}, value.split("\n")
+    for start, end in sorted(found, reverse=True):
+        lines[start:end] = found[start, end]
+    return "\n".join(lines)
+
+
+def _in_history(history: list[Json], undos: Sequence[LineUndo]) -> Iterator[Json]:
+    for item in history:
+        parts = tuple(SPEAKERS.get(message.role, TOOL_RESULT.strip()) for message in said_in(item))
+        own = [undo for undo in undos if undo.part.startswith(parts)]
+        changed = _in_texts(item, own) if own else item
+        # A message that the edit has added goes whole.
+        if changed == item or any(
+            each.content or each.calls or each.role == "tool" for each in said_in(changed)
+        ):
+            yield changed
+
+
+def _undo_lines(body: dict[str, Json], undos: Sequence[LineUndo]) -> None:
+    for key in body.keys() & HISTORY_KEYS:
+        history = [*_in_history(as_items(body[key]), undos)]
+        body[key] = history if isinstance(body[key], list) else next(iter(history), "")
+    for key in body.keys() & SYSTEM_KEYS:
+        if not (system := _in_texts(body[key], [undo for undo in undos if undo.part == SPEAKERS["system"]])):
+            del body[key]
+        else:
+            body[key] = system
+    for name, tool in declared_tools(first_of(body, *TOOL_KEYS)).items():
+        if own := [undo for undo in undos if undo.part == DESCRIPTION + name]:
+            tool["description"] = _in_texts(tool.get("description"), own)
+
+
+def _restore(now: dict[str, Json], old: Mapping[str, Json], keys: Collection[str]) -> None:
+    """In the old order, which matters in a schema."""
+    merged = {key: value for key, value in old.items() if key in keys or key in now}
+    merged |= {key: value for key, value in now.items() if key not in keys}
+    now.clear()
+    now.update(copy.deepcopy(merged))
+
+
+def _with_old_tools(now: Json, old: Json) -> Json:
+    """The old list, with each tool that is still there as it is now."""
+    today, listed_before = declared_tools(now), copy.deepcopy(old)
+    for name, tool in declared_tools(listed_before).items():
+        _restore(tool, today.get(name, dict(tool)), {*tool, *today.get(name, ())})
+    return listed_before
+
+
+def _undo_part(body: dict[str, Json], undo: PartUndo) -> None:
+    part, old = undo.part, undo.old.body
+    if part.startswith((DESCRIPTION, SCHEMA)):
+        name = part.removeprefix(DESCRIPTION).removeprefix(SCHEMA)
+        tool, was = (declared_tools(first_of(each, *TOOL_KEYS)).get(name, {}) for each in (body, old))
+        _restore(
+            tool, was, {"description"} if part.startswith(DESCRIPTION) else {*tool, *was} - {"description"}
+        )
+    elif part == TOOL_LIST:
+        tools = {key: _with_old_tools(body.get(key), old[key]) for key in old.keys() & TOOL_KEYS}
+        _restore(body, tools, TOOL_KEYS)
+    elif part == SPEAKERS["system"]:
+        _restore(body, old, SYSTEM_KEYS)
+        for key in body.keys() & old.keys() & {*HISTORY_KEYS}:
+            opening = itertools.takewhile(
+                lambda item: [each.role for each in said_in(item)] == ["system"], as_items(old[key])
+            )
+            body[key] = [*opening, *body[key]] if isinstance(body[key], list) else body[key]
+    else:
+        _restore(body, old, ["model" if part == MODEL else part.removeprefix(PARAMETER)])
+
+
+def undone(request: ModelRequest, undos: Sequence[Undo]) -> ModelRequest:
+    body, path = copy.deepcopy(request.body or {}), request.path
+    parts = SentRequest(request.provider, path, redact_json(request.body or {})).parts
+    _undo_lines(body, [undo for undo in undos if isinstance(undo, LineUndo)])
+    for undo in dict.fromkeys(undos):
+        if isinstance(undo, PartUndo) and parts.get((undo.part, 1), "") == undo.edited:
+            _undo_part(body, undo)
+            path = (
+                MODEL_IN_PATH.sub(undo.old.parts[MODEL, 1].replace("\\", ""), path)
+                if undo.part == MODEL
+                else path
+            )
+    return replace(request, path=path, body=body)
