@@ -6,6 +6,7 @@ COMMANDS = {
     "run": "Run the cases, score them and apply the rules.",
     "gate": "Merge shards and apply the rules. Calls nothing.",
     "audit": "Measure how often the gate would block a harmless change.",
+    "coverage": "List the lines of the prompts that no case would miss.",
     "compare": "Set variants side by side: score, cost and latency.",
     "pull": "Download the baseline, or a pull request's report, from GitHub.",
     "history": "Print the scores of earlier runs, the drift and the flaky cases.",
