@@ -2,7 +2,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import actions, causes, growth, long_agent, overhead, speed, verdicts
+from benchmarks import actions, blame, causes, growth, long_agent, overhead, speed, verdicts
 from benchmarks.measuring import Bench
 
 PARTS = {
@@ -14,6 +14,7 @@ PARTS = {
     "overhead": overhead.measure,
     "agent": long_agent.measure,
     "causes": causes.measure,
+    "blame": blame.measure,
     "growth": growth.measure,
     "verdicts": verdicts.measure,
     "host": actions.host,
