@@ -69,7 +69,7 @@ async def _drop(
             await find_coverage(lines, cases, lab, CONFIRMING_TRIALS if is_noisy else 1)
         except Stopped as error:
             tell(f"Stopped early: {error}")
-        paid = [call.cost for call in lab.calls if not call.replayed]
+        paid = [call.paid for call in lab.calls if not call.replayed]
         tell(f"It took {count(len(paid), 'live call')}, for {figure(add_dollars(paid), 'dollars')}.")
 
 
