@@ -9,7 +9,8 @@ from benchmarks.measuring import Bench, data_folder
 from benchmarks.verdicts import GPT_35, SIZE, Fitted, Rates, read_systems
 from evalgate.config.file import read_config
 from evalgate.config.load import load_suite
-from evalgate.llm.providers import ModelRequest, Provider
+from evalgate.llm.providers import Provider
+from evalgate.llm.request import ModelRequest
 from evalgate.model.baseline import Baseline, NoBaseline
 from evalgate.model.outcome import Outcome
 from evalgate.pipeline.suite_run import run_suite
@@ -54,7 +55,7 @@ def _run(bench: Bench, lines: list[str], model: StandIn, baseline: Baseline | No
     bench.write_suite(
         cases, target=target, scorers=[{"type": "exact_match"}], max_repeats=8, gate={"max_regression": 0.05}
     )
-    with patch.multiple(Provider, send=model.send, client=lambda *_: None, has_credentials=lambda _: True):
+    with patch.multiple(Provider, send=model.send, prepare=lambda *_: None, has_credentials=lambda _: True):
         suite = load_suite(read_config(bench.folder))
         return run_suite(suite, RunOptions(is_library=True, tests_causes=True), baseline, Recordings("use"))
 

@@ -33,7 +33,7 @@ inputs:
     description: Reports, folders or globs to merge and gate, instead of running.
     default: ""
   extras:
-    description: Further parts of evalgate to install, from bedrock, langsmith, ray, redis and vertex.
+    description: Further parts of evalgate to install, from azure, bedrock, langsmith, ray, redis and vertex.
     default: ""
   upload:
     description: Whether to upload the artifact. With false, add an upload step of your own.

@@ -19,8 +19,8 @@ fi
 requirements=(--requirement "$source_folder/requirements/base.txt")
 read -ra extras <<<"$(tr ',\n' '  ' <<<"${EXTRAS:-}")"
 for extra in ${extras[@]+"${extras[@]}"}; do
-  if [[ ! $extra =~ ^(bedrock|langsmith|ray|redis|vertex)$ ]]; then
-    echo "::error title=evalgate::The input extras takes bedrock, langsmith, ray, redis and vertex."
+  if [[ ! $extra =~ ^(azure|bedrock|langsmith|ray|redis|vertex)$ ]]; then
+    echo "::error title=evalgate::The input extras takes azure, bedrock, langsmith, ray, redis and vertex."
     exit 2
   fi
   requirements+=(--requirement "$source_folder/requirements/$extra.txt")

@@ -1,14 +1,16 @@
 import os
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
+from tests.helpers import npm
 from tests.helpers.github_server import GitHub, Repository
 from tests.helpers.model_server import ModelServer
-from tests.helpers.project import Project
+from tests.helpers.project import REPOSITORY, Project
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=100)
 settings.load_profile("seeded")
@@ -60,10 +62,17 @@ def program():
 
 @pytest.fixture(scope="session")
 def node_modules(tmp_path_factory):
-    """A folder in which Vercel's AI SDK can be imported."""
-    if not shutil.which("npm"):
-        pytest.skip("npm is not installed")
-    folder = tmp_path_factory.mktemp("node")
-    packages = ["ai@6.0.347", "@ai-sdk/openai@3.0.141", "zod@4.6.7"]
-    subprocess.run(["npm", "install", "--silent", "--no-audit", "--prefix", folder, *packages], check=True)
-    return folder
+    """A folder in which Vercel's AI SDK and OpenAI's can be imported."""
+    packages = ["ai@6.0.347", "@ai-sdk/openai@3.0.141", "openai@7.79.0", "zod@4.6.7"]
+    return npm.installed(tmp_path_factory.mktemp("node"), *packages)
+
+
+@pytest.fixture(scope="session")
+def python(tmp_path_factory):
+    """One that has the frameworks, and no evalgate."""
+    folder = os.environ.get("EVALGATE_TEST_FRAMEWORKS") or tmp_path_factory.mktemp("frameworks")
+    pins = REPOSITORY / "requirements/frameworks.txt"
+    subprocess.run(
+        [sys.executable, REPOSITORY / "requirements/install.py", folder, "--requirement", pins], check=True
+    )
+    return f"{folder}/bin/python"

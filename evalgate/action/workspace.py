@@ -13,7 +13,7 @@ from evalgate.support.phrases import suggest
 from evalgate.support.redaction import add_secret
 
 SETUP_SECONDS = 1800
-EXTRAS = ("bedrock", "langsmith", "ray", "redis", "vertex")
+EXTRAS = ("azure", "bedrock", "langsmith", "ray", "redis", "vertex")
 _TOKENS = ("GITHUB_TOKEN", "GH_TOKEN")
 # Through these a process could set the step's outputs, or the environment of later steps.
 _RUNNER_FILES = ("GITHUB_OUTPUT", "GITHUB_ENV", "GITHUB_PATH", "GITHUB_STATE", "GITHUB_STEP_SUMMARY")

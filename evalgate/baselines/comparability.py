@@ -8,7 +8,12 @@ from evalgate.support.phrases import count
 
 
 def why_not_compared(
-    baseline: Report, report: Report, alignment: Alignment, called: str = "baseline"
+    baseline: Report,
+    report: Report,
+    alignment: Alignment,
+    called: str = "baseline",
+    *,
+    may_be_zero: bool = False,
 ) -> str | None:
     if not alignment.pairs:
         if alignment.left_out_scorers or alignment.unscored_before:
@@ -23,6 +28,7 @@ def why_not_compared(
             f"and min_compared asks for {figure(least, 'share')}."
         )
     every = (*alignment.pairs, *alignment.sound_pairs)
-    if not any(pair.lost or any(grade.score for grade in pair.old.grades if grade) for pair in every):
+    could_fall = any(pair.lost or any(grade.score for grade in pair.old.grades if grade) for pair in every)
+    if not (could_fall or may_be_zero):
         return f"The {called} scores 0 on every compared case, so no fall could show."
     return None

@@ -6,16 +6,15 @@ from pathlib import Path
 
 from evalgate.cases.columns import Columns
 from evalgate.cases.from_rows import fields_of
+from evalgate.files.digests import NEVER_COPIED, file_digest
 from evalgate.files.rows import DOCUMENTS, read_document
 from evalgate.files.text import read_text, shown
 from evalgate.model.case import Case
 from evalgate.support.errors import EvalgateError
 from evalgate.support.phrases import listed
 from evalgate.support.values import Json, digest
-from evalgate.usercode.source_digest import file_digest
 
 PARTS = ("input", "expected", "files", "metadata", "rubric")
-NEVER_COPIED = (".git", ".DS_Store", "__pycache__")
 
 _PROMPT_NAMES = ("prompt", "input", "task", "instructions", "instruction", "readme")
 _CASE_FIELDS = ("id", "tags", "scorers", "rubric")
@@ -95,7 +94,7 @@ def read_task(task: Path) -> Case:
         row |= {field: metadata.pop(field) for field in _CASE_FIELDS if field in metadata}
         row["metadata"] = metadata
     case, _ = fields_of(row, Columns(), shown(task))
-    case.files = tuple(folders)
+    case.files = dict.fromkeys(folders, ".")
     files = {
         str(path.relative_to(task)): file_digest(path) for folder in folders for path in _files_under(folder)
     }

@@ -6,7 +6,8 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from evalgate.cases.sources import Sources
-from evalgate.llm.providers import PROVIDER_TYPES, ProviderSettings
+from evalgate.dialects.kinds import APIS
+from evalgate.llm.settings import ProviderSettings
 from evalgate.model.gate_settings import GateSettings
 from evalgate.replay.recordings import CacheMode
 from evalgate.scorers.judged.judge import AnyJudge
@@ -75,8 +76,10 @@ class RunSettings(Strict):
         if self.max_repeats is not None and self.max_repeats < self.repeats:
             raise key_error("max_repeats", f"is below repeats ({self.repeats}). Raise it, or remove it.")
         for name, provider in self.providers.items():
-            if not (provider.base_url or provider.type or name in PROVIDER_TYPES):
+            if not (provider.base_url or provider.type or name in APIS):
                 raise key_error("providers", f"'{name}' needs a `base_url`.")
+            if provider.tier and provider.type_for(name) not in ("openai", "gemini"):
+                raise key_error("providers", f"'{name}' has no flex tier. Only OpenAI and Gemini have one.")
         return self
 
     @property

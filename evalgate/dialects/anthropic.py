@@ -58,6 +58,21 @@ def _image_part(image: Image) -> Json:
     return {"type": "image", "source": inline if head[:5] == "data:" else {"type": "url", "url": image.url}}
 
 
+API = ModelApi(
+    "anthropic",
+    "https://api.anthropic.com",
+    "ANTHROPIC_BASE_URL",
+    ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"],
+    [ChatEndpoint(MESSAGES, _read, _join)],
+    other_requests=f"POST {MESSAGES}/count_tokens|GET /v1/models",
+    passed_headers=("anthropic-beta", "anthropic-version", "anthropic-workspace-id"),
+    key_header="x-api-key",
+    sdk="anthropic",
+    other_url_variables={"ANTHROPIC_API_URL": "", "ANTHROPIC_API_BASE": ""},
+    usual_path=lambda path: path if path.startswith("/v1/") else f"/v1{path}",
+    chat_request=_chat_request,
+    image_part=_image_part,
+)
 DIALECT = Dialect(
     call_types=("tool_use", "server_tool_use", "mcp_tool_use"),
     result_types=(r"(\w+_)?tool_result",),
@@ -65,16 +80,5 @@ DIALECT = Dialect(
         r"(redacted_)?thinking|search_result|container_upload|compaction\w*|fallback",
         r"tool_reference|mcp_tool_listing",
     ),
-    api=ModelApi(
-        "anthropic",
-        "https://api.anthropic.com",
-        "ANTHROPIC_BASE_URL",
-        ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"],
-        [ChatEndpoint(MESSAGES, _read, _join)],
-        other_requests=f"POST {MESSAGES}/count_tokens|GET /v1/models",
-        passed_headers=("anthropic-beta", "anthropic-version", "anthropic-workspace-id"),
-        usual_path=lambda path: path if path.startswith("/v1/") else f"/v1{path}",
-        chat_request=_chat_request,
-        image_part=_image_part,
-    ),
+    api=API,
 )

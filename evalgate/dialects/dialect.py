@@ -3,6 +3,8 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Literal
+from urllib.parse import unquote
 
 from evalgate.dialects.images import Image
 from evalgate.support.values import Json
@@ -38,14 +40,24 @@ class ModelApi:
     chats: Sequence[ChatEndpoint]
     other_requests: str = ""  # A regex for "METHOD path". These are recorded too.
     passed_headers: Sequence[str] = ()  # What the gateway passes on of a client's.
-    key_header: str | None = None  # With it, the API is called without an SDK of its own.
+    key_header: str | None = None  # Without one, the key is sent as a bearer token.
+    sdk: Literal["openai", "anthropic"] | None = None  # The one that sends a `chat_request`.
     base_path: str = ""  # What its clients expect at the end of a base URL.
-    usual_path: Callable[[str], str] = str  # Where clients disagree on what the base URL holds.
+    other_url_variables: Mapping[str, str] = field(
+        default_factory=dict
+    )  # Other clients', with their base paths.
+    usage_in: Callable[[Json], Json] = lambda reply: reply.get("usage", {})  # Of a request that is no chat.
+    usual_path: Callable[[str], str] = unquote  # Where clients disagree on what the base URL holds.
     # From a model, messages, `params` and a JSON Schema to a path and a body, for a target or a judge.
     chat_request: Callable[[str, list[Json], dict[str, Json], Json], tuple[str, dict[str, Json]]] | None = (
         None
     )
     image_part: Callable[[Image], Json] = Image.as_url_part
+
+    @property
+    def base_paths(self) -> dict[str, str]:
+        """By each variable that holds a base URL."""
+        return {self.url_variable: self.base_path, **self.other_url_variables}
 
     def records(self, method: str, path: str) -> bool:
         is_chat = method == "POST" and any(re.fullmatch(chat.path, path) for chat in self.chats)

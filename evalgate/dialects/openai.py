@@ -20,7 +20,7 @@ def _join_chat(events: list[Json], has_end_mark: bool) -> Json:
     calls: list[Json] = []
     at_index: dict[int, Json] = {}
     for event in events:
-        whole |= {key: event[key] for key in ("model", "usage") if event.get(key)}
+        whole |= {key: event[key] for key in ("model", "usage", "service_tier") if event.get(key)}
         for choice in (choice for choice in event.get("choices") or [] if not choice.get("index")):
             delta, finish = choice.get("delta") or {}, choice.get("finish_reason") or finish
             text.append(text_in(delta.get("content")))
@@ -42,6 +42,11 @@ def _join_chat(events: list[Json], has_end_mark: bool) -> Json:
     return {**whole, "choices": [{"message": message, "finish_reason": finish}]}
 
 
+def _usage(reply: Json, searches: int = 0) -> Json:
+    priced = {"service_tier": reply.get("service_tier"), "server_tool_use": {"web_search_requests": searches}}
+    return usage | priced if isinstance(usage := reply.get("usage"), dict) else None
+
+
 def _read_chat(reply: Json) -> Completion:
     choice = reply["choices"][0]
     ending = choice.get("finish_reason")
@@ -52,9 +57,7 @@ def _read_chat(reply: Json) -> Completion:
         {"content": "", "refusal": ending} if is_filtered else choice["message"]
     )
     ending = "refusal" if message.get("refusal") else ending
-    return Completion(
-        text_in(message.get("content")), message, ending, reply.get("usage"), reply.get("model")
-    )
+    return Completion(text_in(message.get("content")), message, ending, _usage(reply), reply.get("model"))
 
 
 def _join_response(events: list[Json], _has_end_mark: bool) -> Json:
@@ -64,7 +67,8 @@ def _join_response(events: list[Json], _has_end_mark: bool) -> Json:
 def _read_response(reply: Json) -> Completion:
     items, ending = list(reply["output"]), first_of(reply.get("incomplete_details"), "reason")
     text = "".join(text_in(item.get("content")) for item in items)
-    return Completion(text, items, ending, reply.get("usage"), reply.get("model"))
+    searches = sum(item.get("type") == "web_search_call" for item in items)
+    return Completion(text, items, ending, _usage(reply, searches), reply.get("model"))
 
 
 def _chat_request(
@@ -95,6 +99,20 @@ def _messages_in(whole: dict[str, Json]) -> Json:
     return whole.get("output") if whole.get("object") == "response" else None
 
 
+API = ModelApi(
+    "openai",
+    "https://api.openai.com/v1",
+    "OPENAI_BASE_URL",
+    ["OPENAI_API_KEY"],
+    [ChatEndpoint(CHAT, _read_chat, _join_chat), ChatEndpoint(RESPONSES, _read_response, _join_response)],
+    other_requests="POST /(embeddings|moderations)|GET /models",
+    passed_headers=("openai-beta", "openai-organization", "openai-project"),
+    sdk="openai",
+    base_path="/v1",
+    other_url_variables={"OPENAI_API_BASE": "/v1"},
+    usual_path=lambda path: path.removeprefix("/v1"),
+    chat_request=_chat_request,
+)
 DIALECT = Dialect(
     roles={"developer": "system", "function": "tool"},
     call_types=("function_call", "custom_tool_call", "mcp_approval_request"),
@@ -106,16 +124,5 @@ DIALECT = Dialect(
     call_lists=("tool_calls",),
     usual_part=_usual_part,
     messages_in=_messages_in,
-    api=ModelApi(
-        "openai",
-        "https://api.openai.com/v1",
-        "OPENAI_BASE_URL",
-        ["OPENAI_API_KEY"],
-        [ChatEndpoint(CHAT, _read_chat, _join_chat), ChatEndpoint(RESPONSES, _read_response, _join_response)],
-        other_requests="POST /(embeddings|moderations)|GET /models",
-        passed_headers=("openai-beta", "openai-organization", "openai-project"),
-        base_path="/v1",
-        usual_path=lambda path: path.removeprefix("/v1"),
-        chat_request=_chat_request,
-    ),
+    api=API,
 )

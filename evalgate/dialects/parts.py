@@ -20,7 +20,7 @@ def text_in(content: Json) -> str:
     return "".join(map(text_of, content)) if isinstance(content, list) else text_of(content)
 
 
-WRAPPERS = ("function", "custom", "function_call", "functionCall", "toolUse", "toolInvocation")
+WRAPPERS = ("function", "custom", "function_call", "functionCall", "toolUse", "toolInvocation", "toolSpec")
 NAME_KEYS = ("name", "toolName", "tool_name", "tool")
 ARGUMENT_KEYS = (
     *("arguments", "input", "args", "kwargs", "parameters", "params"),

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from evalgate.support.values import Json
 
+_TIERS = ("flex", "priority", "fast", "ultrafast")
+
 
 @dataclass(frozen=True)
 class Tokens:
@@ -11,6 +13,9 @@ class Tokens:
     output: int = 0
     cache_read: int = 0
     cache_write: int = 0
+    cache_write_1h: int = 0  # Of `cache_write`.
+    web_searches: int = 0
+    tier: str | None = None  # One that has prices of its own.
 
 
 def tokens_of(usage: Json) -> Tokens | None:
@@ -31,4 +36,7 @@ def tokens_of(usage: Json) -> Tokens | None:
         max(number(usage, "completion_tokens") or number(usage, "output_tokens"), unlisted),
         read or number(cached, "cached_tokens"),
         written or number(cached, "cache_write_tokens"),
+        number(usage.get("cache_creation") or {}, "ephemeral_1h_input_tokens"),
+        number(usage.get("server_tool_use") or {}, "web_search_requests"),
+        next((tier for tier in _TIERS if tier in (usage.get("service_tier"), usage.get("speed"))), None),
     )

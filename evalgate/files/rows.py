@@ -20,8 +20,12 @@ TABLES = (".csv", ".tsv")
 DOCUMENTS = (".json", ".yaml", ".yml")
 SUFFIXES = (".jsonl", ".ndjson", *DOCUMENTS, *TABLES, ".xlsx")
 
-_LIST_KEYS = ("cases", "tests", "examples", "goldens", "samples", "data", "rows")
+_LIST_KEYS = ("cases", "tests", "examples", "goldens", "samples", "data", "rows", "evals")
 _TWO_JSON_LINES = re.compile(r"\s*\{.*\}[ \t]*\n\s*\{")
+
+
+class SkillEval(dict[str, Json]):
+    """A row of skill-creator's evals.json."""
 
 
 def read_yaml(path: Path) -> Document:
@@ -61,7 +65,8 @@ def _rows_at(document: dict[str, Json], key: str, name: str) -> list[Json]:
         except TypeError:
             raise EvalgateError(f"{name}: `vars` should be a mapping, and `assert` a list.") from None
 
-    return [*map(completed, document[key])]
+    rows = [*map(completed, document[key])]
+    return [SkillEval(row) if key == "evals" and isinstance(row, dict) else row for row in rows]
 
 
 def _json_rows(text: str, name: str, *, one_a_line: bool) -> Iterator[Row]:

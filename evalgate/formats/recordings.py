@@ -4,7 +4,7 @@ import contextlib
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 
 from evalgate.model.usage import RecordingLines
@@ -25,13 +25,20 @@ class Recording:
     seconds: float
     list_price: float | None
     made: float | None = None  # Seconds since 1970. Up to 1.1 it was not stored.
+    flex: bool = False
 
     def as_line(self) -> str:
-        return to_json({**asdict(self), "format": FORMAT, "check": self._check})
+        return to_json(
+            {
+                **{name: value for name, value in vars(self).items() if value is not False},
+                "format": FORMAT,
+                "check": self._check,
+            }
+        )
 
     @property
     def _check(self) -> str:
-        return digest({name: value for name, value in vars(self).items() if name != "made"})
+        return digest({name: value for name, value in vars(self).items() if name not in ("made", "flex")})
 
     @classmethod
     def from_line(cls, line: str, key: str) -> "Recording | None":
@@ -44,6 +51,7 @@ class Recording:
                 stored["seconds"],
                 stored["list_price"],
                 stored.get("made") and float(stored["made"]),
+                bool(stored.get("flex")),
             )
             if stored["format"] == FORMAT and stored["check"] == recording._check:
                 return recording

@@ -68,6 +68,7 @@ def _merge_stats(every: Sequence[RunStats]) -> RunStats:
         replayed_calls=sum(stats.replayed_calls for stats in every),
         retries=sum(stats.retries for stats in every),
         waited_seconds=max(stats.waited_seconds for stats in every),
+        flex_calls=sum(stats.flex_calls for stats in every),
         spend=add_dollars(stats.spend for stats in every),
         usage=usage,
         target_models=sorted({model for stats in every for model in stats.target_models}),

@@ -6,7 +6,8 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator
 
 from evalgate.dialects.images import image_in
-from evalgate.llm.providers import ModelRequest, Provider
+from evalgate.llm.providers import Provider
+from evalgate.llm.request import ModelRequest
 from evalgate.support.errors import EvalgateError
 from evalgate.support.values import Json
 

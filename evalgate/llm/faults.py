@@ -55,9 +55,11 @@ _STATUS_OF = {
 class Rejected(CaseError):
     """The provider refuses this one request, as it would an over-long prompt."""
 
-    def __init__(self, message: str, status: int, body: str) -> None:
+    def __init__(
+        self, message: str, status: int, body: str, headers: Mapping[str, str] | None = None
+    ) -> None:
         super().__init__(message)
-        self.status, self.body = status, body
+        self.status, self.body, self.headers = status, body, headers or {}
 
     @property
     def names_a_forgotten_reply(self) -> bool:
@@ -134,4 +136,5 @@ def fault_of(provider: str, status: int, body: str, headers: Mapping[str, str]) 
     is_denied = status == 401 or (status == 403 and not re.search("flagged|moderation", words))
     if is_denied or _BAD_KEY.search(words):
         return EvalgateError(f"{message} Check the API key and its permissions.")
-    return Rejected(message, status, body)
+    kind = headers.get("x-amzn-errortype")  # boto3 picks its exception by it.
+    return Rejected(message, status, body, {"x-amzn-errortype": kind} if kind else None)

@@ -1,18 +1,22 @@
 """Where a model lives, and one request to it through its SDK."""
 
+import asyncio
 import contextlib
+import importlib.util
 import os
-import re
 from collections.abc import Awaitable, Callable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote, urlencode
 
-from pydantic import Field
-
-from evalgate.dialects.kinds import APIS
-from evalgate.llm.faults import fault_of
-from evalgate.llm.prices import Price, load_price_table
+from evalgate.dialects.kinds import APIS, chat_at
+from evalgate.llm import event_frames
+from evalgate.llm.faults import Rejected, fault_of
+from evalgate.llm.logins import LOGINS, Login
+from evalgate.llm.prices import load_price_table
+from evalgate.llm.request import ModelRequest, is_in_background, lacks_usage
+from evalgate.llm.settings import ProviderSettings
 from evalgate.support import limits
 from evalgate.support.clock import Clocks
 from evalgate.support.errors import (
@@ -24,84 +28,32 @@ from evalgate.support.errors import (
     missing_extra,
 )
 from evalgate.support.redaction import add_secret, public_url
-from evalgate.support.sections import NotNegative, Positive, Strict, Text
-from evalgate.support.values import Json
+from evalgate.support.values import Json, first_of, parsed, to_json
 from evalgate.support.variables import expand
 
+if TYPE_CHECKING:
+    from evalgate.llm.direct import DirectClient, HttpReply
+
+POLL_SECONDS = 0.5
 PLACEHOLDER_KEY = "evalgate-placeholder"
 BUILT_IN = ("anthropic", "openai")
-
-
-MODEL_IN_PATH = re.compile(r"(?<=/models/)[^:/]+")
-
-# A cloud serves a vendor's API at an address of its own, and with its own credentials.
-PROVIDER_TYPES = APIS | {
-    name: replace(APIS[api], url="", url_variable=url_variable, key_variables=keys)
-    for name, api, url_variable, keys in (
-        ("azure", "openai", "AZURE_OPENAI_ENDPOINT", ["AZURE_OPENAI_API_KEY", "AZURE_OPENAI_AD_TOKEN"]),
-        ("bedrock", "anthropic", "ANTHROPIC_BEDROCK_BASE_URL", []),
-        ("vertex", "anthropic", "ANTHROPIC_VERTEX_BASE_URL", []),
-    )
-}
-
-
-class ProviderSettings(Strict):
-    type: Literal[*PROVIDER_TYPES] | None = Field(  # type: ignore[valid-type]
-        None, description="Default: the provider's name if that is a type, else openai."
-    )
-    base_url: Text | None = None
-    api_key_env: Text | None = Field(None, description="The variable that holds the key.")
-    headers: dict[str, Text] = Field({}, description="Sent with each request; ${NAME} reads a variable.")
-    rpm: Positive | None = Field(None, description="Requests a minute.")
-    tpm: Positive | None = Field(None, description="Tokens a minute.")
-    max_wait: NotNegative = Field(120, description="Seconds of refusals before its calls are skipped.")
-    prices: dict[str, Price] = Field({}, description="Dollars per million tokens, by model.")
-    api_version: Text | None = Field(None, description="Azure only.")
-    region: Text | None = Field(None, description="Bedrock and Vertex only.")
-    project: Text | None = Field(None, description="Vertex only.")
-
-    def type_for(self, name: str) -> str:
-        # A `gemini` with a URL of its own is Google's OpenAI-compatible endpoint, unless it says otherwise.
-        is_named = name in PROVIDER_TYPES and not (self.base_url and not PROVIDER_TYPES[name].chat_request)
-        return self.type or (name if is_named else "openai")
-
-
-@dataclass(frozen=True)
-class OwnModel:
-    """The user's code or service in the place of a provider, with one request."""
-
-    identity: list[Json]  # All that decides its reply.
-    reply: Callable[[], Awaitable[str]]
-    title: str = ""
-    seconds: Callable[[], float] = float  # That the reply took, where the target waited for it.
-
-
-@dataclass(frozen=True)
-class ModelRequest:
-    provider: str
-    path: str
-    body: dict[str, Json] | None  # None for a GET.
-    query: Mapping[str, str] = field(default_factory=dict)
-    headers: Mapping[str, str] = field(default_factory=dict)
-    api_key: str | None = field(default=None, repr=False)  # An agent's own, from the gateway.
-    own_model: OwnModel | None = None
-
-    @property
-    def model(self) -> str:
-        in_path = MODEL_IN_PATH.search(self.path)
-        return in_path[0] if in_path else str((self.body or {}).get("model", ""))
 
 
 class Provider:
     def __init__(self, name: str, settings: ProviderSettings, clocks: Clocks) -> None:
         self.name, self.settings, self._clocks = name, settings, clocks
         self.type = settings.type_for(name)
-        self.api = PROVIDER_TYPES[self.type]
+        self.api = APIS[self.type]
         self._clients: dict[str | None, Any] = {}
+        self._direct: DirectClient | None = None
+        self._refused: set[tuple[str, str]] = (
+            set()
+        )  # Models, each with a parameter of ours that it does not take.
+        variable = name if name in self.api.base_paths else self.api.url_variable
         self.base_url = (
             expand(settings.base_url, f"providers.{name}.base_url")
             if settings.base_url
-            else os.environ.get(self.api.url_variable, "").strip() or self.api.url
+            else os.environ.get(variable, "").strip() or self.api.url
         )
         # The vendor's key must not be sent to a stranger's server that merely speaks its protocol.
         self.is_vendor = name == self.type or not settings.base_url or self.type not in BUILT_IN
@@ -110,6 +62,8 @@ class Provider:
         )
         self.api_key = os.environ.get(self.key_variable or "", "").strip() or None
         add_secret(self.api_key or "")
+        root = self.base_url.rstrip("/").removesuffix(self.api.usual_path(self.api.base_paths[variable]))
+        self._login = LOGINS.get(self.type, Login)(self.api, settings, root, self.api_key)
 
     @property
     def endpoint(self) -> str:
@@ -125,7 +79,9 @@ class Provider:
         if self.type == "anthropic":  # Its SDK also knows tokens, profiles and workload identity.
             client = self._client_with(None)
             return bool(client.auth_token or client.credentials)
-        return self.type == "azure" and any(map(os.environ.get, self.api.key_variables[1:]))
+        return self.type == "azure" and (
+            any(map(os.environ.get, self.api.key_variables)) or _has_azure_identity()
+        )
 
     def check_credentials(self) -> None:
         if not self.has_credentials():
@@ -136,8 +92,20 @@ class Provider:
                 "For those of Dependabot, add it as a Dependabot secret."
             )
 
-    def client(self, own_key: str | None = None) -> Any:
+    def _needs_sdk(self, request: ModelRequest) -> bool:
+        """A cloud's SDK makes its own request of a `chat_request`. What the gateway gets is one already."""
+        is_clients_own = request.body is None or self.api.records(request.method, request.path)
+        return self.type in BUILT_IN or bool(self.api.sdk and not is_clients_own)
+
+    def prepare(self, request: ModelRequest) -> None:
         """The SDK and the prices are loaded on the first live call, since a replay has no use for them."""
+        if self._needs_sdk(request):
+            self._client(request.api_key)
+        else:
+            with self._clocks.all_paused():
+                load_price_table()
+
+    def _client(self, own_key: str | None) -> Any:
         own_key = None if self.settings.api_key_env or own_key == self.api_key else own_key
         if not own_key:
             self.check_credentials()
@@ -168,12 +136,12 @@ class Provider:
         key = key if self.is_vendor else key or PLACEHOLDER_KEY
         # Retries and timeouts are ours, so that one policy covers them all.
         common: dict[str, Any] = {"max_retries": 0, "timeout": None}
-        if self.api.name != "anthropic":
+        if self.api.sdk == "openai":
             import openai
 
-            key = PLACEHOLDER_KEY if self.api.key_header else key  # Then it only carries JSON.
             common |= {"api_key": key, "http_client": openai.DefaultAioHttpClient()}
             if self.type == "azure":
+                common |= {} if key else {"azure_ad_token_provider": self._azure_token}
                 return openai.AsyncAzureOpenAI(
                     azure_endpoint=self.base_url, api_version=settings.api_version, **common
                 )
@@ -189,9 +157,80 @@ class Provider:
             return anthropic.AsyncAnthropicVertex(**common)
         return anthropic.AsyncAnthropic(api_key=key, **common)
 
+    async def _azure_token(self) -> str:
+        headers = await self._login.headers(ModelRequest(self.name, "", None), "POST", self.base_url, b"")
+        return headers["authorization"].removeprefix("Bearer ")
+
+    async def pass_on(
+        self, request: ModelRequest, method: str, headers: Mapping[str, str], data: bytes
+    ) -> "HttpReply":
+        """The path is one that a client has made. The credentials are the request's, or the provider's."""
+        from evalgate.llm.direct import DirectClient
+
+        self._direct = self._direct or DirectClient(self.name)
+        url = self._login.root(request) + quote(request.path, safe="/%:@;,=")
+        url += f"?{urlencode(request.query, quote_via=quote)}" if request.query else ""
+        login = await self._login.headers(request, method, url, data)
+        return await self._direct.send(method, url, self._headers | dict(headers) | login, data)
+
+    async def _send_directly(self, request: ModelRequest) -> str:
+        data = b"" if request.body is None else to_json(request.body).encode()
+        reply = await self.pass_on(
+            request, request.method, {"content-type": "application/json", **request.headers}, data
+        )
+        if reply.status != 200:
+            raise fault_of(self.name, reply.status, reply.text, reply.headers)
+        is_framed = reply.headers.get("content-type") == event_frames.CONTENT_TYPE
+        return event_frames.as_events(self.name, reply.body) if is_framed else reply.text
+
+    async def _send_once(self, request: ModelRequest) -> str:
+        return await (self._send_by_sdk if self._needs_sdk(request) else self._send_directly)(request)
+
+    async def _send_with(
+        self, request: ModelRequest, name: str, value: Json, send: Callable[[ModelRequest], Awaitable[str]]
+    ) -> str | None:
+        """None if the model does not take that parameter."""
+        if (request.model, name) in self._refused:
+            return None
+        try:
+            return await send(replace(request, body=(request.body or {}) | {name: value}))
+        except Rejected as rejection:
+            if name not in rejection.body:
+                raise
+            self._refused.add((request.model, name))
+        return None
+
     async def send(self, request: ModelRequest) -> str:
-        """The body of a reply with status 200. Any other outcome raises what it means."""
-        client = self.client(request.api_key)
+        """The body of a finished reply with status 200. Any other outcome raises what it means."""
+        body = None
+        if self.is_vendor and lacks_usage(request):
+            options = (first_of(request.body, "stream_options") or {}) | {"include_usage": True}
+            body = await self._send_with(request, "stream_options", options, self._send_once)
+        body = body or await self._send_once(request)
+        while is_in_background(request) and first_of(said := parsed(body), "status") in (
+            "queued",
+            "in_progress",
+        ):
+            await asyncio.sleep(POLL_SECONDS)
+            body = await self._send_once(
+                replace(request, path=f"{request.path}/{quote(str(said.get('id')), safe='')}", body=None)
+            )
+        return body
+
+    def offers_flex(self, request: ModelRequest) -> bool:
+        return bool(
+            self.settings.tier and chat_at(request.path) and "service_tier" not in (request.body or {})
+        )
+
+    async def send_to_flex(self, request: ModelRequest) -> str | None:
+        """None if that tier cannot serve it within `max_wait`."""
+        with contextlib.suppress(Unavailable, Rejected, TimeoutError):
+            async with asyncio.timeout(self.settings.max_wait):
+                return await self._send_with(request, "service_tier", "flex", self.send)
+        return None
+
+    async def _send_by_sdk(self, request: ModelRequest) -> str:
+        client = self._client(request.api_key)
         import aiohttp
         import httpx2
 
@@ -199,11 +238,6 @@ class Provider:
             "headers": self._headers | dict(request.headers),
             "params": dict(request.query),
         }
-        if self.api.key_header:
-            from openai import Omit
-
-            key = self.api_key if self.settings.api_key_env else request.api_key or self.api_key
-            options["headers"] |= {self.api.key_header: key, "Authorization": Omit()}
         try:
             if request.body is None:
                 response = await client.get(request.path, cast_to=httpx2.Response, options=options)
@@ -215,7 +249,7 @@ class Provider:
             async with contextlib.aclosing(response):
                 data = await limits.read_within(response.aiter_bytes(), limits.MODEL_BYTES, Unavailable)
             return data.decode(errors="replace")
-        except Unavailable:
+        except (Unavailable, EvalgateError):
             raise
         except Exception as error:
             if any(map(is_machine_limit, _causes(error))):
@@ -237,6 +271,12 @@ class Provider:
     async def close(self) -> None:
         for client in self._clients.values():
             await client.close()
+        if self._direct:
+            await self._direct.close()
+
+
+def _has_azure_identity() -> bool:
+    return all(map(importlib.util.find_spec, ("azure", "azure.identity")))
 
 
 def _forget_vendors_headers(client: Any) -> None:

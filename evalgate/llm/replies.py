@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, field
 
 from evalgate.dialects.dialect import ChatEndpoint, Completion
-from evalgate.dialects.kinds import chat_at
+from evalgate.dialects.kinds import api_at, chat_at
 from evalgate.dialects.messages import Message, read_messages
 from evalgate.dialects.tokens import Tokens, tokens_of
 from evalgate.files.server_events import END_MARK, parse_events
@@ -36,6 +36,7 @@ class Reply:
     streamed: bool = False
     seconds: float = 0.0
     list_price: float | None = None
+    is_flex: bool = False  # It came from the tier that `providers` asks for, at half that price.
 
     @property
     def tool_calls(self) -> list[Json]:
@@ -47,12 +48,12 @@ def _check_is_no_error(provider: str, parts: list[Json]) -> None:
         raise fault_of(provider, 200, to_json(part), {})
 
 
-def _unstreamed(provider: str, chat: ChatEndpoint, body: str) -> Json:
+def _unstreamed(provider: str, chat: ChatEndpoint | None, body: str) -> Json:
     """The reply that the same call would have had without streaming."""
     sent = [data.strip() for _, data in parse_events(body)]
     events = [json.loads(data) for data in sent if data not in ("", END_MARK)]
     _check_is_no_error(provider, events)
-    return chat.join(events, END_MARK in sent)
+    return chat.join(events, END_MARK in sent) if chat else events[-1]
 
 
 def _fill_in(reply: Reply, said: Completion) -> None:
@@ -78,11 +79,13 @@ def read_reply(provider: str, path: str, body: str) -> Reply:
         return Reply(body, text=body, tokens=Tokens(), list_price=0.0)
     reply, chat = Reply(body, streamed=bool(_STREAM.match(body))), chat_at(path)
     try:
-        data = _unstreamed(provider, chat, body) if chat and reply.streamed else json.loads(body)
+        data = _unstreamed(provider, chat, body) if reply.streamed else json.loads(body)
         _check_is_no_error(provider, as_items(data))
         _fill_in(
             reply,
-            chat.read(data) if chat else Completion("", [], None, data.get("usage", {}), data.get("model")),
+            chat.read(data)
+            if chat
+            else Completion("", [], None, api_at(path).usage_in(data), data.get("model")),
         )
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         raise Unavailable(f"{provider} sent a cut-off or malformed reply: {clip(body, 200)!r}") from None

@@ -4,8 +4,10 @@ from collections.abc import Callable, Mapping
 
 from evalgate.dialects.tokens import Tokens
 from evalgate.llm.prices import list_price
-from evalgate.llm.providers import ModelRequest, Provider, ProviderSettings
+from evalgate.llm.providers import Provider
 from evalgate.llm.replies import Reply
+from evalgate.llm.request import ModelRequest
+from evalgate.llm.settings import ProviderSettings
 from evalgate.model.usage import ModelCall, Role, Source, Usage
 from evalgate.support.errors import EvalgateError, Skipped
 
@@ -48,16 +50,24 @@ class Spending:
             name = f"{request.provider}/{request.model}"
             if reply.tokens and (own := self._settings[request.provider].prices.get(request.model)):
                 cost = own.of(tokens)
-        usage.calls.append(
-            ModelCall(role, name, source, tokens.input, tokens.output, cost, answered_by=reply.model)
+        call = ModelCall(
+            role,
+            name,
+            source,
+            tokens.input,
+            tokens.output,
+            cost,
+            answered_by=reply.model,
+            is_flex=reply.is_flex,
         )
+        usage.calls.append(call)
         if source != "live":
             return
-        self._spend += cost or 0.0
+        self._spend += call.paid or 0.0
         if cost is None and self._budget is not None:
             raise EvalgateError(
-                f"`budget` cannot be kept: {name} did not say how many tokens it used. "
-                "For a streamed chat, ask for stream_options.include_usage."
+                f"`budget` cannot be kept: the price of a call to {name} is unknown. It may have "
+                f"left out its tokens, or used a tier or a tool that `prices` must give."
             )
 
     def check_budget(self, request: ModelRequest, usage: Usage) -> None:

@@ -47,7 +47,8 @@ class Case:
     session: str = field(default="", kw_only=True, compare=False)
     turn: int = field(default=1, kw_only=True, compare=False)
     trial: int = field(default=0, kw_only=True, compare=False)
-    files: tuple[Path, ...] | None = field(default=None, kw_only=True, repr=False)  # Of a task folder.
+    # What is copied into its cleanroom, and where to.
+    files: dict[Path, str] | None = field(default=None, kw_only=True, repr=False)
     files_digest: str = field(default="", kw_only=True, repr=False)
     # The names of its input's variables that the target does not get, and of metadata that it does get.
     withheld: Collection[str] = field(default=(), kw_only=True, repr=False)

@@ -70,6 +70,7 @@ class RunStats(_Stored):
     seconds: NotNegative = 0.0
     live_calls: int = 0
     replayed_calls: int = 0
+    flex_calls: int = 0
     retries: int = 0
     waited_seconds: NotNegative = 0.0
     spend: NotNegative | None = 0.0

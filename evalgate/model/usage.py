@@ -10,6 +10,7 @@ Role: TypeAlias = Literal["target", "judges", "simulator", "scorers", "services"
 Source: TypeAlias = Literal["live", "baseline", "cache", "reported"]
 RecordingLines: TypeAlias = dict[str, Parked[str]]  # The lines of a recordings file, by key.
 
+FLEX_SHARE = 0.5
 UNSEEN_CALLS = "no model call of the target was seen. Set `record` under `target`, or return `usage`"
 
 
@@ -25,6 +26,12 @@ class ModelCall:
     cost: float | None
     was_wasted: bool = False  # An outage made its attempt void.
     answered_by: str = ""
+    is_flex: bool = False
+
+    @property
+    def paid(self) -> float | None:
+        """`cost` is the ordinary price, so that no rule depends on which tier happened to be free."""
+        return self.cost and self.cost * (FLEX_SHARE if self.is_flex else 1)
 
     @property
     def replayed(self) -> bool:
@@ -51,4 +58,4 @@ class Usage:
 
     @property
     def spend(self) -> float:
-        return math.fsum(call.cost or 0.0 for call in self.calls if not call.replayed)
+        return math.fsum(call.paid or 0.0 for call in self.calls if not call.replayed)

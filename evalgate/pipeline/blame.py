@@ -39,7 +39,7 @@ def _needs_experiments(suite: Suite, outcome: Outcome) -> bool:
 def _with_lab_usage(run: RunRecord, lab: LiveLab, found: Experiments, known: Collection[str]) -> RunRecord:
     paid, stats = [call for call in lab.calls if not call.replayed], run.stats
     found.live_calls, found.replayed_calls = len(paid), len(lab.calls) - len(paid)
-    found.cost = add_dollars(call.cost for call in paid)
+    found.cost = add_dollars(call.paid for call in paid)
     lines = {key: line for usage in lab.usages for key, line in usage.recordings.items() if key not in known}
     totals = {"live_calls": stats.live_calls + len(paid), "spend": add_dollars([stats.spend, found.cost])}
     return replace(run, stats=stats.model_copy(update=totals), experiment_recordings=lines)

@@ -1,14 +1,14 @@
 """The model calls of one attempt: their keys, their transcript, and the time that they took."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from evalgate.formats.recordings import KEY_LENGTH
 from evalgate.model.usage import Role, Usage
 from evalgate.replay.experiment import Experiment
-from evalgate.replay.stand_ins import ROOM, SESSION, IgnoredValues, StandIns
+from evalgate.replay.stand_ins import SESSION, IgnoredValues, StandIns
 from evalgate.replay.transcript import Transcript
 from evalgate.replay.volatile import Volatile
 from evalgate.support.clock import Clock
@@ -40,13 +40,16 @@ class CallLog:
     attempt: int = 0
     replay_only: bool = False
     clock: Clock | None = None  # The target's.
-    rooms: Sequence[str] = ()  # The paths of its cleanroom, the real one first.
+    made_up: Mapping[str, str] = field(
+        default_factory=dict
+    )  # The names of evalgate's own paths and addresses.
     ignore_rules: Sequence[Json] | None = None  # None without `record`.
     case_text: str = ""  # What the target is given. No value in it is ignored.
     case_id: str = ""
     is_live_only: bool = False  # None of the agent's calls is replayed.
     experiment: Experiment | None = None
     has_replayed: bool = False
+    replayed_services: set[str] = field(default_factory=set)
     replayed_seconds: float = 0.0
     through_gateway: int = 0
     last_reply_at: float = 0.0
@@ -64,8 +67,8 @@ class CallLog:
         return IgnoredValues(Volatile(self.ignore_rules, self.case_text)) if self.ignore_rules else None
 
     def stand_ins(self, caller: Caller) -> StandIns:
-        rooms = dict.fromkeys(self.rooms if caller.is_agent else (), ROOM)
-        return StandIns(({self.session: SESSION} if self.session else {}) | rooms)
+        made_up = self.made_up if caller.is_agent else {}
+        return StandIns({**({self.session: SESSION} if self.session else {}), **made_up})
 
     def raise_if_left_waiting(self) -> None:
         """Whatever the target made of it, the attempt then says nothing of its quality."""
@@ -77,18 +80,13 @@ class CallLog:
     def _key(self, *parts: Json) -> str:
         return digest(self.draw, self.trial, *parts, length=KEY_LENGTH)
 
-    def key_for(self, identity: list[Json], caller: Caller, repeat: int) -> str:
+    def claim_key(self, identity: list[Json], caller: Caller) -> str:
+        """An agent's n-th identical call has a key of its own."""
         if caller.seat is not None:
             return self._key(*identity, caller.seat)
         if not caller.is_agent:
             return self._key(*identity, *(["retry", self.attempt] if self.attempt else []))
-        return self._key(self._key(*identity, self.attempt), repeat)
-
-    def claim_key(self, identity: list[Json], caller: Caller) -> tuple[str, int]:
-        """An agent's n-th identical call has a key of its own. Gives n too."""
-        if not caller.is_agent:
-            return self.key_for(identity, caller, 0), 0
         first = self._key(*identity, self.attempt)
-        repeat = next(n for n in itertools.count() if self._key(first, n) not in self.keys)
-        self.keys.add(key := self._key(first, repeat))
-        return key, repeat
+        keys = (self._key(first, repeat) for repeat in itertools.count())
+        self.keys.add(key := next(key for key in keys if key not in self.keys))
+        return key

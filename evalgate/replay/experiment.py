@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from evalgate.dialects.images import without_images
-from evalgate.llm.providers import ModelRequest
+from evalgate.llm.request import ModelRequest
 from evalgate.replay.differences import Difference, counterpart, differences_between
-from evalgate.replay.sent_requests import SentRequest
+from evalgate.replay.sent_requests import SentRequest, as_the_model_sees
 from evalgate.replay.undoing import Undo, undone
 from evalgate.support.redaction import redact_json
 from evalgate.support.values import Json
@@ -28,7 +28,9 @@ class Experiment:
         self._waiting = self._waiting if number else [*self.replayed]
         if not self._waiting:
             return request
-        sent = SentRequest(request.provider, request.path, redact_json(without_images(request.body)))
+        sent = SentRequest(
+            request.provider, request.path, redact_json(without_images(as_the_model_sees(request.body or {})))
+        )
         old = self._waiting.pop(counterpart(sent, self._waiting, rules, case_text))
         differences = differences_between(old, sent, rules, case_text)
         self.found += [(number, difference) for difference in differences]

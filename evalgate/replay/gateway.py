@@ -3,29 +3,39 @@
 import asyncio
 import contextlib
 import json
-import os
+import re
 import secrets
+import tempfile
 from collections.abc import AsyncIterator, Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from aiohttp import web
 
-from evalgate.dialects.dialect import ModelApi
-from evalgate.dialects.kinds import APIS
 from evalgate.files.json_reader import too_deep
+from evalgate.llm.direct import passed_on
 from evalgate.llm.faults import Rejected
-from evalgate.llm.providers import BUILT_IN, PLACEHOLDER_KEY, ModelRequest
 from evalgate.llm.replies import Reply
-from evalgate.replay.call_log import AGENT, IMPORT, SCORER, SERVICE, Caller, CallLog
+from evalgate.llm.request import ModelRequest, is_in_background
+from evalgate.replay.call_log import AGENT, IMPORT, SERVICE, Caller, CallLog
+from evalgate.replay.client_variables import AWS_LOGIN, client_variables
 from evalgate.replay.models import Models
-from evalgate.replay.services import Service, response_of
+from evalgate.replay.routes import APIS_BY_VARIABLE, headers_to_pass_on, reply_to, request_of, route_of
+from evalgate.replay.services import Service, is_listening, response_of
+from evalgate.replay.settings import ServiceSettings
+from evalgate.replay.stand_in_logins import aws_credentials, google_login, google_token
+from evalgate.replay.stand_ins import GATEWAY
 from evalgate.support import limits
-from evalgate.support.errors import CaseError, EvalgateError, MachineLimit, Skipped, StaleReplay
+from evalgate.support.errors import CaseError, EvalgateError, MachineLimit, Skipped, StaleReplay, Unavailable
 from evalgate.support.redaction import add_secret
-from evalgate.support.values import digest
-from evalgate.support.variables import expand
+from evalgate.support.values import digest, first_of, parsed
 
 MOST_CALLS = 2000
+NOT_WORTH_A_RETRY = 424
+_PAID = re.compile(
+    r"(?i)/(completions|images/|audio/|videos|realtime|batches|interactions|compact|async-invoke)"
+    r"|:\w*(predict|generate)"
+)
 
 
 @dataclass
@@ -37,6 +47,7 @@ class Attempt:
     handlers: set["asyncio.Task[object]"] = field(default_factory=set)
     # What went wrong on the provider's side. It outranks whatever the agent makes of it.
     trouble: Exception | None = None
+    in_background: dict[str, str] = field(default_factory=dict)  # Finished responses, by the path to poll.
 
     def raise_trouble(self) -> None:
         if self.trouble:
@@ -47,6 +58,7 @@ class Attempt:
 class GatewayEndpoint:
     """The address of one worker. It runs one case at a time, which is how a call finds its case."""
 
+    url: str
     variables: dict[str, str]
     attempt: Attempt | None = None
 
@@ -54,6 +66,7 @@ class GatewayEndpoint:
     async def serving(self, log: CallLog, caller: Caller = AGENT) -> AsyncIterator[None]:
         """Calls that arrive within the block are this attempt's."""
         attempt = self.attempt = Attempt(log, caller)
+        log.made_up = {**log.made_up, self.url: GATEWAY} if caller is AGENT else log.made_up
         try:
             try:
                 yield
@@ -74,9 +87,8 @@ def _refusal(status: int, message: str) -> web.Response:
     return web.json_response(error, status=status, headers={"x-should-retry": "false"})
 
 
-def _route(incoming: web.Request) -> tuple[ModelApi | None, str]:
-    api, path = APIS.get(incoming.match_info.get("provider", "")), incoming.match_info["path"]
-    return api, api.usual_path(path) if api else path
+async def _google_token(_: web.Request) -> web.Response:
+    return web.json_response(google_token())
 
 
 def _name_of(request: ModelRequest) -> str:
@@ -85,106 +97,130 @@ def _name_of(request: ModelRequest) -> str:
 
 
 class Gateway:
-    def __init__(self, models: Models, services: Mapping[str, str]) -> None:
-        self._models = models
-        self._services = {
-            name: Service(name, expand(url, f"target.record.services.{name}"))
-            for name, url in services.items()
-        }
-        self._direct: dict[str, Service] = {}
+    def __init__(self, models: Models, services: Mapping[str, ServiceSettings], root: Path) -> None:
+        self._models, self._settings, self._root = models, services, root
+        self._services: dict[str, Service] = {}
         # Each process imports the code again, some of them within a case.
         self._at_import: dict[str, Reply] = {}
         self._endpoints: dict[str, GatewayEndpoint] = {}
         self._url = ""
+        self._files = contextlib.ExitStack()
         app = web.Application(client_max_size=limits.MODEL_BYTES)
-        app.router.add_route("*", "/{token}/service/{service:\\w+}{path:(/.*)?}", self._handle)
-        app.router.add_route("*", "/{token}/{provider}{path:/.*}", self._handle)
+        app.router.add_post("/google-token", _google_token)
+        app.router.add_route("*", "/{token}/{variable}{path:(/.*)?}", self._handle)
         self._runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=1)
 
     async def start(self) -> None:
         await self._runner.setup()
+        for name, settings in self._settings.items():
+            self._services[name] = Service(name, settings, self._root)
         await web.TCPSite(self._runner, "127.0.0.1", 0).start()
         self._url = f"http://127.0.0.1:{self._runner.addresses[0][1]}"
 
     async def close(self) -> None:
+        self._files.close()
         await self._runner.cleanup()
-        for service in (*self._services.values(), *self._direct.values()):
+        for service in self._services.values():
             await service.close()
 
+    def _google_login(self) -> Path:
+        path = Path(self._files.enter_context(tempfile.TemporaryDirectory(prefix="evalgate-")), "login.json")
+        path.write_text(google_login(f"{self._url}/google-token"), encoding="utf-8")
+        return path
+
     def open_endpoint(self, environment: Mapping[str, str], own: Collection[str] = ()) -> GatewayEndpoint:
-        """A vendor whose URL is among the target's `own` variables is reached directly."""
-        token = secrets.token_hex(16)
-        add_secret(token)
-        direct = ",".join(
-            filter(None, [os.environ.get("no_proxy") or os.environ.get("NO_PROXY"), "127.0.0.1"])
-        )
-        variables = {
-            name: f"{self._url}/{token}/service/{name}{each.ending}" for name, each in self._services.items()
-        }
-        variables |= {"NO_PROXY": direct, "no_proxy": direct}
-        for api in (api for api in APIS.values() if api.url_variable not in own):
-            variables[api.url_variable] = f"{self._url}/{token}/{api.name}{api.base_path}"
-            if not any(map(environment.get, api.key_variables)):
-                variables[api.key_variables[0]] = PLACEHOLDER_KEY
-        self._endpoints[token] = GatewayEndpoint(variables)
+        """`own` are the variables that eval.yml gives the target."""
+        add_secret(token := secrets.token_hex(16))
+        url = f"{self._url}/{token}"
+        variables = client_variables(url, environment, own, self._models, self._google_login)
+        variables |= {name: f"{url}/{name}{each.ending}" for name, each in self._services.items()}
+        self._endpoints[token] = GatewayEndpoint(url, variables)
         return self._endpoints[token]
 
-    def _direct_road(self, incoming: web.Request, attempt: Attempt) -> Service | None:
-        """For what scorers and Gemini's SDK need beside the calls that can be recorded."""
-        api, path = _route(incoming)
-        if not (api and self._models.may_call) or ".." in path.split("/"):
-            return None
-        if (name := api.name) in BUILT_IN and attempt.caller is not SCORER:
-            return None
-        if name not in self._direct:
-            provider = self._models.provider(self._models.provider_for(name))
-            self._direct[name] = Service(name, provider.base_url)
-        return self._direct[name]
-
-    def _is_recorded(self, incoming: web.Request) -> bool:
-        if name := incoming.match_info.get("service"):
-            return name in self._services and ".." not in incoming.match_info["path"].split("/")
-        api, path = _route(incoming)
-        return bool(api and api.records(incoming.method, path))
-
     async def _handle(self, incoming: web.Request) -> web.Response:
-        endpoint = self._endpoints.get(incoming.match_info["token"])
+        endpoint, variable = (
+            self._endpoints.get(incoming.match_info["token"]),
+            incoming.match_info["variable"],
+        )
         if endpoint is None:
             return _refusal(403, "this address belongs to no worker of the run")
-        if not self._is_recorded(incoming):
-            if (attempt := endpoint.attempt) and (direct := self._direct_road(incoming, attempt)):
-                try:
-                    return await direct.pass_on(incoming, _route(incoming)[1])
-                except (Skipped, CaseError) as error:
-                    attempt.trouble = error
-                    return _refusal(503, str(error))
-            return _refusal(404, f"`record` does not pass {incoming.method} {_route(incoming)[1]} on")
+        if variable == AWS_LOGIN:
+            return web.json_response(await asyncio.to_thread(aws_credentials))
+        is_known = variable in self._services or variable in APIS_BY_VARIABLE
+        if not is_known or ".." in incoming.match_info["path"].split("/"):
+            return _refusal(404, f"`record` does not pass {incoming.method} {incoming.match_info['path']} on")
         if (attempt := endpoint.attempt) is None:
             return _refusal(403, "a call after the import, and outside a case, cannot be recorded")
+        attempt.log.through_gateway += 1
+        if attempt.log.through_gateway > MOST_CALLS and attempt.caller is not IMPORT:
+            attempt.trouble = CaseError(f"it made more than the limit of {MOST_CALLS:,} model calls")
         handler = asyncio.current_task()
         assert handler
         attempt.handlers.add(handler)
         try:
-            return await self._serve(incoming, attempt)
+            if not attempt.trouble:
+                return await self._serve(incoming, variable, attempt)
+        except Rejected as rejection:
+            if rejection.names_a_forgotten_reply and attempt.log.has_replayed and attempt.caller is AGENT:
+                attempt.trouble = StaleReplay(str(rejection))
+            return web.Response(
+                status=rejection.status,
+                text=rejection.body,
+                headers=rejection.headers,
+                content_type="application/json",
+            )
+        except (Skipped, EvalgateError, MachineLimit, CaseError) as error:
+            attempt.trouble = error
         finally:
             attempt.handlers.discard(handler)
+        return _refusal(NOT_WORTH_A_RETRY, str(attempt.trouble))
 
-    async def _model_request(self, incoming: web.Request) -> ModelRequest | None:
+    async def _serve(self, incoming: web.Request, variable: str, attempt: Attempt) -> web.Response:
+        raw_path = "".join(f"/{part}" for part in incoming.rel_url.raw_path.split("/")[3:])
+        data = await incoming.read()
+        if service := self._services.get(variable):
+            if is_listening(incoming):
+                return web.Response(status=405)
+            return response_of(
+                await self._reply(await service.request_of(incoming, raw_path, attempt.log), attempt), data
+            )
+        route = route_of(incoming, variable, raw_path, self._models)
+        if incoming.method == "GET" and (finished := attempt.in_background.get(route.path)):
+            return web.Response(text=finished, content_type="application/json")
+        if not route.api.records(incoming.method, route.path):
+            return await self._pass_on(incoming, request_of(incoming, route, None), attempt)
         try:
-            body = json.loads(await incoming.read()) if incoming.method == "POST" else None
+            body = json.loads(data) if incoming.method == "POST" else None
         except (ValueError, RecursionError):
-            return None
+            body = data
         if not isinstance(body, dict | None) or too_deep(body):
-            return None
-        (api, path), headers, query = _route(incoming), incoming.headers, dict(incoming.query)
-        assert api
-        key = headers.get("x-api-key") or headers.get("authorization", "").removeprefix("Bearer").strip()
-        if api.key_header:
-            key = query.pop("key", headers.get(api.key_header, ""))
-        own_key = None if key in ("", PLACEHOLDER_KEY, os.environ.get("ANTHROPIC_AUTH_TOKEN")) else key
-        add_secret(own_key or "")
-        passed = {name: headers[name] for name in api.passed_headers if name in headers}
-        return ModelRequest(self._models.provider_for(api.name), path, body, query, passed, own_key)
+            return _refusal(400, f"the request is not a JSON object of at most {limits.NESTING} levels")
+        reply = await self._reply(request := request_of(incoming, route, body), attempt)
+        if is_in_background(request):
+            attempt.in_background[f"{route.path}/{first_of(parsed(reply.body), 'id')}"] = reply.body
+        return reply_to(request, reply)
+
+    async def _pass_on(self, incoming: web.Request, request: ModelRequest, attempt: Attempt) -> web.Response:
+        """Unrecorded. What is paid for has an unknown price."""
+        if not self._models.may_call:
+            return _refusal(
+                404, f"`record` does not pass {incoming.method} {request.path} on, with `cache: only`"
+            )
+        if incoming.method == "POST" and _PAID.search(request.path):
+            priced = replace(request, body={"model": request.path.strip("/")})
+            self._models.spending.count(priced, Reply(""), attempt.caller.role, "live", attempt.log.usage)
+        provider = self._models.provider(request.provider)
+        try:
+            reply = await provider.pass_on(
+                request, incoming.method, headers_to_pass_on(incoming), await incoming.read()
+            )
+        except Unavailable as outage:
+            if (
+                incoming.method == "HEAD"
+            ):  # Clients open a connection early that way, and do not mind its fate.
+                return _refusal(502, str(outage))
+            raise Skipped(outage.explanation) from None
+        return web.Response(status=reply.status, headers=passed_on(reply.headers), body=reply.body)
 
     async def _reply(self, request: ModelRequest, attempt: Attempt) -> Reply:
         if attempt.caller is not IMPORT:
@@ -195,30 +231,3 @@ class Gateway:
         if (name := _name_of(request)) not in self._at_import:
             self._at_import[name] = await self._models.call(request, attempt.log, IMPORT)
         return self._at_import[name]
-
-    async def _serve(self, incoming: web.Request, attempt: Attempt) -> web.Response:
-        request: ModelRequest | None
-        if service := self._services.get(incoming.match_info.get("service", "")):
-            raw_path = "".join(f"/{part}" for part in incoming.rel_url.raw_path.split("/")[4:])
-            request = await service.request_of(incoming, raw_path, attempt.log)
-        elif not (request := await self._model_request(incoming)):
-            return _refusal(400, f"the request is not a JSON object of at most {limits.NESTING} levels")
-        attempt.log.through_gateway += 1
-        if attempt.log.through_gateway > MOST_CALLS and attempt.caller is not IMPORT:
-            attempt.trouble = CaseError(f"it made more than the limit of {MOST_CALLS:,} model calls")
-        try:
-            if attempt.trouble:
-                return _refusal(503, str(attempt.trouble))
-            reply = await self._reply(request, attempt)
-        except Rejected as rejection:
-            if rejection.names_a_forgotten_reply and attempt.log.has_replayed and attempt.caller is AGENT:
-                attempt.trouble = StaleReplay(str(rejection))
-            return web.Response(status=rejection.status, text=rejection.body, content_type="application/json")
-        except (Skipped, EvalgateError, MachineLimit, CaseError) as error:
-            attempt.trouble = error
-            return _refusal(503, str(error))
-        if service:
-            return response_of(reply)
-        return web.Response(
-            text=reply.body, content_type="text/event-stream" if reply.streamed else "application/json"
-        )

@@ -1,6 +1,6 @@
 """Says why a request has no recording."""
 
-from evalgate.llm.providers import ModelRequest
+from evalgate.llm.request import ModelRequest
 from evalgate.model.run import Transcripts
 from evalgate.replay.call_log import CallLog
 from evalgate.replay.differences import differences_between

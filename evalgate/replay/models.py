@@ -4,26 +4,31 @@ import asyncio
 import contextlib
 import functools
 import json
+import os
+import re
 import time
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import replace
 
+from evalgate.dialects.kinds import APIS
 from evalgate.formats.migrations.recordings import former_identities
 from evalgate.formats.recordings import KEY_LENGTH, Recording
 from evalgate.llm.faults import Rejected
 from evalgate.llm.pacing import Pacer
-from evalgate.llm.providers import BUILT_IN, ModelRequest, Provider, ProviderSettings
+from evalgate.llm.providers import BUILT_IN, Provider
 from evalgate.llm.replies import Reply, read_reply
+from evalgate.llm.request import ModelRequest
+from evalgate.llm.settings import ProviderSettings
 from evalgate.llm.spending import Spending
 from evalgate.model.usage import Role
 from evalgate.replay.call_log import AGENT, IMPORT, SERVICE, SHORTEST_STALL, Caller, CallLog
 from evalgate.replay.misses import explain_miss
 from evalgate.replay.recordings import Found, Recordings
 from evalgate.replay.rewriting import rewritten, whole_texts
-from evalgate.replay.sent_requests import schemas_in_order
+from evalgate.replay.sent_requests import as_the_model_sees, schemas_in_order
 from evalgate.replay.stand_ins import MARK, IgnoredValues, StandIns
 from evalgate.replay.transcript import Exchange
-from evalgate.support.clock import Clocks
+from evalgate.support.clock import Clock, Clocks
 from evalgate.support.errors import EvalgateError, Skipped, Unavailable
 from evalgate.support.redaction import holds_secret, whole_unicode
 from evalgate.support.spool import Spool
@@ -31,12 +36,17 @@ from evalgate.support.values import Json, digest, to_json
 
 NOT_RECORDED = "No recording of this model call, and only replay is allowed (cache: only)."
 
+_TELLING_HEADER = re.compile(r"-beta$|^x-amzn-bedrock-")
+
 Send = Callable[[ModelRequest], Awaitable[Reply]]
 
 
 def _changed(request: ModelRequest, change: Callable[[Json], Json]) -> ModelRequest:
     if own := request.own_model:
-        return replace(request, own_model=replace(own, identity=change(own.identity)))
+        identity = change(own.identity)
+        return replace(
+            request, own_model=replace(own, identity=identity, whole=own.whole and change(own.whole))
+        )
     return replace(request, body=change(request.body))
 
 
@@ -56,6 +66,18 @@ def _restored(reply: Reply, request: ModelRequest, names: StandIns | IgnoredValu
     return rewritten(reply, request, names.restore) if names and MARK in reply.body else reply
 
 
+async def _from_flex(provider: Provider, request: ModelRequest, clock: Clock | None) -> Reply | None:
+    """Off the clock, and with the ordinary tier's tokens."""
+    with clock.paused() if clock else contextlib.nullcontext():
+        if not (body := await provider.send_to_flex(request)):
+            return None
+    reply = read_reply(provider.name, request.path, body)
+    # OpenAI says which tier has served it, and Gemini does not.
+    reply.is_flex = provider.type == "gemini" or bool(reply.tokens and reply.tokens.tier == "flex")
+    reply.tokens = reply.tokens and replace(reply.tokens, tier=None)
+    return reply
+
+
 class Models:
     def __init__(
         self,
@@ -71,6 +93,7 @@ class Models:
         """`share` is this process's part of each provider's limits. Runs that share them share `pacers`."""
         self._settings = dict.fromkeys(BUILT_IN, ProviderSettings()) | dict(providers)
         self._recordings, self._clocks, self._spool, self._share = recordings, clocks, spool, share
+        self._named = {settings.type_for(name) for name, settings in providers.items()}
         self._providers: dict[str, Provider] = {}
         self._pacers = {} if pacers is None else pacers
         for pacer in self._pacers.values():
@@ -109,12 +132,15 @@ class Models:
             request = _translated(portable, stand_ins, stand_ins.restore)
         keyed = _changed(portable, ignored.in_key) if ignored else portable
         # A judge's schema follows from its prompt.
-        identity, order = self._identity(keyed), schemas_in_order(keyed.body) if caller.seat is None else []
-        claimed, repeat = log.claim_key(identity + order, caller)
-        formers = (log.key_for(former, caller, repeat) for former in former_identities(identity, order))
+        identity, whole = self._identities(keyed)
+        order = schemas_in_order(keyed.body) if caller.seat is None else []
+        claimed = log.claim_key(identity + order, caller)
+        formers = [log.claim_key(former, caller) for former in former_identities(identity, whole, order)]
         exchange = log.transcript.begin(portable) if caller.role == "target" else None
         try:
-            key, found = self._look_up(claimed, formers, log, caller)
+            key, found = self._look_up(
+                claimed, formers, log, caller, bool(request.own_model and request.own_model.keeps_state)
+            )
             reply = None
             if not found or (self._recordings.is_aged(found[0]) and self._may_ask_again(request, log)):
                 self._check_may_call(request, log, exchange)
@@ -127,7 +153,7 @@ class Models:
                 assert found
                 reply = self._replay(found, request, log, caller.role)
         except BaseException:
-            log.keys.discard(claimed)
+            log.keys -= {claimed, *formers}
             raise
         reply = _restored(reply, request, ignored)
         if ignored:
@@ -137,10 +163,10 @@ class Models:
         return _restored(reply, request, stand_ins)
 
     def _look_up(
-        self, key: str, formers: Iterable[str], log: CallLog, caller: Caller
+        self, key: str, formers: Iterable[str], log: CallLog, caller: Caller, keeps_state: bool
     ) -> tuple[str, Found | None]:
         """Gives the key that a live reply is recorded under, too."""
-        may_replay = caller.may_replay and not (log.is_live_only and caller is AGENT)
+        may_replay = caller.may_replay and not (log.is_live_only and (caller is AGENT or keeps_state))
         experiment = log.experiment if caller.role == "target" else None
         found = None
         if may_replay and not (experiment and experiment.replayed is None):
@@ -178,33 +204,50 @@ class Models:
     def may_call(self) -> bool:
         return self._recordings.mode != "only"
 
-    def provider_for(self, api: str) -> str:
-        """The name of the one that the gateway sends this API's calls to."""
-        if api in BUILT_IN:
-            return api
+    def provider_for(self, api: str, variable: str = "") -> str:
+        """The name of the one that gets the calls of the clients that read this variable."""
         own = (name for name, settings in self._settings.items() if settings.type_for(name) == api)
-        name = next(own, f"{api}-api" if api in self._settings else api)
-        self._settings.setdefault(name, ProviderSettings(type=api))
-        return name
+        name = api if api in BUILT_IN else next(own, f"{api}-api" if api in self._settings else api)
+        settings = self._settings.setdefault(name, ProviderSettings(type=api))
+        own_url = os.environ.get(variable, "").strip().rstrip("/")
+        if variable not in APIS[api].other_url_variables or own_url in (
+            "",
+            self.provider(name).base_url.rstrip("/"),
+        ):
+            return name
+        self._settings.setdefault(variable, settings.model_copy(update={"type": api, "base_url": None}))
+        return variable
 
-    def _identity(self, request: ModelRequest) -> list[Json]:
-        """All of a request that decides its reply."""
-        if request.own_model:
-            return request.own_model.identity
+    def names(self, api: str) -> bool:
+        """Whether eval.yml has a provider of that type."""
+        return api in self._named
+
+    def _identities(self, request: ModelRequest) -> tuple[list[Json], list[Json]]:
+        """All of a request that decides its reply, and all of it."""
+        if own := request.own_model:
+            return own.identity, own.whole or own.identity
         sent = {name.lower(): value for name, value in self._settings[request.provider].headers.items()}
         headers = {
-            name: value for name, value in (sent | dict(request.headers)).items() if name.endswith("-beta")
+            name: value
+            for name, value in (sent | dict(request.headers)).items()
+            if _TELLING_HEADER.search(name)
         }
-        endpoint = self.provider(request.provider).endpoint
-        return [[endpoint, request.path, request.query, headers, request.body]]
+        where = [self.provider(request.provider).endpoint, request.path, request.query, headers]
+        return [[*where, request.body and as_the_model_sees(request.body)]], [[*where, request.body]]
 
     def _replay(self, found: Found, request: ModelRequest, log: CallLog, role: Role) -> Reply:
         recording, line, source = found
         reply = read_reply(request.provider, request.path, recording.body)
-        reply.seconds, reply.list_price = recording.seconds, recording.list_price
+        reply.seconds, reply.list_price, reply.is_flex = (
+            recording.seconds,
+            recording.list_price,
+            recording.flex,
+        )
         self.spending.count(request, reply, role, source, log.usage)
         log.usage.recordings[recording.key] = self._spool.park(line)
         log.has_replayed = True
+        if role == "services":
+            log.replayed_services.add(request.provider)
         log.replayed_seconds += reply.seconds if role in ("target", "services") else 0.0
         return reply
 
@@ -215,7 +258,9 @@ class Models:
         if any(map(holds_secret, whole_texts(reply))):
             log.usage.unrecorded += 1
             return
-        line = Recording(key, reply.body, reply.seconds, reply.list_price, round(time.time(), 3)).as_line()
+        line = Recording(
+            key, reply.body, reply.seconds, reply.list_price, round(time.time(), 3), reply.is_flex
+        ).as_line()
         log.usage.recordings[key] = self._spool.park(line)
         if self._recordings.store:
             self._recordings.store.put(key, line)
@@ -234,12 +279,14 @@ class Models:
         clock, timeout = log.clock if role == "target" else None, self._clocks.seconds
         self.spending.check_budget(request, log.usage)
         arrived = time.monotonic()  # The caller also waits while the SDK loads.
-        provider.client(request.api_key)  # Before the call's own timeout starts.
+        provider.prepare(request)  # Before the call's own timeout starts.
         tries, is_sent = 0, False
 
         async def send() -> Reply:
             nonlocal tries, is_sent
             self.spending.check_budget(request, log.usage)
+            if provider.offers_flex(request) and (cheap := await _from_flex(provider, request, clock)):
+                return cheap
             started, tries, is_sent = time.monotonic(), tries + 1, True
             try:
                 # A target's calls run on the clock of its attempt.

@@ -6,8 +6,8 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import replace
 
 from evalgate.files.server_events import event_text, parse_events
-from evalgate.llm.providers import ModelRequest
 from evalgate.llm.replies import PLAIN_TEXT, Reply, read_reply
+from evalgate.llm.request import ModelRequest
 from evalgate.support.values import Json, as_text, parsed, to_json
 
 _PIECES = (
@@ -15,12 +15,13 @@ _PIECES = (
     "text",
     "arguments",
     "partial_json",
+    "input",
     "delta",
     "reasoning_content",
     "reasoning",
     "thinking",
 )
-_CHANNEL_KEYS = ("index", "item_id", "thought")
+_CHANNEL_KEYS = ("index", "item_id", "thought", "contentBlockIndex")
 
 Slot = tuple[dict[str, Json], str]
 
@@ -92,5 +93,8 @@ def rewritten(
     if body == reply.body:
         return reply
     return replace(
-        read_reply(request.provider, request.path, body), seconds=reply.seconds, list_price=reply.list_price
+        read_reply(request.provider, request.path, body),
+        seconds=reply.seconds,
+        list_price=reply.list_price,
+        is_flex=reply.is_flex,
     )

@@ -4,13 +4,14 @@ import contextlib
 import json
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from urllib.parse import unquote
 
 from evalgate.dialects.dialogue import Dialogue
 from evalgate.dialects.messages import Message, read_messages
 from evalgate.dialects.parts import text_in, unwrapped
-from evalgate.llm.providers import MODEL_IN_PATH
+from evalgate.llm.request import MODEL_IN_PATH
 from evalgate.support.values import Json, as_text, first_of, to_json
 
 HISTORY_KEYS = ("messages", "input", "contents")
@@ -18,6 +19,7 @@ SYSTEM_KEYS = ("system", "instructions", "systemInstruction")
 TOOL_KEYS = ("tools", "functions")
 DECLARATION_KEYS = ("functionDeclarations", "function_declarations")
 _SCHEMA_KEYS = (*TOOL_KEYS, "response_format", "text", "output_config", "output_format", "generationConfig")
+_LABELS = ("metadata", "client_metadata", "requestMetadata", "user", "safety_identifier", "prompt_cache_key")
 SPEAKERS = {
     "system": "the system prompt",
     "user": "the user's message",
@@ -26,6 +28,25 @@ SPEAKERS = {
 TOOL_RESULT, DESCRIPTION = "the result of the tool ", "the description of the tool "
 SCHEMA = "the parameters of the tool "
 MODEL, ENDPOINT, TOOL_LIST, PARAMETER = "the model", "the endpoint", "the list of tools", "the parameter "
+
+
+def as_the_model_sees(body: dict[str, Json]) -> dict[str, Json]:
+    """Without the labels that clients add for their own bookkeeping."""
+    seen = {key: value for key, value in body.items() if key not in _LABELS}
+    if isinstance(items := seen.get("input"), list):
+        seen["input"] = [*map(_without_id, items)]
+    return seen
+
+
+def _without_id(item: Json) -> Json:
+    """Unless the id is all that the provider has to go by."""
+    if (
+        not (isinstance(item, dict) and "id" in item)
+        or item.get("type") == "reasoning"
+        or item.keys() <= {"id", "type"}
+    ):
+        return item
+    return {key: value for key, value in item.items() if key != "id"}
 
 
 def schemas_in_order(body: dict[str, Json] | None) -> list[Json]:
@@ -39,12 +60,18 @@ def _as_lines(value: Json, *, keep_order: bool = False) -> str:
     return json.dumps(value, ensure_ascii=False, indent=1, sort_keys=not keep_order)
 
 
+def tool_keys(body: dict[str, Json]) -> tuple[str, ...]:
+    """Gemini has a `toolConfig` too, which is a parameter."""
+    return ("toolConfig",) if first_of(body.get("toolConfig"), "tools") else TOOL_KEYS
+
+
 def tool_name(tool: dict[str, Json]) -> str:
     return as_text(tool.get("name") or tool.get("type") or next(iter(tool), ""))
 
 
 def declared_tools(given: Json) -> dict[str, dict[str, Json]]:
     """By name, the very mappings that describe them."""
+    given = given.get("tools") if isinstance(given, dict) else given  # Bedrock's are within `toolConfig`.
     entries = [each for each in given if isinstance(each, dict)] if isinstance(given, list) else []
     every = (first_of(entry, *DECLARATION_KEYS) or [unwrapped(entry)] for entry in entries)
     return {tool_name(tool): tool for tools in every for tool in tools}
@@ -86,13 +113,13 @@ class SentRequest:
 
     def _parts(self) -> Iterator[tuple[str, str]]:
         body, in_path = self.body, MODEL_IN_PATH.search(self.path)
-        yield MODEL, in_path[0] if in_path else as_text(body.get("model"))
+        yield MODEL, unquote(in_path[0]) if in_path else as_text(body.get("model"))
         yield ENDPOINT, f"{self.provider} {MODEL_IN_PATH.sub('…', self.path)}"
         if system := first_of(body, *SYSTEM_KEYS):
             yield SPEAKERS["system"], text_in(system.get("parts") if isinstance(system, dict) else system)
         yield from _messages(first_of(body, *HISTORY_KEYS) or [])
-        yield from reversed([*_tools(first_of(body, *TOOL_KEYS))])
-        for key in sorted(body.keys() - {"model", *SYSTEM_KEYS, *HISTORY_KEYS, *TOOL_KEYS}):
+        yield from reversed([*_tools(first_of(body, *tool_keys(body)))])
+        for key in sorted(body.keys() - {"model", *SYSTEM_KEYS, *HISTORY_KEYS, *tool_keys(body)}):
             yield PARAMETER + key, _as_lines(body[key], keep_order=key in _SCHEMA_KEYS)
 
     @cached_property
@@ -127,4 +154,4 @@ def requests_in(transcript: list[Json]) -> list[SentRequest]:
             requests.append(SentRequest(str(entry["provider"]), str(entry["path"]), body, entry["reply"]))
     except (LookupError, TypeError, ValueError, AttributeError):
         return []
-    return requests
+    return [replace(each, body=as_the_model_sees(each.body)) for each in requests]

@@ -6,30 +6,39 @@ import contextlib
 import json
 import re
 import time
-from collections.abc import Mapping
+from pathlib import Path
 from urllib.parse import parse_qsl
 
-import aiohttp
 from aiohttp import web
-from yarl import URL
 
+from evalgate.files.digests import data_digest
+from evalgate.llm.direct import DirectClient, HttpReply, passed_on
 from evalgate.llm.faults import Rejected, retry_after
 from evalgate.llm.pacing import Pacer
-from evalgate.llm.providers import ModelRequest, OwnModel, ProviderSettings
 from evalgate.llm.replies import PLAIN_TEXT, Reply
+from evalgate.llm.request import ModelRequest, OwnModel
+from evalgate.llm.settings import ProviderSettings
 from evalgate.replay.call_log import SHORTEST_STALL, CallLog
-from evalgate.support import limits
-from evalgate.support.errors import OUTAGE_STATUSES, CaseError, EvalgateError, Skipped, Unavailable
+from evalgate.replay.json_rpc import is_json_rpc, with_id, without_ids
+from evalgate.replay.settings import ServiceSettings
+from evalgate.support.errors import (
+    OUTAGE_STATUSES,
+    EvalgateError,
+    StaleReplay,
+    Unavailable,
+)
 from evalgate.support.redaction import add_named_secrets, add_secret, holds_secret, public_url, redact_json
-from evalgate.support.values import Json, to_json
+from evalgate.support.values import Json, parsed, to_json
+from evalgate.support.variables import expand
 
 TRIES = 4
+_MCP_HEADERS = ("mcp-session-id", "mcp-protocol-version")
 _CREDENTIAL = re.compile(r"(?i)(x[_-])?(api[_-]?(key|token)|(access|auth)[_-]?token|client[_-]?secret|appid)")
 _ISSUED_TOKEN = re.compile(r'(?i)"(?:(?:access|refresh|id|auth)_?token|api_?key)"\s*:\s*"([^"]+)"')
-_OWN_HEADERS = re.compile(
-    r"(?i)host|content-length|(accept|content)-encoding|connection|transfer-encoding|proxy-.*"
+_PRIVATE_HEADER = re.compile(
+    r"(?i)set-cookie2?|.*authenticat.*"
+    r"|authorization|.*(api-?key|(access|auth|refresh|csrf|xsrf|security)-?token|secret)|date"
 )
-_KEPT_HEADERS = ("Content-Type", "Location", "Link")
 
 
 def _is_credential(name: str, value: Json) -> bool:
@@ -46,10 +55,6 @@ def _without_credentials(pairs: list[tuple[str, Json]]) -> list[Json]:
         add_secret(value)
     kept = sorted((pair for pair in pairs if not _is_credential(*pair)), key=lambda pair: pair[0])
     return [{name: value} for name, value in kept]
-
-
-def _passed_on(headers: Mapping[str, str]) -> dict[str, str]:
-    return {name: value for name, value in headers.items() if not _OWN_HEADERS.fullmatch(name)}
 
 
 def _as_text(data: bytes) -> dict[str, str]:
@@ -70,22 +75,44 @@ def _sent_body(data: bytes, content_type: str) -> Json:
     return _as_text(data)
 
 
-def response_of(reply: Reply) -> web.Response:
+def response_of(reply: Reply, sent: bytes) -> web.Response:
     stored = json.loads(reply.body)
+    if (
+        "text" in stored
+        and b'"jsonrpc"' in sent
+        and is_json_rpc(call := parsed(sent.decode(errors="replace")))
+    ):
+        stored["text"] = with_id(stored["text"], call.get("id"))
     body = stored["text"].encode() if "text" in stored else base64.b64decode(stored["base64"])
     return web.Response(status=stored["status"], headers=stored["headers"], body=body)
 
 
+def _lasting_body(data: bytes, content_type: str) -> bytes:
+    """Without a multipart boundary and the ids of JSON-RPC."""
+    if boundary := re.search(r'(?i)^multipart/.*boundary="?([^";]+)', content_type):
+        return data.replace(boundary[1].encode(), b"boundary")
+    is_call = b'"jsonrpc"' in data and is_json_rpc(call := parsed(data.decode(errors="replace")))
+    return to_json(without_ids(call)).encode() if is_call else data
+
+
+def is_listening(incoming: web.Request) -> bool:
+    """An MCP client may wait for the server's own messages. Such a stream has no end, and is optional."""
+    return incoming.method == "GET" and any(name in incoming.headers for name in _MCP_HEADERS)
+
+
 class Service:
-    def __init__(self, name: str, url: str) -> None:
-        if not re.match(r"https?://[^/]", url):
-            raise EvalgateError(f"target.record.services.{name} should begin with http:// or https://.")
-        add_named_secrets({name: url})
-        self._name, self._url = name, url
+    def __init__(self, name: str, settings: ServiceSettings, root: Path) -> None:
+        key = f"target.record.services.{name}"
+        self._name, self._url = name, expand(settings.url, key)
+        if not re.match(r"https?://[^/]", self._url):
+            raise EvalgateError(f"{key} should begin with http:// or https://.")
+        try:
+            self._sources = [data_digest(root, settings.depends_on)] if settings.depends_on else []
+        except ValueError as error:
+            raise EvalgateError(f"{key}.depends_on: {error}") from None
+        add_named_secrets({name: self._url})
         self._pacer = Pacer(ProviderSettings().max_wait, tries=TRIES)
-        self._session = aiohttp.ClientSession(
-            cookie_jar=aiohttp.DummyCookieJar(), timeout=aiohttp.ClientTimeout(), trust_env=True
-        )
+        self._client = DirectClient(name)
 
     @property
     def ending(self) -> str:
@@ -95,10 +122,11 @@ class Service:
     async def request_of(self, incoming: web.Request, raw_path: str, log: CallLog) -> ModelRequest:
         base, _, own_query = self._url.partition("?")
         query = "&".join(filter(None, [own_query, incoming.rel_url.raw_query_string]))
-        url = URL(base.rstrip("/") + raw_path + (f"?{query}" if query else ""), encoded=True)
-        headers = _passed_on(incoming.headers)
+        url = base.rstrip("/") + raw_path + (f"?{query}" if query else "")
+        headers = passed_on(incoming.headers)
         add_named_secrets(headers)
         data, seconds = await incoming.read(), 0.0
+        keeps_state = b'"jsonrpc"' in data or "mcp-session-id" in incoming.headers
 
         async def send() -> str:
             nonlocal seconds
@@ -106,63 +134,54 @@ class Service:
             try:
                 with log.clock.awaiting_provider() if log.clock else contextlib.nullcontext():
                     async with asyncio.timeout(None if log.clock else ProviderSettings().max_wait):
-                        stored = await self._exchange(incoming.method, url, headers, data)
-            except (aiohttp.ClientError, OSError) as error:
-                raise Unavailable(f"the connection to {self._name} failed: {type(error).__name__}") from None
+                        reply = await self._client.send(incoming.method, url, headers, data)
+            except TimeoutError:
+                raise Unavailable(f"{self._name} did not answer") from None
             except asyncio.CancelledError:
                 log.unanswered = self._name if time.monotonic() - started > SHORTEST_STALL else log.unanswered
                 raise
             seconds = round(time.monotonic() - started, 4)
-            return to_json(stored)
+            return to_json(self._as_stored(reply))
 
         async def send_patiently() -> str:
+            if keeps_state and self._name in log.replayed_services:
+                raise StaleReplay(f"{self._name} has not seen the calls that were replayed")
             return await self._pacer.run(send, log.usage, log.clock)
 
-        sent = [_without_credentials([*incoming.query.items()]), _sent_body(data, incoming.content_type)]
         fixed = own_query and _without_credentials([*parse_qsl(own_query)])
-        identity = redact_json(["service", public_url(base), fixed, incoming.method, raw_path, *sent])
+        where = [
+            "service",
+            public_url(base),
+            fixed,
+            incoming.method,
+            raw_path,
+            _without_credentials([*incoming.query.items()]),
+        ]
+        lasting = _lasting_body(data, incoming.headers.get("content-type", ""))
+        identity, whole = (
+            redact_json([*self._sources, *where, _sent_body(each, incoming.content_type)])
+            for each in (lasting, data)
+        )
         title = f"{incoming.method} {self._name}{raw_path} with {to_json(identity[-2:])}"
-        own = OwnModel(identity, send_patiently, title, lambda: seconds)
+        own = OwnModel(identity, send_patiently, title, lambda: seconds, whole, keeps_state)
         return ModelRequest(self._name, PLAIN_TEXT, None, own_model=own)
 
-    async def _exchange(self, method: str, url: URL, headers: dict[str, str], data: bytes) -> Json:
-        response, body = await self._send(method, url, headers, data)
-        said = f"{self._name} answered {response.status}"
-        if response.status in OUTAGE_STATUSES:
-            raise Unavailable(
-                said, rate_limit=response.status == 429, retry_after=retry_after(response.headers)
-            )
-        if response.status in (401, 403):
+    def _as_stored(self, reply: HttpReply) -> Json:
+        said = f"{self._name} answered {reply.status}"
+        if reply.status in OUTAGE_STATUSES:
+            raise Unavailable(said, rate_limit=reply.status == 429, retry_after=retry_after(reply.headers))
+        if reply.status in (401, 403):
             raise EvalgateError(f"{said}, and the call has no recording. Check the target's key for it.")
-        if response.status >= 500:  # Passed on, and asked again next time.
-            raise Rejected(said, response.status, body.decode(errors="replace"))
-        for token in _ISSUED_TOKEN.findall(body.decode(errors="replace")):
+        if reply.status >= 500:  # Passed on, and asked again next time.
+            raise Rejected(said, reply.status, reply.text)
+        for token in _ISSUED_TOKEN.findall(reply.text):
             add_secret(token)  # Such a reply is then not recorded.
-        kept = {name: response.headers[name] for name in _KEPT_HEADERS if name in response.headers}
-        return {"status": response.status, "headers": kept, **_as_text(body)}
-
-    async def pass_on(self, incoming: web.Request, raw_path: str) -> web.Response:
-        """Unrecorded, and with the caller's own credentials, as if it had gone there itself."""
-        url = URL(f"{self._url.rstrip('/')}{raw_path}?{incoming.rel_url.raw_query_string}", encoded=True)
-        try:
-            response, body = await self._send(
-                incoming.method, url, _passed_on(incoming.headers), await incoming.read()
-            )
-        except (aiohttp.ClientError, OSError) as error:
-            raise Skipped(
-                f"Unavailable: the connection to {self._name} failed: {type(error).__name__}"
-            ) from None
-        return web.Response(status=response.status, headers=_passed_on(response.headers), body=body)
-
-    async def _send(
-        self, method: str, url: URL, headers: dict[str, str], data: bytes
-    ) -> tuple[aiohttp.ClientResponse, bytes]:
-        # A redirect could lead to a host that eval.yml does not name.
-        sent = self._session.request(method, url, headers=headers, data=data or None, allow_redirects=False)
-        async with sent as response:
-            return response, await limits.read_within(
-                response.content.iter_any(), limits.MODEL_BYTES, CaseError
-            )
+        kept = {
+            name: value
+            for name, value in passed_on(reply.headers).items()
+            if not _PRIVATE_HEADER.fullmatch(name)
+        }
+        return {"status": reply.status, "headers": kept, **_as_text(reply.body)}
 
     async def close(self) -> None:
-        await self._session.close()
+        await self._client.close()

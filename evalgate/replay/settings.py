@@ -9,7 +9,7 @@ from evalgate.replay.volatile import KINDS
 from evalgate.support.patterns import compiled
 from evalgate.support.phrases import suggest
 from evalgate.support.sections import Strict, Text
-from evalgate.support.values import Json
+from evalgate.support.values import Json, as_items
 
 
 def _rule(given: Any) -> Any:
@@ -26,9 +26,25 @@ def _rule(given: Any) -> Any:
     return given
 
 
-def _services(services: dict[str, str]) -> dict[str, str]:
+class ServiceSettings(Strict):
+    url: Text
+    depends_on: Annotated[list[Text], BeforeValidator(as_items)] = Field(
+        [], description="Files, folders or globs. An edit to them makes its calls live."
+    )
+
+
+def _with_url(given: Any) -> Any:
+    return given if isinstance(given, dict | ServiceSettings) else {"url": given}
+
+
+AnyService = Annotated[
+    ServiceSettings, BeforeValidator(_with_url, json_schema_input_type=ServiceSettings | str)
+]
+
+
+def _services(services: dict[str, ServiceSettings]) -> dict[str, ServiceSettings]:
     for name in services:
-        if name in (api.url_variable for api in APIS.values()):
+        if name in (api.url_variable for api in APIS.values() if api.url):
             raise ValueError(f"`record` sets {name} itself. Give its URL under `providers`.")
         if not (name.isascii() and name.isidentifier()):
             raise ValueError(f"'{name}' should be the name of a variable, such as SEARCH_URL.")
@@ -42,7 +58,7 @@ class Record(Strict):
     ignore: list[Annotated[IgnoreRule, BeforeValidator(_rule)]] = Field(
         [], description="Values that are new in each run, and are left out of a recording's key."
     )
-    services: Annotated[dict[str, Text], AfterValidator(_services)] = Field(
+    services: Annotated[dict[str, AnyService], AfterValidator(_services)] = Field(
         {}, description="HTTP services to record, by the variable that holds the URL."
     )
 

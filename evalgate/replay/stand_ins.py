@@ -2,20 +2,32 @@
 
 import re
 from collections.abc import Iterator
+from pathlib import Path
 
 from evalgate.replay.volatile import Volatile
 from evalgate.support.values import Json
 
 ROOM = "/evalgate-cleanroom"
 SESSION = "evalgate-session-id"
+GATEWAY, SERVED = "http://evalgate-gateway", "evalgate-served-port"
 MARK = "evalgate-"  # Every name holds it.
 SHORTEST_ECHO = 6  # A shorter value is in a reply by chance.
 _NUMBERED = re.compile(r"<evalgate-ignored-[a-z]+>")
 _AS_LETTERS = str.maketrans("0123456789", "abcdefghij")  # So that no pattern for digits matches a name.
 
 
+def names_for_rooms(*rooms: Path) -> dict[str, str]:
+    """Coding agents also name a folder after a path, with a dash for each slash or each sign."""
+    dashed = (re.sub(signs, "-", str(room)) for room in rooms for signs in ("[^A-Za-z0-9]", "/"))
+    return dict.fromkeys(map(str, rooms), ROOM) | dict.fromkeys(dashed, ROOM.replace("/", "-"))
+
+
+def names_for_port(port: str) -> dict[str, str]:
+    return {f"{host}:{port}": f"{host}:{SERVED}" for host in ("127.0.0.1", "localhost")}
+
+
 class StandIns(dict[str, str]):
-    """For evalgate's own values: the session and the cleanroom. Of a name's values, the first is real."""
+    """For the values that evalgate has made up. Of a name's values, the first is real."""
 
     def hide(self, text: str) -> str:
         for value, name in self.items():

@@ -12,10 +12,10 @@ from evalgate.dialects.dialogue import Dialogue
 from evalgate.dialects.images import without_images
 from evalgate.dialects.kinds import chat_at
 from evalgate.dialects.messages import Message
-from evalgate.llm.providers import ModelRequest
 from evalgate.llm.replies import Reply
+from evalgate.llm.request import ModelRequest
 from evalgate.model.trace import NO_TRACE, Trace
-from evalgate.replay.sent_requests import HISTORY_KEYS, SYSTEM_KEYS, said_in
+from evalgate.replay.sent_requests import HISTORY_KEYS, SYSTEM_KEYS, as_the_model_sees, said_in
 from evalgate.support.values import Json, as_items, first_of, to_json
 
 _CONSTANTS = ("tools", *SYSTEM_KEYS)
@@ -80,7 +80,7 @@ class Transcript:
         """Its place is that of the request, however long the reply takes."""
         body = request.body and {
             key: [*map(self._shared, value)] if _is_history(key, value) else self._shared(value)
-            for key, value in request.body.items()
+            for key, value in as_the_model_sees(request.body).items()
         }
         self._exchanges.append(Exchange(replace(request, body=body)))
         return self._exchanges[-1]

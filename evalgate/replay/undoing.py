@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
-from evalgate.llm.providers import MODEL_IN_PATH, ModelRequest
+from evalgate.llm.request import MODEL_IN_PATH, ModelRequest
 from evalgate.replay.sent_requests import (
     DESCRIPTION,
     HISTORY_KEYS,
@@ -17,12 +17,12 @@ from evalgate.replay.sent_requests import (
     SCHEMA,
     SPEAKERS,
     SYSTEM_KEYS,
-    TOOL_KEYS,
     TOOL_LIST,
     TOOL_RESULT,
     SentRequest,
     declared_tools,
     said_in,
+    tool_keys,
 )
 from evalgate.replay.volatile import KINDS, Volatile
 from evalgate.support.redaction import redact, redact_json
@@ -120,7 +120,7 @@ def _undo_lines(body: dict[str, Json], undos: Sequence[LineUndo]) -> None:
             del body[key]
         else:
             body[key] = system
-    for name, tool in declared_tools(first_of(body, *TOOL_KEYS)).items():
+    for name, tool in declared_tools(first_of(body, *tool_keys(body))).items():
         if own := [undo for undo in undos if undo.part == DESCRIPTION + name]:
             tool["description"] = _in_texts(tool.get("description"), own)
 
@@ -145,13 +145,13 @@ def _undo_part(body: dict[str, Json], undo: PartUndo) -> None:
     part, old = undo.part, undo.old.body
     if part.startswith((DESCRIPTION, SCHEMA)):
         name = part.removeprefix(DESCRIPTION).removeprefix(SCHEMA)
-        tool, was = (declared_tools(first_of(each, *TOOL_KEYS)).get(name, {}) for each in (body, old))
+        tool, was = (declared_tools(first_of(each, *tool_keys(each))).get(name, {}) for each in (body, old))
         _restore(
             tool, was, {"description"} if part.startswith(DESCRIPTION) else {*tool, *was} - {"description"}
         )
     elif part == TOOL_LIST:
-        tools = {key: _with_old_tools(body.get(key), old[key]) for key in old.keys() & TOOL_KEYS}
-        _restore(body, tools, TOOL_KEYS)
+        tools = {key: _with_old_tools(body.get(key), old[key]) for key in old.keys() & tool_keys(old)}
+        _restore(body, tools, {*tool_keys(body), *tool_keys(old)})
     elif part == SPEAKERS["system"]:
         _restore(body, old, SYSTEM_KEYS)
         for key in body.keys() & old.keys() & {*HISTORY_KEYS}:
@@ -170,9 +170,6 @@ def undone(request: ModelRequest, undos: Sequence[Undo]) -> ModelRequest:
     for undo in dict.fromkeys(undos):
         if isinstance(undo, PartUndo) and parts.get((undo.part, 1), "") == undo.edited:
             _undo_part(body, undo)
-            path = (
-                MODEL_IN_PATH.sub(undo.old.parts[MODEL, 1].replace("\\", ""), path)
-                if undo.part == MODEL
-                else path
-            )
+            if undo.part == MODEL and (was := MODEL_IN_PATH.search(undo.old.path)):
+                path = MODEL_IN_PATH.sub(was[0].replace("\\", ""), path)
     return replace(request, path=path, body=body)

@@ -35,6 +35,12 @@ _VOLATILE_FIELD = re.compile(
 _SCALAR = r"""(?:"((?:[^"\\]|\\.)*)"|'([^']*)'|(-?\d+(?:\.\d+)?(?:[eE][+-]?\d+)?))"""
 _ENCODED_FILE = re.compile(r"(data:[^,]{0,200},)?[A-Za-z0-9+/=_-]{2000,}+")  # Such as an image.
 BLANK = "<ignored>"
+_MEASURED = "(?#measured)"
+
+
+def as_measurement(pattern: str) -> str:
+    """Its values are not told apart, since two of them may be equal by chance."""
+    return _MEASURED + pattern
 
 
 class Volatile:
@@ -68,7 +74,9 @@ class Volatile:
         try:
             for pattern in self._patterns:
                 text = compiled(pattern).sub(
-                    lambda found: self._named(found[0], name_for), text, timeout=limits.REGEX_SECONDS
+                    BLANK if pattern.startswith(_MEASURED) else lambda found: self._named(found[0], name_for),
+                    text,
+                    timeout=limits.REGEX_SECONDS,
                 )
         except TimeoutError:
             raise CaseError("a pattern in `record.ignore` takes too long. Simplify it") from None

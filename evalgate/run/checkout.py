@@ -7,11 +7,11 @@ import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
+from evalgate.files.digests import file_digest
 from evalgate.support import limits
 from evalgate.support.values import digest
 from evalgate.system.commands import SCRIPT_SUFFIXES
 from evalgate.system.git import ask_git, commit_of
-from evalgate.usercode.source_digest import file_digest
 
 MOST_FILES = 5000
 MOST_BYTES_READ = 32 * limits.MB  # Beyond that, a file is known by its size and time.

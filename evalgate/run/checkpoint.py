@@ -10,6 +10,7 @@ from typing import BinaryIO
 
 from evalgate.config.file import CACHE_FOLDER
 from evalgate.config.suite import Suite
+from evalgate.files.digests import file_digest
 from evalgate.files.text import make_ignored_folder
 from evalgate.formats.manifest import own_files
 from evalgate.formats.report import dump_trial, load_trial
@@ -21,7 +22,6 @@ from evalgate.support.errors import EvalgateError
 from evalgate.support.phrases import listed
 from evalgate.support.spool import Spool
 from evalgate.support.values import Json, digest, packed
-from evalgate.usercode.source_digest import file_digest
 
 FORMAT = 2  # One of another format is refused like one of another suite.
 

@@ -8,9 +8,10 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from evalgate.cases.task_folders import NEVER_COPIED
+from evalgate.files.digests import NEVER_COPIED
 from evalgate.model.case import Case
 
+FILE_TIME = 1_600_000_000
 _UNDER_HOME = {
     "XDG_CACHE_HOME": ".cache",
     "XDG_CONFIG_HOME": ".config",
@@ -31,6 +32,15 @@ def variables_for(room: Path) -> dict[str, str]:
     }
 
 
+def fix_times(room: Path) -> None:
+    """So that a listing is the same in each run. A hard link shares its time with a file elsewhere."""
+    for parent, folders, files in os.walk(room):
+        for path in (os.path.join(parent, name) for name in (".", *folders, *files)):
+            with contextlib.suppress(OSError):
+                if os.path.isdir(path) or os.lstat(path).st_nlink == 1:
+                    os.utime(path, (FILE_TIME, FILE_TIME), follow_symlinks=False)
+
+
 def wipe(folder: Path) -> None:
     """Also what a target has made read-only."""
     shutil.rmtree(folder, ignore_errors=True)
@@ -42,6 +52,15 @@ def wipe(folder: Path) -> None:
                     if not path.is_symlink():
                         path.chmod(0o700)
         shutil.rmtree(folder, ignore_errors=True)
+
+
+def _copy(source: Path, place: Path) -> None:
+    if source.is_dir():
+        ignore = shutil.ignore_patterns(*NEVER_COPIED)
+        shutil.copytree(source, place, symlinks=True, ignore=ignore, dirs_exist_ok=True)
+    else:
+        place.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(source, place)
 
 
 class Cleanroom:
@@ -64,9 +83,8 @@ class Cleanroom:
         room = Path(tempfile.mkdtemp(prefix="case-", dir=self._base))
         try:
             shutil.copytree(self._seed, room, symlinks=True, dirs_exist_ok=True)
-            for folder in case.files or ():
-                ignore = shutil.ignore_patterns(*NEVER_COPIED)
-                shutil.copytree(folder, room / "work", symlinks=True, ignore=ignore, dirs_exist_ok=True)
+            for source, place in (case.files or {}).items():
+                _copy(source, room / "work" / place)
             self.entrance.unlink(missing_ok=True)
             self.entrance.symlink_to(room)
             yield room

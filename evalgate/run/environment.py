@@ -5,7 +5,8 @@ from collections.abc import AsyncIterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from evalgate.run.cleanroom import Cleanroom, variables_for
+from evalgate.replay.stand_ins import names_for_rooms
+from evalgate.run.cleanroom import Cleanroom, fix_times, variables_for
 from evalgate.support.errors import CaseError, Unavailable
 from evalgate.support.redaction import redact_error
 from evalgate.support.variables import expand
@@ -28,7 +29,14 @@ class Environment:
         self.endpoint = (
             gateway.open_endpoint(launcher.environment | variables, variables) if gateway else None
         )
-        variables |= self.endpoint.variables if self.endpoint else {}
+        if self.endpoint:
+            # An empty value in eval.yml keeps the gateway from setting that variable.
+            unwanted = {name for name in self.endpoint.variables if settings.env.get(name) == ""}
+            variables = {
+                name: value
+                for name, value in (variables | self.endpoint.variables).items()
+                if name not in unwanted
+            }
         self._cleanroom = Cleanroom() if settings.isolation == "cleanroom" else None
         self._own_variables = set(variables)
         if self._cleanroom:
@@ -57,10 +65,15 @@ class Environment:
                     name: moved[name] for name in moved.keys() - self._own_variables
                 }
                 context = replace(context, folder=room / "work", variables=variables)
-                context.calls.rooms = [str(room), str(self._cleanroom.entrance)] if self.endpoint else []
+                context.calls.made_up = (
+                    names_for_rooms(room, self._cleanroom.entrance) if self.endpoint else {}
+                )
+                self._settings.furnish(context.folder, self._resources.root)
             try:
                 if self._settings.setup:
                     await self._run("setup", self._settings.setup, context, stack)
+                if self._cleanroom:
+                    fix_times(room)
                 yield context
             finally:
                 if self._settings.teardown:

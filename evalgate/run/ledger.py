@@ -30,6 +30,13 @@ def _is_replay(usage: Usage) -> bool:
     return bool(calls) and has_no_new_answer and all(call.replayed for call in calls)
 
 
+def _is_timed(usage: Usage) -> bool:
+    """The time of the flex tier says nothing of the product's."""
+    return usage.seconds is not None and not any(
+        call.is_flex and call.role == "target" for call in usage.calls
+    )
+
+
 @dataclass
 class TrialLedger:
     suite: Suite
@@ -161,14 +168,15 @@ class TrialLedger:
         charged = ((call, len(trials)) for trials in usages for usage in trials for call in usage.calls)
         costs = (call.cost and call.cost / trials for call, trials in charged if call.is_cost_of_trial)
         timed = {
-            each.id: [t.usage.seconds for t in each.trials if t.usage.seconds is not None] for each in results
+            each.id: [t.usage.seconds or 0.0 for t in each.trials if _is_timed(t.usage)] for each in results
         }
         return RunStats.model_construct(
             live_calls=sum(call.source == "live" for call in calls),
             replayed_calls=len(calls) - len(paid),
             retries=sum(usage.retries for usage in every),
             waited_seconds=round(sum(usage.waited for usage in every), 3),
-            spend=add_dollars(call.cost for call in paid),
+            spend=add_dollars(call.paid for call in paid),
+            flex_calls=sum(call.is_flex for call in calls),
             usage=usage,
             target_models=sorted(target_models),
             answering_models=sorted({redact(call.answered_by) for call in own_calls} - {""}),
@@ -206,7 +214,7 @@ class TrialLedger:
         if target.record and not models and not self.stopped and any(telling):
             yield (
                 "`record` saw no model call. If the target makes any, it must take its endpoint from "
-                "OPENAI_BASE_URL, ANTHROPIC_BASE_URL or GOOGLE_GEMINI_BASE_URL, as the official SDKs do."
+                "a variable such as OPENAI_BASE_URL, as the official SDKs do."
             )
         families = {family(model) for model in models if "/" in model}
         for judge in suite.judge_models:

@@ -103,7 +103,7 @@ class TrialRunner:
             if record := self._suite.target.record:
                 from evalgate.replay.gateway import Gateway
 
-                self._gateway = Gateway(self.models, record.services)
+                self._gateway = Gateway(self.models, record.services, self._suite.root)
                 stack.push_async_callback(self._gateway.close)
                 await self._gateway.start()
                 self._side_calls = SideCalls(self._gateway, self._resources.code.launcher, record.rules)

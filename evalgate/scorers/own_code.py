@@ -9,6 +9,7 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import BeforeValidator, Field
 
 from evalgate.dialects.dialogue import opening_messages
+from evalgate.files.digests import data_digest
 from evalgate.model.case import Case, Label, may_be_answer
 from evalgate.model.score import Score
 from evalgate.model.trace import FIELDS as TRACED
@@ -22,7 +23,6 @@ from evalgate.usercode.code import Code, GivenFunction, Invocation, NamedFunctio
 from evalgate.usercode.context import TrialContext
 from evalgate.usercode.failures import Failed, script_is_broken, script_is_missing
 from evalgate.usercode.launcher import case_variables
-from evalgate.usercode.source_digest import data_digest
 
 LONGEST_REASON = 2000
 

@@ -1,7 +1,8 @@
 """What every target has in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -81,6 +82,13 @@ class TargetSettings(Strict):
     def keeps_messages(self) -> bool:
         """Whether returned messages are the output, and not the text in them."""
         return bool(self.fields and self.fields.output == WHOLE)
+
+    def completed(self, root: Path, where: Callable[..., str]) -> Self:
+        """With the files that it names read or checked, and with what follows from its kind."""
+        return self
+
+    def furnish(self, folder: Path, root: Path) -> None:
+        """Puts what the target needs into a fresh cleanroom."""
 
     def check_case(self, case: Case) -> None:
         """Raises ValueError, before anything runs, if the target cannot be given this case."""

@@ -16,6 +16,7 @@ from evalgate.llm.faults import retry_after
 from evalgate.model.answer import Answer
 from evalgate.model.case import Case
 from evalgate.model.trace import Trace
+from evalgate.replay.stand_ins import names_for_port
 from evalgate.support import limits
 from evalgate.support.errors import CaseError, EvalgateError, Unavailable, is_machine_limit
 from evalgate.support.phrases import clip
@@ -122,6 +123,7 @@ class _Service(Target):
         with context.calls.clock.paused():
             await self.prepare(context.start)
         try:
+            context.calls.made_up = {**context.calls.made_up, **names_for_port(server.port)}
             return await self._ask(server.url, context)
         except Unavailable:
             await server.check_is_running(EXIT_SECONDS)

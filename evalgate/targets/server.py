@@ -36,7 +36,7 @@ class Server:
         self._settings, self._url, self._folder, self._variables = settings, url, folder, variables
         self._process: BackgroundCommand | None = None
         self._starting = asyncio.Lock()
-        self.url = ""
+        self.url = self.port = ""
 
     async def start(self, session: "aiohttp.ClientSession", seconds: float) -> None:
         """Unless it is running."""
@@ -44,7 +44,7 @@ class Server:
             if self._process:
                 return
             with socket.create_server(("127.0.0.1", 0)) as probe:
-                port = str(probe.getsockname()[1])
+                port = self.port = str(probe.getsockname()[1])
 
             def on_port(text: str) -> str:
                 return text.replace("${PORT}", port)

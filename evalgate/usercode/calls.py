@@ -1,7 +1,7 @@
 """Every call of the user's code passes here: timed, classified, and waited for if it is unavailable."""
 
 from evalgate.llm.pacing import OUTAGE_TRIES, Pacer
-from evalgate.llm.providers import ProviderSettings
+from evalgate.llm.settings import ProviderSettings
 from evalgate.model.usage import Usage
 from evalgate.support.clock import Clock, Clocks
 from evalgate.support.values import Json, as_text

@@ -5,9 +5,10 @@ import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from evalgate.files.digests import file_digest
 from evalgate.files.text import is_within
 from evalgate.system.git import ask_git, commit_of, git
-from evalgate.usercode.source_digest import file_digest, function_source
+from evalgate.usercode.source_digest import function_source
 
 
 def digests_of(root: Path, names: Iterable[str]) -> dict[str, str]:

@@ -3,14 +3,13 @@
 import ast
 import contextlib
 import functools
-import glob
-import hashlib
 import os
 import shlex
 import subprocess
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
+from evalgate.files.digests import file_digest
 from evalgate.support.values import digest
 from evalgate.system.commands import SCRIPT_SUFFIXES
 
@@ -19,11 +18,6 @@ import importlib.util, sys
 spec = importlib.util.find_spec(sys.argv[1])
 print(next(iter(spec.submodule_search_locations or [spec.origin])))
 """
-
-
-def file_digest(path: Path) -> str:
-    """The same for a checkout with Windows line ends."""
-    return hashlib.sha256(path.read_bytes().replace(b"\r\n", b"\n")).hexdigest()[:16]
 
 
 def _module_file(base: Path, module: str) -> Path | None:
@@ -130,20 +124,6 @@ def command_digest(root: Path, command: str | list[str]) -> str:
             if is_script and path.is_relative_to(root) and path.is_file():
                 digests.append(file_digest(path))
     return digest(digests)
-
-
-def data_digest(root: Path, patterns: Iterable[str]) -> str:
-    """Of the files that the patterns name, and of all in a folder that they name. Raises ValueError."""
-    files: dict[str, str] = {}
-    for pattern in patterns:
-        names = [pattern] if (root / pattern).exists() else glob.glob(pattern, root_dir=root, recursive=True)
-        paths = [
-            path for name in names for path in (root / name, *(root / name).rglob("*")) if path.is_file()
-        ]
-        if not paths:
-            raise ValueError(f"no file matches '{pattern}'. Paths start at the folder of eval.yml.")
-        files |= {os.path.relpath(path, root): file_digest(path) for path in paths if path.suffix != ".pyc"}
-    return digest(files)
 
 
 @functools.cache

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from evalgate.dialects.openai import CHAT
-from evalgate.llm.providers import ModelRequest
 from evalgate.llm.replies import Reply
+from evalgate.llm.request import ModelRequest
 from evalgate.replay.differences import differences_between
 from evalgate.replay.sent_requests import SentRequest, requests_in
 from evalgate.replay.transcript import Transcript

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from evalgate.llm.providers import ModelRequest
+from evalgate.llm.request import ModelRequest
 from evalgate.replay.experiment import Experiment
 from evalgate.replay.sent_requests import SentRequest
 from tests.helpers.agents import PLAIN_AGENT, RECORDED

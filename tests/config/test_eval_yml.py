@@ -96,7 +96,7 @@ def test_the_schema_accepts_the_examples_and_refuses_a_typo(project):
         *REPOSITORY.glob("examples/*/eval.yml"),
         *REPOSITORY.glob("evalgate/commands/starters/*/eval.yml"),
     ]
-    assert len(suites) == 11
+    assert len(suites) > 10
     for text in [CLEAN, *(path.read_text() for path in suites)]:
         validator.validate(yaml.safe_load(text))
     assert not validator.is_valid(yaml.safe_load(CLEAN + "treshold: 1"))

@@ -105,7 +105,8 @@ def _chat(says, body):
 def _message(says, body):
     blocks = [{"type": "text", "text": says.text}] if says.text else []
     blocks += [
-        {"type": "tool_use", "id": f"t{n}", "name": c[0], "input": c[1]} for n, c in enumerate(says.calls)
+        {"type": "tool_use", "id": f"t{n}-{len(body['messages'])}", "name": c[0], "input": c[1]}
+        for n, c in enumerate(says.calls)
     ]
     stop = {"stop_reason": says.finish or ("tool_use" if says.calls else "end_turn"), "stop_sequence": None}
     usage = {"input_tokens": TOKENS_IN, "output_tokens": TOKENS_OUT}
@@ -132,14 +133,24 @@ def _message(says, body):
 def _response(says, body):
     text = {"type": "output_text", "text": says.text, "annotations": []}
     output = [{"type": "message", "id": "m", "role": "assistant", "status": "completed", "content": [text]}]
+    output = output if says.text is not None else []
     output += [
-        {"type": "function_call", "call_id": "c", "name": n, "arguments": json.dumps(a)}
+        {"type": "function_call", "call_id": f"c{len(body['input'])}", "name": n, "arguments": json.dumps(a)}
         for n, a in says.calls
     ]
-    usage = {"input_tokens": TOKENS_IN, "output_tokens": TOKENS_OUT}
+    usage = {"input_tokens": TOKENS_IN, "output_tokens": TOKENS_OUT, "total_tokens": TOKENS_IN + TOKENS_OUT}
     whole = {"id": "r", "object": "response", "model": body["model"], "status": "completed"}
     whole |= {"output": output, "usage": usage}
-    return _events([{"type": "response.completed", "response": whole}]) if body.get("stream") else whole
+    items = [
+        {"type": "response.output_item.done", "output_index": n, "item": each}
+        for n, each in enumerate(output)
+    ]
+    created = {"type": "response.created", "response": whole | {"output": [], "status": "in_progress"}}
+    return (
+        _events([created, *items, {"type": "response.completed", "response": whole}])
+        if body.get("stream")
+        else whole
+    )
 
 
 def _gemini(says, *, is_streamed):
@@ -184,6 +195,8 @@ class ModelServer(Server):
                 "data": data,
                 "usage": {"prompt_tokens": TOKENS_IN},
             }
+        if request.method != "POST":
+            return error(404)
         answer = self.answer(Call(request))
         if isinstance(answer, Response):
             return answer

@@ -81,6 +81,12 @@ class Project:
             "no_proxy": "127.0.0.1",
             "LANG": "C.UTF-8",
             "EVALGATE_DEBUG": "1",
+            # No cloud's chain of credentials may go on to a metadata address.
+            "AWS_EC2_METADATA_DISABLED": "true",
+            "NO_GCE_CHECK": "true",
+            "GCE_METADATA_HOST": "127.0.0.1:9",
+            "GCE_METADATA_IP": "127.0.0.1:9",
+            "AZURE_TOKEN_CREDENTIALS": "EnvironmentCredential",
             **dict.fromkeys(
                 ("OPENAI_BASE_URL", "ANTHROPIC_BASE_URL", "GOOGLE_GEMINI_BASE_URL", "LANGSMITH_ENDPOINT"),
                 "http://127.0.0.1:9",

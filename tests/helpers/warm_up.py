@@ -7,7 +7,7 @@ import openai
 
 from evalgate.config.schema import SuiteFile
 from evalgate.llm.prices import load_price_table
-from evalgate.llm.providers import ProviderSettings
+from evalgate.llm.settings import ProviderSettings
 from evalgate.model.gate_settings import GateSettings, Limits, SliceLimits
 from evalgate.model.stats import Predecessor, RoleUsage, RunStats
 from evalgate.render import markdown

@@ -4,8 +4,8 @@ import random
 import pytest
 from playwright.sync_api import expect
 from rapidfuzz.distance import LCSseq
-from tests.gating.rules.test_pairwise import shown
 
+from tests.gating.rules.test_pairwise import shown
 from tests.helpers.browser import browser_page
 from tests.helpers.project import numbered
 

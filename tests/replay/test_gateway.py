@@ -98,7 +98,7 @@ def test_only_this_runs_workers_and_providers_are_served(project, model):
     def answer(text):
         token = BASE.split("/")[3]
         codes = [BASE.split("/")[2].split(":")[0]]
-        for base in (BASE.replace(token, "guess"), BASE.replace("openai", "other"), BASE + "/files"):
+        for base in (BASE.replace(token, "guess"), BASE.replace("OPENAI", "OTHER"), BASE + "/%2e%2e"):
             try: ask(text, url=base + "/chat/completions")
             except urllib.error.HTTPError as error: codes.append(error.code)
         return codes

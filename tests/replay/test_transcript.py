@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from evalgate.dialects.anthropic import MESSAGES
-from evalgate.llm.providers import ModelRequest
 from evalgate.llm.replies import read_reply
+from evalgate.llm.request import ModelRequest
 from evalgate.replay.transcript import Transcript
 
 USE = {"type": "tool_use", "name": "look", "input": {}}

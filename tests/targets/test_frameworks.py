@@ -1,13 +1,10 @@
 """Apps as their frameworks' manuals write them, in an environment that has no evalgate."""
 
 import shutil
-import subprocess
-import venv
 
 import pytest
 
 from tests.helpers.model_server import Says
-from tests.helpers.project import REPOSITORY
 
 pytestmark = pytest.mark.slow
 
@@ -108,15 +105,6 @@ VERCEL = """
     });
     console.log(text);
 """
-
-
-@pytest.fixture(scope="module")
-def python(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("frameworks")
-    venv.create(folder, with_pip=True)
-    pins = REPOSITORY / "requirements/frameworks.txt"
-    subprocess.run([folder / "bin/pip", "install", "--quiet", "--no-compile", "-r", pins], check=True)
-    return str(folder / "bin/python")
 
 
 @pytest.mark.parametrize("context", ["sources", "sources[].{id: metadata.source, text: page_content}"])

@@ -52,4 +52,6 @@ def checks(facts: Facts) -> Iterator[Check]:
         yield check
     if rules.max_latency_p95 is not None:
         why = "no answer was timed. Stored outputs have no latency, nor has a report without its run.json"
-        yield _ceiling(MAX_LATENCY, rules.max_latency_p95, stats.latency_p95, old.latency_p95, why)
+        why = "every answer came from the flex tier" if stats.flex_calls else why
+        check = _ceiling(MAX_LATENCY, rules.max_latency_p95, stats.latency_p95, old.latency_p95, why)
+        yield replace(check, state="unchecked") if check.actual is None and stats.flex_calls else check

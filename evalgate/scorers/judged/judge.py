@@ -10,8 +10,8 @@ from pydantic.json_schema import SkipJsonSchema
 
 from evalgate.llm.chat import ModelName, chat_request, provider_of
 from evalgate.llm.faults import Rejected
-from evalgate.llm.providers import ModelRequest, OwnModel
 from evalgate.llm.replies import PLAIN_TEXT, Reply
+from evalgate.llm.request import ModelRequest, OwnModel
 from evalgate.replay.call_log import Caller
 from evalgate.replay.models import Send
 from evalgate.scorers.judged.prompt import ONCE_MORE, Task

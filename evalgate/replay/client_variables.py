@@ -1,0 +1,67 @@
+"""The variables that lead the usual clients to the gateway, and let them start without a key."""
+
+import importlib
+import os
+from collections.abc import Callable, Collection, Mapping
+from pathlib import Path
+
+from evalgate.dialects.dialect import ModelApi
+from evalgate.dialects.kinds import APIS
+from evalgate.llm.providers import PLACEHOLDER_KEY
+from evalgate.replay.models import Models
+from evalgate.replay.routes import APIS_BY_VARIABLE
+
+GOOGLE_LOGIN = "GOOGLE_APPLICATION_CREDENTIALS"
+_SIGNS_OF_VERTEX = (
+    "CLOUD_ML_REGION",
+    "ANTHROPIC_VERTEX_PROJECT_ID",
+    "GOOGLE_GENAI_USE_VERTEXAI",
+    "GOOGLE_CLOUD_LOCATION",
+)
+AWS_LOGIN = "AWS_CONTAINER_CREDENTIALS_FULL_URI"
+_AWS_LOGINS = (AWS_LOGIN, "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI")
+
+
+def _wanted(environment: Mapping[str, str], models: Models) -> dict[str, ModelApi]:
+    """Apps choose Azure by whether its variables are set. Its JavaScript client cannot stand OpenAI's."""
+    azure, openai = APIS["azure"], APIS["openai"]
+    unwanted = {name for name in azure.base_paths if not environment.get(name)}
+    unwanted -= {azure.url_variable} if models.names("azure") else set()
+    uses_openai = models.names("openai") or environment.keys() & {*openai.key_variables, *openai.base_paths}
+    unwanted |= set() if uses_openai or azure.url_variable in unwanted else {*openai.base_paths}
+    # Without the extra nothing could be signed, so the calls go to AWS directly.
+    can_sign = models.names("bedrock") or importlib.util.find_spec("botocore")
+    unwanted |= set() if can_sign else {*APIS["bedrock"].base_paths}
+    return {variable: api for variable, api in APIS_BY_VARIABLE.items() if variable not in unwanted}
+
+
+def client_variables(
+    url: str,
+    environment: Mapping[str, str],
+    own: Collection[str],
+    models: Models,
+    google_login: Callable[[], Path],
+) -> dict[str, str]:
+    """A client whose URL is among the target's `own` variables reaches its provider directly."""
+    direct = ",".join(filter(None, [os.environ.get("no_proxy") or os.environ.get("NO_PROXY"), "127.0.0.1"]))
+    variables = {"NO_PROXY": direct, "no_proxy": direct}
+    for variable, api in _wanted(environment, models).items():
+        if variable not in own and api.url_variable not in own:
+            variables[variable] = f"{url}/{variable}{api.base_paths[variable]}"
+            if api.key_variables and not any(map(environment.get, api.key_variables)):
+                variables[api.key_variables[0]] = PLACEHOLDER_KEY
+    if variables.keys() >= APIS["bedrock"].base_paths.keys() and not any(map(environment.get, _AWS_LOGINS)):
+        variables[AWS_LOGIN] = f"{url}/{AWS_LOGIN}"
+    # Only where Vertex is in use, since all of Google's clients read this login.
+    uses_vertex = models.names("vertex") or any(
+        map(environment.get, (*_SIGNS_OF_VERTEX, *APIS["vertex"].base_paths))
+    )
+    if (
+        uses_vertex
+        and variables.keys() >= APIS["vertex"].base_paths.keys()
+        and not environment.get(GOOGLE_LOGIN)
+    ):
+        gcloud = Path(environment.get("CLOUDSDK_CONFIG") or Path.home() / ".config/gcloud")
+        personal = gcloud / "application_default_credentials.json"
+        variables[GOOGLE_LOGIN] = str(personal if personal.is_file() else google_login())
+    return variables
