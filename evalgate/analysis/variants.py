@@ -79,10 +79,10 @@ def _unfit(run: RunRecord) -> str | None:
     return why and f"{why[0].upper()}{why[1:]}."
 
 
-def _variant(name: str, run: RunRecord, first: RunRecord, others: int) -> Variant:
+def _variant(name: str, run: RunRecord, first: RunRecord, others: int, is_lift: bool) -> Variant:
     first = with_todays_ids(first, run.report.results)
     alignment = align(run, first)
-    if why := why_not_compared(first.report, run.report, alignment, "first variant"):
+    if why := why_not_compared(first.report, run.report, alignment, "first variant", may_be_zero=is_lift):
         return Variant(name, run, None, caveat=_unfit(run) or why)
     fall = estimate_fall([pair.samples() for pair in alignment.pairs]).value
     lost = [change for change in comparison(alignment, fall, None).regressed if not change.is_noise]
@@ -91,11 +91,12 @@ def _variant(name: str, run: RunRecord, first: RunRecord, others: int) -> Varian
     return Variant(name, run, change, _interval(alignment.pairs, others), lost, _unfit(run))
 
 
-def compare(runs: Sequence[tuple[str, RunRecord]]) -> Variants:
+def compare(runs: Sequence[tuple[str, RunRecord]], *, is_lift: bool = False) -> Variants:
+    """A lift is measured from a variant that may well score 0."""
     (name, first), others = runs[0], runs[1:]
     every = [
         Variant(name, first, caveat=_unfit(first)),
-        *(_variant(*each, first, len(others)) for each in others),
+        *(_variant(*each, first, len(others), is_lift) for each in others),
     ]
     own = first.report.settings.gate.max_regression
     limit = DEFAULT_LIMIT if own is None else own

@@ -10,8 +10,9 @@ from pydantic import BeforeValidator, Discriminator, Field, Tag, model_validator
 from evalgate.cases.columns import FIELDS, TAKE_SEVERAL, Columns
 from evalgate.cases.from_rows import fields_of
 from evalgate.cases.git_corpus import check_out
+from evalgate.cases.skill_evals import skill_case
 from evalgate.cases.task_folders import read_corpus
-from evalgate.files.rows import read_rows
+from evalgate.files.rows import SkillEval, read_rows
 from evalgate.files.text import shown
 from evalgate.model.case import Case
 from evalgate.support.errors import EvalgateError
@@ -113,7 +114,10 @@ class CaseReader:
             found_any, folders = False, [path.parent, root]
             for place, row in read_rows(path, columns.is_column):
                 found_any = True
-                yield fields_of(row, columns, place, folders)[0]
+                if isinstance(row, SkillEval):
+                    yield skill_case(row, columns, place, path)
+                else:
+                    yield fields_of(row, columns, place, folders)[0]
             if not found_any:
                 raise EvalgateError(f"{shown(path)} holds no cases. Add a row, with at least an `input`.")
         columns.check_all_found(where)

@@ -32,7 +32,7 @@ from evalgate.support.spool import Spool
 from evalgate.support.values import as_text, to_json
 from evalgate.support.variables import expand
 from evalgate.system.commands import cannot_start
-from evalgate.targets.kinds import KEYS
+from evalgate.targets.kinds import kinds_in
 from evalgate.targets.model import ModelTarget
 from evalgate.targets.stored import StoredOutputs
 
@@ -124,7 +124,7 @@ def _about_cases(suite: Suite) -> Iterator[str]:
         yield f"  … and {len(suite.cases) - SHOWN_CASES:,} more"
     if tags := Counter(tag for case in suite.cases for tag in case.tags):
         yield f"Tags: {listed((f'{tag} ({times:,})' for tag, times in tags.most_common()), 12)}"
-    kind = next(key for key in KEYS if hasattr(suite.target, key))
+    [kind] = kinds_in(type(suite.target).model_fields)
     what = getattr(suite.target, kind)
     yield f"Target: {kind} {what.url if kind == 'http' else as_text(what)}"
     with_own = sum(len(each.scorers) > len(suite.shared.scorers) for each in suite.own.values())

@@ -12,6 +12,7 @@ from evalgate.analysis.variants import compare
 from evalgate.commands.options import JsonOption, SetOption
 from evalgate.config.file import find_config, find_run, read_config
 from evalgate.config.load import load_suite
+from evalgate.config.suite import Suite
 from evalgate.files.text import make_ignored_folder, read_bytes, shown, write_whole
 from evalgate.formats.folder import default_folder
 from evalgate.formats.stored_run import read_run
@@ -21,6 +22,7 @@ from evalgate.pipeline.console import progress, show, show_json, tell
 from evalgate.pipeline.suite_run import run_suite
 from evalgate.render import variants as rendered
 from evalgate.run.options import RunOptions
+from evalgate.scorers.skill_used import SkillUsed
 from evalgate.support.errors import EvalgateError
 from evalgate.support.progress import Watcher
 from evalgate.support.redaction import add_named_secrets, holds_secret
@@ -67,18 +69,37 @@ def _values(assignment: str) -> tuple[str, list[str]]:
     return key, values
 
 
-def _run_variants(
-    config: Path, overrides: Sequence[str], assignment: str, out: Path, watcher: Watcher
-) -> Named:
-    """All are loaded before any is paid for."""
+def _varied(config: Path, overrides: Sequence[str], assignment: str) -> dict[str, Suite]:
     key, values = _values(assignment)
-    suites = [load_suite(read_config(config, [*overrides, f"{key}={value}"])) for value in values]
-    make_ignored_folder(out)
-    options, runs = RunOptions(watcher=watcher), []
-    for number, (value, suite) in enumerate(zip(values, suites, strict=True), 1):
+    suites = {}
+    for number, value in enumerate(values, 1):
         is_secret = any(secrets_in(key.rpartition(".")[2], value)) or holds_secret(value)
         name = f"value {number}" if is_secret else value
-        watcher.say(f"Variant {number} of {len(values)}: {name}")
+        suites[name] = load_suite(read_config(config, [*overrides, f"{key}={value}"]))
+    return suites
+
+
+def _without(path: Path, overrides: Sequence[str], key: str) -> dict[str, Suite]:
+    config = read_config(path, overrides)
+    if not getattr(config.settings.target, key := key.removeprefix("target."), None):
+        raise EvalgateError(
+            f"--without {key}: the target has no `{key}`. Name one of its keys, such as skills."
+        )
+    suites = {f"without {key}": read_config(path, [*overrides, f"target.{key}="]), f"with {key}": config}
+    # That a skill is loaded only where there is one would pass for a lift.
+    kept = [each for each in config.settings.scorers if key != "skills" or not isinstance(each, SkillUsed)]
+    return {
+        name: load_suite(replace(each, settings=each.settings.model_copy(update={"scorers": kept})))
+        for name, each in suites.items()
+    }
+
+
+def _run_variants(suites: dict[str, Suite], out: Path, watcher: Watcher) -> Named:
+    """All have been loaded before any is paid for."""
+    make_ignored_folder(out)
+    options, runs = RunOptions(watcher=watcher), []
+    for number, (name, suite) in enumerate(suites.items(), 1):
+        watcher.say(f"Variant {number} of {len(suites)}: {name}")
         runs.append((name, run_suite(suite, replace(options, out=out / str(number))).run))
     return runs
 
@@ -101,18 +122,26 @@ def command(
     vary: Annotated[
         list[str] | None, typer.Option(metavar="KEY=A,B,C", help="Run the suite once for each value.")
     ] = None,
+    without: Annotated[
+        str | None, typer.Option(metavar="KEY", help="Run it without and with this key of the target.")
+    ] = None,
     overrides: SetOption = None,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Default: evalgate-out/compare.")] = None,
     as_json: JsonOption = False,
 ) -> None:
     paths, vary, overrides = paths or [], vary or [], overrides or []
-    if len(vary) > 1 or (vary and len(paths) > 1) or (overrides and not vary):
-        raise EvalgateError("Give either several reports, or one --vary with its eval.yml and any --set.")
-    config = find_config(paths[0] if vary and paths else Path("eval.yml"))
+    runs = len(vary) + bool(without)
+    if runs > 1 or (runs and len(paths) > 1) or (overrides and not runs):
+        raise EvalgateError(
+            "Give either several reports, or one --vary or --without with its eval.yml and any --set."
+        )
+    config = find_config(paths[0] if runs and paths else Path("eval.yml"))
     out = out or default_folder(config.parent, "compare")
     _check_is_ours(out)
+    if runs:
+        suites = _without(config, overrides, without) if without else _varied(config, overrides, vary[0])
     variants = compare(
-        _run_variants(config, overrides, vary[0], out, progress()) if vary else _stored_variants(paths)
+        _run_variants(suites, out, progress()) if runs else _stored_variants(paths), is_lift=bool(without)
     )
     make_ignored_folder(out)
     write_whole(out / "compare.md", [rendered.markdown(variants)])

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -15,44 +16,55 @@ from evalgate.support.errors import EvalgateError
 from evalgate.system.git import ask_git
 
 TEMPLATES = Path(__file__).with_name("starters")
-_NEXT_STEPS = {
-    "python": "Next: `evalgate run`. Then point `target` at your own function, and write your own cases.",
-    "prompt": "Next: set ANTHROPIC_API_KEY or name another model in eval.yml, then `evalgate run`.",
-    "http": "Next: `evalgate run`. Then have `serve` start your own service.",
-    "agent": "Next: set OPENAI_API_KEY, then `evalgate run`.",
-    "rag": "Next: `evalgate run`. Then point `target` at your own function, and `fields` at what it returns.",
-    "chat": "Next: `evalgate run`. Then point `target` at your own function, and script your own turns.",
+
+
+@dataclass(frozen=True)
+class Starter:
+    next_step: str
+    key: str | None = None  # The secret that its workflow needs.
+    # The steps of its workflow before the host action. None where the container action will do.
+    steps: str | None = None
+
+
+STARTERS = {
+    "python": Starter("`evalgate run`. Then point `target` at your own function, and write your own cases."),
+    "prompt": Starter(
+        "set ANTHROPIC_API_KEY or name another model in eval.yml, then `evalgate run`.", "ANTHROPIC_API_KEY"
+    ),
+    "http": Starter("`evalgate run`. Then have `serve` start your own service.", steps=""),
+    "agent": Starter("set OPENAI_API_KEY, then `evalgate run`.", "OPENAI_API_KEY"),
+    "rag": Starter(
+        "`evalgate run`. Then point `target` at your own function, and `fields` at what it returns."
+    ),
+    "chat": Starter("`evalgate run`. Then point `target` at your own function, and script your own turns."),
+    "skill": Starter(
+        "install Claude Code and set ANTHROPIC_API_KEY, then `evalgate run`.",
+        "ANTHROPIC_API_KEY",
+        "      - run: npm install --global @anthropic-ai/claude-code@2.1.358\n",
+    ),
 }
-_KEYS = {"prompt": "ANTHROPIC_API_KEY", "agent": "OPENAI_API_KEY"}
+Template = StrEnum("Template", {name: name for name in STARTERS})  # type: ignore[misc]
 
 
-class Template(StrEnum):
-    python = "python"
-    prompt = "prompt"
-    http = "http"
-    agent = "agent"
-    rag = "rag"
-    chat = "chat"
-
-
-def _workflow(folder: Path, top: Path, template: str) -> str:
+def _workflow(folder: Path, top: Path, starter: Starter) -> str:
     config = (folder.resolve() / "eval.yml").relative_to(top.resolve()).as_posix()
     remote_head = ask_git(top, "symbolic-ref", "--short", "refs/remotes/origin/HEAD")
     local = "master" if ask_git(top, "branch", "--show-current") == "master" else "main"
     branch = remote_head.removeprefix("origin/") if remote_head else local
     options = "" if config == "eval.yml" else f"        with:\n          config: {json.dumps(config)}\n"
-    if key := _KEYS.get(template):
+    if key := starter.key:
         options += f"        env:\n          {key}: ${{{{ secrets.{key} }}}}\n"
-    name = "host-workflow.yml" if template == "http" else "workflow.yml"
+    name = "host-workflow.yml" if starter.steps is not None else "workflow.yml"
     text = (TEMPLATES / name).read_text(encoding="utf-8")
+    text = text.replace("      # steps\n", starter.steps or "")
     return text.replace("[main]", f"[{branch}]").replace("        # options\n", options)
 
 
 def _write_starter(folder: Path, template: str) -> Iterator[str]:
     files = {
-        folder / path.name: path.read_text(encoding="utf-8")
-        for path in sorted((TEMPLATES / template).iterdir())
-        if path.is_file()
+        folder / path.relative_to(TEMPLATES / template): path.read_text(encoding="utf-8")
+        for path in sorted((TEMPLATES / template).rglob("*"))
+        if path.is_file() and path.suffix != ".pyc"
     }
     # Half a suite beside the user's own files of the same names would not run.
     if taken := [path for path in files if path.exists() or path.is_symlink()]:
@@ -65,7 +77,7 @@ def _write_starter(folder: Path, template: str) -> Iterator[str]:
         files[folder / "eval.schema.json"] = json_schema() + "\n"
     folder.mkdir(parents=True, exist_ok=True)
     top = Path(ask_git(folder, "rev-parse", "--show-toplevel") or folder)
-    files[top / ".github" / "workflows" / "evalgate.yml"] = _workflow(folder, top, template)
+    files[top / ".github" / "workflows" / "evalgate.yml"] = _workflow(folder, top, STARTERS[template])
     for path, text in files.items():
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
@@ -76,11 +88,11 @@ def _write_starter(folder: Path, template: str) -> Iterator[str]:
         else:
             yield f"Wrote {shown(path)}"
     where = "" if folder.resolve() == Path.cwd() else f" {shown(folder)}"
-    yield _NEXT_STEPS[template].replace("evalgate run", f"evalgate run{where}")
+    yield f"Next: {STARTERS[template].next_step}".replace("evalgate run", f"evalgate run{where}")
 
 
 def command(
     folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path(),
-    template: Annotated[Template, typer.Option(help="What is under test.")] = Template.python,
+    template: Annotated[Template, typer.Option(help="What is under test.")] = Template["python"],
 ) -> None:
     show("\n".join(_write_starter(folder, template.value)))

@@ -22,11 +22,13 @@ from evalgate.scorers.judged.panel import Panel
 from evalgate.scorers.judged.prompt import rank_examples
 from evalgate.scorers.judged.rubrics import JudgedScorer
 from evalgate.scorers.kinds import AnyScorer
+from evalgate.scorers.skill_used import SkillUsed
 from evalgate.scorers.text import Includes
 from evalgate.support.errors import EvalgateError
 from evalgate.support.phrases import clip, count, listed, suggest
 from evalgate.support.values import Json, as_text, to_json
 from evalgate.system.workers import interpreter_for
+from evalgate.targets.agent import AgentTarget
 from evalgate.targets.base import TargetSettings
 from evalgate.targets.model import ModelTarget
 from evalgate.targets.stored import StoredOutputs
@@ -43,10 +45,11 @@ class _Assembler:
         root: Path,
         corrections: Sequence[Label],
         where: Callable[..., str],
-        interpreter: str,
+        target: TargetSettings,
     ) -> None:
         self.settings, self.root, self.corrections, self.where = settings, root, corrections, where
-        self.default_judge, self.interpreter = settings.judge, interpreter
+        self.default_judge, self.target = settings.judge, target
+        self.interpreter = interpreter_for(root, target.interpreter)
         self.parsed: dict[str, tuple[Scorer, ScorerInfo]] = {}
 
     @cached_property
@@ -87,6 +90,8 @@ class _Assembler:
     def completed(self, scorer: Scorer, place: str) -> tuple[Scorer, ScorerInfo]:
         if isinstance(scorer, JudgedScorer):
             scorer = self.seated(scorer, f"the scorer '{scorer.title}'", place)
+        if isinstance(scorer, SkillUsed) and scorer.value is None and isinstance(self.target, AgentTarget):
+            scorer = scorer.model_copy(update={"value": [*self.target.skill_folders(self.root)] or None})
         functions = (code.name for code in scorer.codes if isinstance(code, NamedFunction))
         installed = "".join(installed_digest(self.root, name, self.interpreter) or "" for name in functions)
         try:
@@ -182,10 +187,10 @@ def assemble(
     if not cases:
         raise EvalgateError(f"{where('cases')}: there are no cases. Add some.")
     corrections = rank_examples(corrections)
-    assembler = _Assembler(settings, root, corrections, where, interpreter_for(root, target.interpreter))
+    assembler = _Assembler(settings, root, corrections, where, target)
     if isinstance(target, ModelTarget):
         assembler.check_provider(target.model, where("target", "model"))
-        target = target.with_files_read(root)
+    target = target.completed(root, where)
     if target.record and not target.runs_code:
         if not isinstance(target, ModelTarget):
             raise EvalgateError(

@@ -18,7 +18,7 @@ from evalgate.support import limits
 from evalgate.support.errors import EvalgateError
 from evalgate.support.sections import SuiteName
 from evalgate.support.values import Json, as_items
-from evalgate.targets.kinds import KEYS as TARGET_KEYS
+from evalgate.targets.kinds import KINDS, kinds_in
 
 CACHE_FOLDER = ".evalgate"
 
@@ -62,8 +62,8 @@ def _override(data: Json, assignment: str) -> Location:
         path.append(int(word) if is_item else word)
         if index < len(steps) - 1:
             data = data[path[-1]] if is_item else data.setdefault(word, {})
-    if len(path) == 2 and path[0] == "target" and path[1] in TARGET_KEYS:
-        for other in TARGET_KEYS:  # A target of another kind takes the place of the old one.
+    if len(path) == 2 and path[0] == "target" and path[1] in KINDS and len(kinds_in({*data, word})) > 1:
+        for other in KINDS:  # A target of another kind takes the place of the old one.
             data.pop(other, None)
     data[path[-1]] = value
     if value is None:

@@ -10,6 +10,7 @@ from evalgate.scorers.label import ClassLabel
 from evalgate.scorers.number import Number
 from evalgate.scorers.own_code import CommandScorer, PythonScorer
 from evalgate.scorers.retrieval import Retrieval
+from evalgate.scorers.skill_used import SkillUsed
 from evalgate.scorers.structured import IsJson, JsonField, JsonSchema
 from evalgate.scorers.text import ExactMatch, Includes, Regex, Similarity, TokenF1
 from evalgate.scorers.tool_calls import ToolCalls
@@ -31,6 +32,7 @@ _Kinds = (
     | PythonScorer
     | CommandScorer
     | ToolCalls
+    | SkillUsed
     | Rubric
     | Correctness
     | Conciseness

@@ -1,38 +1,57 @@
 """The kinds of target that eval.yml can name. The key that is present tells which."""
 
-from typing import Annotated, Any
+import functools
+import operator
+from collections.abc import Collection
+from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import BeforeValidator, Discriminator, Tag
 
 from evalgate.support.phrases import suggest
 from evalgate.support.sections import key_error
+from evalgate.targets.agent import AgentTarget
+from evalgate.targets.base import TargetSettings
 from evalgate.targets.command import CommandTarget
 from evalgate.targets.http import HttpTarget
 from evalgate.targets.model import ModelTarget
 from evalgate.targets.python import PythonTarget
 from evalgate.targets.stored import LangSmithTarget, OutputsTarget, ResultsTarget
 
-KEYS = ("python", "command", "http", "model", "outputs", "results", "langsmith")
+KINDS: dict[str, type[TargetSettings]] = {
+    "python": PythonTarget,
+    "command": CommandTarget,
+    "http": HttpTarget,
+    "agent": AgentTarget,
+    "model": ModelTarget,
+    "outputs": OutputsTarget,
+    "results": ResultsTarget,
+    "langsmith": LangSmithTarget,
+}
+
+
+def kinds_in(target: Collection[str]) -> list[str]:
+    """Beside `agent`, `model` is an option."""
+    named = [key for key in KINDS if key in target]
+    return [
+        key for key in named if not any(key in KINDS[other].model_fields for other in named if other != key)
+    ]
 
 
 def _has_one_kind(value: Any) -> Any:
-    keys = [key for key in KEYS if key in value] if isinstance(value, dict) else []
+    keys = kinds_in(value) if isinstance(value, dict) else []
     if len(keys) == 1:
         return value
     for key in value if isinstance(value, dict) and not keys else ():
-        if key not in HttpTarget.model_fields and key not in ModelTarget.model_fields:
-            raise key_error(key, f"unknown key. {suggest(key, KEYS)}")
-    raise ValueError(f"needs exactly one of the keys {', '.join(KEYS)}, as in `python: app:answer`.")
+        if not any(key in kind.model_fields for kind in KINDS.values()):
+            raise key_error(key, f"unknown key. {suggest(key, KINDS)}")
+    raise ValueError(f"needs exactly one of the keys {', '.join(KINDS)}, as in `python: app:answer`.")
 
 
-AnyTarget = Annotated[
-    Annotated[PythonTarget, Tag("<python>")]
-    | Annotated[CommandTarget, Tag("<command>")]
-    | Annotated[HttpTarget, Tag("<http>")]
-    | Annotated[ModelTarget, Tag("<model>")]
-    | Annotated[OutputsTarget, Tag("<outputs>")]
-    | Annotated[ResultsTarget, Tag("<results>")]
-    | Annotated[LangSmithTarget, Tag("<langsmith>")],
-    Discriminator(lambda value: next((f"<{key}>" for key in KEYS if key in dict(value)), None)),
-    BeforeValidator(_has_one_kind),
-]
+if TYPE_CHECKING:
+    AnyTarget = TargetSettings
+else:
+    AnyTarget = Annotated[
+        functools.reduce(operator.or_, (Annotated[kind, Tag(f"<{key}>")] for key, kind in KINDS.items())),
+        Discriminator(lambda value: next((f"<{key}>" for key in kinds_in(dict(value))), None)),
+        BeforeValidator(_has_one_kind),
+    ]

@@ -1,6 +1,6 @@
 """One model call."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -58,7 +58,7 @@ class ModelTarget(TargetSettings):
     def open(self, resources: Resources) -> Target:
         return _Model(self, resources.models)
 
-    def with_files_read(self, root: Path) -> Self:
+    def completed(self, root: Path, where: Callable[..., str]) -> Self:
         files = {
             key: given for key in ("prompt", "system") if isinstance(given := getattr(self, key), PromptFile)
         }

@@ -25,14 +25,16 @@ def test_init_passes_at_once_and_overwrites_nothing(project):
     assert project.lines("eval.yml") == project.lines(".github/workflows/evalgate.yml") == ["mine"]
 
 
-@pytest.mark.parametrize("template", ["python", "prompt", "http", "agent"])
+@pytest.mark.parametrize("template", ["python", "prompt", "http", "agent", "skill"])
 def test_every_template_loads(project, template):
     project.commit()
     project.evalgate("init", "evals", "--template", template).exits(0)
+    project.write("bin/claude", "").chmod(0o755)
+    project.env["PATH"] += f":{project.path / 'bin'}"
     project.evalgate("check", "evals").exits(0, "Everything loads")
     assert '          config: "evals/eval.yml"' in project.lines(".github/workflows/evalgate.yml")
     settings = read_config(project.path / "evals").settings
-    assert settings.max_repeats and (settings.target.record or template == "prompt")
+    assert settings.max_repeats and (settings.target.record or template in ("prompt", "skill"))
 
 
 @pytest.mark.parametrize("template", ["python", "http", "rag", "chat"])

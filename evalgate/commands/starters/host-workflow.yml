@@ -24,6 +24,7 @@ jobs:
       - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      # The host action starts the service with the job's own tools, and uploads the baseline itself.
+      # steps
+      # The host action runs the target with the job's own tools, and uploads the baseline itself.
       - uses: org/evalgate/host@v1
         # options

@@ -1,0 +1,168 @@
+"""A coding agent, with the instructions and skills that are under review."""
+
+import os
+import shutil
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import BeforeValidator, Field
+
+from evalgate.files.digests import NEVER_COPIED
+from evalgate.files.text import shown
+from evalgate.llm.providers import PLACEHOLDER_KEY
+from evalgate.model.answer import Answer
+from evalgate.model.case import Case
+from evalgate.replay.settings import Record
+from evalgate.replay.volatile import as_measurement
+from evalgate.support.errors import EvalgateError
+from evalgate.support.sections import Text
+from evalgate.support.values import as_list
+from evalgate.targets.base import Target, TargetSettings
+from evalgate.usercode.code import Invocation, Program
+from evalgate.usercode.context import Resources, TrialContext
+
+_LISTED_TIME = r"(?<= )(Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec) [ \d]\d \d\d:\d\d(?= )"
+_CLAUDES_TOOLS = "Bash,Edit,Glob,Grep,NotebookEdit,Read,Skill,Write"
+
+
+@dataclass(frozen=True)
+class CodingAgent:
+    program: str
+    package: str
+    provider: str
+    instructions: str  # The file that it reads them from.
+    skills: str  # The folder that it finds them in.
+    home_variable: str
+    # From the variables of its process.
+    arguments: Callable[[Mapping[str, str]], list[str]]
+    variables: Mapping[str, str] = field(default_factory=dict)
+    volatile: Sequence[str] = ()  # Regexes for what it sends that is new in each run.
+
+
+def _codex_arguments(variables: Mapping[str, str]) -> list[str]:
+    settings = {
+        "model_provider": "evalgate",
+        "model_providers.evalgate.name": "evalgate",
+        "model_providers.evalgate.base_url": variables["OPENAI_BASE_URL"],
+        "model_providers.evalgate.env_key": "OPENAI_API_KEY",
+        "sandbox_mode": "workspace-write",
+        "analytics.enabled": "false",
+        "check_for_update_on_startup": "false",
+    }
+    given = (word for name, value in settings.items() for word in ("-c", f"{name}={value}"))
+    return ["exec", "--skip-git-repo-check", *given]
+
+
+AGENTS = {
+    "claude-code": CodingAgent(
+        "claude",
+        "@anthropic-ai/claude-code",
+        "anthropic",
+        "CLAUDE.md",
+        ".claude/skills",
+        "CLAUDE_CONFIG_DIR",
+        lambda _: ["--print", f"--allowedTools={_CLAUDES_TOOLS}"],
+        {
+            "ANTHROPIC_API_KEY": PLACEHOLDER_KEY,
+            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+            "DISABLE_TELEMETRY": "1",
+        },
+        [r"(?<=OS Version: ).*"],
+    ),
+    "codex": CodingAgent(
+        "codex",
+        "@openai/codex",
+        "openai",
+        "AGENTS.md",
+        ".agents/skills",
+        "CODEX_HOME",
+        _codex_arguments,
+        {"OPENAI_API_KEY": PLACEHOLDER_KEY},
+        [r"(?<=Chunk ID: |Wall time: )[\w.]+", r"(?<=<timezone>)[^<]+"],
+    ),
+}
+
+
+class _Agent(Target):
+    def __init__(self, settings: "AgentTarget", program: str) -> None:
+        self._settings, self._agent, self._program = settings, AGENTS[settings.agent], program
+
+    async def answer(self, context: TrialContext) -> Answer:
+        agent, model = self._agent, self._settings.model
+        home = Path(context.variables["HOME"], f".{agent.program}")
+        home.mkdir(exist_ok=True)
+        command = [self._program, *agent.arguments(context.start.variables), *self._settings.args]
+        command += ["--model", model.removeprefix(f"{agent.provider}/")] if model else []
+        variables = context.variables | {agent.home_variable: str(home)}
+        invocation = Invocation(context.input, context.start, context.folder, None, variables)
+        said = await context.resources.code.call(Program(command), invocation, context.calls.clock)
+        return Answer(said.removesuffix("\n"))
+
+
+class AgentTarget(TargetSettings):
+    agent: Literal[*AGENTS] = Field(description="It runs in a cleanroom, and is recorded.")  # type: ignore[valid-type]
+    model: Text | None = Field(None, description="Default: the agent's own.")
+    instructions: Text | None = Field(None, description="A file that the agent gets as its instructions.")
+    skills: Annotated[list[Text], BeforeValidator(as_list)] = Field(
+        [], description="Folders with a SKILL.md."
+    )
+    args: list[Text] = Field([], description="Further arguments of the agent's program.")
+
+    def completed(self, root: Path, where: Callable[..., str]) -> Self:
+        agent, record = AGENTS[self.agent], self.record or Record()
+        needed = {("instructions",): self.instructions} | {
+            ("skills", number): f"{skill}/SKILL.md" for number, skill in enumerate(self.skills)
+        }
+        for location, name in needed.items():
+            if name and not (root / name).is_file():
+                raise EvalgateError(
+                    f"{where('target', *location)}: there is no {shown(root / name)}. Paths start at this "
+                    "file's folder."
+                )
+        if self.isolation == "none" or "HOME" in self.env:
+            raise EvalgateError(
+                f"{where('target')}: an agent has a folder and a HOME of its own. Remove what sets them."
+            )
+        patterns = ({"pattern": as_measurement(pattern)} for pattern in (*agent.volatile, _LISTED_TIME))
+        # The gateway holds the real key, so that the agent's shell cannot read it.
+        return self.model_copy(
+            update={
+                "isolation": "cleanroom",
+                "record": record.model_copy(update={"ignore": [*record.ignore, *patterns, "date"]}),
+                "env": {**agent.variables, **self.env},
+            }
+        )
+
+    def skill_folders(self, root: Path) -> dict[str, Path]:
+        """By the skill's name."""
+        return {Path(os.path.abspath(root / skill)).name: root / skill for skill in self.skills}
+
+    def furnish(self, folder: Path, root: Path) -> None:
+        agent = AGENTS[self.agent]
+        if self.instructions:
+            shutil.copyfile(root / self.instructions, folder / agent.instructions)
+        left_out = shutil.ignore_patterns("evals", *NEVER_COPIED)  # A skill's `evals` hold the right answers.
+        for name, skill in self.skill_folders(root).items():
+            shutil.copytree(skill, folder / agent.skills / name, ignore=left_out, dirs_exist_ok=True)
+
+    def open(self, resources: Resources) -> Target:
+        agent = AGENTS[self.agent]
+        if not (program := shutil.which(agent.program)):
+            raise EvalgateError(
+                f"The program `{agent.program}` is not on the PATH. Install it:\n  npm install --global "
+                f"{agent.package}"
+            )
+        return _Agent(self, program)
+
+    def check_case(self, case: Case) -> None:
+        if case.is_conversation:
+            raise ValueError("a coding agent takes one task, and no conversation. Give it an `input`.")
+
+    def columns_seen(self, case: Case) -> Collection[str]:
+        return ()
+
+    @property
+    def runs_code(self) -> bool:
+        return True
