@@ -1,7 +1,12 @@
 rules:
   unpinned-uses:
     config:
-      # The examples name GitHub's own actions and this one by major version, so that they stay readable.
+      # The examples name GitHub's and the clouds' own actions and this one by major version, so that they stay readable.
       policies:
         actions/*: ref-pin
         org/evalgate/*: ref-pin
+        aws-actions/*: ref-pin
+        azure/*: ref-pin
+        google-github-actions/*: ref-pin
+  adhoc-packages:
+    ignore: [coding-agent.yml] # It pins the one package that it installs.

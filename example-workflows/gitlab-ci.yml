@@ -10,7 +10,7 @@ evalgate:
     when: always
   script:
     - python -m pip install "git+https://github.com/org/evalgate@v1"
-    - evalgate run --base "$CI_MERGE_REQUEST_DIFF_BASE_SHA"
+    - evalgate run --base "${CI_MERGE_REQUEST_TARGET_BRANCH_SHA:-$CI_MERGE_REQUEST_DIFF_BASE_SHA}"
   artifacts:
     when: always
     paths: [evalgate-out]
