@@ -24,5 +24,7 @@ RUN cd /opt/evalgate/requirements \
 COPY entrypoint.py /opt/evalgate/
 COPY evalgate /opt/evalgate/evalgate
 
+ENV EVALGATE_IN_CONTAINER=1
+
 # No shell in between: it would drop INPUT_GITHUB-TOKEN, and not pass signals on.
 ENTRYPOINT ["/opt/evalgate/env/bin/python", "-I", "/opt/evalgate/entrypoint.py"]

@@ -6,7 +6,7 @@ branding:
 
 inputs:
   config:
-    description: The suite's file.
+    description: The suite's file. A glob, or a list with one on each line, runs several suites as one.
     default: eval.yml
   github-token:
     description: Reads the baseline and writes the comment. The target never gets it.

@@ -2,7 +2,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import actions, blame, causes, growth, long_agent, overhead, speed, verdicts
+from benchmarks import actions, blame, causes, growth, long_agent, overhead, speed, targets, verdicts
 from benchmarks.measuring import Bench
 
 PARTS = {
@@ -12,6 +12,7 @@ PARTS = {
     "judged": speed.judged_cases,
     "bbh": speed.big_bench_hard,
     "overhead": overhead.measure,
+    "targets": targets.measure,
     "agent": long_agent.measure,
     "causes": causes.measure,
     "blame": blame.measure,

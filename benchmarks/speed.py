@@ -14,12 +14,12 @@ PLAIN = [{"type": "exact_match"}, {"type": "includes", "value": "case"}, {"type"
 JUDGED, CALLS, RATE = 196, 392, 20
 
 
-def _cases(total: int) -> list[dict[str, str]]:
+def numbered_cases(total: int) -> list[dict[str, str]]:
     texts = (f"This is case number {n}, of a length that questions have." for n in range(total))
     return [{"id": f"case-{n}", "input": text, "expected": text} for n, text in enumerate(texts)]
 
 
-def _fresh_run(bench: Bench, **variables: str) -> Sample:
+def fresh_run(bench: Bench, **variables: str) -> Sample:
     for name in ("evalgate-out", ".evalgate"):
         # Moved aside, since ext4 is slow to create files just after many have been deleted.
         with contextlib.suppress(FileNotFoundError):
@@ -43,8 +43,8 @@ def start_up(bench: Bench) -> None:
 
 def plain_cases(bench: Bench) -> None:
     def run(total: int) -> Sample:
-        bench.write_suite(_cases(total), ECHO, target={"python": "app:answer"}, scorers=PLAIN)
-        return _fresh_run(bench)
+        bench.write_suite(numbered_cases(total), ECHO, target={"python": "app:answer"}, scorers=PLAIN)
+        return fresh_run(bench)
 
     ours, peer, large = bench.medians(
         partial(run, 10_000), partial(bench.peer, "plain", "4"), partial(run, 100_000)
@@ -59,20 +59,22 @@ def plain_cases(bench: Bench) -> None:
 
 def large_outputs(bench: Bench) -> None:
     app = "def answer(text):\n    return (text + ' ') * (100_000 // len(text))\n"
-    bench.write_suite(_cases(10_000), app, target={"python": "app:answer"}, scorers=[{"type": "includes"}])
-    [ours] = bench.medians(partial(_fresh_run, bench))
+    bench.write_suite(
+        numbered_cases(10_000), app, target={"python": "app:answer"}, scorers=[{"type": "includes"}]
+    )
+    [ours] = bench.medians(partial(fresh_run, bench))
     bench.hold("10,000 outputs of 100 KB: MB", ours.megabytes, 500, f"{ours.seconds:.1f} s")
 
 
 def _judged(bench: Bench, concurrency: int, per_second: int = 0) -> list[Sample]:
     judge = {"type": "rubric", "judge": "openai/gpt-4o", "criteria": [{"name": "correct"}]}
     bench.write_suite(
-        _cases(JUDGED), target={"model": "openai/gpt-4o"}, scorers=[judge], concurrency=concurrency
+        numbered_cases(JUDGED), target={"model": "openai/gpt-4o"}, scorers=[judge], concurrency=concurrency
     )
 
     def ours() -> Sample:
         with model_server(per_second=per_second) as variables:
-            sample = _fresh_run(bench, **variables)
+            sample = fresh_run(bench, **variables)
             sample.notes = counts(variables) | {"lost": JUDGED - bench.output("report.json")["passed"]}
             sample.notes["replay"] = bench.evalgate("run", **variables).seconds
             imports = bench.evalgate("run", PYTHONPROFILEIMPORTTIME="1", **variables).said

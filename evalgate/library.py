@@ -39,8 +39,8 @@ from evalgate.support.errors import EvalgateError
 from evalgate.support.phrases import suggest
 from evalgate.support.redaction import keeping_secrets
 from evalgate.targets.base import TargetSettings
+from evalgate.targets.function import FunctionTarget
 from evalgate.targets.kinds import AnyTarget
-from evalgate.targets.python import FunctionTarget
 from evalgate.targets.stored import StoredOutputs
 
 __all__ = ["Case", "EvalgateError", "gate", "run_eval"]

@@ -1,4 +1,4 @@
-# Gates a pytest suite. eval.yml has `target: {results: results.xml}`.
+# Gates a pytest suite. eval.yml has `target: {pytest: tests/evals, record: true}`.
 name: evalgate
 
 on:
@@ -29,8 +29,6 @@ jobs:
         with:
           python-version: "3.12"
       - run: python -m pip install -r requirements.txt
-      # Exit code 1 means that a test failed. Whether that matters is the gate's to say.
-      - run: python -m pytest --junitxml=results.xml || test $? = 1
+      - uses: org/evalgate/host@v1
         env:
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
-      - uses: org/evalgate/host@v1

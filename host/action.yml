@@ -3,7 +3,7 @@ description: evalgate for targets that need the job's own Python, Node or servic
 
 inputs:
   config:
-    description: The suite's file.
+    description: The suite's file. A glob, or a list with one on each line, runs several suites as one.
     default: eval.yml
   github-token:
     description: Reads the baseline and writes the comment. The target never gets it.

@@ -37,6 +37,14 @@ STARTERS = {
         "`evalgate run`. Then point `target` at your own function, and `fields` at what it returns."
     ),
     "chat": Starter("`evalgate run`. Then point `target` at your own function, and script your own turns."),
+    "pytest": Starter(
+        "install pytest, then `evalgate run`. Then point `target` at your own tests.",
+        steps="      - run: python -m pip install pytest # and what your tests need\n",
+    ),
+    "node": Starter(
+        "`evalgate run`. Then point `target` at your own function, and write your own cases.",
+        steps="      # Install your packages here: - run: npm ci\n",
+    ),
     "skill": Starter(
         "install Claude Code and set ANTHROPIC_API_KEY, then `evalgate run`.",
         "ANTHROPIC_API_KEY",

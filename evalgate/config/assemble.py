@@ -27,7 +27,7 @@ from evalgate.scorers.text import Includes
 from evalgate.support.errors import EvalgateError
 from evalgate.support.phrases import clip, count, listed, suggest
 from evalgate.support.values import Json, as_text, to_json
-from evalgate.system.workers import interpreter_for
+from evalgate.system.python_workers import interpreter_for
 from evalgate.targets.agent import AgentTarget
 from evalgate.targets.base import TargetSettings
 from evalgate.targets.model import ModelTarget
@@ -194,7 +194,8 @@ def assemble(
     if target.record and not target.runs_code:
         if not isinstance(target, ModelTarget):
             raise EvalgateError(
-                f"{where('target', 'record')}: `record` needs a process that evalgate starts: a python or "
+                f"{where('target', 'record')}: `record` needs a process that evalgate starts: a python, "
+                "node, pytest or "
                 "command target, or `serve`. Remove it."
             )
         target = target.model_copy(update={"record": False})  # Its call is always recorded.

@@ -1,5 +1,7 @@
 """Reads all the files that eval.yml names."""
 
+from collections.abc import Callable
+
 from evalgate.cases.from_rows import with_ids
 from evalgate.cases.results.reading import read_results
 from evalgate.cases.sources import CaseReader
@@ -7,15 +9,18 @@ from evalgate.cases.stored import read_answers, read_labels
 from evalgate.config.assemble import assemble
 from evalgate.config.file import CACHE_FOLDER, Config
 from evalgate.config.own_secrets import learn_secrets
+from evalgate.config.pytest_suite import scorers_of_tests, tests_of
 from evalgate.config.results_suite import cases_of, scorers_of
 from evalgate.config.suite import Suite
 from evalgate.config.unused_columns import column_warnings
 from evalgate.langsmith.source import read_experiment
 from evalgate.model.answer import StoredAnswers
 from evalgate.model.case import Label
+from evalgate.model.usage import RecordingLines
 from evalgate.scorers.base import Scorer
 from evalgate.support.errors import EvalgateError
 from evalgate.support.phrases import count, listed, suggest
+from evalgate.targets.pytest import PytestTarget
 from evalgate.targets.stored import LangSmithTarget, OutputsTarget, ResultsTarget
 
 
@@ -42,16 +47,22 @@ def _about_recorded(suite: Suite) -> list[str]:
     trials = 1 + max((trial or 0 for trials in suite.stored_answers.values() for trial in trials), default=0)
     if trials > suite.settings.most_trials and not suite.given_trials:
         warnings.append(f"The recorded outputs have {trials} trials. Remove `max_repeats` to use them all.")
+    if isinstance(suite.target, ResultsTarget) and trials == 1 < (suite.settings.max_repeats or 0):
+        warnings.append(
+            "`max_repeats` does nothing here, since evalgate does not run these tests. "
+            "With the `pytest` target it does, and also replays their model calls."
+        )
     return warnings
 
 
-def load_suite(config: Config) -> Suite:
+def load_suite(config: Config, stored: Callable[[], RecordingLines] = dict) -> Suite:
+    """`stored` gives the baseline's recordings, for tests that call a model while they are collected."""
     settings, target = config.settings, config.settings.target
     if target is None:
         raise EvalgateError(
             f"{config.where()}: `target` is missing. Add one, such as `target: {{python: app:answer}}`."
         )
-    if settings.cases is None and not isinstance(target, LangSmithTarget | ResultsTarget):
+    if settings.cases is None and not isinstance(target, LangSmithTarget | ResultsTarget | PytestTarget):
         raise EvalgateError(f"{config.where()}: `cases` is missing. Add it, such as `cases: cases.jsonl`.")
     learn_secrets(config.root, target)
     reader = CaseReader(config.root, config.root / CACHE_FOLDER, config.where)
@@ -61,8 +72,12 @@ def load_suite(config: Config) -> Suite:
     reported = None
     if isinstance(target, ResultsTarget):
         scored = read_results(config.root / target.results, target.out_of)
-        cases, stored_answers = cases_of(scored, cases), scored.answers
+        cases, stored_answers = cases_of(scored.cases.values(), cases), scored.answers
         shared, reported = scorers_of(scored, cases, target.out_of)
+        scorers += shared
+    elif isinstance(target, PytestTarget):
+        cases = cases_of(tests_of(target, config, stored), cases)
+        shared, reported = scorers_of_tests(cases, target.out_of)
         scorers += shared
     elif isinstance(target, OutputsTarget):
         stored_answers = read_answers(config.root / target.outputs, target.fields)

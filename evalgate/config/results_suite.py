@@ -1,12 +1,12 @@
 """Makes the cases and scorers of a suite whose target is another runner's results."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from evalgate.cases.results.scored import SCORE, SUCCESS, Scored
+from evalgate.cases.results.scored import Scored
 from evalgate.model.case import Case, Label
-from evalgate.model.score import Score
+from evalgate.model.score import SCORE, SUCCESS, Score
 from evalgate.model.trial import ScorerInfo
 from evalgate.scorers.base import PlainScorer, ScoreContext, Scorer
 from evalgate.support.errors import CaseError
@@ -33,13 +33,13 @@ class Reported(PlainScorer):
         return context.reported[self.title]
 
 
-def cases_of(scored: Scored, listed: list[Case]) -> list[Case]:
+def cases_of(found_by_runner: Iterable[Case], listed: list[Case]) -> list[Case]:
     """A case that eval.yml lists must have a result, and adds what it knows to that."""
-    cases = dict(scored.cases)
+    cases = {case.id: case for case in found_by_runner}
     for case in listed:
         found = cases.get(case.id, case)
         tags = tuple(dict.fromkeys([*case.tags, *found.tags]))
-        cases[case.id] = replace(case, tags=tags, metadata=case.metadata | found.metadata)
+        cases[case.id] = replace(case, tags=tags, metadata=case.metadata | found.metadata, test=found.test)
     return list(cases.values())
 
 

@@ -166,14 +166,16 @@ class Suite:
         scorers = self.scorer_set(case).scorers.values() if case.metadata else ()
         columns = {name: case.metadata[name] for each in scorers for name in each.answer_columns(case)}
         parts = [case.rubric, columns, case.scorers, [turn for turn in case.turns if len(turn) > 1]]
+        parts += [case.test.code] if case.test else []
         return digest(parts) if any(parts) else ""
 
     def result(self, position: int, trials: list[Trial], **further: Any) -> CaseResult:
         case = self.cases[position]
         simulator = self._simulator_identity if case.simulated_user else None
+        given = (trial.trace.given for trial in (trials if case.test else ()))
         return CaseResult(
             case.id,
-            redact_json(case.input),
+            next(filter(None, given), None) or redact_json(case.input),
             redact_json(case.expected),
             case.tags,
             self.fingerprints[position],

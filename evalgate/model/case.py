@@ -30,6 +30,13 @@ def spelling(column: str) -> str:
     return re.sub(r"(?<=[^_])_+", "", name)  # A leading one marks another tool's own column.
 
 
+@dataclass(frozen=True, slots=True)
+class CollectedTest:
+    node_id: str
+    code: str  # A digest of it, with its parameters.
+    records_score: bool
+
+
 @dataclass(slots=True)
 class Case:
     """An input, and what a right answer to it looks like. Without an `id`, one is derived from the input."""
@@ -49,6 +56,7 @@ class Case:
     trial: int = field(default=0, kw_only=True, compare=False)
     # What is copied into its cleanroom, and where to.
     files: dict[Path, str] | None = field(default=None, kw_only=True, repr=False)
+    test: CollectedTest | None = field(default=None, kw_only=True, repr=False)
     files_digest: str = field(default="", kw_only=True, repr=False)
     # The names of its input's variables that the target does not get, and of metadata that it does get.
     withheld: Collection[str] = field(default=(), kw_only=True, repr=False)
@@ -67,7 +75,8 @@ class Case:
 def fingerprint(case: Case) -> str:
     """Changes when the case is edited. Tags only sort cases, so they are not part of it."""
     expected = [*map(as_text, case.expected)] if isinstance(case.expected, list) else as_text(case.expected)
-    parts = [case.input, expected, case.metadata, case.rubric, case.scorers, case.files_digest]
+    given = case.test.code if case.test else case.input  # A test is the same under another name.
+    parts = [given, expected, case.metadata, case.rubric, case.scorers, case.files_digest]
     return digest(*parts, *case.turns)
 
 

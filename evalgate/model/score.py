@@ -6,6 +6,7 @@ from typing import TypedDict
 from evalgate.support.errors import EvalgateError
 from evalgate.support.values import Json
 
+SCORE, SUCCESS = "score", "success"  # The names of those that a test gives itself.
 ROUNDING = 1e-4  # As of a cosine in single precision.
 
 

@@ -19,6 +19,7 @@ class Trace:
     ended: str | None = None  # What ended a conversation: script, user or max_turns.
     reasoning: str | None = None  # What came before the answer, in a <think> block.
     cut_off: bool | None = None  # By the token cap.
+    given: Json = None  # The input that a test has recorded.
     unreadable: str | None = None  # Why the tool calls in a model's reply are not known.
 
     def as_json(self) -> dict[str, Json]:

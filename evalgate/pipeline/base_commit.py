@@ -17,13 +17,14 @@ from evalgate.replay.recordings import Recordings
 from evalgate.run.options import RunOptions
 from evalgate.support.errors import EvalgateError, Interrupted
 from evalgate.system.git import ask_git, commit_of, git
-from evalgate.system.workers import interpreter_for
+from evalgate.system.node_modules import lend_node_modules
+from evalgate.system.python_workers import interpreter_for
 from evalgate.system.worktrees import temporary_worktree
 from evalgate.targets.http import HttpTarget
 from evalgate.targets.stored import ResultsTarget
 
 
-def _resolve(top: Path, ref: str, variables: Mapping[str, str]) -> str:
+def resolve_commit(top: Path, ref: str, variables: Mapping[str, str]) -> str:
     if commit := commit_of(top, ref):
         return commit
     shallow = ["--depth=1"] if ask_git(top, "rev-parse", "--is-shallow-repository") == "true" else []
@@ -96,6 +97,7 @@ def _suite_in(tree: Path, path: Path, top: Path, candidate: Suite, options: RunO
     if not path.exists():
         file = candidate.target.file
         _copy_new_files(top, tree, (candidate.root / file).resolve() if file else None)
+    lend_node_modules(top, tree)
     config, interpreter = read_config(path, options.overrides), candidate.target.interpreter or ""
     if config.settings.target and "/" in interpreter:  # A virtual environment is not in git.
         target = config.settings.target.model_copy(update={"interpreter": str(candidate.root / interpreter)})
@@ -111,7 +113,7 @@ def evaluate_base(
         raise EvalgateError("A base commit needs a git repository, and the suite is in none. Use --baseline.")
     _check_has_own_answers(candidate)
     top = Path(top_name).resolve()
-    commit = _resolve(top, ref, options.baselines.git_variables)
+    commit = resolve_commit(top, ref, options.baselines.git_variables)
     config = _former_path(top, commit, candidate.root.relative_to(top) / find_config(options.config).name)
     interpreter = interpreter_for(candidate.root, candidate.target.interpreter)
     with temporary_worktree(top, commit) as tree, _importing_from(_import_path(interpreter, top, tree)):

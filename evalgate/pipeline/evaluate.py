@@ -1,5 +1,6 @@
 """One run of a suite, from eval.yml to the output folder."""
 
+import functools
 from dataclasses import replace
 
 from evalgate.baselines.finding import check_is_no_failed_attempt, find_baseline, on_base_commit
@@ -8,6 +9,7 @@ from evalgate.config.load import load_suite
 from evalgate.config.suite import Suite
 from evalgate.model.baseline import Baseline, NoBaseline
 from evalgate.model.outcome import Outcome, Trigger
+from evalgate.model.usage import RecordingLines
 from evalgate.pipeline.base_commit import evaluate_base
 from evalgate.pipeline.output_folder import OutputFolder
 from evalgate.pipeline.suite_run import gated, recordings_for, run_suite
@@ -18,7 +20,11 @@ from evalgate.system.worktrees import remove_abandoned_worktrees
 
 
 def _checked_suite(config: Config, options: RunOptions) -> Suite:
-    suite, selection = load_suite(config), options.selection
+    def stored() -> RecordingLines:
+        baseline = find_baseline(options.baselines, config.committed_baseline)
+        return baseline.run.recordings if isinstance(baseline, Baseline) else {}
+
+    suite, selection = load_suite(config, functools.cache(stored)), options.selection
     # A filter that matches nothing is refused before anything is fetched.
     if not replace(selection, shard=None).positions(suite):
         raise EvalgateError(

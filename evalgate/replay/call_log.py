@@ -90,3 +90,8 @@ class CallLog:
         keys = (self._key(first, repeat) for repeat in itertools.count())
         self.keys.add(key := next(key for key in keys if key not in self.keys))
         return key
+
+
+def import_log(ignore_rules: Sequence[Json]) -> CallLog:
+    """For the calls that belong to no case."""
+    return CallLog("import", 0, Usage(), "", ignore_rules=ignore_rules)

@@ -6,6 +6,7 @@ import json
 import re
 import secrets
 import tempfile
+from collections import defaultdict
 from collections.abc import AsyncIterator, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -65,13 +66,14 @@ class GatewayEndpoint:
     @contextlib.asynccontextmanager
     async def serving(self, log: CallLog, caller: Caller = AGENT) -> AsyncIterator[None]:
         """Calls that arrive within the block are this attempt's."""
-        attempt = self.attempt = Attempt(log, caller)
+        interrupted, attempt = self.attempt, Attempt(log, caller)
+        self.attempt = attempt
         log.made_up = {**log.made_up, self.url: GATEWAY} if caller is AGENT else log.made_up
         try:
             try:
                 yield
             finally:
-                self.attempt = None
+                self.attempt = interrupted
                 for handler in attempt.handlers:
                     handler.cancel()
                 if attempt.handlers:
@@ -102,6 +104,7 @@ class Gateway:
         self._services: dict[str, Service] = {}
         # Each process imports the code again, some of them within a case.
         self._at_import: dict[str, Reply] = {}
+        self._import_locks: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._endpoints: dict[str, GatewayEndpoint] = {}
         self._url = ""
         self._files = contextlib.ExitStack()
@@ -228,6 +231,7 @@ class Gateway:
             return known or await self._models.call(
                 request, attempt.log, SERVICE if request.own_model else attempt.caller
             )
-        if (name := _name_of(request)) not in self._at_import:
-            self._at_import[name] = await self._models.call(request, attempt.log, IMPORT)
+        async with self._import_locks[name := _name_of(request)]:
+            if name not in self._at_import:
+                self._at_import[name] = await self._models.call(request, attempt.log, IMPORT)
         return self._at_import[name]

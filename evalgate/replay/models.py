@@ -107,8 +107,10 @@ class Models:
         return self._providers[name]
 
     def _pacer(self, name: str) -> Pacer:
+        settings = self._settings[name]
+        # Another suite may mean another provider by that name, or give it other limits.
+        name = to_json([name, self.provider(name).endpoint, settings.rpm, settings.tpm, settings.max_wait])
         if name not in self._pacers:
-            settings = self._settings[name]
             rpm, tpm = (limit and limit * self._share for limit in (settings.rpm, settings.tpm))
             self._pacers[name] = Pacer(settings.max_wait, rpm=rpm, tpm=tpm)
         return self._pacers[name]

@@ -1,42 +1,28 @@
 """The surroundings of an attempt: its folder, its gateway endpoint, and `setup` and `teardown`."""
 
 import contextlib
+import functools
 from collections.abc import AsyncIterator
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from evalgate.replay.stand_ins import names_for_rooms
 from evalgate.run.cleanroom import Cleanroom, fix_times, variables_for
+from evalgate.run.side_calls import SideCalls
 from evalgate.support.errors import CaseError, Unavailable
 from evalgate.support.redaction import redact_error
-from evalgate.support.variables import expand
 from evalgate.targets.base import TargetSettings
 from evalgate.usercode.code import Invocation, Program
 from evalgate.usercode.context import Resources, TrialContext
 from evalgate.usercode.launcher import Start
 
-if TYPE_CHECKING:
-    from evalgate.replay.gateway import Gateway
-
 
 class Environment:
     """With a cleanroom or an endpoint, it serves one attempt at a time. Without, all attempts share one."""
 
-    def __init__(self, settings: TargetSettings, resources: Resources, gateway: "Gateway | None") -> None:
+    def __init__(self, settings: TargetSettings, resources: Resources, side_calls: SideCalls | None) -> None:
         self._settings, self._resources = settings, resources
         launcher = resources.code.launcher
-        variables = {name: expand(value, f"target.env.{name}") for name, value in settings.env.items()}
-        self.endpoint = (
-            gateway.open_endpoint(launcher.environment | variables, variables) if gateway else None
-        )
-        if self.endpoint:
-            # An empty value in eval.yml keeps the gateway from setting that variable.
-            unwanted = {name for name in self.endpoint.variables if settings.env.get(name) == ""}
-            variables = {
-                name: value
-                for name, value in (variables | self.endpoint.variables).items()
-                if name not in unwanted
-            }
+        variables, self.endpoint = settings.variables(launcher, side_calls.gateway if side_calls else None)
         self._cleanroom = Cleanroom() if settings.isolation == "cleanroom" else None
         self._own_variables = set(variables)
         if self._cleanroom:
@@ -44,6 +30,10 @@ class Environment:
             self.start = Start(entrance / "work", variables_for(entrance) | variables, fresh=True)
         else:
             self.start = Start(launcher.root, variables)
+        if side_calls and self.endpoint:
+            self.start = replace(
+                self.start, outside_cases=functools.partial(side_calls.importing, self.endpoint)
+            )
         self.is_exclusive = bool(self.endpoint or self._cleanroom)
         self.failed_teardowns: list[str] = []
 

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Sequence
 from typing import TYPE_CHECKING
 
 from evalgate.model.usage import Usage
-from evalgate.replay.call_log import IMPORT, SCORER, CallLog
+from evalgate.replay.call_log import IMPORT, SCORER, CallLog, import_log
 from evalgate.support.errors import CaseError, CouldNotRun, Skipped, Unavailable
 from evalgate.support.values import Json
 from evalgate.usercode.launcher import Launcher, Start
@@ -16,8 +16,8 @@ if TYPE_CHECKING:
 
 class SideCalls:
     def __init__(self, gateway: "Gateway", launcher: Launcher, ignore_rules: Sequence[Json]) -> None:
-        self._gateway, self._launcher = gateway, launcher
-        self._imports = CallLog("import", 0, Usage(), "", ignore_rules=ignore_rules)
+        self.gateway, self._launcher = gateway, launcher
+        self._imports = import_log(ignore_rules)
         self._idle: list[tuple[GatewayEndpoint, Start]] = []
 
     @contextlib.asynccontextmanager
@@ -26,7 +26,7 @@ class SideCalls:
             async with endpoint.serving(self._imports, IMPORT):
                 yield
         except (Skipped, CaseError) as error:
-            raise CouldNotRun(f"A call at import time failed. {error}") from None
+            raise CouldNotRun(f"A call at import time, or in a shared fixture, failed. {error}") from None
 
     def hand_over_imports(self, usage: Usage) -> None:
         """They travel with a trial, into a checkpoint or back from a cluster. Their role marks them."""
@@ -41,7 +41,7 @@ class SideCalls:
     async def scorer_start(self, log: CallLog | None) -> AsyncIterator[Start]:
         """One with an endpoint of its own. Without a log, it is for loading the scorers."""
         if not self._idle:
-            endpoint = self._gateway.open_endpoint(self._launcher.environment)
+            endpoint = self.gateway.open_endpoint(self._launcher.environment)
             self._idle.append((endpoint, Start(self._launcher.root, endpoint.variables)))
         endpoint, start = self._idle.pop()
         try:

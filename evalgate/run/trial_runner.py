@@ -8,7 +8,7 @@ import time
 import uuid
 from collections.abc import AsyncIterator
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 from evalgate.config.suite import Suite
 from evalgate.llm.pacing import Pacer
@@ -41,9 +41,6 @@ from evalgate.usercode.calls import UserCode
 from evalgate.usercode.context import Resources, TrialContext
 from evalgate.usercode.launcher import Launcher, Start, case_variables
 from evalgate.usercode.opened_files import data_read
-
-if TYPE_CHECKING:
-    from evalgate.replay.gateway import Gateway
 
 FIRST_BACKOFF, LONGEST_BACKOFF = 0.25, 8.0
 
@@ -88,7 +85,6 @@ class TrialRunner:
         )
         self._pacer = code.pacer("target", settings.retries)
         self._is_live = not isinstance(suite.target, StoredOutputs)
-        self._gateway: Gateway | None = None
         self._side_calls: SideCalls | None = None
         self._environments: list[Environment] = []
         self._idle: list[Environment] = []
@@ -103,10 +99,10 @@ class TrialRunner:
             if record := self._suite.target.record:
                 from evalgate.replay.gateway import Gateway
 
-                self._gateway = Gateway(self.models, record.services, self._suite.root)
-                stack.push_async_callback(self._gateway.close)
-                await self._gateway.start()
-                self._side_calls = SideCalls(self._gateway, self._resources.code.launcher, record.rules)
+                gateway = Gateway(self.models, record.services, self._suite.root)
+                stack.push_async_callback(gateway.close)
+                await gateway.start()
+                self._side_calls = SideCalls(gateway, self._resources.code.launcher, record.rules)
             stack.push_async_callback(self._resources.code.launcher.close)
             if with_target:
                 self._target = self._suite.target.open(self._resources)
@@ -137,10 +133,9 @@ class TrialRunner:
             environment.close()
 
     async def _new_environment(self) -> Environment:
-        environment = Environment(self._suite.target, self._resources, self._gateway)
+        environment = Environment(self._suite.target, self._resources, self._side_calls)
         self._environments.append(environment)
-        side_calls, endpoint = self._side_calls, environment.endpoint
-        async with side_calls.importing(endpoint) if side_calls and endpoint else contextlib.nullcontext():
+        async with environment.start.outside_cases():
             await self._target.prepare(environment.start)
         return environment
 
@@ -240,6 +235,7 @@ class TrialRunner:
             if is_blank(answer.output) and answer.scores is None:
                 return mark(trial, "target", "Empty output", self._suite.root)
             output, case = answer.output, context.case
+            case = case if answer.trace.given is None else replace(case, input=answer.trace.given)
             if answer.is_unpicked:
                 check_is_picked(answer, self._suite.scorer_set(case))
             scored = ScoreContext(case, output, as_text(output), answer.trace, context.folder, answer.scores)

@@ -1,6 +1,7 @@
 """The ways in which things go wrong. Each has its own consequence, so none is caught as another."""
 
 import errno
+import os
 
 from evalgate.support.redaction import redact_error
 
@@ -102,3 +103,9 @@ def missing_extra(feature: str, extra: str) -> EvalgateError:
         f"{feature} needs the extra '{extra}'. Install it from a clone of evalgate with "
         f"pip install '.[{extra}]', or give the action `extras: {extra}`."
     )
+
+
+def missing_program(name: str, remedy: str) -> EvalgateError:
+    if "EVALGATE_IN_CONTAINER" in os.environ:
+        remedy = f"The container action has no Node. Use `org/evalgate/host@v1` in its place. {remedy}"
+    return EvalgateError(f"The program `{name}` is not on the PATH. {remedy}")

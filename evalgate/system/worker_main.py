@@ -19,7 +19,7 @@ import socket
 import sys
 import threading
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from types import SimpleNamespace
 from typing import Any
 
@@ -152,7 +152,7 @@ def failed_assertion(scorer: Callable[..., Any], error: BaseException) -> dict[s
     }
 
 
-def _is_users(path: str, root: str) -> bool:
+def is_users(path: str, root: str) -> bool:
     return os.path.abspath(path).startswith(root + os.sep) and "site-packages" not in path
 
 
@@ -181,7 +181,7 @@ def load(name: str) -> Callable[..., Any]:
 
 
 def describe_import_error(error: BaseException, root: str) -> dict[str, Any]:
-    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if _is_users(frame.filename, root)]
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if is_users(frame.filename, root)]
     frames = [frame for frame in frames if frame.filename != __file__ and not frame.filename.startswith("<")]
     place = f" ({os.path.relpath(frames[-1].filename, root)}:{frames[-1].lineno})" if frames else ""
     return {"unloadable": describe(error), "place": place, "environment": dict(os.environ)}
@@ -224,38 +224,90 @@ def _can_print() -> bool:
         return False
 
 
-def serve(channel: int, function: Callable[..., Any] | None, setup: dict[str, Any]) -> None:
-    os.set_inheritable(channel, False)
-    # A child of the user's code must not hold the channel open, or our death would go unnoticed.
-    null = os.open(os.devnull, os.O_RDWR)
-    os.register_at_fork(after_in_child=lambda: os.dup2(null, channel, inheritable=False))
-    with open(channel, "rb", closefd=False) as requests, open(channel, "wb", closefd=False) as replies:
+class Line:
+    """A worker's end of its channel."""
 
-        def send(text: str) -> None:
-            replies.write(text.encode(errors="backslashreplace") + b"\n")
-            replies.flush()
+    def __init__(self, channel: int) -> None:
+        os.set_inheritable(channel, False)
+        # A child of the user's code must not hold the channel open, or our death would go unnoticed.
+        null = os.open(os.devnull, os.O_RDWR)
+        os.register_at_fork(after_in_child=lambda: os.dup2(null, channel, inheritable=False))
+        self._requests, self._replies = (open(channel, mode, closefd=False) for mode in ("rb", "wb"))  # noqa: SIM115
 
-        with_case = function is not None and takes_case(function)
-        for line in requests:
-            request = json.loads(line.decode())
-            if function is None:
-                try:
-                    os.chdir(request["cwd"])
-                    os.environ.update(request["env"])
-                    function = load(setup["function"])
-                    with_case = takes_case(function)
-                except BaseException as error:
-                    send(json.dumps(describe_import_error(error, setup["root"])))
-                    return
-            reply = answer(function, with_case, request, setup["limit"])
+    def send(self, text: str) -> None:
+        self._replies.write(text.encode(errors="backslashreplace") + b"\n")
+        self._replies.flush()
+
+    def receive(self) -> Any:
+        """None when there is no more to do."""
+        return json.loads(self._requests.readline().decode() or "null")
+
+    @contextlib.contextmanager
+    def outside_the_case(self) -> Iterator[None]:
+        """What happens within is off the case's clock, and its model calls belong to no case."""
+        self.send('"shared"')
+        self.receive()
+        try:
+            yield
+        finally:
+            self.send("{}")
+            self.receive()
+
+
+class Program:
+    """The function of this process. It is loaded once: in the nursery, or else in each worker."""
+
+    spare_files = 0  # Those that loading opens, and that workers can share.
+
+    def __init__(self, setup: dict[str, Any]) -> None:
+        self.setup = setup
+        self.function: Callable[..., Any] | None = None
+
+    def load(self, then: Callable[[], None]) -> None:
+        """`then` never returns."""
+        self.function = load(self.setup["function"])
+        then()
+
+    def serve(self, line: Line, request: Any) -> None:
+        assert self.function
+        with_case = takes_case(self.function)
+        while request:
+            reply = answer(self.function, with_case, request, self.setup["limit"])
             if _opened:
                 reply = f'{reply[:-1]}, "opened": {json.dumps(_opened)}}}'
                 _opened.clear()
-            # The next case would fail on its first print.
-            send(reply if _can_print() else reply[:-1] + ', "spent": true}')
+            line.send(reply[:-1] + ', "spent": true}' if self.is_spent() else reply)
+            request = line.receive()
+
+    def is_spent(self) -> bool:
+        """The next case would fail on its first print."""
+        return not _can_print()
 
 
-def fork_worker(control: socket.socket, fds: list[int], function: Any, setup: dict[str, Any]) -> int:
+def work(channel: int, program: Program) -> None:
+    line, loading = Line(channel), contextlib.ExitStack()
+    request = line.receive()
+
+    def serve() -> None:
+        try:
+            loading.close()
+            program.serve(line, request)
+        finally:
+            os._exit(0)
+
+    if program.function:
+        serve()
+    try:
+        with loading:
+            loading.enter_context(line.outside_the_case())
+            os.chdir(request["cwd"])
+            os.environ.update(request["env"])
+            program.load(serve)
+    except BaseException as error:
+        line.send(json.dumps(describe_import_error(error, program.setup["root"])))
+
+
+def fork_worker(control: socket.socket, fds: list[int], program: Program) -> int:
     channel, log = fds
     pid = os.fork()
     if pid == 0:
@@ -269,7 +321,7 @@ def fork_worker(control: socket.socket, fds: list[int], function: Any, setup: di
                 sys.modules["numpy.random"].seed()  # Unlike `random`, it would repeat itself in every worker.
             if "tempfile" in sys.modules:
                 sys.modules["tempfile"].tempdir = None  # type: ignore[attr-defined]
-            serve(channel, function, setup)
+            work(channel, program)
         finally:
             os._exit(0)
     with contextlib.suppress(OSError):
@@ -299,12 +351,44 @@ def keep_no_bytecode_of(root: str) -> None:
     """Cached bytecode goes by size and second, so it could hide an edit to the code under test."""
     loader: Any = importlib.machinery.SourceFileLoader
     write = loader.set_data
-    loader.set_data = lambda self, path, *a, **k: (
-        None if _is_users(path, root) else write(self, path, *a, **k)
-    )
+    loader.set_data = lambda self, path, *a, **k: None if is_users(path, root) else write(self, path, *a, **k)
 
 
-def main() -> None:
+def _send(control: socket.socket, message: dict[str, Any]) -> None:
+    control.sendall(json.dumps(message).encode() + b"\n")
+
+
+def nurse(control: socket.socket, program: Program, files: int) -> None:
+    workers: set[int] = set()
+    try:
+        # Threads do not survive a fork, and workers must not share a connection.
+        is_alone = threading.active_count() == 1 and open_files() <= files + program.spare_files
+        _send(control, {"forkable": sys.platform == "linux" and is_alone})
+        while True:
+            message, fds, _, _ = socket.recv_fds(control, 64, 2)
+            if not message:
+                break
+            if fds:
+                try:
+                    pid = fork_worker(control, fds, program)
+                except OSError as error:
+                    _send(control, {"errno": error.errno})
+                    continue
+                finally:
+                    for descriptor in fds:
+                        os.close(descriptor)
+                workers.add(pid)
+                _send(control, {"pid": pid})
+            else:
+                workers.discard(int(message))
+                _send(control, {"code": reap(int(message))})
+    finally:  # Also when evalgate was killed.
+        for pid in workers:
+            reap(pid)
+        os.killpg(0, signal.SIGKILL)
+
+
+def main(kind: type[Program] = Program) -> None:
     setup = json.loads(sys.argv.pop())
     control = socket.socket(fileno=setup["control"])
     control.set_inheritable(False)
@@ -313,44 +397,12 @@ def main() -> None:
     keep_no_bytecode_of(setup["root"])
     if setup["is_watched"]:
         watch_files()
-
-    def send(message: dict[str, Any]) -> None:
-        control.sendall(json.dumps(message).encode() + b"\n")
-
-    function, files = None, open_files()
-    if setup["preload"]:
-        try:
-            function = load(setup["function"])
-        except BaseException as error:
-            send(describe_import_error(error, setup["root"]))
-            return
-    # Threads do not survive a fork, and workers must not share a connection.
-    send({"forkable": sys.platform == "linux" and threading.active_count() == 1 and open_files() <= files})
-
-    workers: set[int] = set()
+    program = kind(setup)
+    go_on = functools.partial(nurse, control, program, open_files())
     try:
-        while True:
-            message, fds, _, _ = socket.recv_fds(control, 64, 2)
-            if not message:
-                break
-            if fds:
-                try:
-                    pid = fork_worker(control, fds, function, setup)
-                except OSError as error:
-                    send({"errno": error.errno})
-                    continue
-                finally:
-                    for descriptor in fds:
-                        os.close(descriptor)
-                workers.add(pid)
-                send({"pid": pid})
-            else:
-                workers.discard(int(message))
-                send({"code": reap(int(message))})
-    finally:  # Also when evalgate was killed.
-        for pid in workers:
-            reap(pid)
-        os.killpg(0, signal.SIGKILL)
+        program.load(go_on) if setup["preload"] else go_on()
+    except BaseException as error:
+        _send(control, describe_import_error(error, setup["root"]))
 
 
 if __name__ == "__main__":

@@ -1,25 +1,30 @@
-"""Calls a user's Python function in worker processes, which a timeout can really stop."""
+"""Calls a user's function in worker processes, which a timeout can really stop."""
 
 import asyncio
+import contextlib
 import json
 import os
 import socket
-import sys
-from collections.abc import Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from evalgate.support import limits
 from evalgate.support.clock import Clock
-from evalgate.support.errors import CaseError, EvalgateError, is_machine_limit
+from evalgate.support.errors import CaseError, EvalgateError
 from evalgate.support.redaction import add_named_secrets
 from evalgate.support.values import Json
 from evalgate.system.channel import Channel
 from evalgate.system.commands import LogTail, describe_exit, kill_group
 
-WORKER_MAIN = Path(__file__).with_name("worker_main.py")
 IMPORT_SECONDS = 300
 CONTROL_SECONDS = 30
+SHARED = b'"shared"\n'  # From a worker, in place of a reply.
+
+Kind = Literal["python", "pytest", "node"]
+Interlude = Callable[[], contextlib.AbstractAsyncContextManager[None]]
 
 
 class Raised(Exception):
@@ -43,24 +48,22 @@ class Unloadable(EvalgateError):
     raised: Raised | None = None
 
 
-def interpreter_for(root: Path, named: str | None) -> str:
-    if named:
-        return str(root / named) if "/" in named else named
-    environment = os.environ.get("VIRTUAL_ENV")
-    if environment and (python := Path(environment, "bin", "python")).exists():
-        return str(python)
-    return os.environ.get("EVALGATE_HOST_PYTHON") or sys.executable  # The host action names the job's own.
-
-
 @dataclass(frozen=True)
 class Function:
-    name: str
+    name: str  # For pytest, its arguments as a shell would take them.
     root: Path
     interpreter: str
+    kind: Kind = "python"
     is_watched: bool = False  # For the files that it opens.
 
+    @property
+    def setup(self) -> dict[str, Json]:
+        """What its process is started with."""
+        return {"function": self.name, "root": str(self.root), "limit": limits.OUTPUT_BYTES}
+
     def unloadable(self, why: str) -> Unloadable:
-        return Unloadable(f"{self.name} cannot be loaded: {why}")
+        title = f"`pytest {self.name}`" if self.kind == "pytest" else self.name
+        return Unloadable(f"{title} cannot be loaded: {why}")
 
     def import_error(self, reply: Json) -> Unloadable:
         add_named_secrets(reply["environment"])
@@ -72,197 +75,127 @@ class Function:
         return error
 
 
-async def _watch(read_end: int) -> tuple[asyncio.ReadTransport, LogTail]:
+async def watch(read_end: int) -> tuple[asyncio.ReadTransport, LogTail]:
     return await asyncio.get_running_loop().connect_read_pipe(LogTail, os.fdopen(read_end, "rb", 0))
 
 
-class _Nursery:
-    """The process that imports the function and forks the workers."""
-
-    def __init__(self) -> None:
-        self._control, self._their_control = socket.socketpair()
-        self._control.setblocking(False)
-        self._asking = asyncio.Lock()
-        self._process: asyncio.subprocess.Process | None = None
-        self._log_pipe: asyncio.ReadTransport | None = None
-        self.alive = True
-
-    async def start(self, function: Function, cwd: Path, env: Mapping[str, str], *, preload: bool) -> bool:
-        """Returns whether workers can safely be forked from it."""
-        control = self._their_control.fileno()
-        setup = {"function": function.name, "root": str(function.root), "limit": limits.OUTPUT_BYTES}
-        read_end, write_end = os.pipe()
-        self._log_pipe, log = await _watch(read_end)
-        try:
-            self._process = await asyncio.create_subprocess_exec(
-                function.interpreter,
-                "-u",
-                WORKER_MAIN,
-                json.dumps(
-                    {**setup, "control": control, "preload": preload, "is_watched": function.is_watched}
-                ),
-                stdin=asyncio.subprocess.DEVNULL,
-                stdout=write_end,
-                stderr=write_end,
-                pass_fds=[control],
-                cwd=cwd,
-                env=env,
-                start_new_session=True,
-            )
-        except OSError as error:
-            if is_machine_limit(error):
-                raise
-            raise EvalgateError(
-                f"The interpreter {function.interpreter} cannot be started: {error.strerror}. "
-                "Set target.interpreter to the path of a Python."
-            ) from None
-        finally:
-            os.close(write_end)
-            self._their_control.close()
-        try:
-            greeting = await asyncio.wait_for(self._receive(), IMPORT_SECONDS)
-        except TimeoutError:
-            raise function.unloadable(f"its import did not end within {IMPORT_SECONDS} s") from None
-        except ConnectionError:
-            try:
-                code = await asyncio.wait_for(self._process.wait(), CONTROL_SECONDS)
-            except TimeoutError:
-                raise function.unloadable("its import closed a file that evalgate had opened") from None
-            raise function.unloadable(
-                f"its process ended ({describe_exit(code)}) {log.text()}".strip()
-            ) from None
-        if "unloadable" in greeting:
-            raise function.import_error(greeting)
-        return bool(greeting["forkable"])
-
-    async def _receive(self) -> Json:
-        line = b""
-        while not line.endswith(b"\n"):
-            if not (data := await asyncio.get_running_loop().sock_recv(self._control, 65536)):
-                raise ConnectionResetError
-            line += data
-        return json.loads(line)
-
-    async def _exchange(self, message: bytes, fds: list[int]) -> Json:
-        async with self._asking:
-            try:
-                socket.send_fds(self._control, [message], fds)
-                return await asyncio.wait_for(self._receive(), CONTROL_SECONDS)
-            except OSError:
-                self.alive = False
-                return {}
-            finally:
-                for fd in fds:
-                    os.close(fd)
-
-    async def ask(self, message: bytes, fds: list[int]) -> Json:
-        """Empty if the nursery is gone. Shielded, since an unread reply would answer the next question."""
-        return await asyncio.shield(self._exchange(message, fds))
-
-    async def close(self) -> None:
-        self.alive = False
-        async with self._asking:
-            self._control.close()
-        if self._process:
-            kill_group(self._process.pid)
-            await self._process.wait()
-        if self._log_pipe:
-            self._log_pipe.close()
-
-
 @dataclass
-class _Worker:
-    nursery: _Nursery
+class Worker:
     channel: Channel
     log_pipe: asyncio.ReadTransport
     log: LogTail
     pid: int | None = None
+    reap: Callable[[int], Awaitable[int | None]] | None = None  # From its pid to its exit code.
 
     @classmethod
-    async def fork(cls, nursery: _Nursery) -> "_Worker":
+    async def with_line(cls) -> tuple["Worker", int, int]:
+        """With the other ends of its channel and its log."""
         ours, theirs = socket.socketpair()
         read_end, write_end = os.pipe()
-        worker = cls(nursery, await Channel.over(ours), *await _watch(read_end))
-        forked = await nursery.ask(b"fork", [theirs.detach(), write_end])
-        worker.pid = forked.get("pid")
-        if "errno" in forked:
-            await worker.stop()
-            raise OSError(forked["errno"], os.strerror(forked["errno"]))
-        return worker
+        return cls(await Channel.over(ours), *await watch(read_end)), theirs.detach(), write_end
 
     async def stop(self) -> int | None:
         pid, self.pid = self.pid, None
         try:
-            if pid is None:
+            if pid is None or self.reap is None:
                 return None
             kill_group(pid)
-            code: int | None = (await self.nursery.ask(str(pid).encode(), [])).get("code")
-            return code
+            return await self.reap(pid)
         finally:
             self.channel.close()
             self.log_pipe.close()
 
 
+class Runtime(ABC):
+    """Makes the workers of one function."""
+
+    language: str
+
+    def __init__(self, function: Function, cwd: Path, env: Mapping[str, str]) -> None:
+        self.function, self._cwd, self._env = function, cwd, env
+
+    @abstractmethod
+    async def start(self) -> Worker | None:
+        """Loads the function, unless that has been done. Gives the worker that it took, if any."""
+
+    @abstractmethod
+    async def new_worker(self, request: Mapping[str, Json]) -> Worker: ...
+
+    async def close(self) -> None:  # noqa: B027
+        pass
+
+
 class WorkerPool:
     """As many workers as there are calls at once. With `fresh`, no worker answers twice."""
 
-    def __init__(self, function: Function, cwd: Path, env: Mapping[str, str], *, fresh: bool = False) -> None:
-        self._function, self._cwd, self._env, self._fresh = function, cwd, env, fresh
-        self._nursery: _Nursery | None = None
-        self._starting = asyncio.Lock()
-        self._idle: list[_Worker] = []
+    def __init__(self, runtime: Runtime, outside_cases: Interlude, *, fresh: bool = False) -> None:
+        self._runtime, self._outside_cases, self._fresh = runtime, outside_cases, fresh
+        self._function = runtime.function
+        self._idle: list[Worker] = []
         self.opened: dict[str, bool] = {}  # By path, whether that was only during the import.
 
-    async def start(self) -> _Nursery:
-        """Imports the function, unless that has been done."""
-        async with self._starting:
-            if self._nursery is None or not self._nursery.alive:
-                # Where a fork after the import is unsafe, each worker imports for itself.
-                for preload in (True, False):
-                    if self._nursery:
-                        await self._nursery.close()
-                    self._nursery = _Nursery()
-                    self._nursery.alive = False  # Until it has started.
-                    if await self._nursery.start(self._function, self._cwd, self._env, preload=preload):
-                        break
-                assert self._nursery
-                self._nursery.alive = True
-            assert self._nursery
-            return self._nursery
+    async def start(self) -> None:
+        if worker := await self._runtime.start():
+            await self._release(worker, is_reusable=not self._fresh)
 
-    async def _take(self, clock: Clock) -> _Worker:
+    async def _take(self, request: Mapping[str, Json], clock: Clock) -> Worker:
         while self._idle:
             worker = self._idle.pop()
             if worker.channel.is_open:
                 return worker
             await worker.stop()
-        with clock.paused():  # Forks are made one at a time, so this waits for those of other cases.
-            worker = await _Worker.fork(await self.start())
-            if worker.pid is None:  # The nursery was killed. That is no fault of this case.
-                await worker.stop()
-                worker = await _Worker.fork(await self.start())
-        return worker
+        with clock.paused():
+            return await self._runtime.new_worker(request)
+
+    async def _release(self, worker: Worker, *, is_reusable: bool) -> None:
+        if is_reusable:
+            self._idle.append(worker)
+        else:
+            await worker.stop()
+
+    async def _shared_work(self, worker: Worker) -> bytes:
+        """Lets it load, set up or tear down what several cases use. That belongs to none of them."""
+        try:
+            async with self._outside_cases(), asyncio.timeout(IMPORT_SECONDS):
+                return await worker.channel.ask(None)
+        except TimeoutError:
+            raise CaseError(f"an import or a shared fixture took more than {IMPORT_SECONDS} s") from None
+
+    async def _ask(self, worker: Worker, request: Mapping[str, Json], clock: Clock) -> bytes:
+        line = await worker.channel.ask(request)
+        while line == SHARED:
+            with clock.paused():
+                line = await self._shared_work(worker)
+            line = line and await worker.channel.ask(None)
+        return line
 
     async def call(self, request: Mapping[str, Json], clock: Clock) -> Json:
         """`request` is what `worker_main.answer` takes."""
-        worker, reusable = await self._take(clock), False
+        worker, is_reusable = await self._take(request, clock), False
         try:
             worker.log.clear()
-            if not (line := await worker.channel.ask(request)):
+            if not (line := await self._ask(worker, request, clock)):
                 code = await worker.stop()
                 how = "was killed" if code is None else f"ended ({describe_exit(code)})"
-                raise CaseError(f"the Python process {how} {worker.log.text()}".strip())
+                raise CaseError(f"the {self._runtime.language} process {how} {worker.log.text()}".strip())
             try:
                 reply = json.loads(line.decode())
             except RecursionError:
                 raise CaseError(f"the output is nested more than {limits.NESTING} levels deep") from None
-            reusable = not self._fresh and "spent" not in reply
+            is_reusable = not self._fresh and "spent" not in reply
+            if not is_reusable:
+                with clock.paused():
+                    await self._tear_down([worker])
         finally:
-            if reusable:
-                self._idle.append(worker)
-            else:
-                await worker.stop()
+            await self._release(worker, is_reusable=is_reusable)
         return self._value_of(reply)
+
+    async def _tear_down(self, workers: list[Worker]) -> None:
+        """pytest's shared fixtures."""
+        if self._function.kind == "pytest" and workers:
+            with contextlib.suppress(TimeoutError, EvalgateError):
+                async with self._outside_cases(), asyncio.timeout(CONTROL_SECONDS):
+                    await asyncio.gather(*(worker.channel.ask(None) for worker in workers))
 
     def _value_of(self, reply: Json) -> Json:
         for path, at_import in reply.get("opened", {}).items():
@@ -278,9 +211,11 @@ class WorkerPool:
 
     async def close(self) -> None:
         idle, self._idle = self._idle, []
-        for worker in idle:
-            kill_group(worker.pid) if worker.pid else None
-        for worker in idle:
-            await worker.stop()
-        if self._nursery:
-            await self._nursery.close()
+        try:
+            await self._tear_down(idle)
+        finally:
+            for worker in idle:
+                kill_group(worker.pid) if worker.pid else None
+            for worker in idle:
+                await worker.stop()
+            await self._runtime.close()

@@ -16,7 +16,7 @@ from evalgate.model.answer import Answer
 from evalgate.model.case import Case
 from evalgate.replay.settings import Record
 from evalgate.replay.volatile import as_measurement
-from evalgate.support.errors import EvalgateError
+from evalgate.support.errors import EvalgateError, missing_program
 from evalgate.support.sections import Text
 from evalgate.support.values import as_list
 from evalgate.targets.base import Target, TargetSettings
@@ -150,10 +150,7 @@ class AgentTarget(TargetSettings):
     def open(self, resources: Resources) -> Target:
         agent = AGENTS[self.agent]
         if not (program := shutil.which(agent.program)):
-            raise EvalgateError(
-                f"The program `{agent.program}` is not on the PATH. Install it:\n  npm install --global "
-                f"{agent.package}"
-            )
+            raise missing_program(agent.program, f"Install it:\n  npm install --global {agent.package}")
         return _Agent(self, program)
 
     def check_case(self, case: Case) -> None:

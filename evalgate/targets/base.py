@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
@@ -15,9 +15,13 @@ from evalgate.model.trace import Trace
 from evalgate.replay.settings import Record
 from evalgate.support.sections import Command, Flag, Strict, Text, key_error
 from evalgate.support.values import Json
+from evalgate.support.variables import expand
 from evalgate.usercode.context import Resources, TrialContext
 from evalgate.usercode.fields import WHOLE, Fields
-from evalgate.usercode.launcher import Start
+from evalgate.usercode.launcher import Launcher, Start
+
+if TYPE_CHECKING:
+    from evalgate.replay.gateway import Gateway, GatewayEndpoint
 
 
 class Target(ABC):
@@ -86,6 +90,20 @@ class TargetSettings(Strict):
     def completed(self, root: Path, where: Callable[..., str]) -> Self:
         """With the files that it names read or checked, and with what follows from its kind."""
         return self
+
+    def variables(
+        self, launcher: Launcher, gateway: "Gateway | None"
+    ) -> tuple[dict[str, str], "GatewayEndpoint | None"]:
+        """Those of one of its processes, with the endpoint that they lead to."""
+        own = {name: expand(value, f"target.env.{name}") for name, value in self.env.items()}
+        if not gateway:
+            return own, None
+        endpoint = gateway.open_endpoint(launcher.environment | own, own)
+        # An empty value in eval.yml keeps the gateway from setting that variable.
+        unwanted = {name for name in endpoint.variables if self.env.get(name) == ""}
+        return {
+            name: value for name, value in (own | endpoint.variables).items() if name not in unwanted
+        }, endpoint
 
     def furnish(self, folder: Path, root: Path) -> None:
         """Puts what the target needs into a fresh cleanroom."""

@@ -12,13 +12,16 @@ from evalgate.support.sections import key_error
 from evalgate.targets.agent import AgentTarget
 from evalgate.targets.base import TargetSettings
 from evalgate.targets.command import CommandTarget
+from evalgate.targets.function import NodeTarget, PythonTarget
 from evalgate.targets.http import HttpTarget
 from evalgate.targets.model import ModelTarget
-from evalgate.targets.python import PythonTarget
+from evalgate.targets.pytest import PytestTarget
 from evalgate.targets.stored import LangSmithTarget, OutputsTarget, ResultsTarget
 
 KINDS: dict[str, type[TargetSettings]] = {
     "python": PythonTarget,
+    "node": NodeTarget,
+    "pytest": PytestTarget,
     "command": CommandTarget,
     "http": HttpTarget,
     "agent": AgentTarget,

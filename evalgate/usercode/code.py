@@ -11,7 +11,7 @@ from evalgate.support.clock import Clock
 from evalgate.support.errors import CouldNotRun, Unavailable
 from evalgate.support.values import Json, as_text
 from evalgate.system.commands import command_run, with_script_from
-from evalgate.system.workers import Unloadable
+from evalgate.system.workers import Kind, Unloadable
 from evalgate.usercode.failures import Failed, Failure, classify
 from evalgate.usercode.in_process import call_in_process, code_digest
 from evalgate.usercode.launcher import Launcher, Start
@@ -48,10 +48,11 @@ class NamedFunction(Code):
     """`module:function`, run in worker processes."""
 
     name: str
+    kind: Kind = "python"
 
     async def load(self, launcher: Launcher, start: Start) -> None:
         try:
-            await launcher.pool(self.name, start).start()
+            await launcher.pool(self.name, start, self.kind).start()
         except Unloadable as error:
             if error.raised and isinstance(classify(Failure.raised(error.raised)), Unavailable):
                 raise CouldNotRun(str(error)) from None
@@ -66,7 +67,7 @@ class NamedFunction(Code):
             "any_object": invocation.any_object,
             "is_scorer": invocation.is_scorer,
         }
-        return await launcher.pool(self.name, invocation.start).call(request, clock)
+        return await launcher.pool(self.name, invocation.start, self.kind).call(request, clock)
 
     def digest(self, root: Path) -> str:
         return function_digest(root, self.name)

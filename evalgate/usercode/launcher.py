@@ -1,13 +1,16 @@
 """Starts the user's code for one run, and ends all of it afterwards."""
 
 import asyncio
+import contextlib
 import os
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from evalgate.system.node_workers import Node
+from evalgate.system.python_workers import Python, interpreter_for
 from evalgate.system.reaper import RUN_VARIABLE, end_marked, start_reaper
-from evalgate.system.workers import Function, WorkerPool, interpreter_for
+from evalgate.system.workers import Function, Interlude, Kind, WorkerPool
 
 
 def case_variables(case_id: str, trial: int) -> dict[str, str]:
@@ -21,6 +24,7 @@ class Start:
     folder: Path
     variables: dict[str, str] = field(default_factory=dict)
     fresh: bool = False  # No process answers twice.
+    outside_cases: Interlude = contextlib.nullcontext  # Model calls within it belong to no case.
 
 
 class Launcher:
@@ -40,11 +44,12 @@ class Launcher:
             self._environment = {**os.environ, "EVALGATE_ROOT": str(self.root), RUN_VARIABLE: self._mark}
         return self._environment
 
-    def pool(self, name: str, start: Start) -> WorkerPool:
+    def pool(self, name: str, start: Start, kind: Kind = "python") -> WorkerPool:
         if (name, start) not in self._pools:
-            function = Function(name, self.root, self._interpreter, name in self._watched)
+            function = Function(name, self.root, self._interpreter, kind, name in self._watched)
             variables = self.environment | start.variables
-            self._pools[name, start] = WorkerPool(function, start.folder, variables, fresh=start.fresh)
+            runtime = (Node if kind == "node" else Python)(function, start.folder, variables)
+            self._pools[name, start] = WorkerPool(runtime, start.outside_cases, fresh=start.fresh)
         return self._pools[name, start]
 
     def opened_by(self, name: str) -> dict[str, bool]:

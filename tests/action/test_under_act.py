@@ -57,20 +57,19 @@ def test_the_sharded_workflow(project, github):
     push_then_break(project, ActRepository(project, github, "sharded.yml"), github)
 
 
-def test_several_suites_stand_behind_one_check(project, github):
-    repository = ActRepository(project, github, "several-suites.yml")
-    for name in ("faq", "summaries"):
-        for file in ("bot.py", "cases.csv", "help.md", "eval.yml"):
-            project.write(
-                f"evals/{name}/{file}", (project.path / file).read_text().replace("support-bot", name)
-            )
+@pytest.mark.parametrize("template", ["pytest", "node"])
+def test_the_workflows_of_pytest_and_node(project, github, node_modules, template):
+    (project.path / "eval.yml").unlink()
+    project.evalgate("init", "--template", template).exits(0)
+    repository = ActRepository(project, github, f"{template}.yml")
+    project.write("requirements.txt", "pytest\n")
+    if template == "node":
+        repository.give_node("- run: npm ci", node_modules)
     with repository.without_act():
-        for name in ("faq", "summaries"):
-            repository.push(config=f"evals/{name}/eval.yml").exits(0)
-    project.edit("evals/faq/bot.py", GOOD, WORSE)
-    repository.pull_request().exits(1, 'test "$RESULT" = success')
-    headlines = {comment["body"].splitlines()[2] for comment in github.comments}
-    assert headlines == {"### ❌ faq: quality regressed", "### ✅ summaries: quality held"}
+        repository.push().exits(0)
+    project.edit("sample_app.mjs" if template == "node" else "sample_bot.py", "takes 5 days.", "takes long.")
+    repository.pull_request().exits(1)
+    assert "1 case regressed" in github.comments[0]["body"]
 
 
 def test_the_nightly_run_is_compared_with_the_last_push(project, github):

@@ -65,11 +65,10 @@ def test_a_label_cancels_no_run_of_the_same_commit(path):
         assert workflow["concurrency"]["group"].endswith("|| github.run_id }}")
 
 
-@pytest.mark.parametrize(("name", "failed"), [("pytest", 1), ("promptfoo", 100)])
-def test_a_runners_failing_tests_are_tolerated_and_its_crash_is_not(name, failed):
-    steps = yaml.safe_load((REPOSITORY / f"example-workflows/{name}.yml").read_text())["jobs"]["evalgate"][
+def test_a_runners_failing_tests_are_tolerated_and_its_crash_is_not():
+    steps = yaml.safe_load((REPOSITORY / "example-workflows/promptfoo.yml").read_text())["jobs"]["evalgate"][
         "steps"
     ]
     tolerance = steps[-2]["run"].partition("||")[2]
-    codes = [subprocess.call(["bash", "-ec", f"(exit {code}) || {tolerance}"]) for code in (0, failed, 2)]
+    codes = [subprocess.call(["bash", "-ec", f"(exit {code}) || {tolerance}"]) for code in (0, 100, 2)]
     assert codes == [0, 0, 1]

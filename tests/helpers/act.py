@@ -66,6 +66,13 @@ class ActRepository(GitRepository):
             _write_stand_in(self._actions[name], inputs, script)
         self.start = self._start_workflow
 
+    def give_node(self, step, node_modules):
+        """The image has none. This takes the place of the workflow's step that installs."""
+        self.project.write(".gitignore", "node_modules\n")
+        shutil.copytree(node_modules / "node_modules", self.project.path / "node_modules", symlinks=True)
+        shutil.copy(shutil.which("node"), self.project.path / "node_modules/.bin")
+        self.project.edit(WORKFLOW, step, '- run: echo "$PWD/node_modules/.bin" >> "$GITHUB_PATH"')
+
     @contextlib.contextmanager
     def without_act(self):
         """For the runs that only lead up to the one under test."""

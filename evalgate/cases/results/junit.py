@@ -5,11 +5,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from evalgate.cases.results.scored import SCORE, ScoredTrial
+from evalgate.cases.results.scored import ScoredTrial
 from evalgate.files.xml_reader import Element, read_elements
 from evalgate.model.answer import Answer
 from evalgate.model.case import Case
-from evalgate.model.score import Score
+from evalgate.model.score import SCORE, Score
 from evalgate.model.trial import SET_ASIDE
 from evalgate.support import limits
 from evalgate.support.errors import EvalgateError

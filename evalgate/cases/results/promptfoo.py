@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from evalgate.cases.from_rows import tags_in
-from evalgate.cases.results.scored import SCORE, SUCCESS, ScoredTrial
+from evalgate.cases.results.scored import ScoredTrial
 from evalgate.files.json_reader import parse_json
 from evalgate.model.answer import Answer
 from evalgate.model.case import Case
-from evalgate.model.score import Score, share_of
+from evalgate.model.score import SCORE, SUCCESS, Score, share_of
 from evalgate.support.errors import EvalgateError, Unavailable
 from evalgate.support.phrases import clip
 from evalgate.support.redaction import redact, redact_json

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from evalgate.cases.columns import normal
 from evalgate.cases.from_rows import id_text, structured, tags_in
-from evalgate.cases.results.scored import SCORE, ScoredTrial
+from evalgate.cases.results.scored import ScoredTrial
 from evalgate.cases.stored import ANSWER_COLUMNS, answer_in, share_in, trial_in
 from evalgate.files.rows import read_rows
 from evalgate.model.case import Case
-from evalgate.model.score import Score
+from evalgate.model.score import SCORE, Score
 from evalgate.support.errors import EvalgateError
 from evalgate.support.phrases import clip, listed
 from evalgate.support.redaction import redact

@@ -4,10 +4,9 @@ from dataclasses import dataclass, field
 
 from evalgate.model.answer import Answer, StoredAnswers
 from evalgate.model.case import Case
+from evalgate.model.score import SCORE, SUCCESS
 from evalgate.support.errors import EvalgateError
 from evalgate.support.phrases import listed
-
-SCORE, SUCCESS = "score", "success"
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,17 @@
-"""A Python function: named in eval.yml and run in workers, or handed to the library."""
+"""A function: named in eval.yml and run in workers, or handed to the library."""
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from evalgate.formats.migrations.reports import output_and_trace
 from evalgate.model.answer import Answer
 from evalgate.model.case import target_view
 from evalgate.model.trace import Trace
-from evalgate.support.sections import FunctionName
+from evalgate.support.sections import FunctionName, Text
 from evalgate.support.values import Json
 from evalgate.targets.base import Target, TargetSettings
 from evalgate.usercode.code import Code, GivenFunction, Invocation, NamedFunction
@@ -44,15 +45,7 @@ class _Function(Target):
         return returned_answer(value, self._fields)
 
 
-class PythonTarget(TargetSettings):
-    python: FunctionName = Field(description="module:function, called as f(input) or f(input, case).")
-
-    def reread(self, output: Json, trace: Trace) -> tuple[Json, Trace]:
-        return super().reread(*((output, trace) if self.fields else output_and_trace(output, trace)))
-
-    def open(self, resources: Resources) -> Target:
-        return _Function(NamedFunction(self.python), self.fields, resources)
-
+class _NamedTarget(TargetSettings):
     @property
     def may_give_context(self) -> bool:
         return True
@@ -64,6 +57,31 @@ class PythonTarget(TargetSettings):
     @property
     def runs_code(self) -> bool:
         return True
+
+
+class PythonTarget(_NamedTarget):
+    python: FunctionName = Field(description="module:function, called as f(input) or f(input, case).")
+
+    def reread(self, output: Json, trace: Trace) -> tuple[Json, Trace]:
+        return super().reread(*((output, trace) if self.fields else output_and_trace(output, trace)))
+
+    def open(self, resources: Resources) -> Target:
+        return _Function(NamedFunction(self.python), self.fields, resources)
+
+
+def _file_and_export(value: str) -> str:
+    if not re.fullmatch(r"[^:]+\.\w+:[\w$.]+", value):
+        raise ValueError(f"should be file:function, such as app/bot.mjs:answer, not {value!r}.")
+    return value
+
+
+class NodeTarget(_NamedTarget):
+    node: Annotated[Text, AfterValidator(_file_and_export)] = Field(
+        description="file:function, called as f(input) or f(input, case)."
+    )
+
+    def open(self, resources: Resources) -> Target:
+        return _Function(NamedFunction(self.node, "node"), self.fields, resources)
 
 
 class FunctionTarget(TargetSettings):

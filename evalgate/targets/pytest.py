@@ -1,0 +1,79 @@
+"""The user's pytest tests, each of which is a case."""
+
+import math
+import shlex
+from typing import Annotated
+
+from pydantic import BeforeValidator, Field
+
+from evalgate.model.answer import Answer
+from evalgate.model.case import Case
+from evalgate.model.score import SCORE, SUCCESS, Score, share_of
+from evalgate.model.trace import NO_TRACE, Trace
+from evalgate.model.trial import SET_ASIDE
+from evalgate.support.errors import CaseError, Skipped
+from evalgate.support.phrases import clip
+from evalgate.support.sections import Positive, Text
+from evalgate.support.values import Json, as_list, as_text
+from evalgate.targets.base import Target, TargetSettings
+from evalgate.usercode.code import Invocation, NamedFunction
+from evalgate.usercode.context import Resources, TrialContext
+from evalgate.usercode.launcher import Start
+
+
+class _Tests(Target):
+    def __init__(self, settings: "PytestTarget", resources: Resources) -> None:
+        self._code, self._out_of, self._calls = settings.code, settings.out_of, resources.code
+
+    async def prepare(self, start: Start) -> None:
+        await self._code.load(self._calls.launcher, start)
+
+    def _score(self, recorded: Json, case: Case) -> float:
+        if not isinstance(recorded, int | float) or not math.isfinite(recorded):
+            raise CaseError(f"it recorded the score {clip(as_text(recorded), 80)}, which is no number")
+        return share_of(recorded, self._out_of, f"The test {case.id}", "the target")
+
+    async def answer(self, context: TrialContext) -> Answer:
+        case = context.case
+        assert case.test
+        invocation = Invocation(
+            case.test.node_id, context.start, context.folder, None, context.variables, any_object=True
+        )
+        said = await self._calls.call(self._code, invocation, context.calls.clock)
+        if "skipped" in said:
+            raise Skipped(f"{SET_ASIDE}: {said['skipped']}")
+        failure = said.get("failure")
+        score = success = Score(float(failure is None), failure)
+        # Without a `success` of its own, the score has to tell that the test has failed.
+        if SCORE in said and (failure is None or case.test.records_score):
+            score = Score(self._score(said[SCORE], case))
+        trace = Trace(given=said["input"]) if "input" in said else NO_TRACE
+        return Answer(said.get("output"), trace=trace, scores={SCORE: score, SUCCESS: success})
+
+
+class PytestTarget(TargetSettings):
+    pytest: Annotated[list[Text], BeforeValidator(as_list), Field(min_length=1)] = Field(
+        description="A path, or a list of pytest's arguments."
+    )
+    out_of: Positive = Field(1.0, description="The recorded score that stands for full marks.")
+
+    @property
+    def code(self) -> NamedFunction:
+        return NamedFunction(shlex.join(self.pytest), "pytest")
+
+    def open(self, resources: Resources) -> Target:
+        return _Tests(self, resources)
+
+    def check_case(self, case: Case) -> None:
+        if not case.test:
+            raise ValueError(
+                "pytest has no test of this id. Give the node id, as in tests/test_bot.py::test_a."
+            )
+
+    @property
+    def always_gets_session(self) -> bool:
+        return bool(self.setup or self.teardown)
+
+    @property
+    def runs_code(self) -> bool:
+        return True
