@@ -1,4 +1,4 @@
-# Each suite needs its own `name`. Require the job `evalgate`.
+# Several suites behind one check, with one comment. Each needs its own `name`.
 name: evalgate
 
 on:
@@ -7,7 +7,10 @@ on:
   push:
     branches: [main]
 
-permissions: {}
+permissions:
+  contents: read
+  actions: read # to fetch the baseline
+  pull-requests: write # to comment
 
 # Only a new commit cancels a run. A cancelled run of the same commit could fail the check.
 concurrency:
@@ -15,40 +18,16 @@ concurrency:
   cancel-in-progress: ${{ github.event.action == 'synchronize' }}
 
 jobs:
-  suite:
+  evalgate:
     runs-on: ubuntu-latest
     timeout-minutes: 30
-    permissions:
-      contents: read
-      actions: read # to fetch the baseline
-      pull-requests: write # to comment
-    strategy:
-      fail-fast: false
-      matrix:
-        config: [evals/faq/eval.yml, evals/summaries/eval.yml]
     steps:
       - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - uses: org/evalgate@v1
-        id: evalgate
+      # Install what the suites need here.
+      - uses: org/evalgate/host@v1
         with:
-          config: ${{ matrix.config }}
+          config: evals/*/eval.yml
         env:
-          ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
-      - uses: actions/upload-artifact@v7
-        if: ${{ !cancelled() && steps.evalgate.outputs.report-dir }}
-        with:
-          name: ${{ steps.evalgate.outputs.artifact-name }}
-          path: ${{ steps.evalgate.outputs.report-dir }}
-          overwrite: true
-
-  evalgate:
-    needs: suite
-    if: always() # A skipped job would count as passed.
-    runs-on: ubuntu-latest
-    timeout-minutes: 5
-    steps:
-      - run: test "$RESULT" = success
-        env:
-          RESULT: ${{ needs.suite.result }}
+          OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}

@@ -40,11 +40,13 @@ def _may_have_failed(job: Job, api: Api) -> bool:
     return any(at(attempt, "conclusion") in (None, "failure") for attempt in attempts)
 
 
-def earlier_attempt(job: Job, api: Api, folder: Path | None, comment: Comment | None) -> EarlierAttempt:
+def earlier_attempt(
+    job: Job, api: Api, folder: Path | None, comment: Comment | None, suite: str
+) -> EarlierAttempt:
     """`folder` is the newest artifact of the head commit, and `comment` is None for a shard."""
     said = None
     with contextlib.suppress(ApiError):  # Then it has not been able to comment either.
-        said = comment.says_failed() if comment else None
+        said = comment.says_failed(suite) if comment else None
     with contextlib.suppress(EvalgateError, LookupError, TypeError):
         # The target branch may have moved since, which makes the merge another commit.
         if folder and (run := read_run(folder)).stats.commit == commit_of(job.workspace):

@@ -4,12 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from evalgate.pipeline.several_suites import are_several
 from evalgate.support.errors import EvalgateError
 
 
 @dataclass(frozen=True)
 class Inputs:
-    config: Path
+    configs: list[str]  # Paths or globs.
     token: str = field(repr=False)
     setup: str
     baseline: Path | None
@@ -28,10 +29,16 @@ class Inputs:
             spellings = (f"INPUT_{name.upper()}", f"INPUT_{name.upper().replace('-', '_')}")
             return next(filter(None, (environment.get(each, "").strip() for each in spellings)), "")
 
-        lines = filter(None, map(str.strip, given("reports").splitlines()))
-        reports = [[line] if Path(line).exists() else line.replace(",", " ").split() for line in lines]
+        def paths(name: str) -> list[str]:
+            lines = filter(None, map(str.strip, given(name).splitlines()))
+            return [
+                path
+                for line in lines
+                for path in ([line] if Path(line).exists() else line.replace(",", " ").split())
+            ]
+
         return cls(
-            config=Path(given("config") or "eval.yml"),
+            configs=paths("config") or ["eval.yml"],
             token=given("github-token"),
             setup=given("setup"),
             baseline=Path(given("baseline")) if given("baseline") else None,
@@ -41,7 +48,7 @@ class Inputs:
             cache=given("cache").lower(),
             shard=given("shard"),
             extras=given("extras").replace(",", " ").split(),
-            reports=[path for paths in reports for path in paths],
+            reports=paths("reports"),
         )
 
     def check(self) -> None:
@@ -53,6 +60,8 @@ class Inputs:
             )
         if self.cache not in ("", "use", "refresh", "only", "off"):
             raise EvalgateError(f"The input `cache` should be use, refresh, only or off, not {self.cache!r}.")
+        if self.shard and are_several(self.configs):
+            raise EvalgateError("The input `shard` takes one suite. Give each of them a job of its own.")
         if self.shard and self.reports:
             raise EvalgateError(
                 "The inputs `shard` and `reports` belong to different jobs. Give one of them."

@@ -1,279 +1,147 @@
 """One step of a workflow: evaluates, tells GitHub, and only then sets the exit code."""
 
-import itertools
+import functools
 import logging
 import os
+import shutil
 import sys
 import tempfile
-from functools import cached_property
+from collections.abc import Callable
 from pathlib import Path
 
-from evalgate.action.attempts import EarlierAttempt, earlier_attempt, stands
 from evalgate.action.inputs import Inputs
-from evalgate.action.workspace import hand_back, install_extras, run_setup, withhold_tokens
-from evalgate.baselines.finding import BaselineSources
+from evalgate.action.step import Step
+from evalgate.action.suite_step import SuiteStep
+from evalgate.action.workspace import hand_back, withhold_tokens
 from evalgate.config.file import find_config, peek_name
 from evalgate.files.text import shown
-from evalgate.formats.folder import EXPERIMENTS, HISTORY, RECORDINGS, REPORT, STATS, VERDICT, default_folder
-from evalgate.github.api import Api, ApiError
-from evalgate.github.artifacts import Artifacts
-from evalgate.github.comments import Comment
-from evalgate.github.event import EventContext
-from evalgate.github.job import PULL_REQUEST_EVENTS, Job, at
-from evalgate.github.label import is_accepted, was_merged_accepted
+from evalgate.formats.folder import default_folder
+from evalgate.formats.suite_list import read_suite_list
+from evalgate.github.api import ApiError
+from evalgate.github.artifacts import SEVERAL
+from evalgate.github.job import Job
 from evalgate.github.runner_files import MOST_ANNOTATIONS, RunnerFiles, annotate
-from evalgate.model.baseline import Baseline, NoBaseline
-from evalgate.model.outcome import Outcome, Trigger
-from evalgate.model.verdict import Verdict
-from evalgate.pipeline.console import as_failure, as_program, progress, show_outcome, tell
-from evalgate.pipeline.evaluate import evaluate
-from evalgate.pipeline.regate import find_reports, regate, suite_named_in
-from evalgate.render import markdown
+from evalgate.model.outcome import Outcome
+from evalgate.model.suite_set import SuiteEnding
+from evalgate.pipeline.console import as_program, show, show_outcome, tell
+from evalgate.pipeline.regate import suite_named_in
+from evalgate.pipeline.several_suites import (
+    are_several,
+    as_set,
+    ending_of,
+    find_suites,
+    suites_in_commit,
+    write_suite_set,
+)
+from evalgate.render import markdown, suite_table
 from evalgate.render.cause_wording import about_cause
-from evalgate.run.options import RunOptions
-from evalgate.run.selection import Selection, parse_shard
-from evalgate.support.errors import CouldNotRun, EvalgateError, Interrupted
-from evalgate.support.values import Json
+from evalgate.support.errors import CouldNotRun, EvalgateError
 
-NEEDS_WRITE = " Commenting needs `pull-requests: write`, which a fork's token lacks."
+SUITES = "suites"  # Names the folder and the comment of several.
+NewStep = Callable[[str], Step]
 
 
-def _annotate_edits(verdict: Verdict, title: str) -> None:
-    """In the pull request's diff."""
+def _report(suite: SuiteEnding, folder: Path) -> None:
+    """In the log, and in the pull request's diff."""
+    title = f"evalgate {suite.name}"
+    if not (outcome := suite.outcome):
+        annotate("error", str(suite.ending), title, suite.config)
+        return
+    show_outcome(outcome, folder)
+    if (verdict := outcome.verdict) is None:
+        return
     for cause in [each for each in verdict.causes or () if each.file and each.finding][:MOST_ANNOTATIONS]:
-        annotate(
-            "error" if cause.finding == "cause" else "notice",
-            about_cause(cause),
-            title,
-            cause.file,
-            cause.line,
+        level = "error" if cause.finding == "cause" else "notice"
+        annotate(level, about_cause(cause), title, cause.file, cause.line)
+    for reason in verdict.reasons[:MOST_ANNOTATIONS]:
+        annotate("warning" if verdict.only_warns else "error", reason, title, suite.config)
+    for warning in verdict.warnings[: MOST_ANNOTATIONS - 1]:
+        annotate("warning", warning, title)
+
+
+def _has_news(suite: SuiteEnding) -> bool:
+    return not suite.outcome or suite.outcome.verdict is None or suite.outcome.verdict.has_news
+
+
+def _publish_failure(step: Step, failure: EvalgateError, artifact: str) -> int:
+    is_inconclusive = isinstance(failure, CouldNotRun)
+    summary = markdown.failure(step.name, str(failure), inconclusive=is_inconclusive)
+    step.publish(
+        summary, {"verdict": "inconclusive" * is_inconclusive, "artifact-name": artifact}, {}, has_news=True
+    )
+    return failure.exit_code
+
+
+def _run_one(inputs: Inputs, new_step: NewStep) -> int:
+    config = find_config(Path(inputs.configs[0]))
+    name = (inputs.reports and not config.exists() and suite_named_in(inputs.reports)) or peek_name(config)
+    index = inputs.shard.partition("/")[0].strip()
+    part = f"{name}-shard-{int(index)}" if index.isdecimal() else name
+    step, folder, artifact = new_step(name), default_folder(config.parent, part), f"evalgate-{part}"
+
+    def run() -> Outcome:
+        step.prepare()
+        return SuiteStep(
+            step, config, name, folder, step.artifacts(artifact), [step.artifacts(f"evalgate-{name}")]
+        ).evaluate()
+
+    _report(suite := ending_of(name, config, run), folder)
+    if isinstance(outcome := suite.ending, EvalgateError):
+        return _publish_failure(step, outcome, artifact)
+    report, verdict = outcome.run.report, outcome.verdict
+    # The folder is relative, since the container's workspace has another path on the runner.
+    outputs = {"report-dir": shown(folder), "artifact-name": artifact}
+    outputs |= {"pass-rate": str(report.pass_rate), "mean-score": str(report.mean_score)}
+    if verdict is not None:
+        outputs["verdict"] = verdict.verdict
+        outputs["regression"] = "" if verdict.regression is None else str(verdict.regression)
+    step.publish(markdown.summary(outcome), outputs, {name: outcome}, has_news=_has_news(suite))
+    return outcome.exit_code
+
+
+def _suites_before(step: Step) -> dict[str, str]:
+    """The base commit's artifact knows them. Without one, its files do."""
+    context, inputs = step.event_context, step.inputs
+    if inputs.baseline:
+        return read_suite_list(inputs.baseline)
+    try:
+        listed = step.artifacts(SEVERAL).suites_in_baseline(context, step.baseline_workflow)
+    except ApiError as error:
+        raise CouldNotRun(
+            f"The baseline's suites could not be looked up: {error}. It needs `actions: read`."
+        ) from None
+    if listed is None and (commit := context.base_commit_if_known()):
+        return suites_in_commit(inputs.configs, commit, step.job.git_variables(inputs.token))
+    return listed or {}
+
+
+def _run_several(inputs: Inputs, new_step: NewStep) -> int:
+    step, folder, endings = new_step(SUITES), default_folder(Path(), SUITES), []
+    try:
+        step.prepare()
+        suites, before = find_suites(inputs.configs), _suites_before(step)
+    except EvalgateError as failure:
+        annotate("error", str(failure), "evalgate")
+        return _publish_failure(step, failure, SEVERAL)
+    shutil.rmtree(folder, ignore_errors=True)  # Else an old report could be uploaded as a new one.
+    for name, config in suites.items():
+        tell(f"Suite {name}")
+        own = step.artifacts(SEVERAL).of_suite(name)
+        part = SuiteStep(
+            step, config, name, folder / name, own, [own, step.artifacts(f"evalgate-{name}")], True
         )
-
-
-class Step:
-    def __init__(self, inputs: Inputs, job: Job, files: RunnerFiles, scratch: Path) -> None:
-        self._inputs, self._job, self._files, self._scratch = inputs, job, files, scratch
-        self._api = Api(job, inputs.token)
-        self._known_artifacts: dict[str, Artifacts] = {}
-        self._event_context = EventContext(job, self._api)
-        self._config = find_config(inputs.config)
-        self._suite = peek_name(self._config)
-        if inputs.reports and not self._config.exists():
-            self._suite = suite_named_in(inputs.reports) or self._suite
-        index = inputs.shard.partition("/")[0].strip()
-        self._name = f"{self._suite}-shard-{int(index)}" if index.isdecimal() else self._suite
-        self._folder = default_folder(self._config.parent, self._name)
-
-    def _warn(self, message: str) -> None:
-        annotate("warning", message, f"evalgate {self._suite}")
-
-    @cached_property
-    def _pull_request(self) -> Json:
-        try:
-            return self._event_context.pull_request
-        except ApiError as error:
-            self._warn(f"The pull request could not be looked up: {error}.")
-            return None
-
-    @cached_property
-    def _comment(self) -> Comment | None:
-        return Comment(self._job, self._api, self._pull_request, self._suite) if self._pull_request else None
-
-    @cached_property
-    def _is_accepted(self) -> bool:
-        try:
-            if self._comment and not self._inputs.shard:
-                return is_accepted(self._job, self._api, self._pull_request, self._comment)
-        except ApiError as error:
-            self._warn(
-                f"The accept label could not be tied to this commit: {error}. Remove it and add it again."
-            )
-        return False
-
-    @cached_property
-    def _trigger(self) -> Trigger:
-        number = self._pull_request["number"] if self._pull_request else None
-        kind, home = self._event_context.kind, at(self._pull_request, "head.repo.id")
-        # A relayed report has been compared already, perhaps with a base commit that its job ran.
-        needs_baseline = kind == "pull_request" and self._job.event_name != "workflow_run"
-        is_from_fork = home not in (None, self._job.repository_id)
-        return Trigger(
-            kind,
-            self._is_accepted or self._inputs.accept == "true",
-            needs_baseline,
-            is_from_fork,
-            self._earlier_attempt.failure,
-            number,
-        )
-
-    @cached_property
-    def _earlier_attempt(self) -> EarlierAttempt:
-        is_new = self._job.attempt == 1 and at(self._job.event, "action") in ("opened", "synchronize")
-        if is_new or not (self._pull_request and self._job.event_name in PULL_REQUEST_EVENTS):
-            return EarlierAttempt()
-        comment = None if self._inputs.shard else self._comment
-        try:
-            folder = self._artifacts(self._name).of_earlier_push(self._pull_request, only_this_commit=True)
-            return earlier_attempt(self._job, self._api, folder, comment)
-        except ApiError as error:
-            if error.is_outage:
-                raise CouldNotRun(
-                    f"An earlier attempt could not be looked up: {error}. Run it again."
-                ) from None
-            tell(f"An earlier attempt could not be looked up: {error}.")
-            return EarlierAttempt(None, "lost" if self._job.attempt > 1 else None)
-
-    def _artifacts(self, name: str) -> Artifacts:
-        if name not in self._known_artifacts:
-            files = (REPORT, STATS, VERDICT, RECORDINGS, EXPERIMENTS, HISTORY)
-            self._known_artifacts[name] = Artifacts(
-                self._job, self._api, f"evalgate-{name}", self._scratch, files
-            )
-        return self._known_artifacts[name]
-
-    def _stored_baseline(self) -> Baseline | NoBaseline:
-        artifacts = self._artifacts(self._suite)
-        # A nightly run has a workflow of its own, and is compared with that of the pushes.
-        own = None if self._event_context.kind == "schedule" else self._job.workflow
-        return artifacts.baseline(self._event_context, self._inputs.baseline_workflow or own)
-
-    def _was_accepted_since(self, baseline: Baseline) -> bool:
-        if self._event_context.kind != "push":
-            return False
-        commits = self._event_context.ancestry.first_parents(self._job.sha)
-        try:
-            return was_merged_accepted(self._api, itertools.islice(commits, baseline.behind + 1))
-        except ApiError as error:
-            self._warn(f"The labels of the merged pull request could not be looked up: {error}.")
-            return False
-
-    def _earlier_recordings(self) -> Path | None:
-        artifacts, folder = self._artifacts(self._name), None
-        try:
-            if self._event_context.kind == "push":
-                folder = artifacts.of_commit(self._job.sha, self._event_context.branches, self._job.workflow)
-            elif self._pull_request:
-                folder = artifacts.of_earlier_push(self._pull_request)
-        except ApiError as error:
-            message = f"The recordings of an earlier run could not be fetched: {error}."
-            # A first push has none to lose. Any other run would draw its replies a second time.
-            if error.is_outage and (self._pull_request or self._job.attempt > 1):
-                raise CouldNotRun(f"{message} Run it again.") from None
-            tell(message)
-        return folder
-
-    def _options(self) -> RunOptions:
-        inputs = self._inputs
-        return RunOptions(
-            self._config,
-            [f"cache={inputs.cache}"] if inputs.cache else (),
-            self._folder,
-            Selection(shard=parse_shard(inputs.shard) if inputs.shard else None),
-            self._trigger,
-            BaselineSources(
-                inputs.baseline,
-                None,
-                self._stored_baseline,
-                self._event_context.base_commit_if_known,
-                self._job.git_variables(inputs.token),
-            ),
-            earlier_recordings=self._earlier_recordings,
-            earlier_attempt=self._earlier_attempt.run,
-            was_accepted_since=self._was_accepted_since,
-            watcher=progress(),
-        )
-
-    def _gate_reports(self) -> Outcome:
-        inputs = self._inputs
-        self._event_context.check_is_for_a_pull_request()
-        if not find_reports(inputs.reports):
-            raise CouldNotRun(
-                f"There is no report at {', '.join(inputs.reports)}. See whether the run uploaded one."
-            )
-        is_relayed, has_config = self._job.event_name == "workflow_run", self._config.exists()
-        return regate(
-            inputs.reports, self._options(), has_config=has_config, suite=self._suite, is_relayed=is_relayed
-        )[0]
-
-    def _evaluate(self) -> Outcome:
-        inputs = self._inputs
-        inputs.check()
-        install_extras(inputs.extras)
-        if inputs.reports:
-            return self._gate_reports()
-        if self._job.event_name == "workflow_run":
-            raise EvalgateError(
-                "Under workflow_run, which has secrets, nothing is run. Give the input `reports`."
-            )
-        self._event_context.check_checkout()
-        options = self._options()
-        if inputs.setup:
-            run_setup(inputs.setup, self._scratch)
-        return evaluate(options)
-
-    def _publish(
-        self,
-        summary: str,
-        outputs: dict[str, str],
-        verdict: Verdict | None = None,
-        *,
-        has_failed: bool = False,
-    ) -> None:
-        has_report = "pass-rate" in outputs  # Else the folder may hold an older one.
-        outputs = dict.fromkeys(("verdict", "pass-rate", "mean-score", "regression"), "") | outputs
-        # Relative, since the container's workspace has another path on the runner.
-        outputs["report-dir"] = shown(self._folder) if has_report else ""
-        self._files.set_outputs(outputs | {"artifact-name": f"evalgate-{self._name}"})
-        self._files.add_summary(summary)
-        is_part = self._inputs.shard or self._job.event_name == "merge_group"
-        if is_part or self._inputs.comment == "false" or not self._comment:
-            return
-        link = f"[The run]({self._job.run_url})" + (
-            " has `report.html` in its artifact." if has_report else ""
-        )
-        try:
-            if not self._comment.post(
-                f"{summary}\n<sub>{link}</sub>\n",
-                accepted=self._is_accepted,
-                has_failed=has_failed,
-                only_updates=self._inputs.comment == "changes"
-                and verdict is not None
-                and not verdict.has_news,
-            ):
-                tell("A newer run has the comment, so this one leaves it alone.")
-        except ApiError as error:
-            hint = "" if error.is_outage else NEEDS_WRITE
-            self._warn(f"The comment could not be posted: {error}. The result is in the job summary.{hint}")
-
-    def run(self) -> int:
-        title, file = f"evalgate {self._suite}", shown(self._config)
-        try:
-            outcome = self._evaluate()
-        except Exception as error:
-            failure = as_failure(error)
-            if isinstance(failure, Interrupted):
-                raise
-            inconclusive = isinstance(failure, CouldNotRun)
-            annotate("error", str(failure), title, file)
-            self._publish(
-                markdown.failure(self._suite, str(failure), inconclusive=inconclusive),
-                {"verdict": "inconclusive"} if inconclusive else {},
-            )
-            return failure.exit_code
-        show_outcome(outcome, self._folder)
-        report, verdict = outcome.run.report, outcome.verdict
-        outputs = {"pass-rate": str(report.pass_rate), "mean-score": str(report.mean_score)}
-        if verdict is not None:
-            outputs["verdict"] = verdict.verdict
-            outputs["regression"] = "" if verdict.regression is None else str(verdict.regression)
-            _annotate_edits(verdict, title)
-            for reason in verdict.reasons[:MOST_ANNOTATIONS]:
-                annotate("warning" if verdict.only_warns else "error", reason, title, file)
-            for warning in verdict.warnings[: MOST_ANNOTATIONS - 1]:
-                self._warn(warning)
-        has_failed = verdict is not None and stands(report, verdict.as_json())
-        self._publish(markdown.summary(outcome), outputs, verdict, has_failed=has_failed)
-        return outcome.exit_code
+        endings.append(ending_of(name, config, part.evaluate))
+        _report(endings[-1], part.folder)
+    together = as_set(endings, before, step.trigger)
+    write_suite_set(folder, together)
+    show(suite_table.plain(together))
+    step.publish(
+        suite_table.markdown(together),
+        {"verdict": together.verdict, "report-dir": shown(folder), "artifact-name": SEVERAL},
+        {each.name: each.outcome for each in endings if each.outcome},
+        has_news=bool(together.vanished) or any(map(_has_news, endings)),
+    )
+    return together.exit_code
 
 
 def main() -> None:
@@ -284,7 +152,8 @@ def main() -> None:
         logging.getLogger("github").setLevel(logging.CRITICAL)
         os.chdir(job.workspace)
         try:
-            code = Step(inputs, job, RunnerFiles(environment), Path(scratch)).run()
+            new_step = functools.partial(Step, inputs, job, RunnerFiles(environment), Path(scratch))
+            code = (_run_several if are_several(inputs.configs) else _run_one)(inputs, new_step)
         finally:
             hand_back(job.workspace)
     sys.exit(code)

@@ -4,7 +4,7 @@ import logging
 import os
 import re
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Annotated
 from urllib.parse import quote
@@ -17,7 +17,7 @@ from evalgate.files.text import shown
 from evalgate.formats.folder import FILES, default_folder, pulled_name
 from evalgate.formats.stored_run import read_run
 from evalgate.github.api import Api, ApiError
-from evalgate.github.artifacts import Artifacts
+from evalgate.github.artifacts import SEVERAL, Artifacts
 from evalgate.github.job import Job, at
 from evalgate.pipeline.console import show
 from evalgate.pipeline.output_folder import OutputFolder
@@ -54,7 +54,13 @@ class _Puller:
         job = Job.from_environment(given)
         self._api = Api(job, token)
         self._artifact = f"evalgate-{self._suite}"
-        self._artifacts = Artifacts(job, self._api, self._artifact, scratch, FILES)
+        alone, together = (
+            Artifacts(job, self._api, name, scratch, FILES) for name in (self._artifact, SEVERAL)
+        )
+        self._artifacts = [together.of_suite(self._suite), alone]
+
+    def _first(self, find: Callable[[Artifacts], Path | None]) -> Path | None:
+        return next(filter(None, map(find, self._artifacts)), None)
 
     def _kept(self, source: Path, out: Path | None, name: str) -> str:
         folder = out or default_folder(self._root, name)
@@ -66,7 +72,7 @@ class _Puller:
 
     def baseline(self, branch: str | None) -> Iterator[str]:
         branch = branch or self._default_branch()
-        if not (source := self._artifacts.latest(branch)):
+        if not (source := self._first(lambda each: each.latest(branch))):
             raise EvalgateError(
                 f"`{branch}` has no usable artifact `{self._artifact}`. A push there leaves one."
             )
@@ -78,7 +84,7 @@ class _Puller:
             self._api.get_if_there(f"commits/{quote(ref, safe='')}"), "sha"
         )
         branch = branch or self._default_branch()
-        if not (commit and (source := self._artifacts.of_commit(commit, [branch], None))):
+        if not (commit and (source := self._first(lambda each: each.of_commit(commit, [branch], None)))):
             raise EvalgateError(
                 f"No push of {ref} to `{branch}` has left an artifact `{self._artifact}`, or it has expired."
             )
@@ -89,7 +95,7 @@ class _Puller:
     def pull_request(self, number: int) -> Iterator[str]:
         """With the very baseline that it was compared with, since the branch may have moved on."""
         pull = self._api.get(f"pulls/{number}")
-        if not (source := self._artifacts.of_earlier_push(pull)):
+        if not (source := self._first(lambda each: each.of_earlier_push(pull))):
             raise EvalgateError(
                 f"Pull request {number} has no artifact `{self._artifact}`. "
                 "Wait for its run, or start it again."
@@ -99,7 +105,7 @@ class _Puller:
         yield f"The report of pull request {number} is in {kept}"
         branches = [at(pull, "base.ref"), at(pull, "base.repo.default_branch")]
         commit = history[-1].commit if history else None
-        if commit and (source := self._artifacts.of_commit(commit, branches, None)):
+        if commit and (source := self._first(lambda each: each.of_commit(commit, branches, None))):
             out = self._out and self._out.absolute().with_name(f"{self._out.absolute().name}-baseline")
             kept = self._kept(source, out, pulled_name(self._suite, number, is_baseline=True))
             yield f"Its baseline is in {kept}"

@@ -11,7 +11,6 @@ from evalgate.baselines.finding import BaselineSources
 from evalgate.commands.options import (
     AcceptOption,
     BaselineOption,
-    ConfigArgument,
     JsonOption,
     OutOption,
     SetOption,
@@ -19,8 +18,11 @@ from evalgate.commands.options import (
 )
 from evalgate.config.file import find_run
 from evalgate.formats.stored_run import read_report, read_run
-from evalgate.pipeline.console import progress, show_outcome, tell
+from evalgate.model.suite_set import SuiteEnding
+from evalgate.pipeline.console import outcome_json, progress, show, show_json, show_outcome, tell
 from evalgate.pipeline.evaluate import evaluate
+from evalgate.pipeline.several_suites import are_several, evaluate_several
+from evalgate.render import suite_table
 from evalgate.run.options import RunOptions
 from evalgate.run.selection import Selection, parse_shard
 
@@ -32,8 +34,30 @@ class Cache(StrEnum):
     off = "off"
 
 
+def _run_several(patterns: list[str], options: RunOptions, *, as_json: bool) -> int:
+    def show_ending(suite: SuiteEnding, folder: Path) -> None:
+        if not suite.outcome:
+            tell(f"Error: {suite.ending}")
+        elif not as_json:
+            show_outcome(suite.outcome, folder)
+
+    together = evaluate_several(patterns, options, show_ending)
+    if as_json:
+        suites = {
+            each.name: outcome_json(each.outcome) if each.outcome else {"error": str(each.ending)}
+            for each in together.suites
+        }
+        show_json({"verdict": together.verdict or None, "suites": suites, "vanished": [*together.vanished]})
+    else:
+        show(suite_table.plain(together))
+    return together.exit_code
+
+
 def command(
-    config: ConfigArgument = Path("eval.yml"),
+    configs: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[CONFIG...]", help="eval.yml or its folder. Several run as one."),
+    ] = None,
     baseline: BaselineOption = None,
     base: Annotated[
         str | None, typer.Option(metavar="REF", help="Evaluate this commit, and compare.")
@@ -59,7 +83,7 @@ def command(
     if baseline and base:
         raise typer.BadParameter("give either --baseline or --base.")
     options = RunOptions(
-        config,
+        Path(configs[0] if configs else "eval.yml"),
         [*(overrides or ()), *([f"cache={cache}"] if cache else ())],
         out,
         Selection(tags or (), ids or (), None if shard is None else parse_shard(shard)),
@@ -69,6 +93,10 @@ def command(
         resume=resume,
         watcher=progress(),
     )
+    if configs and are_several(configs):
+        if tags or ids or shard or failed or replay:
+            raise typer.BadParameter("--tag, --id, --shard, --failed and --replay take one suite.")
+        raise typer.Exit(_run_several(configs, options, as_json=as_json))
     if failed:
         among = {each.id for each in read_report(find_run(options.folder)).results if each.status != "passed"}
         if not among:

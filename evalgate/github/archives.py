@@ -7,10 +7,13 @@ import zlib
 from collections.abc import Collection
 from pathlib import Path
 
+from evalgate.formats.suite_list import SUITE_LIST
 from evalgate.github.api import ApiError
 from evalgate.support import limits
 
-_TRANSCRIPT = re.compile(r"cases/[A-Za-z0-9_-]{1,100}\.transcript\.json")
+_SUITE_FOLDER = r"(?:\w[\w. -]{0,79}/)?"  # In the artifact of several suites.
+_FILE = re.compile(rf"{_SUITE_FOLDER}([^/]+)")
+_TRANSCRIPT = re.compile(_SUITE_FOLDER + r"cases/[A-Za-z0-9_-]{1,100}\.transcript\.json")
 
 
 def _unpack_transcripts(archive: zipfile.ZipFile, folder: Path) -> None:
@@ -31,7 +34,9 @@ def unpack(archive: Path, folder: Path, names: Collection[str]) -> None:
     folder.mkdir(exist_ok=True)
     try:
         with zipfile.ZipFile(archive) as opened:
-            for member in (each for each in opened.infolist() if each.filename in names):
+            for member in opened.infolist():
+                if not (named := _FILE.fullmatch(member.filename)) or named[1] not in (*names, SUITE_LIST):
+                    continue
                 room -= member.file_size  # zipfile reads no further than the size that is declared.
                 if room < 0:
                     raise ApiError(f"it unpacks to more than {limits.megabytes(limits.REPORT_BYTES)}")

@@ -1,11 +1,14 @@
 """Finds the stored runs that a job may use."""
 
+import copy
 import itertools
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from evalgate.baselines.finding import read_baseline
+from evalgate.formats.folder import REPORT
+from evalgate.formats.suite_list import read_suite_list
 from evalgate.github.api import Api, ApiError
 from evalgate.github.archives import unpack
 from evalgate.github.event import EventContext
@@ -18,6 +21,7 @@ from evalgate.support.values import Json
 
 NEAR_COMMITS = 5  # For these, each commit is asked for by itself.
 MOST_DOWNLOADS = 10
+SEVERAL = "evalgate.suites"  # The name of the artifact of several suites. No one suite can have it.
 DRIFT_EVENTS = ("schedule", "workflow_dispatch")
 # Only those who can write to the repository cause these.
 TRUSTED_EVENTS = ("push", *DRIFT_EVENTS)
@@ -35,23 +39,42 @@ class Artifacts:
         self._passed_over: list[str] = []  # Why, for each that would otherwise have served.
         self._faulty: Report | None = None  # The latest of those that ran the whole suite.
         self._downloads, self._fetched = 0, set[int]()
-        self._listing = Listing(api, name)
+        self._listing, self._part = Listing(api, name), ""
+
+    def of_suite(self, name: str) -> "Artifacts":
+        """Its folder in those of several suites. What one has listed and fetched serves all."""
+        own = copy.copy(self)
+        own._part, own._passed_over, own._faulty, own._downloads = name, [], None, 0
+        return own
+
+    def suites_in_baseline(self, event_context: EventContext, workflow: str | None) -> dict[str, str] | None:
+        """None where the commit that the change was made on has left no list."""
+        commit = event_context.base_commit
+        folder = commit and self.of_commit(commit, event_context.branches, workflow)
+        return read_suite_list(folder) if folder else None
 
     def _folder_of(self, artifact: Json) -> Path:
         return self._scratch / f"artifact-{int(artifact['id'])}"
 
     def _fetch(self, artifact: Json) -> Path | None:
-        folder = self._folder_of(artifact)
-        archive = folder.with_suffix(".zip")
-        if artifact["id"] in self._fetched:
-            return folder
-        if artifact["expired"] or not self._api.download(f"actions/artifacts/{artifact['id']}/zip", archive):
-            self._passed_over.append("The last one has expired.")
+        whole = self._folder_of(artifact)
+        if artifact["id"] not in self._fetched:
+            archive = whole.with_suffix(".zip")
+            if artifact["expired"] or not self._api.download(
+                f"actions/artifacts/{artifact['id']}/zip", archive
+            ):
+                self._passed_over.append("The last one has expired.")
+                return None
+            unpack(archive, whole, self._files)
+            archive.unlink()
+            self._fetched.add(artifact["id"])
+        if self._part and not (whole / self._part / REPORT).exists():
+            self._passed_over.append("The last one has no report of this suite.")
+            self._downloads += (
+                1 if self._part in read_suite_list(whole) else MOST_DOWNLOADS
+            )  # Then it is new.
             return None
-        unpack(archive, folder, self._files)
-        archive.unlink()
-        self._fetched.add(artifact["id"])
-        return folder
+        return whole / self._part
 
     def _is_of_workflow(self, run: Json, workflow: str | None) -> bool:
         path = str(at(run, "path") or "").partition("@")[0]
@@ -121,7 +144,7 @@ class Artifacts:
         for artifact in itertools.chain(listed, self._listing.of_runs(bool, branch=branch, event="push")):
             may_serve = self._downloads < MOST_DOWNLOADS and self._is_candidate(artifact, [branch])
             if may_serve and self._as_baseline(artifact, None):
-                return self._folder_of(artifact)
+                return self._fetch(artifact)
         return None
 
     def _is_trusted(self, artifact: Json, workflow: str | None) -> bool:
@@ -183,7 +206,8 @@ class Artifacts:
                         baseline, branch=branch, commit=commit, behind=behind, passed_over=self._faulty
                     )
             reached.add(commit)
-            if left is not None and left <= reached:
+            is_new = self._part and self._downloads >= MOST_DOWNLOADS
+            if is_new or (left is not None and left <= reached):
                 break
             if self._downloads >= MOST_DOWNLOADS:
                 raise ApiError(f"none of the last {self._downloads} runs can serve. {self._passed_over[0]}")

@@ -1,8 +1,10 @@
-"""The one comment that a suite has on a pull request."""
+"""The one comment that a suite, or a set of suites, has on a pull request."""
 
 import re
 import time
+from collections.abc import Collection
 from functools import cached_property
+from urllib.parse import quote, unquote
 
 from evalgate.github.api import Api, ApiError
 from evalgate.github.job import Job, at
@@ -14,15 +16,15 @@ ACTIONS_BOT = "github-actions[bot]"
 # Only the second line is read, so that nothing quoted further down can pass for it.
 _STATE = re.compile(
     r".*\r?\n<!-- evalgate-state head=(?P<head>\w*) run=(?P<run>\d+) accepted=(?P<accepted>\w*)"
-    r"(?: failed=(?P<failed>\w+)\S*)? -->"
+    r"(?: failed=(?P<failed>\w+)(?P<suites>\S*))? -->"
 )
 
 
 class Comment:
-    def __init__(self, job: Job, api: Api, pull_request: Json, suite: str) -> None:
-        self._job, self._api = job, api
+    def __init__(self, job: Job, api: Api, pull_request: Json, name: str) -> None:
+        self._job, self._api, self._name = job, api, name
         self._number, self._head = pull_request["number"], at(pull_request, "head.sha") or ""
-        self._marker = f"<!-- evalgate:{suite} -->"
+        self._marker = f"<!-- evalgate:{name} -->"
 
     @cached_property
     def _login(self) -> str | None:
@@ -52,10 +54,16 @@ class Comment:
         state = _STATE.match(at(self._found, "body") or "")
         return bool(state and state["accepted"] == self._head)
 
-    def says_failed(self) -> bool | None:
+    def _failed_in(self, state: re.Match[str] | None) -> set[str]:
+        """The suites that an earlier run of this very merge has failed."""
+        if not (state and state["failed"] == self._job.sha):
+            return set()
+        return {*map(unquote, state["suites"].split(",")[1:])} or {self._name}
+
+    def says_failed(self, suite: str) -> bool | None:
         """Whether an earlier run of this very merge has failed. None where it knows nothing of the commit."""
         state = _STATE.match(at(self._found, "body") or "")
-        return state["failed"] == self._job.sha if state and state["head"] == self._head else None
+        return suite in self._failed_in(state) if state and state["head"] == self._head else None
 
     def _is_stale(self, existing: Json) -> bool:
         live_head = at(self._api.get_if_there(f"pulls/{self._number}", or_allowed=True), "head.sha")
@@ -65,18 +73,15 @@ class Comment:
         is_overtaken = bool(state and state["head"] == self._head and int(state["run"]) > self._job.run_id)
         return is_overtaken and self._job.attempt == 1
 
-    def post(self, text: str, *, accepted: bool, has_failed: bool, only_updates: bool) -> bool:
+    def post(self, text: str, *, accepted: bool, failed_suites: Collection[str], only_updates: bool) -> bool:
         """False if a newer run has the word."""
         state = f"head={self._head} run={self._job.run_id} accepted={self._head if accepted else ''}"
         for tries_left in reversed(range(TRIES)):
             # Looked up each time, since a request that failed may have created it all the same.
             existing = self.find()
-            before = _STATE.match(at(existing, "body") or "")
-            failed = (
-                f" failed={self._job.sha}"
-                if has_failed or (before and before["failed"] == self._job.sha)
-                else ""
-            )
+            names = self._failed_in(_STATE.match(at(existing, "body") or "")).union(failed_suites)
+            which = "".join(f",{quote(name)}" for name in sorted(names - {self._name}))
+            failed = f" failed={self._job.sha}{which}" if names else ""
             body = {"body": f"{self._marker}\n<!-- evalgate-state {state}{failed} -->\n{text}"}
             if only_updates and not existing:
                 break

@@ -38,12 +38,14 @@ def show_json(value: Json) -> None:
     print(json.dumps(redact_json(value), indent=2).replace("##[", "#\\u0023["), flush=True)
 
 
+def outcome_json(outcome: Outcome) -> dict[str, Json]:
+    return summary(outcome.run.report) | (outcome.verdict.as_json() if outcome.verdict is not None else {})
+
+
 def show_outcome(outcome: Outcome, folder: Path | None, *, as_json: bool = False) -> None:
     tell(f"Report: {shown(folder)}" if folder else "Nothing was written. Name a folder with --out.")
     if as_json:
-        show_json(
-            summary(outcome.run.report) | (outcome.verdict.as_json() if outcome.verdict is not None else {})
-        )
+        show_json(outcome_json(outcome))
     elif sys.stdout.isatty():
         from rich.console import Console
 

@@ -50,7 +50,7 @@ def _quoted(check: Check) -> str:
     return f"{check.name}: {text}" if check.section else text
 
 
-def summary(outcome: Outcome) -> str:
+def summary(outcome: Outcome, room: int = MOST_BYTES) -> str:
     report, verdict = outcome.run.report, outcome.verdict
     if verdict is None:
         assert report.shard
@@ -107,8 +107,10 @@ def summary(outcome: Outcome) -> str:
         "lost": lost,
         "rerun": rerun_commands(outcome, blamed or [result.id for result in failing]),
     }
-    texts = (_template().render(context, most=most, length=length) for most, length in _ITEMS_AND_LENGTHS)
-    return next(text for text in texts if len(text.encode()) <= MOST_BYTES)
+    for most, length in _ITEMS_AND_LENGTHS:
+        if len((text := _template().render(context, most=most, length=length)).encode()) <= room:
+            break
+    return text
 
 
 def failure(suite: str, message: str, *, inconclusive: bool) -> str:

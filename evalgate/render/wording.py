@@ -4,7 +4,7 @@ import itertools
 
 from evalgate.model.baseline import Baseline
 from evalgate.model.history import PastRun
-from evalgate.model.outcome import Outcome
+from evalgate.model.outcome import Outcome, Trigger
 from evalgate.model.report import Report
 from evalgate.model.result import CaseResult, commonest_error
 from evalgate.model.stats import RunStats
@@ -158,12 +158,13 @@ def waiting(outcome: Outcome) -> str:
     return ", ".join(filter(None, [retries, waited]))
 
 
-def acceptance(outcome: Outcome) -> str:
-    verdict = outcome.verdict
+def how_to_accept(trigger: Trigger) -> str:
     on_main = f"the input `accept`, or the label `{ACCEPT_LABEL}` on the merged pull request"
-    how = {"pull_request": f"the label `{ACCEPT_LABEL}`", "local": "`--accept`"}.get(
-        outcome.trigger.kind, on_main
-    )
+    return {"pull_request": f"the label `{ACCEPT_LABEL}`", "local": "`--accept`"}.get(trigger.kind, on_main)
+
+
+def acceptance(outcome: Outcome) -> str:
+    verdict, how = outcome.verdict, how_to_accept(outcome.trigger)
     if verdict is None:
         return ""
     if verdict.accepted:
