@@ -8,7 +8,7 @@ from evalgate.model.baseline import Baseline, NoBaseline
 from evalgate.model.result import CaseResult
 from evalgate.model.stats import Rescored, RescoredTrial
 from evalgate.model.trace import Trace
-from evalgate.model.trial import ScorerInfo, Scorers, Trial, unscored
+from evalgate.model.trial import ScorerInfo, Scorers, Trial, scorer_of, unscored
 from evalgate.support.redaction import MASK
 from evalgate.support.spool import Parked
 from evalgate.support.values import Json, as_text, digest, is_blank
@@ -72,7 +72,9 @@ class Rescoring:
             if not unscored(again.scores, scorers):
                 continue
             if _is_masked(trial):
-                self.kept[number] = {name: score for name, score in trial.scores.items() if name in scorers}
+                self.kept[number] = {
+                    name: score for name, score in trial.scores.items() if scorer_of(name, scorers)
+                }
             else:
                 self.open[number] = again
 

@@ -37,6 +37,9 @@ STARTERS = {
         "`evalgate run`. Then point `target` at your own function, and `fields` at what it returns."
     ),
     "chat": Starter("`evalgate run`. Then point `target` at your own function, and script your own turns."),
+    "extraction": Starter(
+        "`evalgate run`. Then point `target` at your own function, and write your own cases."
+    ),
     "pytest": Starter(
         "install pytest, then `evalgate run`. Then point `target` at your own tests.",
         steps="      - run: python -m pip install pytest # and what your tests need\n",

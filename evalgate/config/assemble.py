@@ -16,7 +16,7 @@ from evalgate.config.suite import ScorerSet, Suite
 from evalgate.llm.chat import provider_of
 from evalgate.llm.providers import BUILT_IN
 from evalgate.model.case import Case, Label, turn_case
-from evalgate.model.trial import ScorerInfo
+from evalgate.model.trial import ScorerInfo, scorer_of
 from evalgate.scorers.base import Scorer
 from evalgate.scorers.judged.panel import Panel
 from evalgate.scorers.judged.prompt import rank_examples
@@ -233,7 +233,19 @@ def assemble(
             _check_case(case, suite)
         except ValueError as error:
             raise EvalgateError(f"{case.origin}: case {clip(case.id, 80)!r}: {error}") from None
-    names = {name for scorer_set in (shared, *own.values()) for name in scorer_set.scorers}
+    every = {
+        name: each for scorer_set in (shared, *own.values()) for name, each in scorer_set.scorers.items()
+    }
+    for index, scorer in enumerate(shared.scorers.values()):
+        try:
+            scorer.check_cases(cases)
+        except ValueError as error:
+            raise EvalgateError(f"{where('scorers', index)}: {error}") from None
+    names = {*every} | {
+        name
+        for name in settings.gate.scorers
+        if (owner := scorer_of(name, every)) and every[owner].may_give(name.removeprefix(f"{owner}."), cases)
+    }
     classes = {as_text(case.expected).strip() for case in cases if suite.scorer_set(case).classifies}
     settings.gate.check_slices({tag for case in cases for tag in case.tags}, names, classes, where)
     for number, entry in enumerate(settings.gate.quarantine or ()):

@@ -109,7 +109,11 @@ def dump_trial(trial: Trial) -> dict[str, Json]:
 
 
 def _dump_scorer(info: ScorerInfo) -> dict[str, Json]:
-    return {key: value for key, value in asdict(info).items() if value or key != "installed"}
+    return {
+        key: value
+        for key, value in asdict(info).items()
+        if value or key not in ("installed", "required_parts")
+    }
 
 
 def _dump_result(result: CaseResult, report: Report) -> dict[str, Json]:

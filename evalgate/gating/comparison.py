@@ -16,7 +16,7 @@ def _means(values: Sequence[tuple[float, float]]) -> tuple[float, float]:
 
 
 def _scorer_mean(result: CaseResult, name: str) -> float:
-    return mean([grade.scores[name] for grade in result.grades if grade])
+    return mean([grade.scores.get(name, 0.0) for grade in result.grades if grade])
 
 
 def _change(pair: Pair) -> Change | None:
@@ -41,7 +41,7 @@ def comparison(alignment: Alignment, fall: float | None, noise: Noise | None) ->
     for change in changes:
         for tag in change.new.tags:
             by_tag[tag].append((change.before, change.after))
-        for name in change.new.scorers:
+        for name in (*change.new.scorers, *change.old.parts):
             by_scorer[name].append((_scorer_mean(change.old, name), _scorer_mean(change.new, name)))
     scorers, tags = ({name: _means(both) for name, both in each.items()} for each in (by_scorer, by_tag))
     return Comparison(

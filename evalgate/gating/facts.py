@@ -76,6 +76,12 @@ class Facts:
         return any(sum(bool(info.weight) for info in each.values()) > 1 for each in self.report.scorer_sets)
 
     @cached_property
+    def part_names(self) -> list[str]:
+        """Of this run, and of the baseline under today's scorers."""
+        before = (name for pair in self.alignment.pairs for name in pair.old.parts)
+        return [*dict.fromkeys([*self.report.part_names, *before])]
+
+    @cached_property
     def fewest_trials(self) -> int:
         return min((len(result.trials) for result in self.report.results), default=0)
 

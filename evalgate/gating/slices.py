@@ -7,7 +7,7 @@ from evalgate.baselines.alignment import Pair
 from evalgate.gating.facts import Facts
 from evalgate.model.gate_settings import EACH, Limits, SliceKind, SliceLimits
 from evalgate.model.result import CaseResult, Measure, score_of
-from evalgate.model.trial import Grade, at_least, tidy
+from evalgate.model.trial import Grade, at_least, scorer_of, tidy
 from evalgate.model.verdict import Check
 
 
@@ -47,42 +47,57 @@ def whole_suite(facts: Facts) -> Slice:
 
 
 def _scorer_slice(name: str, facts: Facts) -> Slice:
-    report, alignment = facts.report, facts.alignment
-    results = [result for result in report.results if name in result.scorers]
-    bar = next((result.scorers[name].required for result in results), None) or report.settings.threshold
+    """Of a scorer, or of a part of its score. A part that the baseline had and this run lacks counts as 0."""
+    report, alignment, limits = facts.report, facts.alignment, facts.gate.for_slice("scorers", name)
+    owner = scorer_of(name, report.scorer_names) or name
+
+    def has_it(result: CaseResult) -> bool:
+        return owner in result.scorers and (owner == name or name in result.scores or not result.is_sound)
+
+    results = [*filter(has_it, report.results)]
+    required = next((result.scorers[name].required for result in results if name == owner), None)
+    pairs, sound_pairs = (
+        [pair for pair in each if owner in pair.new.scorers and has_it(pair.old)]
+        for each in (alignment.pairs, alignment.sound_pairs)
+    )
+    if limits.warn is None:
+        limits = limits.model_copy(update={"warn": facts.gate.for_slice("scorers", owner).warn})
     return Slice(
         "scorers",
         name,
-        facts.gate.for_slice("scorers", name),
+        limits,
         results,
-        [pair for pair in alignment.pairs if name in pair.new.scorers],
-        [pair for pair in alignment.sound_pairs if name in pair.new.scorers],
-        lambda grade: grade.scores[name],
-        lambda grade: float(at_least(grade.scores[name], bar)),
+        pairs,
+        sound_pairs,
+        lambda grade: grade.scores.get(name, 0.0),
+        lambda grade: float(at_least(grade.scores.get(name, 0.0), required or report.settings.threshold)),
     )
 
 
 def scorer_slices(facts: Facts) -> Iterator[Slice]:
     limited = facts.gate.scorers
-    for name in facts.report.scorer_names if limited else ():
+    for name in (*facts.report.scorer_names, *facts.part_names) if limited else ():
         if name in limited or EACH in limited:
             yield _scorer_slice(name, facts)
 
 
 def implied_slices(facts: Facts) -> Iterator[Slice]:
-    """Each weighted scorer alone, with the limit that `max_regression` means for the weightiest of them.
+    """Each weighted scorer and part alone, with the limit that `max_regression` means for the weightiest.
 
     One that only some cases have gets more room, as if it had held on the others.
     """
     limit, pairs = facts.gate.max_regression, facts.alignment.pairs
-    if limit is None or not facts.mixes_scorers:
+    if limit is None or not (facts.mixes_scorers or facts.part_names):
         return
     weights: dict[str, float] = {}
     for scorers in facts.report.scorer_sets:
         weights |= {name: info.weight for name, info in scorers.items() if info.weight > weights.get(name, 0)}
-    for name, weight in weights.items():
+    of_parts = {
+        name: weights.get(scorer_of(name, facts.report.scorer_names) or "") for name in facts.part_names
+    }
+    for name, weight in ((weights if facts.mixes_scorers else {}) | of_parts).items():
         part = _scorer_slice(name, facts)
-        if part.pairs and part.limits.max_regression is None:
+        if weight and part.pairs and part.limits.max_regression is None:
             room = tidy(limit * max(weights.values()) / weight * len(pairs) / len(part.pairs))
             if room < 1:
                 yield replace(

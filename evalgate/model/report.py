@@ -9,7 +9,7 @@ from typing import Literal, TypeAlias
 from evalgate.model.classes import ClassScores, ConfusionMatrix
 from evalgate.model.gate_settings import GateSettings
 from evalgate.model.result import CaseResult
-from evalgate.model.trial import ScorerInfo, Scorers, at_least, mean, tidy
+from evalgate.model.trial import ScorerInfo, Scorers, at_least, mean, scorer_of, tidy
 from evalgate.support.values import as_text
 
 StopCause: TypeAlias = Literal["budget", "interrupt", "lock"]
@@ -163,6 +163,11 @@ class Report:
     @cached_property
     def scorer_names(self) -> list[str]:
         return list(dict.fromkeys(name for scorers in self.scorer_sets for name in scorers))
+
+    @cached_property
+    def part_names(self) -> list[str]:
+        names = self.scorer_names
+        return [name for name in self.by_scorer if name not in names and scorer_of(name, names)]
 
     @cached_property
     def _passes_of_trials(self) -> list[tuple[int, int]]:

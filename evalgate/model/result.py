@@ -8,7 +8,7 @@ from typing import Literal, TypeAlias
 from evalgate.model.classes import NO_ANSWER, Prediction
 from evalgate.model.preference import Preference
 from evalgate.model.score import ScoreDetails
-from evalgate.model.trial import SET_ASIDE, Grade, Scorers, Trial, grade, mean, passes, zero_grade
+from evalgate.model.trial import SET_ASIDE, Grade, Scorers, Trial, grade, mean, passes, scorer_of, zero_grade
 from evalgate.support.normal_text import label_key
 from evalgate.support.phrases import clip
 from evalgate.support.values import Json, as_text
@@ -65,9 +65,18 @@ class CaseResult:
             self.score, self.scores, passed = counted[0].score, counted[0].scores, counted[0].passed
         else:
             self.score = mean([each.score for each in counted])
-            self.scores = {name: mean([each.scores[name] for each in counted]) for name in self.scorers}
+            self.scores = {
+                name: mean([each.scores.get(name, 0.0) for each in counted])
+                for name in (*self.scorers, *self.parts)
+            }
             passed = passes(self.score, self.scores, self.scorers, self.threshold)
         self.status = "error" if not has_score else "passed" if passed else "failed"
+
+    @property
+    def parts(self) -> list[str]:
+        """The names of its scorers' parts. A trial that lacks one counts as 0 for it."""
+        names = {name: None for each in self.counted for name in each.scores if name not in self.scorers}
+        return [name for name in names if scorer_of(name, self.scorers)]
 
     def has_same_input(self, other: "CaseResult") -> bool:
         is_alike = (self.input, self.surroundings) == (other.input, other.surroundings)

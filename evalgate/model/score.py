@@ -1,5 +1,6 @@
 """One scorer's score of one output, with what explains it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TypedDict
 
@@ -21,6 +22,7 @@ class ScoreDetails(TypedDict, total=False):
     warning: str
     predicted: str  # The label that was given, where it is wrong.
     expected_calls: list[dict[str, Json]]  # {name, arguments, state, differences}
+    fields: list[dict[str, str]]  # Those that differ: {field, expected, given}. What is absent has no key.
     disagreement: bool
     votes: list[dict[str, Json]]  # Of a panel: {judge, grades, reason} or {judge, error}.
     spared: list[str]  # The judges that were not asked, since they could not change the result.
@@ -31,6 +33,7 @@ class Score:
     value: float  # From 0 to 1.
     reason: str | None = None
     details: ScoreDetails | None = None
+    parts: Mapping[str, float] | None = None  # Scores of its own, such as one for each field.
     was_readable: bool = True  # False for a 0 that means that there was nothing to check.
 
 

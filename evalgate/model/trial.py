@@ -1,7 +1,7 @@
 """One try at a case, and how its scores add up to a grade."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
@@ -48,6 +48,7 @@ class ScorerInfo:
     is_reported: bool = False  # Another runner gave the score.
     ignores_threshold: bool = False  # That runner also said whether the trial passed.
     installed: str | None = None  # A digest of its code outside the suite's folder.
+    required_parts: tuple[str, ...] = ()  # Without full marks for each, a trial fails.
 
     @property
     def method(self) -> str:
@@ -63,6 +64,13 @@ class ScorerInfo:
 
 
 Scorers: TypeAlias = Mapping[str, ScorerInfo]
+
+
+def scorer_of(name: str, scorers: Collection[str]) -> str | None:
+    """The one that gives this score. A part's name is its scorer's, a dot, and its own."""
+    while name and name not in scorers:
+        name = name.rpartition(".")[0]
+    return name or None
 
 
 _NO_OUTPUT: Parked[Json] = Parked(None)
@@ -126,7 +134,9 @@ class Trial:
         return {
             name: score
             for name, score in self.scores.items()
-            if name in now and name in then and now[name].method == then[name].method and self.was_asked(name)
+            if (own := scorer_of(name, then) or "") in now
+            and now[own].method == then[own].method
+            and self.was_asked(name)
         }
 
 
@@ -155,6 +165,10 @@ def passes(score: float, scores: Mapping[str, float], scorers: Scorers, threshol
     for name, info in scorers.items():
         if info.required and not at_least(scores[name], info.required):
             return False
+        if info.required_parts and not all(
+            at_least(scores.get(f"{name}.{part}", 1), 1) for part in info.required_parts
+        ):
+            return False
     return at_least(score, threshold) or (
         bool(scorers) and all(info.ignores_threshold for info in scorers.values())
     )
@@ -169,7 +183,7 @@ def grade(
     if fault:
         return zero_grade(scorers)
     if judges_spared(scores, scorers):
-        scores = {name: 0.0 if info.judged else scores[name] for name, info in scorers.items()}
+        scores = {**scores, **{name: 0.0 for name, info in scorers.items() if info.judged}}
     weighted = weights = 0.0
     for name, info in scorers.items():
         weighted += info.weight * scores[name]

@@ -39,7 +39,7 @@ def suite_named_in(patterns: Sequence[str]) -> str | None:
 
 def with_rules(report: Report, rules: GateSettings, where: Callable[..., str]) -> Report:
     if not report.filtered:
-        rules.check_slices(report.by_tag, report.scorer_names, report.by_class, where)
+        rules.check_slices(report.by_tag, [*report.scorer_names, *report.part_names], report.by_class, where)
     return replace(report, settings=replace(report.settings, gate=rules.as_stored()))
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from evalgate.model.conversation import as_dialogue, turns_of
 from evalgate.model.result import CaseResult
 from evalgate.model.trace import Trace, document_id, document_text
+from evalgate.model.trial import Trial
 from evalgate.render.escaping import MOST_LINES
 from evalgate.render.excerpts import around_difference
 from evalgate.support.phrases import clip
@@ -55,11 +56,32 @@ def _dialogues(now: Trace, before: Trace | None, length: int) -> Iterator[Item]:
         yield f"{title}, from turn {same + 1}", text or "(It had ended.)"
 
 
+def _fields_of(trial: Trial) -> dict[str, dict[str, str]]:
+    return {row["field"]: row for own in trial.details.values() for row in own.get("fields", ())}
+
+
+def differing_fields(result: CaseResult, old: CaseResult | None) -> list[tuple[str, str, str | None, str]]:
+    """Each that is wrong now: its name, and what is expected, was given before and is given now."""
+    before = _fields_of(old.shown) if old else {}
+    # Where the baseline was scored again, only its scores are known.
+    is_known = bool(before) or bool(old and old.status == "passed" and old.score == 1)
+
+    def was(name: str) -> str | None:
+        return before[name].get("given", "nothing") if name in before else "right" if is_known else None
+
+    rows = _fields_of(result.worst).items()
+    return [
+        (name, row.get("expected", "nothing"), was(name), row.get("given", "nothing")) for name, row in rows
+    ]
+
+
 def evidence(result: CaseResult, old: CaseResult | None, length: int) -> Iterator[Item]:
     now, before = result.worst.trace, old.shown.trace if old else None
     is_conversation = _is_conversation(result.input, now)
     if not is_conversation and (result.input != result.id or result.worst.output is not None):
         yield "Input", result.input
+    if differing_fields(result, old):
+        return
     if result.expected is not None:
         yield "Expected", result.expected
     if is_conversation:

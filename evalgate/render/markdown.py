@@ -9,7 +9,7 @@ from evalgate.model.outcome import Outcome
 from evalgate.model.verdict import GAPS, Check, figure
 from evalgate.render import cause_wording, escaping, wording
 from evalgate.render.certainty import certainty
-from evalgate.render.evidence import evidence
+from evalgate.render.evidence import differing_fields, evidence
 from evalgate.render.gaps import by_edit, gaps_in_question, sides
 from evalgate.render.rerun import rerun_commands
 from evalgate.render.rule_rows import rows, slices_held
@@ -76,6 +76,7 @@ def summary(outcome: Outcome, room: int = MOST_BYTES) -> str:
     quoted = [
         _quoted(check) for check in verdict.checks if check.blocks and not (has_rules and _is_clear(check))
     ]
+    means = wording.slice_means(outcome)
     context = {
         "words": wording,
         "cause_words": cause_wording,
@@ -86,6 +87,9 @@ def summary(outcome: Outcome, room: int = MOST_BYTES) -> str:
             slices_held(verdict),
         ],
         "evidence_of": evidence,
+        "fields_of": differing_fields,
+        "means": [row for row in means if row[0] != "Field"],
+        "fields": [row[1:] for row in means if row[0] == "Field"],
         "edits": by_edit(gaps := gaps_in_question(outcome)),
         "gaps": gaps,
         "weakened": [each for each in verdict.weakened if not (gaps and _OF_CASES.match(each))],

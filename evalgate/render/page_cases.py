@@ -131,6 +131,8 @@ class PageCases:
             case["past"] = past
         if result.id in self._quarantined:
             case["isQuarantined"] = True
+        if parts := result.parts:
+            case["parts"] = parts
         if result.tags:
             case["tags"] = result.tags
         if result.expected is not None:

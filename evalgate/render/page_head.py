@@ -84,6 +84,7 @@ def _findings(outcome: Outcome, verdict: Verdict) -> dict[str, Json]:
 def page_head(outcome: Outcome) -> dict[str, Json]:
     report, verdict = outcome.run.report, outcome.verdict
     reference = outcome.run.history and outcome.run.history.reference
+    means = wording.slice_means(outcome)
     facts = [wording.tally(outcome), ", ".join(wording.counts(outcome)), wording.against(outcome)]
     facts += [wording.change_of_model(outcome), wording.spending(outcome)]
     return {
@@ -91,7 +92,8 @@ def page_head(outcome: Outcome) -> dict[str, Json]:
         "partial": _partial(report),
         "facts": [*dict.fromkeys(filter(None, facts))],
         "threshold": report.settings.threshold,
-        "slices": wording.slice_means(outcome),
+        "slices": [row for row in means if row[0] != "Field"],
+        "fields": [[*row[1:], wording.change_between(*row[2:])] for row in means if row[0] == "Field"],
         "classes": [[label, *asdict(scores).values()] for label, scores in report.by_class.items()],
         "trend": [
             {"title": run.title, "score": level, "isReference": run == reference}

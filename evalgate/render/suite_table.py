@@ -48,9 +48,14 @@ def _row(suite: SuiteEnding) -> list[str]:
         return [*cells, "–", "–", "–", "–"]
     report, stats = outcome.run.report, outcome.run.stats
     fall = outcome.verdict.regression if outcome.verdict is not None else None
-    change = "–" if fall is None else f"{'−' if fall > 0 else '+' if fall else ''}{figure(abs(fall))}"
     cost = figure(stats.spend, "dollars") if stats.usage else "–"
-    return [*cells, f"{report.passed:,} of {report.total:,}", figure(report.mean_score), change, cost]
+    return [
+        *cells,
+        f"{report.passed:,} of {report.total:,}",
+        figure(report.mean_score),
+        wording.change_between(fall, 0.0),
+        cost,
+    ]
 
 
 def _details(suite: SuiteEnding, room: int) -> str:

@@ -223,14 +223,23 @@ def _reason(trial: Trial, scorer: str) -> str:
     return f"{reason} RUBRIC: {rubric}".strip() if rubric else reason
 
 
+def _short_parts(result: CaseResult, scorer: str) -> str:
+    scores = result.worst.scores
+    own = (name for name in result.parts if name.startswith(f"{scorer}.") and scores.get(name, 0) < 1)
+    return ", ".join(f"{name} {figure(scores.get(name, 0))}" for name in own)
+
+
 def why(result: CaseResult, old: CaseResult | None = None) -> list[tuple[str, str]]:
     """What cost a case its marks: its error, or each short score and its reason, by the size of its fall."""
     trial, before = result.worst, old.scores if old else {}
     if trial.error:
         return [("", trial.error)]
-    short = [(name, score) for name, score in trial.scores.items() if score < 1]
+    short = [(name, score) for name, score in trial.scores.items() if score < 1 and name in result.scorers]
     short.sort(key=lambda each: each[1] - before.get(each[0], each[1]))
-    return [(f"{name} {figure(score)}", _reason(trial, name)) for name, score in short]
+    return [
+        (f"{name} {figure(score)}", _reason(trial, name) or _short_parts(result, name))
+        for name, score in short
+    ]
 
 
 def why_in_a_line(result: CaseResult) -> str:
@@ -249,9 +258,13 @@ def slice_means(outcome: Outcome) -> list[tuple[str, str, float | None, float]]:
         ),
     }
     means: list[tuple[str, str, float | None, float]] = [
-        (kind, name, *compared[name]) if name in compared else (kind, name, None, score)
+        (kind, name, *compared[name]) if name in compared else (kind, name, None, scores[name])
         for kind, (scores, compared) in kinds.items()
-        for name, score in scores.items()
+        for name in scores | compared
+    ]
+    means = [
+        ("Field" if row[0] == "Scorer" and row[1] not in report.scorer_names else row[0], *row[1:])
+        for row in means
     ]
     return sorted(means, key=lambda row: (row[0], 0 if row[2] is None else row[3] - row[2]))
 
@@ -282,3 +295,9 @@ def lost_pairs(outcome: Outcome) -> list[tuple[CaseResult, CaseResult, str]]:
 def case_count(cases: float | None) -> str:
     """A case whose trials differ counts in parts."""
     return "–" if cases is None else f"{round(cases, 2):,g}"
+
+
+def change_between(before: float | None, after: float) -> str:
+    if before is None:
+        return "–"
+    return f"{'−' if after < before else '+' if after > before else ''}{figure(abs(after - before))}"

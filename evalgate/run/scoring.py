@@ -11,7 +11,7 @@ from evalgate.model.trial import Fault, Trial, judges_spared
 from evalgate.scorers.base import ScoreContext, Scorer
 from evalgate.support.errors import CaseError, EvalgateError, MachineLimit, Skipped, Unjudged
 from evalgate.support.phrases import clip
-from evalgate.support.redaction import redact_error, redact_json
+from evalgate.support.redaction import redact, redact_error, redact_json
 from evalgate.support.values import without_nulls
 from evalgate.usercode.context import TrialContext
 
@@ -32,6 +32,8 @@ def mark(trial: Trial, fault: Fault, message: str, root: Path) -> Trial:
 
 def _add(trial: Trial, name: str, score: Score, scorer: Scorer, root: Path) -> None:
     trial.scores[name], reason = float(score.value), score.reason
+    if score.parts:
+        trial.scores |= {redact(f"{name}.{part}"): float(value) for part, value in score.parts.items()}
     if reason and scorer.inspects_folder:
         reason = portable(redact_error(reason), root)
     trial.details.pop(name, None)

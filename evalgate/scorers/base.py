@@ -139,6 +139,13 @@ class Scorer(Strict):
             if not normal_text(as_text(answer)).strip():
                 raise missing_expected(case)
 
+    def check_cases(self, cases: Sequence[Case]) -> None:
+        """Raises ValueError for an option that fits none of them."""
+
+    def may_give(self, part: str, cases: Sequence[Case]) -> bool:
+        """Whether a rule can name this part of its score."""
+        return False
+
     @property
     def codes(self) -> list[Code]:
         """The user's code that it runs."""
@@ -181,17 +188,21 @@ class Scorer(Strict):
                 return unreadable("`extract` found no match")
             context = replace(context, output=part, text=part)
         score = await self.measure(context, trial)
-        if score.value == 1 == self.out_of and not self.negate:
+        if score.value == 1 == self.out_of and not (self.negate or score.parts):
             return score
         if math.isnan(score.value):
             return unreadable("the score was NaN")
         if math.isinf(score.value):
             raise CaseError("the score was infinite")
-        value = share_of(score.value, self.out_of, f"The scorer '{self.title}'", "the scorer")
+        value = self._share(score.value)
         value, reason = tidy(1 - value if self.negate and score.was_readable else value), score.reason
         if value < 1 and reason is None and (wanted := self.expectation(context.case)):
             reason = f"expected {'not ' * self.negate}{wanted}"
-        return Score(value, reason, score.details)
+        parts = {} if self.negate else score.parts or {}
+        return Score(value, reason, score.details, {name: self._share(each) for name, each in parts.items()})
+
+    def _share(self, score: float) -> float:
+        return tidy(share_of(score, self.out_of, f"The scorer '{self.title}'", "the scorer"))
 
 
 class PlainScorer(Scorer):

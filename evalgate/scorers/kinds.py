@@ -4,6 +4,7 @@ from typing import Annotated, Any, get_args
 
 from pydantic import BeforeValidator, Discriminator
 
+from evalgate.scorers.json_answer import JsonAnswer
 from evalgate.scorers.judged.grounding import ContextRecall, Faithfulness
 from evalgate.scorers.judged.rubrics import Conciseness, Correctness, Rubric
 from evalgate.scorers.label import ClassLabel
@@ -26,6 +27,7 @@ _Kinds = (
     | Similarity
     | TokenF1
     | Number
+    | JsonAnswer
     | JsonField
     | JsonSchema
     | IsJson

@@ -34,7 +34,9 @@ class ClassLabel(PlainScorer):
     def check_case(self, case: Case) -> None:
         super().check_case(case)
         if isinstance(case.expected, list | dict) or len(as_text(case.expected)) > LONGEST_LABEL:
-            raise ValueError("its `expected` should be one short label. For anything else, use exact_match.")
+            raise ValueError(
+                "its `expected` should be one short label. For several labels or fields, use `type: json`."
+            )
 
     def check(self, context: ScoreContext) -> Score:
         if label_key(context.text) == label_key(as_text(context.case.expected)):

@@ -1,6 +1,7 @@
 """The user's own scorers: a Python function or a command."""
 
 import json
+import math
 from abc import abstractmethod
 from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
@@ -13,7 +14,9 @@ from evalgate.files.digests import data_digest
 from evalgate.model.case import Case, Label, may_be_answer
 from evalgate.model.score import Score
 from evalgate.model.trace import FIELDS as TRACED
+from evalgate.model.trial import mean
 from evalgate.scorers.base import ScoreContext, Scorer, unreadable
+from evalgate.support import limits
 from evalgate.support.errors import CaseError
 from evalgate.support.phrases import clip
 from evalgate.support.redaction import redact
@@ -28,14 +31,23 @@ LONGEST_REASON = 2000
 
 
 def _as_score(returned: Json) -> Score:
-    value, reason = (
-        (returned.get("score"), returned.get("reason")) if isinstance(returned, dict) else (returned, None)
+    given = returned if isinstance(returned, dict) else {"score": returned}
+    value, parts, reason = given.get("score"), given.get("scores"), given.get("reason")
+    are_numbers = isinstance(parts, dict) and all(isinstance(each, int | float) for each in parts.values())
+    parts = (
+        {name: 0.0 if math.isnan(each) else each for name, each in parts.items()}
+        if parts and are_numbers
+        else {}
     )
+    if len(parts) > limits.FIELDS:
+        raise CaseError(f"it returned more than the limit of {limits.FIELDS} scores")
+    value = mean([*parts.values()]) if value is None and parts else value
     if not isinstance(value, int | float):
         raise CaseError(
-            f"it returned {clip(json.dumps(returned), 80)}, not a number, a boolean or {{score, reason}}"
+            f"it returned {clip(json.dumps(returned), 80)}, not a number, a boolean, {{score, reason}} or "
+            f"{{scores}}"
         )
-    return Score(value, clip(as_text(reason), LONGEST_REASON) if reason else None)
+    return Score(value, clip(as_text(reason), LONGEST_REASON) if reason else None, parts=parts)
 
 
 class OwnScorer(Scorer):
@@ -51,6 +63,9 @@ class OwnScorer(Scorer):
     @property
     def codes(self) -> list[Code]:
         return [self.code]
+
+    def may_give(self, part: str, cases: Sequence[Case]) -> bool:
+        return not isinstance(self.code, Program)
 
     def columns_read(self, case: Case) -> Collection[str]:
         return case.metadata

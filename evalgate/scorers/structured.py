@@ -26,7 +26,7 @@ from evalgate.usercode.context import TrialContext
 NO_JSON = "no JSON in the output"
 
 
-def _json_in(context: ScoreContext) -> list[Json]:
+def json_in(context: ScoreContext) -> list[Json]:
     return json_values(context.output) if isinstance(context.output, str) else [context.output]
 
 
@@ -60,7 +60,7 @@ class JsonField(PlainScorer):
         return isinstance(parent, dict) and key in parent
 
     def check(self, context: ScoreContext) -> Score:
-        values = _json_in(context)
+        values = json_in(context)
         found = (value_at(value, self.field) for value in values)
         actual = next((value for value in found if value is not None), None)
         if actual is None and not any(map(self._is_in, values)):
@@ -154,7 +154,7 @@ class JsonSchema(Scorer):
         from referencing.exceptions import Unresolvable
 
         validator = _validator(self._text(trial.resources.root), self.formats)
-        values = _json_in(context)
+        values = json_in(context)
         if validator.schema.keys() & {"properties", "required"} and "type" not in validator.schema:
             # Any list would be valid, even the "[1]" of a footnote.
             values = [value for value in values if isinstance(value, dict)]

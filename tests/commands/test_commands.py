@@ -37,7 +37,7 @@ def test_every_template_loads(project, template):
     assert settings.max_repeats and (settings.target.record or template in ("prompt", "skill"))
 
 
-@pytest.mark.parametrize("template", ["python", "http", "rag", "chat", "pytest", "node"])
+@pytest.mark.parametrize("template", ["python", "http", "rag", "chat", "pytest", "node", "extraction"])
 def test_a_template_passes_without_a_key(project, template):
     project.evalgate("init", "--template", template).exits(0)
     assert project.run().exits(0).report["pass_rate"] == 1

@@ -20,7 +20,7 @@ from evalgate.gating.slices import Slice, implied_slices, scorer_slices, tag_sli
 from evalgate.gating.statistics import Estimate, estimate_fall, estimate_level, variance
 from evalgate.model.history import goes_there_and_back
 from evalgate.model.result import CaseResult, Measure, sample, score_of
-from evalgate.model.trial import TOLERANCE, at_least, mean
+from evalgate.model.trial import TOLERANCE, at_least, mean, scorer_of
 from evalgate.model.verdict import Check, Rule
 
 PLACE = 1
@@ -36,6 +36,7 @@ MAX_REGRESSION = Rule(
 PASS_RATE_REGRESSION = replace(
     MAX_REGRESSION, key="pass_rate.max_regression", label="Pass rate change", unit="share"
 )
+UNGIVEN_SCORE = Rule("scorers", "a score is missing")
 PASS_RATE_ROOM = 2  # Times `max_regression`.
 # The limits that `max_regression` implies share a fifth of the false alarms that it is allowed itself.
 IMPLIED_CAUTION = 5
@@ -82,6 +83,12 @@ class _Means:
         self._among_implied = IMPLIED_CAUTION * (len(self._implied) + 1)
 
     def checks(self) -> Iterator[Check]:
+        facts = self._facts
+        for name in facts.gate.scorers.keys() - {*facts.report.scorer_names, *facts.part_names}:
+            if scorer_of(name, facts.report.scorer_names) and not facts.report.filtered:
+                yield Check(
+                    UNGIVEN_SCORE, "undecided", f"gate.scorers names '{name}', and no case has that score."
+                )
         for part in [self._whole, *self._slices, *self._implied]:
             limits = part.limits
             if limits.max_regression is not None:

@@ -37,12 +37,13 @@ function outputsView(trial, old) {
   ];
 }
 
-const trialView = (trial, old) =>
+const trialView = (trial, old, { parts = [] }) =>
   el(
     "div",
     {},
     outputsView(trial, old),
-    scoresView(trial, old),
+    scoresView(trial, old, parts),
+    partsView(trial, old, parts),
     traceView(trial, old),
     trial.transcript?.length && transcriptView(trial.transcript),
   );
@@ -57,7 +58,7 @@ function trialsView(item) {
   });
   function choose(chosen) {
     buttons.forEach((button, index) => button.setAttribute("aria-pressed", index === chosen));
-    view.replaceChildren(trialView(item.trials[chosen], item.old));
+    view.replaceChildren(trialView(item.trials[chosen], item.old, item));
   }
   choose(item.shown ?? 0);
   return [buttons.length > 1 && buttons, view];

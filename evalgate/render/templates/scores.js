@@ -38,11 +38,26 @@ const expectedCallsView = (calls) =>
     ]),
   );
 
+const differingFieldsView = (fields) =>
+  table(
+    ["Field", "Expected", "Given"],
+    fields.map(({ field, expected, given }) => [
+      field,
+      ...[expected, given].map((side) => (side ? el("code", {}, side) : el("span", { class: "quiet" }, "nothing"))),
+    ]),
+  );
+
+function partsView(trial, old, parts) {
+  const short = parts.filter((name) => (trial.scores[name] ?? 0) < 1 || old?.scores[name] < 1);
+  const said = (name) => `${name} ${old ? `${figure(old.scores[name])} → ` : ""}${figure(trial.scores[name])}`;
+  return short.length > 0 && !trial.error && el("p", { class: "quiet" }, short.map(said).join(" · "));
+}
+
 function reasonView(detail = {}, score) {
   return [
-    detail.expected_calls
-      ? expectedCallsView(detail.expected_calls)
-      : el("div", { class: "reason" }, detail.reason),
+    detail.expected_calls && expectedCallsView(detail.expected_calls),
+    detail.fields && differingFieldsView(detail.fields),
+    !(detail.expected_calls || detail.fields) && el("div", { class: "reason" }, detail.reason),
     !detail.reason && score < 1 && el("div", { class: "quiet" }, "It gave no reason."),
     detail.grades && el("div", { class: "quiet" }, `${gradesText(detail.grades)}, out of ${detail.scale}`),
     detail.warning && el("div", { class: "warned" }, detail.warning),
@@ -55,8 +70,9 @@ function scoreView(name, score, detail, title = name) {
   return el("div", { class: "score" }, el("strong", {}, title), " ", value, reasonView(detail, score));
 }
 
-const scoresView = (trial, old) =>
+const scoresView = (trial, old, parts) =>
   Object.entries(trial.scores).map(([name, score]) => {
+    if (parts.includes(name)) return null;
     const detail = trial.details?.[name],
       was = old?.scores[name];
     return [

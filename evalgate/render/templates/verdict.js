@@ -40,6 +40,22 @@ const confusionsView = (confusions) =>
     ),
   );
 
+const fieldsView = (fields) =>
+  el(
+    "section",
+    { id: "fields" },
+    el("h2", {}, "Fields"),
+    table(
+      ["Field", "Baseline", "This run", "Change"],
+      fields.map(([name, before, after, change]) => [
+        link({ scorer: name }, name),
+        figure(before),
+        figure(after),
+        el("span", { class: before != null && after < before ? "regressed" : "" }, change),
+      ]),
+    ),
+  );
+
 const classesView = (classes) =>
   folded(
     "Each class",
@@ -63,6 +79,7 @@ const verdictView = (head) => [
   listView(head.warnings, "warned"),
   head.causes?.length &&
     el("section", { id: "causes" }, el("h2", {}, "What changed"), head.causes.map(causeView)),
+  head.fields.length && fieldsView(head.fields),
   head.confusions?.length && confusionsView(head.confusions),
   head.classes.length && classesView(head.classes),
 ];

@@ -1,0 +1,14 @@
+# yaml-language-server: $schema=eval.schema.json
+cases: cases.yml
+target:
+  python: sample_extractor:extract
+  record: true # Unchanged model calls are replayed, and cost nothing.
+scorers:
+  - type: json
+    fields: # Optional. Every field of `expected` counts.
+      total: {tolerance: 0.01, required: true}
+      due: {as: date}
+max_repeats: 8 # Flaky cases get more trials, so that noise is not called a regression.
+gate:
+  min_pass_rate: 0.75
+  max_regression: 0.05 # It holds for each field too.

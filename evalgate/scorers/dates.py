@@ -1,0 +1,45 @@
+"""Dates, however they are written."""
+
+import contextlib
+import functools
+import re
+from datetime import date, datetime
+from typing import Literal
+
+DateOrder = Literal["dmy", "mdy", "ymd"]
+LONGEST_DATE = 60
+# A part that a text leaves out differs between these two.
+_DEFAULTS = (datetime(2000, 1, 1), datetime(2004, 3, 3))
+
+
+def _read(text: str, order: str, default: datetime) -> date:
+    from dateutil import parser
+
+    return parser.parse(
+        text, default=default, dayfirst=order == "dmy", yearfirst=order == "ymd", ignoretz=True
+    ).date()
+
+
+@functools.lru_cache(maxsize=4096)
+def date_in(text: str, order: DateOrder | None) -> date | None:
+    """None for what is no whole date, or could be more than one, as 03/04/2026 could."""
+    with contextlib.suppress(ValueError):
+        return date.fromisoformat(text)
+    has_year = re.search(r"\d{4}", text)
+    orders = (
+        ["ymd"]
+        if re.match(r"\d{4}", text)
+        else [order]
+        if order
+        else ["dmy", "mdy", *["ymd"] * (not has_year)]
+    )
+    if len(text) > LONGEST_DATE:
+        return None
+    try:
+        readings = {
+            _read(text, orders[0], _DEFAULTS[0]),
+            *(_read(text, each, _DEFAULTS[1]) for each in orders),
+        }
+    except (ValueError, ArithmeticError):
+        return None
+    return readings.pop() if len(readings) == 1 else None

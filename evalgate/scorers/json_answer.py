@@ -1,0 +1,121 @@
+"""The scorer of a structured answer."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field
+
+from evalgate.files.json_reader import too_deep
+from evalgate.model.case import Case, Label
+from evalgate.model.score import Score
+from evalgate.model.trial import ScorerInfo, mean
+from evalgate.scorers.base import PlainScorer, ScoreContext, missing_expected, unreadable
+from evalgate.scorers.json_comparison import ABSENT, FieldOptions, JsonComparison, Mismatch, paths_in
+from evalgate.scorers.structured import NO_JSON, json_in
+from evalgate.support import limits
+from evalgate.support.phrases import clip, suggest
+from evalgate.support.redaction import redact
+from evalgate.support.sections import Flag, Text
+from evalgate.support.values import Json, as_text, parsed, to_json
+
+MOST_MISMATCHES, LONGEST_SIDE = 50, 300
+
+
+def _shown(value: Json) -> str:
+    return clip(redact(to_json(value)), LONGEST_SIDE)
+
+
+def _row(mismatch: Mismatch) -> dict[str, str]:
+    sides = {"expected": mismatch.expected, "given": mismatch.given}
+    place = clip(mismatch.place, 200) or "the answer"
+    row = {"field": f"{place} (items that differ)" if mismatch.is_of_items else place}
+    return row | {name: _shown(value) for name, value in sides.items() if value is not ABSENT}
+
+
+def _complaint(mismatch: Mismatch) -> str:
+    place, wanted, given = mismatch.place or "the answer", mismatch.expected, mismatch.given
+    if mismatch.is_of_items:
+        sides = (("missing", wanted), ("extra", given))
+        return f"in {place}, " + " and ".join(
+            f"{word}: {_shown(items)}" for word, items in sides if items is not ABSENT
+        )
+    if given is ABSENT or wanted is ABSENT:
+        return f"{place} is {'missing' if given is ABSENT else 'not expected'}"
+    return f"{place} is {_shown(given)}, not {_shown(wanted)}"
+
+
+class JsonAnswer(PlainScorer):
+    type: Literal["json"]
+    fields: dict[Text, FieldOptions] = Field(
+        {}, description="Options by path. All fields of `expected` count."
+    )
+    ordered: Flag = Field(False, description="Where the whole answer is a list.")
+    key: Text | None = Field(None, description="Where the whole answer is a list of objects.")
+
+    def wanted(self, case: Case) -> Json:
+        return parsed(self.expected(case))
+
+    def check_case(self, case: Case) -> None:
+        if self.expected(case) is None:
+            raise missing_expected(case)
+        if not isinstance(wanted := self.wanted(case), dict | list):
+            raise ValueError(
+                f'its `expected` should be JSON, such as {{"total": 12}} or ["a", "b"], '
+                f"not {clip(as_text(wanted), 40)!r}."
+            )
+        if isinstance(wanted, dict) and len(wanted) > limits.FIELDS:
+            raise ValueError(
+                f"its `expected` has more than the limit of {limits.FIELDS} fields. Put them in a list."
+            )
+
+    def _paths(self, cases: Sequence[Case]) -> set[str]:
+        return {path for case in cases for path in paths_in(self.wanted(case))}
+
+    def check_cases(self, cases: Sequence[Case]) -> None:
+        named = [path for path, options in self.fields.items() if not options.ignore]
+        named += [f"{path}.{options.key}" for path, options in self.fields.items() if options.key]
+        named += [self.key] if self.key else []
+        known = self._paths(cases) if named else set()
+        for path in (path for path in named if path not in known):
+            raise ValueError(f"no case expects the field '{path}'. {suggest(path, sorted(known))}")
+
+    def may_give(self, part: str, cases: Sequence[Case]) -> bool:
+        return part in self._required or any(
+            part in each for each in map(self.wanted, cases) if isinstance(each, dict)
+        )
+
+    @property
+    def _required(self) -> tuple[str, ...]:
+        return tuple(path for path, options in self.fields.items() if options.required)
+
+    def info(self, root: Path, corrections: Sequence[Label]) -> ScorerInfo:
+        return replace(super().info(root, corrections), required_parts=() if self.negate else self._required)
+
+    def check(self, context: ScoreContext) -> Score:
+        wanted, found = self.wanted(context.case), [each for each in json_in(context) if not too_deep(each)]
+        alike = [each for each in found if isinstance(each, type(wanted))]
+        # Prose may hold a short list, such as the "[1]" of a footnote.
+        given: Json = max(
+            alike, key=lambda each: isinstance(each, list) and len(to_json(each)), default=ABSENT
+        )
+        whole = FieldOptions.model_construct(ordered=self.ordered, key=self.key)
+        comparison = JsonComparison({"": whole} | self.fields)
+        if isinstance(wanted, dict):
+            scores = comparison.fields(wanted, {} if given is ABSENT else given)
+            value, parts = (
+                mean([*scores.values()] or [1.0]),
+                {name: scores[name] for name in wanted if name in scores},
+            )
+        else:
+            value, parts = comparison.score(wanted, given), {}
+        expected_paths = {*paths_in(wanted)} if self._required else set()
+        parts |= {path: comparison.lowest.get(path, 1.0) for path in self._required if path in expected_paths}
+        if given is ABSENT:
+            kind = "object" if isinstance(wanted, dict) else "list"
+            return replace(unreadable(f"the output has no JSON {kind}" if found else NO_JSON), parts=parts)
+        if not (mismatches := comparison.mismatches[:MOST_MISMATCHES]):
+            return Score(value, parts=parts)
+        reason = clip("; ".join(map(_complaint, mismatches)), 1000)
+        return Score(value, reason, {"fields": [*map(_row, mismatches)]}, parts)
