@@ -2,7 +2,18 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import actions, blame, causes, growth, long_agent, overhead, speed, targets, verdicts
+from benchmarks import (
+    actions,
+    blame,
+    causes,
+    extraction,
+    growth,
+    long_agent,
+    overhead,
+    speed,
+    targets,
+    verdicts,
+)
 from benchmarks.measuring import Bench
 
 PARTS = {
@@ -13,6 +24,7 @@ PARTS = {
     "bbh": speed.big_bench_hard,
     "overhead": overhead.measure,
     "targets": targets.measure,
+    "extraction": extraction.measure,
     "agent": long_agent.measure,
     "causes": causes.measure,
     "blame": blame.measure,

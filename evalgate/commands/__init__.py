@@ -2,6 +2,7 @@
 
 COMMANDS = {
     "init": "Write a first suite and a workflow. Overwrites nothing.",
+    "import": "Turn OpenTelemetry traces into cases.",
     "check": "Validate a suite and show its likely cost. Calls no model.",
     "run": "Run the cases, score them and apply the rules.",
     "gate": "Merge shards and apply the rules. Calls nothing.",

@@ -2,11 +2,22 @@
 
 import re
 
-from evalgate.dialects import anthropic, azure, bedrock, gemini, langchain, openai, vercel, vertex
+from evalgate.dialects import (
+    anthropic,
+    azure,
+    bedrock,
+    gemini,
+    langchain,
+    openai,
+    opentelemetry,
+    vercel,
+    vertex,
+)
 from evalgate.dialects.dialect import ChatEndpoint, ModelApi
 
 DIALECTS = [
-    module.DIALECT for module in (openai, anthropic, vercel, bedrock, gemini, langchain, azure, vertex)
+    module.DIALECT
+    for module in (openai, anthropic, vercel, bedrock, gemini, langchain, opentelemetry, azure, vertex)
 ]
 APIS: dict[str, ModelApi] = {each.api.name: each.api for each in DIALECTS if each.api}
 

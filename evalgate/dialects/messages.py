@@ -211,4 +211,11 @@ def as_messages(value: Json) -> list[Json] | None:
         value = value["messages"]
     messages = as_items(value)
     is_chat = messages and all(isinstance(message, dict) and "role" in message for message in messages)
-    return messages if is_chat else None
+    return [*map(_with_content, messages)] if is_chat else None
+
+
+def _with_content(message: dict[str, Json]) -> dict[str, Json]:
+    """No provider takes OpenTelemetry's `parts`."""
+    parts = message.get("parts")
+    is_text = isinstance(parts, list) and all(first_of(part, "type") == "text" for part in parts)
+    return {"role": message["role"], "content": text_in(parts)} if is_text else message
