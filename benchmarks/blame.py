@@ -57,7 +57,7 @@ def _run(bench: Bench, lines: list[str], model: StandIn, baseline: Baseline | No
     )
     with patch.multiple(Provider, send=model.send, prepare=lambda *_: None, has_credentials=lambda _: True):
         suite = load_suite(read_config(bench.folder))
-        return run_suite(suite, RunOptions(is_library=True, tests_causes=True), baseline, Recordings("use"))
+        return run_suite(suite, RunOptions(is_library=True, is_gate_run=True), baseline, Recordings("use"))
 
 
 def _trial(bench: Bench, system: Fitted, seed: int, counts: Counter[str]) -> None:

@@ -109,6 +109,7 @@ def as_cause(edit: SeenEdit, comparison: Comparison, rules: Sequence[Json] | Non
     cure = [rule for each in differences for rule in each.cure]
     where = f"{first.part}, line {first.line}" if has_line else first.part
     fell = [case_id for case_id in ids if case_id in comparison.fallen_ids]
+    cure = cure if 2 * len(fell) <= len(ids) else []  # A date that breaks the cases must not be overlooked.
     finding: Finding | None = "untested" if comparison.moved_ids.isdisjoint(ids) else None
     return Cause(
         where, before, after, ids, fell, ignore_line([*(rules or ()), *cure]) if cure else None, finding

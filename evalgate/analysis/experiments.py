@@ -162,7 +162,7 @@ class Investigation:
         ]
         mended = [each for each in tried if mean(arm.scores(each.new)) > (each.before + each.after) / 2]
         ids = {"recovered": [each.new.id for each in mended], "tried": [each.new.id for each in tried]}
-        self._findings[number] = {"finding": "cause", **ids}
+        self._findings[number] = {"finding": "cause", "ignore": None, **ids}
 
     async def _halve(self, suspects: list[int], whole: float) -> float:
         """Gives the gain of the single edits that it has named among them."""

@@ -106,7 +106,7 @@ def _run_variants(suites: dict[str, Suite], out: Path, watcher: Watcher) -> Name
 
 def _check_is_ours(out: Path) -> None:
     for name, mark in (
-        ("compare.md", f"| {' | '.join(rendered.HEADINGS)} |"),
+        ("compare.md", f"| {' | '.join(rendered.HEADINGS[:4])} |"),
         ("compare.html", "· evalgate</title>"),
     ):
         if (out / name).is_file() and mark.encode() not in read_bytes(out / name)[:2000]:

@@ -1,14 +1,15 @@
-"""A file for each case's output and one for its transcript, so that `diff -r` of two runs is useful."""
+"""The outputs as text, and a file for each case's transcript, so that `diff -r` of two runs is useful."""
 
 import hashlib
 import json
 import re
 from collections.abc import Iterator
 
+from evalgate.model.report import Report
 from evalgate.model.result import CaseResult
 from evalgate.model.trial import Trial
 
-OUTPUT, TRANSCRIPT = ".output.txt", ".transcript.json"
+TRANSCRIPT = ".transcript.json"
 _UNSAFE = re.compile(r"[^A-Za-z0-9_]+")
 
 
@@ -30,10 +31,16 @@ def _output_text(result: CaseResult) -> str:
     return "".join(f"--- trial {number} ---\n{_trial_text(t)}" for number, t in enumerate(result.trials))
 
 
-def files_of(result: CaseResult) -> Iterator[tuple[str, str]]:
+def outputs_text(report: Report) -> Iterator[str]:
+    return (f"=== case {result.id} ===\n{_output_text(result)}" for result in report.results)
+
+
+def transcript_files(report: Report) -> Iterator[tuple[str, str]]:
     """Each file's name and text."""
-    stem = file_stem(result.id)
-    yield stem + OUTPUT, _output_text(result)
-    if any(trial.transcript for trial in result.trials):
-        transcripts = [trial.transcript.get() if trial.transcript else [] for trial in result.trials]
-        yield stem + TRANSCRIPT, json.dumps(transcripts, ensure_ascii=False, indent=2) + "\n"
+    for result in report.results:
+        if any(trial.transcript for trial in result.trials):
+            transcripts = [trial.transcript.get() if trial.transcript else [] for trial in result.trials]
+            yield (
+                file_stem(result.id) + TRANSCRIPT,
+                json.dumps(transcripts, ensure_ascii=False, indent=2) + "\n",
+            )

@@ -5,7 +5,7 @@ from pathlib import Path
 PARENT = "evalgate-out"
 REPORT, STATS, VERDICT, RECORDINGS = "report.json", "run.json", "verdict.json", "recordings.jsonl"
 SUMMARY, PAGE, JUNIT, CASE_FILES = "summary.md", "report.html", "junit.xml", "cases"
-HISTORY, EXPERIMENTS = "history.json", "experiments.jsonl"
+HISTORY, EXPERIMENTS, OUTPUTS = "history.json", "experiments.jsonl", "outputs.txt"
 KEPT_BASELINE = ".evalgate-baseline"
 FILES = (
     STATS,
@@ -16,6 +16,7 @@ FILES = (
     SUMMARY,
     PAGE,
     JUNIT,
+    OUTPUTS,
     REPORT,
 )  # Where the last exists, so does the rest.
 

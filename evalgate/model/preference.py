@@ -15,6 +15,7 @@ class Preference:
     result: PairwiseResult
     reason: str = ""
     of: str = ""  # A digest of what was asked, so that it is applied to no other baseline.
+    reversed_reason: str = ""  # With this run's output shown first.
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,7 @@ class ScoreDetails(TypedDict, total=False):
     predicted: str  # The label that was given, where it is wrong.
     expected_calls: list[dict[str, Json]]  # {name, arguments, state, differences}
     fields: list[dict[str, str]]  # Those that differ: {field, expected, given}. What is absent has no key.
+    expected_ids: list[str]
     disagreement: bool
     votes: list[dict[str, Json]]  # Of a panel: {judge, grades, reason} or {judge, error}.
     spared: list[str]  # The judges that were not asked, since they could not change the result.

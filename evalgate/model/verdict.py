@@ -16,6 +16,7 @@ from evalgate.support.phrases import listed
 from evalgate.support.values import Json
 
 ACCEPT_LABEL = "evalgate-accept"
+MOST_OLD_OUTPUTS = 100
 EXIT_CODES = {"pass": 0, "fail": 1, "inconclusive": 3}
 
 Unit: TypeAlias = Literal["score", "share", "dollars", "seconds", "cases"]
@@ -309,6 +310,9 @@ class Verdict:
             "regression": self.regression,
             "drift": self.drift and self.drift.fall,
             "regressed": [change.new.id for change in compared.regressed],
+            "baseline_outputs": {
+                each.new.id: each.old.output for each in compared.regressed[:MOST_OLD_OUTPUTS]
+            },
             "improved": [change.new.id for change in compared.improved],
             "added": compared.added,
             "removed": compared.removed,

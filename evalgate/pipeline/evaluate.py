@@ -99,7 +99,7 @@ def evaluate(options: RunOptions) -> Outcome:
         with folder.reserved():
             if given and folder.holds_baseline and not options.trigger.accepted:
                 check_is_no_failed_attempt(given)
-            return _run(config, suite, replace(options, out=folder.path, tests_causes=True))
+            return _run(config, suite, replace(options, out=folder.path, is_gate_run=True))
     except CouldNotRun as error:
         if not options.replay:  # That may be the very run in the folder.
             folder.write_inconclusive(options.suite_name, error)

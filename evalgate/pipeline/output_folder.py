@@ -19,6 +19,7 @@ from evalgate.formats.folder import (
     HISTORY,
     JUNIT,
     KEPT_BASELINE,
+    OUTPUTS,
     PAGE,
     RECORDINGS,
     REPORT,
@@ -30,7 +31,6 @@ from evalgate.formats.history import dump_history
 from evalgate.formats.manifest import MANIFEST, own_files, write_manifest
 from evalgate.formats.recordings import dump_recordings
 from evalgate.model.outcome import Outcome
-from evalgate.model.report import Report
 from evalgate.model.verdict import COMPLETE, Check, Verdict
 from evalgate.render import markdown
 from evalgate.render.junit import junit
@@ -42,7 +42,7 @@ from evalgate.system.folder_lock import locked
 from evalgate.system.second_core import meanwhile
 
 ASIDE = ".evalgate-partial-"
-MANY_CASES = 1000  # Their files take as long to write as all the rest.
+MANY_CASES = 500
 
 
 def _write_verdict(folder: Path, verdict: Verdict) -> None:
@@ -51,19 +51,19 @@ def _write_verdict(folder: Path, verdict: Verdict) -> None:
     )
 
 
-def _write_cases(folder: Path, report: Report) -> None:
-    folder.mkdir(exist_ok=True)
-    for result in report.results:
-        for name, text in case_files.files_of(result):
-            with open(f"{folder}/{name}", "wb") as file:
-                file.write(text.encode(errors="replace"))
+def _write_for_people(folder: Path, outcome: Outcome) -> None:
+    report = outcome.run.report
+    write_whole(folder / SUMMARY, [markdown.summary(outcome)])
+    write_whole(folder / PAGE, page(outcome))
+    write_whole(folder / OUTPUTS, case_files.outputs_text(report))
+    for name, text in case_files.transcript_files(report):
+        (folder / CASE_FILES).mkdir(exist_ok=True)
+        (folder / CASE_FILES / name).write_bytes(text.encode(errors="replace"))
 
 
 def _write_outcome(folder: Path, outcome: Outcome) -> None:
     run = outcome.run
-    with meanwhile(
-        lambda: _write_cases(folder / CASE_FILES, run.report), is_worth_it=run.report.total > MANY_CASES
-    ):
+    with meanwhile(lambda: _write_for_people(folder, outcome), is_worth_it=run.report.total > MANY_CASES):
         for name, recordings in ((RECORDINGS, run.recordings), (EXPERIMENTS, run.experiment_recordings)):
             if recordings:
                 write_whole(folder / name, dump_recordings(recordings))
@@ -71,8 +71,6 @@ def _write_outcome(folder: Path, outcome: Outcome) -> None:
         if run.history:
             write_whole(folder / HISTORY, [dump_history(run.history, run.report)])
         write_whole(folder / JUNIT, junit(run.report))
-        write_whole(folder / PAGE, page(outcome))
-        write_whole(folder / SUMMARY, [markdown.summary(outcome)])
         if outcome.verdict is not None:
             _write_verdict(folder, outcome.verdict)
         write_whole(folder / REPORT, report_format.dump(run.report))

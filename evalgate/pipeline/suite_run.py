@@ -128,14 +128,15 @@ def run_suite(
         run = replace(run, recordings=options.replay.recordings | run.recordings)
     outcome = gated(run, baseline, options)
     try:
-        if options.tests_causes:
+        if options.is_gate_run:
             outcome = to_the_end(with_tested_causes(suite, options, recordings, outcome))
             outcome = with_located_causes(outcome, suite.root)
     finally:  # An interrupt of the experiments does not cost the run.
         if options.out:
             OutputFolder(options.out, options.baselines.report).write(outcome)
     if scheduler.signal:
-        kept = f" What was finished is in {shown(options.out)}. Go on with --resume." if options.out else ""
+        kept = f" What was finished is in {shown(options.out)}." if options.out else ""
+        kept += " Go on with --resume." if options.is_gate_run else ""
         raise Interrupted(scheduler.signal, f"Interrupted.{kept}")
     if scheduler.checkpoint and not scheduler.ledger.is_unfinished:
         scheduler.checkpoint.discard()

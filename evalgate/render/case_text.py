@@ -63,11 +63,12 @@ def _numbered(title: str, trials: list[Trial], grades: list[Grade | None]) -> It
         yield from _trial(trial)
 
 
-def case_text(result: CaseResult) -> Iterator[str]:
+def case_text(result: CaseResult, before: Json = None) -> Iterator[str]:
     yield f"{result.id}: {result.status}, {figure(result.score)}"
     yield from _section("Tags", ", ".join(result.tags))
     yield from _section("Input", result.input)
     yield from _section("Expected", result.expected)
+    yield from _section("Output in the baseline", before)
     if len(result.trials) + len(result.retrials) == 1:
         yield from _trial(result.trials[0])
     else:
@@ -75,3 +76,4 @@ def case_text(result: CaseResult) -> Iterator[str]:
         yield from _numbered("Retrial", [*result.retrials], result.retrial_grades)
     if preference := result.preference:
         yield from _section("Pairwise, against the baseline", f"{preference.result}. {preference.reason}")
+        yield from _section("In the other order", preference.reversed_reason)

@@ -11,12 +11,13 @@ def _about_noise(verdict: Verdict, change: float, noise: Noise, trials: str, mos
     interval = f"95% interval {signed(change - noise.margin)} to {signed(change + noise.margin)}"
     spread = interval if noise.margin else "no variation between trials"
     yield f"The mean score changed by {signed(change)} ({spread}), with {trials} a case."
-    if any(check.rule.bound == "fall" and check.rule.is_of_a_mean for check in verdict.checks):
+    cases = len(verdict.comparison.changes) if verdict.comparison else 0
+    if cases and any(check.rule.bound == "fall" and check.rule.is_of_a_mean for check in verdict.checks):
         size = figure(noise.detectable)
         yield (
             f"The smallest fall that this suite can detect is about {size}."
             if noise.margin
-            else f"This suite can detect any fall above {size}."
+            else f"With {count(cases, 'case')}, one that breaks moves the mean by {figure(1 / cases)}."
         )
     if noise.false_alarms:
         yield (

@@ -80,7 +80,7 @@ def evidence(result: CaseResult, old: CaseResult | None, length: int) -> Iterato
     is_conversation = _is_conversation(result.input, now)
     if not is_conversation and (result.input != result.id or result.worst.output is not None):
         yield "Input", result.input
-    if differing_fields(result, old):
+    if differing_fields(result, old):  # Their table says it better.
         return
     if result.expected is not None:
         yield "Expected", result.expected
@@ -91,6 +91,8 @@ def evidence(result: CaseResult, old: CaseResult | None, length: int) -> Iterato
         yield from zip(("Before", "After"), sides, strict=True)
     elif result.worst.output is not None:
         yield "Output", result.worst.output
+    if ids := [name for own in result.worst.details.values() for name in own.get("expected_ids", ())]:
+        yield "Expected documents", _lines([*dict.fromkeys(ids)])
     yield from _documents(now, before)
 
 

@@ -11,6 +11,7 @@ from evalgate.render import cause_wording, escaping, wording
 from evalgate.render.certainty import certainty
 from evalgate.render.evidence import differing_fields, evidence
 from evalgate.render.gaps import by_edit, gaps_in_question, sides
+from evalgate.render.next_step import about_acceptance, next_step
 from evalgate.render.rerun import rerun_commands
 from evalgate.render.rule_rows import rows, slices_held
 from evalgate.support.phrases import count
@@ -83,7 +84,7 @@ def summary(outcome: Outcome, room: int = MOST_BYTES) -> str:
         "remarks": [
             wording.about_pairwise(verdict),
             *certainty(outcome),
-            "" if wording.needs_a_look(outcome) else wording.acceptance(outcome),
+            about_acceptance(outcome),
             slices_held(verdict),
         ],
         "evidence_of": evidence,
@@ -94,6 +95,7 @@ def summary(outcome: Outcome, room: int = MOST_BYTES) -> str:
         "gaps": gaps,
         "weakened": [each for each in verdict.weakened if not (gaps and _OF_CASES.match(each))],
         "sides_of": sides,
+        "next_step": next_step(outcome),
         "is_open": wording.needs_a_look(outcome),
         "outcome": outcome,
         "report": report,
@@ -122,4 +124,9 @@ def failure(suite: str, message: str, *, inconclusive: bool) -> str:
     mark, finding = ("⚠️", "inconclusive") if inconclusive else ("❌", "could not run")
     title = f"{mark} {escaping.prose(suite)}: {finding}"
     why = escaping.block(message, 4000)
-    return f"### {title}\n\n{why}\n\nNothing is known about the quality of this commit.\n"
+    mend = (
+        "Run the job again once that is over."
+        if inconclusive
+        else "Mend that. `evalgate check` tests it on a laptop."
+    )
+    return f"### {title}\n\n{why}\n\nNothing is known about the quality of this commit.\n\n**Next:** {mend}\n"

@@ -16,8 +16,10 @@ from evalgate.support.values import Json, as_text, to_json
 # Characters of case text in the whole page, shared out among the cases. report.json has all of it.
 TEXT_BUDGET = 30_000_000
 SHORTEST_TEXT, LONGEST_TEXT = 200, 50_000
+SEARCH_BUDGET = 30_000_000  # For the text that is cut, which only the search sees.
+MOST_EDITS = 200
 MOST_ITEMS = 500  # Messages, calls or documents of one trial.
-_PAIRWISE = {"win": "won", "loss": "lost"}
+_PAIRWISE = {"win": "won", "loss": "lost", "flip": "flipped"}
 
 
 def _change_of(change: Change) -> str | None:
@@ -54,6 +56,13 @@ class PageCases:
             for case_id in check.cases:
                 self._rules[case_id].append(check.name)
             self._singled_out.update(check.cases if check.section or check.singles_out_cases else ())
+        self._edits: dict[str, list[str]] = defaultdict(list)
+        for number, cause in enumerate((verdict.causes or ())[:MOST_EDITS], 1):
+            for case_id in cause.cases:
+                self._edits[case_id].append(str(number))
+        self._gaps = {gap.new.id: gap.why for gap in verdict.gaps if gap.new}
+        self._cut: dict[str, None] = {}  # The whole of each text of the case at hand that has been cut.
+        self._search_room = SEARCH_BUDGET
         trials = sum(len(result.trials) + 1 for result in outcome.run.report.results)
         self._length = max(SHORTEST_TEXT, min(LONGEST_TEXT, TEXT_BUDGET // max(1, trials)))
 
@@ -61,6 +70,7 @@ class PageCases:
         text = as_text(value)
         if len(text) <= SHORTEST_TEXT or len(text) <= (length := max(SHORTEST_TEXT, self._length // among)):
             return text
+        self._cut[text] = None
         return f"{text[:length]}\n… (cut; all of it is in report.json)"
 
     def _call(self, call: Json, among: int) -> dict[str, Json]:
@@ -86,6 +96,8 @@ class PageCases:
                 {"id": texts(document_id(each)), "text": texts(document_text(each))}
                 for each in context[:MOST_ITEMS]
             ]
+        if left_out := [item for items in (messages, calls, context or []) for item in items[MOST_ITEMS:]]:
+            shown["leftOut"], self._cut[to_json(left_out)] = len(left_out), None
         if trace.reasoning:
             shown["reasoning"] = self._text(trace.reasoning)
         return shown
@@ -95,6 +107,7 @@ class PageCases:
         text = as_text(output)
         shown: dict[str, Json] = {"output": text, "scores": trial.scores}
         if old_output is not None and max(len(text), len(old_output)) > self._length:
+            self._cut[text] = None
             shown["before"], shown["output"] = around_difference(old_output, text, self._length)
         elif len(text) > self._length:
             shown["output"] = self._text(text)
@@ -106,27 +119,53 @@ class PageCases:
             shown |= self._trace(trace)
             shown["isTheDialogue"] = "dialogue" in shown and looks_like_messages(output)
         if transcript := trial.transcript and trial.transcript.get():
-            fits = len(to_json(transcript)) <= 4 * self._length
+            if not (fits := len(whole := to_json(transcript)) <= 4 * self._length):
+                self._cut[whole] = None
             shown["transcript"] = (
                 transcript if fits else "Too long for this page. It is in the folder `cases`."
             )
         return shown
 
+    def _trials(self, result: CaseResult, old_output: str | None = None) -> dict[str, Json]:
+        trials = [self._trial(trial, old_output) for trial in (*result.trials, *result.retrials)]
+        if len(trials) == 1:
+            return {"trials": trials}
+        for shown, trial, grade in zip(
+            trials, (*result.trials, *result.retrials), result.grades + result.retrial_grades, strict=True
+        ):
+            shown |= {"status": trial_status(trial, grade), "score": grade.score if grade else None}
+        return {"trials": trials, "counted": len(result.trials)}
+
+    def _before(self, old: CaseResult) -> dict[str, Json]:
+        """With the scores that today's scorers give."""
+        scored, before = self._rescored.get(old.id, old), self._trials(old)
+        if len(scored.trials) == len(old.trials):
+            for shown, trial, grade in zip(before["trials"], scored.trials, scored.grades, strict=False):
+                shown |= {
+                    "scores": trial.scores,
+                    "score": grade and grade.score,
+                    "status": trial_status(trial, grade),
+                }
+        return before | {"score": scored.score, "shown": old.shown_number}
+
+    def _for_the_search(self) -> dict[str, Json]:
+        texts, self._cut = [*self._cut], {}
+        if (size := sum(map(len, texts))) > self._search_room:
+            return {"isPartlySearched": True}
+        self._search_room -= size
+        return {"cut": texts}
+
     def of(self, result: CaseResult) -> dict[str, Json]:
         old = self._old.get(result.id)
-        old_output = as_text(old.shown.output) if old else None
         case: dict[str, Json] = {"id": result.id, "status": result.status, "score": result.score}
-        trials = case["trials"] = []
-        for trial, grade in zip(
-            [*result.trials, *result.retrials], result.grades + result.retrial_grades, strict=True
-        ):
-            trials.append(shown := self._trial(trial, old_output))
-            if len(result.trials) > 1 or result.retrials:
-                shown |= {"status": trial_status(trial, grade), "score": grade.score if grade else None}
+        case |= self._trials(result, as_text(old.shown.output) if old else None)
         case["input"] = self._text(result.input)
-        if len(trials) > 1:
+        if len(result.trials) > 1:
             case["shown"] = next(n for n, trial in enumerate(result.trials) if trial is result.worst)
-            case["counted"] = len(result.trials)
+        if result.id in self._edits:
+            case["edits"] = self._edits[result.id]
+        if result.id in self._gaps:
+            case["gap"] = self._gaps[result.id]
         if len(past := self._past.get(result.id, ())) > 1:
             case["past"] = past
         if result.id in self._quarantined:
@@ -142,8 +181,10 @@ class PageCases:
         if change := self._changes.get(result.id):
             case["change"] = change
         if preference := self._preferences.get(result.id):
-            case["pairwise"] = {"result": preference.result, "reason": preference.reason}
+            case["pairwise"] = {
+                "result": preference.result,
+                "reasons": [preference.reason, preference.reversed_reason],
+            }
         if old:
-            scored = self._rescored.get(result.id, old)
-            case["old"] = self._trial(old.shown) | {"score": scored.score, "scores": scored.scores}
-        return case
+            case["old"] = self._before(old)
+        return case | self._for_the_search() if self._cut else case

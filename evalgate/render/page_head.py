@@ -9,10 +9,12 @@ from evalgate.model.verdict import Verdict
 from evalgate.render import cause_wording, wording
 from evalgate.render.certainty import certainty
 from evalgate.render.gaps import gap_lines
+from evalgate.render.next_step import about_acceptance, next_step
+from evalgate.render.page_cases import MOST_EDITS
 from evalgate.render.rule_rows import Row, rows, slices_held
 from evalgate.support.values import Json
 
-MOST_CAUSES, MOST_CONFUSIONS, MOST_LINKS = 200, 50, 20
+MOST_CONFUSIONS = 50
 _FILTERS = {"tags": "tag", "scorers": "scorer"}
 
 
@@ -33,12 +35,14 @@ def _rule(row: Row) -> dict[str, Json]:
     return {"title": row.title, "figures": figures, "state": row.check.state, "note": row.note, "view": view}
 
 
-def _cause(cause: Cause) -> dict[str, Json]:
+def _cause(number: int, cause: Cause) -> dict[str, Json]:
     return {
         "about": f"{cause_wording.cause_title(cause)}. {cause_wording.about_cause(cause)}",
         "diff": cause_wording.cause_diff(cause, 40, 2000),
         "ignore": cause.ignore,
-        "fell": cause.regressed[:MOST_LINKS],
+        "fell": cause.regressed,
+        "edit": str(number),
+        "seenBy": len(cause.cases),
     }
 
 
@@ -60,12 +64,14 @@ def _findings(outcome: Outcome, verdict: Verdict) -> dict[str, Json]:
             )
         ],
         "warnings": verdict.warnings,
-        "causes": [*map(_cause, (verdict.causes or ())[:MOST_CAUSES])],
+        "causes": [_cause(*each) for each in enumerate((verdict.causes or ())[:MOST_EDITS], 1)],
+        "totals": {"causes": len(verdict.causes or ()), "confusions": len(verdict.confusions)},
+        "next": next_step(outcome),
         "confusions": [
             {
                 "labels": [each.expected, each.given or "no label"],
                 "counts": [*map(wording.case_count, (each.before, each.after))],
-                "cases": each.cases[:MOST_LINKS],
+                "cases": each.cases,
             }
             for each in verdict.confusions[:MOST_CONFUSIONS]
         ],
@@ -75,7 +81,7 @@ def _findings(outcome: Outcome, verdict: Verdict) -> dict[str, Json]:
             wording.about_drift(outcome),
             *certainty(outcome),
             slices_held(verdict),
-            wording.acceptance(outcome),
+            about_acceptance(outcome),
             cause_wording.NO_CAUSE if verdict.causes == [] else "",
         ],
     }

@@ -41,12 +41,12 @@ def _row(check: Check, has_repeats: bool) -> Row:
     if check.rule.holds_on_main and check.state == "noise":
         notes = ["not this change's doing"]
     if check.rule.bound == "fall":
-        limit, after = f"−{limit}" if check.limit else "0", figure(check.after, check.rule.unit)
+        limit, after = f"fall ≤ {limit}" if check.limit else "no fall", figure(check.after, check.rule.unit)
         if check.actual:
             size = figure(abs(check.actual), check.rule.unit, check.limit if check.actual > 0 else None)
             notes.insert(0, f"{'fell' if check.actual > 0 else 'rose'} by {size}")
     elif check.rule.bound == "rise":
-        limit, after = f"+{figure(check.limit, 'share')}", figure(check.after, check.rule.unit)
+        limit, after = f"rise ≤ {figure(check.limit, 'share')}", figure(check.after, check.rule.unit)
         if check.actual:
             size = figure(abs(check.actual), "share", check.limit)
             notes.insert(0, f"{'rose' if check.actual > 0 else 'fell'} by {size}")

@@ -4,6 +4,7 @@ from evalgate.model.suite_set import SuiteEnding, SuiteSet
 from evalgate.model.verdict import figure
 from evalgate.render import escaping, wording
 from evalgate.render.markdown import MOST_BYTES, failure, summary
+from evalgate.render.next_step import how_to_accept
 from evalgate.support.errors import CouldNotRun
 from evalgate.support.phrases import count, listed
 
@@ -36,7 +37,7 @@ def _about_vanished(suites: SuiteSet) -> str:
         return ""
     said = f"The baseline has suites that were not run: {listed(suites.vanished, 20)}."
     return (
-        f"{said} If that is meant, accept it with {wording.how_to_accept(suites.trigger)}."
+        f"{said} If that is meant, accept it with {how_to_accept(suites.trigger)}."
         if suites.has_gap
         else said
     )

@@ -11,6 +11,7 @@ from evalgate.render.cause_wording import NO_CAUSE, about_cause, about_experimen
 from evalgate.render.certainty import certainty
 from evalgate.render.escaping import for_log, one_line
 from evalgate.render.gaps import gap_lines
+from evalgate.render.next_step import about_acceptance, next_step
 from evalgate.render.rule_rows import rows, slices_held
 from evalgate.support.phrases import count
 from evalgate.support.values import as_text
@@ -95,7 +96,10 @@ def _closing_lines(outcome: Outcome) -> Iterator[str]:
     yield from gap_lines(outcome)
     yield from (f"Reason: {reason}" for reason in verdict.reasons[:MOST_ROWS])
     yield from filter(None, [wording.about_crashes(verdict), slices_held(verdict)])
-    yield from filter(None, [wording.acceptance(outcome), wording.trial_period(verdict)])
+    step = next_step(outcome)
+    yield from filter(
+        None, [about_acceptance(outcome), wording.trial_period(verdict), step and f"Next: {step}"]
+    )
 
 
 def plain(outcome: Outcome) -> str:

@@ -11,7 +11,7 @@ from evalgate.render.wording import why_in_a_line
 from evalgate.support.phrases import clip, count, listed
 from evalgate.support.values import as_text
 
-HEADINGS = ("Variant", "Score", "Change", "95% interval", "Cost per trial", "Latency (p95)", "Cases lost")
+HEADINGS = ("Variant", "Score", "Change", "95% interval", "Cost of the suite", "Latency (p95)", "Cases lost")
 MOST_LOST_ON_PAGE = 100
 
 
@@ -31,7 +31,8 @@ def _cells(variant: Variant) -> list[str]:
 def _remarks(variants: Variants) -> Iterator[str]:
     for variant in variants.every:
         if variant.lost:
-            yield f"{variant.name} loses {listed((change.new.id for change in variant.lost), 10)}."
+            ids = listed((each.new.id for each in variant.lost), 10)
+            yield f"{variant.name} loses {count(len(variant.lost), 'case')}: {ids}."
         if variant.caveat:
             yield f"{variant.name} cannot be chosen. {variant.caveat}"
     limit = f"within max_regression ({variants.max_regression:g}) of the first"
@@ -75,6 +76,8 @@ def _lost_cases(variant: Variant, first: Variant) -> Iterator[str]:
         )
         why = _element("p", why_in_a_line(change.new))
         yield f'<details>{title}<div class="sides">{texts}</div>{why}</details>'
+    if more := variant.lost[MOST_LOST_ON_PAGE:]:
+        yield _element("p", f"… and {count(len(more), 'more case')}, which `--json` lists.")
 
 
 def page(variants: Variants) -> str:

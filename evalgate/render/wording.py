@@ -4,12 +4,12 @@ import itertools
 
 from evalgate.model.baseline import Baseline
 from evalgate.model.history import PastRun
-from evalgate.model.outcome import Outcome, Trigger
+from evalgate.model.outcome import Outcome
 from evalgate.model.report import Report
 from evalgate.model.result import CaseResult, commonest_error
 from evalgate.model.stats import RunStats
 from evalgate.model.trial import Trial, tidy
-from evalgate.model.verdict import ACCEPT_LABEL, BASELINE_RULES, GAPS, Change, Comparison, Verdict, figure
+from evalgate.model.verdict import BASELINE_RULES, GAPS, Change, Comparison, Verdict, figure
 from evalgate.support.phrases import count, listed
 
 MARKS = {"pass": "✅", "fail": "❌", "inconclusive": "⚠️"}
@@ -156,33 +156,6 @@ def waiting(outcome: Outcome) -> str:
     retries = f"{stats.retries:,} {'retry' if stats.retries == 1 else 'retries'}" if stats.retries else ""
     waited = f"{stats.waited_seconds:.1f} s of waiting for limits" if stats.waited_seconds >= 0.05 else ""
     return ", ".join(filter(None, [retries, waited]))
-
-
-def how_to_accept(trigger: Trigger) -> str:
-    on_main = f"the input `accept`, or the label `{ACCEPT_LABEL}` on the merged pull request"
-    return {"pull_request": f"the label `{ACCEPT_LABEL}`", "local": "`--accept`"}.get(trigger.kind, on_main)
-
-
-def acceptance(outcome: Outcome) -> str:
-    verdict, how = outcome.verdict, how_to_accept(outcome.trigger)
-    if verdict is None:
-        return ""
-    if verdict.accepted:
-        return f"This change was accepted with {how}. Floors still apply."
-    broken = [check for check in verdict.checks if check.state == "broken"]
-    has_regressed = not verdict.crashed and any(check.rule.compares for check in broken)
-    about_the_change = [check for check in verdict.checks if check.blocks and check.rule.is_about_the_change]
-    is_stale = any(check.is_against_stale_baseline for check in verdict.checks)
-    if not (has_regressed or about_the_change or is_stale):
-        return ""
-    what = "regression" if has_regressed else "change"
-    if firm := [check.name for check in broken if not check.rule.can_be_accepted]:
-        return f"Accepting the {what} would not make this pass, since it also breaks {listed(firm, 3)}."
-    if has_regressed:
-        return f"If the regression is intended, accept it with {how}."
-    if verdict.verdict == "fail" and (verdict.edits_in_question or verdict.weakened):
-        return f"If these edits are meant, accept them with {how}."
-    return f"To go ahead without a comparison, accept the change with {how}."
 
 
 def trend(outcome: Outcome) -> list[tuple[PastRun, float]]:

@@ -35,7 +35,7 @@ class RunOptions:
     earlier_recordings: Callable[[], Path | None] = lambda: None  # The folder of an earlier push, or attempt.
     earlier_attempt: RunRecord | None = None  # At this very commit. Its trials still count.
     resume: bool = False
-    tests_causes: bool = False
+    is_gate_run: bool = False  # That of `evalgate run` or the action, which tests causes and can be resumed.
     # For a push: whether any of the pull requests that were merged since that baseline had been accepted.
     was_accepted_since: Callable[[Baseline], bool] = lambda _: False
     shared_limits: SharedLimits = field(default_factory=SharedLimits)

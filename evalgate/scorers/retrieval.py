@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from evalgate.model.case import Case, column_named, spelling
-from evalgate.model.score import Score
+from evalgate.model.score import Score, ScoreDetails
 from evalgate.model.trace import document_id
 from evalgate.scorers.base import PlainScorer, ScoreContext, retrieved
 from evalgate.support.phrases import clip, listed
@@ -86,10 +86,13 @@ class Retrieval(PlainScorer):
             "mrr": 1 / ranks[0] if ranks else 0.0,
             "ndcg": _discounted(gains) / _discounted(grades[name] for name in best[: self.k]),
         }[self.metric]
+        details: ScoreDetails = {"expected_ids": best}
         if score == 1:
-            return Score(1.0)
+            return Score(1.0, details=details)
         found = f"right at rank {listed(map(str, ranks))} of {len(ranking)}" if ranks else ""
         missing = [name for name in best if name not in ranking]
         return Score(
-            score, "; ".join(filter(None, [f"missing: {listed(missing, 5, 300)}" if missing else "", found]))
+            score,
+            "; ".join(filter(None, [f"missing: {listed(missing, 5, 300)}" if missing else "", found])),
+            details,
         )

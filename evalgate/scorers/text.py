@@ -1,6 +1,7 @@
 """Scorers that compare text."""
 
 import contextlib
+import functools
 from abc import abstractmethod
 from collections import Counter
 from collections.abc import Callable
@@ -95,18 +96,28 @@ class ExactMatch(TextScorer):
         return super().match(output, expected)
 
 
+@functools.lru_cache(maxsize=256)
+def _boundaries(expected: str) -> tuple[regex.Pattern[str], regex.Pattern[str]]:
+    """What must hold where it starts, and where it ends."""
+    start = end = ""
+    if expected[0].isdigit():
+        start = r"(?<!\d[.,]?)"
+    elif compiled(_LETTER).match(expected):
+        start = rf"(?<!{_LETTER})"
+    if expected[-1].isdigit():
+        end = r"(?![.,]?\d)"
+    elif compiled(rf"(?<!{_LETTER}){_LETTER}{{1,3}}\Z").search(expected[-4:]):
+        end = rf"(?!{_LETTER}|'t\b)"
+    return compiled(start), compiled(end)
+
+
 def _holds_words(output: str, expected: str) -> bool:
     """From the start of a word or number. A last word of four letters may go on, as in "refunds"."""
-    pattern = regex.escape(expected)
-    if expected[0].isdigit():
-        pattern = rf"(?<!\d[.,]?){pattern}"
-    elif compiled(_LETTER).match(expected):
-        pattern = rf"(?<!{_LETTER}){pattern}"
-    if expected[-1].isdigit():
-        pattern += r"(?![.,]?\d)"
-    elif compiled(rf"(?<!{_LETTER}){_LETTER}{{1,3}}\Z").search(expected[-4:]):
-        pattern += rf"(?!{_LETTER}|'t\b)"
-    return bool(regex.search(pattern, output))
+    start, end = _boundaries(expected)
+    at = output.find(expected)
+    while at >= 0 and not (start.match(output, at) and end.match(output, at + len(expected))):
+        at = output.find(expected, at + 1)
+    return at >= 0
 
 
 class Includes(TextScorer):

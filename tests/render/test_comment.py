@@ -72,7 +72,7 @@ def test_each_row_is_of_one_set_of_cases_and_says_which(project):
         .run("--baseline", "main")
         .summary
     )
-    assert "| Mean score change | 1.000 | 1.000 | −0.050 | ✅ on the 10 shared cases |" in summary
+    assert "| Mean score | 1.000 | 1.000 | fall ≤ 0.050 | ✅ on the 10 shared cases |" in summary
     assert "| Pass rate | – | 50.0% | ≥ 10.0% | ✅ on all 20 cases |" in summary
 
 

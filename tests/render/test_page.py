@@ -240,7 +240,7 @@ def test_the_cases_behind_a_broken_tag_rule_come_first_and_are_a_click_away(proj
     gate = {"tags": {"refunds": {"max_regression": 0}}}
     compared(project, page, [True] * 400, [False] * 300 + [True] * 99 + [False], cases, gate=gate)
     assert ids(page)[0] == "c399"
-    page.get_by_role("link", name="Mean score change: refunds").click()
+    page.get_by_role("link", name="Mean score: refunds").click()
     expect(page.locator("#status option[value=failed]")).to_have_text("failed (1)")
     assert ids(page) == ["c399", "c398"]
     page.locator("#charts").get_by_role("link", name="other").click()

@@ -10,6 +10,7 @@ from evalgate.formats.folder import (
     EXPERIMENTS,
     HISTORY,
     JUNIT,
+    OUTPUTS,
     PAGE,
     RECORDINGS,
     REPORT,
@@ -26,6 +27,7 @@ _BEGINNINGS = {
     r"|[^\n]*: shard \d+ of \d+)\n\n",
     PAGE: r"<!doctype html>.*· evalgate</title>",
     JUNIT: r'<\?xml [^\n]*\n<testsuites (name="[^\n]*skipped="\d+")>\n  <testsuite \1>',
+    OUTPUTS: "=== case ",
     HISTORY: r'\{"format":\d+,"runs":',
     **dict.fromkeys((RECORDINGS, EXPERIMENTS), r'\{"key": "[0-9a-f]{40}"'),
 }

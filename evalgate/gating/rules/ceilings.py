@@ -11,7 +11,7 @@ from evalgate.model.verdict import Check, Rule, State, figure
 from evalgate.support.phrases import listed
 
 PLACE = 5
-MAX_COST = Rule("max_cost", "it costs too much", 5, "Cost per trial", "dollars")
+MAX_COST = Rule("max_cost", "it costs too much", 5, "Cost of the suite", "dollars")
 MAX_LATENCY = Rule("max_latency_p95", "it is too slow", 6, "Latency (p95)", "seconds")
 
 

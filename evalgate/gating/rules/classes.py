@@ -28,7 +28,7 @@ PLACE = 3
 RESAMPLES = 200
 
 MIN_MACRO_F1 = replace(MIN_MEAN_SCORE, key="min_macro_f1", label="Macro F1", is_of_a_mean=False)
-MAX_F1_REGRESSION = replace(MAX_REGRESSION, label="F1 change", is_of_a_mean=False)
+MAX_F1_REGRESSION = replace(MAX_REGRESSION, label="F1", is_of_a_mean=False)
 _FLOORS = {
     name.lower(): replace(MIN_MACRO_F1, key=f"min_{name.lower()}", label=name)
     for name in ("Precision", "Recall", "F1")

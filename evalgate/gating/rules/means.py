@@ -28,13 +28,13 @@ MAX_REGRESSION = Rule(
     "max_regression",
     "quality regressed",
     1,
-    "Mean score change",
+    "Mean score",
     bound="fall",
     compares=True,
     is_of_a_mean=True,
 )
 PASS_RATE_REGRESSION = replace(
-    MAX_REGRESSION, key="pass_rate.max_regression", label="Pass rate change", unit="share"
+    MAX_REGRESSION, key="pass_rate.max_regression", label="Pass rate", unit="share"
 )
 UNGIVEN_SCORE = Rule("scorers", "a score is missing")
 PASS_RATE_ROOM = 2  # Times `max_regression`.
@@ -131,7 +131,7 @@ class _Means:
         measured = Measured("mean score", whole, whole.standard_error)
         if part is not self._whole:
             own = _fall(pairs, part.score)
-            name, among = rule.label.removesuffix(" change").lower(), self._blocking_slices
+            name, among = rule.label.lower(), self._blocking_slices
             among += self._among_implied if part.is_implied else 0
             measured = Measured(name, own, own.standard_error_within(whole), among, part.is_implied)
         samples = [pair.samples(part.score) for pair in pairs]

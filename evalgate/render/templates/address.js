@@ -2,10 +2,16 @@
 const viewInAddress = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
 const addressOf = (view) => `#${new URLSearchParams(Object.entries(view).filter(([, value]) => value))}`;
 const link = (view, ...content) => el("a", { href: addressOf(view) }, content);
-const caseLinks = (ids) => ids.map((id, index) => [index > 0 && ", ", link({ case: id }, id)]);
+const MOST_LINKS = 20;
+const caseLinks = (ids) => [
+  ids.slice(0, MOST_LINKS).map((id, index) => [index > 0 && ", ", link({ case: id }, id)]),
+  ids.length > MOST_LINKS && ` and ${number(ids.length - MOST_LINKS)} more`,
+];
 
 function keepInAddress(changes, { replace = false } = {}) {
   const before = viewInAddress(),
     address = addressOf({ ...before, ...changes });
-  if (address !== addressOf(before)) history[replace ? "replaceState" : "pushState"](null, "", address);
+  // The state is how many cases the list shows, which a filter begins anew.
+  const state = Object.keys(changes).every((name) => ["case", "trial"].includes(name)) ? history.state : null;
+  if (address !== addressOf(before)) history[replace ? "replaceState" : "pushState"](state, "", address);
 }

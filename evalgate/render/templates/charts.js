@@ -101,7 +101,10 @@ function slicesChart(slices) {
       ),
     ]);
   const compared = slices.some(([, , before]) => before != null);
-  return chart("Mean score by scorer and tag", compared, el("div", { class: "slices", tabindex: 0 }, rows));
+  return chart("Mean score by scorer and tag", compared, [
+    el("div", { class: "slices", tabindex: 0 }, rows),
+    leftOut(slices.length - MOST_SLICES, "rows", "report.json"),
+  ]);
 }
 
 // The points whose scores are written out: as many as have room, the telling ones first.

@@ -33,3 +33,6 @@ function table(headings, rows) {
   );
   return el("div", { class: "scroll" }, el("table", {}, head, body));
 }
+
+const leftOut = (more, what, file) =>
+  more > 0 && el("p", { class: "quiet" }, `… and ${number(more)} more ${what}, in ${file}.`);

@@ -7,13 +7,19 @@ const FACETS = {
   scorer: (item) =>
     item.trials.flatMap(({ scores }) => Object.keys(scores).filter((name) => scores[name] < 1)),
   rule: (item) => item.rules ?? [],
+  edit: (item) => item.edits ?? [],
 };
 
 const searchable = (text) => text.normalize("NFC").toLowerCase().replace(/\s+/g, " ");
-const textsIn = (value) =>
-  typeof value === "string" ? [value] : Object.values(value ?? {}).flatMap(textsIn);
-// The page's own words for a case are left to the filters, and a prompt that every case shares would match them all.
-const saidIn = ({ status, transcript, ...said }) => said;
+// Structured values are shown as JSON, and are found by what they hold too.
+const unescaped = (text) => text.replace(/\\(["\\/])|\\[nrt]/g, (_, plain) => plain ?? " ");
+function textsIn(value) {
+  if (typeof value === "string") return value.includes("\\") ? [value, unescaped(value)] : [value];
+  const call = value?.arguments && `${value.name} ${value.arguments.trim ? value.arguments : JSON.stringify(value.arguments)}`;
+  return [...(call ? [call] : []), ...Object.values(value ?? {}).flatMap(textsIn)];
+}
+// The page's own words for a case are left to the filters.
+const saidIn = ({ status, transcript, ...said }) => [said, transcript && [transcript, JSON.stringify(transcript, null, 1)]];
 const searchText = (item) =>
   (item.searchText ??= searchable(
     textsIn([
@@ -21,8 +27,9 @@ const searchText = (item) =>
       item.input,
       item.expected,
       item.tags,
-      item.pairwise?.reason,
-      [item.old ?? {}, ...item.trials].map(saidIn),
+      item.cut,
+      item.pairwise?.reasons,
+      [...(item.old?.trials ?? []), ...item.trials].map(saidIn),
     ]).join("\0"),
   ));
 
@@ -74,9 +81,9 @@ function showChoices(name, cases, view) {
 
 let waiting = [];
 
-function showMore() {
+function showMore(count = PAGE) {
   const open = viewInAddress().case,
-    rows = waiting.splice(0, PAGE).map((item) => caseRow(item, item.id === open));
+    rows = waiting.splice(0, count).map((item) => caseRow(item, item.id === open));
   byId("cases").append(...rows);
   byId("more").hidden = !waiting.length;
   return rows;
@@ -90,10 +97,13 @@ function showList(cases) {
   byId("count").textContent = waiting.length
     ? `${number(waiting.length)} of ${number(cases.length)} cases`
     : "No case matches. Clear the filters to see them all.";
+  const unsearched = view.q ? cases.filter((item) => item.isPartlySearched).length : 0;
+  if (unsearched) byId("count").append(` (${number(unsearched)} are too long to be searched whole here. Search report.json.)`);
   byId("clear").disabled = !["q", ...Object.keys(FACETS)].some((name) => view[name]);
-  const open = cases.find((item) => item.id === view.case);
-  if (open && !waiting.slice(0, PAGE).includes(open))
+  const open = cases.find((item) => item.id === view.case),
+    count = history.state ?? PAGE;
+  if (open && !waiting.slice(0, count).includes(open))
     waiting = [open, ...waiting.filter((item) => item !== open)];
   byId("cases").replaceChildren();
-  showMore();
+  showMore(count);
 }

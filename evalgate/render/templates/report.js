@@ -3,8 +3,10 @@ const report = JSON.parse(byId("data").textContent),
 
 function followAddress() {
   showList(cases);
-  if (Object.keys(viewInAddress()).length)
-    (document.querySelector(".case[open]") ?? byId("list")).scrollIntoView();
+  if (!Object.keys(viewInAddress()).length) return;
+  const place = document.querySelector(".case[open] > summary") ?? byId("cases-title");
+  place.scrollIntoView();
+  place.focus({ preventScroll: true });
 }
 
 filled(byId("verdict"), { "data-verdict": report.head.verdict }, verdictView(report.head));
@@ -25,7 +27,7 @@ window.addEventListener("hashchange", followAddress);
 byId("filters").addEventListener("input", ({ target }) => {
   // One search is one step of the history, however many keys it takes.
   keepInAddress(
-    { [target.name]: target.value, case: "" },
+    { [target.name]: target.value, case: "", trial: "" },
     { replace: target.name === "q" && Boolean(viewInAddress().q) },
   );
   showList(cases);
@@ -36,7 +38,10 @@ byId("clear").addEventListener("click", () => {
   showList(cases);
   byId("search").focus();
 });
-byId("more").addEventListener("click", () => showMore()[0]?.firstChild.focus());
+byId("more").addEventListener("click", () => {
+  showMore()[0]?.firstChild.focus();
+  history.replaceState(byId("cases").childElementCount, "");
+});
 document.addEventListener("keydown", (event) => {
   if (event.key === "/" && event.target !== byId("search")) {
     event.preventDefault();

@@ -33,7 +33,7 @@ function dialogueView(messages, others) {
   );
 }
 
-function documentsView(documents, others, isBaseline) {
+function documentsView(documents, others, isBaseline, expected) {
   const known = new Set(others?.map(({ id, text }) => id || text));
   const items = documents.map(({ id, text }) => {
     const isOnlyHere = others && !known.has(id || text);
@@ -41,6 +41,7 @@ function documentsView(documents, others, isBaseline) {
       "li",
       { class: isOnlyHere ? "differs" : "" },
       id !== text && el("strong", {}, id, " "),
+      expected.includes(id) && el("span", { class: "passed" }, "expected "),
       isOnlyHere && el(isBaseline ? "del" : "ins", {}, isBaseline ? "no longer retrieved" : "new"),
       el("div", {}, text),
     );
@@ -57,16 +58,20 @@ const TRACE_PARTS = [
   ["reasoning", "Reasoning", (text) => block(text)],
 ];
 
-const traceView = (trial, old) =>
+const expectedIds = (trial) => [...new Set(Object.values(trial.details ?? {}).flatMap((each) => each.expected_ids ?? []))];
+
+const traceView = (trial, old, expected = expectedIds(trial)) => [
+  expected.length && titled("Expected documents", block(expected.join("\n"))),
   TRACE_PARTS.map(
     ([key, title, view]) =>
       (old?.[key] || trial[key]) &&
       sides(
         old &&
-          titled(`${title} in the baseline`, old[key] ? view(old[key], trial[key], true) : block("None.")),
-        titled(title, trial[key] ? view(trial[key], old?.[key], false) : block("None.")),
+          titled(`${title} in the baseline`, old[key] ? view(old[key], trial[key], true, expected) : block("None.")),
+        titled(title, trial[key] ? view(trial[key], old?.[key], false, expected) : block("None.")),
       ),
-  );
+  ),
+];
 
 function transcriptView(transcript) {
   const written = (value) => (typeof value === "string" ? value : JSON.stringify(value, null, 1));

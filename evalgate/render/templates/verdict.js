@@ -22,11 +22,16 @@ const rulesView = (rules) =>
     ]),
   );
 
-const causeView = ({ about, diff: lines, ignore, fell }) => [
-  el("p", {}, about),
+const causeView = ({ about, diff: lines, ignore, fell, edit, seenBy }) => [
+  el("p", {}, el("span", { class: "quiet" }, `Edit ${edit}: `), about),
   block(lines.map((line) => el(line[0] === "-" ? "del" : "ins", {}, `${line}\n`))),
   ignore && el("p", {}, "If it is new in each run, put this under target: ", el("code", {}, ignore)),
-  fell.length && el("p", { class: "quiet" }, "Fell: ", caseLinks(fell)),
+  el(
+    "p",
+    { class: "quiet" },
+    link({ edit }, seenBy > 1 ? `The ${number(seenBy)} cases that saw it` : "The case that saw it"),
+    fell.length && [". Fell: ", caseLinks(fell)],
+  ),
 ];
 
 const confusionsView = (confusions) =>
@@ -79,7 +84,10 @@ const verdictView = (head) => [
   listView(head.warnings, "warned"),
   head.causes?.length &&
     el("section", { id: "causes" }, el("h2", {}, "What changed"), head.causes.map(causeView)),
+  leftOut(head.totals?.causes - head.causes?.length, "edits", "verdict.json"),
   head.fields.length && fieldsView(head.fields),
   head.confusions?.length && confusionsView(head.confusions),
+  leftOut(head.totals?.confusions - head.confusions?.length, "confusions", "report.json"),
   head.classes.length && classesView(head.classes),
+  head.next && el("p", { id: "next" }, el("strong", {}, "Next: "), sentence(head.next)),
 ];

@@ -61,7 +61,9 @@ class Pairwise(Panel, PairwiseLimits):
     async def prefer(self, both: Matchup, trial: TrialContext) -> Preference:
         try:
             forward, reason = await self._winner(both.before, both.after, trial)
-            backward, _ = await self._winner(both.after, both.before, trial)
+            backward, reversed_reason = await self._winner(both.after, both.before, trial)
         except (Skipped, Unjudged) as error:
             return Preference("unjudged", redact(f"The judge gave no usable verdict: {error}"), both.of)
-        return Preference(_RESULTS.get((forward, backward), "flip"), redact(reason), both.of)
+        return Preference(
+            _RESULTS.get((forward, backward), "flip"), redact(reason), both.of, redact(reversed_reason)
+        )

@@ -1,0 +1,46 @@
+"""Each verdict that is not a pass ends with what to do."""
+
+import pytest
+
+from tests.helpers.agents import PLAIN_AGENT, RECORDED
+
+HOLD = {"max_regression": 0.05}
+
+
+@pytest.mark.parametrize(
+    ("outputs", "code", "step"),
+    [
+        ([True, False], 1, "Look at the cases behind the broken rule"),
+        ([True, {"error": "KeyError"}], 1, "Mend the crash."),
+        (
+            [True, {"error": "Connection refused"}],
+            3,
+            "Once the cause of the skipped cases is gone, run it again.",
+        ),
+        ([True], 1, "Review the edits. If these edits are meant, accept them"),
+    ],
+)
+def test_the_comment_and_the_terminal_end_with_it(project, outputs, code, step):
+    assert "Next:" not in project.recorded([True, True], gate=HOLD).run(out="base").exits(0).summary
+    run = project.recorded(outputs, gate=HOLD).run("--baseline", "base").exits(code)
+    assert run.summary.splitlines()[-1].startswith(f"**Next:** {step}")
+    assert run.stdout.splitlines()[-2].startswith(f"Next: {step}")
+
+
+def test_show_has_the_baselines_output(project):
+    project.recorded([True], gate=HOLD).run(out="base")
+    assert (
+        project.recorded([False], gate=HOLD).run("--baseline", "base").text("outputs.txt")
+        == "=== case c0 ===\nno\n"
+    )
+    project.evalgate("show", "c0").exits(0, "Output in the baseline:\n  c0")
+
+
+def test_a_date_that_breaks_the_cases_is_not_to_be_ignored(project, model):
+    model.answer = lambda call: "no" if "1970" in str(call.messages) else call.prompt
+    said = "[{'role': 'system', 'content': 'It is DAY.'}, {'role': 'user', 'content': text}]"
+    app = PLAIN_AGENT + f"    answer = lambda text: post({{'messages': {said}}})['content']"
+    project.suite(app=app.replace("DAY", "2026-12-29"), target=RECORDED, gate=HOLD).run(out="base")
+    for day, is_advised in (("1970-01-01", False), ("2026-12-30", True)):
+        run = project.suite(app=app.replace("DAY", day), target=RECORDED, gate=HOLD).run("--baseline", "base")
+        assert ("ignore: [date]" in run.summary) == is_advised
