@@ -93,9 +93,12 @@ def test_a_function_scorer_sees_the_same_case_as_in_eval_yml(project, monkeypatc
 
 
 def test_a_call_leaves_no_file_open():
-    before = psutil.Process().open_files()
+    before = {file.path for file in psutil.Process().open_files()}
     report = run_eval(CASES, lambda text: text * 100_000, EXACT)
-    assert (psutil.Process().open_files(), len(report.results[0].output)) == (before, 100_000)
+    assert ({file.path for file in psutil.Process().open_files()}, len(report.results[0].output)) == (
+        before,
+        100_000,
+    )
 
 
 def test_reasons_name_the_failing_cases():

@@ -101,7 +101,9 @@ def _summed_up(rule: Rule, checks: list[Check], known: Collection[str], premise:
     """`known` are the names of those that block as it is."""
     said_twice = {*known, *(check.name for check in checks if check.blocks)} & {"max_regression"}
     checks = [
-        each for each in checks if each.name not in known and not (said_twice and each.rule is MAX_DRIFT)
+        each
+        for each in checks
+        if each.name not in known and not (said_twice and (each.rule is MAX_DRIFT or each.is_implied))
     ]
     blocking = sorted((check for check in checks if check.blocks), key=lambda check: check.state != "broken")
     suspects = [case_id for check in checks for case_id in check.suspects]

@@ -166,7 +166,10 @@ def trend(outcome: Outcome) -> list[tuple[PastRun, float]]:
     falls = itertools.accumulate(
         (run.fall for run in history.runs[:0:-1]), initial=history.runs[-1].mean_score
     )
-    return [*zip(history.runs, map(tidy, reversed([*falls])), strict=True)]
+    levels = [*falls][::-1]
+    # Where today's mean has cases that were not paired, a level could lie off the scale.
+    beyond = max(0.0, max(levels) - 1) + min(0.0, *levels)
+    return [(run, tidy(level - beyond)) for run, level in zip(history.runs, levels, strict=True)]
 
 
 def about_drift(outcome: Outcome) -> str:

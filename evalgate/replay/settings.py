@@ -8,8 +8,8 @@ from evalgate.dialects.kinds import APIS
 from evalgate.replay.volatile import KINDS
 from evalgate.support.patterns import compiled
 from evalgate.support.phrases import suggest
-from evalgate.support.sections import Strict, Text
-from evalgate.support.values import Json, as_items
+from evalgate.support.sections import Strict, Text, Texts
+from evalgate.support.values import Json
 
 
 def _rule(given: Any) -> Any:
@@ -28,7 +28,7 @@ def _rule(given: Any) -> Any:
 
 class ServiceSettings(Strict):
     url: Text
-    depends_on: Annotated[list[Text], BeforeValidator(as_items)] = Field(
+    depends_on: Texts = Field(
         [], description="Files, folders or globs. An edit to them makes its calls live."
     )
 

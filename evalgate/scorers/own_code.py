@@ -5,9 +5,9 @@ import math
 from abc import abstractmethod
 from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
 from evalgate.dialects.dialogue import opening_messages
 from evalgate.files.digests import data_digest
@@ -20,8 +20,8 @@ from evalgate.support import limits
 from evalgate.support.errors import CaseError
 from evalgate.support.phrases import clip
 from evalgate.support.redaction import redact
-from evalgate.support.sections import Command, FunctionName, Text
-from evalgate.support.values import Json, as_list, as_text, to_json
+from evalgate.support.sections import Command, FunctionName, Texts
+from evalgate.support.values import Json, as_text, to_json
 from evalgate.usercode.code import Code, GivenFunction, Invocation, NamedFunction, Program
 from evalgate.usercode.context import TrialContext
 from evalgate.usercode.failures import Failed, script_is_broken, script_is_missing
@@ -109,7 +109,7 @@ class OwnScorer(Scorer):
 class ScorerOfFiles(OwnScorer):
     """One whose code is in the suite's folder, and may read data there."""
 
-    depends_on: Annotated[list[Text], BeforeValidator(as_list)] = Field(
+    depends_on: Texts = Field(
         [], description="Files or globs that it reads. A change to them is an edit of the scorer."
     )
 

@@ -8,7 +8,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationIn
 from pydantic_core import PydanticCustomError
 
 from evalgate.support.phrases import suggest
-from evalgate.support.values import as_items, as_text
+from evalgate.support.values import as_items, as_list, as_text
 
 # Validation context for settings read from a report, which a later version may have written.
 STORED = {"stored": True}
@@ -83,5 +83,6 @@ Share = Annotated[float, Field(ge=0, le=1)]
 Positive = Annotated[float, Field(gt=0)]
 NotNegative = Annotated[float, Field(ge=0)]
 Command = Annotated[str | list[str], BeforeValidator(_command)]
+Texts = Annotated[list[Text], BeforeValidator(as_list, json_schema_input_type=list[str] | str)]
 FunctionName = Annotated[str, BeforeValidator(_function_name)]
 SuiteName = Annotated[str, BeforeValidator(_suite_name)]

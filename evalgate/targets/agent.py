@@ -5,9 +5,9 @@ import shutil
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Literal, Self
 
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
 from evalgate.files.digests import NEVER_COPIED
 from evalgate.files.text import shown
@@ -17,8 +17,7 @@ from evalgate.model.case import Case
 from evalgate.replay.settings import Record
 from evalgate.replay.volatile import as_measurement
 from evalgate.support.errors import EvalgateError, missing_program
-from evalgate.support.sections import Text
-from evalgate.support.values import as_list
+from evalgate.support.sections import Text, Texts
 from evalgate.targets.base import Target, TargetSettings
 from evalgate.usercode.code import Invocation, Program
 from evalgate.usercode.context import Resources, TrialContext
@@ -105,9 +104,7 @@ class AgentTarget(TargetSettings):
     agent: Literal[*AGENTS] = Field(description="It runs in a cleanroom, and is recorded.")  # type: ignore[valid-type]
     model: Text | None = Field(None, description="Default: the agent's own.")
     instructions: Text | None = Field(None, description="A file that the agent gets as its instructions.")
-    skills: Annotated[list[Text], BeforeValidator(as_list)] = Field(
-        [], description="Folders with a SKILL.md."
-    )
+    skills: Texts = Field([], description="Folders with a SKILL.md.")
     args: list[Text] = Field([], description="Further arguments of the agent's program.")
 
     def completed(self, root: Path, where: Callable[..., str]) -> Self:

@@ -45,7 +45,7 @@ class _Function(Target):
         return returned_answer(value, self._fields)
 
 
-class _NamedTarget(TargetSettings):
+class WorkerTarget(TargetSettings):
     @property
     def may_give_context(self) -> bool:
         return True
@@ -59,7 +59,7 @@ class _NamedTarget(TargetSettings):
         return True
 
 
-class PythonTarget(_NamedTarget):
+class PythonTarget(WorkerTarget):
     python: FunctionName = Field(description="module:function, called as f(input) or f(input, case).")
 
     def reread(self, output: Json, trace: Trace) -> tuple[Json, Trace]:
@@ -75,7 +75,7 @@ def _file_and_export(value: str) -> str:
     return value
 
 
-class NodeTarget(_NamedTarget):
+class NodeTarget(WorkerTarget):
     node: Annotated[Text, AfterValidator(_file_and_export)] = Field(
         description="file:function, called as f(input) or f(input, case)."
     )

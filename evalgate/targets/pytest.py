@@ -2,9 +2,8 @@
 
 import math
 import shlex
-from typing import Annotated
 
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
 from evalgate.model.answer import Answer
 from evalgate.model.case import Case
@@ -13,9 +12,10 @@ from evalgate.model.trace import NO_TRACE, Trace
 from evalgate.model.trial import SET_ASIDE
 from evalgate.support.errors import CaseError, Skipped
 from evalgate.support.phrases import clip
-from evalgate.support.sections import Positive, Text
-from evalgate.support.values import Json, as_list, as_text
-from evalgate.targets.base import Target, TargetSettings
+from evalgate.support.sections import Positive, Texts
+from evalgate.support.values import Json, as_text
+from evalgate.targets.base import Target
+from evalgate.targets.function import WorkerTarget
 from evalgate.usercode.code import Invocation, NamedFunction
 from evalgate.usercode.context import Resources, TrialContext
 from evalgate.usercode.launcher import Start
@@ -51,10 +51,8 @@ class _Tests(Target):
         return Answer(said.get("output"), trace=trace, scores={SCORE: score, SUCCESS: success})
 
 
-class PytestTarget(TargetSettings):
-    pytest: Annotated[list[Text], BeforeValidator(as_list), Field(min_length=1)] = Field(
-        description="A path, or a list of pytest's arguments."
-    )
+class PytestTarget(WorkerTarget):
+    pytest: Texts = Field(min_length=1, description="A path, or a list of pytest's arguments.")
     out_of: Positive = Field(1.0, description="The recorded score that stands for full marks.")
 
     @property
@@ -71,9 +69,5 @@ class PytestTarget(TargetSettings):
             )
 
     @property
-    def always_gets_session(self) -> bool:
-        return bool(self.setup or self.teardown)
-
-    @property
-    def runs_code(self) -> bool:
-        return True
+    def may_give_context(self) -> bool:
+        return False

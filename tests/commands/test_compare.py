@@ -25,7 +25,7 @@ def models(project, model, provider=(), **settings):
 
 def test_it_names_the_cheapest_that_holds_the_quality(project, model):
     run = models(project, model).evalgate("compare", *VARY)
-    run.exits(0, "openai/tiny loses c0, c1, c2.", "of the first: openai/small")
+    run.exits(0, "openai/tiny loses 3 cases: c0, c1, c2.", "of the first: openai/small")
     folder = project.path / "evalgate-out/compare"
     assert "| `openai/tiny` | 0.500 | −0.500 |" in (folder / "compare.md").read_text()
     assert "<pre>&lt;b&gt;no</pre>" in (folder / "compare.html").read_text()

@@ -58,7 +58,7 @@ def test_a_folder_from_before_the_manifest_is_replaced_whole(project, sample):
     shutil.copytree(sample / "stored", project.path / "out")
     project.write("out/cases/mine.txt", "mine")
     run = project.suite().run(out="out").exits(0)
-    assert sorted(path.name[:2] for path in run.folder.glob("cases/*")) == ["c0", "mi"]
+    assert sorted(path.name[:2] for path in run.folder.glob("cases/*")) == ["mi"]
     assert not (run.folder / "recordings.jsonl").exists()
 
 

@@ -97,9 +97,9 @@ def test_a_users_file_that_has_taken_the_place_of_ours_is_left_alone(project):
     assert project.lines("summary.md")[-1] == "My own notes."
 
 
-def test_a_users_file_with_a_name_like_a_cases_is_kept(project):
-    project.suite().run(out="out").exits(0)
-    project.write("out/cases/mine-0123456789.output.txt", "mine")
+def test_a_users_file_with_a_name_like_a_cases_is_kept(project, model):
+    project.suite(target={"model": "openai/m"}).run(out="out").exits(0)
+    project.write("out/cases/mine-0123456789.transcript.json", "mine")
     assert len([*project.run(out="out").exits(0).folder.glob("cases/*")]) == 2
 
 

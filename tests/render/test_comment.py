@@ -61,7 +61,7 @@ def test_a_new_case_that_fails_is_said_to_fail(project):
         .summary
     )
     assert "- `c1` failed" in summary
-    assert "| 0 | ✅" in summary
+    assert "| no fall | ✅" in summary
 
 
 def test_each_row_is_of_one_set_of_cases_and_says_which(project):

@@ -186,7 +186,7 @@ def test_an_agent_is_a_dialogue_with_a_row_for_each_expected_call(project, page)
     expect(new.locator(".call")).to_have_text(
         ['calls look_up {"order": "A1"}', 'calls refund {"order": "B2"}']
     )
-    assert case.inner_text().count("All done.") == 2
+    assert case.inner_text().count("All done.") == 4  # The output and the dialogue, on either side.
     expect(case.locator(".documents")).to_have_text(
         ["refunds.md no longer retrievedFive days.", "hours.md newNine."]
     )

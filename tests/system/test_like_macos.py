@@ -50,9 +50,3 @@ def test_a_baseline_under_a_second_name_is_not_taken_for_an_old_report(project):
     os.link(project.path / "out/report.json", project.path / "REPORT.JSON")
     project.recorded([False], gate={"max_regression": 0}).run("--baseline", "REPORT.JSON", out="out").exits(1)
     project.run("--baseline", "out", out="out").exits(1)
-
-
-def test_ids_that_differ_only_in_letter_case_get_files_of_their_own(project):
-    cases = [{"id": name, "input": name, "expected": name} for name in ("Refund", "refund")]
-    names = [path.name.lower() for path in (project.suite(cases).run().folder / "cases").iterdir()]
-    assert len(set(names)) == 2
