@@ -21,6 +21,8 @@ def _lines(tally: Tally, out: Path) -> Iterator[str]:
     for why, times in passed_over.most_common():
         places = tally.places[why] + ["…"] * (times > len(tally.places[why]) > 0)
         yield f"  {times:,}: {why}" + f" ({'; '.join(places)})" * bool(places)
+    if replaced := +tally.masker.replaced:
+        yield f"Replaced: {', '.join(count(times, kind) for kind, times in replaced.items())}."
     yield from [f"Added {count(tally.added, 'case')} to {shown(out)}."] if tally.added else ()
 
 

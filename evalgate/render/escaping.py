@@ -8,7 +8,7 @@ from evalgate.support.redaction import redact
 MOST_LINES = 30  # Of a block.
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
-_WORKFLOW_COMMAND = re.compile(r"(?m)(^[^\S\n]*+:)(?=:)|(:)(?=:[\w-]+(?:::| \w+=))|(##)(?=(?:vso)?\[)")
+_WORKFLOW_COMMAND = re.compile(r"(?m)(^[^\S\n]*+:)(?=:)|(?<!\w)(:)(?=:[\w-]+(?:::| \w+=))|(##)(?=(?:vso)?\[)")
 _WORD = re.compile(r"`[^`]+`[,.:;)]?(?!\S)|\S+")
 _HARMLESS = re.compile(
     r"`[^`]+`[,.:;)]?|[(\"']?(?:\$(?=\d))?(?:[^\W_]|[',.;%/–−…-]|(?<=\w)_(?=[^\W_]))*[)\"',.:;?!]*"

@@ -6,6 +6,7 @@ from evalgate.model.conversation import as_dialogue, turns_of
 from evalgate.model.result import CaseResult
 from evalgate.model.trace import Trace, document_id, document_text
 from evalgate.model.trial import Trial
+from evalgate.render import escaping
 from evalgate.render.escaping import MOST_LINES
 from evalgate.render.excerpts import around_difference
 from evalgate.support.phrases import clip
@@ -60,18 +61,22 @@ def _fields_of(trial: Trial) -> dict[str, dict[str, str]]:
     return {row["field"]: row for own in trial.details.values() for row in own.get("fields", ())}
 
 
-def differing_fields(result: CaseResult, old: CaseResult | None) -> list[tuple[str, str, str | None, str]]:
-    """Each that is wrong now: its name, and what is expected, was given before and is given now."""
+def differing_fields(result: CaseResult, old: CaseResult | None) -> list[list[str]]:
+    """Each that is wrong now, as cells: its name, and what is expected, was given before and is given now."""
     before = _fields_of(old.shown) if old else {}
     # Where the baseline was scored again, only its scores are known.
     is_known = bool(before) or bool(old and old.status == "passed" and old.score == 1)
 
-    def was(name: str) -> str | None:
-        return before[name].get("given", "nothing") if name in before else "right" if is_known else None
+    def side(row: dict[str, str], name: str) -> str:
+        return escaping.cell(row[name]) if name in row else "*absent*"
+
+    def was(name: str) -> list[str]:
+        said = side(before[name], "given") if name in before else "*right*" if is_known else "–"
+        return [said] if old else []
 
     rows = _fields_of(result.worst).items()
     return [
-        (name, row.get("expected", "nothing"), was(name), row.get("given", "nothing")) for name, row in rows
+        [escaping.cell(name), side(row, "expected"), *was(name), side(row, "given")] for name, row in rows
     ]
 
 

@@ -14,7 +14,7 @@ _WORDS = {
     "quarantined": "Put in quarantine, and not known to be flaky",
     "input edited": "Input edited",
     "expected edited": "Expected answer edited, and the output changed",
-    "checks edited": "Rubric, own scorers or the like edited, and the output changed",
+    "checks edited": "Test, rubric or own scorers edited, and the output may differ",
     "scorer removed": "Scorer removed, and the output changed",
 }
 

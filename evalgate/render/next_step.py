@@ -50,7 +50,9 @@ def _after_no_verdict(outcome: Outcome, verdict: Verdict) -> str:
         trial.fault == "unjudged" for each in report.results for trial in each.trials
     ):
         return f"Mend the cause of the errors, and {again}."
-    if report.stopped or any(each.status == "skipped" and not each.is_set_aside for each in report.results):
+    if report.stopped_by == "lock" or any(
+        each.status == "skipped" and not each.is_set_aside for each in report.results
+    ):
         return f"Once the cause of the skipped cases is gone, {again}. Recorded calls are free."
     return f"Mend what is said above, and {again}."
 

@@ -42,4 +42,7 @@ def date_in(text: str, order: DateOrder | None) -> date | None:
         }
     except (ValueError, ArithmeticError):
         return None
-    return readings.pop() if len(readings) == 1 else None
+    day, numbers = readings.pop(), re.match(r"(\d\d?)[./-](\d\d?)[./-]", text)
+    # The library would swap a day and a month that do not fit the order.
+    is_swapped = order and numbers and "d" in order[:2] and int(numbers[1 + order.index("d")]) != day.day
+    return None if readings or is_swapped else day

@@ -1,5 +1,6 @@
 """The scorer of a structured answer."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -27,11 +28,23 @@ def _shown(value: Json) -> str:
     return clip(redact(to_json(value)), LONGEST_SIDE)
 
 
-def _row(mismatch: Mismatch) -> dict[str, str]:
-    sides = {"expected": mismatch.expected, "given": mismatch.given}
+def _rows(mismatch: Mismatch) -> list[dict[str, str]]:
     place = clip(mismatch.place, 200) or "the answer"
-    row = {"field": f"{place} (items that differ)" if mismatch.is_of_items else place}
-    return row | {name: _shown(value) for name, value in sides.items() if value is not ABSENT}
+    both = {"expected": mismatch.expected, "given": mismatch.given}
+    sides = {name: _shown(value) for name, value in both.items() if value is not ABSENT}
+    if not mismatch.is_of_items:
+        return [{"field": place} | sides]
+    return [
+        {"field": f"{place}, {'missing' if side == 'expected' else 'extra'}", side: sides[side]}
+        for side in sides
+    ]
+
+
+def _answer_among(values: list[Json], *, is_fenced: bool) -> Json:
+    """Prose may list the options before its choice, and have the "[1]" of a footnote."""
+    if values and isinstance(values[0], list) and not is_fenced:
+        values = [each for each in reversed(values) if not re.fullmatch(r"\[\d+\]", to_json(each))] or values
+    return values[0] if values else ABSENT
 
 
 def _complaint(mismatch: Mismatch) -> str:
@@ -96,10 +109,7 @@ class JsonAnswer(PlainScorer):
     def check(self, context: ScoreContext) -> Score:
         wanted, found = self.wanted(context.case), [each for each in json_in(context) if not too_deep(each)]
         alike = [each for each in found if isinstance(each, type(wanted))]
-        # Prose may hold a short list, such as the "[1]" of a footnote.
-        given: Json = max(
-            alike, key=lambda each: isinstance(each, list) and len(to_json(each)), default=ABSENT
-        )
+        given = _answer_among(alike, is_fenced="```" in context.text)
         whole = FieldOptions.model_construct(ordered=self.ordered, key=self.key)
         comparison = JsonComparison({"": whole} | self.fields)
         if isinstance(wanted, dict):
@@ -110,7 +120,7 @@ class JsonAnswer(PlainScorer):
             )
         else:
             value, parts = comparison.score(wanted, given), {}
-        expected_paths = {*paths_in(wanted)} if self._required else set()
+        expected_paths = {*paths_in(wanted), *paths_in(given)} if self._required else set()
         parts |= {path: comparison.lowest.get(path, 1.0) for path in self._required if path in expected_paths}
         if given is ABSENT:
             kind = "object" if isinstance(wanted, dict) else "list"
@@ -118,4 +128,4 @@ class JsonAnswer(PlainScorer):
         if not (mismatches := comparison.mismatches[:MOST_MISMATCHES]):
             return Score(value, parts=parts)
         reason = clip("; ".join(map(_complaint, mismatches)), 1000)
-        return Score(value, reason, {"fields": [*map(_row, mismatches)]}, parts)
+        return Score(value, reason, {"fields": [row for each in mismatches for row in _rows(each)]}, parts)

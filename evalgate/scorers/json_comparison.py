@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 from collections import defaultdict, deque
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -66,6 +67,12 @@ def paths_in(value: Json, path: str = "") -> Iterator[str]:
             yield from paths_in(inner, _joined(path, name))
 
 
+def _amount_in(text: str) -> Fraction | None:
+    """Also with a currency's code behind it, and in an accountant's brackets."""
+    text = re.sub(r" ?[A-Z]{3}$", "", text.strip())
+    return expected_number(re.sub(r"^\((.*)\)$", r"-\1", text))
+
+
 def _are_near(one: Form, other: Form) -> bool:
     return one[0] == other[0] and all(
         abs(a - b) <= room for (a, room), (b, _) in zip(one[1], other[1], strict=True)
@@ -107,7 +114,7 @@ class JsonComparison:
         is_read = options.as_ == "number" or options.tolerance is not None
         number = Fraction(repr(value + 0)) if is_number(value) and math.isfinite(value) else None
         if isinstance(value, str) and is_read:
-            number = expected_number(value)
+            number = _amount_in(value)
         if number is not None:
             return (
                 ("#", ((number, Fraction(repr(options.tolerance))),))
@@ -167,7 +174,7 @@ class JsonComparison:
             credit.append(self.score(ours, theirs, path, f"{place}[{clip(as_text(ours[options.key]), 40)}]"))
         if missing or extra:
             self.mismatches.append(Mismatch(place, missing or ABSENT, extra or ABSENT, is_of_items=True))
-            self.lowest |= dict.fromkeys(paths_in(missing, path), 0.0)
+            self.lowest |= dict.fromkeys(paths_in([*missing, *extra], path), 0.0)
         return 2 * math.fsum(credit) / (len(wanted) + len(given))
 
     def fields(
@@ -193,5 +200,5 @@ class JsonComparison:
         ):
             return 1.0
         self.mismatches.append(Mismatch(place, wanted, given))
-        self.lowest |= dict.fromkeys(paths_in(wanted, path), 0.0)
+        self.lowest |= dict.fromkeys(paths_in([*as_items(wanted), *as_items(given)], path), 0.0)
         return 0.0

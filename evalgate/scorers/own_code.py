@@ -21,7 +21,7 @@ from evalgate.support.errors import CaseError
 from evalgate.support.phrases import clip
 from evalgate.support.redaction import redact
 from evalgate.support.sections import Command, FunctionName, Texts
-from evalgate.support.values import Json, as_text, to_json
+from evalgate.support.values import Json, as_text, to_json, without_nulls
 from evalgate.usercode.code import Code, GivenFunction, Invocation, NamedFunction, Program
 from evalgate.usercode.context import TrialContext
 from evalgate.usercode.failures import Failed, script_is_broken, script_is_missing
@@ -33,12 +33,10 @@ LONGEST_REASON = 2000
 def _as_score(returned: Json) -> Score:
     given = returned if isinstance(returned, dict) else {"score": returned}
     value, parts, reason = given.get("score"), given.get("scores"), given.get("reason")
-    are_numbers = isinstance(parts, dict) and all(isinstance(each, int | float) for each in parts.values())
-    parts = (
-        {name: 0.0 if math.isnan(each) else each for name, each in parts.items()}
-        if parts and are_numbers
-        else {}
-    )
+    parts = without_nulls(parts) if isinstance(parts, dict) else {}
+    for name in (name for name, each in parts.items() if not isinstance(each, int | float)):
+        raise CaseError(f"its score '{clip(name, 40)}' is {clip(json.dumps(parts[name]), 40)}, not a number")
+    parts = {name: 0.0 if math.isnan(each) else each for name, each in parts.items()}
     if len(parts) > limits.FIELDS:
         raise CaseError(f"it returned more than the limit of {limits.FIELDS} scores")
     value = mean([*parts.values()]) if value is None and parts else value

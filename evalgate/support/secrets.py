@@ -15,6 +15,7 @@ _STAND_INS = (
     "postgres",
     "changeme",
     "placeholder",
+    "evalgate-placeholder",
     "secret",
     "testing",
     "example",

@@ -3,7 +3,6 @@
 import contextlib
 import heapq
 import itertools
-import re
 import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -14,20 +13,18 @@ from evalgate.files.json_reader import parse_json, too_deep
 from evalgate.files.text import read_text, shown, write_whole
 from evalgate.support.errors import EvalgateError
 from evalgate.support.progress import Watcher
-from evalgate.support.redaction import MASK, redact, redact_error, redact_json
-from evalgate.support.secrets import secrets_in
 from evalgate.support.values import Json, as_items, as_text, digest, first_of, to_json
-from evalgate.traces.personal import without_personal
+from evalgate.traces.masking import Masker
 from evalgate.traces.reading import DAMAGE, RawTrace, TraceStore
 from evalgate.traces.trace_case import PassedOver, case_in
 
 MOST_PLACES = 5
 IMPORTED_BEFORE = "it was imported before"
-_BEARER = re.compile(r"(Bearer )[\w.~+/=-]{16,}")
 
 
 @dataclass
 class Tally:
+    masker: Masker
     read: int = 0
     added: int = 0
     passed_over: Counter[str] = field(default_factory=Counter)  # By the reason.
@@ -38,24 +35,12 @@ class Tally:
         self.places[why] += [place] if place and len(self.places[why]) < MOST_PLACES else []
 
 
-def _without_secrets(value: Json, key: str = "") -> Json:
-    if isinstance(value, dict):
-        return {redact(name): _without_secrets(item, name) for name, item in value.items()}
-    if isinstance(value, list):
-        return [_without_secrets(item, key) for item in value]
-    if isinstance(value, str):
-        return MASK if value in secrets_in(key, value) else _BEARER.sub(rf"\1{MASK}", redact_error(value))
-    return redact_json(value)
-
-
 def _request_id(row: dict[str, Json]) -> str:
     turns = as_items(first_of(row, "turns", "input"))
     return digest([" ".join(as_text(turn).split()) for turn in turns], length=12)
 
 
-def _rows(
-    traces: Iterable[RawTrace], tally: Tally, *, errors: bool, keep_personal: bool
-) -> Iterator[dict[str, Json]]:
+def _rows(traces: Iterable[RawTrace], tally: Tally, *, errors: bool) -> Iterator[dict[str, Json]]:
     seen = set()
     for trace in traces:
         tally.read += 1
@@ -69,7 +54,7 @@ def _rows(
                 str(error) if isinstance(error, PassedOver) else "its attributes cannot be read", trace.place
             )
             continue
-        row = _without_secrets(row if keep_personal else without_personal(row))
+        row = tally.masker.masked(row)
         if (case_id := _request_id(row)) in seen:
             tally.pass_over("another has the same request")
             continue
@@ -86,7 +71,8 @@ def _known_in(text: str, out: Path) -> set[str]:
     """Ids of cases, of requests and of traces."""
     known = set(read_text(_ledger_of(out)).split()) if text.strip() and _ledger_of(out).exists() else set()
     for number, line in enumerate(text.split("\n"), 1):
-        if not isinstance(row := parse_json(line, shown(out), number) if line.strip() else {}, dict):
+        row = None if line.startswith("[") else parse_json(line, shown(out), number) if line.strip() else {}
+        if not isinstance(row, dict):
             raise EvalgateError(
                 f"{shown(out)}:{number}: each line should be one case. Import into another file."
             )
@@ -107,7 +93,7 @@ def import_traces(
     sample: int | None,
     keep_personal: bool,
 ) -> Tally:
-    tally, before = Tally(), read_text(out) if out.exists() else ""
+    tally, before = Tally(Masker(keep_personal=keep_personal)), read_text(out) if out.exists() else ""
     known, added = _known_in(before, out), list[str]()
     with (
         contextlib.closing(TraceStore(watcher)) as store,
@@ -116,9 +102,7 @@ def import_traces(
         for path in paths:
             watcher.say(f"Reading {shown(path)}")
             store.read(path)
-        rows: Iterable[dict[str, Json]] = _rows(
-            store.traces(), tally, errors=errors, keep_personal=keep_personal
-        )
+        rows: Iterable[dict[str, Json]] = _rows(store.traces(), tally, errors=errors)
         if sample:  # An id is a hash, so the lowest are a sample, and the same one each time.
             rows = heapq.nsmallest(sample, rows, key=lambda row: row["id"])
             tally.passed_over["it is not in the sample"] = tally.read - tally.passed_over.total() - len(rows)

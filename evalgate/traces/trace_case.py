@@ -12,7 +12,7 @@ from evalgate.dialects.messages import Message, looks_like_messages, read_messag
 from evalgate.support import limits
 from evalgate.support.phrases import clip
 from evalgate.support.redaction import redact_error
-from evalgate.support.values import Json, as_text, digest, first_of, is_blank
+from evalgate.support.values import Json, as_text, digest, first_of, is_blank, to_json
 from evalgate.traces.conventions import CONVENTIONS
 from evalgate.traces.operation import Operation
 from evalgate.traces.span import Span
@@ -30,6 +30,7 @@ _REQUEST_KEYS = (
 )
 _ANSWER_KEYS = ("answer", "output", "result", "response", "text", "content")
 _ANSWER_TOOL = re.compile(r"final_result.*|json")  # A structured answer may be given as a call.
+_NO_TEXT = re.compile(r'(?<!\\)"type": "(blob|uri|file|(input_)?image(_url)?|document)"')
 MOST_WORDS = 3  # An argument that is longer would be worded anew in each run.
 
 
@@ -102,11 +103,19 @@ def _picked(value: Json, keys: Sequence[str]) -> Json:
 
 
 def _users_words(messages: Sequence[Message]) -> list[str]:
-    """One for each turn. Of several in a row, those before the last are what the app has put in front."""
-    runs = itertools.groupby(
-        (each for each in messages if each.role in ("user", "assistant")), lambda each: each.role
-    )
-    return [text for role, own in runs if role == "user" and (text := [*own][-1].content).strip()]
+    """One text for each turn."""
+    spoken = (each for each in messages if each.role in ("user", "assistant"))
+    runs = itertools.groupby(spoken, lambda each: each.role)
+    texts = ("\n\n".join(each.content for each in own) for role, own in runs if role == "user")
+    return [text for text in texts if text.strip()]
+
+
+def _is_one_exchange(work: Sequence[_Work], turns: list[str]) -> bool:
+    """Else the request may be a guardrail's prompt, or the answer a title."""
+    calls = [each.operation for each in work if each.operation.kind == "model"]
+    last = _users_words(_messages(calls[-1].given)) if calls else []
+    is_framed = work[0].operation.kind != "model" and work[0].operation.given is not None
+    return is_framed or not last or turns[-1] in last
 
 
 def _request(work: Sequence[_Work]) -> tuple[list[str], list[Message]]:
@@ -139,7 +148,7 @@ def _answer(work: Sequence[_Work]) -> Json:
     ):
         if not is_blank(answer := _answer_in(each.operation)):
             return answer
-        if each.operation.kind == "model" and each.operation.gave:
+        if each.operation.kind == "model" and (each.operation.gave or each.span.error):
             break
     return None
 
@@ -193,6 +202,9 @@ def case_in(spans: Sequence[Span], *, errors: bool) -> dict[str, Json]:
     if not turns:
         switch = next((each for each in work if each.operation.kind == "model"), work[0]).switch
         raise PassedOver(f"it has no content. Set {switch}")
+    asked = next(each.operation.given for each in work if each.operation.given is not None)
+    if _NO_TEXT.search(to_json(asked)):
+        raise PassedOver("its request holds an image or a file")
     if len(turns) > limits.TURNS:
         raise PassedOver(f"it has more than the limit of {limits.TURNS} turns")
     row: dict[str, Json] = {"turns": turns} if turns[1:] else {"input": turns[0]}
@@ -207,6 +219,7 @@ def case_in(spans: Sequence[Span], *, errors: bool) -> dict[str, Json]:
         return row | {"tags": ["failed"], "metadata": {"error": clip(redact_error(error), 300)}}
     if errors or answer is None:
         raise PassedOver("it did not fail" if errors else "it has no final answer")
+    row |= {} if _is_one_exchange(work, turns) else {"tags": ["unsure"]}
     earlier = [call for message in dialogue if turns[1:] for _, call in message.calls]
     calls = [call for call in (*earlier, *_calls(work)) if not _ANSWER_TOOL.fullmatch(call["name"])]
     return row | {

@@ -8,6 +8,8 @@ from tests.helpers.agents import PLAIN_AGENT, RECORDED
 from tests.helpers.model_server import KEY, ModelServer, error
 from tests.helpers.server import Response, Server
 
+pytestmark = pytest.mark.long
+
 UPLOADER = """
     import os, requests
     def answer(text):
@@ -34,6 +36,24 @@ def test_an_upload_replays_with_its_reply_headers_but_no_cookie(project):
         project.suite(app=UPLOADER, target=RECORDED | {"record": {"services": {"FILES_URL": files.url}}})
         assert [project.run().exits(0).stats["live_calls"] for _ in "12"] == [1, 0]
         assert b"c0" in files.requests[0].data
+
+
+def test_a_server_of_json_rpc_sees_the_calls_that_a_new_one_builds_on(project):
+    app = """
+        import os, requests
+        def call(method):
+            sent = {"jsonrpc": "2.0", "id": os.urandom(4).hex(), "method": method}
+            assert requests.post(os.environ["RPC_URL"], json=sent).json()["id"] == sent["id"]
+        def answer(text):
+            call("write"), call("read")
+            return text
+    """
+    with Server(lambda request: {"jsonrpc": "2.0", "id": request.body["id"], "result": 1}) as server:
+        project.suite(app=app, target=RECORDED | {"record": {"services": {"RPC_URL": server.url}}})
+        assert [project.run().exits(0).stats["live_calls"] for _ in "12"] == [2, 0]
+        project.edit("app.py", '"read"', '"list"')
+        project.run().exits(0)
+        assert [request.body["method"] for request in server.requests[2:]] == ["write", "list"]
 
 
 def test_a_clients_own_variable_keeps_its_upstream(project, model):

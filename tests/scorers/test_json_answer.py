@@ -40,6 +40,9 @@ def scored(expected, output, **options):
         (["a"], ["a", "a"], {}, 2 / 3),
         (["a", "b"], ["a", "c", "b"], {"ordered": True}, 1 / 3),
         ([], [], {}, 1),
+        (["a"], 'Of ["a", "b"] I pick ["a"] [1].', {}, 1),
+        ({"a": [50, -5]}, {"a": ["50.00 EUR", "(5.00)"]}, {"fields": {"a": {"as": "number"}}}, 1),
+        ({"a": "X"}, {"a": "x"}, {"fields": {"a": {"case_sensitive": True}}}, 0),
         ([{"n": 1}, {"n": 2}], [{"n": 2.9}, {"n": 1.9}], {"fields": {"n": {"tolerance": 1}}}, 1),
         ([{"id": 1, "n": 5}], [{"id": 1, "n": 6}], {}, 0),
         ([{"id": 1, "n": 5}], [{"id": 1, "n": 6}, {"id": 2, "n": 5}], {"key": "id"}, 1 / 3),
@@ -60,6 +63,7 @@ def test_scores(expected, output, options, score):
         ("03/04/2026", "03/04/2026", None, True),
         ("2026-04-03", "03/04/2026", "dmy", True),
         ("2026-04-03", "03/04/2026", "mdy", False),
+        ("2026-04-13", "04/13/2026", "dmy", False),
         ("2026-04-01", "April 2026", None, False),
     ],
 )
@@ -73,6 +77,13 @@ def test_the_reason_names_what_is_missing_and_extra():
         scored({"tags": ["a", "b"]}, {"tags": ["b", "c"]}).reason
         == 'in tags, missing: ["a"] and extra: ["c"]'
     )
+
+
+@pytest.mark.parametrize(
+    ("expected", "output"), [([{"n": 1}], []), ([], [{"n": 1}]), ([{"n": 1}], [{"n": 2}])]
+)
+def test_a_required_field_that_is_lost_invented_or_wrong(expected, output):
+    assert scored({"a": expected}, {"a": output}, fields={"a.n": {"required": True}}).parts["a.n"] == 0
 
 
 VALUES = st.recursive(
@@ -126,7 +137,7 @@ def test_max_regression_holds_for_each_field(project):
     run = invoices(project, 4, gate=gate).run("--baseline", "base").exits(1)
     assert (run.rules, run.report["by_scorer"]["json.total"]) == (["scorers.json.total.max_regression"], 0.8)
     assert "| `json.total` | 1.000 | 0.800 | −0.200 |" in run.summary
-    assert "| `total` | `12` | `right` | `1200` |" in run.summary
+    assert "| `total` | `12` | *right* | `1200` |" in run.summary
     edited = {"type": "json", "fields": {"a": {"ignore": True}}}
     assert invoices(project, 4, edited, gate=gate).run("--baseline", "base").exits(1).rules == run.rules
 
@@ -150,6 +161,11 @@ def test_a_python_scorer_gives_several_scores(project):
         return project.recorded(outputs, scorers=scorers, gate={"max_regression": 0.2} | gate)
 
     assert suite({"tone": 0.5}).run(out="base").exits(0).result["scores"]["style"] == 0.9
+    suite({"tone": 0.5, "new": None}).run("--baseline", "base").exits(0)
+    warns = {"style": {"warn": True}}
+    suite({"tone": 0.5}, scorers=warns).run(out="warns").exits(0)
+    suite({"tone": 0}, scorers=warns).run("--baseline", "warns").exits(0, "style.tone")
+    suite({"tone": 2}).run().exits(2, "out_of")
     for tone in ({"tone": 0}, {}):
         assert suite(tone).run("--baseline", "base").exits(1).rules == ["scorers.style.tone.max_regression"]
     suite({"tone": 1}, scorers={"style.tome": {"min_mean_score": 0.5}}).run().exits(

@@ -10,10 +10,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from evalgate.support.progress import Watcher
-from evalgate.traces.personal import without_personal
+from evalgate.traces.masking import Masker
 from evalgate.traces.reading import TraceStore
 from evalgate.traces.span import read_span
-from evalgate.traces.trace_case import case_in
+from evalgate.traces.trace_case import PassedOver, case_in
 from tests.helpers.agents import RECORDED
 from tests.helpers.model_server import Says
 
@@ -41,6 +41,10 @@ PYDANTIC_AI = """
         answer("How is the weather in Oslo?")
         print(MessageToJson(encode_spans(kept.get_finished_spans())))
 """
+
+
+def without_personal(value):
+    return Masker(keep_personal=False).masked(value)
 
 
 def said(role, text):
@@ -157,7 +161,7 @@ def test_importing_again_keeps_edits_and_deletions(project):
     assert run.stdout.splitlines()[-1].endswith("`evalgate run --set cases=cases.jsonl`.")
     edited = [cases[0] | {"id": "mine", "input": "Uno?", "expected": "No."}, cases[1]]
     project.write("cases.jsonl", edited)
-    run, cases = imported(project, [*traces, chat(5, "Four?")])
+    run, cases = imported(project, [*traces, chat(5, "Four?"), chat(0, "Three?")])
     assert (cases[:2], [case["metadata"] for case in cases[2:]]) == (edited, [{"trace_id": "t5"}])
 
 
@@ -218,6 +222,67 @@ def test_ordinary_numbers_stay():
     text = "Order 1234567890 of 2026-03-04 at 10.30 costs $1,234,567.89, or 0.123456789; "
     text += "call by 2026-03-05. 4111 1111 1111 1112"
     assert without_personal(text) == text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *(
+            "Meeting 01/02/2026 10:30",
+            "iPhone order 12345678",
+            "mobile revenue was 12500000",
+            "a call on 12.03.2026",
+        ),
+        *("Invoice 0123456789", "+12500000 dollars", "at +37.7749295", "key: something", '{"total":  12}'),
+    ],
+)
+def test_ordinary_text_stays(text):
+    assert without_personal(text) == text
+
+
+@pytest.mark.parametrize(
+    ("before", "value", "after"),
+    [
+        ("password: ", "Hunter2xyz9", ""),
+        ("api_key=", "9f8e7d6c5b4a39281706", "&a=1"),
+        ("Use ", "AKIAABCDEFGHIJKLMNOP", "."),
+        ("Authorization: Basic ", "dXNlcjpwYXNz", ""),
+        ("Bob,", "415-555-2671", ",12"),
+        ("Card no.", "4111111111111111", ""),
+        ("Tel.", "+49 171 1234567", ""),
+        ("On ", "06.12.34.56.78", "."),
+        ("Phones: 1, ", "4155552672", ""),
+        ("我的电话是", "13812345678", "，谢谢"),
+        ("请发邮件到", "bob@corp.example", "谢谢"),
+        ('{"note": "Card:\\n', "4111111111111111", '"}'),
+        ('{"password": "', "open sesame", '"}'),
+    ],
+)
+def test_only_the_value_goes(before, value, after):
+    masked = without_personal(before + value + after)
+    assert value not in masked and masked.startswith(before) and masked.endswith(after)
+
+
+def test_calls_that_are_not_one_exchange():
+    def case(*spans, errors=False):
+        return case_in([*map(read_span, (span(1, {}, 0), *spans))], errors=errors)
+
+    rewrite = chat(1, "Weather?", "weather today", parent="s0")
+    failed = span(1, {"gen_ai.operation.name": "chat", "error.type": "RateLimitError"}, 2, "s0")
+    assert case(rewrite, failed, errors=True)["tags"] == ["failed"]
+    assert case(rewrite, chat(1, "Make a title.", number=2, parent="s0"))["tags"] == ["unsure"]
+    assert (
+        case(chat(1, "Keep it short.", history=[said("user", "Sum up.")]))["input"]
+        == "Sum up.\n\nKeep it short."
+    )
+    with pytest.raises(PassedOver, match="image"):
+        case(chat(1, "What is it?", history=[{"role": "user", "parts": [{"type": "uri", "uri": "a.png"}]}]))
+
+
+def test_a_call_that_two_instrumentations_describe_counts_once():
+    asked = CONVENTIONS["openllmetry"]
+    spans = [span(1, asked[0], 1, end_time=9), span(1, asked[0], 2, "s1"), span(1, asked[1], 10)]
+    assert case_in([*map(read_span, spans)], errors=False)["expected_calls"] == [CALL]
 
 
 def test_secrets_go_even_where_personal_data_is_kept(project):

@@ -43,7 +43,7 @@ const differingFieldsView = (fields) =>
     ["Field", "Expected", "Given"],
     fields.map(({ field, expected, given }) => [
       field,
-      ...[expected, given].map((side) => (side ? el("code", {}, side) : el("span", { class: "quiet" }, "nothing"))),
+      ...[expected, given].map((side) => (side ? el("code", {}, side) : el("span", { class: "quiet" }, "absent"))),
     ]),
   );
 
