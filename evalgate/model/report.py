@@ -12,7 +12,7 @@ from evalgate.model.result import CaseResult
 from evalgate.model.trial import ScorerInfo, Scorers, at_least, mean, scorer_of, tidy
 from evalgate.support.values import as_text
 
-StopCause: TypeAlias = Literal["budget", "interrupt", "lock"]
+StopCause: TypeAlias = Literal["budget", "interrupt", "lock", "teardown"]
 
 
 @dataclass(frozen=True)

@@ -73,7 +73,7 @@ def suites_in_commit(patterns: Sequence[str], ref: str, git_variables: Mapping[s
         return {}
     with temporary_worktree(Path(top), resolve_commit(Path(top), ref, git_variables)) as tree:
         here = tree / Path.cwd().relative_to(Path(top).resolve())
-        paths = (path for pattern in globs for path in _matches(pattern, here))
+        paths = (path for pattern in globs for path in _matches(os.path.relpath(pattern), here))
         return {peek_name(path): os.path.relpath(path, here) for path in paths}
 
 
@@ -112,22 +112,18 @@ def evaluate_several(
 ) -> SuiteSet:
     """`options.out`, and a given baseline, hold a folder for each suite."""
     suites, sources, out = find_suites(patterns), options.baselines, options.out
-    if sources.report and not sources.report.is_dir():
+    before = read_suite_list(sources.report) if sources.report else {}
+    if sources.report and not before:
         raise EvalgateError(
             f"--baseline {shown(sources.report)}: should be the --out folder of an earlier run of these "
             "suites."
         )
-    before = read_suite_list(sources.report) if sources.report else {}
     before |= suites_in_commit(patterns, sources.ref, {}) if sources.ref else {}
     if out:
         check_folder_is_free(out)
     endings, former_names = [], {file: name for name, file in before.items()}
     for name, config in suites.items():
         former = name if name in before else former_names.get(shown(config))
-        if sources.report and not before.keys() & suites.keys():
-            raise EvalgateError(
-                f"{shown(sources.report)} has a folder for none of these suites. Give an earlier run's --out."
-            )
         own = replace(
             options,
             config=config,

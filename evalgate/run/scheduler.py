@@ -28,7 +28,9 @@ from evalgate.run.options import RunOptions
 from evalgate.run.refusals import check_access, check_calls_are_seen, check_rejections
 from evalgate.run.trial_runner import Executor, TrialId, TrialRunner
 from evalgate.support.errors import EvalgateError
+from evalgate.support.phrases import clip
 from evalgate.support.progress import current_watcher
+from evalgate.support.redaction import redact_error
 from evalgate.support.spool import Spool
 from evalgate.system.commands import STOP_SIGNALS
 from evalgate.targets.stored import StoredOutputs
@@ -143,6 +145,10 @@ class Scheduler:
                     await self._take_trials(cluster)
             await self._compare_pairwise(runner)
             self.ledger.scorer_files = runner.scorer_files()
+        for error in runner.failed_teardowns[:1]:  # It may be a check, and no case can be blamed for it.
+            self.ledger.stop(
+                "teardown", f"a shared fixture's teardown failed with {clip(redact_error(error), 300)}"
+            )
 
     async def _take_trials(self, executor: Executor) -> None:
         ledger = self.ledger

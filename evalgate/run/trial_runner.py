@@ -115,6 +115,11 @@ class TrialRunner:
                     await code.load(launcher, start if code in scorers else launcher.at_root)
             yield self
 
+    @property
+    def failed_teardowns(self) -> list[str]:
+        """Those of shared fixtures, once it is closed."""
+        return self._resources.code.launcher.failed_teardowns
+
     def scorer_files(self) -> dict[str, dict[str, str]]:
         launcher = self._resources.code.launcher
         read = {

@@ -55,6 +55,10 @@ async function allowTypeScript(file) {
     if (process.features.typescript) return;
     throw new Error(`Node ${process.version} cannot run TypeScript. Install tsx: npm install --save-dev tsx`);
   }
+  // tsx would look in the working folder, which may be a cleanroom.
+  for (let folder = file; folder !== (folder = path.dirname(folder)); ) {
+    if (existsSync(`${folder}/tsconfig.json`)) process.env.TSX_TSCONFIG_PATH ??= `${folder}/tsconfig.json`;
+  }
   await import(pathToFileURL(tsx));
 }
 

@@ -5,10 +5,7 @@ The function takes a node id, and runs that test. Given None, it lists the tests
 
 from __future__ import annotations
 
-import ast
 import contextlib
-import functools
-import hashlib
 import json
 import os
 import shlex
@@ -17,13 +14,12 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from evalgate.system import worker_main
+    from evalgate.system import pytest_cases, worker_main
 else:
+    import pytest_cases
     import worker_main
 
 LONGEST_REASON = 2000
-_NO_TAGS = {"parametrize", "skip", "skipif", "xfail", "usefixtures", "filterwarnings", "asyncio", "anyio"}
-_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 
 
 class CollectionError(Exception):
@@ -40,80 +36,11 @@ def _hook(**options: bool) -> Callable[[Any], Any]:
     return marked
 
 
-@functools.cache
-def _definitions(path: str) -> dict[str, list[ast.stmt]]:
-    """The statements of a file and of its classes, by the name that they give a value."""
-    found: dict[str, list[ast.stmt]] = {}
-    with open(path, "rb") as file:
-        waiting = [("", each) for each in ast.parse(file.read()).body]
-    for prefix, statement in waiting:
-        if isinstance(statement, ast.ClassDef):
-            waiting += [(f"{prefix}{statement.name}.", each) for each in statement.body]
-        if isinstance(statement, (*_FUNCTIONS, ast.ClassDef)):
-            names = [statement.name]
-        else:
-            stored = (each for each in ast.walk(statement) if isinstance(each, ast.Name))
-            names = [each.id for each in stored if isinstance(each.ctx, ast.Store)]
-        for name in names:
-            found.setdefault(prefix + name, []).append(statement)
-    return found
-
-
-def _names_in(node: ast.AST, within: str) -> Iterator[str]:
-    for each in ast.walk(node):
-        if isinstance(each, ast.Name):
-            yield each.id
-        elif isinstance(each, ast.arg):  # A fixture.
-            yield from (each.arg, f"{within}.{each.arg}")
-        elif isinstance(each, ast.Attribute):
-            yield f"{within}.{each.attr}"
-
-
-@functools.cache
-def _code_of(path: str, name: str) -> str:
-    """The test and all that it uses of its own file, without its name, decorators, comments and layout."""
-    definitions, seen, within = _definitions(path), {name}, name.rpartition(".")[0]
-    nodes: list[ast.AST] = []
-    for test in (each for each in definitions.get(name, [])[-1:] if isinstance(each, _FUNCTIONS)):
-        nodes += [test.args, *test.body[bool(ast.get_docstring(test)) :]]
-    for node in nodes:
-        for used in _names_in(node, within):
-            nodes += [] if used in seen else definitions.get(used, [])
-            seen.add(used)
-    return "\n".join(map(ast.unparse, nodes))
-
-
-def _plain(value: Any) -> Any:
-    with contextlib.suppress(TypeError):
-        return worker_main.jsonable(value)
-    if isinstance(value, (set, frozenset)):
-        return sorted(map(str, value))
-    return getattr(value, "__name__", None) or (
-        type(value).__name__ if " at 0x" in repr(value) else repr(value)
-    )
-
-
-def _described(item: Any) -> dict[str, Any]:
-    code, parameters = "", getattr(getattr(item, "callspec", None), "params", {})
-    with contextlib.suppress(AttributeError, OSError, SyntaxError):  # A doctest is no function.
-        code = _code_of(sys.modules[item.function.__module__].__file__, item.function.__qualname__)
-    try:
-        given = json.dumps(parameters, default=_plain, sort_keys=True)
-    except (TypeError, ValueError):
-        given = item.name
-    return {
-        "id": item.nodeid,
-        "tags": sorted({mark.name for mark in item.iter_markers()} - _NO_TAGS),
-        "code": hashlib.sha256(ascii([code or item.nodeid, given]).encode()).hexdigest()[:16],
-        "records_score": "'score'" in code and "record_property" in code,
-    }
-
-
-def _keep_no_bytecode_of(root: str) -> None:
+def _keep_no_bytecode() -> None:
     """pytest's own goes by size and second too."""
     rewrite: Any = sys.modules["_pytest.assertion.rewrite"]
     write = rewrite._write_pyc
-    rewrite._write_pyc = lambda *given: worker_main.is_users(str(given[-1]), root) or write(*given)
+    rewrite._write_pyc = lambda *given: worker_main.is_under_test(str(given[-1])) or write(*given)
 
 
 class Tests(worker_main.Program):
@@ -127,8 +54,8 @@ class Tests(worker_main.Program):
         self._then, self._errors = then, list[str]()
         self._reports: list[tuple[Any, Any]] = []
         self._line: worker_main.Line | None = None
-        self._has_failed_fixture = False
-        _keep_no_bytecode_of(self.setup["root"])
+        self._has_failed_fixture, self._failed_teardown = False, ""
+        _keep_no_bytecode()
         os.chdir(self.setup["root"])
         # Output that is captured in a file would be shared by the workers.
         arguments = [*shlex.split(self.setup["function"]), "--capture=sys", "--color=no", "--tb=short"]
@@ -190,12 +117,15 @@ class Tests(worker_main.Program):
         """pytest does it after a test, but here the next one is not known until it is asked for."""
         state = self._session._setupstate
         if not set(state.stack) <= set(item.listchain() if item else ()):
-            with self._outside_the_case(), contextlib.suppress(Exception):
-                state.teardown_exact(item)
+            try:
+                with self._outside_the_case():
+                    state.teardown_exact(item)
+            except BaseException as error:
+                self._failed_teardown = f"{type(error).__name__}: {error}"[:LONGEST_REASON]
 
     def _run(self, node_id: str | None) -> Any:
         if node_id is None:
-            return [*map(_described, self._items.values())]
+            return [pytest_cases.described(item, self.setup["root"]) for item in self._items.values()]
         if not (item := self._items.get(node_id)):
             raise LookupError("pytest has not collected this test. Its id must be the same in each run")
         self._tear_down_all_but_that_of(item)
@@ -212,7 +142,8 @@ class Tests(worker_main.Program):
     def _ending(self) -> dict[str, str]:
         import pytest
 
-        for report, raised in self._reports:
+        # A subtest that is skipped must not hide one that fails.
+        for report, raised in sorted(self._reports, key=lambda each: not each[0].failed):
             if report.passed:
                 continue
             if hasattr(report, "wasxfail"):
@@ -234,7 +165,7 @@ class Tests(worker_main.Program):
         super().serve(line, request)
         self._line = None
         self._tear_down_all_but_that_of(None)
-        line.send("{}")
+        line.send(json.dumps(self._failed_teardown))
 
     def is_spent(self) -> bool:
         return self._has_failed_fixture

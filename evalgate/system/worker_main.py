@@ -152,7 +152,7 @@ def failed_assertion(scorer: Callable[..., Any], error: BaseException) -> dict[s
     }
 
 
-def is_users(path: str, root: str) -> bool:
+def _is_users(path: str, root: str) -> bool:
     return os.path.abspath(path).startswith(root + os.sep) and "site-packages" not in path
 
 
@@ -181,7 +181,7 @@ def load(name: str) -> Callable[..., Any]:
 
 
 def describe_import_error(error: BaseException, root: str) -> dict[str, Any]:
-    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if is_users(frame.filename, root)]
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if _is_users(frame.filename, root)]
     frames = [frame for frame in frames if frame.filename != __file__ and not frame.filename.startswith("<")]
     place = f" ({os.path.relpath(frames[-1].filename, root)}:{frames[-1].lineno})" if frames else ""
     return {"unloadable": describe(error), "place": place, "environment": dict(os.environ)}
@@ -347,11 +347,15 @@ def open_files() -> int:
     return len(os.listdir("/proc/self/fd")) - logs
 
 
-def keep_no_bytecode_of(root: str) -> None:
+def is_under_test(path: str) -> bool:
+    return not ("-packages" in path or path.startswith(os.path.dirname(os.__file__)))
+
+
+def keep_no_bytecode() -> None:
     """Cached bytecode goes by size and second, so it could hide an edit to the code under test."""
     loader: Any = importlib.machinery.SourceFileLoader
     write = loader.set_data
-    loader.set_data = lambda self, path, *a, **k: None if is_users(path, root) else write(self, path, *a, **k)
+    loader.set_data = lambda self, path, *a, **k: None if is_under_test(path) else write(self, path, *a, **k)
 
 
 def _send(control: socket.socket, message: dict[str, Any]) -> None:
@@ -394,7 +398,7 @@ def main(kind: type[Program] = Program) -> None:
     control.set_inheritable(False)
     own_folder = os.path.dirname(os.path.realpath(__file__))
     sys.path[:] = [setup["root"], *(entry for entry in sys.path if os.path.realpath(entry) != own_folder)]
-    keep_no_bytecode_of(setup["root"])
+    keep_no_bytecode()
     if setup["is_watched"]:
         watch_files()
     program = kind(setup)

@@ -132,6 +132,7 @@ class WorkerPool:
         self._runtime, self._outside_cases, self._fresh = runtime, outside_cases, fresh
         self._function = runtime.function
         self._idle: list[Worker] = []
+        self.failed_teardowns: list[str] = []
         self.opened: dict[str, bool] = {}  # By path, whether that was only during the import.
 
     async def start(self) -> None:
@@ -195,7 +196,8 @@ class WorkerPool:
         if self._function.kind == "pytest" and workers:
             with contextlib.suppress(TimeoutError, EvalgateError):
                 async with self._outside_cases(), asyncio.timeout(CONTROL_SECONDS):
-                    await asyncio.gather(*(worker.channel.ask(None) for worker in workers))
+                    replies = await asyncio.gather(*(worker.channel.ask(None) for worker in workers))
+                    self.failed_teardowns += filter(None, map(json.loads, filter(None, replies)))
 
     def _value_of(self, reply: Json) -> Json:
         for path, at_import in reply.get("opened", {}).items():

@@ -56,6 +56,10 @@ class Launcher:
         pools = (pool for (function, _), pool in self._pools.items() if function == name)
         return {path: at_import for pool in pools for path, at_import in pool.opened.items()}
 
+    @property
+    def failed_teardowns(self) -> list[str]:
+        return [error for pool in self._pools.values() for error in pool.failed_teardowns]
+
     async def close(self) -> None:
         await asyncio.gather(*(pool.close() for pool in self._pools.values()))
         if self._environment is not None:

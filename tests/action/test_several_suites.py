@@ -40,6 +40,9 @@ def test_the_worst_verdict_counts_and_hides_no_other(project):
     run = project.run(GLOB, "--baseline", "base", out="new").exits(1, "1 of 2 suites did not pass")
     assert "#### ❌ chat: quality regressed" in run.summary and "#### ✅" not in run.summary
     assert "| `faq` | ✅ quality held | 1 of 1 | 1.000 | 0.000 | – |" in run.summary
+    write(project, "faq", target={"model": "openai/m"}, cache="only")
+    project.run("evals/faq", "--baseline", "base/faq").exits(3)
+    project.run(GLOB, "--baseline", "base").exits(1)
     write(project, "faq", treshold=1)
     said = json.loads(project.run(GLOB, "--baseline", "base", "--json").exits(2).stdout)["suites"]
     assert (said["chat"]["verdict"], "treshold" in said["faq"]["error"]) == ("fail", True)
@@ -50,9 +53,10 @@ def test_a_vanished_suite_is_a_gap_and_a_new_one_is_not(project, baseline):
     project.commit()
     project.run(GLOB, out="base").exits(0)
     write(project, "new")
+    project.edit("evals/faq/eval.yml", "name: faq", "name: renamed")
     project.run(GLOB, *baseline).exits(0)
     shutil.rmtree(project.path / "evals/chat")
-    project.run(GLOB, *baseline).exits(1, "were not run: chat")
+    project.run(project.path / GLOB, *baseline).exits(1, "were not run: chat")
     project.run(GLOB, *baseline, "--accept").exits(0)
 
 

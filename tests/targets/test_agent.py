@@ -58,6 +58,11 @@ def test_a_missing_program_or_file_is_named(project, skill):
     skill().run().exits(2, "evals.json, item 1", "evals/files/a.csv")
 
 
+def test_todays_date_is_overlooked(project, skill):
+    for day, live in (("2026-12-29", 1), ("2026-12-30", 0)):
+        assert skill(target=TARGET | {"args": [day]}).run().exits(0).stats["live_calls"] == live
+
+
 def test_setting_the_model_keeps_the_agent(skill, model):
     skill().run("--set", "target.model=small").exits(0)
     assert json.loads(model.take_calls()[0].prompt)["arguments"][-1] == "small"

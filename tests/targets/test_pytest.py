@@ -216,6 +216,55 @@ def test_deleting_a_numbered_parameter_edits_no_other(project):
 
 
 @pytest.mark.parametrize(
+    "tests",
+    [
+        "@pytest.mark.parametrize('n', [1], ids=['a'])\ndef test_a(n): pass",
+        "@pytest.mark.parametrize('check', [lambda: 1], ids=['a'])\ndef test_a(check): pass",
+        "class Row:\n  def __init__(self, n): self.n = n\n"
+        "@pytest.mark.parametrize('r', [Row(1)])\ndef test_a(r): pass",
+        "class TestA:\n  def setup_method(self): self.n = 1\n  def test_a(self): pass",
+        "class Base:\n  def test_a(self): pass\nclass TestA(Base):\n  n = 1",
+    ],
+)
+def test_what_counts_as_an_edit(project, tests):
+    before, after = (
+        suite(project, f"import pytest\n{each}").run().exits(0).result["fingerprint"]
+        for each in (tests, tests.replace("1", "2"))
+    )
+    assert before != after
+
+
+def test_paths_hints_and_docstrings_are_no_edit(project):
+    tests = "import pathlib, pytest\ndef ask(q):\n  return q\n"
+    tests += "@pytest.mark.parametrize('file', [pathlib.Path(__file__)])\ndef test_a(file): ask(file)"
+    suite(project, tests, gate=GATE).commit()
+    project.edit("evals/test_bot.py", "ask(q):", "ask(q: object) -> object:\n  'Asks.'")
+    assert project.run("--base", "HEAD").exits(0).verdict["changed"] == []
+
+
+def test_no_failure_hides_behind_a_skip_a_teardown_or_an_earlier_trial(project):
+    tests = """
+        import os, pytest, unittest
+        @pytest.fixture(scope="module")
+        def checked():
+            yield
+            assert False, "too few were right"
+        def test_once(checked, record_property):
+            if os.environ["EVALGATE_TRIAL"] == "0":
+                record_property("output", "first")
+        class TestParts(unittest.TestCase):
+            def test_parts(self):
+                for n in range(2):
+                    with self.subTest(n=n):
+                        self.fail() if n else self.skipTest("not this one")
+    """
+    run = suite(project, tests, repeats=2, concurrency=1, gate={"min_pass_rate": 0.5}).run()
+    run.exits(3, "too few were right", "test_bot.py::TestParts::")
+    assert run.statuses == ["passed", "failed"]
+    assert [trial["output"] for trial in run.result["trials"]] == ["first", None]
+
+
+@pytest.mark.parametrize(
     ("tests", "arguments", "said"),
     [
         ("import nowhere", "evals", "No module named 'nowhere'"),
