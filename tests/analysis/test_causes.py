@@ -13,6 +13,8 @@ from evalgate.replay.transcript import Transcript
 from tests.helpers.agents import PLAIN_AGENT, RECORDED
 from tests.helpers.project import numbered
 
+pytestmark = pytest.mark.long
+
 AGENT = """
     def answer(text):
         settings = json.load(open("settings.json"))
@@ -79,7 +81,6 @@ def test_one_line_of_a_long_prompt_is_the_cause_of_a_pull_requests_fall(edited, 
     )
 
 
-@pytest.mark.long
 def test_each_kind_of_edit_is_named(project, edited):
     project.run(out="base").exits(0)
 
@@ -98,7 +99,6 @@ def test_each_kind_of_edit_is_named(project, edited):
     assert unchanged.verdict["causes"] == []
 
 
-@pytest.mark.long
 def test_a_date_gets_its_cure_and_a_miss_explains_itself(project, edited):
     cure = "record: {ignore: [date]}"
     edited(system="Today is 2026-03-02.\nBe kind.").run(out="base").exits(0)

@@ -7,6 +7,8 @@ import pytest
 
 from tests.helpers.project import REPOSITORY
 
+pytestmark = pytest.mark.long
+
 SEES = "def answer(text, case):\n    return {'input': text, 'metadata': case.metadata}"
 MODEL = {"model": "openai/m"}
 JUDGED = {"scorers": [{"type": "correctness", "judge": "openai/j"}]}

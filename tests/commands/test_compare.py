@@ -9,6 +9,8 @@ from tests.helpers.model_server import error
 from tests.helpers.project import numbered
 from tests.helpers.reports import report_of
 
+pytestmark = pytest.mark.long
+
 MODEL = {"model": "openai/large", "prompt": "{{ input }}"}
 PRICES = {name: {"input": price, "output": 0} for name, price in (("large", 90), ("small", 10), ("tiny", 1))}
 VARY = "--vary", "target.model=openai/large,openai/small,openai/tiny"

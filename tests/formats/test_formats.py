@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from evalgate.formats import report as report_format
+from evalgate.formats.suite_list import read_suite_list
 from evalgate.support.spool import Spool
 from tests.helpers.model_server import KEY, ModelServer
 from tests.helpers.project import REPOSITORY, Project
@@ -13,6 +14,7 @@ from tests.helpers.project import REPOSITORY, Project
 FORMAT_1 = REPOSITORY / "tests/fixtures/format-1"
 AGENT = REPOSITORY / "tests/fixtures/format-1-agent"
 RELEASE_1_1 = REPOSITORY / "tests/fixtures/release-1.1"
+RELEASE_1_2 = REPOSITORY / "tests/fixtures/release-1.2"
 
 
 def holds(whole, part):
@@ -24,9 +26,9 @@ def holds(whole, part):
     )
 
 
-@pytest.mark.parametrize("sample", [FORMAT_1, AGENT, RELEASE_1_1])
+@pytest.mark.parametrize("sample", [FORMAT_1, AGENT, RELEASE_1_1, RELEASE_1_2])
 def test_a_format_1_report_opens_whole(sample):
-    stored = json.loads((sample / "stored/report.json").read_text())
+    stored = json.loads(next(sample.glob("stored/**/report.json")).read_text())
     assert holds(json.loads("".join(report_format.dump(report_format.load(stored, Spool())))), stored)
 
 
@@ -67,3 +69,9 @@ def test_a_format_1_history_goes_on(project):
     assert project.run("--baseline", "stored").exits(0).verdict["drift"] == 0
     history = json.loads(project.evalgate("history", "--json").stdout)
     assert ([run["mean_score"] for run in history["runs"]], history["flaky"]) == ([1, 0.875, 1], ["flaky"])
+
+
+def test_several_suites_of_1_2_replay_and_compare(project):
+    shutil.copytree(RELEASE_1_2, project.path, dirs_exist_ok=True)
+    project.run("*.yml", "--baseline", "stored").exits(0, "0 live, 4 replayed", "quality held")
+    assert read_suite_list(RELEASE_1_2 / "stored") == {"invoices": "eval.yml"}

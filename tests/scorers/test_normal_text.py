@@ -5,6 +5,8 @@ from hypothesis import strategies as st
 from evalgate.support.normal_text import normal_text
 from tests.helpers.scoring import result_of
 
+pytestmark = pytest.mark.long
+
 ALIKE = [
     ("I can\u2019t help", "I can't help"),
     ("10\u202fkm", "10 km"),

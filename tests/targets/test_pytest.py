@@ -10,6 +10,8 @@ import yaml
 from benchmarks.verdicts import GPT_35, Fitted, read_systems
 from tests.helpers.agents import PLAIN_AGENT, RECORDED
 
+pytestmark = pytest.mark.long
+
 GATE = {"max_regression": 0.05}
 BOT = f'''{PLAIN_AGENT}
     KEY = os.environ["OPENAI_API_KEY"]
@@ -139,7 +141,6 @@ def test_fixtures_of_every_scope(project, thread):
     assert not project.leftovers()
 
 
-@pytest.mark.long
 def test_it_replays_and_names_an_edited_line(project, model):
     model.answer = lambda call: call.prompt if "Repeat" in call.messages[0]["content"] else "No."
     project.write("bot.py", BOT)
@@ -151,7 +152,6 @@ def test_it_replays_and_names_an_edited_line(project, model):
     assert (cause["finding"], cause["after"], cause["file"]) == ("cause", "Refuse.", "bot.py")
 
 
-@pytest.mark.long
 def test_calls_of_imports_and_shared_fixtures_belong_to_no_case_and_replay_without_a_key(project, model):
     project.write("bot.py", BOT)
     shared = """
