@@ -70,7 +70,8 @@ class ActRepository(GitRepository):
         """The image has none. This takes the place of the workflow's step that installs."""
         self.project.write(".gitignore", "node_modules\n")
         shutil.copytree(node_modules / "node_modules", self.project.path / "node_modules", symlinks=True)
-        shutil.copy(shutil.which("node"), self.project.path / "node_modules/.bin")
+        (programs := self.project.path / "node_modules/.bin").mkdir(exist_ok=True)
+        shutil.copy(shutil.which("node"), programs / "node")
         self.project.edit(WORKFLOW, step, '- run: echo "$PWD/node_modules/.bin" >> "$GITHUB_PATH"')
 
     @contextlib.contextmanager
