@@ -79,7 +79,7 @@ AGENTS = {
         "CODEX_HOME",
         _codex_arguments,
         {"OPENAI_API_KEY": PLACEHOLDER_KEY},
-        [r"(?<=Chunk ID: |Wall time: )[\w.]+", r"(?<=<timezone>)[^<]+"],
+        [r"(?<=Chunk ID: |Wall time: |Original token count: )[\w.]+", r"(?<=<timezone>)[^<]+"],
     ),
 }
 

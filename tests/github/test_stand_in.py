@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.commands.test_daily_loop import on_a_laptop
 from tests.github.test_busy_repository import bury
 from tests.helpers.github_server import FORK
 
@@ -34,7 +35,7 @@ class Description:
 
 
 @pytest.mark.slow
-def test_every_exchange_is_one_that_github_describes(project, repository, github):
+def test_every_exchange_is_one_that_github_describes(project, model, repository, github):
     if not os.environ.get("EVALGATE_GITHUB_OPENAPI"):
         pytest.skip("EVALGATE_GITHUB_OPENAPI does not name api.github.com.json of @octokit/openapi")
     description = Description(os.environ["EVALGATE_GITHUB_OPENAPI"])
@@ -57,6 +58,15 @@ def test_every_exchange_is_one_that_github_describes(project, repository, github
     bury(github, 100)
     repository.push()
     repository.pull_request()
+
+    project.recorded([False], gate={"max_regression": 0})
+    fallen = repository.push().exits(1)
+    github.comments.clear()
+    failed = repository.pull_request(comment="false")
+    github.artifacts.remove(failed.artifact)
+    repository.rerun(failed)
+    on_a_laptop(project, repository)
+    project.evalgate("pull", "--commit", fallen.sha)
 
     assert {route for route, _, _ in github.served} == set(github.routes())
     for route, request, response in github.served:

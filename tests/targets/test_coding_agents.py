@@ -86,7 +86,8 @@ def test_a_task_is_replayed_and_an_edit_is_named(request, agents, project, model
     ):
         project.edit(name, old, "Do as you like.")
         cause, *others = project.run("--baseline", "base").exits(1).verdict["causes"]
-        assert all(each["finding"] == "harmless" and "CLAUDE.md" in each["after"] for each in others)
+        # `ls` shows the new size of the edited file.
+        assert all(each["finding"] == "harmless" and each["after"].startswith("-rw") for each in others)
         assert (cause["finding"], cause["before"], cause["file"]) == ("cause", old, name)
         project.write(name, text)
     return None
