@@ -104,8 +104,13 @@ def summary(report: Report) -> dict[str, Json]:
 
 def dump_trial(trial: Trial) -> dict[str, Json]:
     return {
-        key: getattr(trial, key) for key in ("scores", "fault", "output", "error", "details")
-    } | trial.trace.as_json()
+        "scores": trial.scores,
+        "fault": trial.fault,
+        "output": trial.output,
+        "error": trial.error,
+        "details": trial.details,
+        **trial.trace.as_json(),
+    }
 
 
 def _dump_scorer(info: ScorerInfo) -> dict[str, Json]:
@@ -121,7 +126,8 @@ def _dump_result(result: CaseResult, report: Report) -> dict[str, Json]:
     for trial, graded in zip(result.trials, result.grades, strict=True):
         status, score = trial_status(trial, graded), graded.score if graded else None
         trials.append({"status": status, "score": score, **dump_trial(trial)})
-    stored = {key: getattr(result, key) for key in ("id", "status", "score", "scores", "input", "expected")}
+    stored = {"id": result.id, "status": result.status, "score": result.score, "scores": result.scores}
+    stored |= {"input": result.input, "expected": result.expected}
     shown = trials[result.shown_number]
     take = shown.pop if len(trials) == 1 else shown.get  # That of a single trial is not stored twice.
     for key in _EVIDENCE:

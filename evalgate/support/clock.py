@@ -8,6 +8,8 @@ from types import TracebackType
 
 from evalgate.support.errors import CaseError
 
+TICK_SECONDS = 0.02
+
 
 class TimedOut(CaseError):
     @classmethod
@@ -29,8 +31,7 @@ class Clock:
     async def __aenter__(self) -> "Clock":
         self._started = time.monotonic()
         self._timeout = await asyncio.Timeout(None).__aenter__()
-        self._clocks.running.add(self)
-        self.set_alarm()
+        self._clocks.watch(self)
         return self
 
     async def __aexit__(
@@ -53,14 +54,12 @@ class Clock:
         now = time.monotonic()
         self._waited += now - max(since, self._excused_until)
         self._excused_until = now
-        self.set_alarm()
 
     @contextlib.contextmanager
     def paused(self) -> Iterator[None]:
         self._pauses += 1
         if self._pauses == 1:
             self._paused_at = time.monotonic()
-            self.set_alarm()
         try:
             yield
         finally:
@@ -73,29 +72,39 @@ class Clock:
         """Gives a call half the timeout at least, to tell a slow agent from a provider that never answers."""
         until = time.monotonic() + self._seconds / 2 if self.elapsed < self._seconds else 0.0
         self._not_before.append(until)
-        self.set_alarm()
         try:
             yield
         finally:
             self._not_before.remove(until)
-            self.set_alarm()
 
-    def set_alarm(self) -> None:
-        if self._timeout and not self._timeout.expired():
-            left = self._seconds - self.elapsed
-            end = max([time.monotonic() + left, *self._not_before]) - time.monotonic()
-            self._timeout.reschedule(None if self._pauses else asyncio.get_running_loop().time() + end)
+    def ring_if_due(self) -> None:
+        is_due = self.elapsed >= self._seconds and time.monotonic() >= max(self._not_before, default=0.0)
+        if is_due and not self._pauses and self._timeout and not self._timeout.expired():
+            self._timeout.reschedule(0)
 
 
 class Clocks:
-    """Those of one run."""
+    """Those of one run, with one timer for all."""
 
     def __init__(self, seconds: float) -> None:
         self.seconds = seconds
         self.running: set[Clock] = set()
+        self._is_ticking = False
 
     def new(self) -> Clock:
         return Clock(self.seconds, self)
+
+    def watch(self, clock: Clock) -> None:
+        self.running.add(clock)
+        if not self._is_ticking:
+            self._tick()
+
+    def _tick(self) -> None:
+        for clock in self.running:
+            clock.ring_if_due()
+        self._is_ticking = bool(self.running)
+        if self._is_ticking:
+            asyncio.get_running_loop().call_later(TICK_SECONDS, self._tick)
 
     @contextlib.contextmanager
     def all_paused(self) -> Iterator[None]:

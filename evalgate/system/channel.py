@@ -10,12 +10,12 @@ from evalgate.support.values import Json
 LONGEST_REPLY = 6 * limits.OUTPUT_BYTES  # An escaped character takes six.
 
 
-class Channel(asyncio.Protocol):
+class Channel(asyncio.BufferedProtocol):
     def __init__(self) -> None:
         self._loop = asyncio.get_running_loop()
         self._transport: asyncio.Transport
         self._reply: asyncio.Future[bytes] | None = None
-        self._received = bytearray()
+        self._received, self._buffer = bytearray(), memoryview(bytearray(2**16))
         self.is_open = True
 
     @classmethod
@@ -37,9 +37,12 @@ class Channel(asyncio.Protocol):
         if self._reply and not self._reply.done():
             self._reply.set_result(line)
 
-    def data_received(self, data: bytes) -> None:
-        self._received += data
-        if data.endswith(b"\n"):
+    def get_buffer(self, sizehint: int) -> memoryview:
+        return self._buffer
+
+    def buffer_updated(self, nbytes: int) -> None:
+        self._received += self._buffer[:nbytes]
+        if self._received.endswith(b"\n"):
             self._hand_over(bytes(self._received))
             self._received.clear()
         elif len(self._received) > LONGEST_REPLY:

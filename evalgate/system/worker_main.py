@@ -9,6 +9,7 @@ from __future__ import annotations
 import contextlib
 import dis
 import functools
+import gc
 import importlib
 import importlib.machinery
 import inspect
@@ -364,6 +365,7 @@ def _send(control: socket.socket, message: dict[str, Any]) -> None:
 
 def nurse(control: socket.socket, program: Program, files: int) -> None:
     workers: set[int] = set()
+    gc.freeze()  # Else each worker's first collection would copy all that the import has loaded.
     try:
         # Threads do not survive a fork, and workers must not share a connection.
         is_alone = threading.active_count() == 1 and open_files() <= files + program.spare_files
