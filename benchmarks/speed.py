@@ -49,8 +49,8 @@ def plain_cases(bench: Bench) -> None:
     ours, peer, large = bench.medians(
         partial(run, 10_000), partial(bench.peer, "plain", "4"), partial(run, 100_000)
     )
-    bench.hold("A: time ÷ the peer's", ours.seconds / peer.seconds, 0.333, _beside(ours, peer))
-    bench.hold("A: MB", ours.megabytes, 150)
+    bench.hold("A: time ÷ the peer's", ours.seconds / peer.seconds, 0.3, _beside(ours, peer))
+    bench.hold("A: MB", ours.megabytes, 100)
     bench.hold(
         "A at 100,000: time ÷ that of 10,000", large.seconds / ours.seconds, 11, f"{large.seconds:.1f} s"
     )
@@ -97,7 +97,7 @@ def judged_cases(bench: Bench) -> None:
     ours, peer = _judged(bench, 8)
     limit, replay = ours.notes["latency"] / 8, ours.notes["replay"]
     bench.hold(
-        "B8: time ÷ the limit", ours.seconds / limit, 1.2, f"limit {limit:.1f} s; {_beside(ours, peer)}"
+        "B8: time ÷ the limit", ours.seconds / limit, 1.12, f"limit {limit:.1f} s; {_beside(ours, peer)}"
     )
     bench.hold("B8 replayed: time ÷ the first run's", replay / ours.seconds, 0.1, f"{replay:.2f} s")
     bench.hold("B8 replayed: live calls", ours.notes["live again"], 0)
@@ -105,7 +105,7 @@ def judged_cases(bench: Bench) -> None:
     ours, peer = _judged(bench, 64)
     bench.hold("B64: time ÷ the peer's", ours.seconds / peer.seconds, 0.6, _beside(ours, peer))
     ours, peer = _judged(bench, 64, RATE)
-    bench.hold("C: time ÷ the limit", ours.seconds / ((CALLS - RATE) / RATE), 1.25, _beside(ours, peer))
+    bench.hold("C: time ÷ the limit", ours.seconds / ((CALLS - RATE) / RATE), 1.15, _beside(ours, peer))
     bench.hold("C: replies of 429", ours.notes["refused"], 80, f"peer {peer.notes['refused']:.0f}")
     bench.hold("C: cases lost", ours.notes["lost"], 0)
 

@@ -58,7 +58,7 @@ def test_a_vendors_dialect(project):
         api = ModelApi("acme", "", "ACME_URL", ["ACME_KEY"], chats, key_header="x-key", chat_request=request)
         DIALECT = Dialect(roles={"bot": "assistant"}, call_types=["act"], api=api)
     """
-    entries = [("import anthropic,", "import acme, anthropic,"), ("in (openai,", "in (acme, openai,")]
+    entries = [("    anthropic,\n", "    acme,\n    anthropic,\n"), ("in (openai,", "in (acme, openai,")]
     extend(project, "dialects/acme.py", source, "dialects/kinds.py", *entries)
     agent = """
         import json, os, urllib.request

@@ -126,8 +126,14 @@ def _dump_result(result: CaseResult, report: Report) -> dict[str, Json]:
     for trial, graded in zip(result.trials, result.grades, strict=True):
         status, score = trial_status(trial, graded), graded.score if graded else None
         trials.append({"status": status, "score": score, **dump_trial(trial)})
-    stored = {"id": result.id, "status": result.status, "score": result.score, "scores": result.scores}
-    stored |= {"input": result.input, "expected": result.expected}
+    stored: dict[str, Json] = {
+        "id": result.id,
+        "status": result.status,
+        "score": result.score,
+        "scores": result.scores,
+        "input": result.input,
+        "expected": result.expected,
+    }
     shown = trials[result.shown_number]
     take = shown.pop if len(trials) == 1 else shown.get  # That of a single trial is not stored twice.
     for key in _EVIDENCE:

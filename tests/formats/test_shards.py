@@ -24,9 +24,9 @@ def test_merged_shards_are_the_report_of_one_run(project, model):
         (6, False),
     ]
     merged = project.evalgate("gate", "shards/3", "shards/1/report.json", "shards/2", out="merged").exits(1)
-    for name in ("report.json", "verdict.json", "recordings.jsonl", "junit.xml"):
+    for name in ("report.json", "verdict.json", "recordings.jsonl", "junit.xml", "outputs.txt"):
         assert merged.text(name) == whole.text(name)
-    assert len(list(merged.folder.glob("cases/*"))) == 40
+    assert len(list(merged.folder.glob("cases/*"))) == 20
 
 
 def test_the_split_does_not_depend_on_the_order_of_the_file(project):

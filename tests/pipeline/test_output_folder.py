@@ -1,17 +1,17 @@
 import pytest
 
-from evalgate.pipeline.output_folder import OutputFolder
+from evalgate.pipeline.output_folder import MANY_CASES, OutputFolder
 from evalgate.support.errors import EvalgateError
 from tests.helpers.project import ECHO, numbered
 
 pytestmark = pytest.mark.long
 
 
-@pytest.mark.parametrize("total", [15, 1500], ids=["one core", "second core"])
-def test_every_case_has_its_file_or_the_run_says_why_not(project, total):
-    run = project.recorded([True] * total, numbered(total)).run().exits(0)
-    files = list(run.folder.glob("cases/*"))
-    assert sorted(path.read_text() for path in files) == sorted(f"c{n}\n" for n in range(total))
+@pytest.mark.parametrize("total", [15, MANY_CASES + 1], ids=["one core", "second core"])
+def test_every_case_has_its_file_or_the_run_says_why_not(project, model, total):
+    run = project.suite(numbered(total), target={"model": "openai/m"}).run().exits(0)
+    assert len([*run.folder.glob("cases/*.transcript.json")]) == total
+    assert run.text("outputs.txt") == "".join(f"=== case c{n} ===\nc{n}\n" for n in range(total))
     project.write("other/cases", "a file in the way")
     project.run(out="other").exits(2, "cannot be written")
     assert [path.name for path in (project.path / "other").iterdir()] == ["cases"]
@@ -142,8 +142,8 @@ def test_two_runs_in_one_folder_take_turns(project):
     assert [(run.code, run.report["passed"]) for run in runs] == [(0, 20)] * 2
 
 
-def test_a_run_from_elsewhere_keeps_the_folders_mode_and_the_users_files(project):
-    source = project.suite().run(out="source").folder
+def test_a_run_from_elsewhere_keeps_the_folders_mode_and_the_users_files(project, model):
+    source = project.suite(target={"model": "openai/m"}).run(out="source").folder
     mine = project.write(f"mine/cases/{next(source.glob('cases/*')).name}", "mine")
     (folder := project.path / "mine").chmod(0o700)
     with pytest.raises(EvalgateError, match="is not evalgate's"):

@@ -28,8 +28,8 @@ def test_the_example_agent_replays_and_pays_only_for_what_changed(project, model
     first, second = (project.run("--set", "max_repeats=1", out=name).exits(0) for name in "ab")
     assert (first.stats["live_calls"], second.stats["live_calls"]) == (84, 0)
     assert first.report["by_scorer"]["tool_calls"] == 1
-    assert first.text("report.json") == second.text("report.json")
-    assert len(filecmp.dircmp(first.folder / "cases", second.folder / "cases").same_files) == 80
+    assert all(first.text(name) == second.text(name) for name in ("report.json", "outputs.txt"))
+    assert len(filecmp.dircmp(first.folder / "cases", second.folder / "cases").same_files) == 40
     model.take_calls()
     project.edit("agent.py", "only after", "as soon as")
     project.run("--set", "max_repeats=1", "--baseline", "a")

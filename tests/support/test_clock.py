@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from evalgate.support.clock import Clocks, TimedOut
+from evalgate.support.clock import TICK_SECONDS, Clocks, TimedOut
 from tests.helpers.fake_time import in_fake_time
 
 
@@ -14,7 +14,7 @@ def timed_out_at(work, seconds=10):
                 await asyncio.sleep(1000)
         return now()
 
-    return in_fake_time(scenario)
+    return pytest.approx(in_fake_time(scenario), abs=1.5 * TICK_SECONDS)
 
 
 async def pause(clock, start, length):
@@ -63,3 +63,17 @@ def test_a_provider_gets_half_the_timeout_for_a_late_call(reply_after, end):
             await asyncio.sleep(reply_after)
 
     assert timed_out_at(work) == end
+
+
+def test_the_timer_starts_again_after_a_time_without_attempts():
+    async def scenario(now):
+        clocks = Clocks(10)
+        async with clocks.new():
+            pass
+        await asyncio.sleep(5)
+        with pytest.raises(TimedOut):
+            async with clocks.new():
+                await asyncio.sleep(1000)
+        return now()
+
+    assert round(in_fake_time(scenario), 1) == 15
