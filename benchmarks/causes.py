@@ -46,5 +46,5 @@ def measure(bench: Bench) -> None:
         bench.hold(name, seconds / replay.seconds, 0.1, f"{seconds:.3f} of {replay.seconds:.1f} s")
 
     hold("Causes: share of a replayed run")
-    run.stats.replayed_cases = []
+    run.stats.replayed_cases.clear()
     hold("The same, with every request compared")
