@@ -55,6 +55,7 @@ def _write_for_people(folder: Path, outcome: Outcome) -> None:
     report = outcome.run.report
     write_whole(folder / SUMMARY, [markdown.summary(outcome)])
     write_whole(folder / PAGE, page(outcome))
+    write_whole(folder / OUTPUTS, case_files.outputs_text(report))
     for name, text in case_files.transcript_files(report):
         (folder / CASE_FILES).mkdir(exist_ok=True)
         (folder / CASE_FILES / name).write_bytes(text.encode(errors="replace"))
@@ -70,7 +71,6 @@ def _write_outcome(folder: Path, outcome: Outcome) -> None:
         if run.history:
             write_whole(folder / HISTORY, [dump_history(run.history, run.report)])
         write_whole(folder / JUNIT, junit(run.report))
-        write_whole(folder / OUTPUTS, case_files.outputs_text(run.report))
         if outcome.verdict is not None:
             _write_verdict(folder, outcome.verdict)
         write_whole(folder / REPORT, report_format.dump(run.report))

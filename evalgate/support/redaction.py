@@ -38,6 +38,7 @@ _KEYS = {
     for prefix, rest in _KEY_SHAPES.items()
 }
 SHORTEST_KEY = 15
+_KEY_BYTES = bytes(n > 127 or bool(re.fullmatch(r"[\w./-]", chr(n))) for n in range(256))
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 # Those of the run in progress, longest first. Its tasks share the list, since a secret that is learnt
@@ -82,11 +83,16 @@ def whole_unicode(text: str) -> str:
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
+def _has_room_for_key(text: str) -> bool:
+    """Prose has no word that long. To see that takes a tenth of the time of looking for each prefix."""
+    return b"\1" * SHORTEST_KEY in text.encode(errors="replace").translate(_KEY_BYTES)
+
+
 def redact(text: str) -> str:
     if len(text) >= SHORTEST_SECRET:
         for secret in _secrets.get(()):
             text = text.replace(secret, MASK)
-        for prefix, shape in _KEYS.items() if len(text) >= SHORTEST_KEY else ():
+        for prefix, shape in _KEYS.items() if _has_room_for_key(text) else ():
             if prefix in text:
                 text = shape.sub(MASK, text)
     return whole_unicode(text)

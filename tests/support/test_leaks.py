@@ -84,3 +84,17 @@ def test_a_models_token_is_no_secret(project, model):
     project.suite(cases, target={"model": "openai/m"}).run()
     run = project.run().exits(0, "(0 live")
     assert run.result["output"] == "assistant endofturn"
+
+
+@pytest.mark.parametrize(
+    "key",
+    [
+        "xoxb-1234567890",
+        "ya29." + "a.b-" * 5,
+        "hooks.slack.com/a/" + "B1/" * 7,
+        "sk-1" + "é_-" * 7,
+        "ghp_" + "a1" * 15,
+    ],
+)
+def test_the_shortest_key_of_a_shape_is_masked_among_short_words(key):
+    assert redact(f"it is {key} or so") == "it is [redacted] or so"
