@@ -4,6 +4,7 @@ import sys
 
 from benchmarks.measuring import Bench, Sample
 from benchmarks.model_server import model_server
+from evalgate.support import limits
 
 SECONDS, MEGABYTES = 3, 300
 IMAGE_AGENT = """
@@ -71,6 +72,8 @@ def measure(bench: Bench) -> None:
         scorers=ANY,
     )
     hold("2,100 growing events", bench.evalgate("run"))
-    (bench.folder / "out.xml").write_text(f'<testsuite><testcase name="a"/>{"<a/>" * 2_600_000}</testsuite>')
+    (bench.folder / "out.xml").write_text(
+        f'<testsuite><testcase name="a"/>{"<a/>" * limits.UNREAD_ELEMENTS}</testsuite>'
+    )
     (bench.folder / "eval.yml").write_text("target: {results: out.xml}")
-    hold("10 MB of XML elements", bench.evalgate("run"))
+    hold("The most XML elements", bench.evalgate("run"))

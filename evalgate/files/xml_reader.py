@@ -1,5 +1,6 @@
 """XML as a stream, without a document type, and so without entities."""
 
+import itertools
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from xml.parsers import expat
@@ -27,6 +28,7 @@ def read_elements(text: str, name: str, tags: Collection[str]) -> Iterator[Eleme
     parser, blank_lines = expat.ParserCreate("utf-8"), text[: len(text) - len(text.lstrip())].count("\n")
     text, ended = text.lstrip(), list[Element]()
     around: list[Element | None] = [None]  # For each open tag, the nearest element.
+    unread = itertools.count(1)
 
     def refusal(problem: str) -> EvalgateError:
         return EvalgateError(f"{name}:{parser.CurrentLineNumber + blank_lines}: {problem}")
@@ -36,6 +38,8 @@ def read_elements(text: str, name: str, tags: Collection[str]) -> Iterator[Eleme
             raise refusal(f"nested more than {limits.NESTING} levels deep. Flatten it.")
         parent = around[-1]
         is_wanted = tag in tags or parent is None
+        if not is_wanted and next(unread) > limits.UNREAD_ELEMENTS:
+            raise refusal(f"more than {limits.UNREAD_ELEMENTS:,} elements hold no result. Leave them out.")
         around.append(
             Element(tag, attributes, parser.CurrentLineNumber + blank_lines, parent) if is_wanted else parent
         )

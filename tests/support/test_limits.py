@@ -47,6 +47,14 @@ def test_a_case_file_past_a_limit_is_refused(project, name, content, phrase):
     capped(project.suite(name)).exits(2, phrase)
 
 
+def test_xml_elements_that_hold_no_result(project):
+    project.write("eval.yml", "target: {results: out.xml}")
+    for total, code in ((1000, 0), (limits.UNREAD_ELEMENTS + 1, 2)):
+        project.write("out.xml", f'<testsuite><testcase name="a"/>{"<a/>" * total}</testsuite>')
+        run = capped(project).exits(code)
+    assert "out.xml:1: more than 1,000,000 elements" in run.said
+
+
 def test_sheet_size(project):
     book = openpyxl.Workbook()
     book.active["A1"], book.active["XFD1048576"] = "input", "far"
