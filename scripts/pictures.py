@@ -61,7 +61,7 @@ def main() -> None:
         with browser_page(shutil.which("chromium"), device_scale_factor=1.5) as page:
             page.set_viewport_size({"width": 820, "height": 460})
             page.set_content(f"<style>{STYLE}</style>{body}")
-            page.screenshot(path=REPOSITORY / "docs/comment.png")
+            page.screenshot(path=REPOSITORY / "docs/comment.png", full_page=True)
             page.set_viewport_size({"width": 1200, "height": 940})
             page.goto(page_file.as_uri())
             page.screenshot(path=REPOSITORY / "docs/report.png")
