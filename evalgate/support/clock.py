@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import math
 import time
 from collections.abc import Iterator
 from types import TracebackType
@@ -76,10 +77,18 @@ class Clock:
             yield
         finally:
             self._not_before.remove(until)
+            if self.seconds_left <= 0:
+                self.ring()
 
-    def ring_if_due(self) -> None:
-        is_due = self.elapsed >= self._seconds and time.monotonic() >= max(self._not_before, default=0.0)
-        if is_due and not self._pauses and self._timeout and not self._timeout.expired():
+    @property
+    def seconds_left(self) -> float:
+        now = time.monotonic()
+        return (
+            math.inf if self._pauses else max([now + self._seconds - self.elapsed, *self._not_before]) - now
+        )
+
+    def ring(self) -> None:
+        if self._timeout and not self._timeout.expired():
             self._timeout.reschedule(0)
 
 
@@ -100,11 +109,15 @@ class Clocks:
             self._tick()
 
     def _tick(self) -> None:
+        wait = TICK_SECONDS
         for clock in self.running:
-            clock.ring_if_due()
+            if (left := clock.seconds_left) > 0:
+                wait = min(wait, left)
+            else:
+                clock.ring()
         self._is_ticking = bool(self.running)
         if self._is_ticking:
-            asyncio.get_running_loop().call_later(TICK_SECONDS, self._tick)
+            asyncio.get_running_loop().call_later(wait, self._tick)
 
     @contextlib.contextmanager
     def all_paused(self) -> Iterator[None]:

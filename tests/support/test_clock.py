@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from evalgate.support.clock import TICK_SECONDS, Clocks, TimedOut
+from evalgate.support.clock import Clocks, TimedOut
 from tests.helpers.fake_time import in_fake_time
 
 
@@ -14,7 +14,7 @@ def timed_out_at(work, seconds=10):
                 await asyncio.sleep(1000)
         return now()
 
-    return pytest.approx(in_fake_time(scenario), abs=1.5 * TICK_SECONDS)
+    return in_fake_time(scenario)
 
 
 async def pause(clock, start, length):
@@ -76,4 +76,4 @@ def test_the_timer_starts_again_after_a_time_without_attempts():
                 await asyncio.sleep(1000)
         return now()
 
-    assert round(in_fake_time(scenario), 1) == 15
+    assert in_fake_time(scenario) == 15
