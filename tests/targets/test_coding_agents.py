@@ -5,6 +5,7 @@ import os
 
 import pytest
 
+from evalgate.targets.agent import AGENTS
 from tests.helpers import npm
 from tests.helpers.model_server import KEY, Says
 from tests.helpers.namespace import has_only_loopback, rerun_in_namespace
@@ -87,7 +88,8 @@ def test_a_task_is_replayed_and_an_edit_is_named(request, agents, project, model
         project.edit(name, old, "Do as you like.")
         cause, *others = project.run("--baseline", "base").exits(1).verdict["causes"]
         # `ls` shows the new size of the edited file.
-        assert all(each["finding"] == "harmless" and each["after"].startswith("-rw") for each in others)
+        listed = AGENTS[agent].instructions
+        assert all(each["finding"] == "harmless" and listed in each["after"] for each in others)
         assert (cause["finding"], cause["before"], cause["file"]) == ("cause", old, name)
         project.write(name, text)
     return None
