@@ -201,9 +201,8 @@ class Investigation:
 
     async def examine(self) -> None:
         fallen = self._fallen(self._comparison)[:MOST_REPLAYED]
-        if (
-            "import" in self._run.stats.usage
-        ):  # A case without calls may rest on those, which no undo reaches.
+        # A case without calls may rest on those at import time, which no undo reaches.
+        if "import" in self._run.stats.usage:
             fallen = [each for each in fallen if any(self._run.transcripts_of(each.new.id))]
         # A case that replayed the baseline's calls as they were has had the first experiment already.
         self.found.in_code = [each.new.id for each in fallen if each.new.id not in self._changes]

@@ -85,7 +85,7 @@ def evidence(result: CaseResult, old: CaseResult | None, length: int) -> Iterato
     is_conversation = _is_conversation(result.input, now)
     if not is_conversation and (result.input != result.id or result.worst.output is not None):
         yield "Input", result.input
-    if differing_fields(result, old):  # Their table says it better.
+    if _fields_of(result.worst):  # Their table says it better.
         return
     if result.expected is not None:
         yield "Expected", result.expected

@@ -11,10 +11,8 @@ def how_to_accept(trigger: Trigger) -> str:
     return {"pull_request": f"the label `{ACCEPT_LABEL}`", "local": "`--accept`"}.get(trigger.kind, on_main)
 
 
-def _acceptance(outcome: Outcome) -> str:
-    verdict, how = outcome.verdict, how_to_accept(outcome.trigger)
-    if verdict is None:
-        return ""
+def _acceptance(verdict: Verdict, trigger: Trigger) -> str:
+    how = how_to_accept(trigger)
     if verdict.accepted:
         return f"This change was accepted with {how}. Floors still apply."
     broken = [check for check in verdict.checks if check.state == "broken"]
@@ -74,9 +72,10 @@ def next_step(outcome: Outcome) -> str:
         mend = "Look at the cases behind the broken rule, and mend what makes them fail."
     else:
         mend = "Mend what breaks the rule."
-    return f"{mend} {_acceptance(outcome)}".strip()
+    return f"{mend} {_acceptance(verdict, outcome.trigger)}".strip()
 
 
 def about_acceptance(outcome: Outcome) -> str:
     """For a pass, which has no next step to say it."""
-    return _acceptance(outcome) if outcome.verdict is not None and outcome.verdict.passed else ""
+    verdict = outcome.verdict
+    return _acceptance(verdict, outcome.trigger) if verdict is not None and verdict.passed else ""

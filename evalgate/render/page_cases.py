@@ -8,7 +8,7 @@ from evalgate.model.baseline import Baseline
 from evalgate.model.outcome import Outcome
 from evalgate.model.result import CaseResult, trial_status
 from evalgate.model.trace import NO_TRACE, Trace, document_id, document_text
-from evalgate.model.trial import Trial
+from evalgate.model.trial import Grade, Trial
 from evalgate.model.verdict import Change, Verdict
 from evalgate.render.excerpts import around_difference
 from evalgate.support.values import Json, as_text, to_json
@@ -36,6 +36,10 @@ def _changes(verdict: Verdict) -> dict[str, str | None]:
     for case_id, preference in verdict.pairwise.preferences.items() if verdict.pairwise else ():
         changes[case_id] = changes.get(case_id) or _PAIRWISE.get(preference.result)
     return changes | dict.fromkeys(comparison.added, "added") | dict.fromkeys(comparison.changed, "edited")
+
+
+def _graded(trial: Trial, grade: Grade | None) -> dict[str, Json]:
+    return {"status": trial_status(trial, grade), "score": grade.score if grade else None}
 
 
 class PageCases:
@@ -127,13 +131,12 @@ class PageCases:
         return shown
 
     def _trials(self, result: CaseResult, old_output: str | None = None) -> dict[str, Json]:
-        trials = [self._trial(trial, old_output) for trial in (*result.trials, *result.retrials)]
+        every = (*result.trials, *result.retrials)
+        trials = [self._trial(trial, old_output) for trial in every]
         if len(trials) == 1:
             return {"trials": trials}
-        for shown, trial, grade in zip(
-            trials, (*result.trials, *result.retrials), result.grades + result.retrial_grades, strict=True
-        ):
-            shown |= {"status": trial_status(trial, grade), "score": grade.score if grade else None}
+        for shown, trial, grade in zip(trials, every, result.grades + result.retrial_grades, strict=True):
+            shown |= _graded(trial, grade)
         return {"trials": trials, "counted": len(result.trials)}
 
     def _before(self, old: CaseResult) -> dict[str, Json]:
@@ -141,11 +144,7 @@ class PageCases:
         scored, before = self._rescored.get(old.id, old), self._trials(old)
         if len(scored.trials) == len(old.trials):
             for shown, trial, grade in zip(before["trials"], scored.trials, scored.grades, strict=False):
-                shown |= {
-                    "scores": trial.scores,
-                    "score": grade and grade.score,
-                    "status": trial_status(trial, grade),
-                }
+                shown |= {"scores": trial.scores, **_graded(trial, grade)}
         return before | {"score": scored.score, "shown": old.shown_number}
 
     def _for_the_search(self) -> dict[str, Json]:
