@@ -1,6 +1,6 @@
 """Where the container action and the host action start."""
 
-from evalgate.action.main import main
+from evalgate.app.action.main import main
 
 if __name__ == "__main__":
     main()

@@ -7,16 +7,16 @@ from unittest.mock import patch
 
 from benchmarks.measuring import Bench, data_folder
 from benchmarks.verdicts import GPT_35, SIZE, Fitted, Rates, read_systems
-from evalgate.config.file import read_config
-from evalgate.config.load import load_suite
-from evalgate.llm.providers import Provider
-from evalgate.llm.request import ModelRequest
-from evalgate.model.baseline import Baseline, NoBaseline
-from evalgate.model.outcome import Outcome
-from evalgate.pipeline.suite_run import run_suite
+from evalgate.app.suite_run import run_suite
+from evalgate.core.baseline import Baseline, NoBaseline
+from evalgate.core.outcome import Outcome
+from evalgate.providers.providers import Provider
+from evalgate.providers.request import ModelRequest
 from evalgate.replay.recordings import Recordings
-from evalgate.run.options import RunOptions
-from evalgate.support.redaction import keeping_secrets
+from evalgate.runner.options import RunOptions
+from evalgate.suite.file import read_config
+from evalgate.suite.load import load_suite
+from evalgate.util.redaction import keeping_secrets
 
 SUITES, DRIFT, HARM = 200, 0.15, 0.15
 RULES = [f"Rule {n} holds." for n in range(20)]

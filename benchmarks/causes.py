@@ -4,11 +4,11 @@ import time
 
 from benchmarks.measuring import Bench
 from benchmarks.model_server import model_server
-from evalgate.analysis.causes import causes
-from evalgate.baselines.finding import read_baseline
-from evalgate.formats.stored_run import add_transcripts, read_run
+from evalgate.causes.request_diffs import causes
+from evalgate.core.outcome import Trigger
 from evalgate.gating.decision import Gate
-from evalgate.model.outcome import Trigger
+from evalgate.storage.baseline import read_baseline
+from evalgate.storage.stored_run import add_transcripts, read_run
 
 AGENT = """
 import json, os, urllib.request

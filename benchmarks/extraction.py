@@ -4,8 +4,8 @@ import time
 from functools import partial
 
 from benchmarks.measuring import Bench, Sample, data_folder
-from evalgate.model.case import Case
-from evalgate.model.trace import NO_TRACE
+from evalgate.core.case import Case
+from evalgate.core.trace import NO_TRACE
 from evalgate.scorers.base import ScoreContext
 from evalgate.scorers.json_answer import JsonAnswer
 

@@ -4,7 +4,7 @@ import sys
 
 from benchmarks.measuring import Bench, Sample
 from benchmarks.model_server import model_server
-from evalgate.support import limits
+from evalgate.util import limits
 
 SECONDS, MEGABYTES = 3, 300
 IMAGE_AGENT = """

@@ -11,11 +11,11 @@ from pathlib import Path
 from statistics import fmean
 
 from benchmarks.measuring import Bench, data_folder
-from evalgate.analysis.resampling import Drawn, Played, first_run, play, play_pull_request, play_push
-from evalgate.model.gate_settings import GateSettings, TagLimits
-from evalgate.model.report import ReportSettings
-from evalgate.model.result import CaseResult
-from evalgate.model.trial import ScorerInfo, Trial
+from evalgate.core.gate_settings import GateSettings, TagLimits
+from evalgate.core.report import ReportSettings
+from evalgate.core.result import CaseResult
+from evalgate.core.trial import ScorerInfo, Trial
+from evalgate.gating.resampling import Drawn, Played, first_run, play, play_pull_request, play_push
 
 DRAWS, TRIALS, LIMIT, SIZE = 2000, 8, 0.05, 50
 LARGE_FALL, SMALL_FALL = (0.10, 0.15), (0.07, 0.09)

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from evalgate.commands import COMMANDS
+from evalgate.app.commands import COMMANDS
 
 
 def _print_version(wanted: bool) -> None:
@@ -39,7 +39,9 @@ def program(loaded: Collection[str]) -> typer.Typer:
     )
     app.callback()(_options)
     for name, summary in COMMANDS.items():
-        command = importlib.import_module(f"evalgate.commands.{name}").command if name in loaded else _options
+        command = (
+            importlib.import_module(f"evalgate.app.commands.{name}").command if name in loaded else _options
+        )
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name, help=summary)
         else:
@@ -50,7 +52,7 @@ def program(loaded: Collection[str]) -> typer.Typer:
 def main() -> None:
     if not (named := [word for word in sys.argv[1:] if word in COMMANDS][:1]):
         program(())(prog_name="evalgate")
-    from evalgate.pipeline.console import as_program
+    from evalgate.app.console import as_program
 
     with as_program():
         program(named)(prog_name="evalgate")

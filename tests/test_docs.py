@@ -10,10 +10,10 @@ import typer
 import yaml
 from markdown_it import MarkdownIt
 
+from evalgate.app.commands import COMMANDS
 from evalgate.cli import program
-from evalgate.commands import COMMANDS
-from evalgate.config.file import read_config
-from evalgate.config.schema import SuiteFile
+from evalgate.suite.file import read_config
+from evalgate.suite.schema import SuiteFile
 from tests.helpers.langsmith_server import LangSmith
 from tests.helpers.project import REPOSITORY
 

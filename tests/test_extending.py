@@ -28,7 +28,7 @@ def test_a_command(project):
 
 def test_a_rule(project):
     source = """
-        from evalgate.model.verdict import Check, Rule
+        from evalgate.core.verdict import Check, Rule
 
         PLACE = 9
         MAX_CASES = Rule("max_cases", "it is too large", label="Cases", unit="cases")
@@ -45,7 +45,7 @@ def test_a_rule(project):
 
 def test_a_vendors_dialect(project):
     source = """
-        from evalgate.dialects.dialect import ChatEndpoint, Completion, Dialect, ModelApi
+        from evalgate.providers.dialects.dialect import ChatEndpoint, Completion, Dialect, ModelApi
 
         def read(reply):
             message = {"role": "bot", "content": [{"type": "act", "name": reply["act"]}]}

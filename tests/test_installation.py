@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from evalgate.commands.init import STARTERS
+from evalgate.app.commands.init import STARTERS
 from tests.helpers.project import REPOSITORY, Project
 
 pytestmark = pytest.mark.slow

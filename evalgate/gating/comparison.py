@@ -4,11 +4,11 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 
-from evalgate.baselines.alignment import Alignment, Pair
+from evalgate.core.result import CaseResult
+from evalgate.core.trial import mean
+from evalgate.core.verdict import Change, Comparison, Noise
+from evalgate.gating.baseline.alignment import Alignment, Pair
 from evalgate.gating.statistics import variance_of_fall
-from evalgate.model.result import CaseResult
-from evalgate.model.trial import mean
-from evalgate.model.verdict import Change, Comparison, Noise
 
 
 def _means(values: Sequence[tuple[float, float]]) -> tuple[float, float]:

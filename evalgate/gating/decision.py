@@ -3,12 +3,26 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from evalgate.baselines.alignment import Alignment, align
-from evalgate.baselines.comparability import why_not_compared
-from evalgate.baselines.history import with_history
+from evalgate.core.baseline import CANNOT_RUN_BASE, Baseline, NoBaseline
+from evalgate.core.outcome import Trigger
+from evalgate.core.result import CaseResult
+from evalgate.core.run import RunRecord
+from evalgate.core.trial import at_least
+from evalgate.core.verdict import (
+    GAPS,
+    RERUN,
+    Check,
+    FurtherTrials,
+    Rule,
+    State,
+    Verdict,
+)
+from evalgate.gating.baseline.alignment import Alignment, align
+from evalgate.gating.baseline.comparability import why_not_compared
+from evalgate.gating.baseline.history import with_history
 from evalgate.gating.comparison import comparison
+from evalgate.gating.context import Facts
 from evalgate.gating.edits import edit_checks
-from evalgate.gating.facts import Facts
 from evalgate.gating.notes import (
     about_answers,
     about_baseline,
@@ -21,21 +35,7 @@ from evalgate.gating.rules import apply_rules, classes, pairwise
 from evalgate.gating.rules.drift import MAX_DRIFT, drift_of
 from evalgate.gating.steps import next_step
 from evalgate.gating.weakening import weakenings
-from evalgate.model.baseline import CANNOT_RUN_BASE, Baseline, NoBaseline
-from evalgate.model.outcome import Trigger
-from evalgate.model.result import CaseResult
-from evalgate.model.run import RunRecord
-from evalgate.model.trial import at_least
-from evalgate.model.verdict import (
-    GAPS,
-    RERUN,
-    Check,
-    FurtherTrials,
-    Rule,
-    State,
-    Verdict,
-)
-from evalgate.support.phrases import count, listed
+from evalgate.util.phrases import count, listed
 
 PROTECT = Rule("protect", "the suite was weakened", 4, is_about_the_change=True)
 MISSING_BASELINE = Rule("missing_baseline", "there is no baseline", 4, is_about_the_change=True)

@@ -8,17 +8,17 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from evalgate.baselines.alignment import Pair, todays_name
-from evalgate.gating.facts import Facts
+from evalgate.core.gate_settings import GateSettings
+from evalgate.core.report import Report
+from evalgate.core.result import CaseResult
+from evalgate.core.trial import Trial, at_least
+from evalgate.core.verdict import BASELINE_RULES, GAPS, Check, Gap, Rule, State
+from evalgate.gating.baseline.alignment import Pair, todays_name
+from evalgate.gating.context import Facts
 from evalgate.gating.noise_test import CLEAR_FAIL
 from evalgate.gating.rules import apply_rules
 from evalgate.gating.rules.drift import MAX_DRIFT
-from evalgate.model.gate_settings import GateSettings
-from evalgate.model.report import Report
-from evalgate.model.result import CaseResult
-from evalgate.model.trial import Trial, at_least
-from evalgate.model.verdict import BASELINE_RULES, GAPS, Check, Gap, Rule, State
-from evalgate.support.phrases import count
+from evalgate.util.phrases import count
 
 MOST_REASONS = 3
 

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, replace
 
-from evalgate.gating.facts import Facts
+from evalgate.core.trial import at_least
+from evalgate.core.verdict import Check, Rule, State, figure
+from evalgate.gating.context import Facts
 from evalgate.gating.statistics import Estimate, critical_value
-from evalgate.model.trial import at_least
-from evalgate.model.verdict import Check, Rule, State, figure
 
 # In standard errors: how clear a result must be to end the run before max_repeats.
 FIRST_PASS, LATER_PASS, CLEAR_FAIL = 0.3, 1.2, 2.0

@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Sequence
 from datetime import date, timedelta
 
-from evalgate.baselines.alignment import Alignment
-from evalgate.baselines.matching import NUMBER_IN_ID
-from evalgate.model.preference import PairwiseTally
-from evalgate.model.report import Report
-from evalgate.model.run import RunRecord
-from evalgate.model.verdict import Check
-from evalgate.support.phrases import count, listed
-from evalgate.support.values import digest, to_json
+from evalgate.core.preference import PairwiseTally
+from evalgate.core.report import Report
+from evalgate.core.run import RunRecord
+from evalgate.core.verdict import Check
+from evalgate.gating.baseline.alignment import Alignment
+from evalgate.gating.baseline.matching import NUMBER_IN_ID
+from evalgate.util.phrases import count, listed
+from evalgate.util.values import digest, to_json
 
 QUARANTINE_DAYS = 14
 MANY_FLIPS = 0.2  # As a share of the judged cases.

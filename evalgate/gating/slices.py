@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from evalgate.baselines.alignment import Pair
-from evalgate.gating.facts import Facts
-from evalgate.model.gate_settings import EACH, Limits, SliceKind, SliceLimits
-from evalgate.model.result import CaseResult, Measure, score_of
-from evalgate.model.trial import Grade, at_least, scorer_of, tidy
-from evalgate.model.verdict import Check
+from evalgate.core.gate_settings import EACH, Limits, SliceKind, SliceLimits
+from evalgate.core.result import CaseResult, Measure, score_of
+from evalgate.core.trial import Grade, at_least, scorer_of, tidy
+from evalgate.core.verdict import Check
+from evalgate.gating.baseline.alignment import Pair
+from evalgate.gating.context import Facts
 
 
 def _passed(grade: Grade) -> float:

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import NormalDist
 
-from evalgate.model.history import goes_there_and_back
-from evalgate.model.result import Sample
-from evalgate.model.trial import TOLERANCE, mean, tidy
+from evalgate.core.history import goes_there_and_back
+from evalgate.core.result import Sample
+from evalgate.core.trial import TOLERANCE, mean, tidy
 
 FALSE_ALARMS = 0.05
 INTERVAL = NormalDist().inv_cdf(0.975)

@@ -5,12 +5,12 @@ Trying again only what failed today would hide a change that makes every case a 
 
 from collections.abc import Sequence
 
-from evalgate.baselines.history import history_of
-from evalgate.gating.facts import Facts, are_too_many
-from evalgate.model.history import History, as_remembered
-from evalgate.model.report import ReportSettings
-from evalgate.model.result import CaseResult
-from evalgate.model.run import RunRecord
+from evalgate.core.history import History, as_remembered
+from evalgate.core.report import ReportSettings
+from evalgate.core.result import CaseResult
+from evalgate.core.run import RunRecord
+from evalgate.gating.baseline.history import history_of
+from evalgate.gating.context import Facts, are_too_many
 
 NOISY_REPEATS = 8  # For a suite without `max_repeats`, once it has a flaky case.
 

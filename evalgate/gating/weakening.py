@@ -3,12 +3,12 @@
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 
-from evalgate.model.gate_settings import EACH, SLICE_KINDS, GateSettings, Section
-from evalgate.model.report import Report
-from evalgate.model.result import CaseResult
-from evalgate.model.trial import ScorerInfo, at_least, mean
-from evalgate.model.verdict import figure
-from evalgate.support.phrases import count, listed
+from evalgate.core.gate_settings import EACH, SLICE_KINDS, GateSettings, Section
+from evalgate.core.report import Report
+from evalgate.core.result import CaseResult
+from evalgate.core.trial import ScorerInfo, at_least, mean
+from evalgate.core.verdict import figure
+from evalgate.util.phrases import count, listed
 
 Shared = list[tuple[CaseResult, CaseResult]]  # The cases that have not changed, before and now.
 

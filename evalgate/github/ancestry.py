@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from evalgate.github.api import PAGE_SIZE, Api
-from evalgate.system.git import parents_of
+from evalgate.process.git import parents_of
 
 MOST_ANCESTORS = 300
 SINGLE_LOOKUPS = 10  # Beyond these, commits are fetched by the page.

@@ -12,9 +12,9 @@ from github import Auth, Github, GithubException, GithubRetry, RateLimitExceeded
 from github.PaginatedList import PaginatedList
 
 from evalgate.github.job import Job, at
-from evalgate.support import limits
-from evalgate.support.phrases import clip
-from evalgate.support.values import Json
+from evalgate.util import limits
+from evalgate.util.phrases import clip
+from evalgate.util.values import Json
 
 PAGE_SIZE = 100
 REQUEST_SECONDS = 30

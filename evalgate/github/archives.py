@@ -7,9 +7,9 @@ import zlib
 from collections.abc import Collection
 from pathlib import Path
 
-from evalgate.formats.suite_list import SUITE_LIST
 from evalgate.github.api import ApiError
-from evalgate.support import limits
+from evalgate.storage.suite_list import SUITE_LIST
+from evalgate.util import limits
 
 _SUITE_FOLDER = r"(?:\w[\w. -]{0,79}/)?"  # In the artifact of several suites.
 _FILE = re.compile(rf"{_SUITE_FOLDER}([^/]+)")

@@ -6,18 +6,18 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from evalgate.baselines.finding import read_baseline
-from evalgate.formats.folder import REPORT
-from evalgate.formats.suite_list import read_suite_list
+from evalgate.core.baseline import Baseline, NoBaseline, UnfitBaseline
+from evalgate.core.report import Report
 from evalgate.github.api import Api, ApiError
 from evalgate.github.archives import unpack
 from evalgate.github.event import EventContext
 from evalgate.github.job import PULL_REQUEST_EVENTS, Job, at
 from evalgate.github.listing import Listing
-from evalgate.model.baseline import Baseline, NoBaseline, UnfitBaseline
-from evalgate.model.report import Report
-from evalgate.support.errors import EvalgateError
-from evalgate.support.values import Json
+from evalgate.storage.baseline import read_baseline
+from evalgate.storage.folder import REPORT
+from evalgate.storage.suite_list import read_suite_list
+from evalgate.util.errors import EvalgateError
+from evalgate.util.values import Json
 
 NEAR_COMMITS = 5  # For these, each commit is asked for by itself.
 MOST_DOWNLOADS = 10

@@ -8,7 +8,7 @@ from urllib.parse import quote, unquote
 
 from evalgate.github.api import Api, ApiError
 from evalgate.github.job import Job, at
-from evalgate.support.values import Json
+from evalgate.util.values import Json
 
 MOST_PAGES = 100
 TRIES = 3

@@ -7,9 +7,9 @@ from typing import Literal
 from evalgate.github.ancestry import Ancestry
 from evalgate.github.api import Api, ApiError
 from evalgate.github.job import PULL_REQUEST_EVENTS, Job, at
-from evalgate.support.errors import EvalgateError
-from evalgate.support.values import Json
-from evalgate.system.git import commit_of
+from evalgate.process.git import commit_of
+from evalgate.util.errors import EvalgateError
+from evalgate.util.values import Json
 
 
 class EventContext:

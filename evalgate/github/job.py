@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from evalgate.files.text import read_text
-from evalgate.support.errors import EvalgateError
-from evalgate.support.values import Json
+from evalgate.util.errors import EvalgateError
+from evalgate.util.files.text import read_text
+from evalgate.util.values import Json
 
 PULL_REQUEST_EVENTS = ("pull_request", "pull_request_target")
 

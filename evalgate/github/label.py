@@ -4,11 +4,11 @@ import itertools
 from collections.abc import Iterable
 from datetime import datetime, timedelta
 
+from evalgate.core.verdict import ACCEPT_LABEL
 from evalgate.github.api import Api
 from evalgate.github.comments import Comment
 from evalgate.github.job import Job, at
-from evalgate.model.verdict import ACCEPT_LABEL
-from evalgate.support.values import Json
+from evalgate.util.values import Json
 
 MOST_PAGES = 30
 OPENING = timedelta(seconds=60)  # A label that a pull request is opened with is added a moment later.

@@ -10,7 +10,7 @@ from functools import cached_property
 
 from evalgate.github.api import PAGE_SIZE, Api, ApiError, too_many
 from evalgate.github.job import at
-from evalgate.support.values import Json
+from evalgate.util.values import Json
 
 MOST_PAGES = 30
 MOST_RUNS = 5  # Whose artifacts are asked for, in one search.

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping
 
-from evalgate.render.escaping import for_log, one_line
+from evalgate.reporting.escaping import for_log, one_line
 
 MOST_ANNOTATIONS = 10
 

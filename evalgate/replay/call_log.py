@@ -5,15 +5,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from evalgate.formats.recordings import KEY_LENGTH
-from evalgate.model.usage import Role, Usage
+from evalgate.core.usage import Role, Usage
 from evalgate.replay.experiment import Experiment
 from evalgate.replay.stand_ins import SESSION, IgnoredValues, StandIns
 from evalgate.replay.transcript import Transcript
 from evalgate.replay.volatile import Volatile
-from evalgate.support.clock import Clock
-from evalgate.support.errors import Skipped, Unavailable
-from evalgate.support.values import Json, digest
+from evalgate.storage.recordings import KEY_LENGTH
+from evalgate.util.clock import Clock
+from evalgate.util.errors import Skipped, Unavailable
+from evalgate.util.values import Json, digest
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,9 @@ import os
 from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 
-from evalgate.dialects.dialect import ModelApi
-from evalgate.dialects.kinds import APIS
-from evalgate.llm.providers import PLACEHOLDER_KEY
+from evalgate.providers.dialects.dialect import ModelApi
+from evalgate.providers.dialects.kinds import APIS
+from evalgate.providers.providers import PLACEHOLDER_KEY
 from evalgate.replay.models import Models
 from evalgate.replay.routes import APIS_BY_VARIABLE
 

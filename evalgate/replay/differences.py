@@ -20,8 +20,8 @@ from evalgate.replay.sent_requests import (
 )
 from evalgate.replay.undoing import LineUndo, PartUndo, Undo
 from evalgate.replay.volatile import Volatile, rules_that_cure
-from evalgate.support.phrases import clip
-from evalgate.support.values import Json, as_items, first_of
+from evalgate.util.phrases import clip
+from evalgate.util.values import Json, as_items, first_of
 
 MOST_ITEMS = 5000  # Matching more lines or words than this would take too long.
 MOST_HUNKS = 200  # Of one text. Beyond that, it has been rewritten.

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from evalgate.dialects.images import without_images
-from evalgate.llm.request import ModelRequest
+from evalgate.providers.dialects.images import without_images
+from evalgate.providers.request import ModelRequest
 from evalgate.replay.differences import Difference, counterpart, differences_between
 from evalgate.replay.sent_requests import SentRequest, as_the_model_sees
 from evalgate.replay.undoing import Undo, undone
-from evalgate.support.redaction import redact_json
-from evalgate.support.values import Json
+from evalgate.util.redaction import redact_json
+from evalgate.util.values import Json
 
 
 @dataclass

@@ -13,11 +13,10 @@ from pathlib import Path
 
 from aiohttp import web
 
-from evalgate.files.json_reader import too_deep
-from evalgate.llm.direct import passed_on
-from evalgate.llm.faults import Rejected
-from evalgate.llm.replies import Reply
-from evalgate.llm.request import ModelRequest, is_in_background
+from evalgate.providers.direct import passed_on
+from evalgate.providers.faults import Rejected
+from evalgate.providers.replies import Reply
+from evalgate.providers.request import ModelRequest, is_in_background
 from evalgate.replay.call_log import AGENT, IMPORT, SERVICE, Caller, CallLog
 from evalgate.replay.client_variables import AWS_LOGIN, client_variables
 from evalgate.replay.models import Models
@@ -26,10 +25,11 @@ from evalgate.replay.services import Service, is_listening, response_of
 from evalgate.replay.settings import ServiceSettings
 from evalgate.replay.stand_in_logins import aws_credentials, google_login, google_token
 from evalgate.replay.stand_ins import GATEWAY
-from evalgate.support import limits
-from evalgate.support.errors import CaseError, EvalgateError, MachineLimit, Skipped, StaleReplay, Unavailable
-from evalgate.support.redaction import add_secret
-from evalgate.support.values import digest, first_of, parsed
+from evalgate.util import limits
+from evalgate.util.errors import CaseError, EvalgateError, MachineLimit, Skipped, StaleReplay, Unavailable
+from evalgate.util.files.json_reader import too_deep
+from evalgate.util.redaction import add_secret
+from evalgate.util.values import digest, first_of, parsed
 
 MOST_CALLS = 2000
 NOT_WORTH_A_RETRY = 424

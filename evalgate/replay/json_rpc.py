@@ -2,7 +2,7 @@
 
 import re
 
-from evalgate.support.values import Json, parsed, to_json
+from evalgate.util.values import Json, parsed, to_json
 
 _PER_CALL = re.compile(r"progressToken|(.*/)?clientInfo|traceparent|tracestate|baggage")
 

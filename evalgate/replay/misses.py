@@ -1,14 +1,14 @@
 """Says why a request has no recording."""
 
-from evalgate.llm.request import ModelRequest
-from evalgate.model.run import Transcripts
+from evalgate.core.run import Transcripts
+from evalgate.providers.request import ModelRequest
 from evalgate.replay.call_log import CallLog
 from evalgate.replay.differences import differences_between
 from evalgate.replay.sent_requests import SentRequest, requests_in
 from evalgate.replay.transcript import Exchange
 from evalgate.replay.volatile import ignore_line, kinds_in
-from evalgate.support.phrases import clip
-from evalgate.support.redaction import redact_json
+from evalgate.util.phrases import clip
+from evalgate.util.redaction import redact_json
 
 
 def explain_miss(

@@ -10,17 +10,15 @@ import time
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import replace
 
-from evalgate.dialects.kinds import APIS
-from evalgate.formats.migrations.recordings import former_identities
-from evalgate.formats.recordings import KEY_LENGTH, Recording
-from evalgate.llm.faults import Rejected
-from evalgate.llm.pacing import Pacer
-from evalgate.llm.providers import BUILT_IN, Provider
-from evalgate.llm.replies import Reply, read_reply
-from evalgate.llm.request import ModelRequest
-from evalgate.llm.settings import ProviderSettings
-from evalgate.llm.spending import Spending
-from evalgate.model.usage import Role
+from evalgate.core.usage import Role
+from evalgate.providers.dialects.kinds import APIS
+from evalgate.providers.faults import Rejected
+from evalgate.providers.pacing import Pacer
+from evalgate.providers.providers import BUILT_IN, Provider
+from evalgate.providers.replies import Reply, read_reply
+from evalgate.providers.request import ModelRequest
+from evalgate.providers.settings import ProviderSettings
+from evalgate.providers.spending import Spending
 from evalgate.replay.call_log import AGENT, IMPORT, SERVICE, SHORTEST_STALL, Caller, CallLog
 from evalgate.replay.misses import explain_miss
 from evalgate.replay.recordings import Found, Recordings
@@ -28,11 +26,13 @@ from evalgate.replay.rewriting import rewritten, whole_texts
 from evalgate.replay.sent_requests import as_the_model_sees, schemas_in_order
 from evalgate.replay.stand_ins import MARK, IgnoredValues, StandIns
 from evalgate.replay.transcript import Exchange
-from evalgate.support.clock import Clock, Clocks
-from evalgate.support.errors import EvalgateError, Skipped, Unavailable
-from evalgate.support.redaction import holds_secret, whole_unicode
-from evalgate.support.spool import Spool
-from evalgate.support.values import Json, digest, to_json
+from evalgate.storage.migrations.recordings import former_identities
+from evalgate.storage.recordings import KEY_LENGTH, Recording
+from evalgate.util.clock import Clock, Clocks
+from evalgate.util.errors import EvalgateError, Skipped, Unavailable
+from evalgate.util.redaction import holds_secret, whole_unicode
+from evalgate.util.spool import Spool
+from evalgate.util.values import Json, digest, to_json
 
 NOT_RECORDED = "No recording of this model call, and only replay is allowed (cache: only)."
 

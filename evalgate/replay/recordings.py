@@ -8,11 +8,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, TypeAlias
 
-from evalgate.files.text import make_ignored_folder, write_whole
-from evalgate.formats.recordings import Recording
-from evalgate.model.run import Transcripts
-from evalgate.model.usage import RecordingLines, Source
-from evalgate.support import limits
+from evalgate.core.run import Transcripts
+from evalgate.core.usage import RecordingLines, Source
+from evalgate.storage.recordings import Recording
+from evalgate.util import limits
+from evalgate.util.files.text import make_ignored_folder, write_whole
 
 CacheMode: TypeAlias = Literal["use", "refresh", "only", "off"]
 

@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import replace
 
-from evalgate.files.server_events import event_text, parse_events
-from evalgate.llm.replies import PLAIN_TEXT, Reply, read_reply
-from evalgate.llm.request import ModelRequest
-from evalgate.support.values import Json, as_text, parsed, to_json
+from evalgate.providers.replies import PLAIN_TEXT, Reply, read_reply
+from evalgate.providers.request import ModelRequest
+from evalgate.util.files.server_events import event_text, parse_events
+from evalgate.util.values import Json, as_text, parsed, to_json
 
 _PIECES = (
     "content",

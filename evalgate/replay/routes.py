@@ -6,18 +6,18 @@ from dataclasses import dataclass
 
 from aiohttp import web
 
-from evalgate.dialects.dialect import ModelApi
-from evalgate.dialects.kinds import APIS
-from evalgate.files.server_events import EVENT_STREAM, event_text, parse_events
-from evalgate.llm import event_frames
-from evalgate.llm.direct import passed_on
-from evalgate.llm.providers import PLACEHOLDER_KEY
-from evalgate.llm.replies import Reply
-from evalgate.llm.request import ModelRequest, lacks_usage
+from evalgate.providers import event_frames
+from evalgate.providers.dialects.dialect import ModelApi
+from evalgate.providers.dialects.kinds import APIS
+from evalgate.providers.direct import passed_on
+from evalgate.providers.providers import PLACEHOLDER_KEY
+from evalgate.providers.replies import Reply
+from evalgate.providers.request import ModelRequest, lacks_usage
 from evalgate.replay.models import Models
-from evalgate.support.errors import EvalgateError
-from evalgate.support.redaction import add_secret
-from evalgate.support.values import Json, first_of, parsed
+from evalgate.util.errors import EvalgateError
+from evalgate.util.files.server_events import EVENT_STREAM, event_text, parse_events
+from evalgate.util.redaction import add_secret
+from evalgate.util.values import Json, first_of, parsed
 
 APIS_BY_VARIABLE = {variable: api for api in APIS.values() for variable in api.base_paths}
 _SIGNED_REGION = re.compile(r"^AWS4-\S+ Credential=[^/]+/\d+/([a-z0-9-]+)/")

@@ -8,11 +8,11 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from urllib.parse import unquote
 
-from evalgate.dialects.dialogue import Dialogue
-from evalgate.dialects.messages import Message, read_messages
-from evalgate.dialects.parts import text_in, unwrapped
-from evalgate.llm.request import MODEL_IN_PATH
-from evalgate.support.values import Json, as_text, first_of, to_json
+from evalgate.providers.dialects.dialogue import Dialogue
+from evalgate.providers.dialects.messages import Message, read_messages
+from evalgate.providers.dialects.parts import text_in, unwrapped
+from evalgate.providers.request import MODEL_IN_PATH
+from evalgate.util.values import Json, as_text, first_of, to_json
 
 HISTORY_KEYS = ("messages", "input", "contents")
 SYSTEM_KEYS = ("system", "instructions", "systemInstruction")

@@ -11,25 +11,25 @@ from urllib.parse import parse_qsl
 
 from aiohttp import web
 
-from evalgate.files.digests import data_digest
-from evalgate.llm.direct import DirectClient, HttpReply, passed_on
-from evalgate.llm.faults import Rejected, retry_after
-from evalgate.llm.pacing import Pacer
-from evalgate.llm.replies import PLAIN_TEXT, Reply
-from evalgate.llm.request import ModelRequest, OwnModel
-from evalgate.llm.settings import ProviderSettings
+from evalgate.providers.direct import DirectClient, HttpReply, passed_on
+from evalgate.providers.faults import Rejected, retry_after
+from evalgate.providers.pacing import Pacer
+from evalgate.providers.replies import PLAIN_TEXT, Reply
+from evalgate.providers.request import ModelRequest, OwnModel
+from evalgate.providers.settings import ProviderSettings
 from evalgate.replay.call_log import SHORTEST_STALL, CallLog
 from evalgate.replay.json_rpc import is_json_rpc, with_id, without_ids
 from evalgate.replay.settings import ServiceSettings
-from evalgate.support.errors import (
+from evalgate.util.errors import (
     OUTAGE_STATUSES,
     EvalgateError,
     StaleReplay,
     Unavailable,
 )
-from evalgate.support.redaction import add_named_secrets, add_secret, holds_secret, public_url, redact_json
-from evalgate.support.values import Json, parsed, to_json
-from evalgate.support.variables import expand
+from evalgate.util.files.digests import data_digest
+from evalgate.util.redaction import add_named_secrets, add_secret, holds_secret, public_url, redact_json
+from evalgate.util.values import Json, parsed, to_json
+from evalgate.util.variables import expand
 
 TRIES = 4
 _MCP_HEADERS = ("mcp-session-id", "mcp-protocol-version")

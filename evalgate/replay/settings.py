@@ -4,12 +4,12 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from evalgate.dialects.kinds import APIS
+from evalgate.providers.dialects.kinds import APIS
 from evalgate.replay.volatile import KINDS
-from evalgate.support.patterns import compiled
-from evalgate.support.phrases import suggest
-from evalgate.support.sections import Strict, Text, Texts
-from evalgate.support.values import Json
+from evalgate.util.patterns import compiled
+from evalgate.util.phrases import suggest
+from evalgate.util.sections import Strict, Text, Texts
+from evalgate.util.values import Json
 
 
 def _rule(given: Any) -> Any:

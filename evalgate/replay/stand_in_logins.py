@@ -2,9 +2,9 @@
 
 import contextlib
 
-from evalgate.llm.providers import PLACEHOLDER_KEY
-from evalgate.support.redaction import add_secret
-from evalgate.support.values import Json, to_json
+from evalgate.providers.providers import PLACEHOLDER_KEY
+from evalgate.util.redaction import add_secret
+from evalgate.util.values import Json, to_json
 
 
 def google_login(token_url: str) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from evalgate.replay.volatile import Volatile
-from evalgate.support.values import Json
+from evalgate.util.values import Json
 
 ROOM = "/evalgate-cleanroom"
 SESSION = "evalgate-session-id"

@@ -8,15 +8,15 @@ import hashlib
 from collections import Counter
 from dataclasses import dataclass, replace
 
-from evalgate.dialects.dialogue import Dialogue
-from evalgate.dialects.images import without_images
-from evalgate.dialects.kinds import chat_at
-from evalgate.dialects.messages import Message
-from evalgate.llm.replies import Reply
-from evalgate.llm.request import ModelRequest
-from evalgate.model.trace import NO_TRACE, Trace
+from evalgate.core.trace import NO_TRACE, Trace
+from evalgate.providers.dialects.dialogue import Dialogue
+from evalgate.providers.dialects.images import without_images
+from evalgate.providers.dialects.kinds import chat_at
+from evalgate.providers.dialects.messages import Message
+from evalgate.providers.replies import Reply
+from evalgate.providers.request import ModelRequest
 from evalgate.replay.sent_requests import HISTORY_KEYS, SYSTEM_KEYS, as_the_model_sees, said_in
-from evalgate.support.values import Json, as_items, first_of, to_json
+from evalgate.util.values import Json, as_items, first_of, to_json
 
 _CONSTANTS = ("tools", *SYSTEM_KEYS)
 

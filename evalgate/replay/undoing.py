@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
-from evalgate.llm.request import MODEL_IN_PATH, ModelRequest
+from evalgate.providers.request import MODEL_IN_PATH, ModelRequest
 from evalgate.replay.sent_requests import (
     DESCRIPTION,
     HISTORY_KEYS,
@@ -25,8 +25,8 @@ from evalgate.replay.sent_requests import (
     tool_keys,
 )
 from evalgate.replay.volatile import KINDS, Volatile
-from evalgate.support.redaction import redact, redact_json
-from evalgate.support.values import Json, as_items, first_of, to_json
+from evalgate.util.redaction import redact, redact_json
+from evalgate.util.values import Json, as_items, first_of, to_json
 
 
 @functools.lru_cache(maxsize=256)

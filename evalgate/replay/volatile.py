@@ -3,10 +3,10 @@
 import re
 from collections.abc import Callable, Sequence
 
-from evalgate.support import limits
-from evalgate.support.errors import CaseError
-from evalgate.support.patterns import compiled
-from evalgate.support.values import Json, to_json
+from evalgate.util import limits
+from evalgate.util.errors import CaseError
+from evalgate.util.patterns import compiled
+from evalgate.util.values import Json, to_json
 
 _MONTH = (
     r"(?:Jan(?:uary)?|Feb(?:ruary)?|Mar(?:ch)?|Apr(?:il)?|May|June?|July?|Aug(?:ust)?|Sep(?:t|tember)?"

@@ -9,18 +9,18 @@ from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import BeforeValidator, Field, WithJsonSchema, model_validator
 
-from evalgate.model.case import Case, Label, may_be_answer
-from evalgate.model.score import Score, share_of
-from evalgate.model.trace import Trace
-from evalgate.model.trial import ScorerInfo, tidy
-from evalgate.support.errors import CaseError
-from evalgate.support.normal_text import normal_text
-from evalgate.support.patterns import Pattern, search_alike
-from evalgate.support.phrases import clip, listed
-from evalgate.support.sections import Flag, NotNegative, Positive, Share, Strict, Text, key_error
-from evalgate.support.values import Cell, Json, as_items, as_text, digest, is_list_of_texts
-from evalgate.usercode.code import Code
-from evalgate.usercode.context import TrialContext
+from evalgate.core.case import Case, Label, may_be_answer
+from evalgate.core.score import Score, share_of
+from evalgate.core.trace import Trace
+from evalgate.core.trial import ScorerInfo, tidy
+from evalgate.process.code import Code
+from evalgate.process.context import TrialContext
+from evalgate.util.errors import CaseError
+from evalgate.util.normal_text import normal_text
+from evalgate.util.patterns import Pattern, search_alike
+from evalgate.util.phrases import clip, listed
+from evalgate.util.sections import Flag, NotNegative, Positive, Share, Strict, Text, key_error
+from evalgate.util.values import Cell, Json, as_items, as_text, digest, is_list_of_texts
 
 EXTRACT_REVISION = 1  # As `Scorer.revision`, for `extract` and `extract_last`.
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from evalgate.dialects.parts import ARGUMENT_KEYS, NAME_KEYS, WRAPPERS, tool_call, unwrapped
-from evalgate.support.patterns import compiled, search
-from evalgate.support.phrases import clip, listed
-from evalgate.support.values import Json, as_text, same_json, to_json
+from evalgate.providers.dialects.parts import ARGUMENT_KEYS, NAME_KEYS, WRAPPERS, tool_call, unwrapped
+from evalgate.util.patterns import compiled, search
+from evalgate.util.phrases import clip, listed
+from evalgate.util.values import Json, as_text, same_json, to_json
 
 # What other tools write beside a call, and which asks for nothing.
 _REMARKS = ("id", "call_id", "toolCallId", "type", "index", "description", "reasoning")

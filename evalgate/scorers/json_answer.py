@@ -8,18 +8,18 @@ from typing import Literal
 
 from pydantic import Field
 
-from evalgate.files.json_reader import too_deep
-from evalgate.model.case import Case, Label
-from evalgate.model.score import Score
-from evalgate.model.trial import ScorerInfo, mean
+from evalgate.core.case import Case, Label
+from evalgate.core.score import Score
+from evalgate.core.trial import ScorerInfo, mean
 from evalgate.scorers.base import PlainScorer, ScoreContext, missing_expected, unreadable
 from evalgate.scorers.json_comparison import ABSENT, FieldOptions, JsonComparison, Mismatch, paths_in
 from evalgate.scorers.structured import NO_JSON, json_in
-from evalgate.support import limits
-from evalgate.support.phrases import clip, suggest
-from evalgate.support.redaction import redact
-from evalgate.support.sections import Flag, Text
-from evalgate.support.values import Json, as_text, parsed, to_json
+from evalgate.util import limits
+from evalgate.util.files.json_reader import too_deep
+from evalgate.util.phrases import clip, suggest
+from evalgate.util.redaction import redact
+from evalgate.util.sections import Flag, Text
+from evalgate.util.values import Json, as_text, parsed, to_json
 
 MOST_MISMATCHES, LONGEST_SIDE = 50, 300
 

@@ -11,13 +11,13 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from evalgate.model.trial import mean
+from evalgate.core.trial import mean
 from evalgate.scorers.dates import DateOrder, date_in
 from evalgate.scorers.numerals import expected_number
-from evalgate.support.normal_text import case_blind, normal_text
-from evalgate.support.phrases import clip
-from evalgate.support.sections import Flag, NotNegative, Strict, Text, key_error
-from evalgate.support.values import Json, as_items, as_text, is_number, to_json
+from evalgate.util.normal_text import case_blind, normal_text
+from evalgate.util.phrases import clip
+from evalgate.util.sections import Flag, NotNegative, Strict, Text, key_error
+from evalgate.util.values import Json, as_items, as_text, is_number, to_json
 
 ABSENT = object()
 MOST_NEIGHBOURS = 200  # That an item is tried against, among those that differ from it only in numbers.

@@ -15,9 +15,9 @@ from evalgate.scorers.skill_used import SkillUsed
 from evalgate.scorers.structured import IsJson, JsonField, JsonSchema
 from evalgate.scorers.text import ExactMatch, Includes, Regex, Similarity, TokenF1
 from evalgate.scorers.tool_calls import ToolCalls
-from evalgate.support.phrases import suggest
-from evalgate.support.sections import key_error
-from evalgate.support.values import as_text
+from evalgate.util.phrases import suggest
+from evalgate.util.sections import key_error
+from evalgate.util.values import as_text
 
 _Kinds = (
     ExactMatch

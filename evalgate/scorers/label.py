@@ -4,13 +4,13 @@ from typing import ClassVar, Literal, Self
 
 from pydantic import model_validator
 
-from evalgate.model.case import Case
-from evalgate.model.score import Score
+from evalgate.core.case import Case
+from evalgate.core.score import Score
 from evalgate.scorers.base import PlainScorer, ScoreContext
-from evalgate.support.normal_text import label_key
-from evalgate.support.phrases import clip
-from evalgate.support.sections import key_error
-from evalgate.support.values import as_text
+from evalgate.util.normal_text import label_key
+from evalgate.util.phrases import clip
+from evalgate.util.sections import key_error
+from evalgate.util.values import as_text
 
 LONGEST_LABEL = 200
 

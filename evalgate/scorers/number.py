@@ -3,13 +3,13 @@
 from fractions import Fraction
 from typing import ClassVar, Literal
 
-from evalgate.model.case import Case
-from evalgate.model.score import Score
+from evalgate.core.case import Case
+from evalgate.core.score import Score
 from evalgate.scorers.base import PlainScorer, ScoreContext, unreadable
 from evalgate.scorers.numerals import answer_in, expected_number
-from evalgate.support.phrases import clip
-from evalgate.support.sections import NotNegative
-from evalgate.support.values import Cell, as_text
+from evalgate.util.phrases import clip
+from evalgate.util.sections import NotNegative
+from evalgate.util.values import Cell, as_text
 
 
 class Number(PlainScorer):

@@ -9,23 +9,23 @@ from typing import Any, ClassVar, Literal
 
 from pydantic import Field
 
-from evalgate.dialects.dialogue import opening_messages
-from evalgate.files.digests import data_digest
-from evalgate.model.case import Case, Label, may_be_answer
-from evalgate.model.score import Score
-from evalgate.model.trace import FIELDS as TRACED
-from evalgate.model.trial import mean
+from evalgate.core.case import Case, Label, may_be_answer
+from evalgate.core.score import Score
+from evalgate.core.trace import FIELDS as TRACED
+from evalgate.core.trial import mean
+from evalgate.process.code import Code, GivenFunction, Invocation, NamedFunction, Program
+from evalgate.process.context import TrialContext
+from evalgate.process.failures import Failed, script_is_broken, script_is_missing
+from evalgate.process.launcher import case_variables
+from evalgate.providers.dialects.dialogue import opening_messages
 from evalgate.scorers.base import ScoreContext, Scorer, unreadable
-from evalgate.support import limits
-from evalgate.support.errors import CaseError
-from evalgate.support.phrases import clip
-from evalgate.support.redaction import redact
-from evalgate.support.sections import Command, FunctionName, Texts
-from evalgate.support.values import Json, as_text, to_json, without_nulls
-from evalgate.usercode.code import Code, GivenFunction, Invocation, NamedFunction, Program
-from evalgate.usercode.context import TrialContext
-from evalgate.usercode.failures import Failed, script_is_broken, script_is_missing
-from evalgate.usercode.launcher import case_variables
+from evalgate.util import limits
+from evalgate.util.errors import CaseError
+from evalgate.util.files.digests import data_digest
+from evalgate.util.phrases import clip
+from evalgate.util.redaction import redact
+from evalgate.util.sections import Command, FunctionName, Texts
+from evalgate.util.values import Json, as_text, to_json, without_nulls
 
 LONGEST_REASON = 2000
 

@@ -7,12 +7,12 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from evalgate.model.case import Case, column_named, spelling
-from evalgate.model.score import Score, ScoreDetails
-from evalgate.model.trace import document_id
+from evalgate.core.case import Case, column_named, spelling
+from evalgate.core.score import Score, ScoreDetails
+from evalgate.core.trace import document_id
 from evalgate.scorers.base import PlainScorer, ScoreContext, retrieved
-from evalgate.support.phrases import clip, listed
-from evalgate.support.values import Json, as_items, as_text, is_blank, is_number, looks_like_json, parsed
+from evalgate.util.phrases import clip, listed
+from evalgate.util.values import Json, as_items, as_text, is_blank, is_number, looks_like_json, parsed
 
 
 def _discounted(gains: Iterable[float]) -> float:

@@ -3,10 +3,10 @@
 import re
 from typing import Literal
 
-from evalgate.model.score import Score
+from evalgate.core.score import Score
 from evalgate.scorers.base import PlainScorer, ScoreContext, unreadable
-from evalgate.support.phrases import listed
-from evalgate.support.values import Json, as_items, as_text, first_of
+from evalgate.util.phrases import listed
+from evalgate.util.values import Json, as_items, as_text, first_of
 
 _READS_SKILL = re.compile(r"([^/\s\"']+)/SKILL\.md")
 _NOT_FOUND = re.compile(r"(?i)<tool_use_error>|unknown skill|no such file|does not exist")

@@ -10,18 +10,18 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import AfterValidator, Field
 
-from evalgate.files.json_path import JsonPath, value_at
-from evalgate.files.json_scanner import STANDARD_JSON, json_values
-from evalgate.files.rows import read_document
-from evalgate.model.case import Case, Label
-from evalgate.model.score import Score
+from evalgate.core.case import Case, Label
+from evalgate.core.score import Score
+from evalgate.process.context import TrialContext
 from evalgate.scorers.base import PlainScorer, ScoreContext, Scorer, missing_expected, unreadable
-from evalgate.support.errors import EvalgateError
-from evalgate.support.patterns import search
-from evalgate.support.phrases import clip, listed
-from evalgate.support.sections import Flag
-from evalgate.support.values import Json, is_blank, same_json, to_json
-from evalgate.usercode.context import TrialContext
+from evalgate.util.errors import EvalgateError
+from evalgate.util.files.json_path import JsonPath, value_at
+from evalgate.util.files.json_scanner import STANDARD_JSON, json_values
+from evalgate.util.files.rows import read_document
+from evalgate.util.patterns import search
+from evalgate.util.phrases import clip, listed
+from evalgate.util.sections import Flag
+from evalgate.util.values import Json, is_blank, same_json, to_json
 
 NO_JSON = "no JSON in the output"
 

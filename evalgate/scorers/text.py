@@ -10,15 +10,15 @@ from typing import ClassVar, Literal
 import regex
 from pydantic import Field
 
-from evalgate.files.json_scanner import Scanner, unique_keys
-from evalgate.model.case import Case
-from evalgate.model.score import Score
+from evalgate.core.case import Case
+from evalgate.core.score import Score
 from evalgate.scorers.base import PlainScorer, ScoreContext
-from evalgate.support.errors import CaseError
-from evalgate.support.normal_text import case_blind, normal_text
-from evalgate.support.patterns import Pattern, compiled, search_alike
-from evalgate.support.sections import Flag
-from evalgate.support.values import Json, as_text, looks_like_json, same_json
+from evalgate.util.errors import CaseError
+from evalgate.util.files.json_scanner import Scanner, unique_keys
+from evalgate.util.normal_text import case_blind, normal_text
+from evalgate.util.patterns import Pattern, compiled, search_alike
+from evalgate.util.sections import Flag
+from evalgate.util.values import Json, as_text, looks_like_json, same_json
 
 # Edit distance takes time in proportion to the product of the two lengths.
 LARGEST_EDIT_TABLE = 10**11

@@ -8,16 +8,16 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import AfterValidator, Field
 
-from evalgate.dialects.dialogue import trace_in_output
-from evalgate.model.case import Case, column_named
-from evalgate.model.score import Score
+from evalgate.core.case import Case, column_named
+from evalgate.core.score import Score
+from evalgate.providers.dialects.dialogue import trace_in_output
 from evalgate.scorers.base import PlainScorer, ScoreContext, unreadable
 from evalgate.scorers.expected_calls import differences, expected_call
-from evalgate.support import limits
-from evalgate.support.errors import CaseError
-from evalgate.support.phrases import clip, listed
-from evalgate.support.sections import Flag, Text
-from evalgate.support.values import Json, as_items, is_blank, looks_like_json, to_json
+from evalgate.util import limits
+from evalgate.util.errors import CaseError
+from evalgate.util.phrases import clip, listed
+from evalgate.util.sections import Flag, Text
+from evalgate.util.values import Json, as_items, is_blank, looks_like_json, to_json
 
 COLUMNS = ("expected_calls", "expected_tools", "expected_tool_calls")
 

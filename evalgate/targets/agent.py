@@ -9,18 +9,18 @@ from typing import Literal, Self
 
 from pydantic import Field
 
-from evalgate.files.digests import NEVER_COPIED
-from evalgate.files.text import shown
-from evalgate.llm.providers import PLACEHOLDER_KEY
-from evalgate.model.answer import Answer
-from evalgate.model.case import Case
+from evalgate.core.answer import Answer
+from evalgate.core.case import Case
+from evalgate.process.code import Invocation, Program
+from evalgate.process.context import Resources, TrialContext
+from evalgate.providers.providers import PLACEHOLDER_KEY
 from evalgate.replay.settings import Record
 from evalgate.replay.volatile import as_measurement
-from evalgate.support.errors import EvalgateError, missing_program
-from evalgate.support.sections import Text, Texts
 from evalgate.targets.base import Target, TargetSettings
-from evalgate.usercode.code import Invocation, Program
-from evalgate.usercode.context import Resources, TrialContext
+from evalgate.util.errors import EvalgateError, missing_program
+from evalgate.util.files.digests import NEVER_COPIED
+from evalgate.util.files.text import shown
+from evalgate.util.sections import Text, Texts
 
 _LISTED_TIME = r"(?<= )(Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec) [ \d]\d \d\d:\d\d(?= )"
 _CLAUDES_TOOLS = "Bash,Edit,Glob,Grep,NotebookEdit,Read,Skill,Write"

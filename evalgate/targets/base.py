@@ -7,18 +7,18 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from evalgate.dialects.dialogue import reply_in
-from evalgate.dialects.reasoning import with_reasoning, without_reasoning
-from evalgate.model.answer import Answer
-from evalgate.model.case import Case
-from evalgate.model.trace import Trace
+from evalgate.core.answer import Answer
+from evalgate.core.case import Case
+from evalgate.core.trace import Trace
+from evalgate.process.context import Resources, TrialContext
+from evalgate.process.fields import WHOLE, Fields
+from evalgate.process.launcher import Launcher, Start
+from evalgate.providers.dialects.dialogue import reply_in
+from evalgate.providers.dialects.reasoning import with_reasoning, without_reasoning
 from evalgate.replay.settings import Record
-from evalgate.support.sections import Command, Flag, Strict, Text, key_error
-from evalgate.support.values import Json
-from evalgate.support.variables import expand
-from evalgate.usercode.context import Resources, TrialContext
-from evalgate.usercode.fields import WHOLE, Fields
-from evalgate.usercode.launcher import Launcher, Start
+from evalgate.util.sections import Command, Flag, Strict, Text, key_error
+from evalgate.util.values import Json
+from evalgate.util.variables import expand
 
 if TYPE_CHECKING:
     from evalgate.replay.gateway import Gateway, GatewayEndpoint

@@ -4,16 +4,16 @@ from collections.abc import Collection
 
 from pydantic import Field
 
-from evalgate.model.answer import Answer
-from evalgate.model.case import Case
-from evalgate.support.errors import EvalgateError
-from evalgate.support.sections import Command
-from evalgate.system.commands import with_script_from
+from evalgate.core.answer import Answer
+from evalgate.core.case import Case
+from evalgate.process.code import Invocation, Program
+from evalgate.process.commands import with_script_from
+from evalgate.process.context import Resources, TrialContext
+from evalgate.process.failures import Failed, script_is_missing
+from evalgate.process.fields import Fields
 from evalgate.targets.base import Target, TargetSettings
-from evalgate.usercode.code import Invocation, Program
-from evalgate.usercode.context import Resources, TrialContext
-from evalgate.usercode.failures import Failed, script_is_missing
-from evalgate.usercode.fields import Fields
+from evalgate.util.errors import EvalgateError
+from evalgate.util.sections import Command
 
 
 class _Program(Target):

@@ -7,17 +7,17 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field
 
-from evalgate.formats.migrations.reports import output_and_trace
-from evalgate.model.answer import Answer
-from evalgate.model.case import target_view
-from evalgate.model.trace import Trace
-from evalgate.support.sections import FunctionName, Text
-from evalgate.support.values import Json
+from evalgate.core.answer import Answer
+from evalgate.core.case import target_view
+from evalgate.core.trace import Trace
+from evalgate.process.code import Code, GivenFunction, Invocation, NamedFunction
+from evalgate.process.context import Resources, TrialContext
+from evalgate.process.fields import Fields, returned_answer
+from evalgate.process.launcher import Start
+from evalgate.storage.migrations.reports import output_and_trace
 from evalgate.targets.base import Target, TargetSettings
-from evalgate.usercode.code import Code, GivenFunction, Invocation, NamedFunction
-from evalgate.usercode.context import Resources, TrialContext
-from evalgate.usercode.fields import Fields, returned_answer
-from evalgate.usercode.launcher import Start
+from evalgate.util.sections import FunctionName, Text
+from evalgate.util.values import Json
 
 
 class _Function(Target):

@@ -9,29 +9,29 @@ from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from evalgate.files.json_path import JsonPath
-from evalgate.files.server_events import EVENT_STREAM
-from evalgate.formats.migrations.reports import output_and_trace
-from evalgate.llm.faults import retry_after
-from evalgate.model.answer import Answer
-from evalgate.model.case import Case
-from evalgate.model.trace import Trace
+from evalgate.core.answer import Answer
+from evalgate.core.case import Case
+from evalgate.core.trace import Trace
+from evalgate.process.context import Resources, TrialContext
+from evalgate.process.failures import Failure, classify
+from evalgate.process.fields import Fields, returned_answer
+from evalgate.process.launcher import Start
+from evalgate.providers.faults import retry_after
 from evalgate.replay.stand_ins import names_for_port
-from evalgate.support import limits
-from evalgate.support.errors import CaseError, EvalgateError, Unavailable, is_machine_limit
-from evalgate.support.phrases import clip
-from evalgate.support.redaction import public_url
-from evalgate.support.sections import Strict, Text, key_error
-from evalgate.support.values import Json, as_text
-from evalgate.support.variables import expand
+from evalgate.storage.migrations.reports import output_and_trace
 from evalgate.targets.base import Target, TargetSettings
 from evalgate.targets.server import Serve, Server
 from evalgate.targets.streams import Stream, is_stream, read_events
 from evalgate.targets.templates import columns_in, fill
-from evalgate.usercode.context import Resources, TrialContext
-from evalgate.usercode.failures import Failure, classify
-from evalgate.usercode.fields import Fields, returned_answer
-from evalgate.usercode.launcher import Start
+from evalgate.util import limits
+from evalgate.util.errors import CaseError, EvalgateError, Unavailable, is_machine_limit
+from evalgate.util.files.json_path import JsonPath
+from evalgate.util.files.server_events import EVENT_STREAM
+from evalgate.util.phrases import clip
+from evalgate.util.redaction import public_url
+from evalgate.util.sections import Strict, Text, key_error
+from evalgate.util.values import Json, as_text
+from evalgate.util.variables import expand
 
 if TYPE_CHECKING:
     import aiohttp

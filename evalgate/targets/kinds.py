@@ -7,8 +7,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import BeforeValidator, Discriminator, Tag
 
-from evalgate.support.phrases import suggest
-from evalgate.support.sections import key_error
 from evalgate.targets.agent import AgentTarget
 from evalgate.targets.base import TargetSettings
 from evalgate.targets.command import CommandTarget
@@ -17,6 +15,8 @@ from evalgate.targets.http import HttpTarget
 from evalgate.targets.model import ModelTarget
 from evalgate.targets.pytest import PytestTarget
 from evalgate.targets.stored import LangSmithTarget, OutputsTarget, ResultsTarget
+from evalgate.util.phrases import suggest
+from evalgate.util.sections import key_error
 
 KINDS: dict[str, type[TargetSettings]] = {
     "python": PythonTarget,

@@ -6,23 +6,23 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Discriminator, Field, Tag
 
-from evalgate.dialects.messages import as_messages
-from evalgate.dialects.reasoning import without_reasoning
-from evalgate.files.json_scanner import json_values
-from evalgate.files.text import read_text
-from evalgate.llm.chat import ModelName, chat_request, provider_of
-from evalgate.llm.faults import Rejected
-from evalgate.model.answer import Answer
-from evalgate.model.case import Case, target_input
-from evalgate.model.trace import NO_TRACE
+from evalgate.core.answer import Answer
+from evalgate.core.case import Case, target_input
+from evalgate.core.trace import NO_TRACE
+from evalgate.process.context import Resources, TrialContext
+from evalgate.providers.chat import ModelName, chat_request, provider_of
+from evalgate.providers.dialects.messages import as_messages
+from evalgate.providers.dialects.reasoning import without_reasoning
+from evalgate.providers.faults import Rejected
 from evalgate.replay.call_log import MODEL_TARGET
 from evalgate.replay.models import Models
-from evalgate.support.errors import CaseError, EvalgateError
-from evalgate.support.sections import Strict, Text
-from evalgate.support.values import Cell, Json, as_text, is_blank
 from evalgate.targets.base import Target, TargetSettings
 from evalgate.targets.templates import columns_in, fill
-from evalgate.usercode.context import Resources, TrialContext
+from evalgate.util.errors import CaseError, EvalgateError
+from evalgate.util.files.json_scanner import json_values
+from evalgate.util.files.text import read_text
+from evalgate.util.sections import Strict, Text
+from evalgate.util.values import Cell, Json, as_text, is_blank
 
 
 def _as_messages(value: Json) -> list[Json]:

@@ -5,20 +5,20 @@ import shlex
 
 from pydantic import Field
 
-from evalgate.model.answer import Answer
-from evalgate.model.case import Case
-from evalgate.model.score import SCORE, SUCCESS, Score, share_of
-from evalgate.model.trace import NO_TRACE, Trace
-from evalgate.model.trial import SET_ASIDE
-from evalgate.support.errors import CaseError, Skipped
-from evalgate.support.phrases import clip
-from evalgate.support.sections import Positive, Texts
-from evalgate.support.values import Json, as_text
+from evalgate.core.answer import Answer
+from evalgate.core.case import Case
+from evalgate.core.score import SCORE, SUCCESS, Score, share_of
+from evalgate.core.trace import NO_TRACE, Trace
+from evalgate.core.trial import SET_ASIDE
+from evalgate.process.code import Invocation, NamedFunction
+from evalgate.process.context import Resources, TrialContext
+from evalgate.process.launcher import Start
 from evalgate.targets.base import Target
 from evalgate.targets.function import WorkerTarget
-from evalgate.usercode.code import Invocation, NamedFunction
-from evalgate.usercode.context import Resources, TrialContext
-from evalgate.usercode.launcher import Start
+from evalgate.util.errors import CaseError, Skipped
+from evalgate.util.phrases import clip
+from evalgate.util.sections import Positive, Texts
+from evalgate.util.values import Json, as_text
 
 
 class _Tests(Target):

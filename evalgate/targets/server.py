@@ -11,11 +11,11 @@ from urllib.parse import urljoin
 
 from pydantic import Field
 
-from evalgate.support.errors import EvalgateError
-from evalgate.support.redaction import public_url
-from evalgate.support.sections import Command, Strict, Text
-from evalgate.support.variables import expand
-from evalgate.system.commands import BackgroundCommand, describe_exit
+from evalgate.process.commands import BackgroundCommand, describe_exit
+from evalgate.util.errors import EvalgateError
+from evalgate.util.redaction import public_url
+from evalgate.util.sections import Command, Strict, Text
+from evalgate.util.variables import expand
 
 if TYPE_CHECKING:
     import aiohttp

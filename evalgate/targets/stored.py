@@ -2,12 +2,12 @@
 
 from pydantic import Field
 
-from evalgate.model.answer import Answer
-from evalgate.support.errors import CaseError, Skipped, Unavailable
-from evalgate.support.sections import Positive, Text
+from evalgate.core.answer import Answer
+from evalgate.process.context import Resources, TrialContext
+from evalgate.process.failures import meaning_of
 from evalgate.targets.base import Target, TargetSettings
-from evalgate.usercode.context import Resources, TrialContext
-from evalgate.usercode.failures import meaning_of
+from evalgate.util.errors import CaseError, Skipped, Unavailable
+from evalgate.util.sections import Positive, Text
 
 
 class _Rows(Target):

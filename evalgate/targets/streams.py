@@ -7,15 +7,15 @@ from typing import Literal
 
 from pydantic import Field
 
-from evalgate.files.server_events import END_MARK, EVENT_STREAM, parse_events
-from evalgate.model.answer import Answer
-from evalgate.support.errors import CaseError, EvalgateError
-from evalgate.support.phrases import clip
-from evalgate.support.redaction import whole_unicode
-from evalgate.support.sections import Strict, Text
-from evalgate.support.values import Json, as_text, first_of
-from evalgate.usercode.failures import Failure, classify
-from evalgate.usercode.fields import Fields, as_answer
+from evalgate.core.answer import Answer
+from evalgate.process.failures import Failure, classify
+from evalgate.process.fields import Fields, as_answer
+from evalgate.util.errors import CaseError, EvalgateError
+from evalgate.util.files.server_events import END_MARK, EVENT_STREAM, parse_events
+from evalgate.util.phrases import clip
+from evalgate.util.redaction import whole_unicode
+from evalgate.util.sections import Strict, Text
+from evalgate.util.values import Json, as_text, first_of
 
 _ERROR = re.compile(
     r"(?i)(.*(run|response|stream)[._-])?(error|failed|abort)"

@@ -7,10 +7,10 @@ from typing import Any
 from jinja2 import StrictUndefined, Undefined
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-from evalgate.model.case import Case, may_be_answer, target_input, target_view
-from evalgate.support.phrases import listed
-from evalgate.support.values import Json, as_text
-from evalgate.usercode.context import TrialContext
+from evalgate.core.case import Case, may_be_answer, target_input, target_view
+from evalgate.process.context import TrialContext
+from evalgate.util.phrases import listed
+from evalgate.util.values import Json, as_text
 
 _ONE_EXPRESSION = re.compile(r"\{\{((?:(?!\}\}).)*)\}\}", re.DOTALL)
 

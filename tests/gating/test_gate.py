@@ -6,10 +6,10 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
+from evalgate.core.baseline import NoBaseline
+from evalgate.core.result import Sample
+from evalgate.core.trial import ScorerInfo
 from evalgate.gating.statistics import estimate_fall
-from evalgate.model.baseline import NoBaseline
-from evalgate.model.result import Sample
-from evalgate.model.trial import ScorerInfo
 from tests.helpers.reports import gate_of, report_of
 
 

@@ -5,7 +5,11 @@ import math
 import pytest
 from pytest import approx
 
-from evalgate.analysis.agreement import Agreement, JudgedLabel
+from evalgate.core.baseline import Baseline
+from evalgate.core.case import Case, Label
+from evalgate.core.outcome import Outcome, Trigger
+from evalgate.core.result import Sample
+from evalgate.core.run import RunRecord
 from evalgate.gating.statistics import (
     Estimate,
     critical_value,
@@ -16,12 +20,8 @@ from evalgate.gating.statistics import (
     variance_of_fall,
     wilson_interval,
 )
-from evalgate.model.baseline import Baseline
-from evalgate.model.case import Case, Label
-from evalgate.model.outcome import Outcome, Trigger
-from evalgate.model.result import Sample
-from evalgate.model.run import RunRecord
-from evalgate.render.certainty import certainty
+from evalgate.reporting.certainty import certainty
+from evalgate.scorers.judged.agreement import Agreement, JudgedLabel
 from tests.helpers.reports import gate_of, report_of
 
 COIN = [1, 0, 1, 0]  # Its variance is 1/3.

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from evalgate.model.trial import ScorerInfo
+from evalgate.core.trial import ScorerInfo
 from tests.helpers.reports import SCORERS, gate_of, report_of
 
 FLOOR = {"min_pass_rate": 0.5}

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.commands.test_daily_loop import on_a_laptop
+from tests.app.commands.test_daily_loop import on_a_laptop
 from tests.github.test_busy_repository import bury
 from tests.helpers.github_server import FORK
 

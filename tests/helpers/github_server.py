@@ -255,7 +255,7 @@ class Repository:
         env = project.env | self.variables(run, sha, ref) | {name: str(path) for name, path in files.items()}
         env |= {f"INPUT_{name.upper()}": value for name, value in (inputs | {"github-token": TOKEN}).items()}
         env |= {"GITHUB_EVENT_NAME": run["event"], "GITHUB_EVENT_PATH": str(self.write_event(event))}
-        ended = run_program("evalgate.action.main", [], project.path, env)
+        ended = run_program("evalgate.app.action.main", [], project.path, env)
         outputs = dict(line.split("=", 1) for line in files["GITHUB_OUTPUT"].read_text().splitlines())
         step = Finished(*ended, project.path / outputs.get("report-dir", ""))
         step.outputs, step.job_summary, step.sha, step.run = (

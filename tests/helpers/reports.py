@@ -2,15 +2,15 @@
 
 from dataclasses import replace
 
+from evalgate.core.baseline import Baseline, NoBaseline
+from evalgate.core.gate_settings import GateSettings
+from evalgate.core.outcome import Trigger
+from evalgate.core.report import Report, ReportSettings
+from evalgate.core.result import CaseResult
+from evalgate.core.run import RunRecord
+from evalgate.core.trial import ScorerInfo, Trial
 from evalgate.gating.decision import Gate
-from evalgate.model.baseline import Baseline, NoBaseline
-from evalgate.model.gate_settings import GateSettings
-from evalgate.model.outcome import Trigger
-from evalgate.model.report import Report, ReportSettings
-from evalgate.model.result import CaseResult
-from evalgate.model.run import RunRecord
-from evalgate.model.trial import ScorerInfo, Trial
-from evalgate.support.spool import Parked
+from evalgate.util.spool import Parked
 
 SCORERS = {"quality": ScorerInfo("fingerprint")}
 

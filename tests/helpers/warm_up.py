@@ -5,13 +5,13 @@ import gc
 import anthropic
 import openai
 
-from evalgate.config.schema import SuiteFile
-from evalgate.llm.prices import load_price_table
-from evalgate.llm.settings import ProviderSettings
-from evalgate.model.gate_settings import GateSettings, Limits, SliceLimits
-from evalgate.model.stats import Predecessor, RoleUsage, RunStats
-from evalgate.render import markdown
-from evalgate.support.patterns import compiled
+from evalgate.core.gate_settings import GateSettings, Limits, SliceLimits
+from evalgate.core.stats import Predecessor, RoleUsage, RunStats
+from evalgate.providers.prices import load_price_table
+from evalgate.providers.settings import ProviderSettings
+from evalgate.reporting import markdown
+from evalgate.suite.schema import SuiteFile
+from evalgate.util.patterns import compiled
 
 for model in (
     SuiteFile,

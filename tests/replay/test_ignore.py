@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evalgate.dialects.openai import CHAT
-from evalgate.llm.replies import read_reply
-from evalgate.llm.request import ModelRequest
+from evalgate.providers.dialects.openai import CHAT
+from evalgate.providers.replies import read_reply
+from evalgate.providers.request import ModelRequest
 from evalgate.replay.rewriting import rewritten
 from evalgate.replay.stand_ins import IgnoredValues
 from evalgate.replay.volatile import Volatile, rules_that_cure

@@ -3,9 +3,9 @@ import json
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evalgate.dialects.anthropic import MESSAGES
-from evalgate.llm.replies import read_reply
-from evalgate.llm.request import ModelRequest
+from evalgate.providers.dialects.anthropic import MESSAGES
+from evalgate.providers.replies import read_reply
+from evalgate.providers.request import ModelRequest
 from evalgate.replay.transcript import Transcript
 
 USE = {"type": "tool_use", "name": "look", "input": {}}

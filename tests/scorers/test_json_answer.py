@@ -7,11 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evalgate.model.case import Case
-from evalgate.model.trace import NO_TRACE
+from evalgate.core.case import Case
+from evalgate.core.trace import NO_TRACE
 from evalgate.scorers.base import ScoreContext
 from evalgate.scorers.json_answer import JsonAnswer
-from evalgate.support.values import as_text
+from evalgate.util.values import as_text
 
 INVOICE = {"number": "A-1", "total": 12.5, "due": "2026-04-03", "note": None}
 

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evalgate.support.normal_text import normal_text
+from evalgate.util.normal_text import normal_text
 from tests.helpers.scoring import result_of
 
 pytestmark = pytest.mark.long

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from evalgate.model.case import Case
-from evalgate.model.trace import Trace
+from evalgate.core.case import Case
+from evalgate.core.trace import Trace
 from evalgate.scorers.base import ScoreContext
 from evalgate.scorers.skill_used import SkillUsed
 from tests.helpers.model_server import KEY

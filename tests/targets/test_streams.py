@@ -4,12 +4,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evalgate.files.server_events import EVENT_STREAM
-from evalgate.library import run_eval
-from evalgate.model.case import Case
-from evalgate.support.errors import CaseError, Unavailable
+from evalgate.app.library import run_eval
+from evalgate.core.case import Case
+from evalgate.process.fields import Fields
 from evalgate.targets.streams import Stream, read_events
-from evalgate.usercode.fields import Fields
+from evalgate.util.errors import CaseError, Unavailable
+from evalgate.util.files.server_events import EVENT_STREAM
 from tests.helpers.server import Response, Server
 
 NDJSON = "application/x-ndjson"

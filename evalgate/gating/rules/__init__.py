@@ -6,8 +6,8 @@ A rule is registered by its key in model/gate_settings.py.
 import importlib
 import pkgutil
 
-from evalgate.gating.facts import Facts
-from evalgate.model.verdict import Check
+from evalgate.core.verdict import Check
+from evalgate.gating.context import Facts
 
 _FILES = [importlib.import_module(f"{__name__}.{each.name}") for each in pkgutil.iter_modules(__path__)]
 _RULES = [file.checks for file in sorted(_FILES, key=lambda file: file.PLACE)]

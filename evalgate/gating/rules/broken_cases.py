@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from evalgate.baselines.alignment import Pair
-from evalgate.gating.facts import Facts
+from evalgate.core.gate_settings import CaseLimits
+from evalgate.core.result import sample
+from evalgate.core.verdict import Check, Rule
+from evalgate.gating.baseline.alignment import Pair
+from evalgate.gating.context import Facts
 from evalgate.gating.noise_test import UNDECIDED, not_compared
 from evalgate.gating.slices import Slice, tag_slices, whole_suite
-from evalgate.model.gate_settings import CaseLimits
-from evalgate.model.result import sample
-from evalgate.model.verdict import Check, Rule
-from evalgate.support.phrases import count, listed
+from evalgate.util.phrases import count, listed
 
 PLACE = 2
 MAX_BROKEN = Rule("max_broken", "cases that passed now fail", 1, "Broken cases", "cases", compares=True)

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from evalgate.gating.facts import Facts
-from evalgate.model.stats import RunStats
-from evalgate.model.trial import at_least
-from evalgate.model.usage import UNSEEN_CALLS
-from evalgate.model.verdict import Check, Rule, State, figure
-from evalgate.support.phrases import listed
+from evalgate.core.stats import RunStats
+from evalgate.core.trial import at_least
+from evalgate.core.usage import UNSEEN_CALLS
+from evalgate.core.verdict import Check, Rule, State, figure
+from evalgate.gating.context import Facts
+from evalgate.util.phrases import listed
 
 PLACE = 5
 MAX_COST = Rule("max_cost", "it costs too much", 5, "Cost of the suite", "dollars")

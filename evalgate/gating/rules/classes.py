@@ -6,8 +6,13 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from evalgate.baselines.alignment import Pair
-from evalgate.gating.facts import Facts
+from evalgate.core.classes import NO_ANSWER, ClassScores, Confusion, ConfusionMatrix, Prediction
+from evalgate.core.gate_settings import EACH
+from evalgate.core.result import CaseResult
+from evalgate.core.trial import TOLERANCE, mean, tidy
+from evalgate.core.verdict import Check, Rule
+from evalgate.gating.baseline.alignment import Pair
+from evalgate.gating.context import Facts
 from evalgate.gating.noise_test import (
     Measured,
     check_fall,
@@ -17,12 +22,7 @@ from evalgate.gating.noise_test import (
 )
 from evalgate.gating.rules.means import MAX_REGRESSION, MIN_MEAN_SCORE
 from evalgate.gating.statistics import Estimate, variance
-from evalgate.model.classes import NO_ANSWER, ClassScores, Confusion, ConfusionMatrix, Prediction
-from evalgate.model.gate_settings import EACH
-from evalgate.model.result import CaseResult
-from evalgate.model.trial import TOLERANCE, mean, tidy
-from evalgate.model.verdict import Check, Rule
-from evalgate.support.normal_text import label_key
+from evalgate.util.normal_text import label_key
 
 PLACE = 3
 RESAMPLES = 200

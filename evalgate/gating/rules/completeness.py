@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from evalgate.gating.facts import Facts
-from evalgate.model.result import commonest_error
-from evalgate.model.verdict import COMPLETE, Check, Rule, figure
-from evalgate.support.phrases import count
+from evalgate.core.result import commonest_error
+from evalgate.core.verdict import COMPLETE, Check, Rule, figure
+from evalgate.gating.context import Facts
+from evalgate.util.phrases import count
 
 PLACE = 7
 MAX_SKIPPED = Rule("max_skipped", label="Skipped", unit="share")

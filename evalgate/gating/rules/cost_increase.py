@@ -4,12 +4,12 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 
-from evalgate.gating.facts import Facts
+from evalgate.core.run import RunRecord
+from evalgate.core.trial import at_least
+from evalgate.core.verdict import Check, Rule, figure
+from evalgate.gating.context import Facts
 from evalgate.gating.noise_test import not_compared
 from evalgate.gating.rules.ceilings import known_cost, why_no_cost
-from evalgate.model.run import RunRecord
-from evalgate.model.trial import at_least
-from evalgate.model.verdict import Check, Rule, figure
 
 PLACE = 6
 MAX_COST_INCREASE = Rule(

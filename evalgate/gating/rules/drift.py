@@ -4,12 +4,12 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 
-from evalgate.gating.facts import Facts
+from evalgate.core.history import Drift, History
+from evalgate.core.trial import at_least, tidy
+from evalgate.core.verdict import Check, Rule, figure
+from evalgate.gating.context import Facts
 from evalgate.gating.noise_test import not_compared
-from evalgate.model.history import Drift, History
-from evalgate.model.trial import at_least, tidy
-from evalgate.model.verdict import Check, Rule, figure
-from evalgate.support.phrases import listed
+from evalgate.util.phrases import listed
 
 PLACE = 1.5
 MAX_DRIFT = Rule(

@@ -5,8 +5,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from evalgate.baselines.alignment import Pair
-from evalgate.gating.facts import Facts
+from evalgate.core.history import goes_there_and_back
+from evalgate.core.result import CaseResult, Measure, sample, score_of
+from evalgate.core.trial import TOLERANCE, at_least, mean, scorer_of
+from evalgate.core.verdict import Check, Rule
+from evalgate.gating.baseline.alignment import Pair
+from evalgate.gating.context import Facts
 from evalgate.gating.noise_test import (
     CLEAR_FAIL,
     Measured,
@@ -18,10 +22,6 @@ from evalgate.gating.noise_test import (
 )
 from evalgate.gating.slices import Slice, implied_slices, scorer_slices, tag_slices, whole_suite
 from evalgate.gating.statistics import Estimate, estimate_fall, estimate_level, variance
-from evalgate.model.history import goes_there_and_back
-from evalgate.model.result import CaseResult, Measure, sample, score_of
-from evalgate.model.trial import TOLERANCE, at_least, mean, scorer_of
-from evalgate.model.verdict import Check, Rule
 
 PLACE = 1
 MAX_REGRESSION = Rule(

@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from evalgate.gating.facts import Facts
+from evalgate.core.matchup import added_crashes, matchup
+from evalgate.core.preference import PairwiseTally, Preference
+from evalgate.core.trial import at_least, mean, tidy
+from evalgate.core.verdict import Check, Rule, figure
+from evalgate.gating.context import Facts
 from evalgate.gating.noise_test import UNDECIDED, not_compared
 from evalgate.gating.statistics import FALSE_ALARMS, sign_test
-from evalgate.model.matchup import added_crashes, matchup
-from evalgate.model.preference import PairwiseTally, Preference
-from evalgate.model.trial import at_least, mean, tidy
-from evalgate.model.verdict import Check, Rule, figure
-from evalgate.support.phrases import count
+from evalgate.util.phrases import count
 
 PLACE = 4
 PAIRWISE = Rule("pairwise", "the judge prefers the baseline", 1, "Pairwise net loss", "share", compares=True)

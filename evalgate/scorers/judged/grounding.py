@@ -4,14 +4,14 @@ from collections.abc import Collection
 from dataclasses import replace
 from typing import ClassVar, Literal
 
-from evalgate.model.case import Case, column_named
-from evalgate.model.score import Score
-from evalgate.model.trace import document_text
+from evalgate.core.case import Case, column_named
+from evalgate.core.score import Score
+from evalgate.core.trace import document_text
+from evalgate.process.context import TrialContext
 from evalgate.scorers.base import ScoreContext, retrieved
 from evalgate.scorers.judged.prompt import Question
 from evalgate.scorers.judged.rubrics import JudgedScorer
-from evalgate.support.values import Json, to_json
-from evalgate.usercode.context import TrialContext
+from evalgate.util.values import Json, to_json
 
 NOTHING = "(Nothing was retrieved.)"
 

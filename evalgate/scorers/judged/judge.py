@@ -8,18 +8,18 @@ from typing import Annotated, Any, Self, TypeVar
 from pydantic import BeforeValidator, Field, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
-from evalgate.llm.chat import ModelName, chat_request, provider_of
-from evalgate.llm.faults import Rejected
-from evalgate.llm.replies import PLAIN_TEXT, Reply
-from evalgate.llm.request import ModelRequest, OwnModel
+from evalgate.process.code import Code, GivenFunction, Invocation, NamedFunction, Program
+from evalgate.process.context import TrialContext
+from evalgate.providers.chat import ModelName, chat_request, provider_of
+from evalgate.providers.faults import Rejected
+from evalgate.providers.replies import PLAIN_TEXT, Reply
+from evalgate.providers.request import ModelRequest, OwnModel
 from evalgate.replay.call_log import Caller
 from evalgate.replay.models import Send
 from evalgate.scorers.judged.prompt import ONCE_MORE, Task
-from evalgate.support.errors import CaseError, Unjudged
-from evalgate.support.sections import Command, FunctionName, Strict
-from evalgate.support.values import Json, as_text
-from evalgate.usercode.code import Code, GivenFunction, Invocation, NamedFunction, Program
-from evalgate.usercode.context import TrialContext
+from evalgate.util.errors import CaseError, Unjudged
+from evalgate.util.sections import Command, FunctionName, Strict
+from evalgate.util.values import Json, as_text
 
 T = TypeVar("T")
 

@@ -1,18 +1,18 @@
 """Asks a panel which of two outputs is the better, in both orders."""
 
-from evalgate.dialects.images import images_in, without_images
-from evalgate.model.case import Case
-from evalgate.model.gate_settings import PairwiseLimits
-from evalgate.model.matchup import Matchup
-from evalgate.model.preference import PairwiseResult, Preference
+from evalgate.core.case import Case
+from evalgate.core.gate_settings import PairwiseLimits
+from evalgate.core.matchup import Matchup
+from evalgate.core.preference import PairwiseResult, Preference
+from evalgate.process.context import TrialContext
+from evalgate.providers.dialects.images import images_in, without_images
 from evalgate.replay.call_log import Caller
 from evalgate.scorers.judged.panel import Panel, hold_ballot
 from evalgate.scorers.judged.prompt import Question, Task, fenced, object_schema, reference_text
 from evalgate.scorers.judged.reply import WINNERS, Vote, read_winner
-from evalgate.support.errors import Skipped, Unjudged
-from evalgate.support.redaction import redact
-from evalgate.support.values import as_text, is_blank
-from evalgate.usercode.context import TrialContext
+from evalgate.util.errors import Skipped, Unjudged
+from evalgate.util.redaction import redact
+from evalgate.util.values import as_text, is_blank
 
 INSTRUCTIONS = """\
 You are an impartial evaluator. Say which of two outputs for the same input better meets the criteria.

@@ -7,13 +7,13 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
+from evalgate.process.code import Code
 from evalgate.scorers.judged.judge import AnyJudge, Judge
 from evalgate.scorers.judged.prompt import Question
 from evalgate.scorers.judged.reply import Vote
-from evalgate.support.errors import Skipped, Unjudged
-from evalgate.support.sections import Strict, key_error
-from evalgate.support.values import Json
-from evalgate.usercode.code import Code
+from evalgate.util.errors import Skipped, Unjudged
+from evalgate.util.sections import Strict, key_error
+from evalgate.util.values import Json
 
 MOST_SEATS = 25
 

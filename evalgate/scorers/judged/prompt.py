@@ -4,11 +4,11 @@ import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from evalgate.dialects.images import Image, without_images
-from evalgate.model.case import Case, Label
-from evalgate.support.phrases import clip
-from evalgate.support.redaction import redact
-from evalgate.support.values import Json, as_text, digest, is_blank, to_json
+from evalgate.core.case import Case, Label
+from evalgate.providers.dialects.images import Image, without_images
+from evalgate.util.phrases import clip
+from evalgate.util.redaction import redact
+from evalgate.util.values import Json, as_text, digest, is_blank, to_json
 
 MOST_EXAMPLES = 8
 LONGEST_EXAMPLE_PART = 1000

@@ -8,7 +8,8 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from evalgate.files.json_scanner import (
+from evalgate.util.errors import Unjudged
+from evalgate.util.files.json_scanner import (
     MOST_FALSE_STARTS,
     TWICE,
     Scanner,
@@ -16,9 +17,8 @@ from evalgate.files.json_scanner import (
     marked_keys,
     scan,
 )
-from evalgate.support.errors import Unjudged
-from evalgate.support.phrases import clip
-from evalgate.support.values import Json, is_number
+from evalgate.util.phrases import clip
+from evalgate.util.values import Json, is_number
 
 LONGEST_RATIONALE = 2000
 WINNERS = ("first", "tie", "second")

@@ -7,21 +7,21 @@ from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
-from evalgate.dialects.images import images_in
-from evalgate.model.case import Case, Label
-from evalgate.model.conversation import as_dialogue, calls_as_text
-from evalgate.model.score import Score
+from evalgate.core.case import Case, Label
+from evalgate.core.conversation import as_dialogue, calls_as_text
+from evalgate.core.score import Score
+from evalgate.process.code import Code
+from evalgate.process.context import TrialContext
+from evalgate.providers.dialects.images import images_in
 from evalgate.replay.call_log import Caller
 from evalgate.replay.stand_ins import SESSION
 from evalgate.scorers.base import ScoreContext, Scorer
 from evalgate.scorers.judged.panel import Panel, hold_ballot
 from evalgate.scorers.judged.prompt import INSTRUCTIONS, Question, Task, build_prompt, examples_for
 from evalgate.scorers.judged.reply import Vote, read_vote
-from evalgate.support.errors import Unjudged
-from evalgate.support.sections import NotNegative, Strict, Text, key_error
-from evalgate.support.values import Json, without_nulls
-from evalgate.usercode.code import Code
-from evalgate.usercode.context import TrialContext
+from evalgate.util.errors import Unjudged
+from evalgate.util.sections import NotNegative, Strict, Text, key_error
+from evalgate.util.values import Json, without_nulls
 
 
 class JudgedScorer(Panel, Scorer):

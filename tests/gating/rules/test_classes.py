@@ -6,11 +6,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
 
+from evalgate.core.gate_settings import GateSettings
+from evalgate.core.report import Report, ReportSettings
+from evalgate.core.result import CaseResult
+from evalgate.core.trial import ScorerInfo, Trial
 from evalgate.gating.rules.classes import _sides
-from evalgate.model.gate_settings import GateSettings
-from evalgate.model.report import Report, ReportSettings
-from evalgate.model.result import CaseResult
-from evalgate.model.trial import ScorerInfo, Trial
 from tests.helpers.reports import gate_of
 
 LABEL = {"label": ScorerInfo("label", classifies=True)}

@@ -4,7 +4,7 @@ import re
 import pytest
 
 from evalgate.scorers.judged.reply import read_winner
-from evalgate.support.errors import Unjudged
+from evalgate.util.errors import Unjudged
 from tests.helpers.model_server import error
 from tests.helpers.project import numbered
 

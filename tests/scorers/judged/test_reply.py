@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from evalgate.scorers.judged.reply import read_vote
-from evalgate.support.errors import Unjudged
+from evalgate.util.errors import Unjudged
 
 
 def verdict(grade, rationale="fine"):

@@ -1,0 +1,115 @@
+"""One suite's part of a step: its baseline, its earlier attempts and its run."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+from evalgate.app.action.attempts import EarlierAttempt, earlier_attempt
+from evalgate.app.action.step import Step
+from evalgate.app.console import progress, tell
+from evalgate.app.evaluate import evaluate
+from evalgate.app.regate import find_reports, regate
+from evalgate.core.baseline import Baseline, NoBaseline
+from evalgate.core.outcome import Outcome
+from evalgate.github.api import ApiError
+from evalgate.github.artifacts import Artifacts
+from evalgate.github.job import PULL_REQUEST_EVENTS, at
+from evalgate.runner.options import BaselineSources, RunOptions, SharedLimits
+from evalgate.runner.selection import Selection, parse_shard
+from evalgate.util.errors import CouldNotRun
+
+
+@dataclass
+class SuiteStep:
+    step: Step
+    config: Path
+    name: str
+    folder: Path
+    artifacts: Artifacts  # Those that it is uploaded as.
+    baselines: Sequence[Artifacts]
+    is_one_of_several: bool = False
+
+    @cached_property
+    def _earlier_attempt(self) -> EarlierAttempt:
+        step, job = self.step, self.step.job
+        is_new = job.attempt == 1 and at(job.event, "action") in ("opened", "synchronize")
+        if is_new or not (step.pull_request and job.event_name in PULL_REQUEST_EVENTS):
+            return EarlierAttempt()
+        try:
+            folder = self.artifacts.of_earlier_push(step.pull_request, only_this_commit=True)
+            return earlier_attempt(
+                job, step.api, folder, None if step.inputs.shard else step.comment, self.name
+            )
+        except ApiError as error:
+            if error.is_outage:
+                raise CouldNotRun(
+                    f"An earlier attempt could not be looked up: {error}. Run it again."
+                ) from None
+            tell(f"An earlier attempt could not be looked up: {error}.")
+            return EarlierAttempt(None, "lost" if job.attempt > 1 else None)
+
+    def _stored_baseline(self) -> Baseline | NoBaseline:
+        """The nearest."""
+        found: list[Baseline | NoBaseline] = []
+        for artifacts in self.baselines:
+            found.append(baseline := artifacts.baseline(self.step.event_context, self.step.baseline_workflow))
+            if not baseline.behind if isinstance(baseline, Baseline) else baseline.is_outage:
+                return baseline
+        return min(found, key=lambda each: each.behind if isinstance(each, Baseline) else math.inf)
+
+    def _earlier_recordings(self) -> Path | None:
+        step, job = self.step, self.step.job
+        try:
+            if step.event_context.kind == "push":
+                return self.artifacts.of_commit(job.sha, step.event_context.branches, job.workflow)
+            if step.pull_request:
+                return self.artifacts.of_earlier_push(step.pull_request)
+        except ApiError as error:
+            message = f"The recordings of an earlier run could not be fetched: {error}."
+            # A first push has none to lose. Any other run would draw its replies a second time.
+            if error.is_outage and (step.pull_request or job.attempt > 1):
+                raise CouldNotRun(f"{message} Run it again.") from None
+            tell(message)
+        return None
+
+    def _own(self, path: Path | str) -> Path:
+        return Path(path, self.name if self.is_one_of_several else "")
+
+    def _options(self) -> RunOptions:
+        step, inputs = self.step, self.step.inputs
+        return RunOptions(
+            self.config,
+            [f"cache={inputs.cache}"] if inputs.cache else (),
+            self.folder,
+            Selection(shard=parse_shard(inputs.shard) if inputs.shard else None),
+            replace(step.trigger, earlier_failure=self._earlier_attempt.failure),
+            BaselineSources(
+                inputs.baseline and self._own(inputs.baseline),
+                None,
+                self._stored_baseline,
+                step.event_context.base_commit_if_known,
+                step.job.git_variables(inputs.token),
+            ),
+            earlier_recordings=self._earlier_recordings,
+            earlier_attempt=self._earlier_attempt.run,
+            was_accepted_since=step.was_accepted_since,
+            shared_limits=SharedLimits(pacers=step.pacers),
+            watcher=progress(),
+        )
+
+    def evaluate(self) -> Outcome:
+        if not (reports := [str(self._own(each)) for each in self.step.inputs.reports]):
+            return evaluate(self._options())
+        if not find_reports(reports):
+            raise CouldNotRun(
+                f"There is no report at {', '.join(reports)}. See whether the run uploaded one."
+            )
+        return regate(
+            reports,
+            self._options(),
+            has_config=self.config.exists(),
+            suite=self.name,
+            is_relayed=self.step.is_relay,
+        )[0]

@@ -1,0 +1,187 @@
+"""Writes the output folder."""
+
+import contextlib
+import json
+import os
+import shutil
+import signal
+import tempfile
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from evalgate.core.outcome import Outcome
+from evalgate.core.verdict import COMPLETE, Check, Verdict
+from evalgate.process.commands import STOP_SIGNALS
+from evalgate.process.folder_lock import locked
+from evalgate.process.second_core import meanwhile
+from evalgate.reporting import markdown
+from evalgate.reporting.junit import junit
+from evalgate.reporting.page import page
+from evalgate.storage import case_files
+from evalgate.storage import report as report_format
+from evalgate.storage.folder import (
+    CASE_FILES,
+    EXPERIMENTS,
+    FILES,
+    HISTORY,
+    JUNIT,
+    KEPT_BASELINE,
+    OUTPUTS,
+    PAGE,
+    RECORDINGS,
+    REPORT,
+    STATS,
+    SUMMARY,
+    VERDICT,
+)
+from evalgate.storage.history import dump_history
+from evalgate.storage.manifest import MANIFEST, own_files, write_manifest
+from evalgate.storage.recordings import dump_recordings
+from evalgate.util.errors import CouldNotRun, EvalgateError
+from evalgate.util.files.text import beginning_of, is_same_place, make_ignored_folder, shown, write_whole
+from evalgate.util.redaction import redact_json
+
+ASIDE = ".evalgate-partial-"
+MANY_CASES = 500
+
+
+def _write_verdict(folder: Path, verdict: Verdict) -> None:
+    write_whole(
+        folder / VERDICT, [json.dumps(redact_json(verdict.as_json()), ensure_ascii=False, indent=2), "\n"]
+    )
+
+
+def _write_for_people(folder: Path, outcome: Outcome) -> None:
+    report = outcome.run.report
+    write_whole(folder / SUMMARY, [markdown.summary(outcome)])
+    write_whole(folder / PAGE, page(outcome))
+    write_whole(folder / OUTPUTS, case_files.outputs_text(report))
+    for name, text in case_files.transcript_files(report):
+        (folder / CASE_FILES).mkdir(exist_ok=True)
+        (folder / CASE_FILES / name).write_bytes(text.encode(errors="replace"))
+
+
+def _write_outcome(folder: Path, outcome: Outcome) -> None:
+    run = outcome.run
+    with meanwhile(lambda: _write_for_people(folder, outcome), is_worth_it=run.report.total > MANY_CASES):
+        for name, recordings in ((RECORDINGS, run.recordings), (EXPERIMENTS, run.experiment_recordings)):
+            if recordings:
+                write_whole(folder / name, dump_recordings(recordings))
+        write_whole(folder / STATS, [run.stats.model_dump_json(indent=2), "\n"])
+        if run.history:
+            write_whole(folder / HISTORY, [dump_history(run.history, run.report)])
+        write_whole(folder / JUNIT, junit(run.report))
+        if outcome.verdict is not None:
+            _write_verdict(folder, outcome.verdict)
+        write_whole(folder / REPORT, report_format.dump(run.report))
+
+
+def _move_in(aside: Path, folder: Path) -> None:
+    for name in (name for name in (MANIFEST, CASE_FILES, *FILES) if (aside / name).exists()):
+        if name == CASE_FILES and any((folder / CASE_FILES).glob("*")):  # The user's own files are in there.
+            for path in (aside / CASE_FILES).iterdir():
+                path.replace(folder / CASE_FILES / path.name)
+            (aside / CASE_FILES).rmdir()
+        else:
+            (aside / name).replace(folder / name)
+
+
+class OutputFolder:
+    def __init__(self, path: Path, baseline: Path | None = None) -> None:
+        """`baseline` is the one that this run was given, which may be in this very folder."""
+        self.path = path
+        own = [folder / name for folder in (path, path / KEPT_BASELINE) for name in ("", REPORT)]
+        self.holds_baseline = bool(baseline and any(is_same_place(baseline, each) for each in own))
+        self._was_given_kept = bool(baseline and KEPT_BASELINE in baseline.parts)
+
+    def check_is_ours(self, inputs: Iterable[Path] = ()) -> None:
+        """Refuses to write over a file that only has the name of one of ours, or that the run reads."""
+        ours = [self.path / name for name in FILES]
+        for path in (path for path in inputs if any(is_same_place(path, each) for each in ours)):
+            raise EvalgateError(
+                f"{shown(path)} would be replaced by the run that reads it. Keep it elsewhere."
+            )
+        self._refuse(path for path in set(ours) - own_files(self.path) if beginning_of(path))
+
+    def _refuse(self, others: Iterable[Path]) -> None:
+        for path in sorted(others):
+            raise EvalgateError(
+                f"{shown(path)} is not evalgate's, and would be replaced. Give --out a folder of its own."
+            )
+
+    def _set_baseline_aside(self) -> None:
+        """A run that does not pass must not become the baseline of its own rerun."""
+        kept = self.path / KEPT_BASELINE
+        if self.holds_baseline and not (kept / REPORT).exists():
+            (kept / CASE_FILES).mkdir(parents=True, exist_ok=True)
+            for transcript in self.path.glob(f"{CASE_FILES}/*{case_files.TRANSCRIPT}"):
+                shutil.copyfile(transcript, kept / CASE_FILES / transcript.name)
+            for name in (RECORDINGS, STATS, HISTORY, REPORT):
+                with (
+                    contextlib.suppress(FileNotFoundError),
+                    (self.path / name).open(encoding="utf-8", errors="replace", newline="") as lines,
+                ):
+                    write_whole(kept / name, lines)
+
+    @contextlib.contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            make_ignored_folder(self.path)
+            yield
+        except OSError as error:
+            raise EvalgateError(
+                f"The output folder {shown(self.path)} cannot be written: {error.strerror}. "
+                "Make room or grant access, or choose another with --out."
+            ) from None
+
+    @contextlib.contextmanager
+    def reserved(self) -> Iterator[None]:
+        """For a whole run, so that it is known to be writable before anything is paid for."""
+        with self._writing(), tempfile.TemporaryFile(dir=self.path, buffering=0) as probe:
+            probe.write(b"probe")
+        with locked(self.path):
+            yield
+
+    def _swap_in(self, aside: Path) -> None:
+        own, cases = own_files(self.path), self.path / CASE_FILES
+        if (aside / CASE_FILES).is_dir() and cases.exists():
+            taken = set(os.listdir(cases)).intersection(os.listdir(aside / CASE_FILES))
+            self._refuse({cases / name for name in taken} - own)
+        self._set_baseline_aside()
+        blocked = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
+        try:
+            for path in (self.path / REPORT, *own):
+                with contextlib.suppress(OSError):
+                    path.unlink()
+            _move_in(aside, self.path)
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, blocked)
+
+    @contextlib.contextmanager
+    def _replacing_run(self, *, ends_baseline: bool = False) -> Iterator[Path]:
+        """Gives an empty folder to write to. The old run stays until the new one is whole."""
+        with self._writing(), locked(self.path):
+            self.check_is_ours()
+            for abandoned in self.path.glob(f"{ASIDE}*"):
+                shutil.rmtree(abandoned, ignore_errors=True)
+            with tempfile.TemporaryDirectory(prefix=ASIDE, dir=self.path) as aside:
+                yield Path(aside)
+                write_manifest(Path(aside))
+                self._swap_in(Path(aside))
+            if ends_baseline or not self.holds_baseline:
+                shutil.rmtree(self.path / KEPT_BASELINE, ignore_errors=True)
+
+    def write_inconclusive(self, suite: str, error: CouldNotRun) -> None:
+        with self._replacing_run() as folder:
+            _write_verdict(folder, Verdict([Check(COMPLETE, "undecided", str(error))], []))
+            write_whole(folder / SUMMARY, [markdown.failure(suite, str(error), inconclusive=True)])
+
+    def write(self, outcome: Outcome) -> None:
+        is_next_baseline = outcome.verdict and outcome.verdict.passed and not outcome.run.why_no_baseline
+        with self._replacing_run(ends_baseline=bool(is_next_baseline) and not self._was_given_kept) as folder:
+            _write_outcome(folder, outcome)
+
+    def fill_from(self, source: Path) -> None:
+        """With a run that was made elsewhere."""
+        with self._replacing_run() as folder:
+            shutil.copytree(source, folder, dirs_exist_ok=True)

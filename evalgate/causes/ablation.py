@@ -1,0 +1,58 @@
+"""Takes the trials of experiments. They enter no score, no history and no baseline."""
+
+import contextlib
+from collections.abc import AsyncIterator, Sequence
+
+from evalgate.causes.arms import Setup, Stopped
+from evalgate.core.trial import Trial
+from evalgate.core.usage import ModelCall, Usage
+from evalgate.replay.recordings import Recordings
+from evalgate.runner.in_flight import InFlight, most_in_flight
+from evalgate.runner.lock import corpus_lock
+from evalgate.runner.options import RunOptions
+from evalgate.runner.trial_runner import TrialId, TrialRunner
+from evalgate.suite.suite import Suite
+from evalgate.util.progress import Watcher, current_watcher
+from evalgate.util.spool import Spool
+
+
+class LiveLab:
+    def __init__(self, suite: Suite, runner: TrialRunner, watcher: Watcher, title: str) -> None:
+        self._runner, self._watcher, self._title = runner, watcher, title
+        self._positions = {case.id: position for position, case in enumerate(suite.cases)}
+        self._most_in_flight = most_in_flight(suite)
+        self.usages: list[Usage] = []
+
+    async def __call__(self, setups: Sequence[Setup]) -> list[Trial]:
+        trials: dict[int, Trial] = {}
+
+        async def take(number: int) -> None:
+            setup = setups[number]
+            trial_id = TrialId(self._positions[setup.case_id], setup.trial, experiment=setup.experiment)
+            trial = trials[number] = await self._runner.perform(trial_id)
+            self.usages.append(trial.usage)
+            # A request that the baseline has no reply to only says that its edit could not be undone.
+            if trial.fault == "skipped" and setup.experiment.replayed is None:
+                raise Stopped(trial.error)
+            advance()
+
+        if setups:
+            with self._watcher.stage(self._title, len(setups)) as advance:
+                await InFlight(self._most_in_flight, lambda: True, take).work_through(range(len(setups)))
+        return [trials[number] for number in range(len(setups))]
+
+    @property
+    def calls(self) -> list[ModelCall]:
+        return [call for usage in self.usages for call in usage.calls]
+
+
+@contextlib.asynccontextmanager
+async def open_lab(
+    suite: Suite, options: RunOptions, recordings: Recordings, title: str
+) -> AsyncIterator[LiveLab]:
+    """Within what the run has left of the budget."""
+    current_watcher.set(options.watcher)
+    shared = options.shared_limits
+    runner = TrialRunner(suite, recordings, Spool(), 1.0, shared.spent, shared.pacers)
+    async with corpus_lock(suite, None, options.watcher.say), runner.opened():
+        yield LiveLab(suite, runner, options.watcher, title)

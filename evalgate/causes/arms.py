@@ -1,0 +1,71 @@
+"""The arms of an experiment: the same cases, each time with other edits undone."""
+
+import math
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TypeAlias
+
+from evalgate.core.result import CaseResult, sample
+from evalgate.core.trial import TOLERANCE, Trial, mean, tidy
+from evalgate.replay.experiment import Experiment
+from evalgate.replay.undoing import Undo
+
+Z = 2.5  # Standard errors. Several arms are looked at, and each more than once.
+ROUNDS = 3
+# In a noisy suite, even a case that has looked steady is taken to vary by this share of its fall, squared.
+LEAST_VARIANCE = 0.05
+
+
+class Stopped(Exception):
+    """An outage, a missing key or a spent budget. Nothing follows from it."""
+
+
+@dataclass(frozen=True)
+class Setup:
+    case_id: str
+    trial: int
+    experiment: Experiment
+
+
+Lab: TypeAlias = Callable[[Sequence[Setup]], Awaitable[list[Trial]]]  # Raises Stopped.
+
+
+@dataclass
+class Arm:
+    undos: Mapping[str, Sequence[Undo]]  # By id, for each of its cases.
+    trials: dict[str, list[Trial]] = field(default_factory=lambda: defaultdict(list))
+
+    async def take(self, lab: Lab, wanted: Mapping[str, int]) -> None:
+        """By id, the trials that it should have."""
+        setups = [
+            Setup(case_id, trial, Experiment(self.undos[case_id]))
+            for case_id, total in wanted.items()
+            for trial in range(len(self.trials[case_id]), total)
+        ]
+        for setup, trial in zip(setups, await lab(setups), strict=True):
+            self.trials[setup.case_id].append(trial)
+
+    def scores(self, result: CaseResult) -> list[float]:
+        return sample(replace(result, trials=self.trials[result.id])).values
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """How much higher one arm scores than another, as a mean over cases."""
+
+    gain: float
+    error: float
+
+    @classmethod
+    def of(cls, cases: Sequence[tuple[list[float], list[float], float]]) -> "Contrast":
+        """Each case has its scores in both arms, and the variance of one trial."""
+        total = len(cases)
+        known = [(high, low, spread) for high, low, spread in cases if high and low]
+        noise = sum(spread * (1 / len(high) + 1 / len(low)) for high, low, spread in known)
+        return cls(
+            tidy(sum(mean(high) - mean(low) for high, low, _ in known) / total), math.sqrt(noise) / total
+        )
+
+    def is_over(self, errors: float = Z) -> bool:
+        return self.gain > errors * self.error + TOLERANCE

@@ -1,0 +1,124 @@
+"""Has the edits of a red run tested, and finds their lines in the checkout."""
+
+import contextlib
+import math
+import os
+import re
+from collections.abc import Collection
+from dataclasses import replace
+from pathlib import Path
+
+from evalgate.causes.ablation import LiveLab, open_lab
+from evalgate.causes.arms import Stopped
+from evalgate.causes.investigation import Investigation
+from evalgate.causes.provider_change import against_todays_provider
+from evalgate.causes.request_diffs import sightings
+from evalgate.core.baseline import Baseline
+from evalgate.core.cause import Cause, Experiments
+from evalgate.core.outcome import Outcome
+from evalgate.core.run import RunRecord
+from evalgate.core.stats import add_dollars
+from evalgate.process.git import ask_git
+from evalgate.replay.recordings import CacheMode, Recordings
+from evalgate.runner.options import RunOptions
+from evalgate.suite.suite import Suite
+from evalgate.util.errors import CouldNotRun, EvalgateError, Interrupted
+from evalgate.util.files.text import shown
+
+MOST_LOCATED, SHORTEST_PIECE = 20, 4
+
+
+def _needs_experiments(suite: Suite, outcome: Outcome) -> bool:
+    verdict = outcome.verdict
+    if verdict is None or verdict.causes is None or not suite.settings.blame or outcome.run.report.stopped:
+        return False
+    is_red = any(check.state == "broken" and check.rule.rates_outputs for check in verdict.checks)
+    return is_red and bool(verdict.comparison and verdict.comparison.regressed)
+
+
+def _with_lab_usage(run: RunRecord, lab: LiveLab, found: Experiments, known: Collection[str]) -> RunRecord:
+    paid, stats = [call for call in lab.calls if not call.replayed], run.stats
+    found.live_calls, found.replayed_calls = len(paid), len(lab.calls) - len(paid)
+    found.cost = add_dollars(call.paid for call in paid)
+    lines = {key: line for usage in lab.usages for key, line in usage.recordings.items() if key not in known}
+    totals = {"live_calls": stats.live_calls + len(paid), "spend": add_dollars([stats.spend, found.cost])}
+    return replace(run, stats=stats.model_copy(update=totals), experiment_recordings=lines)
+
+
+async def with_tested_causes(
+    suite: Suite, options: RunOptions, recordings: Recordings, outcome: Outcome
+) -> Outcome:
+    """Only an experiment may clear a change. One that cannot be finished leaves the verdict as it was."""
+    run, baseline, verdict = outcome.run, outcome.baseline, outcome.verdict
+    if not (
+        _needs_experiments(suite, outcome)
+        and isinstance(baseline, Baseline)
+        and verdict is not None
+        and verdict.comparison
+    ):
+        return outcome
+    mode: CacheMode = "only" if recordings.mode == "only" or options.replay else "use"
+    recordings = replace(
+        recordings,
+        mode=mode,
+        store=recordings.store if recordings.mode in ("use", "only") else None,
+        baseline=dict(baseline.run.recordings),
+        earlier=recordings.earlier | recordings.experiments | run.recordings,
+        fresh_since=-math.inf,
+    )
+    seen = sightings(run, baseline.run, verdict.comparison) or []
+    async with contextlib.AsyncExitStack() as stack:
+        try:
+            lab = await stack.enter_async_context(open_lab(suite, options, recordings, "Testing the edits"))
+        except CouldNotRun as error:
+            return replace(outcome, verdict=replace(verdict, experiments=Experiments(stopped=str(error))))
+        investigation = Investigation(lab, run, baseline.run, verdict.comparison, seen)
+        found = investigation.found
+        try:
+            await investigation.examine()
+            anew = (
+                await against_todays_provider(investigation, lab, outcome)
+                if investigation.may_have_drifted
+                else None
+            )
+            # On main, a provider's drift is what the red run is there to say.
+            verdict = verdict if anew is None or outcome.trigger.leaves_baseline else anew
+            if anew is not None and anew.comparison and anew.regresses:
+                await investigation.examine_the_rest(anew.comparison)
+            elif anew is not None or investigation.is_explained_by_code:
+                investigation.find_harmless()
+        except Interrupted:
+            raise
+        except (Stopped, EvalgateError) as error:
+            found.stopped = str(error)
+    run = _with_lab_usage(run, lab, found, {*run.recordings, *baseline.run.recordings})
+    return replace(
+        outcome, run=run, verdict=replace(verdict, causes=investigation.causes(), experiments=found)
+    )
+
+
+def _located(cause: Cause, root: Path, in_git: bool) -> Cause:
+    """Only a line that is in one place."""
+    line = next((each for each in cause.after.split("\n") if each.strip()), "")
+    piece = max(re.split("…|<ignored>", line), key=len).strip()
+    if len(piece) < SHORTEST_PIECE or "\0" in piece:
+        return cause
+    scope = (
+        ["--untracked", "-e", piece, "--", ":/"]
+        if in_git
+        else ["--no-index", "--exclude-standard", "-e", piece]
+    )
+    said = ask_git(root, "grep", "-I", "-n", "-z", "--fixed-strings", "--max-count=2", *scope) or ""
+    places = [each.split("\0", 2) for each in said.split("\n") if each.count("\0") > 1]
+    places = [place for place in places if place[2].strip() == piece] or places
+    if len(places) != 1:
+        return cause
+    return replace(cause, file=shown(Path(os.path.normpath(root / places[0][0]))), line=int(places[0][1]))
+
+
+def with_located_causes(outcome: Outcome, root: Path) -> Outcome:
+    if outcome.verdict is None or not (causes := outcome.verdict.causes):
+        return outcome
+    in_git = ask_git(root, "rev-parse", "--git-dir") is not None
+    located = [_located(cause, root, in_git) for cause in causes[:MOST_LOCATED]]
+    return replace(outcome, verdict=replace(outcome.verdict, causes=[*located, *causes[MOST_LOCATED:]]))

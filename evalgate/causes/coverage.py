@@ -1,0 +1,79 @@
+"""Which lines of the prompts no case would miss. It drops groups, and splits only those that matter."""
+
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from evalgate.causes.arms import Arm, Lab
+from evalgate.core.result import CaseResult, sample
+from evalgate.core.run import RunRecord
+from evalgate.core.trial import at_least
+from evalgate.replay.sent_requests import DESCRIPTION, SPEAKERS, SentRequest, requests_in
+from evalgate.replay.undoing import LineUndo, Undo
+from evalgate.util.values import Json
+
+
+@dataclass
+class PromptLine:
+    where: str
+    text: str
+    undos: dict[str, list[Undo]] = field(default_factory=dict)  # By the id of each case that has it.
+    cases: list[str] | None = None  # Those that fall without it. None until that is known.
+
+    def as_json(self) -> dict[str, Json]:
+        covered = None if self.cases is None else bool(self.cases)
+        return {"text": self.text, "covered": covered, "cases": self.cases or [], "where": self.where}
+
+
+def _droppable(request: SentRequest, rules: Sequence[Json]) -> Iterator[tuple[str, str, LineUndo]]:
+    for (part, _), text in request.parts.items():
+        lines = text.split("\n")
+        if part == SPEAKERS["system"]:
+            yield from (
+                (part, line, LineUndo.of(part, text, at, 1, (), rules))
+                for at, line in enumerate(lines)
+                if line.strip()
+            )
+        elif part.startswith(DESCRIPTION) and text.strip():
+            yield part, text, LineUndo.of(part, text, 0, len(lines), (), rules)
+
+
+def prompt_lines(run: RunRecord) -> list[PromptLine]:
+    """Without those that hold one case's own text, such as a retrieved passage."""
+    found: dict[Hashable, PromptLine] = {}
+    for result in run.report.results:
+        for request in requests_in(next(iter(run.transcripts_of(result.id)), [])):
+            for part, text, undo in _droppable(request, run.stats.ignore or ()):
+                undos = found.setdefault((part, undo.found), PromptLine(part, text)).undos.setdefault(
+                    result.id, []
+                )
+                undos += [undo] * (undo not in undos)
+    return [line for line in found.values() if len(line.undos) > 1 or run.report.total == 1]
+
+
+async def _missed_by(
+    lines: Sequence[PromptLine], cases: Sequence[CaseResult], lab: Lab, trials: int
+) -> list[CaseResult]:
+    """Those that fall in each of so many trials."""
+    arm = Arm({case.id: [undo for line in lines for undo in line.undos.get(case.id, ())] for case in cases})
+    fallen = [case for case in cases if arm.undos[case.id]]
+    for taken in range(1, trials + 1):
+        await arm.take(lab, {case.id: taken for case in fallen})
+        fallen = [
+            case
+            for case in fallen
+            if not at_least(max(arm.scores(case), default=1.0), min(sample(case).values))
+        ]
+    return fallen
+
+
+async def find_coverage(
+    lines: Sequence[PromptLine], cases: Sequence[CaseResult], lab: Lab, trials: int
+) -> None:
+    """Fills in the `cases` of each line. A single line gets so many trials, and a group one."""
+    fallen = await _missed_by(lines, cases, lab, trials if len(lines) == 1 else 1)
+    if len(lines) == 1 or not fallen:
+        for line in lines:
+            line.cases = [case.id for case in fallen]
+        return
+    for half in (lines[: len(lines) // 2], lines[len(lines) // 2 :]):
+        await find_coverage(half, fallen, lab, trials)

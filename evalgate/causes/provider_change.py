@@ -1,0 +1,89 @@
+"""Compares a change with its provider as that is today: with live trials in which every edit is undone."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from evalgate.causes.arms import Contrast, Lab
+from evalgate.causes.investigation import Investigation
+from evalgate.core.baseline import Baseline
+from evalgate.core.outcome import Outcome
+from evalgate.core.report import Report
+from evalgate.core.result import Sample, sample
+from evalgate.core.run import RunRecord
+from evalgate.core.trial import Trial
+from evalgate.core.verdict import Comparison, Verdict
+from evalgate.gating.decision import decide
+from evalgate.gating.statistics import estimate_fall
+from evalgate.gating.steps import NOISY_REPEATS
+
+FIRST_LOOK = 4  # Trials of a case.
+
+
+def _with_trials(run: RunRecord, trials: Mapping[str, list[Trial]], like: Report) -> RunRecord:
+    results = [
+        replace(
+            each, scorers=like.by_id[each.id].scorers, trials=trials[each.id], retrials=(), last_sound=None
+        )
+        if each.id in trials
+        else each
+        for each in run.report.results
+    ]
+    return replace(run, report=replace(run.report, results=results))
+
+
+def _measure(investigation: Investigation, comparison: Comparison) -> None:
+    pairs = [
+        (
+            sample(each.old),
+            Sample(investigation.all_undone.scores(each.new) or sample(each.old).values),
+            each.new.id not in investigation.all_undone.undos,
+        )
+        for each in comparison.changes
+    ]
+    fall, found = estimate_fall(pairs), investigation.found
+    found.provider_drift = Contrast(fall.value or 0.0, fall.standard_error).is_over()
+    found.provider_fall = fall.value if found.provider_drift else None
+
+
+async def against_todays_provider(investigation: Investigation, lab: Lab, outcome: Outcome) -> Verdict | None:
+    """None unless the provider has drifted, and all else that could explain the fall has been ruled out."""
+    run, baseline, verdict, ids = outcome.run, outcome.baseline, outcome.verdict, investigation.live_cases
+    assert isinstance(baseline, Baseline)
+    assert verdict is not None
+    assert verdict.comparison
+    if not await investigation.replay(ids):
+        return None
+    most, today = min(run.report.settings.max_repeats, NOISY_REPEATS), run.report.by_id
+    # An edit that is known to matter gets no second look, in which chance could excuse it.
+    looks = (
+        {most, most if investigation.edits_matter else min(most, FIRST_LOOK)}
+        if investigation.is_noisy
+        else {min(most, 2)}
+    )
+    for number, trials in enumerate(sorted(looks)):
+        await investigation.all_undone.take(lab, dict.fromkeys(ids, trials))
+        _measure(investigation, verdict.comparison)
+        if not investigation.found.provider_drift:
+            return None
+        if number or investigation.edits_matter:
+            await investigation.control.take(lab, {each: trials - len(today[each].trials) for each in ids})
+        again = {each: [*today[each].trials, *investigation.control.trials[each]] for each in ids}
+        live = _with_trials(
+            baseline.run, {each: investigation.all_undone.trials[each] for each in ids}, run.report
+        )
+        anew = decide(_with_trials(run, again, run.report), replace(baseline, run=live), outcome.trigger)
+        if not anew.regresses:
+            break
+    if anew.verdict == "inconclusive":
+        return None
+    # The edits to the suite are still those against the real baseline.
+    checks = [check for check in anew.checks if not check.rule.is_about_the_change]
+    checks += [check for check in verdict.checks if check.rule.is_about_the_change]
+    return replace(
+        anew,
+        checks=checks,
+        weakened=verdict.weakened,
+        gaps=verdict.gaps,
+        drift=verdict.drift,
+        only_warns=verdict.only_warns,
+    )

@@ -1,0 +1,139 @@
+"""Lists the edits in what the cases sent to a model."""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from evalgate.core.cause import Cause, Finding
+from evalgate.core.run import RunRecord
+from evalgate.core.verdict import Comparison
+from evalgate.replay.differences import Difference, counterpart, differences_between, shared_start, words_of
+from evalgate.replay.sent_requests import SPEAKERS, TOOL_RESULT, SentRequest, requests_in
+from evalgate.replay.volatile import KINDS, Volatile, ignore_line
+from evalgate.util.phrases import clip
+from evalgate.util.values import Json, as_text
+
+LONGEST_SIDE = 2000
+MOST_LONE_RESULTS = 3  # If a tool's result differs in its own way in more cases, the tool is the cause.
+
+
+@dataclass(frozen=True)
+class Sighting:
+    case_id: str
+    call: int  # The number of the first call that has it.
+    difference: Difference
+
+
+SeenEdit = list[Sighting]  # All those of one edit.
+
+
+def _differences(
+    old: list[SentRequest], new: list[SentRequest], rules: Sequence[Json] | None, case_text: str
+) -> Iterator[tuple[int, Difference]]:
+    """Only up to the first reply that differs, since all that follows may be its doing."""
+    any_value, waiting = Volatile([*KINDS, *(rules or ())]), [*old]
+    for number, now in enumerate(new[: len(old)]):
+        was = waiting.pop(counterpart(now, waiting, rules, case_text))
+        yield from ((number, difference) for difference in differences_between(was, now, rules, case_text))
+        if was.reply != now.reply and any_value.replaced(was.reply) != any_value.replaced(now.reply):
+            return
+    if len(old) != len(new):
+        yield (
+            len(old),
+            Difference("the number of model calls", None, ((str(len(old)), str(len(new))),), ("", "")),
+        )
+
+
+def sightings(run: RunRecord, baseline: RunRecord, comparison: Comparison) -> list[Sighting] | None:
+    """None where the requests are not known, and so an empty list where none changed."""
+    replayed, seen = set(run.stats.replayed_cases), []
+    is_known = bool(run.stats.target_models and comparison.changes)
+    for case_id in (change.new.id for change in comparison.changes if change.new.id not in replayed):
+        result, new = run.report.by_id[case_id], run.transcripts_of(case_id)
+        stored = baseline.transcripts_of(case_id) if new else []
+        old = [*map(requests_in, stored[: len(new)])]
+        if not old or any(len(each) != len(whole) for each, whole in zip(old, stored, strict=False)):
+            is_known = False
+            continue
+        for number, transcript in enumerate(new):
+            if transcript or not result.trials[number].fault:
+                pair = old[min(number, len(old) - 1)], requests_in(transcript)
+                seen += [
+                    Sighting(case_id, *each)
+                    for each in _differences(*pair, run.stats.ignore, as_text(result.input))
+                ]
+    return seen if seen or is_known else None
+
+
+def _in_common(texts: Sequence[str]) -> str:
+    """What differs from case to case is left out."""
+    if len(set(texts)) == 1:
+        return texts[0]
+    every = [words_of(text) for text in set(texts)]
+    start = shared_start(every)
+    end = shared_start([words[start:][::-1] for words in every])
+    return "".join([*every[0][:start], "…", *every[0][len(every[0]) - end :]])
+
+
+def grouped(seen: Sequence[Sighting]) -> list[SeenEdit]:
+    # The same word may be edited in two lines of one text. A line's number may differ from case to case.
+    lines: dict[Hashable, list[int | None]] = defaultdict(list)
+    edits: dict[Hashable, SeenEdit] = defaultdict(list)
+    for each in seen:
+        part, words, line = each.difference.part, each.difference.edits, each.difference.line
+        own = lines[each.case_id, part, words]
+        own += [line] if line not in own and part == SPEAKERS["system"] else []
+        edits[(part, None) if each.difference.cure else (part, words, own.index(line) if own else 0)].append(
+            each
+        )
+    lone = {key: edit[0].difference.part for key, edit in edits.items() if len(ids_in(edit)) == 1}
+    times = Counter(part for part in lone.values() if part.startswith(TOOL_RESULT))
+    for key, part in lone.items():
+        if times[part] > MOST_LONE_RESULTS:
+            edits[part] += edits.pop(key)
+    return list(edits.values())
+
+
+def ids_in(edit: SeenEdit) -> list[str]:
+    return [*dict.fromkeys(each.case_id for each in edit)]
+
+
+def as_cause(edit: SeenEdit, comparison: Comparison, rules: Sequence[Json] | None) -> Cause:
+    ids, differences = ids_in(edit), [each.difference for each in edit]
+    first = differences[0]
+    if all(each.edits == first.edits for each in differences):
+        around = zip(*(each.around for each in differences), strict=True)
+        first = replace(first, around=tuple(map(_in_common, around)))
+    has_line = first.line and all(each.line == first.line for each in differences)
+    before, after = (clip(side, LONGEST_SIDE) for side in first.sides())
+    cure = [rule for each in differences for rule in each.cure]
+    where = f"{first.part}, line {first.line}" if has_line else first.part
+    fell = [case_id for case_id in ids if case_id in comparison.fallen_ids]
+    cure = cure if 2 * len(fell) <= len(ids) else []  # A date that breaks the cases must not be overlooked.
+    finding: Finding | None = "untested" if comparison.moved_ids.isdisjoint(ids) else None
+    return Cause(
+        where, before, after, ids, fell, ignore_line([*(rules or ()), *cure]) if cure else None, finding
+    )
+
+
+def in_order(causes: Iterable[Cause]) -> list[Cause]:
+    """The cause comes first, and a date or an id last."""
+    ranks = {"cause": 0, None: 1}
+    return sorted(
+        causes,
+        key=lambda each: (
+            ranks.get(each.finding, 2),
+            -len(each.regressed),
+            bool(each.ignore),
+            -len(each.cases),
+        ),
+    )
+
+
+def causes(run: RunRecord, baseline: RunRecord, comparison: Comparison) -> list[Cause] | None:
+    seen = sightings(run, baseline, comparison)
+    return (
+        None
+        if seen is None
+        else in_order(as_cause(edit, comparison, run.stats.ignore) for edit in grouped(seen))
+    )

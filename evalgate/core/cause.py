@@ -1,0 +1,42 @@
+"""The edits that a run's model requests show, and what experiments have found out about them."""
+
+from dataclasses import dataclass, field
+from typing import Literal, TypeAlias
+
+from evalgate.util.values import Json, without_nulls
+
+Finding: TypeAlias = Literal["cause", "harmless", "untested"]
+
+
+@dataclass(frozen=True)
+class Cause:
+    """One change in what the target sent to its model, and the ids of the cases that saw it."""
+
+    where: str
+    before: str
+    after: str
+    cases: list[str]
+    regressed: list[str]
+    ignore: str | None = None  # If only a date or an id differs, the line of eval.yml that cures it.
+    finding: Finding | None = None  # None if it was not examined.
+    recovered: list[str] | None = None  # Of the cases in `tried`, with this edit undone.
+    tried: list[str] | None = None
+    file: str | None = None
+    line: int | None = None
+
+    def as_json(self) -> dict[str, Json]:
+        return dict(without_nulls(vars(self))) | {"finding": self.finding}
+
+
+@dataclass
+class Experiments:
+    """What they found, besides the finding of each edit."""
+
+    in_code: list[str] = field(default_factory=list)  # Cases that fall even on the baseline's replies.
+    takes_several: bool = False  # Undoing all edits mends the cases, and undoing any one does not.
+    provider_drift: bool = False
+    provider_fall: float | None = None  # Of the suite, with every edit undone.
+    stopped: str | None = None  # Why they came to no end.
+    live_calls: int = 0
+    replayed_calls: int = 0
+    cost: float | None = 0.0

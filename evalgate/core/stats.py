@@ -1,0 +1,97 @@
+"""run.json: what varies from run to run, and so has no place in the report."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Self
+
+from pydantic import BaseModel, ConfigDict, computed_field
+
+from evalgate.core.score import ScoreDetails
+from evalgate.core.trial import Fault, Trial, tidy
+from evalgate.core.usage import ModelCall, Role
+from evalgate.util.sections import NotNegative, Share
+
+HISTORY_LENGTH = 20
+
+
+def add_dollars(amounts: Iterable[float | None]) -> float | None:
+    """One unknown price makes the sum unknown."""
+    every = list(amounts)
+    return None if None in every else tidy(math.fsum(amount or 0.0 for amount in every))
+
+
+class _Stored(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
+
+
+class RoleUsage(_Stored):
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: NotNegative | None = 0.0
+
+    @classmethod
+    def of(cls, parts: Sequence["ModelCall | RoleUsage"]) -> Self:
+        tokens = {key: sum(getattr(each, key) for each in parts) for key in ("input_tokens", "output_tokens")}
+        return cls(**tokens, cost=add_dollars(each.cost for each in parts))
+
+
+class Predecessor(_Stored):
+    commit: str | None = None
+    mean_score: Share
+    pass_rate: Share
+
+
+class RescoredTrial(_Stored):
+    scores: dict[str, Share]
+    predicted: dict[str, str] = {}  # By scorer, the wrong label that was given.
+    fault: Fault | None = None
+
+    @classmethod
+    def of(cls, trial: Trial) -> Self:
+        predicted = {name: label for name in trial.scores if (label := trial.detail(name, "predicted"))}
+        return cls(scores=trial.scores, predicted=predicted, fault=trial.fault)
+
+    def applied_to(self, trial: Trial) -> Trial:
+        details = {name: ScoreDetails(predicted=label) for name, label in self.predicted.items()}
+        return replace(trial, scores=self.scores, details=details, fault=self.fault)
+
+
+class Rescored(_Stored):
+    """Today's scorers on one case of the baseline."""
+
+    of: str  # A digest of the outputs and scorers, so that it is applied to no other baseline.
+    trials: list[RescoredTrial]
+
+
+class RunStats(_Stored):
+    commit: str | None = None
+    started: str | None = None
+    seconds: NotNegative = 0.0
+    live_calls: int = 0
+    replayed_calls: int = 0
+    flex_calls: int = 0
+    retries: int = 0
+    waited_seconds: NotNegative = 0.0
+    spend: NotNegative | None = 0.0
+    usage: dict[Role, RoleUsage] = {}
+    target_models: list[str] = []
+    answering_models: list[str] = []  # As the replies name them, which may be what an alias stands for.
+    unpriced_models: list[str] = []
+    cost_per_trial: NotNegative | None = None
+    case_costs: dict[str, NotNegative] | None = None  # Per sound trial, for the cases that had one.
+    warnings: list[str] = []
+    lookup_failed: bool = False  # So that a shard could not score its part of the baseline again.
+    baseline_unreachable: bool = False
+    history: list[Predecessor] = []
+    replayed_cases: list[str] = []  # Their trials are the baseline's own draws, so they add no noise.
+    replayed_trials: dict[str, int] = {}  # By id, how many of its first trials were replayed.
+    rescored: dict[str, Rescored] = {}
+    ignore: list[str | dict[str, str]] | None = None  # Of `record`, and None without it.
+    latencies: dict[str, list[NotNegative]] = {}
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def latency_p95(self) -> float | None:
+        ordered = sorted(seconds for trials in self.latencies.values() for seconds in trials)
+        return ordered[math.ceil(0.95 * len(ordered)) - 1] if ordered else None

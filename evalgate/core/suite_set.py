@@ -1,0 +1,44 @@
+"""Several suites that were run as one."""
+
+from dataclasses import dataclass, field
+
+from evalgate.core.outcome import Outcome, Trigger
+from evalgate.core.verdict import EXIT_CODES
+from evalgate.util.errors import EvalgateError
+
+_WORST_FIRST = (EvalgateError.exit_code, EXIT_CODES["fail"], EXIT_CODES["inconclusive"])
+
+
+@dataclass(frozen=True)
+class SuiteEnding:
+    name: str
+    config: str
+    ending: Outcome | EvalgateError
+
+    @property
+    def outcome(self) -> Outcome | None:
+        return self.ending if isinstance(self.ending, Outcome) else None
+
+
+@dataclass(frozen=True)
+class SuiteSet:
+    suites: list[SuiteEnding]
+    trigger: Trigger
+    vanished: dict[str, str] = field(default_factory=dict)  # The baseline's, by name, with their files.
+
+    @property
+    def has_gap(self) -> bool:
+        """On a push, the change has been merged already."""
+        return bool(self.vanished) and not (self.trigger.accepted or self.trigger.leaves_baseline)
+
+    @property
+    def exit_code(self) -> int:
+        codes = {each.ending.exit_code for each in self.suites} | {
+            EXIT_CODES["fail" if self.has_gap else "pass"]
+        }
+        return next((code for code in _WORST_FIRST if code in codes), 0)
+
+    @property
+    def verdict(self) -> str:
+        """Empty where a suite's configuration is bad."""
+        return {code: verdict for verdict, code in EXIT_CODES.items()}.get(self.exit_code, "")

@@ -1,0 +1,238 @@
+"""Pairs the cases of two reports, and puts both sides of each pair on the same footing."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from evalgate.core.report import Report
+from evalgate.core.result import CaseResult, Measure, Sample, sample, score_of
+from evalgate.core.run import RunRecord
+from evalgate.core.stats import Rescored, RescoredTrial, RunStats
+from evalgate.core.trial import Trial, unscored
+from evalgate.core.verdict import Gap
+from evalgate.gating.baseline.rescoring import rescoring_digest
+
+
+@dataclass(slots=True)
+class Pair:
+    stored: CaseResult  # As the baseline has it, before it was scored again.
+    old: CaseResult
+    new: CaseResult
+    same_draws: bool
+    lost: int = 0  # Trials of the baseline that today's judge could not score.
+    without_errors: bool = False
+    past: Sequence[
+        float
+    ] = ()  # The scores of its last live trials. They tell its noise, and never its level.
+
+    def samples(self, measure: Measure = score_of) -> tuple[Sample, Sample, bool]:
+        old, new = (
+            sample(side, measure, without_errors=self.without_errors) for side in (self.old, self.new)
+        )
+        # What the baseline lacked on its own is simply left out.
+        return Sample(old.values, self.lost, self.past), new, self.same_draws
+
+
+@dataclass
+class Alignment:
+    pairs: list[Pair] = field(default_factory=list)  # An error counts as 0, on either side.
+    # Each case against its last sound result, without errors on either side.
+    sound_pairs: list[Pair] = field(default_factory=list)
+    compared: int = 0  # Cases of which the baseline has a sound result.
+    has_errors: bool = False  # Else the two lists say the same.
+    added: list[str] = field(default_factory=list)
+    removed: list[str] = field(default_factory=list)
+    changed: list[str] = field(default_factory=list)
+    gaps: list[Gap] = field(default_factory=list)
+    unscored_before: list[str] = field(default_factory=list)
+    left_out_scorers: dict[str, None] = field(default_factory=dict)
+    not_rescored: dict[str, None] = field(default_factory=dict)  # Edited scorers, whose old scores stand.
+    reformatted: dict[str, None] = field(default_factory=dict)
+    uncorrected: dict[str, None] = field(default_factory=dict)
+    recomputed: bool = False
+    rescored: bool = False
+    was_cut_short: bool = False  # By another runner, which stopped at a failure.
+
+    def _align(self, stored: CaseResult, new: CaseResult, stats: RunStats, same_draws: bool) -> Pair | None:
+        if not new.is_sound and any(info.is_reported for info in new.scorers.values()):
+            # Another runner does not say which scores a case without a result would have had.
+            return Pair(stored, stored, replace(new, scorers=stored.scorers), same_draws)
+        is_alike = stored.scorers == new.scorers and stored.threshold == new.threshold
+        if is_alike and new.id not in stats.rescored:
+            return Pair(stored, stored, new, same_draws)
+        trials = [
+            replace(trial, scores=trial.scores_valid_under(stored.scorers, new.scorers))
+            for trial in stored.trials
+        ]
+        if again := _rescored(stored, new, stats):
+            self.rescored = True
+            trials = [*map(RescoredTrial.applied_to, again.trials, trials)]
+        else:
+            self.recomputed = True
+        for name, info in new.scorers.items():
+            was = stored.scorers.get(name)
+            if not was or not (info.differs_only_in_extract(was) or _lacks(name, trials, stored.trials)):
+                continue
+            if info.differs_only_in_extract(was):
+                self.reformatted[name] = None
+            else:
+                (self.not_rescored if was.is_edited_in(info) else self.uncorrected)[name] = None
+            # The same output may have left other files in a cleanroom, so it need not get the same score.
+            twins = None if name in self.not_rescored else new
+            trials = [
+                _with_stored_score(name, *both, twins) for both in zip(trials, stored.trials, strict=True)
+            ]
+        lacking = {
+            name for trial in trials if not trial.fault for name in unscored(trial.scores, new.scorers)
+        }
+        scorers = {name: info for name, info in new.scorers.items() if name not in lacking}
+        if lacking:
+            self.left_out_scorers |= dict.fromkeys(sorted(lacking))
+            if not any(info.weight for info in scorers.values()):
+                return None
+            new = replace(new, scorers=scorers)
+        old = replace(stored, scorers=scorers, threshold=new.threshold, trials=trials)
+        lost = sum(bool(was) and not now for was, now in zip(stored.grades, old.grades, strict=True))
+        return Pair(stored, old, new, same_draws, lost)
+
+    def _pair(self, old: CaseResult, new: CaseResult, stats: RunStats, same_draws: bool) -> bool:
+        """False if the baseline has no score that today's scorers would give."""
+        pair = sound = self._align(old.last_sound or old, new, stats, same_draws and not old.last_sound)
+        if sound and old.last_sound and old.has_error:
+            pair = self._align(old, new, stats, same_draws)
+        if pair is None:
+            return False
+        if not (pair.lost or any(pair.old.grades)):
+            self.unscored_before.append(new.id)
+            return True
+        self.pairs.append(pair)
+        has_errors = pair is not sound or pair.old.has_error or new.has_error
+        self.has_errors |= has_errors
+        if sound and (sound.lost or sound.old.is_sound):
+            self.compared += 1
+            if not all(trial.is_error for trial in new.trials):
+                self.sound_pairs.append(replace(sound, without_errors=True) if has_errors else sound)
+        return True
+
+    def add(self, old: CaseResult, new: CaseResult, stats: RunStats, same_draws: bool) -> None:
+        scored = old.last_sound or old
+        if new.is_set_aside:
+            self.gaps += [] if old.is_set_aside else [Gap("skipped", scored, new)]
+            return
+        if not old.has_same_input(new):
+            self.changed.append(new.id)
+            self.gaps.append(Gap("input edited", scored, new))
+            return
+        if not old.is_same_case(new) or _minds_the_metadata(scored, new, stats):
+            self.changed.append(new.id)
+            if not (known := _as_scored_before(scored, new)):
+                self.gaps.append(
+                    Gap("expected edited" if old.expected != new.expected else "checks edited", scored, new)
+                )
+                return
+            new, stats = known, RunStats()
+        is_paired = self._pair(old, new, stats, same_draws)
+        if not any(new.grades):
+            self.gaps.append(Gap("skipped" if new.status == "skipped" else "unjudged", scored, new))
+        elif new.is_sound and (lost := removed_scorers(scored, new)) and not _as_scored_before(scored, new):
+            self.gaps.append(Gap("scorer removed", scored, new, lost if is_paired else ()))
+
+
+def _was_stopped_at_a_failure(baseline: Report, report: Report, removed: list[str]) -> bool:
+    """Another runner's last test has failed, and all that used to follow it are gone."""
+    last, ids = report.results[-1], [result.id for result in baseline.results]
+    is_reported = any(info.is_reported for info in last.scorers.values())
+    if last.status == "passed" or last.id not in ids or not is_reported:
+        return False
+    following = ids[ids.index(last.id) + 1 :]
+    return bool(following) and set(following) <= set(removed)
+
+
+def align(run: RunRecord, baseline: RunRecord) -> Alignment:
+    alignment, replayed, stored = Alignment(), set(run.stats.replayed_cases), dict(baseline.report.by_id)
+    history = baseline.history
+    for new in run.report.results:
+        if old := stored.pop(new.id, None):
+            if new.id not in run.report.quarantined:
+                alignment.add(old, new, run.stats, new.id in replayed)
+            elif new.id not in baseline.report.quarantined and not (history and history.is_flaky(old)):
+                alignment.gaps.append(Gap("quarantined", old.last_sound or old, new))
+        else:
+            alignment.added.append(new.id)
+    alignment.removed = [] if run.report.filtered else list(stored)
+    # A suite that takes single trials is held to the letter, and claims to know nothing of its noise.
+    if history and run.report.settings.is_sequential:
+        for pair in (*alignment.pairs, *alignment.sound_pairs):
+            pair.past = history.trials.get(pair.new.id, ())
+    if alignment.removed:
+        alignment.was_cut_short = _was_stopped_at_a_failure(baseline.report, run.report, alignment.removed)
+    missing = (stored[each].last_sound or stored[each] for each in alignment.removed)
+    gaps = alignment.gaps + [Gap("skipped" if alignment.was_cut_short else "removed", old) for old in missing]
+    return replace(alignment, gaps=[gap for gap in gaps if gap.old.is_sound])
+
+
+def todays_name(name: str, old: CaseResult, new: CaseResult) -> str | None:
+    """Of one of the old scorers. None if it has been removed."""
+    fingerprint = old.scorers[name].fingerprint
+    alike = (
+        each
+        for each, info in new.scorers.items()
+        if info.fingerprint == fingerprint and each not in old.scorers
+    )
+    return name if name in new.scorers else next(alike, None)
+
+
+def removed_scorers(old: CaseResult, new: CaseResult) -> list[str]:
+    counting = (name for name, info in old.scorers.items() if info.weight or info.required)
+    return [name for name in counting if not todays_name(name, old, new)]
+
+
+def _rescored(stored: CaseResult, new: CaseResult, stats: RunStats) -> Rescored | None:
+    again = stats.rescored.get(new.id)
+    is_whole = again and len(again.trials) == len(stored.trials)
+    return again if again and is_whole and again.of == rescoring_digest(stored, new.scorers) else None
+
+
+def _minds_the_metadata(stored: CaseResult, new: CaseResult, stats: RunStats) -> bool:
+    """An unchanged scorer has given an old output another score, so the edit changed what is right."""
+    if stored.fingerprint == new.fingerprint or not (again := _rescored(stored, new, stats)):
+        return False
+    return any(
+        fresh.scores.get(name, score) != score
+        for trial, fresh in zip(stored.trials, again.trials, strict=True)
+        for name, score in trial.scores_valid_under(stored.scorers, new.scorers).items()
+    )
+
+
+def _as_scored_before(old: CaseResult, new: CaseResult) -> CaseResult | None:
+    """Today's trials with the scores that the baseline gave the same answers. None if any answer is new."""
+    every = [trial if trial.fault else old.twin_of(trial) for trial in (*new.trials, *new.retrials)]
+    if len(known := [*filter(None, every)]) < len(every):
+        return None
+    return replace(old, tags=new.tags, trials=known[: len(new.trials)], retrials=known[len(new.trials) :])
+
+
+def _lacks(name: str, trials: Sequence[Trial], as_stored: Sequence[Trial]) -> bool:
+    """Whether a score that was given is missing now, since the scorer could not be applied again."""
+    return any(
+        not trial.fault and name not in trial.scores and was.was_asked(name)
+        for trial, was in zip(trials, as_stored, strict=True)
+    )
+
+
+def _with_stored_score(name: str, trial: Trial, as_stored: Trial, new: CaseResult | None) -> Trial:
+    """A new `extract` usually comes with a new format of output, and would find nothing in the old one.
+
+    That would pass for a gain, and hide any regression. So an output that changed keeps its better score.
+    """
+    output = trial.output
+    twins = [
+        each
+        for each in (new.trials if new else ())
+        if name in each.scores and each.output == output is not None
+    ]
+    scored = [each for each in (trial, as_stored) if name in each.scores]
+    if trial.fault or not scored or (twins and name in trial.scores):
+        return trial
+    best = twins[0] if twins else max(scored, key=lambda each: each.scores[name])
+    details = trial.details | {name: best.details.get(name, {})}
+    return replace(trial, scores=trial.scores | {name: best.scores[name]}, details=details)

@@ -1,0 +1,109 @@
+"""Finds each case's old self in the baseline, whatever id it has now."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
+
+from evalgate.core.baseline import Baseline, NoBaseline
+from evalgate.core.report import Report
+from evalgate.core.result import CaseResult
+from evalgate.core.run import RunRecord
+from evalgate.gating.baseline.history import with_history
+from evalgate.util.values import digest
+
+# From the surest sign that two results are of one case to the weakest. Ids that number the rows shift.
+_SIGNS: tuple[Callable[[CaseResult], Hashable], ...] = (
+    lambda case: (case.id, case.fingerprint),
+    lambda case: case.fingerprint,
+    lambda case: digest(case.id, case.input, case.surroundings, case.expected, case.checks),
+    lambda case: digest(case.input, case.surroundings, case.expected, case.checks),
+    lambda case: digest(case.id, case.input, case.surroundings),
+    lambda case: digest(case.input, case.surroundings),
+)
+
+
+NUMBER_IN_ID = re.compile(r"(?<=[A-Za-z_])\d+(?=[-\]])")
+
+
+def _numbered_tests(results: Sequence[CaseResult]) -> dict[str, list[CaseResult]]:
+    """pytest names a parameter that is a mapping by its place, as in test_a[case0]. By that first id."""
+    families: dict[str, list[CaseResult]] = defaultdict(list)
+    for result in (each for each in results if each.id.endswith("]") and each.input == each.id):
+        families[NUMBER_IN_ID.sub("0", result.id)].append(result)
+    return {
+        first: tests
+        for first, tests in families.items()
+        if NUMBER_IN_ID.search(first)
+        and {each.id for each in tests} == {NUMBER_IN_ID.sub(str(n), first) for n in range(len(tests))}
+    }
+
+
+def _renumbered(report: Report, results: Sequence[CaseResult]) -> Report:
+    """Deleting one such test shifts the rest. It is taken to be the one that best explains the results."""
+    today, shifted = _numbered_tests(results), {}
+    for first, old in _numbered_tests(report.results).items():
+        if 0 < (spare := len(old) - len(new := today.get(first, []))) < len(old):
+            kept = iter(new)
+            following = next(kept, None)
+            for test in old:
+                if following and (test.status == following.status or not spare):
+                    shifted[test.id] = replace(
+                        test, id=following.id, input=following.id, fingerprint=following.fingerprint
+                    )
+                    following = next(kept, None)
+                else:
+                    spare -= 1
+                    shifted[test.id] = replace(test, id=f"{test.id} (before)") if following else test
+    return (
+        replace(report, results=[shifted.get(each.id, each) for each in report.results])
+        if shifted
+        else report
+    )
+
+
+def _todays_ids(report: Report, results: Sequence[CaseResult]) -> dict[str, str]:
+    """By the report's id, where it is another."""
+    ids: dict[str, str] = {}
+    for sign_of in _SIGNS:
+        waiting: dict[Hashable, list[str]] = defaultdict(list)
+        for old in reversed(report.results if results else ()):
+            if old.id not in ids:
+                waiting[sign_of(old)].append(old.id)
+        ids |= {alike.pop(): new.id for new in results if (alike := waiting.get(sign_of(new)))}
+        taken = set(ids.values())
+        results = [new for new in results if new.id not in taken]
+    ids |= {old.id: f"{old.id} (before)" for old in report.results if old.id in taken and old.id not in ids}
+    return {old: new for old, new in ids.items() if old != new}
+
+
+def with_todays_ids(run: RunRecord, results: Sequence[CaseResult]) -> RunRecord:
+    """So that all that follows can go by the id."""
+    run = replace(run, report=_renumbered(run.report, results))
+    if not (ids := _todays_ids(run.report, results)):
+        return run
+    former, costs = {new: old for old, new in ids.items()}, run.stats.case_costs or {}
+
+    history = run.history and replace(
+        run.history, trials={ids.get(key, key): each for key, each in run.history.trials.items()}
+    )
+
+    def renamed(old: CaseResult) -> CaseResult:
+        return replace(old, id=ids.get(old.id, old.id), last_sound=old.last_sound and renamed(old.last_sound))
+
+    return replace(
+        run,
+        report=replace(run.report, results=[*map(renamed, run.report.results)]),
+        stats=run.stats.model_copy(update={"case_costs": {ids.get(key, key): costs[key] for key in costs}}),
+        history=history,
+        stored_transcripts=lambda case_id: run.transcripts_of(former.get(case_id, case_id)),
+    )
+
+
+def matched(baseline: Baseline | NoBaseline, results: Sequence[CaseResult]) -> Baseline | NoBaseline:
+    baseline = with_history(baseline)
+    if latest := baseline.passed_over:
+        baseline = replace(baseline, passed_over=with_todays_ids(RunRecord(latest), results).report)
+    if isinstance(baseline, NoBaseline):
+        return baseline
+    return replace(baseline, run=with_todays_ids(baseline.run, results))

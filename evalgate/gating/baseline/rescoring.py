@@ -1,0 +1,112 @@
+"""Scores the baseline's stored outputs again where today's scorers differ."""
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
+from typing import TypeAlias
+
+from evalgate.core.baseline import Baseline, NoBaseline
+from evalgate.core.result import CaseResult
+from evalgate.core.stats import Rescored, RescoredTrial
+from evalgate.core.trace import Trace
+from evalgate.core.trial import ScorerInfo, Scorers, Trial, scorer_of, unscored
+from evalgate.util.redaction import MASK
+from evalgate.util.spool import Parked
+from evalgate.util.values import Json, as_text, digest, is_blank
+
+# From a stored output and its trace to those that the target would give for it today.
+Reread: TypeAlias = Callable[[Json, Trace], tuple[Json, Trace]]
+
+
+def _methods(scorers: Scorers) -> dict[str, str]:
+    return {name: info.method for name, info in scorers.items()}
+
+
+def rescoring_digest(old: CaseResult, scorers: Scorers) -> str:
+    return digest([trial.output for trial in old.trials], _methods(scorers))
+
+
+def _is_masked(trial: Trial) -> bool:
+    """What was stored is then not what was given."""
+    return MASK in as_text([trial.output, trial.trace.as_json()])
+
+
+class Rescoring:
+    """One case of the baseline. `open` holds, by number, the trials that lack one of today's scores.
+
+    One with a secret masked in it keeps the scores that it had, since to leave it out could hide a fall.
+    The `stale` scorers are asked again, although they have not changed.
+    """
+
+    def __init__(
+        self,
+        old: CaseResult,
+        scorers: Scorers,
+        reread: Reread,
+        *,
+        is_simulated: bool,
+        stale: Collection[str] = (),
+    ) -> None:
+        self.old, self._scorers = old, scorers
+        self.open: dict[int, Trial] = {}
+        self.kept: dict[int, dict[str, float]] = {}
+        differ = _methods(old.scorers) != _methods(scorers)  # Weights and bars need no new scores.
+        for number, trial in enumerate(old.trials):
+            if trial.fault == "target" or (trial.fault and not differ) or (stored := trial.output) is None:
+                continue
+            if trial.fault and trial.trace.ended is None and not trial.scores and is_simulated:
+                continue  # Its simulator failed, so it never came to an end.
+            output, trace = reread(stored, trial.trace)
+            if output is not stored:
+                again = Trial(
+                    Parked(output), parked_trace=Parked(trace), fault="target" if is_blank(output) else None
+                )
+            elif old.scorers != scorers or stale:
+                valid = trial.scores_valid_under(
+                    old.scorers, {n: scorers[n] for n in scorers if n not in stale}
+                )
+                again = Trial(
+                    trial.parked_output, valid, parked_trace=trial.parked_trace, details=dict(trial.details)
+                )
+            else:
+                continue
+            if not unscored(again.scores, scorers):
+                continue
+            if _is_masked(trial):
+                self.kept[number] = {
+                    name: score for name, score in trial.scores.items() if scorer_of(name, scorers)
+                }
+            else:
+                self.open[number] = again
+
+    def _trial(self, number: int, stored: Trial) -> Trial:
+        scores = self.kept.get(number) or stored.scores_valid_under(self.old.scorers, self._scorers)
+        return self.open.get(number) or replace(stored, scores=scores)
+
+    def result(self) -> Rescored:
+        trials = [RescoredTrial.of(self._trial(*each)) for each in enumerate(self.old.trials)]
+        return Rescored(of=rescoring_digest(self.old, self._scorers), trials=trials)
+
+
+def with_edited_data(baseline: Baseline | NoBaseline, today: Mapping[str, str]) -> Baseline | NoBaseline:
+    """A scorer whose files have changed since gets another fingerprint. `today` has their digests."""
+    if isinstance(baseline, NoBaseline):
+        return baseline
+    report = baseline.run.report
+    edited = {
+        name
+        for name, files in report.scorer_files.items()
+        if any(today.get(path, mark) != mark for path, mark in files.items())
+    }
+
+    def marked(scorers: Scorers) -> dict[str, ScorerInfo]:
+        return {
+            name: replace(info, fingerprint="other data") if name in edited else info
+            for name, info in scorers.items()
+        }
+
+    def result(old: CaseResult) -> CaseResult:
+        return replace(old, scorers=marked(old.scorers), last_sound=old.last_sound and result(old.last_sound))
+
+    if edited:
+        report = replace(report, scorers=marked(report.scorers), results=[*map(result, report.results)])
+    return replace(baseline, run=replace(baseline.run, report=report))

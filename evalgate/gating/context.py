@@ -1,0 +1,110 @@
+"""What every rule is given: a run, its baseline, and the figures that several rules need."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from statistics import NormalDist
+
+from evalgate.core.gate_settings import GateSettings
+from evalgate.core.history import History
+from evalgate.core.report import Report
+from evalgate.core.result import sample, score_of
+from evalgate.core.run import RunRecord
+from evalgate.core.trial import at_least
+from evalgate.core.verdict import Noise
+from evalgate.gating.baseline.alignment import Alignment, Pair
+from evalgate.gating.statistics import INTERVAL, POWER, Estimate, critical_value, estimate_fall
+from evalgate.util.phrases import count
+
+OWN_FALL = 2.0  # Standard errors, beyond which a fall is the change's own doing.
+
+
+def are_too_many(surprises: int, total: int) -> bool:
+    """Two of fifty. Among many more cases, two are chance."""
+    return surprises >= max(2, 0.04 * total)
+
+
+@dataclass(frozen=True)
+class Facts:
+    run: RunRecord
+    baseline: RunRecord | None = None
+    alignment: Alignment = field(default_factory=Alignment)
+    is_merged: bool = False  # The run is of main itself.
+
+    @property
+    def report(self) -> Report:
+        return self.run.report
+
+    @property
+    def gate(self) -> GateSettings:
+        return self.report.settings.gate
+
+    @property
+    def is_sequential(self) -> bool:
+        return self.report.settings.is_sequential
+
+    @property
+    def history(self) -> History | None:
+        return self.baseline.history if self.baseline else None
+
+    @cached_property
+    def steady(self) -> dict[str, Pair]:
+        """By id, the cases that have scored the same in each of their last trials."""
+        enough, history = self.report.settings.max_repeats, self.history
+        return {
+            pair.new.id: pair
+            for pair in self.alignment.pairs
+            if history and history.is_steady(pair.new.id, enough) and len({*sample(pair.old).values}) == 1
+        }
+
+    @cached_property
+    def is_first_look(self) -> bool:
+        """The steady cases have had no further trial."""
+        return self.fewest_trials <= self.report.settings.repeats
+
+    @cached_property
+    def steady_cases_fell(self) -> bool:
+        """So many that the change may have made every case a little flaky."""
+        fell = sum((pair.new.score or 0.0) < (pair.old.score or 0.0) for pair in self.steady.values())
+        return are_too_many(fell, self.report.total)
+
+    @property
+    def has_own_fall(self) -> bool:
+        return not at_least(OWN_FALL * self.fall.standard_error, self.fall.value or 0.0)
+
+    @cached_property
+    def mixes_scorers(self) -> bool:
+        return any(sum(bool(info.weight) for info in each.values()) > 1 for each in self.report.scorer_sets)
+
+    @cached_property
+    def part_names(self) -> list[str]:
+        """Of this run, and of the baseline under today's scorers."""
+        before = (name for pair in self.alignment.pairs for name in pair.old.parts)
+        return [*dict.fromkeys([*self.report.part_names, *before])]
+
+    @cached_property
+    def fewest_trials(self) -> int:
+        return min((len(result.trials) for result in self.report.results), default=0)
+
+    @cached_property
+    def fall(self) -> Estimate:
+        """Of the suite's mean score."""
+        return estimate_fall([pair.samples(score_of) for pair in self.alignment.pairs])
+
+    @property
+    def noise(self) -> Noise | None:
+        if not self.fall.has_spread:
+            return None
+        error, limit = self.fall.standard_error, self.gate.max_regression
+        chance = critical_value() * error
+        false_alarms = None
+        if limit is not None and limit < chance and not self.is_sequential:
+            false_alarms = NormalDist(0, error).cdf(-limit)
+        return Noise(error, max(limit or 0.0, chance) + POWER * error, INTERVAL * error, false_alarms)
+
+    def basis(self, shared: int, total: int, *, is_floor: bool) -> str:
+        """A floor is held on all of this run's cases, and a fall on those that both runs have."""
+        if not shared or (shared == total and not self.alignment.removed):
+            return ""
+        if is_floor and shared < total:
+            return f"on all {count(total, 'case')}"
+        return f"on the {count(shared, 'shared case')}"

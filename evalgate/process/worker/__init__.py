@@ -1,0 +1,1 @@
+"""What runs in the user's own interpreter, and so imports nothing else of evalgate."""

@@ -1,0 +1,175 @@
+"""Runs a user's tests for evalgate, in the user's own pytest (7 or later). It is worker_main.py otherwise.
+
+The function takes a node id, and runs that test. Given None, it lists the tests.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import shlex
+import sys
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from evalgate.process.worker import pytest_cases, worker_main
+else:
+    import pytest_cases
+    import worker_main
+
+LONGEST_REASON = 2000
+
+
+class CollectionError(Exception):
+    pass
+
+
+def _hook(**options: bool) -> Callable[[Any], Any]:
+    """As `pytest.hookimpl`, which cannot be imported before its absence can be reported."""
+
+    def marked(method: Any) -> Any:
+        method.pytest_impl = options
+        return method
+
+    return marked
+
+
+def _keep_no_bytecode() -> None:
+    """pytest's own goes by size and second too."""
+    rewrite: Any = sys.modules["_pytest.assertion.rewrite"]
+    write = rewrite._write_pyc
+    rewrite._write_pyc = lambda *given: worker_main.is_under_test(str(given[-1])) or write(*given)
+
+
+class Tests(worker_main.Program):
+    """It is a plugin too."""
+
+    spare_files = 1  # That of pytest's faulthandler.
+
+    def load(self, then: Callable[[], None]) -> None:
+        import pytest
+
+        self._then, self._errors = then, list[str]()
+        self._reports: list[tuple[Any, Any]] = []
+        self._line: worker_main.Line | None = None
+        self._has_failed_fixture, self._failed_teardown = False, ""
+        _keep_no_bytecode()
+        os.chdir(self.setup["root"])
+        # Output that is captured in a file would be shared by the workers.
+        arguments = [*shlex.split(self.setup["function"]), "--capture=sys", "--color=no", "--tb=short"]
+        code = pytest.main(arguments, [self])
+        if self._errors:
+            raise CollectionError("\n".join(self._errors)[-LONGEST_REASON:].strip())
+        sys.stderr.flush()
+        os._exit(code)  # evalgate shows what it has printed.
+
+    @_hook(hookwrapper=True)
+    def pytest_cmdline_main(self, config: Any) -> Iterator[None]:
+        """Which tests run, where and how often is evalgate's to say."""
+        own = {"numprocesses": 0, "dist": "no", "tx": [], "maxfail": 0, "lf": False, "stepwise": False}
+        vars(config.option).update(own)
+        yield
+
+    def pytest_collectreport(self, report: Any) -> None:
+        if report.failed:
+            self._errors.append(f"{report.nodeid}\n{report.longreprtext[-600:]}")
+
+    @_hook(tryfirst=True)
+    def pytest_runtestloop(self, session: Any) -> bool:
+        if not self._errors:
+            self._session, self._items = session, {item.nodeid: item for item in session.items}
+            self.function = self._run
+            self._then()
+        return True
+
+    @_hook(tryfirst=True)
+    def pytest_report_teststatus(self) -> tuple[str, str, str]:
+        return "", "", ""
+
+    @_hook(hookwrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(self, call: Any) -> Any:
+        report = (yield).get_result()
+        # Of the attempts that a plugin makes, the last counts.
+        self._reports = [*([] if call.when == "setup" else self._reports), (report, call.excinfo)]
+
+    @contextlib.contextmanager
+    def _outside_the_case(self) -> Iterator[None]:
+        line, self._line = self._line, None  # One fixture may ask for another.
+        try:
+            with line.outside_the_case() if line else contextlib.nullcontext():
+                yield
+        finally:
+            self._line = line
+
+    @_hook(hookwrapper=True, tryfirst=True)
+    def pytest_fixture_setup(self, fixturedef: Any) -> Any:
+        is_shared = fixturedef.scope != "function"
+        with self._outside_the_case() if is_shared else contextlib.nullcontext():
+            outcome = yield
+        # pytest would remember the failure, also once an outage is over.
+        self._has_failed_fixture |= bool(
+            is_shared and outcome.excinfo and isinstance(outcome.excinfo[1], Exception)
+        )
+
+    def _tear_down_all_but_that_of(self, item: Any) -> None:
+        """pytest does it after a test, but here the next one is not known until it is asked for."""
+        state = self._session._setupstate
+        if not set(state.stack) <= set(item.listchain() if item else ()):
+            try:
+                with self._outside_the_case():
+                    state.teardown_exact(item)
+            except BaseException as error:
+                self._failed_teardown = f"{type(error).__name__}: {error}"[:LONGEST_REASON]
+
+    def _run(self, node_id: str | None) -> Any:
+        if node_id is None:
+            return [pytest_cases.described(item, self.setup["root"]) for item in self._items.values()]
+        if not (item := self._items.get(node_id)):
+            raise LookupError("pytest has not collected this test. Its id must be the same in each run")
+        self._tear_down_all_but_that_of(item)
+        item.user_properties.clear()
+        item._report_sections.clear()
+        if vars(item).pop("_instance", None):  # Each trial gets an instance of its class.
+            item._obj = None
+        item.ihook.pytest_runtest_protocol(item=item, nextitem=item.parent)
+        recorded = {
+            name: value for name, value in item.user_properties if name in ("score", "input", "output")
+        }
+        return recorded | self._ending()
+
+    def _ending(self) -> dict[str, str]:
+        import pytest
+
+        # A subtest that is skipped must not hide one that fails.
+        for report, raised in sorted(self._reports, key=lambda each: not each[0].failed):
+            if report.passed:
+                continue
+            if hasattr(report, "wasxfail"):
+                return {"failure": f"expected to fail: {report.wasxfail}".rstrip(": ")}
+            if report.skipped:
+                return {"skipped": str(report.longrepr[-1]).removeprefix("Skipped: ")}
+            if raised and not raised.errisinstance((AssertionError, pytest.fail.Exception)):
+                raise raised.value
+            said = (
+                str(raised.value) or str(raised.traceback[-1].statement).strip()
+                if raised
+                else report.longreprtext
+            )
+            return {"failure": said[:LONGEST_REASON]}
+        return {}
+
+    def serve(self, line: worker_main.Line, request: Any) -> None:
+        self._line = line
+        super().serve(line, request)
+        self._line = None
+        self._tear_down_all_but_that_of(None)
+        line.send(json.dumps(self._failed_teardown))
+
+    def is_spent(self) -> bool:
+        return self._has_failed_fixture
+
+
+if __name__ == "__main__":
+    worker_main.main(Tests)

@@ -1,0 +1,55 @@
+"""One request to a model, or to what stands in its place."""
+
+import re
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
+from urllib.parse import unquote
+
+from evalgate.util.values import Json, first_of
+
+MODEL_IN_PATH = re.compile(r"(?<=/models/)[^:/]+|(?<=^/model/)[^/]+|(?<=/deployments/)[^/]+")
+
+
+@dataclass(frozen=True)
+class OwnModel:
+    """The user's code or service in the place of a provider, with one request."""
+
+    identity: list[Json]  # All that decides its reply.
+    reply: Callable[[], Awaitable[str]]
+    title: str = ""
+    seconds: Callable[[], float] = float  # That the reply took, where the target waited for it.
+    whole: list[Json] | None = None  # The identity, with the ids and boundaries that it leaves out.
+    keeps_state: bool = False
+
+
+@dataclass(frozen=True)
+class ModelRequest:
+    provider: str
+    path: str
+    body: dict[str, Json] | None  # None for a GET.
+    query: Mapping[str, str] = field(default_factory=dict)
+    headers: Mapping[str, str] = field(default_factory=dict)
+    api_key: str | None = field(default=None, repr=False)  # An agent's own, from the gateway.
+    own_model: OwnModel | None = None
+    is_bearer: bool = False  # How that key was sent.
+    region: str | None = None  # The one that an AWS client has signed for.
+
+    @property
+    def method(self) -> str:
+        return "GET" if self.body is None else "POST"
+
+    @property
+    def model(self) -> str:
+        in_path = MODEL_IN_PATH.search(self.path)
+        return unquote(in_path[0]) if in_path else str((self.body or {}).get("model", ""))
+
+
+def lacks_usage(request: ModelRequest) -> bool:
+    """A streamed chat says how many tokens it took only if it is asked to."""
+    body = request.body or {}
+    is_streamed_chat = request.path.endswith("/chat/completions") and body.get("stream")
+    return bool(is_streamed_chat and not first_of(body.get("stream_options"), "include_usage"))
+
+
+def is_in_background(request: ModelRequest) -> bool:
+    return request.path.endswith("/responses") and bool(first_of(request.body, "background"))

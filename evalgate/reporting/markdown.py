@@ -1,0 +1,132 @@
+"""summary.md, which is also the pull request's comment."""
+
+import functools
+import re
+
+import jinja2
+
+from evalgate.core.outcome import Outcome
+from evalgate.core.verdict import GAPS, Check, figure
+from evalgate.reporting import cause_wording, escaping, wording
+from evalgate.reporting.certainty import certainty
+from evalgate.reporting.evidence import differing_fields, evidence
+from evalgate.reporting.gaps import by_edit, gaps_in_question, sides
+from evalgate.reporting.next_step import about_acceptance, next_step
+from evalgate.reporting.rerun import rerun_commands
+from evalgate.reporting.rule_rows import rows, slices_held
+from evalgate.util.phrases import count
+from evalgate.util.values import as_text
+
+# GitHub allows 65,536 characters, however it counts them. The rest is room for a comment's own lines.
+MOST_BYTES = 60_000
+TREND_RUNS = 30
+_OF_CASES = re.compile(r"[\d,]+ cases? (removed|edited)")  # The table of edits says it better.
+_ITEMS_AND_LENGTHS = ((10, 800), (10, 300), (5, 200), (2, 100), (1, 40))
+
+
+@functools.cache
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("evalgate.reporting"),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    filters = (escaping.code, escaping.cell, escaping.block, escaping.prose, as_text, figure, count)
+    environment.filters |= {each.__name__: each for each in filters}
+    return environment.get_template("summary.md.j2")
+
+
+def _is_clear(check: Check) -> bool:
+    """From its row of the table alone."""
+    return (
+        check.state == "broken"
+        and bool(check.rule.label)
+        and not (check.singles_out_cases or check.rule.holds_on_main)
+    )
+
+
+def _quoted(check: Check) -> str:
+    text = check.explanation if check.singles_out_cases and check.rule is not GAPS else check.message
+    return f"{check.name}: {text}" if check.section else text
+
+
+def summary(outcome: Outcome, room: int = MOST_BYTES) -> str:
+    report, verdict = outcome.run.report, outcome.verdict
+    if verdict is None:
+        assert report.shard
+        shard = f"shard {report.shard.index} of {report.shard.count}"
+        return (
+            f"### {escaping.prose(report.suite)}: {shard}\n\n{wording.tally(outcome)}. No rule was applied.\n"
+        )
+    comparison = verdict.comparison
+    fallen = wording.fallen(outcome)
+    fallen_ids = {change.new.id for change in fallen}
+    failing = [r for r in report.results if r.status in ("failed", "error") and r.id not in fallen_ids]
+    failing.sort(key=lambda result: (result.status != "error", result.score))
+    regressed = [change for change in fallen if not change.is_noise]
+    beside_the_table = [
+        str(check)
+        for check in verdict.checks
+        if check.warns and (not check.rule.label or check.rule.holds_on_main)
+    ]
+    added = set(comparison.added if comparison else ())
+    lost = wording.lost_pairs(outcome)
+    blamed = list(dict.fromkeys([*(change.new.id for change in regressed), *(new.id for new, _, _ in lost)]))
+    has_rules = not report.settings.gate.every_case_must_pass
+    quoted = [
+        _quoted(check) for check in verdict.checks if check.blocks and not (has_rules and _is_clear(check))
+    ]
+    means = wording.slice_means(outcome)
+    context = {
+        "words": wording,
+        "cause_words": cause_wording,
+        "remarks": [
+            wording.about_pairwise(verdict),
+            *certainty(outcome),
+            about_acceptance(outcome),
+            slices_held(verdict),
+        ],
+        "evidence_of": evidence,
+        "fields_of": differing_fields,
+        "means": [row for row in means if row[0] != "Field"],
+        "fields": [row[1:] for row in means if row[0] == "Field"],
+        "edits": by_edit(gaps := gaps_in_question(outcome)),
+        "gaps": gaps,
+        "weakened": [each for each in verdict.weakened if not (gaps and _OF_CASES.match(each))],
+        "sides_of": sides,
+        "next_step": next_step(outcome),
+        "is_open": wording.needs_a_look(outcome),
+        "outcome": outcome,
+        "report": report,
+        "verdict": verdict,
+        "comparison": comparison,
+        "rows": rows(outcome),
+        "reasons": [*filter(None, [wording.trial_period(verdict), wording.about_crashes(verdict)]), *quoted],
+        "notes": [*beside_the_table, *verdict.notes],
+        "trend": [level for _, level in wording.trend(outcome)][-TREND_RUNS:],
+        "regressed": regressed,
+        "within_noise": [change for change in fallen if change.is_noise],
+        "failing": failing,
+        "added": [result for result in report.results if result.id in added],
+        "skipped": [result for result in report.results if result.status == "skipped"],
+        "lost": lost,
+        "rerun": rerun_commands(outcome, blamed or [result.id for result in failing]),
+    }
+    for most, length in _ITEMS_AND_LENGTHS:
+        if len((text := _template().render(context, most=most, length=length)).encode()) <= room:
+            break
+    return text
+
+
+def failure(suite: str, message: str, *, inconclusive: bool) -> str:
+    """For a run that gave no report."""
+    mark, finding = ("⚠️", "inconclusive") if inconclusive else ("❌", "could not run")
+    title = f"{mark} {escaping.prose(suite)}: {finding}"
+    why = escaping.block(message, 4000)
+    mend = (
+        "Run the job again once that is over."
+        if inconclusive
+        else "Mend that. `evalgate check` tests it on a laptop."
+    )
+    return f"### {title}\n\n{why}\n\nNothing is known about the quality of this commit.\n\n**Next:** {mend}\n"

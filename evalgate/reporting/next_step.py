@@ -1,0 +1,81 @@
+"""What to do about a verdict that is not a pass."""
+
+from evalgate.core.outcome import Outcome, Trigger
+from evalgate.core.verdict import ACCEPT_LABEL, RERUN, Verdict
+from evalgate.reporting import wording
+from evalgate.util.phrases import listed
+
+
+def how_to_accept(trigger: Trigger) -> str:
+    on_main = f"the input `accept`, or the label `{ACCEPT_LABEL}` on the merged pull request"
+    return {"pull_request": f"the label `{ACCEPT_LABEL}`", "local": "`--accept`"}.get(trigger.kind, on_main)
+
+
+def _acceptance(verdict: Verdict, trigger: Trigger) -> str:
+    how = how_to_accept(trigger)
+    if verdict.accepted:
+        return f"This change was accepted with {how}. Floors still apply."
+    broken = [check for check in verdict.checks if check.state == "broken"]
+    has_regressed = not verdict.crashed and any(check.rule.compares for check in broken)
+    about_the_change = [check for check in verdict.checks if check.blocks and check.rule.is_about_the_change]
+    is_stale = any(check.is_against_stale_baseline for check in verdict.checks)
+    if not (has_regressed or about_the_change or is_stale):
+        return ""
+    what = "regression" if has_regressed else "change"
+    if firm := [check.name for check in broken if not check.rule.can_be_accepted]:
+        return f"Accepting the {what} would not make this pass, since it also breaks {listed(firm, 3)}."
+    if has_regressed:
+        return f"If the regression is intended, accept it with {how}."
+    if verdict.verdict == "fail" and (verdict.edits_in_question or verdict.weakened):
+        return f"If these edits are meant, accept them with {how}."
+    return f"To go ahead without a comparison, accept the change with {how}."
+
+
+def _again(trigger: Trigger) -> str:
+    return "run it again" if trigger.kind == "local" else "run the job again"
+
+
+def _after_no_verdict(outcome: Outcome, verdict: Verdict) -> str:
+    report, again = outcome.run.report, _again(outcome.trigger)
+    rules = {check.rule.key for check in verdict.checks if check.blocks}
+    if report.stopped_by == "budget":
+        return f"Raise `budget`, or lower `max_repeats`, and {again}."
+    if report.stopped_by == "interrupt" and outcome.trigger.kind == "local":
+        return "Go on with `--resume`."
+    if RERUN.key in rules:
+        return "Push a new commit."
+    if report.has_too_many_errors or any(
+        trial.fault == "unjudged" for each in report.results for trial in each.trials
+    ):
+        return f"Mend the cause of the errors, and {again}."
+    if report.stopped_by == "lock" or any(
+        each.status == "skipped" and not each.is_set_aside for each in report.results
+    ):
+        return f"Once the cause of the skipped cases is gone, {again}. Recorded calls are free."
+    return f"Mend what is said above, and {again}."
+
+
+def next_step(outcome: Outcome) -> str:
+    """Empty for a pass."""
+    verdict = outcome.verdict
+    if verdict is None or verdict.passed:
+        return ""
+    if verdict.verdict == "inconclusive":
+        mend = _after_no_verdict(outcome, verdict)
+    elif wording.needs_a_look(outcome):
+        mend = "Review the edits."
+    elif verdict.crashed:
+        mend = "Mend the crash."
+    elif any(cause.finding == "cause" for cause in verdict.causes or ()):
+        mend = "Undo or rework the edit that is the cause."
+    elif any(check.cases for check in verdict.worst):
+        mend = "Look at the cases behind the broken rule, and mend what makes them fail."
+    else:
+        mend = "Mend what breaks the rule."
+    return f"{mend} {_acceptance(verdict, outcome.trigger)}".strip()
+
+
+def about_acceptance(outcome: Outcome) -> str:
+    """For a pass, which has no next step to say it."""
+    verdict = outcome.verdict
+    return _acceptance(verdict, outcome.trigger) if verdict is not None and verdict.passed else ""

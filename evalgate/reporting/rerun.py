@@ -1,0 +1,30 @@
+"""The commands that reproduce a run's failures on a laptop."""
+
+import shlex
+from collections.abc import Iterable
+from pathlib import PurePath
+
+from evalgate.core.baseline import Baseline
+from evalgate.core.outcome import Outcome
+from evalgate.storage.folder import PARENT, pulled_name
+
+MOST_IDS = 10
+
+
+def rerun_commands(outcome: Outcome, ids: Iterable[str]) -> str:
+    typable = [case_id for case_id in ids if case_id.isprintable() and len(case_id) <= 200][:MOST_IDS]
+    if not typable:
+        return ""
+    config = [] if outcome.config == "eval.yml" else [outcome.config]
+    run, pull = ["evalgate", "run", *config], []
+    if number := outcome.trigger.pull_request:
+        folder = PurePath(outcome.config).parent / PARENT
+        suite, baseline = outcome.run.report.suite, outcome.baseline
+        pull = ["evalgate", "pull", *config, "--pr", str(number)]
+        run += ["--replay", str(folder / pulled_name(suite, number))]
+        if isinstance(baseline, Baseline) and baseline.was_evaluated:
+            run += ["--base", str(baseline.commit)]
+        elif isinstance(baseline, Baseline) and baseline.branch:
+            run += ["--baseline", str(folder / pulled_name(suite, number, is_baseline=True))]
+    run += [word for case_id in typable for word in ("--id", case_id)]
+    return "\n".join(shlex.join(command) for command in (pull, run) if command)

@@ -1,0 +1,78 @@
+"""The table of rules, as plain text."""
+
+from dataclasses import dataclass
+
+from evalgate.core.outcome import Outcome
+from evalgate.core.verdict import Check, Verdict, figure
+from evalgate.util.phrases import count
+
+_STATE_MARKS = {"held": "✅", "broken": "❌", "noise": "✅", "accepted": "✅", "unchecked": "➖"}
+_STATE_NOTES = {
+    "undecided": "undecided",
+    "noise": "within noise",
+    "warned": "warning only",
+    "accepted": "accepted",
+    "unchecked": "not compared",
+}
+
+
+@dataclass(frozen=True)
+class Row:
+    """A rule as a line of the table."""
+
+    check: Check
+    before: str
+    after: str
+    limit: str
+    note: str
+
+    @property
+    def mark(self) -> str:
+        return _STATE_MARKS.get(self.check.state, "⚠️")
+
+    @property
+    def title(self) -> str:
+        return ": ".join(filter(None, [self.check.rule.label, self.check.subject]))
+
+
+def _row(check: Check, has_repeats: bool) -> Row:
+    notes = [_STATE_NOTES[check.state]] if check.state in _STATE_NOTES else []
+    limit = figure(check.limit, check.rule.unit, check.actual)
+    if check.rule.holds_on_main and check.state == "noise":
+        notes = ["not this change's doing"]
+    if check.rule.bound == "fall":
+        limit, after = f"fall ≤ {limit}" if check.limit else "no fall", figure(check.after, check.rule.unit)
+        if check.actual:
+            size = figure(abs(check.actual), check.rule.unit, check.limit if check.actual > 0 else None)
+            notes.insert(0, f"{'fell' if check.actual > 0 else 'rose'} by {size}")
+    elif check.rule.bound == "rise":
+        limit, after = f"rise ≤ {figure(check.limit, 'share')}", figure(check.after, check.rule.unit)
+        if check.actual:
+            size = figure(abs(check.actual), "share", check.limit)
+            notes.insert(0, f"{'rose' if check.actual > 0 else 'fell'} by {size}")
+    else:
+        limit = f"{'≥' if check.rule.bound == 'floor' else '≤'} {limit}"
+        after = figure(check.after, check.rule.unit, check.limit)
+    if has_repeats and check.rule.key == "min_pass_rate":
+        notes.append("as a share of trials")
+    note = ", ".join(filter(None, [*notes, check.basis]))
+    return Row(check, figure(check.before, check.rule.unit), after, limit, note)
+
+
+def rows(outcome: Outcome) -> list[Row]:
+    """The suite's rules, then the slices that did not simply hold, the blocking ones first."""
+    shown = [
+        check
+        for check in (outcome.verdict.checks if outcome.verdict is not None else ())
+        if check.rule.label and not (check.subject and check.state in ("held", "unchecked"))
+    ]
+    return [
+        _row(check, outcome.run.report.has_repeats)
+        for check in sorted(shown, key=lambda c: (bool(c.subject), c.subject and not c.blocks))
+    ]
+
+
+def slices_held(verdict: Verdict) -> str:
+    held = sum(bool(check.subject) and check.state == "held" for check in verdict.checks)
+    kinds = " and ".join(sorted({check.section for check in verdict.checks if check.section}, reverse=True))
+    return f"{count(held, 'limit')} on {kinds} held." if held else ""

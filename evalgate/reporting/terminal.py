@@ -1,0 +1,136 @@
+"""The result on standard output: a table for a terminal, plain lines for a log."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from evalgate.core.outcome import Outcome
+from evalgate.core.result import CaseResult
+from evalgate.core.verdict import figure
+from evalgate.reporting import wording
+from evalgate.reporting.cause_wording import NO_CAUSE, about_cause, about_experiments, cause_diff, cause_place
+from evalgate.reporting.certainty import certainty
+from evalgate.reporting.escaping import for_log, one_line
+from evalgate.reporting.gaps import gap_lines
+from evalgate.reporting.next_step import about_acceptance, next_step
+from evalgate.reporting.rule_rows import rows, slices_held
+from evalgate.util.phrases import count
+from evalgate.util.values import as_text
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+MOST_CASES, MOST_ROWS, MOST_CAUSES = 10, 30, 5
+_COLOURS = {"pass": "green", "fail": "red", "inconclusive": "yellow", "held": "green", "broken": "red"}
+
+
+def _title(outcome: Outcome) -> str:
+    report, verdict = outcome.run.report, outcome.verdict
+    if verdict is None:
+        assert report.shard
+        return f"{report.suite}: shard {report.shard.index} of {report.shard.count}; no rule was applied"
+    return f"{verdict.verdict.upper()}  {report.suite}: {wording.headline(verdict)}"
+
+
+def _why(result: CaseResult) -> str:
+    reason, trial = wording.why_in_a_line(result), result.worst
+    is_judged = any(trial.detail(name, "grades") for name, score in trial.scores.items() if score < 1)
+    if trial.error or trial.output is None or is_judged:
+        return reason
+    return f"{reason}, got '{one_line(as_text(trial.output), 80)}'"
+
+
+def _cases(outcome: Outcome) -> list[tuple[str, str, str]]:
+    """Id, what happened and why, for the cases that most deserve a look."""
+    fallen = wording.fallen(outcome)
+    states = {c.new.id: (c.new, f"{figure(c.before)} → {figure(c.after)}") for c in fallen[:MOST_CASES]}
+    reasons = {new.id: reason for new, _, reason in wording.lost_pairs(outcome)[:MOST_CASES]}
+    lost = [
+        (one_line(each, 40), "lost", one_line(reasons[each], 240)) for each in reasons if each not in states
+    ]
+    for status in ("error", "failed", "skipped"):
+        for result in outcome.run.report.results:
+            if result.status == status and len(states) < MOST_CASES:
+                states.setdefault(result.id, (result, status))
+    return lost + [
+        (one_line(result.id, 40), state, one_line(_why(result), 240)) for result, state in states.values()
+    ]
+
+
+def _closing_lines(outcome: Outcome) -> Iterator[str]:
+    report, verdict = outcome.run.report, outcome.verdict
+    floors = {check.name: check.limit for check in (verdict.checks if verdict is not None else ())}
+    rate = figure(report.pass_rate, "share", floors.get("min_pass_rate")) + " of trials" * report.has_repeats
+    figures = f"pass rate {rate}, mean score {figure(report.mean_score, beside=floors.get('min_mean_score'))}"
+    figures = figures if report.scorer_names and report.skipped < report.total else ""
+    parts = [wording.tally(outcome), figures, wording.spending(outcome), wording.waiting(outcome)]
+    yield "; ".join(filter(None, parts))
+    if verdict is None:
+        yield from (f"Warning: {warning}" for warning in [*report.warnings, *outcome.run.stats.warnings])
+        return
+    if verdict.comparison and report.scorer_names:
+        yield f"{', '.join(wording.counts(outcome))} {wording.against(outcome)}"
+    yield from filter(
+        None,
+        [
+            wording.change_of_model(outcome),
+            wording.about_drift(outcome),
+            wording.about_pairwise(verdict),
+            *certainty(outcome),
+        ],
+    )
+    for each in verdict.confusions[:MOST_CAUSES]:
+        before = "" if each.before is None else f"{wording.case_count(each.before)} → "
+        given = one_line(each.given, 60) or "no label"
+        yield f"Confusion: {each.expected} taken for {given}: {before}{wording.case_count(each.after)}"
+    yield from [NO_CAUSE] if verdict.causes == [] else ()
+    for cause in (verdict.causes or ())[:MOST_CAUSES]:
+        yield f"What changed: {cause_place(cause)}. {about_cause(cause)}"
+        yield from cause_diff(cause, 4, 200)
+        yield from (
+            [f"If it is new in each run, put this under `target`: {cause.ignore}"] if cause.ignore else ()
+        )
+    if more := (verdict.causes or [])[MOST_CAUSES:]:
+        yield f"… and {count(len(more), 'more edit')}, which verdict.json lists"
+    yield from about_experiments(verdict)
+    yield from (f"Warning: {warning}" for warning in verdict.warnings[:MOST_ROWS])
+    yield from gap_lines(outcome)
+    yield from (f"Reason: {reason}" for reason in verdict.reasons[:MOST_ROWS])
+    yield from filter(None, [wording.about_crashes(verdict), slices_held(verdict)])
+    step = next_step(outcome)
+    yield from filter(
+        None, [about_acceptance(outcome), wording.trial_period(verdict), step and f"Next: {step}"]
+    )
+
+
+def plain(outcome: Outcome) -> str:
+    lines = [f"  {case_id} [{state}] {reason}" for case_id, state, reason in _cases(outcome)]
+    for row in rows(outcome)[:MOST_ROWS]:
+        before = "" if row.before == "–" else f"{row.before} → "
+        result = (
+            row.note if row.check.state in row.note else ", ".join(filter(None, [row.check.state, row.note]))
+        )
+        lines.append(f"{one_line(row.title, 100)}: {before}{row.after} (limit {row.limit}) {result}")
+    lines += [one_line(line, 1000) for line in _closing_lines(outcome)]
+    return for_log("\n".join([*lines, _title(outcome)]))
+
+
+def rich_parts(outcome: Outcome) -> Iterator["RenderableType"]:
+    from rich import box
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    if cases := _cases(outcome):
+        table = Table("Case", Column("Result", no_wrap=True), "Why", box=box.SIMPLE_HEAD)
+        for case in cases:
+            table.add_row(*map(Text, case))
+        yield table
+    if shown := rows(outcome)[:MOST_ROWS]:
+        figures = [Column(name, justify="right") for name in ("Baseline", "This run", "Limit")]
+        table = Table("Rule", *figures, "", box=box.SIMPLE_HEAD)
+        for row in shown:
+            state = Text(row.note or row.check.state, _COLOURS.get(row.check.state, "yellow"))
+            table.add_row(Text(one_line(row.title, 100)), row.before, row.after, row.limit, state)
+        yield table
+    yield from (Text(one_line(line, 1000)) for line in _closing_lines(outcome))
+    colour = _COLOURS[outcome.verdict.verdict] if outcome.verdict is not None else ""
+    yield Text(_title(outcome), f"bold {colour}")

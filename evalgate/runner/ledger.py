@@ -1,0 +1,230 @@
+"""The trials that a run has finished, and the report and the stats that they add up to."""
+
+import itertools
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+from evalgate.core.preference import Preference
+from evalgate.core.report import Report, Shard, StopCause
+from evalgate.core.result import CaseResult
+from evalgate.core.run import RunRecord
+from evalgate.core.stats import Rescored, RoleUsage, RunStats, add_dollars
+from evalgate.core.trial import Trial, tidy
+from evalgate.core.usage import Role, Usage
+from evalgate.core.verdict import FurtherTrials
+from evalgate.providers.chat import family
+from evalgate.runner.selection import Selection
+from evalgate.runner.trial_runner import TrialId
+from evalgate.suite.suite import Suite
+from evalgate.util.phrases import count
+from evalgate.util.redaction import redact
+
+MOST_WARNINGS = 5
+
+
+def _is_replay(usage: Usage) -> bool:
+    """Code that ran beside a replayed judge has still given a new answer."""
+    calls = [call for call in usage.calls if call.role != "import"]
+    has_no_new_answer = usage.seconds is None or any(call.role == "target" for call in calls)
+    return bool(calls) and has_no_new_answer and all(call.replayed for call in calls)
+
+
+def _is_timed(usage: Usage) -> bool:
+    """The time of the flex tier says nothing of the product's."""
+    return usage.seconds is not None and not any(
+        call.is_flex and call.role == "target" for call in usage.calls
+    )
+
+
+@dataclass
+class TrialLedger:
+    suite: Suite
+    selection: Selection
+    positions: list[int]
+    rounds: list[dict[int, Trial]] = field(default_factory=list)  # By trial, then position.
+    first_owed: int = 1  # The trials that every case starts with.
+    owed: dict[int, int] = field(default_factory=dict)  # By position, for those that have been given more.
+    retrials: Counter[int] = field(default_factory=Counter)  # By position, its retrials.
+    preferences: dict[int, Preference] = field(default_factory=dict)
+    stopped: str | None = None
+    stopped_by: StopCause | None = None
+    replayed: set[int] = field(default_factory=set)
+    rescored: dict[str, Rescored] = field(default_factory=dict)
+    scorer_files: dict[str, dict[str, str]] = field(default_factory=dict)
+    for_baseline: list[Usage] = field(default_factory=list)
+
+    def stop(self, cause: StopCause, why: str) -> None:
+        if not self.stopped:
+            self.stopped_by, self.stopped = cause, why
+
+    def round(self, trial: int) -> dict[int, Trial]:
+        while len(self.rounds) <= trial:
+            self.rounds.append({})
+        return self.rounds[trial]
+
+    def add(self, trial_id: TrialId, trial: Trial) -> None:
+        self.round(trial_id.trial)[trial_id.position] = trial
+
+    def owe_counts(self, counts: Mapping[str, tuple[int, int]]) -> None:
+        """By id, a case's trials and retrials."""
+        for position in self.positions if counts else ():
+            if (case_id := self.suite.cases[position].id) in counts:
+                self.owed[position], self.retrials[position] = counts[case_id]
+
+    def owe(self, further: FurtherTrials) -> None:
+        for position in self.positions:
+            case_id = self.suite.cases[position].id
+            if case_id in further.owed or case_id in further.suspects:
+                self.owed[position] = further.owed.get(case_id) or len(self._trials_of(position))
+                self.retrials[position] = 0 if further.owed else self.retrials[position] + 1
+
+    def still_owed(self) -> list[TrialId]:
+        """Every case's first trial comes before any second one."""
+        own = {position: owed + self.retrials[position] for position, owed in self.owed.items()}
+        return [
+            TrialId(position, trial)
+            for trial in range(max([self.first_owed, *own.values()]))
+            for finished in [self.round(trial)]
+            for position in self.positions
+            if position not in finished and trial < own.get(position, self.first_owed)
+        ]
+
+    def _finished(self, position: int, start: int, stop: int | None) -> list[Trial]:
+        return [finished[position] for finished in self.rounds[start:stop] if position in finished]
+
+    def _trials_of(self, position: int) -> list[Trial]:
+        return self._finished(
+            position, 0, self.owed.get(position, None if position in self.replayed else self.first_owed)
+        )
+
+    def _filled(self, trials: list[Trial], owed: int) -> list[Trial]:
+        while len(trials) < owed:
+            trials.append(Trial(fault="skipped", error=f"Not run: {self.stopped}."))
+        return trials
+
+    def _every_trial(self) -> Iterator[Trial]:
+        return itertools.chain.from_iterable(finished.values() for finished in self.rounds)
+
+    def _usages(self) -> list[Usage]:
+        return self.for_baseline + [trial.usage for trial in self._every_trial()]
+
+    def record(
+        self, commit: str | None = None, started: str | None = None, seconds: float = 0.0
+    ) -> RunRecord:
+        recordings = {key: line for usage in self._usages() for key, line in usage.recordings.items()}
+        report = self._report()
+        when = {"commit": commit, "started": started, "seconds": seconds}
+        return RunRecord(report, self._stats(report.results).model_copy(update=when), recordings)
+
+    @property
+    def is_unfinished(self) -> bool:
+        """Whether `--resume` would find anything to do."""
+        return bool(self.stopped) or any(trial.fault == "skipped" for trial in self._every_trial())
+
+    def result(self, position: int) -> CaseResult:
+        owed, extra = self.owed.get(position, self.first_owed), self.retrials.get(position)
+        trials = self._filled(self._trials_of(position), owed)
+        retrials = self._filled(self._finished(position, owed, owed + extra), extra) if extra else ()
+        return self.suite.result(
+            position, trials, retrials=retrials, preference=self.preferences.get(position)
+        )
+
+    def _report(self) -> Report:
+        suite, settings, shard = self.suite, self.suite.settings, self.selection.shard
+        return Report(
+            suite=settings.name,
+            settings=suite.report_settings,
+            scorers=suite.shared.infos,
+            results=[self.result(position) for position in self.positions],
+            warnings=[redact(warning) for warning in suite.warnings],
+            corpus_commit=suite.corpus_commit,
+            filtered=self.selection.filters,
+            shard=Shard(*shard, suite.digest, self.positions) if shard else None,
+            stopped=self.stopped,
+            stopped_by=self.stopped_by,
+            scorer_files=self.scorer_files,
+        )
+
+    def _stats(self, results: list[CaseResult]) -> RunStats:
+        every = self._usages()
+        calls = [call for usage in every for call in usage.calls]
+        paid = [call for call in calls if not call.replayed]
+        # A recorded service uses no tokens.
+        roles: tuple[Role, ...] = ("target", "judges", "simulator", "scorers", "import")
+        usage = {
+            role: RoleUsage.of(own)
+            for role in roles
+            if (own := [each for each in calls if each.role == role])
+        }
+        # By case. Only a run that made calls has to go through them.
+        usages = [[trial.usage for trial in self._trials_of(at)] for at in self.positions] if calls else []
+        own_calls = [
+            call for trials in usages for usage in trials for call in usage.calls if call.role == "target"
+        ]
+        target_models = {call.model for call in own_calls}
+        replayed = {each.id: sum(map(_is_replay, own)) for each, own in zip(results, usages, strict=False)}
+        # A replayed call counts at the price that it had, so that a replay does not flatter the suite.
+        charged = ((call, len(trials)) for trials in usages for usage in trials for call in usage.calls)
+        costs = (call.cost and call.cost / trials for call, trials in charged if call.is_cost_of_trial)
+        timed = {
+            each.id: [t.usage.seconds or 0.0 for t in each.trials if _is_timed(t.usage)] for each in results
+        }
+        return RunStats.model_construct(
+            live_calls=sum(call.source == "live" for call in calls),
+            replayed_calls=len(calls) - len(paid),
+            retries=sum(usage.retries for usage in every),
+            waited_seconds=round(sum(usage.waited for usage in every), 3),
+            spend=add_dollars(call.paid for call in paid),
+            flex_calls=sum(call.is_flex for call in calls),
+            usage=usage,
+            target_models=sorted(target_models),
+            answering_models=sorted({redact(call.answered_by) for call in own_calls} - {""}),
+            replayed_trials={case_id: trials for case_id, trials in replayed.items() if trials},
+            unpriced_models=sorted({call.model for call in calls if call.cost is None}),
+            cost_per_trial=None if self.suite.target.record and not target_models else add_dollars(costs),
+            case_costs=self._case_costs(target_has_calls=bool(target_models)) if calls else {},
+            warnings=[redact(warning) for warning in self._warnings(target_models)],
+            replayed_cases=[self.suite.cases[at].id for at in sorted(self.replayed)],
+            rescored=self.rescored,
+            ignore=self.suite.target.record.rules if self.suite.target.record else None,
+            latencies={case_id: seconds for case_id, seconds in timed.items() if seconds},
+        )
+
+    def _case_costs(self, *, target_has_calls: bool) -> dict[str, float]:
+        """Errors and outages are left out, since they would make a case look cheap.
+
+        So is a case for which a target that reports its own usage has reported none.
+        """
+        costs, is_watched = {}, self.suite.sees_model_calls
+        for position in self.positions:
+            sound = [trial for trial in self._trials_of(position) if not trial.fault]
+            calls = [call for trial in sound for call in trial.usage.calls if call.is_cost_of_trial]
+            is_known = is_watched or any(call.role == "target" or not target_has_calls for call in calls)
+            if sound and is_known:
+                costs[self.suite.cases[position].id] = tidy(
+                    sum(call.cost or 0.0 for call in calls) / len(sound)
+                )
+        return costs
+
+    def _warnings(self, models: set[str]) -> Iterator[str]:
+        suite, target = self.suite, self.suite.target
+        # An outage or a rejection leaves no call either, although the gateway was reached.
+        telling = (t.fault != "skipped" and not t.usage.rejections for t in self._every_trial())
+        if target.record and not models and not self.stopped and any(telling):
+            yield (
+                "`record` saw no model call. If the target makes any, it must take its endpoint from "
+                "a variable such as OPENAI_BASE_URL, as the official SDKs do."
+            )
+        families = {family(model) for model in models if "/" in model}
+        for judge in suite.judge_models:
+            if family(judge) in families:
+                yield f"The judge {judge} is of the same family as the target's model, and may favour it."
+        if unrecorded := sum(usage.unrecorded for usage in self._usages()):
+            yield (
+                f"{count(unrecorded, 'model call')} could not be recorded, since the reply holds a secret. "
+                "Each run asks again."
+            )
+        warnings = Counter(warning for trial in self._every_trial() for warning in trial.warnings)
+        for message, times in warnings.most_common(MOST_WARNINGS):
+            yield f"In {count(times, 'trial')}: {message}"

@@ -1,0 +1,63 @@
+"""How a suite is to be run and gated: all that eval.yml does not say."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from evalgate.core.baseline import Baseline, NoBaseline
+from evalgate.core.outcome import Trigger
+from evalgate.core.run import RunRecord
+from evalgate.providers.pacing import Pacer
+from evalgate.runner.selection import Selection
+from evalgate.storage.folder import default_folder
+from evalgate.suite.file import find_config, peek_name
+from evalgate.util.progress import Watcher
+
+
+@dataclass(frozen=True)
+class BaselineSources:
+    """In the order in which they count. The suite's own `baseline` comes after the first two."""
+
+    report: Path | None = None
+    ref: str | None = None  # A commit to run the suite on.
+    # What a CI system can look up: the baseline that it has stored, and the commit that the change is on.
+    stored: Callable[[], Baseline | NoBaseline] = NoBaseline
+    base_commit: Callable[[], str | None] = lambda: None
+    git_variables: Mapping[str, str] = field(default_factory=dict, repr=False)  # To fetch that commit.
+
+
+@dataclass
+class SharedLimits:
+    """For runs that follow each other on one budget, and within one set of rate limits."""
+
+    spent: float = 0.0
+    pacers: dict[str, Pacer] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    config: Path = Path("eval.yml")
+    overrides: Sequence[str] = ()
+    out: Path | None = None
+    selection: Selection = field(default_factory=Selection)
+    trigger: Trigger = field(default_factory=Trigger)
+    baselines: BaselineSources = field(default_factory=BaselineSources)
+    replay: RunRecord | None = None  # A run to reproduce. Each case starts with the trials that it had there.
+    earlier_recordings: Callable[[], Path | None] = lambda: None  # The folder of an earlier push, or attempt.
+    earlier_attempt: RunRecord | None = None  # At this very commit. Its trials still count.
+    resume: bool = False
+    is_gate_run: bool = False  # That of `evalgate run` or the action, which tests causes and can be resumed.
+    # For a push: whether any of the pull requests that were merged since that baseline had been accepted.
+    was_accepted_since: Callable[[Baseline], bool] = lambda _: False
+    shared_limits: SharedLimits = field(default_factory=SharedLimits)
+    watcher: Watcher = field(default_factory=Watcher)
+    # In someone else's process, signals are not ours to handle, and no file stays open behind the call.
+    is_library: bool = False
+
+    @property
+    def suite_name(self) -> str:
+        return peek_name(self.config, self.overrides)
+
+    @property
+    def folder(self) -> Path:
+        return self.out or default_folder(find_config(self.config).parent, self.suite_name)

@@ -1,0 +1,339 @@
+"""Decides which trials are taken, in what order, and when to stop."""
+
+import asyncio
+import contextlib
+import functools
+import signal
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+from datetime import datetime
+
+from evalgate.core.baseline import Baseline, NoBaseline
+from evalgate.core.history import History
+from evalgate.core.matchup import Matchup, matchup
+from evalgate.core.result import CaseResult
+from evalgate.core.usage import Usage
+from evalgate.core.verdict import FurtherTrials
+from evalgate.gating.baseline.rescoring import Rescoring
+from evalgate.gating.decision import Gate
+from evalgate.gating.steps import owed_by_baseline
+from evalgate.process.commands import STOP_SIGNALS
+from evalgate.replay.recordings import Recordings
+from evalgate.runner.checkpoint import Checkpoint
+from evalgate.runner.earlier_trials import EarlierTrials
+from evalgate.runner.in_flight import InFlight, most_in_flight
+from evalgate.runner.ledger import TrialLedger
+from evalgate.runner.lock import IsHeld, corpus_lock
+from evalgate.runner.options import RunOptions
+from evalgate.runner.refusals import check_access, check_calls_are_seen, check_rejections
+from evalgate.runner.trial_runner import Executor, TrialId, TrialRunner
+from evalgate.suite.suite import Suite
+from evalgate.targets.stored import StoredOutputs
+from evalgate.util.errors import EvalgateError
+from evalgate.util.phrases import clip
+from evalgate.util.progress import current_watcher
+from evalgate.util.redaction import redact_error
+from evalgate.util.spool import Spool
+
+UNSEEN_TRIALS = 5  # That a target may answer under a `budget` before it has reported any usage.
+
+
+def _timestamp(moment: str | None) -> float:
+    with contextlib.suppress(ValueError):
+        return datetime.fromisoformat(moment or "").timestamp()
+    return 0.0
+
+
+class Scheduler:
+    def __init__(
+        self, suite: Suite, options: RunOptions, baseline: Baseline | NoBaseline, recordings: Recordings
+    ) -> None:
+        self._suite, self._options, self._baseline, selection = suite, options, baseline, options.selection
+        self._old = old = baseline.run if isinstance(baseline, Baseline) else None
+        self._recordings = replace(
+            recordings,
+            baseline=dict(old.recordings) if old else {},
+            transcripts=old.transcripts_of if old else None,
+            undated=_timestamp(old.stats.started if old else None),
+        )
+        self._spool = Spool(on_disk=not options.is_library)
+        self.checkpoint = Checkpoint(suite, options.out) if options.out and not options.is_library else None
+        # Such a run starts with `repeats` trials, and adds more while the gate asks. Any other takes all.
+        self._is_sequential = bool(old) and not (options.trigger.leaves_baseline or selection.shard)
+        self.ledger = TrialLedger(suite, selection, selection.positions(suite))
+        # A baseline spares the cases that history knows to be steady.
+        self._history = old.history if old and options.trigger.leaves_baseline else None
+        starts_small = self._is_sequential or self._history
+        self.ledger.first_owed = suite.settings.repeats if starts_small else suite.settings.most_trials
+        replayed = options.replay.report.results if options.replay else ()
+        self.ledger.owe_counts({each.id: (len(each.trials), len(each.retrials)) for each in replayed})
+        self.ledger.owe_counts({case_id: (trials, 0) for case_id, trials in suite.given_trials.items()})
+        self.signal: int | None = None
+        self._share = 1 / selection.shard[1] if selection.shard else 1.0
+        # A baseline that was made just now has been paid for out of the same budget.
+        for result in old.report.results if old else ():
+            self.ledger.for_baseline += [trial.usage for trial in result.trials if trial.usage.calls]
+        self._spend = options.shared_limits.spent + sum(usage.spend for usage in self.ledger.for_baseline)
+        self._most_in_flight = most_in_flight(suite)
+        self._holds_lock: IsHeld = lambda: True
+        self._shared = {
+            position: was
+            for position in (self.ledger.positions if old else ())
+            if old and (was := old.report.by_id.get(suite.cases[position].id))
+            if was.fingerprint == suite.fingerprints[position] or was.is_same_case(suite.result(position, []))
+        }
+        self._earlier = EarlierTrials(suite, options.earlier_attempt)
+        self.ledger.owe_counts(self._earlier.counts(self.ledger.first_owed))
+
+    async def to_the_end(self) -> None:
+        """An interrupt ends it early too, with the trials that were finished."""
+        current_watcher.set(self._options.watcher)
+        work = asyncio.create_task(self._work())
+
+        def interrupt(number: int) -> None:
+            if self.signal is None:
+                self.signal = number
+                self.ledger.stop("interrupt", "it was interrupted")
+                work.cancel()
+
+        loop = asyncio.get_running_loop()
+        handlers = {
+            number: signal.getsignal(number) for number in STOP_SIGNALS if not self._options.is_library
+        }
+        if handlers.get(signal.SIGHUP) is signal.SIG_IGN:  # Under nohup.
+            del handlers[signal.SIGHUP]
+        for number in handlers:
+            loop.add_signal_handler(number, interrupt, number)
+        try:
+            await work
+        except asyncio.CancelledError:
+            if self.signal is None:
+                raise
+        finally:
+            self._options.shared_limits.spent = self._spend
+            # The loop would leave the default, which ends the process in the middle of a file.
+            for number, handler in handlers.items():
+                loop.remove_signal_handler(number)
+                signal.signal(number, handler)
+            if self.checkpoint:
+                self.checkpoint.close(may_be_resumed=self.ledger.is_unfinished)
+
+    async def _work(self) -> None:
+        suite, options = self._suite, self._options
+        finished = self.checkpoint.read(self._spool) if self.checkpoint and options.resume else []
+        for trial_id, trial in finished:
+            self.ledger.add(trial_id, trial)
+        if options.resume:
+            options.watcher.say(f"Resuming: {len(finished):,} finished trials are kept.")
+        async with contextlib.AsyncExitStack() as stack:
+            lock = corpus_lock(suite, options.selection.shard, options.watcher.say)
+            self._holds_lock = await stack.enter_async_context(lock)
+            is_local = suite.settings.executor == "local"
+            runner = TrialRunner(
+                suite, self._recordings, self._spool, self._share, self._spend, options.shared_limits.pacers
+            )
+            await stack.enter_async_context(runner.opened(with_target=is_local))
+            if self.checkpoint:
+                self.checkpoint.open(append=bool(finished))
+            await self._rescore(runner)
+            if is_local:
+                await self._take_trials(runner)
+            else:
+                from evalgate.runner.ray_executor import open_ray_executor
+
+                async with open_ray_executor(suite, self._recordings, self._spool, self._share) as cluster:
+                    await self._take_trials(cluster)
+            await self._compare_pairwise(runner)
+            self.ledger.scorer_files = runner.scorer_files()
+        for error in runner.failed_teardowns[:1]:  # It may be a check, and no case can be blamed for it.
+            self.ledger.stop(
+                "teardown", f"a shared fixture's teardown failed with {clip(redact_error(error), 300)}"
+            )
+
+    async def _take_trials(self, executor: Executor) -> None:
+        ledger = self.ledger
+        await self._perform(executor, "Running", ledger.still_owed())
+        self._check_set_up()
+        await self._take_free_trials(executor)
+        has_all = ledger.first_owed == self._suite.settings.most_trials or self._suite.given_trials
+        if has_all:
+            return
+        if self._history:
+            await self._take_baselines_trials(executor, self._history)
+            return
+        if self._options.replay and not ledger.record().stats.live_calls:
+            return  # It is that very run, which has had all the trials that it needed.
+        trigger = self._options.trigger
+        while not ledger.stopped and (
+            further := Gate(ledger.record(), self._baseline, trigger).further_trials()
+        ):
+            ledger.owe(further)
+            title = "Confirming with more trials" if further.owed else "Trying cases that look broken again"
+            await self._perform(executor, title, ledger.still_owed())
+
+    async def _take_baselines_trials(self, executor: Executor, history: History) -> None:
+        ledger, settings = self.ledger, self._suite.report_settings
+        while owed := owed_by_baseline([*map(ledger.result, ledger.positions)], history, settings):
+            ledger.owe(FurtherTrials(owed))
+            await self._perform(executor, "Taking more trials", ledger.still_owed())
+
+    async def _compare_pairwise(self, runner: TrialRunner) -> None:
+        ledger, pairwise = self.ledger, self._suite.pairwise
+        if not pairwise:
+            return
+
+        def matchup_of(position: int) -> Matchup | None:
+            both = matchup(self._shared[position], ledger.result(position), pairwise.criteria)
+            return None if both is None or both.obvious else both
+
+        async def compare(trial_id: TrialId) -> None:
+            if both := matchup_of(trial_id.position):
+                ledger.for_baseline.append(usage := Usage())
+                ledger.preferences[trial_id.position] = await runner.prefer(trial_id, both, usage)
+                self._charge(usage)
+
+        trial_ids = [TrialId(position, 0) for position in self._shared if matchup_of(position)]
+        await self._each("Comparing with the baseline", trial_ids, compare)
+
+    def _check_budget(self) -> None:
+        if self._suite.settings.budget is not None and not isinstance(self._suite.target, StoredOutputs):
+            check_calls_are_seen(
+                [trial for trial in self.ledger.round(0).values() if trial.usage.seconds is not None]
+            )
+
+    def _check_set_up(self) -> None:
+        trials, selection = self.ledger.round(0), self._options.selection
+        failed_before = [position for position, old in self._shared.items() if old.status == "error"]
+        try:
+            check_access(trials.values(), is_whole_suite=not (selection.filters or selection.shard))
+            check_rejections(trials, failed_before)
+            self._check_budget()
+        except EvalgateError:
+            if self.checkpoint:
+                self.checkpoint.discard()  # Its errors would outlive their remedy.
+            raise
+
+    async def _take_free_trials(self, executor: Executor) -> None:
+        """A case that only replays the baseline's calls takes all its trials, so chance cannot move it."""
+        ledger, most = self.ledger, self._suite.settings.most_trials
+        if not self._suite.calls_models:
+            return
+        wanted = {
+            position: min(len(old.trials), most)
+            for position, old in self._shared.items()
+            if self._replays(position, old, min(len(old.trials), ledger.first_owed))
+        }
+        trial_ids = [
+            TrialId(position, trial, replay_only=True)
+            for position, trials in wanted.items()
+            for trial in range(trials)
+            if position not in ledger.round(trial)
+        ]
+        await self._perform(executor, "Replaying", trial_ids)
+        for position, trials in wanted.items():
+            if self._replays(position, self._shared[position], trials):
+                ledger.replayed.add(position)
+        for trial_id in trial_ids:
+            if trial_id.position not in ledger.replayed:
+                ledger.round(trial_id.trial).pop(trial_id.position, None)
+
+    def _replays(self, position: int, old: CaseResult, trials: int) -> bool:
+        has_recordings = bool(self._old and self._old.recordings)
+        for number, before in enumerate(old.trials[:trials]):
+            trial = self.ledger.round(number).get(position)
+            if trial is None or trial.fault == "skipped":
+                return False
+            same_output = trial.output == before.output
+            # A trial may need no call, as when a required check spares the judge.
+            calls = [call for call in trial.usage.calls if call.role != "import"]
+            from_baseline = all(
+                call.source == "baseline" or (call.replayed and same_output and not has_recordings)
+                for call in calls
+            )
+            if not from_baseline or not (calls or (number and same_output)):
+                return False
+        return True
+
+    async def _rescore(self, runner: TrialRunner) -> None:
+        suite, ledger = self._suite, self.ledger
+        cases = {}
+        for position, old in self._shared.items():
+            case = suite.cases[position]
+            own, scored = suite.scorer_set(case), old.last_sound or old
+            # The user's own scorers may read any metadata.
+            readers = (name for name, scorer in own.scorers.items() if scorer.inspects_folder)
+            stale = (
+                [*readers]
+                if scored.fingerprint != suite.fingerprints[position] and not suite.in_cleanroom
+                else []
+            )
+            is_simulated = bool(case.simulated_user)
+            rescoring = Rescoring(
+                scored, own.infos, suite.target.reread, is_simulated=is_simulated, stale=stale
+            )
+            if rescoring.open or rescoring.kept:
+                cases[position] = rescoring
+
+        async def rescore(trial_id: TrialId) -> None:
+            trial = cases[trial_id.position].open[trial_id.trial]
+            await runner.rescore(trial_id, trial)
+            usage = trial.usage
+            ledger.for_baseline.append(usage)
+            self._charge(usage)
+            # An output that did not change is then given the very verdict that the baseline's got.
+            self._recordings.baseline.update(usage.recordings)
+
+        trial_ids = [
+            TrialId(at, n) for at, case in cases.items() for n in case.open if not case.open[n].fault
+        ]
+        await self._each("Scoring the baseline again", trial_ids, rescore)
+        if not ledger.stopped:
+            ledger.rescored = {case.old.id: case.result() for case in cases.values()}
+
+    async def _perform(self, executor: Executor, title: str, trial_ids: list[TrialId]) -> None:
+        async def perform(trial_id: TrialId) -> None:
+            trial = await self._earlier.perform(executor, trial_id)
+            self.ledger.add(trial_id, trial)
+            if self.checkpoint and not trial_id.replay_only:
+                self.checkpoint.add(trial_id, trial)
+            self._charge(trial.usage)
+            if len(self.ledger.round(0)) == UNSEEN_TRIALS and not self._suite.sees_model_calls:
+                self._check_budget()
+
+        await self._each(title, trial_ids, perform)
+
+    def _charge(self, usage: Usage) -> None:
+        if usage.calls:
+            self._spend += usage.spend
+        if usage.met_the_budget:
+            self._stop_for_budget()
+
+    def _stop_for_budget(self) -> None:
+        self.ledger.stop("budget", f"the budget of ${self._suite.settings.budget:g} is spent")
+
+    def _may_go_on(self, *, is_free: bool) -> bool:
+        """Asked only where there is more to do, so that a last call may cross the budget."""
+        budget = self._suite.settings.budget
+        if not self._holds_lock():
+            self.ledger.stop("lock", "the lock was lost")
+        if budget is not None and not is_free and self._spend > budget * self._share:
+            self._stop_for_budget()
+        return not self.ledger.stopped
+
+    async def _each(
+        self, title: str, trial_ids: list[TrialId], do: Callable[[TrialId], Awaitable[None]]
+    ) -> None:
+        if not trial_ids:
+            return
+        watcher, size = self._options.watcher, self._suite.settings.waves or len(trial_ids)
+
+        async def do_and_tell(trial_id: TrialId) -> None:
+            await do(trial_id)
+            advance()
+
+        may_go_on = functools.partial(self._may_go_on, is_free=trial_ids[0].replay_only)
+        in_flight = InFlight(self._most_in_flight, may_go_on, do_and_tell)
+        with watcher.stage(title, len(trial_ids)) as advance:
+            for start in range(0, len(trial_ids), size):
+                await in_flight.work_through(trial_ids[start : start + size])
+        self._most_in_flight = in_flight.most

@@ -1,0 +1,70 @@
+"""report.json and run.json."""
+
+import contextlib
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from evalgate.core.case import Case
+from evalgate.core.report import Report
+from evalgate.core.result import CaseResult
+from evalgate.core.stats import RunStats
+from evalgate.core.trace import Trace
+from evalgate.providers.dialects.dialogue import reported_trace
+from evalgate.util.redaction import redact_json
+from evalgate.util.values import Json, as_text
+
+
+def with_stop_cause(stored: dict[str, Json]) -> dict[str, Json]:
+    """1.0 said only in words why a run had stopped."""
+    return {
+        "stopped_by": "budget" if as_text(stored.get("stopped")).startswith("the budget") else None
+    } | stored
+
+
+def with_unset_defaults(stored: dict[str, Json]) -> dict[str, Json]:
+    """Up to 1.1, `protect: false` was also written where nobody had set it. `unprotected` now says so."""
+    is_default = stored["gate"].get("protect") is False and not stored.get("unprotected")
+    return stored | {"gate": stored["gate"] | {"protect": None}} if is_default else stored
+
+
+def with_case_costs(stats: RunStats, report: Report) -> RunStats:
+    """1.0 has only their sum, which is shared out evenly."""
+    if stats.case_costs is not None or stats.cost_per_trial is None:
+        return stats
+    ids = [result.id for result in report.results if result.is_sound]
+    return stats.model_copy(update={"case_costs": {each: stats.cost_per_trial / len(ids) for each in ids}})
+
+
+def with_todays_fingerprints(
+    report: Report, cases: Sequence[Case], fingerprint: Callable[[Case], str]
+) -> Report:
+    """Up to 1.1, a fingerprint left out an expected answer from a column such as `ground_truth`.
+
+    1.0 did not read that answer, so its outputs are to be scored again. 1.1 did, and marked that by raising
+    each scorer's revision.
+    """
+    by_id = {case.id: case for case in cases if case.metadata and case.expected is not None}
+
+    def migrated(old: CaseResult) -> CaseResult:
+        case = by_id.get(old.id)
+        if not case or old.fingerprint != fingerprint(replace(case, expected=None)):
+            return old
+        was_unread = old.expected is None and case.expected in case.metadata.values()
+        if not was_unread and old.expected != redact_json(case.expected):
+            return old
+        scorers = {
+            name: replace(info, revision=-1 if was_unread else info.revision - 1)
+            for name, info in old.scorers.items()
+        }
+        last_sound = old.last_sound and migrated(old.last_sound)
+        return replace(old, fingerprint=fingerprint(case), scorers=scorers, last_sound=last_sound)
+
+    return replace(report, results=[*map(migrated, report.results)]) if by_id else report
+
+
+def output_and_trace(output: Json, trace: Trace) -> tuple[Json, Trace]:
+    """Up to 1.1, a mapping with `output` was scored whole if it had keys that evalgate did not know."""
+    if isinstance(output, dict) and "output" in output:
+        with contextlib.suppress(ValueError):
+            return None if output.get("error") else output["output"], reported_trace(output).over(trace)
+    return output, trace

@@ -1,0 +1,70 @@
+"""recordings.jsonl: a model's reply a line, under the key of its request."""
+
+import contextlib
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from evalgate.core.usage import RecordingLines
+from evalgate.util.spool import Spool
+from evalgate.util.values import digest, to_json
+
+FORMAT = 1
+KEY_LENGTH = 40
+
+
+_KEY = re.compile(rf'\{{"key": "([0-9a-f]{{{KEY_LENGTH}}})"')
+
+
+@dataclass(frozen=True)
+class Recording:
+    key: str
+    body: str
+    seconds: float
+    list_price: float | None
+    made: float | None = None  # Seconds since 1970. Up to 1.1 it was not stored.
+    flex: bool = False
+
+    def as_line(self) -> str:
+        return to_json(
+            {
+                **{name: value for name, value in vars(self).items() if value is not False},
+                "format": FORMAT,
+                "check": self._check,
+            }
+        )
+
+    @property
+    def _check(self) -> str:
+        return digest({name: value for name, value in vars(self).items() if name not in ("made", "flex")})
+
+    @classmethod
+    def from_line(cls, line: str, key: str) -> "Recording | None":
+        """None if it is damaged."""
+        with contextlib.suppress(ValueError, TypeError, KeyError, RecursionError):
+            stored = json.loads(line)
+            recording = cls(
+                key,
+                stored["body"],
+                stored["seconds"],
+                stored["list_price"],
+                stored.get("made") and float(stored["made"]),
+                bool(stored.get("flex")),
+            )
+            if stored["format"] == FORMAT and stored["check"] == recording._check:
+                return recording
+        return None
+
+
+def read_recordings(path: Path | None) -> RecordingLines:
+    if path is None or not path.is_file():
+        return {}
+    spool = Spool()
+    with path.open(encoding="utf-8", errors="replace") as lines:
+        return {found[1]: spool.park(line.rstrip("\n")) for line in lines if (found := _KEY.match(line))}
+
+
+def dump_recordings(recordings: RecordingLines) -> Iterator[str]:
+    return (recordings[key].get() + "\n" for key in sorted(recordings))

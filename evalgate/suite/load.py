@@ -1,0 +1,95 @@
+"""Reads all the files that eval.yml names."""
+
+from collections.abc import Callable
+
+from evalgate.core.answer import StoredAnswers
+from evalgate.core.case import Label
+from evalgate.core.usage import RecordingLines
+from evalgate.scorers.base import Scorer
+from evalgate.suite.assemble import assemble
+from evalgate.suite.cases.from_rows import with_ids
+from evalgate.suite.cases.results.reading import read_results
+from evalgate.suite.cases.sources import CaseReader
+from evalgate.suite.cases.stored import read_answers, read_labels
+from evalgate.suite.file import CACHE_FOLDER, Config
+from evalgate.suite.langsmith.source import read_experiment
+from evalgate.suite.own_secrets import learn_secrets
+from evalgate.suite.pytest_suite import scorers_of_tests, tests_of
+from evalgate.suite.results_suite import cases_of, scorers_of
+from evalgate.suite.suite import Suite
+from evalgate.suite.unused_columns import column_warnings
+from evalgate.targets.pytest import PytestTarget
+from evalgate.targets.stored import LangSmithTarget, OutputsTarget, ResultsTarget
+from evalgate.util.errors import EvalgateError
+from evalgate.util.phrases import count, listed, suggest
+
+
+def read_corrections(config: Config) -> list[Label]:
+    if not config.settings.corrections:
+        return []
+    labels = list(read_labels(config.root / config.settings.corrections))
+    judged = [scorer.title for scorer in config.settings.scorers if scorer.judged]
+    for label in labels:
+        if label.output is None:
+            raise EvalgateError(f"{label.case.origin}: a correction needs the `output` that was scored.")
+        if label.scorer and judged and label.scorer not in judged:
+            raise EvalgateError(
+                f"{label.case.origin}: no judged scorer is called '{label.scorer}'. "
+                f"{suggest(label.scorer, judged)}"
+            )
+    return labels
+
+
+def _about_recorded(suite: Suite) -> list[str]:
+    warnings = []
+    if unused := sorted(suite.stored_answers.keys() - {case.id for case in suite.cases}):
+        warnings.append(f"{count(len(unused), 'recorded output')} matched no case: {listed(unused)}.")
+    trials = 1 + max((trial or 0 for trials in suite.stored_answers.values() for trial in trials), default=0)
+    if trials > suite.settings.most_trials and not suite.given_trials:
+        warnings.append(f"The recorded outputs have {trials} trials. Remove `max_repeats` to use them all.")
+    if isinstance(suite.target, ResultsTarget) and trials == 1 < (suite.settings.max_repeats or 0):
+        warnings.append(
+            "`max_repeats` does nothing here, since evalgate does not run these tests. "
+            "With the `pytest` target it does, and also replays their model calls."
+        )
+    return warnings
+
+
+def load_suite(config: Config, stored: Callable[[], RecordingLines] = dict) -> Suite:
+    """`stored` gives the baseline's recordings, for tests that call a model while they are collected."""
+    settings, target = config.settings, config.settings.target
+    if target is None:
+        raise EvalgateError(
+            f"{config.where()}: `target` is missing. Add one, such as `target: {{python: app:answer}}`."
+        )
+    if settings.cases is None and not isinstance(target, LangSmithTarget | ResultsTarget | PytestTarget):
+        raise EvalgateError(f"{config.where()}: `cases` is missing. Add it, such as `cases: cases.jsonl`.")
+    learn_secrets(config.root, target)
+    reader = CaseReader(config.root, config.root / CACHE_FOLDER, config.where)
+    cases = with_ids(reader.read(settings.cases or []))
+    stored_answers: StoredAnswers = {}
+    scorers: list[Scorer] = [*settings.scorers]
+    reported = None
+    if isinstance(target, ResultsTarget):
+        scored = read_results(config.root / target.results, target.out_of)
+        cases, stored_answers = cases_of(scored.cases.values(), cases), scored.answers
+        shared, reported = scorers_of(scored, cases, target.out_of)
+        scorers += shared
+    elif isinstance(target, PytestTarget):
+        cases = cases_of(tests_of(target, config, stored), cases)
+        shared, reported = scorers_of_tests(cases, target.out_of)
+        scorers += shared
+    elif isinstance(target, OutputsTarget):
+        stored_answers = read_answers(config.root / target.outputs, target.fields)
+    elif isinstance(target, LangSmithTarget):
+        cases, stored_answers = read_experiment(target.langsmith, config.root).as_target(cases, target.fields)
+    corrections = read_corrections(config)
+    where, root = config.where, config.root
+    suite = assemble(
+        settings, root, cases, target, scorers, where=where, corrections=corrections, reported=reported
+    )
+    suite.stored_answers = stored_answers
+    suite.corpus_commit = " ".join(dict.fromkeys(reader.commits)) or None
+    suite.column_roles = {source: roles for source, roles in reader.roles.items() if roles}
+    suite.warnings += [*(_about_recorded(suite) if stored_answers else ()), *column_warnings(suite)]
+    return suite

@@ -1,0 +1,67 @@
+"""Makes the cases and scorers of a suite whose target is another runner's results."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from evalgate.core.case import Case, Label
+from evalgate.core.score import SCORE, SUCCESS, Score
+from evalgate.core.trial import ScorerInfo
+from evalgate.scorers.base import PlainScorer, ScoreContext, Scorer
+from evalgate.suite.cases.results.scored import Scored
+from evalgate.util.errors import CaseError
+
+
+class Reported(PlainScorer):
+    """Stands for a score that another runner has given. eval.yml cannot name it."""
+
+    type: str = "reported"
+    ignores_threshold: bool = False
+    scale: float = 1.0  # It has been applied already. Another one is an edit.
+
+    def columns_read(self, case: Case) -> Collection[str]:
+        return case.metadata.keys() & {"promptfoo"}  # Its assertions.
+
+    def info(self, root: Path, corrections: Sequence[Label]) -> ScorerInfo:
+        return replace(
+            super().info(root, corrections), is_reported=True, ignores_threshold=self.ignores_threshold
+        )
+
+    def check(self, context: ScoreContext) -> Score:
+        if not context.reported or self.title not in context.reported:
+            raise CaseError("the results do not have it")
+        return context.reported[self.title]
+
+
+def cases_of(found_by_runner: Iterable[Case], listed: list[Case]) -> list[Case]:
+    """A case that eval.yml lists must have a result, and adds what it knows to that."""
+    cases = {case.id: case for case in found_by_runner}
+    for case in listed:
+        found = cases.get(case.id, case)
+        tags = tuple(dict.fromkeys([*case.tags, *found.tags]))
+        cases[case.id] = replace(case, tags=tags, metadata=case.metadata | found.metadata, test=found.test)
+    return list(cases.values())
+
+
+def scorers_of(
+    scored: Scored, cases: list[Case], out_of: float
+) -> tuple[list[Scorer], dict[str, list[Scorer]]]:
+    """Those of every case, and by id those of single ones. A case without a result has them all."""
+    every = scored.every_name
+    has_total = all(SCORE in names for names in scored.names.values())
+    scorers = {
+        name: Reported(
+            name=name,
+            scale=out_of,
+            weight=float(name == SCORE or not has_total),
+            ignores_threshold=scored.gives_verdicts,
+            required=1.0 if scored.gives_verdicts and name == SUCCESS else 0.0,
+        )
+        for name in every
+    }
+    shared = [name for name in every if all(name in names for names in scored.names.values())]
+    own: dict[str, list[Scorer]] = {
+        case.id: [scorers[name] for name in scored.names.get(case.id, every) if name not in shared]
+        for case in cases
+    }
+    return [scorers[name] for name in shared], {case_id: each for case_id, each in own.items() if each}

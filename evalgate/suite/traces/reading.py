@@ -1,0 +1,178 @@
+"""Streams the spans out of files, and groups them by trace on disk, since they may come in any order."""
+
+import codecs
+import contextlib
+import gzip
+import itertools
+import json
+import pickle
+import re
+import shutil
+import sqlite3
+import tempfile
+import time
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, cast
+
+import ijson
+
+from evalgate.suite.traces.span import ID_KEYS, Span, plain_id, read_span, trace_id
+from evalgate.util import limits
+from evalgate.util.errors import EvalgateError
+from evalgate.util.files.text import shown
+from evalgate.util.phrases import count
+from evalgate.util.progress import Watcher
+from evalgate.util.redaction import whole_unicode
+from evalgate.util.values import Json, as_items, first_of
+
+SECONDS_BETWEEN_NEWS = 3
+LONGEST_LINE = 16 * limits.MB  # A longer one is streamed.
+_LISTS = (
+    "spans",
+    "scopeSpans",
+    "scope_spans",
+    "instrumentationLibrarySpans",
+    "resourceSpans",
+    "resource_spans",
+)
+_HOLDERS = (*_LISTS, "batches", "trace", "traces", "result", "data")
+_TRACE_ID = re.compile(rb'"trace_?[iI][dD]"\s*:\s*"([^"]+)"')
+DAMAGE = (ValueError, TypeError, LookupError, AttributeError, RecursionError, ArithmeticError)
+
+
+@dataclass(frozen=True)
+class RawTrace:
+    id: str
+    place: str
+    spans: list[Span]
+    damage: str | None
+
+
+@contextlib.contextmanager
+def _opened(path: Path) -> Iterator[IO[bytes]]:
+    """As UTF-8, without a byte order mark."""
+    with cast(IO[bytes], (gzip.open if path.suffix == ".gz" else open)(path, "rb")) as file:
+        encoding = json.detect_encoding(file.read(4))
+        file.seek(0)
+        if encoding == "utf-8":
+            yield file
+            return
+        with tempfile.TemporaryFile() as recoded:
+            shutil.copyfileobj(codecs.EncodedFile(file, "utf-8", encoding), recoded)
+            recoded.seek(0)
+            yield recoded
+
+
+def _has_one_a_line(path: Path) -> bool:
+    with _opened(path) as file:
+        lines = [file.readline(LONGEST_LINE) for _ in range(4)]
+    are_whole = all(len(line) < LONGEST_LINE for line in lines)
+    return (
+        are_whole
+        and sum(bool(re.match(rb'\[?\{\s*"', line)) for line in lines) > 1
+        and not any(line.rstrip().endswith(b"},") for line in lines)
+    )
+
+
+def _spans_in(value: Json) -> Iterator[Json]:
+    for item in as_items(value):
+        inner = first_of(item, *_HOLDERS) if first_of(item, *ID_KEYS) is None else None
+        yield from _spans_in(inner) if inner is not None else [item] if item != {} else []
+
+
+def _path_to_spans(path: Path) -> str | None:
+    """In ijson's words."""
+    with _opened(path) as file:
+        for prefix, event, value in ijson.parse(file, multiple_values=True):
+            is_listed = event == "start_map" and re.search(r"(^|\.)spans\.item$", prefix)
+            is_flat = (
+                event == "map_key" and value in (*ID_KEYS, "context") and prefix in ("", "item", "data.item")
+            )
+            if is_listed or is_flat:
+                return str(prefix)
+    return None
+
+
+class TraceStore:
+    def __init__(self, watcher: Watcher) -> None:
+        self._watcher, self._told_at = watcher, time.monotonic()
+        self._table = sqlite3.connect("")  # A temporary file.
+        self._table.execute("create table spans (trace text, place text, span blob, damage text)")
+        self._total = 0
+
+    def _insert(self, trace: str, place: str, span: Span | None = None, damage: str | None = None) -> None:
+        row = whole_unicode(trace or place), place, span and pickle.dumps(span), damage
+        self._table.execute("insert into spans values (?, ?, ?, ?)", row)
+
+    def _add(self, given: Json, place: str) -> None:
+        try:
+            span = read_span(given)
+        except DAMAGE:
+            self._insert(
+                trace_id(given) if first_of(given, "traceId", "traceID", "trace_id") else "",
+                place,
+                damage="a span cannot be read",
+            )
+        else:
+            self._insert(span.trace, place, span)
+        self._total += 1
+        if time.monotonic() - self._told_at > SECONDS_BETWEEN_NEWS:
+            self._told_at = time.monotonic()
+            self._watcher.say(f"Reading: {self._total:,} spans so far")
+
+    def _read_lines(self, file: IO[bytes], name: str) -> None:
+        for number, line in enumerate(iter(lambda: file.readline(limits.FILE_BYTES), b""), 1):
+            try:
+                spans = [*_spans_in(json.loads(line))] if line.strip() else []
+            except (ValueError, RecursionError):
+                # What other lines hold of these traces is not whole.
+                for trace in {
+                    plain_id(each.decode(errors="replace")) for each in _TRACE_ID.findall(line)
+                } or {""}:
+                    self._insert(trace, f"{name}:{number}", damage="the line is not valid JSON")
+            else:
+                for span in spans:
+                    self._add(span, f"{name}:{number}")
+
+    def read(self, path: Path) -> None:
+        name, before = shown(path), self._total
+        try:
+            prefix = None if (has_lines := _has_one_a_line(path)) else _path_to_spans(path)
+            with _opened(path) as file:
+                if has_lines:
+                    self._read_lines(file, name)
+                spans = (
+                    () if prefix is None else ijson.items(file, prefix, multiple_values=True, use_float=True)
+                )
+                for number, span in enumerate(spans, 1):
+                    self._add(span, f"{name}, span {number}")
+        except (OSError, EOFError, zlib.error) as error:
+            raise EvalgateError(
+                f"{name} cannot be read: {getattr(error, 'strerror', None) or error}. Check the file."
+            ) from None
+        except (ijson.JSONError, UnicodeError) as error:
+            said = re.split(r"\\n|\n", str(error).removeprefix("b'"))[0].rstrip(".")
+            raise EvalgateError(
+                f"{name}: after {count(self._total - before, 'span')}, this is not valid JSON in UTF-8 "
+                f"({said}). Export it again."
+            ) from None
+        if self._total == before:
+            raise EvalgateError(
+                f"{name} holds no spans. Give an export in OTLP JSON, of Jaeger or Tempo, or a list of spans."
+            )
+
+    def traces(self) -> Iterator[RawTrace]:
+        """By their ids, so that the order of the spans does not matter."""
+        rows = self._table.execute("select * from spans order by trace, rowid")
+        for trace, group in itertools.groupby(rows, lambda row: row[0]):
+            own = [*itertools.islice(group, limits.TRACE_SPANS + 1)]
+            _, place, _, damage = next((row for row in own if row[3]), own[0])
+            if len(own) > limits.TRACE_SPANS:
+                damage = f"it has more than the limit of {limits.TRACE_SPANS:,} spans"
+            yield RawTrace(trace, place, [] if damage else [pickle.loads(row[2]) for row in own], damage)
+
+    def close(self) -> None:
+        self._table.close()

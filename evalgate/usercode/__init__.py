@@ -1,1 +1,0 @@
-"""The one road to the user's code, whether it is a target, a scorer, a judge or `setup`."""

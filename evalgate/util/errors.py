@@ -1,0 +1,111 @@
+"""The ways in which things go wrong. Each has its own consequence, so none is caught as another."""
+
+import errno
+import os
+
+from evalgate.util.redaction import redact_error
+
+OUTAGE_STATUSES = (408, 429, 502, 503, 504, 529)
+
+
+def is_provider_outage(status: int) -> bool:
+    """Wider than OUTAGE_STATUSES: a 500 from the user's own service may be the very bug under test."""
+    return status in (*OUTAGE_STATUSES, 409, 424, 425) or status >= 498
+
+
+class EvalgateError(Exception):
+    """Bad configuration, cases, usage or credentials. Ends the run without a verdict."""
+
+    exit_code = 2
+
+    def __str__(self) -> str:
+        return redact_error(super().__str__())
+
+
+class CouldNotRun(EvalgateError):
+    """The set-up is right, but something that the run needs did not become available."""
+
+    exit_code = 3
+
+
+class MissingKey(EvalgateError):
+    """A live call was needed, and there is no key for it."""
+
+
+class Interrupted(EvalgateError):
+    """A signal ended the run."""
+
+    def __init__(self, signal: int, message: str = "Interrupted.") -> None:
+        super().__init__(message)
+        self.exit_code = 128 + signal
+
+
+class CaseError(Exception):
+    """The target or a scorer failed on one case, which scores 0."""
+
+    partial_output: str | None = None
+    was_denied = False  # With HTTP 401 or 403.
+
+
+class Unjudged(Exception):
+    """A judge answered, but gave no verdict that can be used."""
+
+    def __init__(self, problem: str, *, quoted: str | None = None) -> None:
+        super().__init__(problem if quoted is None else f"{problem} in {quoted!r}")
+        self.problem = problem
+
+
+class Skipped(Exception):
+    """The case could not be tried, for a reason that says nothing about its quality."""
+
+
+class StaleReplay(Skipped):
+    """A live call builds on a replayed reply that the provider has forgotten. Without replay it may work."""
+
+
+class Unavailable(Exception):
+    """A rate limit or an outage: worth waiting out."""
+
+    def __init__(
+        self,
+        message: str,
+        *,
+        rate_limit: bool = False,
+        retry_after: float | None = None,
+        stalled: bool = False,
+    ) -> None:
+        super().__init__(message)
+        self.stalled = stalled  # No answer came at all, so each try costs a whole timeout.
+        self.rate_limit = rate_limit
+        self.retry_after = retry_after
+
+    @property
+    def explanation(self) -> str:
+        return f"{'Rate limited' if self.rate_limit else 'Unavailable'}: {self}"
+
+
+class MachineLimit(Exception):
+    """This machine has no open file or process to spare: fewer trials must run at a time."""
+
+
+def is_machine_limit(error: BaseException) -> bool:
+    return isinstance(error, MachineLimit) or (
+        isinstance(error, OSError) and error.errno in (errno.EMFILE, errno.ENFILE, errno.EAGAIN, errno.ENOMEM)
+    )
+
+
+class QuotaSpent(Exception):
+    """The account has no quota or credit left: waiting will not help."""
+
+
+def missing_extra(feature: str, extra: str) -> EvalgateError:
+    return EvalgateError(
+        f"{feature} needs the extra '{extra}'. Install it from a clone of evalgate with "
+        f"pip install '.[{extra}]', or give the action `extras: {extra}`."
+    )
+
+
+def missing_program(name: str, remedy: str) -> EvalgateError:
+    if "EVALGATE_IN_CONTAINER" in os.environ:
+        remedy = f"The container action has no Node. Use `org/evalgate/host@v1` in its place. {remedy}"
+    return EvalgateError(f"The program `{name}` is not on the PATH. {remedy}")

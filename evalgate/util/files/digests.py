@@ -1,0 +1,30 @@
+"""Fingerprints of files, so that an edit to them is noticed."""
+
+import glob
+import hashlib
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from evalgate.util.values import digest
+
+NEVER_COPIED = (".git", ".DS_Store", "__pycache__")
+
+
+def file_digest(path: Path) -> str:
+    """The same for a checkout with Windows line ends."""
+    return hashlib.sha256(path.read_bytes().replace(b"\r\n", b"\n")).hexdigest()[:16]
+
+
+def data_digest(root: Path, patterns: Iterable[str]) -> str:
+    """Of the files that the patterns name, and of all in a folder that they name. Raises ValueError."""
+    files: dict[str, str] = {}
+    for pattern in patterns:
+        names = [pattern] if (root / pattern).exists() else glob.glob(pattern, root_dir=root, recursive=True)
+        paths = [
+            path for name in names for path in (root / name, *(root / name).rglob("*")) if path.is_file()
+        ]
+        if not paths:
+            raise ValueError(f"no file matches '{pattern}'. Paths start at the folder of eval.yml.")
+        files |= {os.path.relpath(path, root): file_digest(path) for path in paths if path.suffix != ".pyc"}
+    return digest(files)

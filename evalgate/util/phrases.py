@@ -1,0 +1,34 @@
+"""The small parts that messages are made of."""
+
+import difflib
+from collections.abc import Iterable
+
+from evalgate.util.redaction import redact_error
+
+LONGEST_SECRET = 20_000
+
+
+def clip(text: str, length: int) -> str:
+    """It masks before it cuts, since a part of a secret could not be told later."""
+    if len(text) > length:
+        text = redact_error(text[: length + LONGEST_SECRET])
+    return text if len(text) <= length else text[: length - 1] + "…"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listed(names: Iterable[str], most: int = 5, length: int = 80) -> str:
+    every = list(names)
+    shown = ", ".join(clip(name, length) for name in every[:most])
+    return shown if len(every) <= most else f"{shown} and {len(every) - most:,} more"
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """The remedy for a name that does not exist."""
+    known = list(choices)
+    spellings = {choice.lower(): choice for choice in known}
+    if nearest := difflib.get_close_matches(word.lower(), spellings, n=1):
+        return f"Did you mean '{spellings[nearest[0]]}'?"
+    return f"Choose from: {listed(known, 25)}." if known else "There are none."
