@@ -18,7 +18,7 @@ from evalgate.suite.file import read_config
 from evalgate.suite.load import load_suite
 from evalgate.util.redaction import keeping_secrets
 
-SUITES, DRIFT, HARM = 200, 0.15, 0.15
+SUITES, PROVIDER_DROP, HARM = 200, 0.15, 0.15
 RULES = [f"Rule {n} holds." for n in range(20)]
 
 
@@ -41,10 +41,10 @@ class StandIn:
         return json.dumps({"choices": [{"message": message, "finish_reason": "stop"}]})
 
 
-def _worth(fall: float, rates: Rates, chance: random.Random) -> set[int]:
-    """Cases whose loss is such a fall."""
+def _worth(drop: float, rates: Rates, chance: random.Random) -> set[int]:
+    """Cases whose loss is such a drop."""
     order, chosen = chance.sample(range(SIZE), SIZE), set[int]()
-    while sum(rates[case] for case in chosen) < fall * SIZE:
+    while sum(rates[case] for case in chosen) < drop * SIZE:
         chosen.add(order.pop())
     return chosen
 
@@ -78,9 +78,9 @@ def _trial(bench: Bench, system: Fitted, seed: int, counts: Counter[str]) -> Non
         named = {"void" in cause.after for cause in verdict.causes or () if cause.finding == "cause"}
         counts.update(red=1, named=True in named, misnamed=False in named, excused=verdict.passed)
         counts.update(calls=found.live_calls, costly=found.live_calls > 2 * SIZE)
-    lost = _worth(DRIFT, rates, chance)
-    # A drift may break some cases, or make all a little worse.
-    spread = [rate * (1 - DRIFT * SIZE / sum(rates)) for rate in rates]
+    lost = _worth(PROVIDER_DROP, rates, chance)
+    # A provider change may break some cases, or make all a little worse.
+    spread = [rate * (1 - PROVIDER_DROP * SIZE / sum(rates)) for rate in rates]
     model.rates = spread if seed % 2 else [rate * (case not in lost) for case, rate in enumerate(rates)]
     counts.update(blamed=not _run(bench, harmless, model, baseline).verdict)
     model.harmed = _worth(HARM, model.rates, chance)
@@ -102,9 +102,9 @@ def measure(bench: Bench) -> None:
     red = counts["red"]
     bench.hold("The harmful edit is not named", 1 - counts["named"] / red, 0.05, f"of {red} red runs")
     bench.hold("A harmless edit is named", counts["misnamed"] / red, 0.02)
-    bench.hold("It is excused as drift", counts["excused"] / red, 0.01)
+    bench.hold("It is excused as a provider change", counts["excused"] / red, 0.01)
     bench.hold(
         "Over two runs' calls", counts["costly"] / red, 0, f"{counts['calls'] / red:.0f} calls on average"
     )
-    bench.hold("A drift is blamed on the change", counts["blamed"] / SUITES, 0.05)
-    bench.hold("A harmful edit passes during a drift", counts["hidden"] / SUITES, 0.01)
+    bench.hold("A provider change is blamed on the change", counts["blamed"] / SUITES, 0.05)
+    bench.hold("A harmful edit passes during a provider change", counts["hidden"] / SUITES, 0.01)

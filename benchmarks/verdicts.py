@@ -18,8 +18,8 @@ from evalgate.core.trial import ScorerInfo, Trial
 from evalgate.gating.resampling import Drawn, Played, first_run, play, play_pull_request, play_push
 
 DRAWS, TRIALS, LIMIT, SIZE = 2000, 8, 0.05, 50
-LARGE_FALL, SMALL_FALL = (0.10, 0.15), (0.07, 0.09)
-SPREAD_FALL, NEW_FLAKINESS, STEP = 0.12, 0.10, 0.02
+LARGE_DROP, SMALL_DROP = (0.10, 0.15), (0.07, 0.09)
+SPREAD_DROP, NEW_FLAKINESS, STEP = 0.12, 0.10, 0.02
 GPT_35 = ("gpt-3.5-turbo-0613+cot@0.2", "gpt-3.5-turbo-0613@0.2")
 GPT_4 = ("gpt-4-0613+cot@0.2", "gpt-4-0613@0.2")
 SCORERS = {"quality": ScorerInfo("")}
@@ -72,19 +72,19 @@ def harmless(system: Fitted, size: int = SIZE) -> Changes:
 
 
 def worse_system(
-    old: Fitted, new: Fitted, size: int = SIZE, fall: tuple[float, float] = LARGE_FALL
+    old: Fitted, new: Fitted, size: int = SIZE, drop: tuple[float, float] = LARGE_DROP
 ) -> Changes:
     chance = random.Random(0)
     while True:
         cases = old.pick(size, chance)
         before, after = old.rates(cases, chance), new.rates(cases, chance)
-        if fall[0] <= fmean(before) - fmean(after) <= fall[1]:
+        if drop[0] <= fmean(before) - fmean(after) <= drop[1]:
             yield before, after
 
 
-def random_failures(changes: Changes, fall: float) -> Changes:
-    """Any trial of any case may fail, just often enough for that fall."""
-    return ((rates, [rate * (1 - fall / fmean(rates)) for rate in rates]) for rates, _ in changes)
+def random_failures(changes: Changes, drop: float) -> Changes:
+    """Any trial of any case may fail, just often enough for that drop."""
+    return ((rates, [rate * (1 - drop / fmean(rates)) for rate in rates]) for rates, _ in changes)
 
 
 def tried(rates: Rates, chance: random.Random) -> list[CaseResult]:
@@ -136,9 +136,9 @@ def stopped_in_time(system: Fitted, series: int) -> float:
     def is_stopped(rates: Rates) -> bool:
         main, start = first_run(tried(rates, chance), SETTINGS), fmean(rates)
         for step in range(1, int(0.15 / STEP) + 1):
-            while (owed := SIZE * (fmean(rates) - start + step * STEP)) > 1e-9:
+            while (pending := SIZE * (fmean(rates) - start + step * STEP)) > 1e-9:
                 case = chance.randrange(SIZE)
-                rates[case] -= min(rates[case], owed)
+                rates[case] -= min(rates[case], pending)
             is_blocked, _ = play_pull_request(tried(rates, chance), main)
             is_red, main = play_push(tried(rates, chance), main)
             if is_blocked or is_red:
@@ -148,13 +148,13 @@ def stopped_in_time(system: Fitted, series: int) -> float:
     return fmean(is_stopped(rates) for rates, _ in itertools.islice(harmless(system), series))
 
 
-def kinds_of_fall(old: Fitted, new: Fitted) -> dict[str, tuple[Changes, float]]:
+def kinds_of_drop(old: Fitted, new: Fitted) -> dict[str, tuple[Changes, float]]:
     """Each with the share that must be caught."""
     flawless = itertools.repeat(([1.0] * SIZE, [1.0] * SIZE))
     return {
-        "A fall of 0.10 to 0.15": (worse_system(old, new), 0.995),
-        "A fall of 0.07 to 0.09": (worse_system(old, new, fall=SMALL_FALL), 0.94),
-        "Random failures worth 0.12": (random_failures(harmless(old), SPREAD_FALL), 0.97),
+        "A drop of 0.10 to 0.15": (worse_system(old, new), 0.995),
+        "A drop of 0.07 to 0.09": (worse_system(old, new, drop=SMALL_DROP), 0.94),
+        "Random failures worth 0.12": (random_failures(harmless(old), SPREAD_DROP), 0.97),
         "New flakiness of 10%": (random_failures(flawless, NEW_FLAKINESS), 0.95),
     }
 
@@ -170,7 +170,7 @@ def measure(bench: Bench) -> None:
     bench.hold(
         "Trials on a harmless change", quiet.trials, 1.45, f"{quiet.baseline_trials:.2f} for a baseline"
     )
-    for title, (changes, least) in kinds_of_fall(old, new).items():
+    for title, (changes, least) in kinds_of_drop(old, new).items():
         bench.hold(f"{title}, missed", 1 - rates(changes).blocked, 1 - least)
     bench.hold("Unchanged pushes that are red", red_pushes(old, 200), 0.005)
     bench.hold("Steps of 0.02 that reach 0.15", 1 - stopped_in_time(old, 400), 0.05)

@@ -1,4 +1,4 @@
-# Calls everything anew each night, so that a provider's drift shows sooner than `max_age` would show it.
+# Calls everything anew each night, so that a provider change shows sooner than `max_age` would show it.
 name: evalgate drift
 
 on:
@@ -7,7 +7,7 @@ on:
   workflow_dispatch:
     inputs:
       accept:
-        description: Accept the fall, and measure drift from here on.
+        description: Accept the drop, and measure drift from here on.
         type: boolean
 
 permissions:

@@ -18,7 +18,7 @@ inputs:
     description: The workflow file whose pushes leave the baseline, if it is not this one.
     default: ""
   accept:
-    description: true accepts a fall, and makes this run the reference that drift is measured from.
+    description: true accepts a drop, and makes this run the reference that drift is measured from.
     default: "false"
   comment:
     description: Whether to comment on the pull request (true, false, or changes for no news of a plain pass).

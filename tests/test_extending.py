@@ -33,9 +33,9 @@ def test_a_rule(project):
         PLACE = 9
         MAX_CASES = Rule("max_cases", "it is too large", label="Cases", unit="cases")
 
-        def checks(facts):
-            total, limit = facts.report.total, facts.gate.max_cases
-            yield Check(MAX_CASES, "broken" if total > limit else "held", "", total, limit, after=total)
+        def checks(context):
+            total, limit = context.report.total, context.gate.max_cases
+            yield Check(MAX_CASES, "failed" if total > limit else "passed", "", total, limit, after=total)
     """
     key = ("    protect: ", "    max_cases: int | None = None\n    protect: ")
     extend(project, "gating/rules/size.py", source, "model/gate_settings.py", key)

@@ -60,7 +60,7 @@ def _run(config: Config, suite: Suite, options: RunOptions) -> Outcome:
         is_waived = suite.settings.gate.missing_baseline == "warn" and isinstance(fresh, NoBaseline)
         baseline = baseline if is_waived else fresh
     if selection.among is not None and isinstance(baseline, NoBaseline):
-        # Nothing is there to compare with, and cases that still fail must not pass for mended.
+        # Nothing is there to compare with, and cases that still fail must not pass for fixed.
         suite.settings = suite.settings.model_copy(update={"gate": suite.settings.gate.with_a_floor()})
     try:
         outcome = run_suite(suite, options, baseline, recordings)

@@ -22,7 +22,7 @@ from evalgate.suite.file import find_config, peek_name
 from evalgate.util.errors import EvalgateError, Interrupted
 from evalgate.util.files.text import is_same_place, make_ignored_folder, shown, write_whole
 
-MOST_SUITES = 100
+MAX_SUITES = 100
 
 
 def is_glob(pattern: str) -> bool:
@@ -60,8 +60,8 @@ def find_suites(patterns: Sequence[str]) -> dict[str, Path]:
                     f"{shown(first)} and {shown(path)} are both called '{name}'. Give each a `name` of its "
                     "own."
                 )
-    if len(suites) > MOST_SUITES:
-        raise EvalgateError(f"{len(suites):,} suites are over the limit of {MOST_SUITES}. Split the list.")
+    if len(suites) > MAX_SUITES:
+        raise EvalgateError(f"{len(suites):,} suites are over the limit of {MAX_SUITES}. Split the list.")
     return suites
 
 

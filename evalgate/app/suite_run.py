@@ -45,9 +45,9 @@ def gated(run: RunRecord, baseline: Baseline | NoBaseline, options: RunOptions) 
     run = as_successor(run, baseline)
     trigger = options.trigger
     verdict = None if run.report.shard else decide(run, baseline, trigger)
-    has_fallen = verdict is not None and verdict.drift and verdict.drift.fall > 0
+    has_dropped = verdict is not None and verdict.drift and verdict.drift.drop > 0
     if (
-        has_fallen
+        has_dropped
         and not trigger.accepted
         and isinstance(baseline, Baseline)
         and options.was_accepted_since(baseline)
@@ -121,7 +121,7 @@ def run_suite(
     scheduler = Scheduler(suite, options, baseline, recordings)
     to_the_end(scheduler.to_the_end())
     run = scheduler.ledger.record(commit_of(suite.root), started, round(time.monotonic() - clock, 3))
-    if options.earlier_attempt or not all(result.is_sound for result in run.report.results):
+    if options.earlier_attempt or not all(result.is_scored for result in run.report.results):
         # What was not reached this time must still be there for the next rerun.
         run = replace(run, recordings=recordings.earlier | run.recordings)
     if options.replay:  # This run may take its place.

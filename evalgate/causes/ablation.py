@@ -7,7 +7,7 @@ from evalgate.causes.arms import Setup, Stopped
 from evalgate.core.trial import Trial
 from evalgate.core.usage import ModelCall, Usage
 from evalgate.replay.recordings import Recordings
-from evalgate.runner.in_flight import InFlight, most_in_flight
+from evalgate.runner.in_flight import InFlight, max_in_flight
 from evalgate.runner.lock import corpus_lock
 from evalgate.runner.options import RunOptions
 from evalgate.runner.trial_runner import TrialId, TrialRunner
@@ -16,11 +16,11 @@ from evalgate.util.progress import Watcher, current_watcher
 from evalgate.util.spool import Spool
 
 
-class LiveLab:
+class LiveAblation:
     def __init__(self, suite: Suite, runner: TrialRunner, watcher: Watcher, title: str) -> None:
         self._runner, self._watcher, self._title = runner, watcher, title
         self._positions = {case.id: position for position, case in enumerate(suite.cases)}
-        self._most_in_flight = most_in_flight(suite)
+        self._max_in_flight = max_in_flight(suite)
         self.usages: list[Usage] = []
 
     async def __call__(self, setups: Sequence[Setup]) -> list[Trial]:
@@ -38,7 +38,7 @@ class LiveLab:
 
         if setups:
             with self._watcher.stage(self._title, len(setups)) as advance:
-                await InFlight(self._most_in_flight, lambda: True, take).work_through(range(len(setups)))
+                await InFlight(self._max_in_flight, lambda: True, take).work_through(range(len(setups)))
         return [trials[number] for number in range(len(setups))]
 
     @property
@@ -47,12 +47,12 @@ class LiveLab:
 
 
 @contextlib.asynccontextmanager
-async def open_lab(
+async def open_ablation(
     suite: Suite, options: RunOptions, recordings: Recordings, title: str
-) -> AsyncIterator[LiveLab]:
+) -> AsyncIterator[LiveAblation]:
     """Within what the run has left of the budget."""
     current_watcher.set(options.watcher)
     shared = options.shared_limits
     runner = TrialRunner(suite, recordings, Spool(), 1.0, shared.spent, shared.pacers)
     async with corpus_lock(suite, None, options.watcher.say), runner.opened():
-        yield LiveLab(suite, runner, options.watcher, title)
+        yield LiveAblation(suite, runner, options.watcher, title)

@@ -13,7 +13,7 @@ from evalgate.replay.undoing import Undo
 
 Z = 2.5  # Standard errors. Several arms are looked at, and each more than once.
 ROUNDS = 3
-# In a noisy suite, even a case that has looked steady is taken to vary by this share of its fall, squared.
+# In a noisy suite, even a case that has looked stable is taken to vary by this share of its drop, squared.
 LEAST_VARIANCE = 0.05
 
 
@@ -28,7 +28,7 @@ class Setup:
     experiment: Experiment
 
 
-Lab: TypeAlias = Callable[[Sequence[Setup]], Awaitable[list[Trial]]]  # Raises Stopped.
+Ablation: TypeAlias = Callable[[Sequence[Setup]], Awaitable[list[Trial]]]  # Raises Stopped.
 
 
 @dataclass
@@ -36,14 +36,14 @@ class Arm:
     undos: Mapping[str, Sequence[Undo]]  # By id, for each of its cases.
     trials: dict[str, list[Trial]] = field(default_factory=lambda: defaultdict(list))
 
-    async def take(self, lab: Lab, wanted: Mapping[str, int]) -> None:
+    async def take(self, ablation: Ablation, wanted: Mapping[str, int]) -> None:
         """By id, the trials that it should have."""
         setups = [
             Setup(case_id, trial, Experiment(self.undos[case_id]))
             for case_id, total in wanted.items()
             for trial in range(len(self.trials[case_id]), total)
         ]
-        for setup, trial in zip(setups, await lab(setups), strict=True):
+        for setup, trial in zip(setups, await ablation(setups), strict=True):
             self.trials[setup.case_id].append(trial)
 
     def scores(self, result: CaseResult) -> list[float]:

@@ -8,11 +8,11 @@ from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
-from evalgate.causes.ablation import LiveLab, open_lab
+from evalgate.causes.ablation import LiveAblation, open_ablation
 from evalgate.causes.arms import Stopped
 from evalgate.causes.investigation import Investigation
 from evalgate.causes.provider_change import against_todays_provider
-from evalgate.causes.request_diffs import sightings
+from evalgate.causes.request_diffs import request_diffs
 from evalgate.core.baseline import Baseline
 from evalgate.core.cause import Cause, Experiments
 from evalgate.core.outcome import Outcome
@@ -25,22 +25,26 @@ from evalgate.suite.suite import Suite
 from evalgate.util.errors import CouldNotRun, EvalgateError, Interrupted
 from evalgate.util.files.text import shown
 
-MOST_LOCATED, SHORTEST_PIECE = 20, 4
+MAX_LOCATED, SHORTEST_PIECE = 20, 4
 
 
 def _needs_experiments(suite: Suite, outcome: Outcome) -> bool:
     verdict = outcome.verdict
     if verdict is None or verdict.causes is None or not suite.settings.blame or outcome.run.report.stopped:
         return False
-    is_red = any(check.state == "broken" and check.rule.rates_outputs for check in verdict.checks)
+    is_red = any(check.state == "failed" and check.rule.rates_outputs for check in verdict.checks)
     return is_red and bool(verdict.comparison and verdict.comparison.regressed)
 
 
-def _with_lab_usage(run: RunRecord, lab: LiveLab, found: Experiments, known: Collection[str]) -> RunRecord:
-    paid, stats = [call for call in lab.calls if not call.replayed], run.stats
-    found.live_calls, found.replayed_calls = len(paid), len(lab.calls) - len(paid)
+def _with_ablation_usage(
+    run: RunRecord, ablation: LiveAblation, found: Experiments, known: Collection[str]
+) -> RunRecord:
+    paid, stats = [call for call in ablation.calls if not call.replayed], run.stats
+    found.live_calls, found.replayed_calls = len(paid), len(ablation.calls) - len(paid)
     found.cost = add_dollars(call.paid for call in paid)
-    lines = {key: line for usage in lab.usages for key, line in usage.recordings.items() if key not in known}
+    lines = {
+        key: line for usage in ablation.usages for key, line in usage.recordings.items() if key not in known
+    }
     totals = {"live_calls": stats.live_calls + len(paid), "spend": add_dollars([stats.spend, found.cost])}
     return replace(run, stats=stats.model_copy(update=totals), experiment_recordings=lines)
 
@@ -66,22 +70,24 @@ async def with_tested_causes(
         earlier=recordings.earlier | recordings.experiments | run.recordings,
         fresh_since=-math.inf,
     )
-    seen = sightings(run, baseline.run, verdict.comparison) or []
+    seen = request_diffs(run, baseline.run, verdict.comparison) or []
     async with contextlib.AsyncExitStack() as stack:
         try:
-            lab = await stack.enter_async_context(open_lab(suite, options, recordings, "Testing the edits"))
+            ablation = await stack.enter_async_context(
+                open_ablation(suite, options, recordings, "Testing the edits")
+            )
         except CouldNotRun as error:
             return replace(outcome, verdict=replace(verdict, experiments=Experiments(stopped=str(error))))
-        investigation = Investigation(lab, run, baseline.run, verdict.comparison, seen)
+        investigation = Investigation(ablation, run, baseline.run, verdict.comparison, seen)
         found = investigation.found
         try:
             await investigation.examine()
             anew = (
-                await against_todays_provider(investigation, lab, outcome)
-                if investigation.may_have_drifted
+                await against_todays_provider(investigation, ablation, outcome)
+                if investigation.provider_may_have_changed
                 else None
             )
-            # On main, a provider's drift is what the red run is there to say.
+            # On main, a provider change is what the red run is there to say.
             verdict = verdict if anew is None or outcome.trigger.leaves_baseline else anew
             if anew is not None and anew.comparison and anew.regresses:
                 await investigation.examine_the_rest(anew.comparison)
@@ -91,7 +97,7 @@ async def with_tested_causes(
             raise
         except (Stopped, EvalgateError) as error:
             found.stopped = str(error)
-    run = _with_lab_usage(run, lab, found, {*run.recordings, *baseline.run.recordings})
+    run = _with_ablation_usage(run, ablation, found, {*run.recordings, *baseline.run.recordings})
     return replace(
         outcome, run=run, verdict=replace(verdict, causes=investigation.causes(), experiments=found)
     )
@@ -120,5 +126,5 @@ def with_located_causes(outcome: Outcome, root: Path) -> Outcome:
     if outcome.verdict is None or not (causes := outcome.verdict.causes):
         return outcome
     in_git = ask_git(root, "rev-parse", "--git-dir") is not None
-    located = [_located(cause, root, in_git) for cause in causes[:MOST_LOCATED]]
-    return replace(outcome, verdict=replace(outcome.verdict, causes=[*located, *causes[MOST_LOCATED:]]))
+    located = [_located(cause, root, in_git) for cause in causes[:MAX_LOCATED]]
+    return replace(outcome, verdict=replace(outcome.verdict, causes=[*located, *causes[MAX_LOCATED:]]))

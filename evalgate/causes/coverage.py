@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from evalgate.causes.arms import Arm, Lab
+from evalgate.causes.arms import Ablation, Arm
 from evalgate.core.result import CaseResult, sample
 from evalgate.core.run import RunRecord
 from evalgate.core.trial import at_least
@@ -17,7 +17,7 @@ class PromptLine:
     where: str
     text: str
     undos: dict[str, list[Undo]] = field(default_factory=dict)  # By the id of each case that has it.
-    cases: list[str] | None = None  # Those that fall without it. None until that is known.
+    cases: list[str] | None = None  # Those that drop without it. None until that is known.
 
     def as_json(self) -> dict[str, Json]:
         covered = None if self.cases is None else bool(self.cases)
@@ -51,29 +51,29 @@ def prompt_lines(run: RunRecord) -> list[PromptLine]:
 
 
 async def _missed_by(
-    lines: Sequence[PromptLine], cases: Sequence[CaseResult], lab: Lab, trials: int
+    lines: Sequence[PromptLine], cases: Sequence[CaseResult], ablation: Ablation, trials: int
 ) -> list[CaseResult]:
-    """Those that fall in each of so many trials."""
+    """Those that drop in each of so many trials."""
     arm = Arm({case.id: [undo for line in lines for undo in line.undos.get(case.id, ())] for case in cases})
-    fallen = [case for case in cases if arm.undos[case.id]]
+    dropped = [case for case in cases if arm.undos[case.id]]
     for taken in range(1, trials + 1):
-        await arm.take(lab, {case.id: taken for case in fallen})
-        fallen = [
+        await arm.take(ablation, {case.id: taken for case in dropped})
+        dropped = [
             case
-            for case in fallen
+            for case in dropped
             if not at_least(max(arm.scores(case), default=1.0), min(sample(case).values))
         ]
-    return fallen
+    return dropped
 
 
 async def find_coverage(
-    lines: Sequence[PromptLine], cases: Sequence[CaseResult], lab: Lab, trials: int
+    lines: Sequence[PromptLine], cases: Sequence[CaseResult], ablation: Ablation, trials: int
 ) -> None:
     """Fills in the `cases` of each line. A single line gets so many trials, and a group one."""
-    fallen = await _missed_by(lines, cases, lab, trials if len(lines) == 1 else 1)
-    if len(lines) == 1 or not fallen:
+    dropped = await _missed_by(lines, cases, ablation, trials if len(lines) == 1 else 1)
+    if len(lines) == 1 or not dropped:
         for line in lines:
-            line.cases = [case.id for case in fallen]
+            line.cases = [case.id for case in dropped]
         return
     for half in (lines[: len(lines) // 2], lines[len(lines) // 2 :]):
-        await find_coverage(half, fallen, lab, trials)
+        await find_coverage(half, dropped, ablation, trials)

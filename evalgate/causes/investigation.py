@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from evalgate.causes.arms import LEAST_VARIANCE, ROUNDS, Arm, Contrast, Lab, Setup, Stopped, Z
-from evalgate.causes.request_diffs import Sighting, as_cause, grouped, ids_in, in_order
+from evalgate.causes.arms import LEAST_VARIANCE, ROUNDS, Ablation, Arm, Contrast, Setup, Stopped, Z
+from evalgate.causes.request_diffs import RequestDiff, as_cause, grouped, ids_in, in_order
 from evalgate.core.cause import Cause, Experiments
 from evalgate.core.result import sample
 from evalgate.core.run import RunRecord
@@ -16,17 +16,22 @@ from evalgate.replay.sent_requests import requests_in
 from evalgate.replay.undoing import Undo
 from evalgate.util.values import Json, digest
 
-MOST_CASES, FEWEST_CASES, MOST_REPLAYED = 10, 4, 100
-LEAST_SHARE = 0.4  # Of the fall, that an arm must mend where there is noise.
-HINT_OF_DRIFT = 1.0  # Standard errors. It only starts the trials that settle it.
+MAX_CASES, FEWEST_CASES, MAX_REPLAYED = 10, 4, 100
+LEAST_SHARE = 0.4  # Of the drop, that an arm must fix where there is noise.
+HINT_OF_PROVIDER_CHANGE = 1.0  # Standard errors. It only starts the trials that settle it.
 
 
 class Investigation:
     def __init__(
-        self, lab: Lab, run: RunRecord, baseline: RunRecord, comparison: Comparison, seen: list[Sighting]
+        self,
+        ablation: Ablation,
+        run: RunRecord,
+        baseline: RunRecord,
+        comparison: Comparison,
+        seen: list[RequestDiff],
     ) -> None:
-        self._lab, self._run, self._baseline, self._comparison, self._seen = (
-            lab,
+        self._ablation, self._run, self._baseline, self._comparison, self._seen = (
+            ablation,
             run,
             baseline,
             comparison,
@@ -39,7 +44,7 @@ class Investigation:
         self.found = Experiments()
         self.edits = grouped(seen)
         self.all_undone, self.control = Arm({}), Arm(dict.fromkeys(self._changes, ()))
-        self.edits_matter = self.may_have_drifted = False
+        self.edits_matter = self.provider_may_have_changed = False
         self._findings: dict[int, dict[str, Json]] = {}  # By the number of the edit.
         self._cases: list[Change] = []
         self._replayed: set[str] = set()
@@ -60,19 +65,21 @@ class Investigation:
             replace(cause, **self._findings.get(number, {})) for number, cause in enumerate(listed)
         )
 
-    def _fallen(self, comparison: Comparison) -> list[Change]:
+    def _dropped(self, comparison: Comparison) -> list[Change]:
         """The clearest first. Neighbours in the suite often share a cause, so equals are mixed."""
-        fallen = [change for change in comparison.regressed if change.new.id not in self._comparison.changed]
-        return sorted(fallen, key=lambda each: (each.is_noise, each.after - each.before, digest(each.new.id)))
+        dropped = [change for change in comparison.regressed if change.new.id not in self._comparison.changed]
+        return sorted(
+            dropped, key=lambda each: (each.is_noise, each.after - each.before, digest(each.new.id))
+        )
 
-    def _choose(self, fallen: Sequence[Change]) -> None:
+    def _choose(self, dropped: Sequence[Change]) -> None:
         """As many as two runs of the suite leave room for."""
         room = 2 * self._run.report.total // (3 + len(self.edits).bit_length())
         others = [
-            each for each in fallen if each.new.id in self._changes and each.new.id not in self.found.in_code
+            each for each in dropped if each.new.id in self._changes and each.new.id not in self.found.in_code
         ]
-        self._cases = others[: min(MOST_CASES, max(FEWEST_CASES, room))]
-        self._trials_left = max(2 * self._run.report.total, MOST_CASES * len(self._cases))
+        self._cases = others[: min(MAX_CASES, max(FEWEST_CASES, room))]
+        self._trials_left = max(2 * self._run.report.total, MAX_CASES * len(self._cases))
 
     async def replay(self, ids: Iterable[str]) -> bool:
         """All edits undone, on the baseline's replies. Gives whether only the provider is left."""
@@ -85,8 +92,8 @@ class Investigation:
             if scores:
                 best[case_id], trial = max(scores), scores.index(max(scores))
                 setups.append(Setup(case_id, trial, Experiment(replayed=requests_in(stored[trial]))))
-        for setup, taken in zip(setups, await self._lab(setups), strict=True):
-            self._seen += [Sighting(setup.case_id, *each) for each in setup.experiment.found]
+        for setup, taken in zip(setups, await self._ablation(setups), strict=True):
+            self._seen += [RequestDiff(setup.case_id, *each) for each in setup.experiment.found]
             now = sample(replace(self._changes[setup.case_id].new, trials=[taken])).values
             self._is_all_undone &= bool(now)
             self.found.in_code += [setup.case_id] if now and not at_least(now[0], best[setup.case_id]) else []
@@ -101,7 +108,7 @@ class Investigation:
         return self._is_all_undone and is_certain and not self.found.in_code
 
     @staticmethod
-    def _undos(seen: Iterable[Sighting], ids: Iterable[str]) -> dict[str, list[Undo]]:
+    def _undos(seen: Iterable[RequestDiff], ids: Iterable[str]) -> dict[str, list[Undo]]:
         undos: dict[str, list[Undo]] = {case_id: [] for case_id in ids}
         for each in seen:
             if (undo := each.difference.undo) and each.case_id in undos and undo not in undos[each.case_id]:
@@ -143,10 +150,10 @@ class Investigation:
             self._trials_left -= sum(max(0, trials - len(own.trials[case_id])) for case_id in wanted)
             if self._trials_left < 0:
                 raise Stopped("they would have cost more than two runs of the suite")
-            await own.take(self._lab, dict.fromkeys(wanted, trials))
+            await own.take(self._ablation, dict.fromkeys(wanted, trials))
 
     async def _helps(self, arm: Arm, whole: float) -> bool:
-        """`whole` is the gain that there would be if it mended all."""
+        """`whole` is the gain that there would be if it fixed all."""
         for trials in range(1, ROUNDS + 1):
             await self._take(arm, trials)
             contrast = self._gain(arm)
@@ -160,8 +167,8 @@ class Investigation:
         tried = [
             each for each in self._cases if arm.scores(each.new) and each.new.id in ids_in(self.edits[number])
         ]
-        mended = [each for each in tried if mean(arm.scores(each.new)) > (each.before + each.after) / 2]
-        ids = {"recovered": [each.new.id for each in mended], "tried": [each.new.id for each in tried]}
+        fixed = [each for each in tried if mean(arm.scores(each.new)) > (each.before + each.after) / 2]
+        ids = {"recovered": [each.new.id for each in fixed], "tried": [each.new.id for each in tried]}
         self._findings[number] = {"finding": "cause", "ignore": None, **ids}
 
     async def _halve(self, suspects: list[int], whole: float) -> float:
@@ -200,17 +207,17 @@ class Investigation:
                 self._findings.clear()  # Undoing one alone changes nothing where it takes several.
 
     async def examine(self) -> None:
-        fallen = self._fallen(self._comparison)[:MOST_REPLAYED]
+        dropped = self._dropped(self._comparison)[:MAX_REPLAYED]
         # A case without calls may rest on those at import time, which no undo reaches.
         if "import" in self._run.stats.usage:
-            fallen = [each for each in fallen if any(self._run.transcripts_of(each.new.id))]
+            dropped = [each for each in dropped if any(self._run.transcripts_of(each.new.id))]
         # A case that replayed the baseline's calls as they were has had the first experiment already.
-        self.found.in_code = [each.new.id for each in fallen if each.new.id not in self._changes]
+        self.found.in_code = [each.new.id for each in dropped if each.new.id not in self._changes]
         is_only_the_provider_left = await self.replay(
-            each.new.id for each in fallen if each.new.id in self._changes
+            each.new.id for each in dropped if each.new.id in self._changes
         )
         self.edits = grouped(self._seen)
-        self._choose(fallen)
+        self._choose(dropped)
         if not self._cases:
             return
         self.edits_matter = await self._helps(
@@ -218,19 +225,19 @@ class Investigation:
         )
         if self.is_noisy and not self.edits_matter and not self._shortfall().is_over():
             await self._take(self.all_undone, ROUNDS)
-        has_hint = self._shortfall().is_over(Z if self.edits_matter else HINT_OF_DRIFT)
-        self.may_have_drifted = has_hint and is_only_the_provider_left
+        has_hint = self._shortfall().is_over(Z if self.edits_matter else HINT_OF_PROVIDER_CHANGE)
+        self.provider_may_have_changed = has_hint and is_only_the_provider_left
         if self.edits_matter:
             await self._find_the_edit()
 
     async def examine_the_rest(self, comparison: Comparison) -> None:
-        """What still falls against today's provider."""
-        self._choose(self._fallen(comparison))
+        """What still drops against today's provider."""
+        self._choose(self._dropped(comparison))
         if self._cases and not self._findings and self._gain(self.all_undone).is_over():
             await self._find_the_edit()
 
     def find_harmless(self) -> None:
-        """Once it is known that the cases fall without the edits too."""
+        """Once it is known that the cases drop without the edits too."""
         ids = {each.new.id for each in self._cases} | {*self.found.in_code}
         for number, edit in enumerate(self.edits):
             if ids.intersection(ids_in(edit)) and all(each.difference.undo for each in edit):

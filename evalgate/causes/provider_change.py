@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from evalgate.causes.arms import Contrast, Lab
+from evalgate.causes.arms import Ablation, Contrast
 from evalgate.causes.investigation import Investigation
 from evalgate.core.baseline import Baseline
 from evalgate.core.outcome import Outcome
@@ -13,7 +13,7 @@ from evalgate.core.run import RunRecord
 from evalgate.core.trial import Trial
 from evalgate.core.verdict import Comparison, Verdict
 from evalgate.gating.decision import decide
-from evalgate.gating.statistics import estimate_fall
+from evalgate.gating.statistics import estimate_drop
 from evalgate.gating.steps import NOISY_REPEATS
 
 FIRST_LOOK = 4  # Trials of a case.
@@ -22,7 +22,7 @@ FIRST_LOOK = 4  # Trials of a case.
 def _with_trials(run: RunRecord, trials: Mapping[str, list[Trial]], like: Report) -> RunRecord:
     results = [
         replace(
-            each, scorers=like.by_id[each.id].scorers, trials=trials[each.id], retrials=(), last_sound=None
+            each, scorers=like.by_id[each.id].scorers, trials=trials[each.id], retrials=(), last_scored=None
         )
         if each.id in trials
         else each
@@ -40,13 +40,15 @@ def _measure(investigation: Investigation, comparison: Comparison) -> None:
         )
         for each in comparison.changes
     ]
-    fall, found = estimate_fall(pairs), investigation.found
-    found.provider_drift = Contrast(fall.value or 0.0, fall.standard_error).is_over()
-    found.provider_fall = fall.value if found.provider_drift else None
+    drop, found = estimate_drop(pairs), investigation.found
+    found.provider_drift = Contrast(drop.value or 0.0, drop.standard_error).is_over()
+    found.provider_fall = drop.value if found.provider_drift else None
 
 
-async def against_todays_provider(investigation: Investigation, lab: Lab, outcome: Outcome) -> Verdict | None:
-    """None unless the provider has drifted, and all else that could explain the fall has been ruled out."""
+async def against_todays_provider(
+    investigation: Investigation, ablation: Ablation, outcome: Outcome
+) -> Verdict | None:
+    """None unless the provider has changed, and all else that could explain the drop has been ruled out."""
     run, baseline, verdict, ids = outcome.run, outcome.baseline, outcome.verdict, investigation.live_cases
     assert isinstance(baseline, Baseline)
     assert verdict is not None
@@ -61,12 +63,14 @@ async def against_todays_provider(investigation: Investigation, lab: Lab, outcom
         else {min(most, 2)}
     )
     for number, trials in enumerate(sorted(looks)):
-        await investigation.all_undone.take(lab, dict.fromkeys(ids, trials))
+        await investigation.all_undone.take(ablation, dict.fromkeys(ids, trials))
         _measure(investigation, verdict.comparison)
         if not investigation.found.provider_drift:
             return None
         if number or investigation.edits_matter:
-            await investigation.control.take(lab, {each: trials - len(today[each].trials) for each in ids})
+            await investigation.control.take(
+                ablation, {each: trials - len(today[each].trials) for each in ids}
+            )
         again = {each: [*today[each].trials, *investigation.control.trials[each]] for each in ids}
         live = _with_trials(
             baseline.run, {each: investigation.all_undone.trials[each] for each in ids}, run.report

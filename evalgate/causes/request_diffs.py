@@ -14,17 +14,17 @@ from evalgate.util.phrases import clip
 from evalgate.util.values import Json, as_text
 
 LONGEST_SIDE = 2000
-MOST_LONE_RESULTS = 3  # If a tool's result differs in its own way in more cases, the tool is the cause.
+MAX_LONE_RESULTS = 3  # If a tool's result differs in its own way in more cases, the tool is the cause.
 
 
 @dataclass(frozen=True)
-class Sighting:
+class RequestDiff:
     case_id: str
     call: int  # The number of the first call that has it.
     difference: Difference
 
 
-SeenEdit = list[Sighting]  # All those of one edit.
+SeenEdit = list[RequestDiff]  # All those of one edit.
 
 
 def _differences(
@@ -44,7 +44,7 @@ def _differences(
         )
 
 
-def sightings(run: RunRecord, baseline: RunRecord, comparison: Comparison) -> list[Sighting] | None:
+def request_diffs(run: RunRecord, baseline: RunRecord, comparison: Comparison) -> list[RequestDiff] | None:
     """None where the requests are not known, and so an empty list where none changed."""
     replayed, seen = set(run.stats.replayed_cases), []
     is_known = bool(run.stats.target_models and comparison.changes)
@@ -59,7 +59,7 @@ def sightings(run: RunRecord, baseline: RunRecord, comparison: Comparison) -> li
             if transcript or not result.trials[number].fault:
                 pair = old[min(number, len(old) - 1)], requests_in(transcript)
                 seen += [
-                    Sighting(case_id, *each)
+                    RequestDiff(case_id, *each)
                     for each in _differences(*pair, run.stats.ignore, as_text(result.input))
                 ]
     return seen if seen or is_known else None
@@ -75,7 +75,7 @@ def _in_common(texts: Sequence[str]) -> str:
     return "".join([*every[0][:start], "…", *every[0][len(every[0]) - end :]])
 
 
-def grouped(seen: Sequence[Sighting]) -> list[SeenEdit]:
+def grouped(seen: Sequence[RequestDiff]) -> list[SeenEdit]:
     # The same word may be edited in two lines of one text. A line's number may differ from case to case.
     lines: dict[Hashable, list[int | None]] = defaultdict(list)
     edits: dict[Hashable, SeenEdit] = defaultdict(list)
@@ -83,13 +83,13 @@ def grouped(seen: Sequence[Sighting]) -> list[SeenEdit]:
         part, words, line = each.difference.part, each.difference.edits, each.difference.line
         own = lines[each.case_id, part, words]
         own += [line] if line not in own and part == SPEAKERS["system"] else []
-        edits[(part, None) if each.difference.cure else (part, words, own.index(line) if own else 0)].append(
-            each
-        )
+        edits[
+            (part, None) if each.difference.suggestion else (part, words, own.index(line) if own else 0)
+        ].append(each)
     lone = {key: edit[0].difference.part for key, edit in edits.items() if len(ids_in(edit)) == 1}
     times = Counter(part for part in lone.values() if part.startswith(TOOL_RESULT))
     for key, part in lone.items():
-        if times[part] > MOST_LONE_RESULTS:
+        if times[part] > MAX_LONE_RESULTS:
             edits[part] += edits.pop(key)
     return list(edits.values())
 
@@ -106,13 +106,21 @@ def as_cause(edit: SeenEdit, comparison: Comparison, rules: Sequence[Json] | Non
         first = replace(first, around=tuple(map(_in_common, around)))
     has_line = first.line and all(each.line == first.line for each in differences)
     before, after = (clip(side, LONGEST_SIDE) for side in first.sides())
-    cure = [rule for each in differences for rule in each.cure]
+    suggestion = [rule for each in differences for rule in each.suggestion]
     where = f"{first.part}, line {first.line}" if has_line else first.part
-    fell = [case_id for case_id in ids if case_id in comparison.fallen_ids]
-    cure = cure if 2 * len(fell) <= len(ids) else []  # A date that breaks the cases must not be overlooked.
+    dropped = [case_id for case_id in ids if case_id in comparison.dropped_ids]
+    suggestion = (
+        suggestion if 2 * len(dropped) <= len(ids) else []
+    )  # A date that breaks the cases must not be overlooked.
     finding: Finding | None = "untested" if comparison.moved_ids.isdisjoint(ids) else None
     return Cause(
-        where, before, after, ids, fell, ignore_line([*(rules or ()), *cure]) if cure else None, finding
+        where,
+        before,
+        after,
+        ids,
+        dropped,
+        ignore_line([*(rules or ()), *suggestion]) if suggestion else None,
+        finding,
     )
 
 
@@ -131,7 +139,7 @@ def in_order(causes: Iterable[Cause]) -> list[Cause]:
 
 
 def causes(run: RunRecord, baseline: RunRecord, comparison: Comparison) -> list[Cause] | None:
-    seen = sightings(run, baseline, comparison)
+    seen = request_diffs(run, baseline, comparison)
     return (
         None
         if seen is None

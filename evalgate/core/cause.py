@@ -17,7 +17,7 @@ class Cause:
     after: str
     cases: list[str]
     regressed: list[str]
-    ignore: str | None = None  # If only a date or an id differs, the line of eval.yml that cures it.
+    ignore: str | None = None  # If only a date or an id differs, the line of eval.yml to suggest.
     finding: Finding | None = None  # None if it was not examined.
     recovered: list[str] | None = None  # Of the cases in `tried`, with this edit undone.
     tried: list[str] | None = None
@@ -32,8 +32,8 @@ class Cause:
 class Experiments:
     """What they found, besides the finding of each edit."""
 
-    in_code: list[str] = field(default_factory=list)  # Cases that fall even on the baseline's replies.
-    takes_several: bool = False  # Undoing all edits mends the cases, and undoing any one does not.
+    in_code: list[str] = field(default_factory=list)  # Cases that drop even on the baseline's replies.
+    takes_several: bool = False  # Undoing all edits fixes the cases, and undoing any one does not.
     provider_drift: bool = False
     provider_fall: float | None = None  # Of the suite, with every edit undone.
     stopped: str | None = None  # Why they came to no end.

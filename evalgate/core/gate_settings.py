@@ -34,7 +34,7 @@ class Section(Strict):
 class Limits(Section):
     min_pass_rate: Share | None = Field(None, description="Lowest allowed share of passing trials.")
     min_mean_score: Share | None = Field(None, description="Lowest allowed mean score.")
-    max_regression: Share | None = Field(None, description="Largest allowed fall in mean score.")
+    max_regression: Share | None = Field(None, description="Largest allowed drop in mean score.")
 
     @property
     def limits_a_mean(self) -> bool:
@@ -46,7 +46,7 @@ class CaseLimits(Limits):
 
 
 class SliceLimits(Limits):
-    warn: Flag | None = Field(None, description="Report a broken limit without blocking.")
+    warn: Flag | None = Field(None, description="Report a missed limit without blocking.")
 
 
 class TagLimits(SliceLimits, CaseLimits):
@@ -57,7 +57,7 @@ class ClassLimits(Section):
     min_precision: Share | None = None
     min_recall: Share | None = None
     min_f1: Share | None = None
-    max_regression: Share | None = Field(None, description="Largest allowed fall in F1.")
+    max_regression: Share | None = Field(None, description="Largest allowed drop in F1.")
 
 
 class PairwiseLimits(Section):
@@ -101,7 +101,7 @@ class GateSettings(CaseLimits):
     tags: dict[str, TagLimits] = Field({}, description='Limits by tag; "*" means each one.')
     classes: dict[Text, ClassLimits] = Field({}, description='Limits by expected label; "*" means each one.')
     max_drift: Share | Off | None = Field(
-        None, description="Largest fall from the reference. Default: twice max_regression; false for none."
+        None, description="Largest drop from the reference. Default: twice max_regression; false for none."
     )
     quarantine: list[Quarantine] | None = Field(None, description="Cases that run, but count in no rule.")
     min_macro_f1: Share | None = Field(None, description="Lowest allowed mean of the classes' F1.")
@@ -116,7 +116,7 @@ class GateSettings(CaseLimits):
     protect: Flag | None = Field(
         None, description="true blocks every weakening, and false none. Default: those that a pass rests on."
     )
-    warn: Flag = Field(False, description="A trial period: say what would block, and exit 0.")
+    warn: Flag = Field(False, description="Warn-only: say what would block, and exit 0.")
 
     @model_validator(mode="after")
     def _slices_have_limits(self) -> Self:
@@ -132,7 +132,7 @@ class GateSettings(CaseLimits):
 
     @property
     def every_case_must_pass(self) -> bool:
-        """Where no rule could block a fall in quality."""
+        """Where no rule could block a drop in quality."""
         slices = [self.limits_of(kind, name) for kind in SLICE_KINDS for name in getattr(self, kind)]
         blocks_on_a_slice = any(not getattr(each, "warn", None) for each in slices)
         return not (self.limits.keys() - _ON_COMPLETENESS - ON_EFFORT or blocks_on_a_slice or self.pairwise)

@@ -10,10 +10,10 @@ from pydantic import Field
 from evalgate.core.result import CaseResult
 from evalgate.util.sections import Share
 
-MOST_RUNS, MOST_TRIALS = 200, 8
+MAX_RUNS, MAX_TRIALS = 200, 8
 
 
-def goes_there_and_back(scores: Sequence[float]) -> bool:
+def rose_and_dropped(scores: Sequence[float]) -> bool:
     """A single step may be a real change."""
     return len({now > was for was, now in itertools.pairwise(scores) if now != was}) > 1
 
@@ -39,21 +39,21 @@ class History:
     runs: list[PastRun]  # Oldest first.
     reference: PastRun  # Drift is measured from it. It may have dropped out of `runs`.
     since: Annotated[int, Field(ge=0)] = 0  # The number of runs after it.
-    drift: float = 0.0  # The sum of their falls, so that no edit to the suite can add to it or undo it.
+    drift: float = 0.0  # The sum of their drops, so that no edit to the suite can add to it or undo it.
     trials: dict[str, list[Share]] = field(default_factory=dict, repr=False)  # By id, oldest first.
 
     @property
     def since_reference(self) -> list[PastRun]:
         return self.runs[-self.since :] if self.since else []
 
-    def is_steady(self, case_id: str, at_least: int = MOST_TRIALS) -> bool:
+    def is_stable(self, case_id: str, at_least: int = MAX_TRIALS) -> bool:
         scores = self.trials.get(case_id, ())
-        return len(scores) >= max(2, min(at_least, MOST_TRIALS)) and len(set(scores)) == 1
+        return len(scores) >= max(2, min(at_least, MAX_TRIALS)) and len(set(scores)) == 1
 
     def is_flaky(self, result: CaseResult) -> bool:
         """By its history, or because its trials in this one run differ."""
         return (
-            goes_there_and_back(self.trials.get(result.id, ()))
+            rose_and_dropped(self.trials.get(result.id, ()))
             or len({grade.score for grade in result.grades if grade}) > 1
         )
 
@@ -66,6 +66,6 @@ def as_remembered(score: float) -> float:
 class Drift:
     """Where a run stands against the reference."""
 
-    fall: float
+    drop: float
     own: float  # The part of it since the baseline.
     is_clear_gain: bool

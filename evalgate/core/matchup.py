@@ -34,7 +34,7 @@ def added_crashes(old: CaseResult, new: CaseResult) -> int:
 
 def matchup(old: CaseResult, new: CaseResult, criteria: str) -> Matchup | None:
     """None where the baseline has no answer. Each side's first answer is taken."""
-    was = next((trial for trial in (old.last_sound or old).trials if not trial.fault), None)
+    was = next((trial for trial in (old.last_scored or old).trials if not trial.fault), None)
     if was is None or not old.is_same_case(new):
         return None
     now = next((trial for trial in new.trials if trial.output is not None and trial.fault != "target"), None)

@@ -10,7 +10,7 @@ from evalgate.core.verdict import EXIT_CODES, Comparison, Verdict
 
 @dataclass(frozen=True)
 class Trigger:
-    """Why the gate is asked. On a push the change is already merged; a schedule looks for drift."""
+    """Why the gate is asked. On a push the change is already merged."""
 
     kind: Literal["local", "pull_request", "push", "schedule"] = "local"
     accepted: bool = False

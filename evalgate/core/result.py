@@ -32,8 +32,8 @@ class CaseResult:
     scorers: Scorers = field(repr=False)
     threshold: float = field(repr=False)
     trials: list[Trial] = field(repr=False)
-    # Where no trial is sound: the latest result from an earlier run that had one.
-    last_sound: "CaseResult | None" = field(default=None, repr=False)
+    # Where no trial is scored: the latest result from an earlier run that had one.
+    last_scored: "CaseResult | None" = field(default=None, repr=False)
     # Further trials of a case that looked broken. They would bias the mean, and so stay out of it.
     retrials: Sequence[Trial] = field(default=(), repr=False)
     preference: Preference | None = field(default=None, repr=False)
@@ -122,7 +122,7 @@ class CaseResult:
         return [prediction(trial) for trial in self.trials if not (without_errors and trial.is_error)]
 
     @property
-    def is_sound(self) -> bool:
+    def is_scored(self) -> bool:
         """Whether any trial was scored, with no error or outage in its way."""
         return self.status in ("passed", "failed")
 

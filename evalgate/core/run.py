@@ -51,7 +51,7 @@ class RunRecord:
             share = figure(report.error_share, "share", report.settings.gate.max_errors)
             return f"{share} of its trials were errors or unjudged ({error})"
         if self.stats.baseline_unreachable and not all(
-            each.is_sound or each.last_sound for each in report.results
+            each.is_scored or each.last_scored for each in report.results
         ):
             return "some of its cases got no score, and an outage kept it from carrying their last one along"
         return None

@@ -39,7 +39,7 @@ class Score:
 
 
 def share_of(score: float, out_of: float, source: str, place: str) -> float:
-    """From 0 to 1. To take a score above the scale for full marks would hide a fall from 9 to 2."""
+    """From 0 to 1. To take a score above the scale for full marks would hide a drop from 9 to 2."""
     if score > out_of * (1 + ROUNDING):
         scale = next(each for each in (5, 10, 100, score) if each >= score)
         raise EvalgateError(

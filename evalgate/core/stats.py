@@ -79,7 +79,7 @@ class RunStats(_Stored):
     answering_models: list[str] = []  # As the replies name them, which may be what an alias stands for.
     unpriced_models: list[str] = []
     cost_per_trial: NotNegative | None = None
-    case_costs: dict[str, NotNegative] | None = None  # Per sound trial, for the cases that had one.
+    case_costs: dict[str, NotNegative] | None = None  # Per scored trial, for the cases that had one.
     warnings: list[str] = []
     lookup_failed: bool = False  # So that a shard could not score its part of the baseline again.
     baseline_unreachable: bool = False

@@ -16,11 +16,11 @@ from evalgate.util.phrases import listed
 from evalgate.util.values import Json
 
 ACCEPT_LABEL = "evalgate-accept"
-MOST_OLD_OUTPUTS = 100
+MAX_OLD_OUTPUTS = 100
 EXIT_CODES = {"pass": 0, "fail": 1, "inconclusive": 3}
 
 Unit: TypeAlias = Literal["score", "share", "dollars", "seconds", "cases"]
-State: TypeAlias = Literal["held", "broken", "undecided", "noise", "warned", "accepted", "unchecked"]
+State: TypeAlias = Literal["passed", "failed", "undecided", "noise", "warned", "accepted", "unchecked"]
 
 
 def figure(value: float | None, unit: Unit = "score", beside: float | None = None) -> str:
@@ -54,11 +54,11 @@ class Rule:
     rank: int = 9  # Of several broken rules, the lowest gives the headline.
     label: str = ""  # A rule without one is no row of the table.
     unit: Unit = "score"
-    bound: Literal["floor", "ceiling", "fall", "rise"] = "ceiling"
+    bound: Literal["floor", "ceiling", "drop", "rise"] = "ceiling"
     compares: bool = False  # It says nothing without a baseline, and what breaks it can be accepted.
     is_about_the_change: bool = False  # Such as a weakening. That can be accepted too.
     holds_on_main: bool = False  # Other rules that compare only warn once a change is merged.
-    is_of_a_mean: bool = False  # Its cases are simply all that fell or failed.
+    is_of_a_mean: bool = False  # Its cases are simply all that dropped or failed.
 
     @property
     def can_be_accepted(self) -> bool:
@@ -72,7 +72,7 @@ class Rule:
 
 @dataclass(frozen=True)
 class Check:
-    """One rule, applied. For a fall or a rise, `actual` is that from `before` to `after`."""
+    """One rule, applied. For a drop or a rise, `actual` is that from `before` to `after`."""
 
     rule: Rule
     state: State
@@ -97,7 +97,7 @@ class Check:
 
     @property
     def blocks(self) -> bool:
-        return self.state in ("broken", "undecided")
+        return self.state in ("failed", "undecided")
 
     @property
     def singles_out_cases(self) -> bool:
@@ -141,11 +141,11 @@ class Reason(str):
 class FurtherTrials:
     """What the gate wants before it decides."""
 
-    owed: Mapping[str, int] = field(default_factory=dict)  # By id, the trials that a case should have.
+    pending: Mapping[str, int] = field(default_factory=dict)  # By id, the trials that a case should have.
     suspects: Collection[str] = ()  # The ids of cases that get a retrial, which stays out of the mean.
 
     def __bool__(self) -> bool:
-        return bool(self.owed or self.suspects)
+        return bool(self.pending or self.suspects)
 
 
 @dataclass(frozen=True, slots=True)
@@ -185,7 +185,7 @@ class Gap:
 @dataclass(frozen=True)
 class Noise:
     standard_error: float
-    detectable: float  # The smallest fall that the gate catches four times in five.
+    detectable: float  # The smallest drop that the gate catches four times in five.
     margin: float  # Half the width of the 95% interval.
     false_alarms: float | None  # Their share, where the limit is within the noise and no trials are added.
 
@@ -196,7 +196,7 @@ class Comparison:
     added: list[str] = field(default_factory=list)
     removed: list[str] = field(default_factory=list)
     changed: list[str] = field(default_factory=list)
-    fall: float | None = None
+    drop: float | None = None
     noise: Noise | None = None
     by_scorer: dict[str, tuple[float, float]] = field(default_factory=dict)
     by_tag: dict[str, tuple[float, float]] = field(default_factory=dict)
@@ -210,7 +210,7 @@ class Comparison:
         return [change for change in self.changes if change.after > change.before + TOLERANCE]
 
     @cached_property
-    def fallen_ids(self) -> set[str]:
+    def dropped_ids(self) -> set[str]:
         return {change.new.id for change in self.regressed}
 
     @cached_property
@@ -238,7 +238,7 @@ class Verdict:
     @property
     def verdict(self) -> str:
         states = {check.state for check in self.checks}
-        return "fail" if "broken" in states else "inconclusive" if "undecided" in states else "pass"
+        return "fail" if "failed" in states else "inconclusive" if "undecided" in states else "pass"
 
     @property
     def warnings(self) -> list[str]:
@@ -264,12 +264,12 @@ class Verdict:
     @property
     def reasons(self) -> list[Reason]:
         blocking = [check for check in self.checks if check.blocks]
-        return [Reason.of(check) for check in sorted(blocking, key=lambda check: check.state != "broken")]
+        return [Reason.of(check) for check in sorted(blocking, key=lambda check: check.state != "failed")]
 
     @property
     def worst(self) -> list[Check]:
         """The broken checks of the rule that gives the headline."""
-        broken = [check for check in self.checks if check.state == "broken"]
+        broken = [check for check in self.checks if check.state == "failed"]
         rank = min((check.rule.rank for check in broken), default=0)
         return [check for check in broken if check.rule.rank == rank]
 
@@ -277,7 +277,7 @@ class Verdict:
     def edits_in_question(self) -> list[Check]:
         """What passes only because the change has edited the suite or its rules."""
         return [
-            check for check in self.checks if check.rule in (GAPS, BASELINE_RULES) and check.state == "broken"
+            check for check in self.checks if check.rule in (GAPS, BASELINE_RULES) and check.state == "failed"
         ]
 
     @property
@@ -288,7 +288,7 @@ class Verdict:
             any(not change.is_noise for change in (*compared.regressed, *compared.improved))
             or any((compared.added, compared.removed, compared.changed))
         )
-        is_plain = all(check.state in ("held", "unchecked") for check in self.checks)
+        is_plain = all(check.state in ("passed", "unchecked") for check in self.checks)
         return bool(
             moved
             or self.weakened
@@ -299,7 +299,7 @@ class Verdict:
 
     @property
     def regression(self) -> float | None:
-        return self.comparison.fall if self.comparison else None
+        return self.comparison.drop if self.comparison else None
 
     def as_json(self) -> dict[str, Json]:
         compared = self.comparison or Comparison()
@@ -308,10 +308,10 @@ class Verdict:
             "reasons": [vars(reason) for reason in self.reasons],
             "warnings": self.warnings,
             "regression": self.regression,
-            "drift": self.drift and self.drift.fall,
+            "drift": self.drift and self.drift.drop,
             "regressed": [change.new.id for change in compared.regressed],
             "baseline_outputs": {
-                each.new.id: each.old.output for each in compared.regressed[:MOST_OLD_OUTPUTS]
+                each.new.id: each.old.output for each in compared.regressed[:MAX_OLD_OUTPUTS]
             },
             "improved": [change.new.id for change in compared.improved],
             "added": compared.added,

@@ -19,7 +19,7 @@ TOLERABLE_FALSE_BLOCKS = 0.05
 CAUGHT = 0.8
 LIMITS_TO_TRY = (0.05, 0.1, 0.15, 0.2, 0.3)
 # The time that resampling takes grows with cases × draws, so a large suite gets fewer draws.
-CASE_DRAWS, FEWEST_DRAWS, MOST_DRAWS = 40_000, 40, 800
+CASE_DRAWS, FEWEST_DRAWS, MAX_DRAWS = 40_000, 40, 800
 _NOT_PLAYED = ("pairwise", *sorted(ON_EFFORT))
 
 
@@ -34,7 +34,7 @@ class Advice:
 class Audit:
     harmless: Played
     interval: tuple[float, float]
-    caught_fall: float | None  # None if not even a fall to 0 is.
+    caught_drop: float | None  # None if not even a drop to 0 is.
     flaky: list[CaseResult]
     left_out: list[str]  # The keys of rules that resampling says nothing about.
     advice: Advice | None  # None if the settings are good as they are, or if none that was tried is.
@@ -52,17 +52,17 @@ def _calmer_and_noisier(cases: list[CaseResult], chance: random.Random) -> Itera
     """A few trials show too many flaky cases, or too few. Of k, about √k may be so."""
     flaky = [case for case in cases if _noise(case)]
     doubtful = chance.sample(flaky, math.ceil(math.sqrt(len(flaky))))
-    steadied = {
+    stabilised = {
         case.id: [max(case.trials, key=lambda trial: sum(trial.scores.values()))] for case in doubtful
     }
-    yield [replace(case, trials=steadied.get(case.id, case.trials)) for case in cases]
+    yield [replace(case, trials=stabilised.get(case.id, case.trials)) for case in cases]
     calmest = sorted(cases, key=lambda case: (_noise(case), -(case.score or 0.0)))
     copies = {calm.id: replace(case, id=calm.id) for calm, case in zip(calmest, doubtful, strict=False)}
     yield [copies.get(case.id, case) for case in cases]
 
 
 def _with_broken(cases: list[Drawn], broken: int, chance: random.Random) -> tuple[list[Drawn], float]:
-    """That many of the cases that score anything now score 0. Gives the fall too."""
+    """That many of the cases that score anything now score 0. Gives the drop too."""
     chosen = chance.sample([at for at, each in enumerate(cases) if each.case.score], broken)
     for at in chosen:
         zero = Trial(scores=dict.fromkeys(cases[at].case.scorers, 0.0))
@@ -74,7 +74,7 @@ class _Auditor:
     def __init__(self, cases: Sequence[CaseResult], settings: ReportSettings, watcher: Watcher) -> None:
         self._cases, self._settings, self._watcher = list(cases), settings, watcher
         self._chance = random.Random(0)
-        self._draws = min(MOST_DRAWS, max(FEWEST_DRAWS, CASE_DRAWS // len(cases)))
+        self._draws = min(MAX_DRAWS, max(FEWEST_DRAWS, CASE_DRAWS // len(cases)))
 
     def _watched(self, title: str, pull_requests: Iterator[list[Drawn]], draws: int) -> Iterator[list[Drawn]]:
         with self._watcher.stage(title, draws) as advance:
@@ -100,27 +100,27 @@ class _Auditor:
         ]
         return min(low for low, _ in bounds), max(high for _, high in bounds)
 
-    def _fall_if_caught(self, broken: int) -> float | None:
+    def _drop_if_caught(self, broken: int) -> float | None:
         harmless = unchanged(self._cases, self._settings.max_repeats, self._chance)
         draws = [
             _with_broken(next(harmless), broken, self._chance) for _ in range(max(10, self._draws // 16))
         ]
         is_caught = play((cases for cases, _ in draws), self._settings).blocked >= CAUGHT
-        return mean([fall for _, fall in draws]) if is_caught else None
+        return mean([drop for _, drop in draws]) if is_caught else None
 
-    def caught_fall(self) -> float | None:
+    def caught_drop(self) -> float | None:
         """The smallest, by bisection on the number of cases that break."""
         missed, caught = 0, sum(bool(case.score) for case in self._cases)
-        with self._watcher.stage("Finding the fall that is caught", caught.bit_length() + 1) as advance:
-            fall = self._fall_if_caught(caught) if caught else None
-            while fall is not None and caught - missed > 1:
+        with self._watcher.stage("Finding the drop that is caught", caught.bit_length() + 1) as advance:
+            drop = self._drop_if_caught(caught) if caught else None
+            while drop is not None and caught - missed > 1:
                 advance()
                 broken = (missed + caught) // 2
-                if (smaller := self._fall_if_caught(broken)) is None:
+                if (smaller := self._drop_if_caught(broken)) is None:
                     missed = broken
                 else:
-                    caught, fall = broken, smaller
-        return fall
+                    caught, drop = broken, smaller
+        return drop
 
     def advice(self) -> Advice | None:
         """More trials first, since a wider limit lets more through."""
@@ -152,7 +152,7 @@ def audit(report: Report, settings: ReportSettings, watcher: Watcher) -> Audit:
     return Audit(
         harmless,
         auditor.interval(harmless),
-        auditor.caught_fall(),
+        auditor.caught_drop(),
         sorted(filter(_noise, cases), key=lambda case: -_noise(case)),
         left_out,
         auditor.advice() if harmless.blocked > TOLERABLE_FALSE_BLOCKS else None,

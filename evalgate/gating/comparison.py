@@ -8,7 +8,7 @@ from evalgate.core.result import CaseResult
 from evalgate.core.trial import mean
 from evalgate.core.verdict import Change, Comparison, Noise
 from evalgate.gating.baseline.alignment import Alignment, Pair
-from evalgate.gating.statistics import variance_of_fall
+from evalgate.gating.statistics import variance_of_drop
 
 
 def _means(values: Sequence[tuple[float, float]]) -> tuple[float, float]:
@@ -24,17 +24,17 @@ def _change(pair: Pair) -> Change | None:
     if not (old.values and new.values):
         return None
     before, after = mean(old.values), mean(new.values)
-    spread = variance_of_fall(old, new, same_draws=same_draws) if before != after else None
+    spread = variance_of_drop(old, new, same_draws=same_draws) if before != after else None
     is_noise = bool(spread and abs(before - after) <= 2 * math.sqrt(spread))
     return Change(pair.old, pair.new, before, after, is_noise)
 
 
-def comparison(alignment: Alignment, fall: float | None, noise: Noise | None) -> Comparison:
+def comparison(alignment: Alignment, drop: float | None, noise: Noise | None) -> Comparison:
     by_id = {pair.new.id: change for pair in alignment.pairs if (change := _change(pair))}
-    for pair in alignment.sound_pairs if alignment.has_errors else ():
+    for pair in alignment.scored_pairs if alignment.has_errors else ():
         hidden, shown = _change(pair), by_id.get(pair.new.id)
         if hidden and shown and hidden.after < hidden.before and shown.after >= shown.before:
-            by_id[pair.new.id] = hidden  # A fall that the baseline's errors had covered.
+            by_id[pair.new.id] = hidden  # A drop that the baseline's errors had covered.
     changes = list(by_id.values())
     by_scorer: dict[str, list[tuple[float, float]]] = defaultdict(list)
     by_tag: dict[str, list[tuple[float, float]]] = defaultdict(list)
@@ -45,5 +45,5 @@ def comparison(alignment: Alignment, fall: float | None, noise: Noise | None) ->
             by_scorer[name].append((_scorer_mean(change.old, name), _scorer_mean(change.new, name)))
     scorers, tags = ({name: _means(both) for name, both in each.items()} for each in (by_scorer, by_tag))
     return Comparison(
-        changes, alignment.added, alignment.removed, alignment.changed, fall, noise, scorers, tags
+        changes, alignment.added, alignment.removed, alignment.changed, drop, noise, scorers, tags
     )

@@ -12,10 +12,10 @@ from evalgate.core.run import RunRecord
 from evalgate.core.trial import at_least
 from evalgate.core.verdict import Noise
 from evalgate.gating.baseline.alignment import Alignment, Pair
-from evalgate.gating.statistics import INTERVAL, POWER, Estimate, critical_value, estimate_fall
+from evalgate.gating.statistics import INTERVAL, POWER, Estimate, critical_value, estimate_drop
 from evalgate.util.phrases import count
 
-OWN_FALL = 2.0  # Standard errors, beyond which a fall is the change's own doing.
+OWN_DROP = 2.0  # Standard errors, beyond which a drop is the change's own doing.
 
 
 def are_too_many(surprises: int, total: int) -> bool:
@@ -24,7 +24,7 @@ def are_too_many(surprises: int, total: int) -> bool:
 
 
 @dataclass(frozen=True)
-class Facts:
+class GateContext:
     run: RunRecord
     baseline: RunRecord | None = None
     alignment: Alignment = field(default_factory=Alignment)
@@ -47,29 +47,29 @@ class Facts:
         return self.baseline.history if self.baseline else None
 
     @cached_property
-    def steady(self) -> dict[str, Pair]:
+    def stable(self) -> dict[str, Pair]:
         """By id, the cases that have scored the same in each of their last trials."""
         enough, history = self.report.settings.max_repeats, self.history
         return {
             pair.new.id: pair
             for pair in self.alignment.pairs
-            if history and history.is_steady(pair.new.id, enough) and len({*sample(pair.old).values}) == 1
+            if history and history.is_stable(pair.new.id, enough) and len({*sample(pair.old).values}) == 1
         }
 
     @cached_property
     def is_first_look(self) -> bool:
-        """The steady cases have had no further trial."""
+        """The stable cases have had no further trial."""
         return self.fewest_trials <= self.report.settings.repeats
 
     @cached_property
-    def steady_cases_fell(self) -> bool:
+    def stable_cases_dropped(self) -> bool:
         """So many that the change may have made every case a little flaky."""
-        fell = sum((pair.new.score or 0.0) < (pair.old.score or 0.0) for pair in self.steady.values())
-        return are_too_many(fell, self.report.total)
+        dropped = sum((pair.new.score or 0.0) < (pair.old.score or 0.0) for pair in self.stable.values())
+        return are_too_many(dropped, self.report.total)
 
     @property
-    def has_own_fall(self) -> bool:
-        return not at_least(OWN_FALL * self.fall.standard_error, self.fall.value or 0.0)
+    def has_own_drop(self) -> bool:
+        return not at_least(OWN_DROP * self.drop.standard_error, self.drop.value or 0.0)
 
     @cached_property
     def mixes_scorers(self) -> bool:
@@ -86,15 +86,15 @@ class Facts:
         return min((len(result.trials) for result in self.report.results), default=0)
 
     @cached_property
-    def fall(self) -> Estimate:
+    def drop(self) -> Estimate:
         """Of the suite's mean score."""
-        return estimate_fall([pair.samples(score_of) for pair in self.alignment.pairs])
+        return estimate_drop([pair.samples(score_of) for pair in self.alignment.pairs])
 
     @property
     def noise(self) -> Noise | None:
-        if not self.fall.has_spread:
+        if not self.drop.has_spread:
             return None
-        error, limit = self.fall.standard_error, self.gate.max_regression
+        error, limit = self.drop.standard_error, self.gate.max_regression
         chance = critical_value() * error
         false_alarms = None
         if limit is not None and limit < chance and not self.is_sequential:
@@ -102,7 +102,7 @@ class Facts:
         return Noise(error, max(limit or 0.0, chance) + POWER * error, INTERVAL * error, false_alarms)
 
     def basis(self, shared: int, total: int, *, is_floor: bool) -> str:
-        """A floor is held on all of this run's cases, and a fall on those that both runs have."""
+        """A floor is held on all of this run's cases, and a drop on those that both runs have."""
         if not shared or (shared == total and not self.alignment.removed):
             return ""
         if is_floor and shared < total:

@@ -21,7 +21,7 @@ from evalgate.gating.baseline.alignment import Alignment, align
 from evalgate.gating.baseline.comparability import why_not_compared
 from evalgate.gating.baseline.history import with_history
 from evalgate.gating.comparison import comparison
-from evalgate.gating.context import Facts
+from evalgate.gating.context import GateContext
 from evalgate.gating.edits import edit_checks
 from evalgate.gating.notes import (
     about_answers,
@@ -60,12 +60,12 @@ class Gate:
         else:
             self._old, self._alignment, self._why_not_compared = None, Alignment(), baseline.reason
         self._latest = baseline.passed_over or (self._old.report if self._old else None)
-        self._facts = Facts(
+        self._context = GateContext(
             replace(run, report=self._report), self._old, self._alignment, trigger.leaves_baseline
         )
-        self._checks = apply_rules(self._facts)
+        self._checks = apply_rules(self._context)
         self._checks += (
-            [*edit_checks(self._facts, self._latest, self._checks)] if self._latest and self._old else []
+            [*edit_checks(self._context, self._latest, self._checks)] if self._latest and self._old else []
         )
 
     @property
@@ -81,8 +81,8 @@ class Gate:
 
     def further_trials(self) -> FurtherTrials:
         """What to take next. Nothing, once the run may end."""
-        if self.in_doubt and (owed := next_step(self._facts)):
-            return FurtherTrials(owed)
+        if self.in_doubt and (pending := next_step(self._context)):
+            return FurtherTrials(pending)
         return FurtherTrials(suspects={case_id for check in self._open_checks for case_id in check.suspects})
 
     def verdict(self) -> Verdict:
@@ -90,14 +90,14 @@ class Gate:
         weakened = weakenings(self._latest, self._run.report, set(alignment.changed)) if self._latest else []
         checks = [*map(self._if_compared, self._checks), *self._protection(weakened), *self._newly_skipped()]
         is_open = any(check.state == "undecided" and not check.is_implied for check in checks)
-        unsaid = ("held", "unchecked", "undecided" if is_open else None)
+        unsaid = ("passed", "unchecked", "undecided" if is_open else None)
         checks = [check for check in checks if not (check.is_implied and check.state in unsaid)]
         checks = [self._excused(check) for check in (*checks, *self._missing_baseline(checks))]
         if any(check.name == "max_regression" and check.blocks for check in checks):
             checks = [check for check in checks if check.rule is not MAX_DRIFT]  # It would say the same.
         for last_resort in (self._no_score, self._second_chance):
             checks += [] if any(check.blocks for check in checks) else map(self._excused, last_resort())
-        preferences = pairwise.tally(self._facts)
+        preferences = pairwise.tally(self._context)
         unchecked = [check for check in checks if check.state == "unchecked" and not self._why_not_compared]
         notes = [f"{check.name} was not checked: {check.message}" for check in unchecked]
         notes += [*report.warnings, *self._run.stats.warnings, *about_answers(report), *about_judges(report)]
@@ -106,7 +106,7 @@ class Gate:
             *(about_baseline(old.report, report, alignment) if old else ()),
         ]
         notes += [*about_quarantine(self._run.report, old, checks), *about_history(old)]
-        compared = comparison(alignment, self._fall(checks), self._facts.noise) if old else None
+        compared = comparison(alignment, self._drop(checks), self._context.noise) if old else None
         accepted = any(check.state == "accepted" for check in checks)
         verdict = Verdict(
             checks,
@@ -114,10 +114,10 @@ class Gate:
             compared,
             weakened,
             accepted,
-            confusions=classes.confusions(self._facts),
+            confusions=classes.confusions(self._context),
             pairwise=preferences,
             gaps=alignment.gaps,
-            drift=drift_of(self._facts),
+            drift=drift_of(self._context),
             only_warns=self._only_warns(checks),
         )
         return replace(verdict, crashed=self._crashed(verdict))
@@ -139,19 +139,19 @@ class Gate:
             return replace(check, state="unchecked", actual=None, before=None, after=None)
         return check
 
-    def _fall(self, checks: list[Check]) -> float | None:
+    def _drop(self, checks: list[Check]) -> float | None:
         """That which the suite's own rule was held to."""
         own = (check for check in checks if check.name == "max_regression")
         return next(
-            (check.actual for check in own), None if self._why_not_compared else self._facts.fall.value
+            (check.actual for check in own), None if self._why_not_compared else self._context.drop.value
         )
 
     def _crashed(self, verdict: Verdict) -> list[CaseResult]:
         if not (verdict.worst and all(check.is_from_errors for check in verdict.worst)):
             return []
         crashed = [result for result in self._report.results if result.has_error]
-        fallen = {change.new.id for change in verdict.comparison.regressed} if verdict.comparison else set()
-        return [result for result in crashed if result.id in fallen] or crashed
+        dropped = {change.new.id for change in verdict.comparison.regressed} if verdict.comparison else set()
+        return [result for result in crashed if result.id in dropped] or crashed
 
     def _excused(self, check: Check) -> Check:
         """What a change may be blamed for can be accepted, and is past help once it is merged."""
@@ -163,7 +163,7 @@ class Gate:
             self._baseline,
             self._trigger.needs_baseline and self._rules.missing_baseline == "run",
         )
-        if check.state == "broken" and runs_base and isinstance(baseline, Baseline) and baseline.behind:
+        if check.state == "failed" and runs_base and isinstance(baseline, Baseline) and baseline.behind:
             message = (
                 f"{check.message} But the baseline is {count(baseline.behind, 'commit')} behind, "
                 f"so this may not be the change's doing. {baseline.why_behind or CANNOT_RUN_BASE}"
@@ -180,7 +180,7 @@ class Gate:
 
     def _protection(self, weakened: list[str]) -> Iterator[Check]:
         if weakened and self._latest and self._latest.settings.gate.protect:
-            yield Check(PROTECT, "broken", f"The change weakens a protected suite: {listed(weakened, 3)}.")
+            yield Check(PROTECT, "failed", f"The change weakens a protected suite: {listed(weakened, 3)}.")
 
     def _missing_baseline(self, checks: list[Check]) -> Iterator[Check]:
         rules, baseline, message, alignment = (
@@ -197,32 +197,32 @@ class Gate:
         if not message or any(check.rule is GAPS and check.blocks for check in checks):
             return
         # Without the baseline nobody can tell whether the change has dropped the rules that needed it.
-        is_owed = isinstance(baseline, NoBaseline) and (
+        is_required = isinstance(baseline, NoBaseline) and (
             baseline.lookup_failed or (self._trigger.needs_baseline and rules.missing_baseline == "run")
         )
         if not (
-            is_owed
+            is_required
             or rules.protect
             or rules.missing_baseline == "fail"
             or any(c.rule.compares for c in checks)
         ):
             return
         state: State = "undecided"
-        if baseline.passed_over and not is_owed:
+        if baseline.passed_over and not is_required:
             message += " Faults kept the latest run from serving. Run that one again."
-        elif rules.missing_baseline == "fail" and not is_owed:
-            state = "broken"
+        elif rules.missing_baseline == "fail" and not is_required:
+            state = "failed"
         elif (self._old or self._trigger.needs_baseline) and all(
             check.state == "unchecked" for check in checks
         ):
             message = f"No rule could be checked. {message}"
-        elif not is_owed:
+        elif not is_required:
             state = "warned"
         yield Check(MISSING_BASELINE, state, message)
 
     def _no_score(self) -> Iterator[Check]:
         if not self._report.mean_score:
-            yield Check(NO_SCORE, "broken", "Every case scores 0, which no rule can call a pass.")
+            yield Check(NO_SCORE, "failed", "Every case scores 0, which no rule can call a pass.")
 
     def _second_chance(self) -> Iterator[Check]:
         """An earlier attempt's trials have counted, unless they are lost or the baseline is new too."""

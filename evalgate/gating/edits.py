@@ -14,13 +14,13 @@ from evalgate.core.result import CaseResult
 from evalgate.core.trial import Trial, at_least
 from evalgate.core.verdict import BASELINE_RULES, GAPS, Check, Gap, Rule, State
 from evalgate.gating.baseline.alignment import Pair, todays_name
-from evalgate.gating.context import Facts
+from evalgate.gating.context import GateContext
 from evalgate.gating.noise_test import CLEAR_FAIL
 from evalgate.gating.rules import apply_rules
 from evalgate.gating.rules.drift import MAX_DRIFT
 from evalgate.util.phrases import count
 
-MOST_REASONS = 3
+MAX_REASONS = 3
 
 
 def _counted_as_before(pair: Pair, gaps: Mapping[str, Gap]) -> Pair:
@@ -54,28 +54,32 @@ def _counted_as_before(pair: Pair, gaps: Mapping[str, Gap]) -> Pair:
     )
 
 
-def _as_before(facts: Facts, latest: Report, rules: GateSettings, gaps: Sequence[Gap] = ()) -> Facts:
-    report, alignment = facts.report, facts.alignment
+def _as_before(
+    context: GateContext, latest: Report, rules: GateSettings, gaps: Sequence[Gap] = ()
+) -> GateContext:
+    report, alignment = context.report, context.alignment
     failed = [Trial(fault="target")] * report.settings.max_repeats
     zeros = [
         Pair(gap.old, gap.old, replace(gap.old, trials=failed), False) for gap in gaps if not gap.scorers
     ]
     by_id = {gap.old.id: gap for gap in gaps}
-    pairs, sound_pairs = (
+    pairs, scored_pairs = (
         [*(_counted_as_before(pair, by_id) for pair in each), *zeros]
-        for each in (alignment.pairs, alignment.sound_pairs)
+        for each in (alignment.pairs, alignment.scored_pairs)
     )
     settings = replace(report.settings, gate=rules, threshold=latest.settings.threshold)
-    run = replace(facts.run, report=replace(report, settings=settings, results=[pair.new for pair in pairs]))
-    return replace(facts, run=run, alignment=replace(alignment, pairs=pairs, sound_pairs=sound_pairs))
+    run = replace(
+        context.run, report=replace(report, settings=settings, results=[pair.new for pair in pairs])
+    )
+    return replace(context, run=run, alignment=replace(alignment, pairs=pairs, scored_pairs=scored_pairs))
 
 
-def _counts_otherwise(facts: Facts, latest: Report) -> bool:
+def _counts_otherwise(context: GateContext, latest: Report) -> bool:
     def counting(result: CaseResult) -> tuple[object, ...]:
         return result.threshold, [*result.tags], result.scorers
 
-    pairs = facts.alignment.pairs
-    return facts.gate != latest.settings.gate or any(
+    pairs = context.alignment.pairs
+    return context.gate != latest.settings.gate or any(
         counting(each.stored) != counting(each.new) for each in pairs
     )
 
@@ -97,7 +101,9 @@ def _is_in_question(gap: Gap, latest: Report) -> bool:
     return bool(gap.is_edit and case and case.is_same_case(gap.old) and set(gap.scorers) <= set(case.scorers))
 
 
-def _summed_up(rule: Rule, checks: list[Check], known: Collection[str], premise: str, facts: Facts) -> Check:
+def _summed_up(
+    rule: Rule, checks: list[Check], known: Collection[str], premise: str, context: GateContext
+) -> Check:
     """`known` are the names of those that block as it is."""
     said_twice = {*known, *(check.name for check in checks if check.blocks)} & {"max_regression"}
     checks = [
@@ -105,19 +111,19 @@ def _summed_up(rule: Rule, checks: list[Check], known: Collection[str], premise:
         for each in checks
         if each.name not in known and not (said_twice and (each.rule is MAX_DRIFT or each.is_implied))
     ]
-    blocking = sorted((check for check in checks if check.blocks), key=lambda check: check.state != "broken")
+    blocking = sorted((check for check in checks if check.blocks), key=lambda check: check.state != "failed")
     suspects = [case_id for check in checks for case_id in check.suspects]
     summary = Check(
-        rule, "held", is_implied=True, in_doubt=any(each.in_doubt for each in checks), suspects=suspects
+        rule, "passed", is_implied=True, in_doubt=any(each.in_doubt for each in checks), suspects=suspects
     )
     if not blocking:
         return summary
     # What no outage has left open, no rerun will settle.
-    has_outage = not all(all(result.grades) for result in facts.report.results)
-    state: State = "undecided" if blocking[0].state == "undecided" and has_outage else "broken"
+    has_outage = not all(all(result.grades) for result in context.report.results)
+    state: State = "undecided" if blocking[0].state == "undecided" and has_outage else "failed"
     said = {check.name: check.message for check in reversed(blocking)}
     reasons = " ".join(
-        f"{name}: {said[name]}" for name in [*dict.fromkeys(each.name for each in blocking)][:MOST_REASONS]
+        f"{name}: {said[name]}" for name in [*dict.fromkeys(each.name for each in blocking)][:MAX_REASONS]
     )
     first = blocking[0]
     return replace(
@@ -130,21 +136,23 @@ def _summed_up(rule: Rule, checks: list[Check], known: Collection[str], premise:
     )
 
 
-def edit_checks(facts: Facts, latest: Report, todays: Sequence[Check]) -> Iterator[Check]:
+def edit_checks(context: GateContext, latest: Report, todays: Sequence[Check]) -> Iterator[Check]:
     """`latest` has the baseline's rules, and `todays` are the checks of the change's own."""
-    old, new = latest.settings.gate, facts.gate
+    old, new = latest.settings.gate, context.gate
     if old.protect is False:
         return
     known = set() if new.warn and not old.warn else {check.name for check in todays if check.blocks}
-    has_own_rules = not old.warn and _counts_otherwise(facts, latest)
-    if has_own_rules and facts.alignment.pairs:
-        noise = CLEAR_FAIL * facts.fall.standard_error
-        checks = [each for each in apply_rules(_as_before(facts, latest, old)) if _has_got_worse(each, noise)]
+    has_own_rules = not old.warn and _counts_otherwise(context, latest)
+    if has_own_rules and context.alignment.pairs:
+        noise = CLEAR_FAIL * context.drop.standard_error
+        checks = [
+            each for each in apply_rules(_as_before(context, latest, old)) if _has_got_worse(each, noise)
+        ]
         premise = "The change eases the gate, and would not pass the baseline's."
-        yield _summed_up(BASELINE_RULES, checks, known, premise, facts)
+        yield _summed_up(BASELINE_RULES, checks, known, premise, context)
         known |= {check.name for check in checks if check.blocks}
-    if gaps := [gap for gap in facts.alignment.gaps if _is_in_question(gap, latest)]:
-        views = [_as_before(facts, latest, rules, gaps) for rules in [new, old][: 1 + has_own_rules]]
+    if gaps := [gap for gap in context.alignment.gaps if _is_in_question(gap, latest)]:
+        views = [_as_before(context, latest, rules, gaps) for rules in [new, old][: 1 + has_own_rules]]
         checks = [
             each
             for view in views
@@ -152,7 +160,7 @@ def edit_checks(facts: Facts, latest: Report, todays: Sequence[Check]) -> Iterat
             if each.rule.compares and each.rule.rates_outputs and each.rule is not MAX_DRIFT
         ]
         premise = (
-            f"Edits leave {count(len(gaps), 'case')} without a comparison. Counted as 0, they break a rule."
+            f"Edits leave {count(len(gaps), 'case')} without a comparison. Counted as 0, they fail a rule."
         )
-        check = _summed_up(GAPS, checks, known, premise, facts)
+        check = _summed_up(GAPS, checks, known, premise, context)
         yield replace(check, cases=[gap.old.id for gap in gaps if gap.old.score]) if check.blocks else check

@@ -4,13 +4,13 @@ from dataclasses import dataclass, replace
 
 from evalgate.core.trial import at_least
 from evalgate.core.verdict import Check, Rule, State, figure
-from evalgate.gating.context import Facts
+from evalgate.gating.context import GateContext
 from evalgate.gating.statistics import Estimate, critical_value
 
 # In standard errors: how clear a result must be to end the run before max_repeats.
 FIRST_PASS, LATER_PASS, CLEAR_FAIL = 0.3, 1.2, 2.0
 UNDECIDED = "The result depends on cases that were skipped or unjudged"
-_SEVERITY = ("unchecked", "held", "noise", "undecided", "broken")
+_SEVERITY = ("unchecked", "passed", "noise", "undecided", "failed")
 
 
 @dataclass(frozen=True)
@@ -26,62 +26,64 @@ def not_compared(rule: Rule, limit: float) -> Check:
     return Check(rule, "unchecked", "It shares no case with the baseline.", limit=limit)
 
 
-def _in_doubt(facts: Facts, measured: Measured, excess: float, clear_fail: float) -> bool:
+def _in_doubt(context: GateContext, measured: Measured, excess: float, clear_fail: float) -> bool:
     """`excess` is how far the figure is on the wrong side of its limit."""
     if not measured.estimate.has_spread:
         return True
-    margin = 0.0 if measured.is_implied else FIRST_PASS if facts.is_first_look else LATER_PASS
+    margin = 0.0 if measured.is_implied else FIRST_PASS if context.is_first_look else LATER_PASS
     if at_least(-excess, margin * measured.estimate.standard_error):
-        return facts.is_first_look and facts.steady_cases_fell
-    return facts.fewest_trials < 2 or not excess > clear_fail
+        return context.is_first_look and context.stable_cases_dropped
+    return context.fewest_trials < 2 or not excess > clear_fail
 
 
-def check_fall(facts: Facts, rule: Rule, measured: Measured, limit: float) -> Check:
+def check_drop(context: GateContext, rule: Rule, measured: Measured, limit: float) -> Check:
     estimate, critical = measured.estimate, critical_value(measured.among)
-    allows_noise, unit = facts.is_sequential or measured.is_implied, rule.unit
-    fall, bar = estimate.value, max(limit, critical * measured.error if allows_noise else 0.0)
-    fell = f"The {measured.name} fell by {figure(fall, unit, limit)}"
-    state: State = "held"
+    allows_noise, unit = context.is_sequential or measured.is_implied, rule.unit
+    drop, bar = estimate.value, max(limit, critical * measured.error if allows_noise else 0.0)
+    dropped = f"The {measured.name} dropped by {figure(drop, unit, limit)}"
+    state: State = "passed"
     message = ""
     if not at_least(bar, estimate.lowest):
-        state, message = "broken", f"{fell}, more than the limit of {figure(limit, unit, fall)}."
+        state, message = "failed", f"{dropped}, more than the limit of {figure(limit, unit, drop)}."
     elif not at_least(bar, estimate.highest):
         state, message = (
             "undecided",
-            f"{UNDECIDED}: the fall could be up to {figure(estimate.highest, unit)}.",
+            f"{UNDECIDED}: the drop could be up to {figure(estimate.highest, unit)}.",
         )
-    elif fall is not None and not at_least(limit, fall):
-        state, message = "noise", f"{fell}, which is over the limit but within the noise between trials."
+    elif drop is not None and not at_least(limit, drop):
+        state, message = "noise", f"{dropped}, which is over the limit but within the noise between trials."
     clear_fail = max(CLEAR_FAIL, critical) * measured.error
-    in_doubt = fall is not None and _in_doubt(facts, measured, fall - limit, clear_fail)
-    return Check(rule, state, message, fall, limit, in_doubt=in_doubt)
+    in_doubt = drop is not None and _in_doubt(context, measured, drop - limit, clear_fail)
+    return Check(rule, state, message, drop, limit, in_doubt=in_doubt)
 
 
-def with_and_without_errors(check: Check, sound: Check, *, has_errors_now: bool) -> Check:
-    """A fall must hold twice, so that the baseline's errors never help."""
-    in_doubt = check.in_doubt or sound.in_doubt
-    if _SEVERITY.index(sound.state) > _SEVERITY.index(check.state):
-        message = f"{sound.message} This is against each case's last result without an error."
-        return replace(sound, message=message, in_doubt=in_doubt)
-    is_from_errors = check.state == "broken" and sound.state != "broken" and has_errors_now
+def with_and_without_errors(check: Check, scored: Check, *, has_errors_now: bool) -> Check:
+    """A drop must hold twice, so that the baseline's errors never help."""
+    in_doubt = check.in_doubt or scored.in_doubt
+    if _SEVERITY.index(scored.state) > _SEVERITY.index(check.state):
+        message = f"{scored.message} This is against each case's last result without an error."
+        return replace(scored, message=message, in_doubt=in_doubt)
+    is_from_errors = check.state == "failed" and scored.state != "failed" and has_errors_now
     return replace(check, is_from_errors=is_from_errors, in_doubt=in_doubt)
 
 
-def allowance(facts: Facts, measured: Measured) -> float:
+def allowance(context: GateContext, measured: Measured) -> float:
     """One floor is held to the letter. Many get the room that keeps their false alarms as rare."""
     return (
-        (critical_value(measured.among) - critical_value()) * measured.error if facts.is_sequential else 0.0
+        (critical_value(measured.among) - critical_value()) * measured.error if context.is_sequential else 0.0
     )
 
 
-def check_floor(facts: Facts, rule: Rule, measured: Measured, actual: float | None, limit: float) -> Check:
+def check_floor(
+    context: GateContext, rule: Rule, measured: Measured, actual: float | None, limit: float
+) -> Check:
     """`actual` is the figure as the report has it."""
-    estimate, name, unit, room = measured.estimate, measured.name, rule.unit, allowance(facts, measured)
+    estimate, name, unit, room = measured.estimate, measured.name, rule.unit, allowance(context, measured)
     below = f"The {name} is {figure(actual, unit, limit)}, below the floor of {figure(limit, unit, actual)}"
-    state: State = "held"
+    state: State = "passed"
     message = ""
     if not at_least(estimate.highest + room, limit):
-        state, message = "broken", f"{below}."
+        state, message = "failed", f"{below}."
     elif not at_least(estimate.lowest + room, limit):
         state = "undecided"
         message = (
@@ -91,5 +93,5 @@ def check_floor(facts: Facts, rule: Rule, measured: Measured, actual: float | No
     elif not at_least(estimate.lowest, limit):
         state, message = "noise", f"{below}, but within the noise between trials."
     clear_fail = CLEAR_FAIL * estimate.standard_error + room
-    in_doubt = estimate.value is not None and _in_doubt(facts, measured, limit - estimate.value, clear_fail)
+    in_doubt = estimate.value is not None and _in_doubt(context, measured, limit - estimate.value, clear_fail)
     return Check(rule, state, message, actual, limit, after=actual, in_doubt=in_doubt)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from evalgate.core.baseline import Baseline
-from evalgate.core.history import MOST_TRIALS
+from evalgate.core.history import MAX_TRIALS
 from evalgate.core.outcome import Trigger
 from evalgate.core.report import Report, ReportSettings
 from evalgate.core.result import CaseResult
@@ -14,7 +14,7 @@ from evalgate.core.trial import Trial, mean
 from evalgate.core.verdict import Verdict
 from evalgate.gating.baseline.history import history_of, next_history
 from evalgate.gating.decision import Gate, decide
-from evalgate.gating.steps import owed_by_baseline
+from evalgate.gating.steps import pending_by_baseline
 
 
 @dataclass(frozen=True)
@@ -54,10 +54,10 @@ def play_push(
     """Whether it is red, and the run. Each of `waiting` has all the trials that it could get."""
     settings, history = baseline.report.settings, history_of(baseline)
     results = [replace(case, trials=case.trials[: settings.repeats]) for case in waiting]
-    while owed := owed_by_baseline(results, history, settings):
+    while pending := pending_by_baseline(results, history, settings):
         both = zip(waiting, results, strict=True)
         results = [
-            replace(case, trials=case.trials[: owed[case.id]]) if case.id in owed else now
+            replace(case, trials=case.trials[: pending[case.id]]) if case.id in pending else now
             for case, now in both
         ]
     run = _run(results, settings)
@@ -74,7 +74,7 @@ def play_pull_request(waiting: Sequence[CaseResult], baseline: RunRecord) -> tup
         gate = Gate(run := _run(results.values(), settings), Baseline(baseline), Trigger())
         if not (further := gate.further_trials()):
             return not gate.verdict().passed, run
-        for case_id, trials in further.owed.items():
+        for case_id, trials in further.pending.items():
             results[case_id] = replace(results[case_id], trials=every[case_id][:trials])
         for result in map(results.__getitem__, further.suspects):
             retrials = every[result.id][len(result.trials) :][: len(result.retrials) + 1]
@@ -99,7 +99,7 @@ def unchanged(cases: Sequence[CaseResult], trials: int, chance: random.Random) -
     def draw(case: CaseResult) -> Drawn:
         has_enough = len(case.trials) >= 2 * trials
         both = (chance.sample if has_enough else chance.choices)(case.trials, k=2 * trials)
-        return Drawn(case, chance.choices(case.trials, k=MOST_TRIALS), both[:trials], both[trials:])
+        return Drawn(case, chance.choices(case.trials, k=MAX_TRIALS), both[:trials], both[trials:])
 
     while True:
         yield [*map(draw, cases)]

@@ -8,7 +8,7 @@ from evalgate.core.result import CaseResult, Measure, score_of
 from evalgate.core.trial import Grade, at_least, scorer_of, tidy
 from evalgate.core.verdict import Check
 from evalgate.gating.baseline.alignment import Pair
-from evalgate.gating.context import Facts
+from evalgate.gating.context import GateContext
 
 
 def _passed(grade: Grade) -> float:
@@ -22,7 +22,7 @@ class Slice:
     limits: Limits
     results: Sequence[CaseResult]
     pairs: Sequence[Pair]
-    sound_pairs: Sequence[Pair]
+    scored_pairs: Sequence[Pair]
     score: Measure = score_of
     passed: Measure = _passed
     is_implied: bool = False
@@ -41,62 +41,64 @@ class Slice:
         return replace(check, section=self.section, subject=self.subject, is_implied=self.is_implied)
 
 
-def whole_suite(facts: Facts) -> Slice:
-    limits = Limits(min_pass_rate=1.0) if facts.gate.every_case_must_pass else facts.gate
-    return Slice(None, "", limits, facts.report.results, facts.alignment.pairs, facts.alignment.sound_pairs)
+def whole_suite(context: GateContext) -> Slice:
+    limits = Limits(min_pass_rate=1.0) if context.gate.every_case_must_pass else context.gate
+    return Slice(
+        None, "", limits, context.report.results, context.alignment.pairs, context.alignment.scored_pairs
+    )
 
 
-def _scorer_slice(name: str, facts: Facts) -> Slice:
+def _scorer_slice(name: str, context: GateContext) -> Slice:
     """Of a scorer, or of a part of its score. A part that the baseline had and this run lacks counts as 0."""
-    report, alignment, limits = facts.report, facts.alignment, facts.gate.for_slice("scorers", name)
+    report, alignment, limits = context.report, context.alignment, context.gate.for_slice("scorers", name)
     owner = scorer_of(name, report.scorer_names) or name
 
     def has_it(result: CaseResult) -> bool:
-        return owner in result.scorers and (owner == name or name in result.scores or not result.is_sound)
+        return owner in result.scorers and (owner == name or name in result.scores or not result.is_scored)
 
     results = [*filter(has_it, report.results)]
     required = next((result.scorers[name].required for result in results if name == owner), None)
-    pairs, sound_pairs = (
+    pairs, scored_pairs = (
         [pair for pair in each if owner in pair.new.scorers and has_it(pair.old)]
-        for each in (alignment.pairs, alignment.sound_pairs)
+        for each in (alignment.pairs, alignment.scored_pairs)
     )
     if limits.warn is None:
-        limits = limits.model_copy(update={"warn": facts.gate.for_slice("scorers", owner).warn})
+        limits = limits.model_copy(update={"warn": context.gate.for_slice("scorers", owner).warn})
     return Slice(
         "scorers",
         name,
         limits,
         results,
         pairs,
-        sound_pairs,
+        scored_pairs,
         lambda grade: grade.scores.get(name, 0.0),
         lambda grade: float(at_least(grade.scores.get(name, 0.0), required or report.settings.threshold)),
     )
 
 
-def scorer_slices(facts: Facts) -> Iterator[Slice]:
-    limited = facts.gate.scorers
-    for name in (*facts.report.scorer_names, *facts.part_names) if limited else ():
+def scorer_slices(context: GateContext) -> Iterator[Slice]:
+    limited = context.gate.scorers
+    for name in (*context.report.scorer_names, *context.part_names) if limited else ():
         if name in limited or EACH in limited:
-            yield _scorer_slice(name, facts)
+            yield _scorer_slice(name, context)
 
 
-def implied_slices(facts: Facts) -> Iterator[Slice]:
+def implied_slices(context: GateContext) -> Iterator[Slice]:
     """Each weighted scorer and part alone, with the limit that `max_regression` means for the weightiest.
 
     One that only some cases have gets more room, as if it had held on the others.
     """
-    limit, pairs = facts.gate.max_regression, facts.alignment.pairs
-    if limit is None or not (facts.mixes_scorers or facts.part_names):
+    limit, pairs = context.gate.max_regression, context.alignment.pairs
+    if limit is None or not (context.mixes_scorers or context.part_names):
         return
     weights: dict[str, float] = {}
-    for scorers in facts.report.scorer_sets:
+    for scorers in context.report.scorer_sets:
         weights |= {name: info.weight for name, info in scorers.items() if info.weight > weights.get(name, 0)}
     of_parts = {
-        name: weights.get(scorer_of(name, facts.report.scorer_names) or "") for name in facts.part_names
+        name: weights.get(scorer_of(name, context.report.scorer_names) or "") for name in context.part_names
     }
-    for name, weight in ((weights if facts.mixes_scorers else {}) | of_parts).items():
-        part = _scorer_slice(name, facts)
+    for name, weight in ((weights if context.mixes_scorers else {}) | of_parts).items():
+        part = _scorer_slice(name, context)
         if weight and part.pairs and part.limits.max_regression is None:
             room = tidy(limit * max(weights.values()) / weight * len(pairs) / len(part.pairs))
             if room < 1:
@@ -105,13 +107,13 @@ def implied_slices(facts: Facts) -> Iterator[Slice]:
                 )
 
 
-def tag_slices(facts: Facts) -> Iterator[Slice]:
-    rules, alignment = facts.gate, facts.alignment
+def tag_slices(context: GateContext) -> Iterator[Slice]:
+    rules, alignment = context.gate, context.alignment
     if not rules.tags:
         return
-    both = [{pair.new.id: pair for pair in pairs} for pairs in (alignment.pairs, alignment.sound_pairs)]
-    for tag, part in facts.report.by_tag.items():
+    both = [{pair.new.id: pair for pair in pairs} for pairs in (alignment.pairs, alignment.scored_pairs)]
+    for tag, part in context.report.by_tag.items():
         if tag in rules.tags or EACH in rules.tags:
             results = part.results
-            pairs, sound = ([by_id[each.id] for each in results if each.id in by_id] for by_id in both)
-            yield Slice("tags", tag, rules.for_slice("tags", tag), results, pairs, sound)
+            pairs, scored = ([by_id[each.id] for each in results if each.id in by_id] for by_id in both)
+            yield Slice("tags", tag, rules.for_slice("tags", tag), results, pairs, scored)

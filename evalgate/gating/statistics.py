@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import NormalDist
 
-from evalgate.core.history import goes_there_and_back
+from evalgate.core.history import rose_and_dropped
 from evalgate.core.result import Sample
 from evalgate.core.trial import TOLERANCE, mean, tidy
 
@@ -72,13 +72,13 @@ def _spread(sample: Sample) -> float | None:
     """Of a single trial, history tells it. One step from a score to another is no noise."""
     if len(sample.values) > 1 or len(sample.past) < 2:
         return variance(sample.values)
-    return variance(sample.past) if goes_there_and_back(sample.past) else 0.0
+    return variance(sample.past) if rose_and_dropped(sample.past) else 0.0
 
 
 def _surprise(single: Sample, baseline: Sample) -> float:
-    """A steady case whose one trial differs has shown that it can vary, so its variance is not 0."""
-    is_steady = len(single.values) == 1 and _spread(baseline) == 0
-    return (single.values[0] - baseline.values[0]) ** 2 if is_steady else 0.0
+    """A stable case whose one trial differs has shown that it can vary, so its variance is not 0."""
+    is_stable = len(single.values) == 1 and _spread(baseline) == 0
+    return (single.values[0] - baseline.values[0]) ** 2 if is_stable else 0.0
 
 
 def estimate_level(samples: Sequence[tuple[Sample, Sample | None]]) -> Estimate:
@@ -96,7 +96,7 @@ def estimate_level(samples: Sequence[tuple[Sample, Sample | None]]) -> Estimate:
     return Estimate(level, lowest, highest, len(known), math.fsum(variances), bool(variances))
 
 
-def variance_of_fall(before: Sample, after: Sample, *, same_draws: bool) -> float | None:
+def variance_of_drop(before: Sample, after: Sample, *, same_draws: bool) -> float | None:
     old, new = before.values, after.values
     if same_draws and len(old) == len(new):
         spread = variance([was - now for was, now in zip(old, new, strict=True)])
@@ -105,15 +105,15 @@ def variance_of_fall(before: Sample, after: Sample, *, same_draws: bool) -> floa
     return spreads[0] / len(old) + spreads[-1] / len(new) if spreads else None
 
 
-def estimate_fall(pairs: Sequence[tuple[Sample, Sample, bool]]) -> Estimate:
+def estimate_drop(pairs: Sequence[tuple[Sample, Sample, bool]]) -> Estimate:
     """From each case's samples before and after, and whether both are the same draws of the model."""
-    falls, lowest, highest, variances = [], [], [], []
+    drops, lowest, highest, variances = [], [], [], []
     for before, after, same_draws in pairs:
         lowest.append(before.filled(0.0) - after.filled(1.0))
         highest.append(before.filled(1.0) - after.filled(0.0))
         if before.values and after.values:
-            falls.append(mean(before.values) - mean(after.values))
-            if (spread := variance_of_fall(before, after, same_draws=same_draws)) is not None:
+            drops.append(mean(before.values) - mean(after.values))
+            if (spread := variance_of_drop(before, after, same_draws=same_draws)) is not None:
                 variances.append(spread + _surprise(after, before))
-    fall = tidy(mean(falls)) if falls else None
-    return Estimate(fall, mean(lowest), mean(highest), len(falls), math.fsum(variances), bool(variances))
+    drop = tidy(mean(drops)) if drops else None
+    return Estimate(drop, mean(lowest), mean(highest), len(drops), math.fsum(variances), bool(variances))

@@ -10,50 +10,50 @@ from evalgate.core.report import ReportSettings
 from evalgate.core.result import CaseResult
 from evalgate.core.run import RunRecord
 from evalgate.gating.baseline.history import history_of
-from evalgate.gating.context import Facts, are_too_many
+from evalgate.gating.context import GateContext, are_too_many
 
 NOISY_REPEATS = 8  # For a suite without `max_repeats`, once it has a flaky case.
 
 
 def steps(repeats: int, max_repeats: int) -> list[tuple[int, int]]:
-    """A pull request's trials of a steady case and of a flaky one, after each step."""
-    every = [(1, 2), (2, 2), *((steady, 2 * steady) for steady in range(2, max(4, -(-max_repeats // 2)) + 1))]
+    """A pull request's trials of a stable case and of a flaky one, after each step."""
+    every = [(1, 2), (2, 2), *((stable, 2 * stable) for stable in range(2, max(4, -(-max_repeats // 2)) + 1))]
     taken = [
-        (min(steady * repeats, max_repeats), min(flaky * repeats, max_repeats)) for steady, flaky in every
+        (min(stable * repeats, max_repeats), min(flaky * repeats, max_repeats)) for stable, flaky in every
     ]
     return [step for step in dict.fromkeys(taken) if step != (repeats, repeats)]
 
 
-def next_step(facts: Facts) -> dict[str, int]:
+def next_step(context: GateContext) -> dict[str, int]:
     """By id, the trials that a case should have after it, for those that have fewer."""
-    settings = facts.report.settings
-    for if_steady, otherwise in steps(settings.repeats, settings.max_repeats):
-        owed = {
+    settings = context.report.settings
+    for if_stable, otherwise in steps(settings.repeats, settings.max_repeats):
+        pending = {
             result.id: trials
-            for result in facts.report.results
-            if len(result.trials) < (trials := if_steady if result.id in facts.steady else otherwise)
+            for result in context.report.results
+            if len(result.trials) < (trials := if_stable if result.id in context.stable else otherwise)
         }
-        if owed:
-            return owed
+        if pending:
+            return pending
     return {}
 
 
-def owed_by_baseline(
+def pending_by_baseline(
     results: Sequence[CaseResult], history: History, settings: ReportSettings
 ) -> dict[str, int]:
     """As `next_step`, for a run that later ones will be compared with."""
-    steady = {each.id: history.trials[each.id][0] for each in results if history.is_steady(each.id)}
+    stable = {each.id: history.trials[each.id][0] for each in results if history.is_stable(each.id)}
     surprising = {
         each.id
         for each in results
-        if each.id in steady
-        and any(as_remembered(grade.score) != steady[each.id] for grade in each.grades if grade)
+        if each.id in stable
+        and any(as_remembered(grade.score) != stable[each.id] for grade in each.grades if grade)
     }
     fewest = max(
         settings.repeats, settings.max_repeats // 2 if are_too_many(len(surprising), len(results)) else 1
     )
     wanted = (
-        (each, fewest if each.id in steady and each.id not in surprising else settings.max_repeats)
+        (each, fewest if each.id in stable and each.id not in surprising else settings.max_repeats)
         for each in results
     )
     return {each.id: trials for each, trials in wanted if len(each.trials) < trials}

@@ -11,7 +11,7 @@ from evalgate.gating.baseline.alignment import Pair, align
 from evalgate.gating.baseline.comparability import why_not_compared
 from evalgate.gating.baseline.matching import with_todays_ids
 from evalgate.gating.comparison import comparison
-from evalgate.gating.statistics import critical_value, estimate_fall, variance
+from evalgate.gating.statistics import critical_value, estimate_drop, variance
 from evalgate.util.values import Json
 
 DEFAULT_LIMIT = 0.05
@@ -64,14 +64,14 @@ class Variants:
 def _interval(pairs: Sequence[Pair], others: int) -> tuple[float, float]:
     """Of the change. It spans whatever the missing trials could have been."""
     samples = [pair.samples() for pair in pairs]
-    fall = estimate_fall(samples)
-    error = fall.standard_error
-    if not fall.has_spread:
+    drop = estimate_drop(samples)
+    error = drop.standard_error
+    if not drop.has_spread:
         # Single trials cannot tell noise from real differences, so all that differs is taken for noise.
-        falls = [old.values[0] - new.values[0] for old, new, _ in samples if old.values and new.values]
-        error = math.sqrt((variance(falls) or 0.0) / max(1, len(falls)))
+        drops = [old.values[0] - new.values[0] for old, new, _ in samples if old.values and new.values]
+        error = math.sqrt((variance(drops) or 0.0) / max(1, len(drops)))
     margin = critical_value(2 * others) * error
-    return max(-1.0, tidy(-fall.highest - margin)), min(1.0, tidy(-fall.lowest + margin))
+    return max(-1.0, tidy(-drop.highest - margin)), min(1.0, tidy(-drop.lowest + margin))
 
 
 def _unfit(run: RunRecord) -> str | None:
@@ -84,10 +84,10 @@ def _variant(name: str, run: RunRecord, first: RunRecord, others: int, is_lift: 
     alignment = align(run, first)
     if why := why_not_compared(first.report, run.report, alignment, "first variant", may_be_zero=is_lift):
         return Variant(name, run, None, caveat=_unfit(run) or why)
-    fall = estimate_fall([pair.samples() for pair in alignment.pairs]).value
-    lost = [change for change in comparison(alignment, fall, None).regressed if not change.is_noise]
+    drop = estimate_drop([pair.samples() for pair in alignment.pairs]).value
+    lost = [change for change in comparison(alignment, drop, None).regressed if not change.is_noise]
     lost.sort(key=lambda change: change.after - change.before)
-    change = None if fall is None else tidy(-fall)
+    change = None if drop is None else tidy(-drop)
     return Variant(name, run, change, _interval(alignment.pairs, others), lost, _unfit(run))
 
 

@@ -84,7 +84,7 @@ def _in_scorers(old: Report, new: Report, shared: Shared) -> Iterator[str]:
 
     def is_edited(name: str, before: CaseResult, after: CaseResult) -> bool:
         info = before.scorers[name]
-        is_comparable = before.is_sound and after.is_sound if info.is_reported else name not in old.scorers
+        is_comparable = before.is_scored and after.is_scored if info.is_reported else name not in old.scorers
         return is_comparable and not _is_unedited(info, after.scorers.get(name))
 
     edited = [
@@ -97,22 +97,22 @@ def _in_scorers(old: Report, new: Report, shared: Shared) -> Iterator[str]:
 
 
 def _dilution(old: Report, new: Report, shared: Shared) -> Iterator[str]:
-    """A new scorer is welcome, unless it drowns out the old ones or comes with a fall that it would hide."""
+    """A new scorer is welcome, unless it drowns out the old ones or comes with a drop that it would hide."""
     weights = {name: info.weight for name, info in new.scorers.items() if not info.is_reported}
     added = [name for name, weight in weights.items() if weight and name not in old.scorers]
     kept = {name: weight for name, weight in weights.items() if weight and name in old.scorers}
     if not (added and kept):
         return
-    falls = [
+    drops = [
         sum(weight * (before.scores[name] - after.scores[name]) for name, weight in kept.items())
         for before, after in shared
-        if before.is_sound and after.is_sound and kept.keys() <= before.scores.keys() & after.scores.keys()
+        if before.is_scored and after.is_scored and kept.keys() <= before.scores.keys() & after.scores.keys()
     ]
-    fall = mean(falls) / sum(kept.values())
+    drop = mean(drops) / sum(kept.values())
     if sum(weights[name] for name in added) > sum(kept.values()):
         yield f"the old scorers are outweighed by the new {listed(added)}"
-    elif not at_least(old.settings.gate.max_regression or 0.0, fall):
-        yield f"a fall of {figure(fall)} on the old scorers is diluted by the new {listed(added)}"
+    elif not at_least(old.settings.gate.max_regression or 0.0, drop):
+        yield f"a drop of {figure(drop)} on the old scorers is diluted by the new {listed(added)}"
 
 
 def _pairwise_method(report: Report) -> tuple[str | None, str | None]:
@@ -142,7 +142,7 @@ def weakenings(old: Report, new: Report, changed: Collection[str]) -> list[str]:
     quarantined = [
         after.id for _, after in kept if after.id in new.quarantined and after.id not in old.quarantined
     ]
-    skipped = [after.id for before, after in kept if after.is_set_aside and before.is_sound]
+    skipped = [after.id for before, after in kept if after.is_set_aside and before.is_scored]
     for ids, what in (
         (removed, "removed"),
         (skipped, "skipped"),

@@ -6,7 +6,7 @@ from pathlib import Path
 from evalgate.github.api import PAGE_SIZE, Api
 from evalgate.process.git import parents_of
 
-MOST_ANCESTORS = 300
+MAX_ANCESTORS = 300
 SINGLE_LOOKUPS = 10  # Beyond these, commits are fetched by the page.
 
 
@@ -30,7 +30,7 @@ class Ancestry:
 
     def first_parents(self, commit: str) -> Iterator[str]:
         """The commit itself, then the branch that it is on."""
-        for _ in range(MOST_ANCESTORS):
+        for _ in range(MAX_ANCESTORS):
             yield commit
             if not (parents := self.parents(commit)):
                 return

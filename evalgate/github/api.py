@@ -99,11 +99,11 @@ class Api:
                     raise ApiError("GitHub's answer was not a list")
                 yield page, listed.has_unfetched_pages
 
-    def items(self, path: str, most_pages: int, **query: Json) -> Iterator[Json]:
+    def items(self, path: str, max_pages: int, **query: Json) -> Iterator[Json]:
         for number, (page, has_more) in enumerate(self.pages(path, **query), 1):
             yield from page
-            if has_more and number == most_pages:
-                raise too_many(most_pages)
+            if has_more and number == max_pages:
+                raise too_many(max_pages)
 
     def download(self, path: str, file: Path) -> bool:
         """False if it has expired."""

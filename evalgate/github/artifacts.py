@@ -20,11 +20,11 @@ from evalgate.util.errors import EvalgateError
 from evalgate.util.values import Json
 
 NEAR_COMMITS = 5  # For these, each commit is asked for by itself.
-MOST_DOWNLOADS = 10
+MAX_DOWNLOADS = 10
 SEVERAL = "evalgate.suites"  # The name of the artifact of several suites. No one suite can have it.
-DRIFT_EVENTS = ("schedule", "workflow_dispatch")
+SCHEDULED_EVENTS = ("schedule", "workflow_dispatch")
 # Only those who can write to the repository cause these.
-TRUSTED_EVENTS = ("push", *DRIFT_EVENTS)
+TRUSTED_EVENTS = ("push", *SCHEDULED_EVENTS)
 HOW_TO_GET_ONE = (
     "To get one, run this workflow on a push there, with an `actions/upload-artifact` step that uploads "
     "evalgate's `report-dir` as its `artifact-name`."
@@ -70,9 +70,7 @@ class Artifacts:
             self._fetched.add(artifact["id"])
         if self._part and not (whole / self._part / REPORT).exists():
             self._passed_over.append("The last one has no report of this suite.")
-            self._downloads += (
-                1 if self._part in read_suite_list(whole) else MOST_DOWNLOADS
-            )  # Then it is new.
+            self._downloads += 1 if self._part in read_suite_list(whole) else MAX_DOWNLOADS  # Then it is new.
             return None
         return whole / self._part
 
@@ -142,7 +140,7 @@ class Artifacts:
         """The newest that can be a baseline. A rerun keeps its id, so ids give the order of the pushes."""
         listed = sorted(self._listing.first_page, key=lambda each: (-each["workflow_run"]["id"], -each["id"]))
         for artifact in itertools.chain(listed, self._listing.of_runs(bool, branch=branch, event="push")):
-            may_serve = self._downloads < MOST_DOWNLOADS and self._is_candidate(artifact, [branch])
+            may_serve = self._downloads < MAX_DOWNLOADS and self._is_candidate(artifact, [branch])
             if may_serve and self._as_baseline(artifact, None):
                 return self._fetch(artifact)
         return None
@@ -156,8 +154,8 @@ class Artifacts:
         if self._job.event_name == "merge_group" and event == "merge_group":
             # The group ahead in the queue. Its regression is not this one's if it was accepted.
             return bool(at(run, "conclusion") != "failure")
-        if self._job.event_name in DRIFT_EVENTS and event != "push":
-            # A drift stays red until the next push, and does not become its own baseline.
+        if self._job.event_name in SCHEDULED_EVENTS and event != "push":
+            # A provider change stays red until the next push, and does not become its own baseline.
             is_own = artifact["workflow_run"]["id"] == self._job.run_id
             return event in TRUSTED_EVENTS and not is_own and at(run, "conclusion") != "failure"
         return event in TRUSTED_EVENTS
@@ -206,10 +204,10 @@ class Artifacts:
                         baseline, branch=branch, commit=commit, behind=behind, passed_over=self._faulty
                     )
             reached.add(commit)
-            is_new = self._part and self._downloads >= MOST_DOWNLOADS
+            is_new = self._part and self._downloads >= MAX_DOWNLOADS
             if is_new or (left is not None and left <= reached):
                 break
-            if self._downloads >= MOST_DOWNLOADS:
+            if self._downloads >= MAX_DOWNLOADS:
                 raise ApiError(f"none of the last {self._downloads} runs can serve. {self._passed_over[0]}")
         if listing.cut_short:
             raise listing.cut_short

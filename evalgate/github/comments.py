@@ -10,7 +10,7 @@ from evalgate.github.api import Api, ApiError
 from evalgate.github.job import Job, at
 from evalgate.util.values import Json
 
-MOST_PAGES = 100
+MAX_PAGES = 100
 TRIES = 3
 ACTIONS_BOT = "github-actions[bot]"
 # Only the second line is read, so that nothing quoted further down can pass for it.
@@ -40,7 +40,7 @@ class Comment:
         return author == ACTIONS_BOT or bool(is_an_app)
 
     def find(self) -> Json:
-        comments = self._api.items(f"issues/{self._number}/comments", MOST_PAGES)
+        comments = self._api.items(f"issues/{self._number}/comments", MAX_PAGES)
         marked = (each for each in comments if (each.get("body") or "").startswith(self._marker))
         return next(filter(self._is_ours, marked), None)
 

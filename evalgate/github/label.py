@@ -10,17 +10,17 @@ from evalgate.github.comments import Comment
 from evalgate.github.job import Job, at
 from evalgate.util.values import Json
 
-MOST_PAGES = 30
+MAX_PAGES = 30
 OPENING = timedelta(seconds=60)  # A label that a pull request is opened with is added a moment later.
 
-MOST_COMMITS = 10
+MAX_COMMITS = 10
 
 
 def _head_when_labelled(api: Api, pull_request: Json) -> str | None:
     """GitHub does not say, but the last run before then does. A commit's own date could be forged."""
     added = [
         event["created_at"]
-        for event in api.items(f"issues/{pull_request['number']}/events", MOST_PAGES)
+        for event in api.items(f"issues/{pull_request['number']}/events", MAX_PAGES)
         if event.get("event") == "labeled" and at(event, "label.name") == ACCEPT_LABEL
     ]
     if not added:
@@ -56,8 +56,7 @@ def is_accepted(job: Job, api: Api, pull_request: Json, comment: Comment) -> boo
 def was_merged_accepted(api: Api, commits: Iterable[str]) -> bool:
     """Whether any of them came with a pull request that has the label."""
     asked = (
-        api.get_if_there(f"commits/{commit}/pulls") or ()
-        for commit in itertools.islice(commits, MOST_COMMITS)
+        api.get_if_there(f"commits/{commit}/pulls") or () for commit in itertools.islice(commits, MAX_COMMITS)
     )
     merged = (pull for pulls in asked for pull in pulls if pull.get("merged_at"))
     return any(label["name"].lower() == ACCEPT_LABEL for pull in merged for label in pull.get("labels") or ())

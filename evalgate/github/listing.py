@@ -12,8 +12,8 @@ from evalgate.github.api import PAGE_SIZE, Api, ApiError, too_many
 from evalgate.github.job import at
 from evalgate.util.values import Json
 
-MOST_PAGES = 30
-MOST_RUNS = 5  # Whose artifacts are asked for, in one search.
+MAX_PAGES = 30
+MAX_RUNS = 5  # Whose artifacts are asked for, in one search.
 
 
 class Listing:
@@ -42,9 +42,9 @@ class Listing:
     @cached_property
     def every_page(self) -> list[Json]:
         found = list(self.first_page)
-        for page, has_more in itertools.islice(self._pages, MOST_PAGES - 1):
+        for page, has_more in itertools.islice(self._pages, MAX_PAGES - 1):
             found += self._ours(page)
-            self.cut_short = too_many(MOST_PAGES) if has_more else None
+            self.cut_short = too_many(MAX_PAGES) if has_more else None
         return found
 
     def run_of(self, artifact: Json) -> Json:
@@ -57,7 +57,7 @@ class Listing:
         """Those of the newest runs first. Each run is asked when it is reached."""
         found = self._api.get_if_there("actions/runs", per_page=PAGE_SIZE, **query) if self.has_more else None
         runs = sorted(filter(could_have_one, at(found, "workflow_runs") or ()), key=lambda run: -run["id"])
-        for run in runs[:MOST_RUNS]:
+        for run in runs[:MAX_RUNS]:
             self._runs[run["id"]] = run
             listed = self._api.get_if_there(
                 f"actions/runs/{run['id']}/artifacts", name=self._name, per_page=PAGE_SIZE

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from evalgate.reporting.escaping import for_log, one_line
 
-MOST_ANNOTATIONS = 10
+MAX_ANNOTATIONS = 10
 
 
 def _escaped(text: str, also: str = "") -> str:

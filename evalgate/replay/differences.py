@@ -19,14 +19,14 @@ from evalgate.replay.sent_requests import (
     SentRequest,
 )
 from evalgate.replay.undoing import LineUndo, PartUndo, Undo
-from evalgate.replay.volatile import Volatile, rules_that_cure
+from evalgate.replay.volatile import Volatile, suggested_rules
 from evalgate.util.phrases import clip
 from evalgate.util.values import Json, as_items, first_of
 
-MOST_ITEMS = 5000  # Matching more lines or words than this would take too long.
-MOST_HUNKS = 200  # Of one text. Beyond that, it has been rewritten.
-MOST_LINES_TO_PAIR, ALIKE = 30, 60  # The second is a similarity, in percent.
-MOST_SIDE_BY_SIDE = 8
+MAX_ITEMS = 5000  # Matching more lines or words than this would take too long.
+MAX_HUNKS = 200  # Of one text. Beyond that, it has been rewritten.
+MAX_LINES_TO_PAIR, ALIKE = 30, 60  # The second is a similarity, in percent.
+MAX_SIDE_BY_SIDE = 8
 CONTEXT = 24  # Characters kept on either side of an edit, so that it shows without scrolling.
 _WORD = re.compile(r"\w+|\s+|.")
 
@@ -47,7 +47,7 @@ def _changed_spans(old: list[str], new: list[str]) -> list[Span]:
     start = shared_start([old, new])
     end = shared_start([old[start:][::-1], new[start:][::-1]])
     old, new = old[start : len(old) - end], new[start : len(new) - end]
-    if max(len(old), len(new)) > MOST_ITEMS:
+    if max(len(old), len(new)) > MAX_ITEMS:
         return [(start, start + len(old), start, start + len(new))]
     spans: list[Span] = []
     for kind, a, b, c, d in Indel.opcodes(old, new).as_list():
@@ -79,7 +79,7 @@ class Difference:
     line: int | None  # None in a text of one line.
     edits: tuple[Edit, ...]
     around: tuple[str, ...]
-    cure: Sequence[Json] = ()  # The rules of `ignore` under which there would be no difference.
+    suggestion: Sequence[Json] = ()  # The rules of `ignore` under which there would be no difference.
     undo: Undo | None = field(default=None, compare=False)
 
     def sides(self) -> tuple[str, str]:
@@ -117,7 +117,7 @@ def _line_by_line(old: list[str], new: list[str], span: Span) -> Iterator[Span]:
     from rapidfuzz.fuzz import ratio
 
     start, end, new_start, new_end = span
-    is_small = 0 < (end - start) * (new_end - new_start) <= MOST_LINES_TO_PAIR**2
+    is_small = 0 < (end - start) * (new_end - new_start) <= MAX_LINES_TO_PAIR**2
     pairs = itertools.product(range(start, end), range(new_start, new_end)) if is_small else ()
     likeness, was, now = max(
         ((ratio(old[a][:1000], new[b][:1000]), a, b) for a, b in pairs), default=(0, 0, 0)
@@ -140,7 +140,7 @@ def _hunks(before: str, after: str) -> list[tuple[int, list[str], list[str]]]:
     """Where each is in the new text, with its old lines and its new ones."""
     old, new = (text.split("\n") if text else [] for text in (before, after))
     spans = [each for span in _changed_spans(old, new) for each in _line_by_line(old, new, span)]
-    spans = spans if len(spans) <= MOST_HUNKS else [(0, len(old), 0, len(new))]
+    spans = spans if len(spans) <= MAX_HUNKS else [(0, len(old), 0, len(new))]
     return [(new_start, old[start:end], new[new_start:new_end]) for start, end, new_start, new_end in spans]
 
 
@@ -184,14 +184,16 @@ def _differences(
                 else map(ignored.replaced, (was, now))
             )
             if was != now:
-                cure = rules_that_cure(was, now, case_text) if rules is not None and part != MODEL else []
+                suggestion = (
+                    suggested_rules(was, now, case_text) if rules is not None and part != MODEL else []
+                )
                 undo = (
                     LineUndo.of(part, after, start, len(added), removed, rules or ())
                     if is_text
                     else _undo_of_all(part, after, old)
                 )
                 line = start + 1 if "\n" in before + after else None
-                yield replace(_difference(part, line, was, now), cure=cure, undo=undo)
+                yield replace(_difference(part, line, was, now), suggestion=suggestion, undo=undo)
 
 
 def _without_fields(request: SentRequest, rules: Sequence[Json], case_text: str) -> SentRequest:
@@ -227,7 +229,7 @@ def counterpart(
 
     alike = [
         0,
-        *(at for at, old in enumerate(waiting[:MOST_SIDE_BY_SIDE]) if at and shape(old) == shape(waiting[0])),
+        *(at for at, old in enumerate(waiting[:MAX_SIDE_BY_SIDE]) if at and shape(old) == shape(waiting[0])),
     ]
     return (
         min(alike, key=lambda at: distance(waiting[at]))

@@ -31,7 +31,7 @@ from evalgate.util.files.json_reader import too_deep
 from evalgate.util.redaction import add_secret
 from evalgate.util.values import digest, first_of, parsed
 
-MOST_CALLS = 2000
+MAX_CALLS = 2000
 NOT_WORTH_A_RETRY = 424
 _PAID = re.compile(
     r"(?i)/(completions|images/|audio/|videos|realtime|batches|interactions|compact|async-invoke)"
@@ -155,8 +155,8 @@ class Gateway:
         if (attempt := endpoint.attempt) is None:
             return _refusal(403, "a call after the import, and outside a case, cannot be recorded")
         attempt.log.through_gateway += 1
-        if attempt.log.through_gateway > MOST_CALLS and attempt.caller is not IMPORT:
-            attempt.trouble = CaseError(f"it made more than the limit of {MOST_CALLS:,} model calls")
+        if attempt.log.through_gateway > MAX_CALLS and attempt.caller is not IMPORT:
+            attempt.trouble = CaseError(f"it made more than the limit of {MAX_CALLS:,} model calls")
         handler = asyncio.current_task()
         assert handler
         attempt.handlers.add(handler)

@@ -29,9 +29,9 @@ def explain_miss(
         return f"It is call {number + 1}, and the baseline's case made only {len(old)}."
     new = SentRequest(request.provider, request.path, redact_json(exchange.body))
     differences = differences_between(old[number], new, rules, log.case_text)
-    if not (difference := min(differences, key=lambda each: bool(each.cure), default=None)):
+    if not (difference := min(differences, key=lambda each: bool(each.suggestion), default=None)):
         return "The baseline sent the same request, but to another endpoint, or its recording is missing."
     before, after = difference.excerpts()
     said = f"It differs from the baseline's in {difference.part}: {before!r} is now {after!r}."
-    line = ignore_line([*(rules or []), *(rule for each in differences for rule in each.cure)])
-    return f"{said} If that is new in each run, set `{line}`." if difference.cure else said
+    line = ignore_line([*(rules or []), *(rule for each in differences for rule in each.suggestion)])
+    return f"{said} If that is new in each run, set `{line}`." if difference.suggestion else said

@@ -93,19 +93,19 @@ class Volatile:
         return self._in_text(value, name_for) if is_text else value
 
 
-def rules_that_cure(before: str, after: str, own_text: str = "") -> list[Json]:
+def suggested_rules(before: str, after: str, own_text: str = "") -> list[Json]:
     """The fewest rules under which the two texts are the same. Empty if there are none."""
 
-    def is_cured(rules: list[Json]) -> bool:
+    def is_suggested(rules: list[Json]) -> bool:
         volatile = Volatile(rules, own_text)
         return bool(volatile.replaced(before) == volatile.replaced(after))
 
     rules: list[Json] = [*KINDS, *({"field": name} for name in dict.fromkeys(_VOLATILE_FIELD.findall(after)))]
-    if not is_cured(rules):
+    if not is_suggested(rules):
         return []
     for rule in rules[::-1]:
         fewer = [other for other in rules if other != rule]
-        rules = fewer if is_cured(fewer) else rules
+        rules = fewer if is_suggested(fewer) else rules
     return rules
 
 

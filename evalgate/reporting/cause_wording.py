@@ -15,20 +15,24 @@ def _what(cause: Cause) -> str:
 
 
 def about_cause(cause: Cause) -> str:
-    cases, fell = count(len(cause.cases), "case"), f"{len(cause.regressed):,}" if cause.regressed else "none"
+    cases, dropped = (
+        count(len(cause.cases), "case"),
+        f"{len(cause.regressed):,}" if cause.regressed else "none",
+    )
     if cause.finding == "cause":
         tried = count(len(cause.tried or ()), "case")
         return (
             f"This is the cause. With {_what(cause)}, {len(cause.recovered or ()):,} of {tried} pass again."
         )
     if cause.ignore:
-        return f"A date, a time or an id differs, so {cases} could not be replayed. {fell.capitalize()} fell."
+        said = f"A date, a time or an id differs, so {cases} could not be replayed."
+        return f"{said} {dropped.capitalize()} dropped."
     if cause.finding == "harmless":
         return "It is not the cause." + " No case shows its effect." * (not cause.before)
     if cause.finding == "untested":
         advice = " Add a case for it." * (not cause.before)
         return f"{cases} saw this edit, and no score moved, so no case shows its effect.{advice}"
-    return f"{cases} saw this edit, and {fell} fell. It was not examined."
+    return f"{cases} saw this edit, and {dropped} dropped. It was not examined."
 
 
 def about_experiments(verdict: Verdict) -> list[str]:
@@ -37,7 +41,7 @@ def about_experiments(verdict: Verdict) -> list[str]:
     said = []
     if found.in_code:
         said.append(
-            f"It is the code around the model: {count(len(found.in_code), 'case')} still fell with "
+            f"It is the code around the model: {count(len(found.in_code), 'case')} still dropped with "
             f"every edit undone and the baseline's replies: {listed(found.in_code)}."
         )
     if found.provider_drift:
@@ -71,10 +75,10 @@ def cause_title(cause: Cause) -> str:
     return place[0].upper() + place[1:]
 
 
-def cause_diff(cause: Cause, most_lines: int = 12, length: int = 400) -> list[str]:
+def cause_diff(cause: Cause, max_lines: int = 12, length: int = 400) -> list[str]:
     lines = []
     for sign, text in (("-", cause.before), ("+", cause.after)):
         own = text.split("\n") if text else []
-        lines += [f"{sign} {clip(line, length)}" for line in own[:most_lines]]
-        lines += [f"{sign} …"] if len(own) > most_lines else []
+        lines += [f"{sign} {clip(line, length)}" for line in own[:max_lines]]
+        lines += [f"{sign} …"] if len(own) > max_lines else []
     return lines

@@ -12,10 +12,10 @@ def _about_noise(verdict: Verdict, change: float, noise: Noise, trials: str, mos
     spread = interval if noise.margin else "no variation between trials"
     yield f"The mean score changed by {signed(change)} ({spread}), with {trials} a case."
     cases = len(verdict.comparison.changes) if verdict.comparison else 0
-    if cases and any(check.rule.bound == "fall" and check.rule.is_of_a_mean for check in verdict.checks):
+    if cases and any(check.rule.bound == "drop" and check.rule.is_of_a_mean for check in verdict.checks):
         size = figure(noise.detectable)
         yield (
-            f"The smallest fall that this suite can detect is about {size}."
+            f"The smallest drop that this suite can detect is about {size}."
             if noise.margin
             else f"With {count(cases, 'case')}, one that breaks moves the mean by {figure(1 / cases)}."
         )
@@ -34,11 +34,11 @@ def certainty(outcome: Outcome) -> list[str]:
     trials = f"{fewest} to {most} trials" if fewest < most else count(most, "trial")
     comparison = verdict.comparison
     sentences: list[str] = []
-    if comparison and comparison.fall is not None and comparison.noise and report.scorer_names:
-        sentences += _about_noise(verdict, -comparison.fall, comparison.noise, trials, most)
+    if comparison and comparison.drop is not None and comparison.noise and report.scorer_names:
+        sentences += _about_noise(verdict, -comparison.drop, comparison.noise, trials, most)
     elif most > 1:
         sentences.append(f"Each case had {trials}.")
-    may_be_chance = any(check.state == "broken" and check.in_doubt for check in verdict.checks)
+    may_be_chance = any(check.state == "failed" and check.in_doubt for check in verdict.checks)
     is_advised = comparison and comparison.noise and comparison.noise.false_alarms
     runs_trials = not any(info.is_reported for info in report.results[0].scorers.values())
     if most == 1 and may_be_chance and runs_trials and not (verdict.crashed or is_advised):

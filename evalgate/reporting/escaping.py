@@ -5,7 +5,7 @@ import re
 from evalgate.util.phrases import clip
 from evalgate.util.redaction import redact
 
-MOST_LINES = 30  # Of a block.
+MAX_LINES = 30  # Of a block.
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
 _WORKFLOW_COMMAND = re.compile(r"(?m)(^[^\S\n]*+:)(?=:)|(?<!\w)(:)(?=:[\w-]+(?:::| \w+=))|(##)(?=(?:vso)?\[)")
@@ -47,7 +47,7 @@ def cell(text: str) -> str:
 
 
 def block(text: str, length: int, language: str = "text") -> str:
-    text = "\n".join(clip(visible(redact(text)[: length + 1]), length).split("\n")[:MOST_LINES])
+    text = "\n".join(clip(visible(redact(text)[: length + 1]), length).split("\n")[:MAX_LINES])
     fence = _fence(text, 3)
     return f"{fence}{language}\n{text}\n{fence}"
 

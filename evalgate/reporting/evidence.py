@@ -7,12 +7,12 @@ from evalgate.core.result import CaseResult
 from evalgate.core.trace import Trace, document_id, document_text
 from evalgate.core.trial import Trial
 from evalgate.reporting import escaping
-from evalgate.reporting.escaping import MOST_LINES
+from evalgate.reporting.escaping import MAX_LINES
 from evalgate.reporting.excerpts import around_difference
 from evalgate.util.phrases import clip
 from evalgate.util.values import Json, as_text
 
-MOST_DOCUMENTS = 10
+MAX_DOCUMENTS = 10
 
 Item = tuple[str, Json]
 
@@ -23,8 +23,8 @@ def _names(trace: Trace) -> list[str]:
 
 
 def _lines(names: list[str]) -> str:
-    more = [f"… and {len(names) - MOST_DOCUMENTS:,} more"] if len(names) > MOST_DOCUMENTS else []
-    return "\n".join([*names[:MOST_DOCUMENTS], *more])
+    more = [f"… and {len(names) - MAX_DOCUMENTS:,} more"] if len(names) > MAX_DOCUMENTS else []
+    return "\n".join([*names[:MAX_DOCUMENTS], *more])
 
 
 def _documents(now: Trace, before: Trace | None) -> Iterator[Item]:
@@ -52,7 +52,7 @@ def _dialogues(now: Trace, before: Trace | None, length: int) -> Iterator[Item]:
         (n for n, pair in enumerate(zip(old, new, strict=False)) if pair[0] != pair[1]),
         min(len(old), len(new)),
     )
-    sides = around_difference("\n".join(old[same:]), "\n".join(new[same:]), length, MOST_LINES)
+    sides = around_difference("\n".join(old[same:]), "\n".join(new[same:]), length, MAX_LINES)
     for title, text in zip(("Before", "After"), sides, strict=True):
         yield f"{title}, from turn {same + 1}", text or "(It had ended.)"
 
@@ -92,7 +92,7 @@ def evidence(result: CaseResult, old: CaseResult | None, length: int) -> Iterato
     if is_conversation:
         yield from _dialogues(now, before, length)
     elif old and (old.shown.output is not None or result.worst.output is not None):
-        sides = around_difference(as_text(old.shown.output), as_text(result.worst.output), length, MOST_LINES)
+        sides = around_difference(as_text(old.shown.output), as_text(result.worst.output), length, MAX_LINES)
         yield from zip(("Before", "After"), sides, strict=True)
     elif result.worst.output is not None:
         yield "Output", result.worst.output

@@ -4,7 +4,7 @@ from evalgate.replay.differences import shared_start
 
 GAP = "…"
 CONTEXT_LINES = 3
-_ANCHOR = 24  # Characters that are looked for in both texts, so that a cut falls at the same place in each.
+_ANCHOR = 24  # Characters that are looked for in both texts, so that a cut drops at the same place in each.
 
 
 def _lead_in(shared: str, room: int) -> int:
@@ -29,10 +29,10 @@ def _without_middle(before: str, after: str, length: int) -> tuple[str, str]:
     return old, new
 
 
-def around_difference(before: str, after: str, length: int, most_lines: int | None = None) -> tuple[str, str]:
+def around_difference(before: str, after: str, length: int, max_lines: int | None = None) -> tuple[str, str]:
     """Each about `length` characters long, at most."""
     if max(len(before), len(after)) <= length and not (
-        most_lines and max(before.count("\n"), after.count("\n")) >= most_lines
+        max_lines and max(before.count("\n"), after.count("\n")) >= max_lines
     ):
         return before, after
     if before == after:

@@ -18,7 +18,7 @@ from evalgate.util.phrases import count
 from evalgate.util.values import as_text
 
 # GitHub allows 65,536 characters, however it counts them. The rest is room for a comment's own lines.
-MOST_BYTES = 60_000
+MAX_BYTES = 60_000
 TREND_RUNS = 30
 _OF_CASES = re.compile(r"[\d,]+ cases? (removed|edited)")  # The table of edits says it better.
 _ITEMS_AND_LENGTHS = ((10, 800), (10, 300), (5, 200), (2, 100), (1, 40))
@@ -40,7 +40,7 @@ def _template() -> jinja2.Template:
 def _is_clear(check: Check) -> bool:
     """From its row of the table alone."""
     return (
-        check.state == "broken"
+        check.state == "failed"
         and bool(check.rule.label)
         and not (check.singles_out_cases or check.rule.holds_on_main)
     )
@@ -51,7 +51,7 @@ def _quoted(check: Check) -> str:
     return f"{check.name}: {text}" if check.section else text
 
 
-def summary(outcome: Outcome, room: int = MOST_BYTES) -> str:
+def summary(outcome: Outcome, room: int = MAX_BYTES) -> str:
     report, verdict = outcome.run.report, outcome.verdict
     if verdict is None:
         assert report.shard
@@ -60,11 +60,11 @@ def summary(outcome: Outcome, room: int = MOST_BYTES) -> str:
             f"### {escaping.prose(report.suite)}: {shard}\n\n{wording.tally(outcome)}. No rule was applied.\n"
         )
     comparison = verdict.comparison
-    fallen = wording.fallen(outcome)
-    fallen_ids = {change.new.id for change in fallen}
-    failing = [r for r in report.results if r.status in ("failed", "error") and r.id not in fallen_ids]
+    dropped = wording.dropped(outcome)
+    dropped_ids = {change.new.id for change in dropped}
+    failing = [r for r in report.results if r.status in ("failed", "error") and r.id not in dropped_ids]
     failing.sort(key=lambda result: (result.status != "error", result.score))
-    regressed = [change for change in fallen if not change.is_noise]
+    regressed = [change for change in dropped if not change.is_noise]
     beside_the_table = [
         str(check)
         for check in verdict.checks
@@ -102,11 +102,11 @@ def summary(outcome: Outcome, room: int = MOST_BYTES) -> str:
         "verdict": verdict,
         "comparison": comparison,
         "rows": rows(outcome),
-        "reasons": [*filter(None, [wording.trial_period(verdict), wording.about_crashes(verdict)]), *quoted],
+        "reasons": [*filter(None, [wording.warn_only(verdict), wording.about_crashes(verdict)]), *quoted],
         "notes": [*beside_the_table, *verdict.notes],
         "trend": [level for _, level in wording.trend(outcome)][-TREND_RUNS:],
         "regressed": regressed,
-        "within_noise": [change for change in fallen if change.is_noise],
+        "within_noise": [change for change in dropped if change.is_noise],
         "failing": failing,
         "added": [result for result in report.results if result.id in added],
         "skipped": [result for result in report.results if result.status == "skipped"],
@@ -124,9 +124,9 @@ def failure(suite: str, message: str, *, inconclusive: bool) -> str:
     mark, finding = ("⚠️", "inconclusive") if inconclusive else ("❌", "could not run")
     title = f"{mark} {escaping.prose(suite)}: {finding}"
     why = escaping.block(message, 4000)
-    mend = (
+    fix = (
         "Run the job again once that is over."
         if inconclusive
-        else "Mend that. `evalgate check` tests it on a laptop."
+        else "Fix that. `evalgate check` tests it on a laptop."
     )
-    return f"### {title}\n\n{why}\n\nNothing is known about the quality of this commit.\n\n**Next:** {mend}\n"
+    return f"### {title}\n\n{why}\n\nNothing is known about the quality of this commit.\n\n**Next:** {fix}\n"

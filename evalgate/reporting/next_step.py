@@ -15,15 +15,15 @@ def _acceptance(verdict: Verdict, trigger: Trigger) -> str:
     how = how_to_accept(trigger)
     if verdict.accepted:
         return f"This change was accepted with {how}. Floors still apply."
-    broken = [check for check in verdict.checks if check.state == "broken"]
-    has_regressed = not verdict.crashed and any(check.rule.compares for check in broken)
+    failed = [check for check in verdict.checks if check.state == "failed"]
+    has_regressed = not verdict.crashed and any(check.rule.compares for check in failed)
     about_the_change = [check for check in verdict.checks if check.blocks and check.rule.is_about_the_change]
     is_stale = any(check.is_against_stale_baseline for check in verdict.checks)
     if not (has_regressed or about_the_change or is_stale):
         return ""
     what = "regression" if has_regressed else "change"
-    if firm := [check.name for check in broken if not check.rule.can_be_accepted]:
-        return f"Accepting the {what} would not make this pass, since it also breaks {listed(firm, 3)}."
+    if firm := [check.name for check in failed if not check.rule.can_be_accepted]:
+        return f"Accepting the {what} would not make this pass, since it also fails {listed(firm, 3)}."
     if has_regressed:
         return f"If the regression is intended, accept it with {how}."
     if verdict.verdict == "fail" and (verdict.edits_in_question or verdict.weakened):
@@ -47,12 +47,12 @@ def _after_no_verdict(outcome: Outcome, verdict: Verdict) -> str:
     if report.has_too_many_errors or any(
         trial.fault == "unjudged" for each in report.results for trial in each.trials
     ):
-        return f"Mend the cause of the errors, and {again}."
+        return f"Fix the cause of the errors, and {again}."
     if report.stopped_by == "lock" or any(
         each.status == "skipped" and not each.is_set_aside for each in report.results
     ):
         return f"Once the cause of the skipped cases is gone, {again}. Recorded calls are free."
-    return f"Mend what is said above, and {again}."
+    return f"Fix what is said above, and {again}."
 
 
 def next_step(outcome: Outcome) -> str:
@@ -61,18 +61,18 @@ def next_step(outcome: Outcome) -> str:
     if verdict is None or verdict.passed:
         return ""
     if verdict.verdict == "inconclusive":
-        mend = _after_no_verdict(outcome, verdict)
+        fix = _after_no_verdict(outcome, verdict)
     elif wording.needs_a_look(outcome):
-        mend = "Review the edits."
+        fix = "Review the edits."
     elif verdict.crashed:
-        mend = "Mend the crash."
+        fix = "Fix the crash."
     elif any(cause.finding == "cause" for cause in verdict.causes or ()):
-        mend = "Undo or rework the edit that is the cause."
+        fix = "Undo or rework the edit that is the cause."
     elif any(check.cases for check in verdict.worst):
-        mend = "Look at the cases behind the broken rule, and mend what makes them fail."
+        fix = "Look at the cases behind the failed rule, and fix what makes them fail."
     else:
-        mend = "Mend what breaks the rule."
-    return f"{mend} {_acceptance(verdict, outcome.trigger)}".strip()
+        fix = "Fix what fails the rule."
+    return f"{fix} {_acceptance(verdict, outcome.trigger)}".strip()
 
 
 def about_acceptance(outcome: Outcome) -> str:

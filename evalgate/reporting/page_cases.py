@@ -17,8 +17,8 @@ from evalgate.util.values import Json, as_text, to_json
 TEXT_BUDGET = 30_000_000
 SHORTEST_TEXT, LONGEST_TEXT = 200, 50_000
 SEARCH_BUDGET = 30_000_000  # For the text that is cut, which only the search sees.
-MOST_EDITS = 200
-MOST_ITEMS = 500  # Messages, calls or documents of one trial.
+MAX_EDITS = 200
+MAX_ITEMS = 500  # Messages, calls or documents of one trial.
 _PAIRWISE = {"win": "won", "loss": "lost", "flip": "flipped"}
 
 
@@ -61,7 +61,7 @@ class PageCases:
                 self._rules[case_id].append(check.name)
             self._singled_out.update(check.cases if check.section or check.singles_out_cases else ())
         self._edits: dict[str, list[str]] = defaultdict(list)
-        for number, cause in enumerate((verdict.causes or ())[:MOST_EDITS], 1):
+        for number, cause in enumerate((verdict.causes or ())[:MAX_EDITS], 1):
             for case_id in cause.cases:
                 self._edits[case_id].append(str(number))
         self._gaps = {gap.new.id: gap.why for gap in verdict.gaps if gap.new}
@@ -91,16 +91,16 @@ class PageCases:
         messages, calls = trace.messages or [], trace.tool_calls or []
         has_calls = any(message.get("tool_calls") for message in messages)
         if len(messages) > 2 or has_calls:
-            shown["dialogue"] = [self._message(each, len(messages)) for each in messages[:MOST_ITEMS]]
+            shown["dialogue"] = [self._message(each, len(messages)) for each in messages[:MAX_ITEMS]]
         if calls and not has_calls:
-            shown["calls"] = [self._call(call, len(calls)) for call in calls[:MOST_ITEMS]]
+            shown["calls"] = [self._call(call, len(calls)) for call in calls[:MAX_ITEMS]]
         if (context := trace.context) is not None:
             texts = functools.partial(self._text, among=len(context))
             shown["documents"] = [
                 {"id": texts(document_id(each)), "text": texts(document_text(each))}
-                for each in context[:MOST_ITEMS]
+                for each in context[:MAX_ITEMS]
             ]
-        if left_out := [item for items in (messages, calls, context or []) for item in items[MOST_ITEMS:]]:
+        if left_out := [item for items in (messages, calls, context or []) for item in items[MAX_ITEMS:]]:
             shown["leftOut"], self._cut[to_json(left_out)] = len(left_out), None
         if trace.reasoning:
             shown["reasoning"] = self._text(trace.reasoning)

@@ -10,11 +10,11 @@ from evalgate.reporting import cause_wording, wording
 from evalgate.reporting.certainty import certainty
 from evalgate.reporting.gaps import gap_lines
 from evalgate.reporting.next_step import about_acceptance, next_step
-from evalgate.reporting.page_cases import MOST_EDITS
+from evalgate.reporting.page_cases import MAX_EDITS
 from evalgate.reporting.rule_rows import Row, rows, slices_held
 from evalgate.util.values import Json
 
-MOST_CONFUSIONS = 50
+MAX_CONFUSIONS = 50
 _FILTERS = {"tags": "tag", "scorers": "scorer"}
 
 
@@ -40,7 +40,7 @@ def _cause(number: int, cause: Cause) -> dict[str, Json]:
         "about": f"{cause_wording.cause_title(cause)}. {cause_wording.about_cause(cause)}",
         "diff": cause_wording.cause_diff(cause, 40, 2000),
         "ignore": cause.ignore,
-        "fell": cause.regressed,
+        "dropped": cause.regressed,
         "edit": str(number),
         "seenBy": len(cause.cases),
     }
@@ -56,7 +56,7 @@ def _findings(outcome: Outcome, verdict: Verdict) -> dict[str, Json]:
             *filter(
                 None,
                 [
-                    wording.trial_period(verdict),
+                    wording.warn_only(verdict),
                     *gap_lines(outcome),
                     *reasons,
                     wording.about_crashes(verdict),
@@ -64,7 +64,7 @@ def _findings(outcome: Outcome, verdict: Verdict) -> dict[str, Json]:
             )
         ],
         "warnings": verdict.warnings,
-        "causes": [_cause(*each) for each in enumerate((verdict.causes or ())[:MOST_EDITS], 1)],
+        "causes": [_cause(*each) for each in enumerate((verdict.causes or ())[:MAX_EDITS], 1)],
         "totals": {"causes": len(verdict.causes or ()), "confusions": len(verdict.confusions)},
         "next": next_step(outcome),
         "confusions": [
@@ -73,7 +73,7 @@ def _findings(outcome: Outcome, verdict: Verdict) -> dict[str, Json]:
                 "counts": [*map(wording.case_count, (each.before, each.after))],
                 "cases": each.cases,
             }
-            for each in verdict.confusions[:MOST_CONFUSIONS]
+            for each in verdict.confusions[:MAX_CONFUSIONS]
         ],
         "remarks": [
             wording.about_pairwise(verdict),

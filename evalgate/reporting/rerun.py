@@ -8,11 +8,11 @@ from evalgate.core.baseline import Baseline
 from evalgate.core.outcome import Outcome
 from evalgate.storage.folder import PARENT, pulled_name
 
-MOST_IDS = 10
+MAX_IDS = 10
 
 
 def rerun_commands(outcome: Outcome, ids: Iterable[str]) -> str:
-    typable = [case_id for case_id in ids if case_id.isprintable() and len(case_id) <= 200][:MOST_IDS]
+    typable = [case_id for case_id in ids if case_id.isprintable() and len(case_id) <= 200][:MAX_IDS]
     if not typable:
         return ""
     config = [] if outcome.config == "eval.yml" else [outcome.config]

@@ -6,7 +6,7 @@ from evalgate.core.outcome import Outcome
 from evalgate.core.verdict import Check, Verdict, figure
 from evalgate.util.phrases import count
 
-_STATE_MARKS = {"held": "✅", "broken": "❌", "noise": "✅", "accepted": "✅", "unchecked": "➖"}
+_STATE_MARKS = {"passed": "✅", "failed": "❌", "noise": "✅", "accepted": "✅", "unchecked": "➖"}
 _STATE_NOTES = {
     "undecided": "undecided",
     "noise": "within noise",
@@ -40,16 +40,16 @@ def _row(check: Check, has_repeats: bool) -> Row:
     limit = figure(check.limit, check.rule.unit, check.actual)
     if check.rule.holds_on_main and check.state == "noise":
         notes = ["not this change's doing"]
-    if check.rule.bound == "fall":
-        limit, after = f"fall ≤ {limit}" if check.limit else "no fall", figure(check.after, check.rule.unit)
+    if check.rule.bound == "drop":
+        limit, after = f"drop ≤ {limit}" if check.limit else "no drop", figure(check.after, check.rule.unit)
         if check.actual:
             size = figure(abs(check.actual), check.rule.unit, check.limit if check.actual > 0 else None)
-            notes.insert(0, f"{'fell' if check.actual > 0 else 'rose'} by {size}")
+            notes.insert(0, f"{'dropped' if check.actual > 0 else 'rose'} by {size}")
     elif check.rule.bound == "rise":
         limit, after = f"rise ≤ {figure(check.limit, 'share')}", figure(check.after, check.rule.unit)
         if check.actual:
             size = figure(abs(check.actual), "share", check.limit)
-            notes.insert(0, f"{'rose' if check.actual > 0 else 'fell'} by {size}")
+            notes.insert(0, f"{'rose' if check.actual > 0 else 'dropped'} by {size}")
     else:
         limit = f"{'≥' if check.rule.bound == 'floor' else '≤'} {limit}"
         after = figure(check.after, check.rule.unit, check.limit)
@@ -60,11 +60,11 @@ def _row(check: Check, has_repeats: bool) -> Row:
 
 
 def rows(outcome: Outcome) -> list[Row]:
-    """The suite's rules, then the slices that did not simply hold, the blocking ones first."""
+    """The suite's rules, then the slices that did not simply pass, the blocking ones first."""
     shown = [
         check
         for check in (outcome.verdict.checks if outcome.verdict is not None else ())
-        if check.rule.label and not (check.subject and check.state in ("held", "unchecked"))
+        if check.rule.label and not (check.subject and check.state in ("passed", "unchecked"))
     ]
     return [
         _row(check, outcome.run.report.has_repeats)
@@ -73,6 +73,6 @@ def rows(outcome: Outcome) -> list[Row]:
 
 
 def slices_held(verdict: Verdict) -> str:
-    held = sum(bool(check.subject) and check.state == "held" for check in verdict.checks)
+    passed = sum(bool(check.subject) and check.state == "passed" for check in verdict.checks)
     kinds = " and ".join(sorted({check.section for check in verdict.checks if check.section}, reverse=True))
-    return f"{count(held, 'limit')} on {kinds} held." if held else ""
+    return f"{count(passed, 'limit')} on {kinds} passed." if passed else ""

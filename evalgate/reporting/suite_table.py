@@ -3,7 +3,7 @@
 from evalgate.core.suite_set import SuiteEnding, SuiteSet
 from evalgate.core.verdict import figure
 from evalgate.reporting import escaping, wording
-from evalgate.reporting.markdown import MOST_BYTES, failure, summary
+from evalgate.reporting.markdown import MAX_BYTES, failure, summary
 from evalgate.reporting.next_step import how_to_accept
 from evalgate.util.errors import CouldNotRun
 from evalgate.util.phrases import count, listed
@@ -48,13 +48,13 @@ def _row(suite: SuiteEnding) -> list[str]:
     if not (outcome := suite.outcome):
         return [*cells, "–", "–", "–", "–"]
     report, stats = outcome.run.report, outcome.run.stats
-    fall = outcome.verdict.regression if outcome.verdict is not None else None
+    drop = outcome.verdict.regression if outcome.verdict is not None else None
     cost = figure(stats.spend, "dollars") if stats.usage else "–"
     return [
         *cells,
         f"{report.passed:,} of {report.total:,}",
         figure(report.mean_score),
-        wording.change_between(fall, 0.0),
+        wording.change_between(drop, 0.0),
         cost,
     ]
 
@@ -82,7 +82,7 @@ def markdown(suites: SuiteSet) -> str:
         f"\n{escaping.prose(_about_vanished(suites))}\n" if suites.vanished else "",
     ]
     needy = sorted(filter(_needs_details, suites.suites), key=lambda each: not each.ending.exit_code)
-    room = (MOST_BYTES - len("\n".join(lines).encode())) // max(1, len(needy))
+    room = (MAX_BYTES - len("\n".join(lines).encode())) // max(1, len(needy))
     return "\n".join([*lines, *(_details(each, room) for each in needy)])
 
 

@@ -19,8 +19,8 @@ from evalgate.util.values import as_text
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
-MOST_CASES, MOST_ROWS, MOST_CAUSES = 10, 30, 5
-_COLOURS = {"pass": "green", "fail": "red", "inconclusive": "yellow", "held": "green", "broken": "red"}
+MAX_CASES, MAX_ROWS, MAX_CAUSES = 10, 30, 5
+_COLOURS = {"pass": "green", "fail": "red", "inconclusive": "yellow", "passed": "green", "failed": "red"}
 
 
 def _title(outcome: Outcome) -> str:
@@ -41,15 +41,15 @@ def _why(result: CaseResult) -> str:
 
 def _cases(outcome: Outcome) -> list[tuple[str, str, str]]:
     """Id, what happened and why, for the cases that most deserve a look."""
-    fallen = wording.fallen(outcome)
-    states = {c.new.id: (c.new, f"{figure(c.before)} → {figure(c.after)}") for c in fallen[:MOST_CASES]}
-    reasons = {new.id: reason for new, _, reason in wording.lost_pairs(outcome)[:MOST_CASES]}
+    dropped = wording.dropped(outcome)
+    states = {c.new.id: (c.new, f"{figure(c.before)} → {figure(c.after)}") for c in dropped[:MAX_CASES]}
+    reasons = {new.id: reason for new, _, reason in wording.lost_pairs(outcome)[:MAX_CASES]}
     lost = [
         (one_line(each, 40), "lost", one_line(reasons[each], 240)) for each in reasons if each not in states
     ]
     for status in ("error", "failed", "skipped"):
         for result in outcome.run.report.results:
-            if result.status == status and len(states) < MOST_CASES:
+            if result.status == status and len(states) < MAX_CASES:
                 states.setdefault(result.id, (result, status))
     return lost + [
         (one_line(result.id, 40), state, one_line(_why(result), 240)) for result, state in states.values()
@@ -78,33 +78,31 @@ def _closing_lines(outcome: Outcome) -> Iterator[str]:
             *certainty(outcome),
         ],
     )
-    for each in verdict.confusions[:MOST_CAUSES]:
+    for each in verdict.confusions[:MAX_CAUSES]:
         before = "" if each.before is None else f"{wording.case_count(each.before)} → "
         given = one_line(each.given, 60) or "no label"
         yield f"Confusion: {each.expected} taken for {given}: {before}{wording.case_count(each.after)}"
     yield from [NO_CAUSE] if verdict.causes == [] else ()
-    for cause in (verdict.causes or ())[:MOST_CAUSES]:
+    for cause in (verdict.causes or ())[:MAX_CAUSES]:
         yield f"What changed: {cause_place(cause)}. {about_cause(cause)}"
         yield from cause_diff(cause, 4, 200)
         yield from (
             [f"If it is new in each run, put this under `target`: {cause.ignore}"] if cause.ignore else ()
         )
-    if more := (verdict.causes or [])[MOST_CAUSES:]:
+    if more := (verdict.causes or [])[MAX_CAUSES:]:
         yield f"… and {count(len(more), 'more edit')}, which verdict.json lists"
     yield from about_experiments(verdict)
-    yield from (f"Warning: {warning}" for warning in verdict.warnings[:MOST_ROWS])
+    yield from (f"Warning: {warning}" for warning in verdict.warnings[:MAX_ROWS])
     yield from gap_lines(outcome)
-    yield from (f"Reason: {reason}" for reason in verdict.reasons[:MOST_ROWS])
+    yield from (f"Reason: {reason}" for reason in verdict.reasons[:MAX_ROWS])
     yield from filter(None, [wording.about_crashes(verdict), slices_held(verdict)])
     step = next_step(outcome)
-    yield from filter(
-        None, [about_acceptance(outcome), wording.trial_period(verdict), step and f"Next: {step}"]
-    )
+    yield from filter(None, [about_acceptance(outcome), wording.warn_only(verdict), step and f"Next: {step}"])
 
 
 def plain(outcome: Outcome) -> str:
     lines = [f"  {case_id} [{state}] {reason}" for case_id, state, reason in _cases(outcome)]
-    for row in rows(outcome)[:MOST_ROWS]:
+    for row in rows(outcome)[:MAX_ROWS]:
         before = "" if row.before == "–" else f"{row.before} → "
         result = (
             row.note if row.check.state in row.note else ", ".join(filter(None, [row.check.state, row.note]))
@@ -124,7 +122,7 @@ def rich_parts(outcome: Outcome) -> Iterator["RenderableType"]:
         for case in cases:
             table.add_row(*map(Text, case))
         yield table
-    if shown := rows(outcome)[:MOST_ROWS]:
+    if shown := rows(outcome)[:MAX_ROWS]:
         figures = [Column(name, justify="right") for name in ("Baseline", "This run", "Limit")]
         table = Table("Rule", *figures, "", box=box.SIMPLE_HEAD)
         for row in shown:

@@ -12,7 +12,7 @@ from evalgate.util.phrases import clip, count, listed
 from evalgate.util.values import as_text
 
 HEADINGS = ("Variant", "Score", "Change", "95% interval", "Cost of the suite", "Latency (p95)", "Cases lost")
-MOST_LOST_ON_PAGE = 100
+MAX_LOST_ON_PAGE = 100
 
 
 def _cells(variant: Variant) -> list[str]:
@@ -63,7 +63,7 @@ def _element(tag: str, text: str) -> str:
 
 def _lost_cases(variant: Variant, first: Variant) -> Iterator[str]:
     yield _element("h2", f"{variant.name} loses {count(len(variant.lost), 'case')}")
-    for change in variant.lost[:MOST_LOST_ON_PAGE]:
+    for change in variant.lost[:MAX_LOST_ON_PAGE]:
         title = _element("summary", f"{change.new.id}: {figure(change.before)} → {figure(change.after)}")
         sides = [
             ("Input", change.new.input),
@@ -76,7 +76,7 @@ def _lost_cases(variant: Variant, first: Variant) -> Iterator[str]:
         )
         why = _element("p", why_in_a_line(change.new))
         yield f'<details>{title}<div class="sides">{texts}</div>{why}</details>'
-    if more := variant.lost[MOST_LOST_ON_PAGE:]:
+    if more := variant.lost[MAX_LOST_ON_PAGE:]:
         yield _element("p", f"… and {count(len(more), 'more case')}, which `--json` lists.")
 
 

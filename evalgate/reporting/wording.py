@@ -16,14 +16,14 @@ MARKS = {"pass": "✅", "fail": "❌", "inconclusive": "⚠️"}
 
 
 def mark(verdict: Verdict) -> str:
-    return MARKS["inconclusive" if trial_period(verdict) else verdict.verdict]
+    return MARKS["inconclusive" if warn_only(verdict) else verdict.verdict]
 
 
 def headline(verdict: Verdict) -> str:
-    return f"would have blocked: {_finding(verdict)}" if trial_period(verdict) else _finding(verdict)
+    return f"would have blocked: {_finding(verdict)}" if warn_only(verdict) else _finding(verdict)
 
 
-def trial_period(verdict: Verdict) -> str:
+def warn_only(verdict: Verdict) -> str:
     return "`gate.warn` is on, so the check passes all the same." if verdict.ok and not verdict.passed else ""
 
 
@@ -42,10 +42,10 @@ def _finding(verdict: Verdict) -> str:
         return "passed, not compared"
     if verdict.regression is None or any(check.state == "warned" for check in verdict.checks):
         return "passed"
-    # Floors alone say nothing of a fall.
+    # Floors alone say nothing of a drop.
     has_limit = any(check.name == "max_regression" for check in verdict.checks)
-    has_fallen = verdict.regression > 0 or bool(verdict.comparison and verdict.comparison.regressed)
-    return "quality held" if has_limit or not has_fallen else "passed"
+    has_dropped = verdict.regression > 0 or bool(verdict.comparison and verdict.comparison.regressed)
+    return "quality held" if has_limit or not has_dropped else "passed"
 
 
 def about_crashes(verdict: Verdict) -> str:
@@ -84,7 +84,7 @@ def changes(comparison: Comparison, report: Report, is_open: bool) -> list[str]:
     moved = comparison.regressed, comparison.improved
     regressed, improved = (sum(not change.is_noise for change in side) for side in moved)
     within_noise = sum(map(len, moved)) - regressed - improved
-    parts = [f"{count(regressed, 'case')} {'fell' if is_open else 'regressed'}", f"{improved:,} improved"]
+    parts = [f"{count(regressed, 'case')} {'dropped' if is_open else 'regressed'}", f"{improved:,} improved"]
     parts += [f"{within_noise:,} moved within noise"] if within_noise else []
     edited = set(comparison.changed)
     unchanged = sum(each.after == each.before and each.new.id not in edited for each in comparison.changes)
@@ -126,8 +126,8 @@ def change_of_model(outcome: Outcome) -> str:
     return ""
 
 
-def fallen(outcome: Outcome) -> list[Change]:
-    """The cases whose score fell: the real falls first, those behind a broken rule next, then by size."""
+def dropped(outcome: Outcome) -> list[Change]:
+    """The cases whose score dropped: the real drops first, those behind a failed rule next, then by size."""
     verdict = outcome.verdict
     if verdict is None or not verdict.comparison:
         return []
@@ -163,26 +163,26 @@ def trend(outcome: Outcome) -> list[tuple[PastRun, float]]:
     history = outcome.run.history
     if not (history and isinstance(outcome.baseline, Baseline)) or outcome.run.why_no_baseline:
         return []
-    falls = itertools.accumulate(
+    drops = itertools.accumulate(
         (run.fall for run in history.runs[:0:-1]), initial=history.runs[-1].mean_score
     )
-    levels = [*falls][::-1]
+    levels = [*drops][::-1]
     # Where today's mean has cases that were not paired, a level could lie off the scale.
     beyond = max(0.0, max(levels) - 1) + min(0.0, *levels)
     return [(run, tidy(level - beyond)) for run, level in zip(history.runs, levels, strict=True)]
 
 
 def about_drift(outcome: Outcome) -> str:
-    """Unless a rule says it, or it is this run's own fall."""
+    """Unless a rule says it, or it is this run's own drop."""
     verdict, baseline = outcome.verdict, outcome.baseline
     history = baseline.run.history if isinstance(baseline, Baseline) else None
-    if verdict is None or not (verdict.drift and history) or min(history.drift, verdict.drift.fall) < 0.0005:
+    if verdict is None or not (verdict.drift and history) or min(history.drift, verdict.drift.drop) < 0.0005:
         return ""
     if any(check.name == "max_drift" and check.message for check in verdict.checks):
         return ""
     limit = outcome.run.report.settings.gate.drift_limit
     said = (
-        f"Drift: the mean score has fallen by {figure(verdict.drift.fall)} since the run of "
+        f"Drift: the mean score has dropped by {figure(verdict.drift.drop)} since the run of "
         f"{history.reference.title}"
     )
     return f"{said}." if limit is None else f"{said}; the limit is {figure(limit)}."
@@ -206,7 +206,7 @@ def _short_parts(result: CaseResult, scorer: str) -> str:
 
 
 def why(result: CaseResult, old: CaseResult | None = None) -> list[tuple[str, str]]:
-    """What cost a case its marks: its error, or each short score and its reason, by the size of its fall."""
+    """What cost a case its marks: its error, or each short score and its reason, by the size of its drop."""
     trial, before = result.worst, old.scores if old else {}
     if trial.error:
         return [("", trial.error)]
@@ -263,7 +263,7 @@ def lost_pairs(outcome: Outcome) -> list[tuple[CaseResult, CaseResult, str]]:
         return []
     now, old = outcome.run.report.by_id, baseline.run.report.by_id
     return [
-        (now[each], old[each].last_sound or old[each], tally.preferences[each].reason)
+        (now[each], old[each].last_scored or old[each], tally.preferences[each].reason)
         for each in tally.ids("loss")
     ]
 

@@ -13,8 +13,8 @@ from evalgate.util import limits
 from evalgate.util.files.digests import file_digest
 from evalgate.util.values import digest
 
-MOST_FILES = 5000
-MOST_BYTES_READ = 32 * limits.MB  # Beyond that, a file is known by its size and time.
+MAX_FILES = 5000
+MAX_BYTES_READ = 32 * limits.MB  # Beyond that, a file is known by its size and time.
 _PROMPT_NAME = re.compile(
     r"\.(md|j2|jinja|toml|ya?ml)$|prompt|system|instruction|template|rubric", re.IGNORECASE
 )
@@ -61,7 +61,7 @@ class Checkout:
     def _stamps(self) -> dict[str, tuple[int, int]]:
         """An empty file holds no data, and is left out."""
         stamps = {}
-        for name in itertools.islice(self._untracked(), MOST_FILES):
+        for name in itertools.islice(self._untracked(), MAX_FILES):
             with contextlib.suppress(OSError):
                 if (status := (self._root / name).stat()).st_size:
                     stamps[name] = status.st_size, status.st_mtime_ns
@@ -69,7 +69,7 @@ class Checkout:
 
     def files(self) -> dict[str, str]:
         """A digest of each that git does not track, as it was when the run began."""
-        digests, room = {}, MOST_BYTES_READ
+        digests, room = {}, MAX_BYTES_READ
         for name, stamp in sorted(self._at_first.items(), key=lambda item: item[1][0]):
             room -= stamp[0]
             with contextlib.suppress(OSError):

@@ -18,7 +18,7 @@ FILES_PER_PROCESS = 4
 MACOS_OPEN_MAX = 10_240  # It may refuse more, although it calls its hard limit infinite.
 
 
-def most_in_flight(suite: Suite) -> int:
+def max_in_flight(suite: Suite) -> int:
     """What the suite asks for, or fewer if the limit on open files cannot be raised that far."""
     target = suite.target
     own_pools = bool(target.record or suite.in_cleanroom)

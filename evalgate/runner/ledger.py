@@ -20,7 +20,7 @@ from evalgate.suite.suite import Suite
 from evalgate.util.phrases import count
 from evalgate.util.redaction import redact
 
-MOST_WARNINGS = 5
+MAX_WARNINGS = 5
 
 
 def _is_replay(usage: Usage) -> bool:
@@ -43,8 +43,8 @@ class TrialLedger:
     selection: Selection
     positions: list[int]
     rounds: list[dict[int, Trial]] = field(default_factory=list)  # By trial, then position.
-    first_owed: int = 1  # The trials that every case starts with.
-    owed: dict[int, int] = field(default_factory=dict)  # By position, for those that have been given more.
+    first_trials: int = 1  # The trials that every case starts with.
+    wanted: dict[int, int] = field(default_factory=dict)  # By position, for those that have been given more.
     retrials: Counter[int] = field(default_factory=Counter)  # By position, its retrials.
     preferences: dict[int, Preference] = field(default_factory=dict)
     stopped: str | None = None
@@ -66,28 +66,28 @@ class TrialLedger:
     def add(self, trial_id: TrialId, trial: Trial) -> None:
         self.round(trial_id.trial)[trial_id.position] = trial
 
-    def owe_counts(self, counts: Mapping[str, tuple[int, int]]) -> None:
+    def want_counts(self, counts: Mapping[str, tuple[int, int]]) -> None:
         """By id, a case's trials and retrials."""
         for position in self.positions if counts else ():
             if (case_id := self.suite.cases[position].id) in counts:
-                self.owed[position], self.retrials[position] = counts[case_id]
+                self.wanted[position], self.retrials[position] = counts[case_id]
 
-    def owe(self, further: FurtherTrials) -> None:
+    def want(self, further: FurtherTrials) -> None:
         for position in self.positions:
             case_id = self.suite.cases[position].id
-            if case_id in further.owed or case_id in further.suspects:
-                self.owed[position] = further.owed.get(case_id) or len(self._trials_of(position))
-                self.retrials[position] = 0 if further.owed else self.retrials[position] + 1
+            if case_id in further.pending or case_id in further.suspects:
+                self.wanted[position] = further.pending.get(case_id) or len(self._trials_of(position))
+                self.retrials[position] = 0 if further.pending else self.retrials[position] + 1
 
-    def still_owed(self) -> list[TrialId]:
+    def pending(self) -> list[TrialId]:
         """Every case's first trial comes before any second one."""
-        own = {position: owed + self.retrials[position] for position, owed in self.owed.items()}
+        own = {position: pending + self.retrials[position] for position, pending in self.wanted.items()}
         return [
             TrialId(position, trial)
-            for trial in range(max([self.first_owed, *own.values()]))
+            for trial in range(max([self.first_trials, *own.values()]))
             for finished in [self.round(trial)]
             for position in self.positions
-            if position not in finished and trial < own.get(position, self.first_owed)
+            if position not in finished and trial < own.get(position, self.first_trials)
         ]
 
     def _finished(self, position: int, start: int, stop: int | None) -> list[Trial]:
@@ -95,11 +95,11 @@ class TrialLedger:
 
     def _trials_of(self, position: int) -> list[Trial]:
         return self._finished(
-            position, 0, self.owed.get(position, None if position in self.replayed else self.first_owed)
+            position, 0, self.wanted.get(position, None if position in self.replayed else self.first_trials)
         )
 
-    def _filled(self, trials: list[Trial], owed: int) -> list[Trial]:
-        while len(trials) < owed:
+    def _filled(self, trials: list[Trial], pending: int) -> list[Trial]:
+        while len(trials) < pending:
             trials.append(Trial(fault="skipped", error=f"Not run: {self.stopped}."))
         return trials
 
@@ -123,9 +123,9 @@ class TrialLedger:
         return bool(self.stopped) or any(trial.fault == "skipped" for trial in self._every_trial())
 
     def result(self, position: int) -> CaseResult:
-        owed, extra = self.owed.get(position, self.first_owed), self.retrials.get(position)
-        trials = self._filled(self._trials_of(position), owed)
-        retrials = self._filled(self._finished(position, owed, owed + extra), extra) if extra else ()
+        pending, extra = self.wanted.get(position, self.first_trials), self.retrials.get(position)
+        trials = self._filled(self._trials_of(position), pending)
+        retrials = self._filled(self._finished(position, pending, pending + extra), extra) if extra else ()
         return self.suite.result(
             position, trials, retrials=retrials, preference=self.preferences.get(position)
         )
@@ -198,12 +198,12 @@ class TrialLedger:
         """
         costs, is_watched = {}, self.suite.sees_model_calls
         for position in self.positions:
-            sound = [trial for trial in self._trials_of(position) if not trial.fault]
-            calls = [call for trial in sound for call in trial.usage.calls if call.is_cost_of_trial]
+            scored = [trial for trial in self._trials_of(position) if not trial.fault]
+            calls = [call for trial in scored for call in trial.usage.calls if call.is_cost_of_trial]
             is_known = is_watched or any(call.role == "target" or not target_has_calls for call in calls)
-            if sound and is_known:
+            if scored and is_known:
                 costs[self.suite.cases[position].id] = tidy(
-                    sum(call.cost or 0.0 for call in calls) / len(sound)
+                    sum(call.cost or 0.0 for call in calls) / len(scored)
                 )
         return costs
 
@@ -226,5 +226,5 @@ class TrialLedger:
                 "Each run asks again."
             )
         warnings = Counter(warning for trial in self._every_trial() for warning in trial.warnings)
-        for message, times in warnings.most_common(MOST_WARNINGS):
+        for message, times in warnings.most_common(MAX_WARNINGS):
             yield f"In {count(times, 'trial')}: {message}"

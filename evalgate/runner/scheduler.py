@@ -16,12 +16,12 @@ from evalgate.core.usage import Usage
 from evalgate.core.verdict import FurtherTrials
 from evalgate.gating.baseline.rescoring import Rescoring
 from evalgate.gating.decision import Gate
-from evalgate.gating.steps import owed_by_baseline
+from evalgate.gating.steps import pending_by_baseline
 from evalgate.process.commands import STOP_SIGNALS
 from evalgate.replay.recordings import Recordings
 from evalgate.runner.checkpoint import Checkpoint
 from evalgate.runner.earlier_trials import EarlierTrials
-from evalgate.runner.in_flight import InFlight, most_in_flight
+from evalgate.runner.in_flight import InFlight, max_in_flight
 from evalgate.runner.ledger import TrialLedger
 from evalgate.runner.lock import IsHeld, corpus_lock
 from evalgate.runner.options import RunOptions
@@ -61,20 +61,20 @@ class Scheduler:
         # Such a run starts with `repeats` trials, and adds more while the gate asks. Any other takes all.
         self._is_sequential = bool(old) and not (options.trigger.leaves_baseline or selection.shard)
         self.ledger = TrialLedger(suite, selection, selection.positions(suite))
-        # A baseline spares the cases that history knows to be steady.
+        # A baseline spares the cases that history knows to be stable.
         self._history = old.history if old and options.trigger.leaves_baseline else None
         starts_small = self._is_sequential or self._history
-        self.ledger.first_owed = suite.settings.repeats if starts_small else suite.settings.most_trials
+        self.ledger.first_trials = suite.settings.repeats if starts_small else suite.settings.max_trials
         replayed = options.replay.report.results if options.replay else ()
-        self.ledger.owe_counts({each.id: (len(each.trials), len(each.retrials)) for each in replayed})
-        self.ledger.owe_counts({case_id: (trials, 0) for case_id, trials in suite.given_trials.items()})
+        self.ledger.want_counts({each.id: (len(each.trials), len(each.retrials)) for each in replayed})
+        self.ledger.want_counts({case_id: (trials, 0) for case_id, trials in suite.given_trials.items()})
         self.signal: int | None = None
         self._share = 1 / selection.shard[1] if selection.shard else 1.0
         # A baseline that was made just now has been paid for out of the same budget.
         for result in old.report.results if old else ():
             self.ledger.for_baseline += [trial.usage for trial in result.trials if trial.usage.calls]
         self._spend = options.shared_limits.spent + sum(usage.spend for usage in self.ledger.for_baseline)
-        self._most_in_flight = most_in_flight(suite)
+        self._max_in_flight = max_in_flight(suite)
         self._holds_lock: IsHeld = lambda: True
         self._shared = {
             position: was
@@ -83,7 +83,7 @@ class Scheduler:
             if was.fingerprint == suite.fingerprints[position] or was.is_same_case(suite.result(position, []))
         }
         self._earlier = EarlierTrials(suite, options.earlier_attempt)
-        self.ledger.owe_counts(self._earlier.counts(self.ledger.first_owed))
+        self.ledger.want_counts(self._earlier.counts(self.ledger.first_trials))
 
     async def to_the_end(self) -> None:
         """An interrupt ends it early too, with the trials that were finished."""
@@ -152,10 +152,10 @@ class Scheduler:
 
     async def _take_trials(self, executor: Executor) -> None:
         ledger = self.ledger
-        await self._perform(executor, "Running", ledger.still_owed())
+        await self._perform(executor, "Running", ledger.pending())
         self._check_set_up()
         await self._take_free_trials(executor)
-        has_all = ledger.first_owed == self._suite.settings.most_trials or self._suite.given_trials
+        has_all = ledger.first_trials == self._suite.settings.max_trials or self._suite.given_trials
         if has_all:
             return
         if self._history:
@@ -167,15 +167,17 @@ class Scheduler:
         while not ledger.stopped and (
             further := Gate(ledger.record(), self._baseline, trigger).further_trials()
         ):
-            ledger.owe(further)
-            title = "Confirming with more trials" if further.owed else "Trying cases that look broken again"
-            await self._perform(executor, title, ledger.still_owed())
+            ledger.want(further)
+            title = (
+                "Confirming with more trials" if further.pending else "Trying cases that look broken again"
+            )
+            await self._perform(executor, title, ledger.pending())
 
     async def _take_baselines_trials(self, executor: Executor, history: History) -> None:
         ledger, settings = self.ledger, self._suite.report_settings
-        while owed := owed_by_baseline([*map(ledger.result, ledger.positions)], history, settings):
-            ledger.owe(FurtherTrials(owed))
-            await self._perform(executor, "Taking more trials", ledger.still_owed())
+        while pending := pending_by_baseline([*map(ledger.result, ledger.positions)], history, settings):
+            ledger.want(FurtherTrials(pending))
+            await self._perform(executor, "Taking more trials", ledger.pending())
 
     async def _compare_pairwise(self, runner: TrialRunner) -> None:
         ledger, pairwise = self.ledger, self._suite.pairwise
@@ -215,13 +217,13 @@ class Scheduler:
 
     async def _take_free_trials(self, executor: Executor) -> None:
         """A case that only replays the baseline's calls takes all its trials, so chance cannot move it."""
-        ledger, most = self.ledger, self._suite.settings.most_trials
+        ledger, most = self.ledger, self._suite.settings.max_trials
         if not self._suite.calls_models:
             return
         wanted = {
             position: min(len(old.trials), most)
             for position, old in self._shared.items()
-            if self._replays(position, old, min(len(old.trials), ledger.first_owed))
+            if self._replays(position, old, min(len(old.trials), ledger.first_trials))
         }
         trial_ids = [
             TrialId(position, trial, replay_only=True)
@@ -259,7 +261,7 @@ class Scheduler:
         cases = {}
         for position, old in self._shared.items():
             case = suite.cases[position]
-            own, scored = suite.scorer_set(case), old.last_sound or old
+            own, scored = suite.scorer_set(case), old.last_scored or old
             # The user's own scorers may read any metadata.
             readers = (name for name, scorer in own.scorers.items() if scorer.inspects_folder)
             stale = (
@@ -332,8 +334,8 @@ class Scheduler:
             advance()
 
         may_go_on = functools.partial(self._may_go_on, is_free=trial_ids[0].replay_only)
-        in_flight = InFlight(self._most_in_flight, may_go_on, do_and_tell)
+        in_flight = InFlight(self._max_in_flight, may_go_on, do_and_tell)
         with watcher.stage(title, len(trial_ids)) as advance:
             for start in range(0, len(trial_ids), size):
                 await in_flight.work_through(trial_ids[start : start + size])
-        self._most_in_flight = in_flight.most
+        self._max_in_flight = in_flight.most

@@ -21,7 +21,7 @@ from evalgate.util.redaction import redact
 from evalgate.util.sections import Flag, Text
 from evalgate.util.values import Json, as_text, parsed, to_json
 
-MOST_MISMATCHES, LONGEST_SIDE = 50, 300
+MAX_MISMATCHES, LONGEST_SIDE = 50, 300
 
 
 def _shown(value: Json) -> str:
@@ -125,7 +125,7 @@ class JsonAnswer(PlainScorer):
         if given is ABSENT:
             kind = "object" if isinstance(wanted, dict) else "list"
             return replace(unreadable(f"the output has no JSON {kind}" if found else NO_JSON), parts=parts)
-        if not (mismatches := comparison.mismatches[:MOST_MISMATCHES]):
+        if not (mismatches := comparison.mismatches[:MAX_MISMATCHES]):
             return Score(value, parts=parts)
         reason = clip("; ".join(map(_complaint, mismatches)), 1000)
         return Score(value, reason, {"fields": [row for each in mismatches for row in _rows(each)]}, parts)

@@ -20,7 +20,7 @@ from evalgate.util.sections import Flag, NotNegative, Strict, Text, key_error
 from evalgate.util.values import Json, as_items, as_text, is_number, to_json
 
 ABSENT = object()
-MOST_NEIGHBOURS = 200  # That an item is tried against, among those that differ from it only in numbers.
+MAX_NEIGHBOURS = 200  # That an item is tried against, among those that differ from it only in numbers.
 
 # All of a value that has to be equal, and each number in it that may be off, with its tolerance.
 Form = tuple[str, tuple[tuple[Fraction, Fraction], ...]]
@@ -89,7 +89,7 @@ def _unpaired(wanted: list[Form], given: list[Form]) -> tuple[list[int], list[in
         (shape, numbers), alike = wanted[at], waiting[wanted[at][0]]
         while alike and numbers and given[alike[0]][1][0][0] < numbers[0][0] - numbers[0][1]:
             extra.append(alike.popleft())
-        tried = itertools.islice(alike, MOST_NEIGHBOURS)
+        tried = itertools.islice(alike, MAX_NEIGHBOURS)
         if (twin := next((each for each in tried if _are_near((shape, numbers), given[each])), None)) is None:
             missing.append(at)
         else:

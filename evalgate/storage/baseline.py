@@ -15,7 +15,7 @@ def _kept_baseline(path: Path) -> Path | None:
 
 
 def check_is_no_failed_attempt(path: Path) -> None:
-    """For a baseline in the output folder: it may be this very change, which fell against another one."""
+    """For a baseline in the output folder: it may be this very change, which dropped against another one."""
     verdict = beside(path, VERDICT)
     if verdict and not _kept_baseline(path) and not did_pass(path) and read_stats(path).history:
         raise EvalgateError(

@@ -39,7 +39,7 @@ class _StoredTrial(_Evidence):
     fault: NotRequired[Fault | None]
 
 
-class _LastSound(TypedDict):
+class _LastScored(TypedDict):
     scorers: dict[str, ScorerInfo]
     trials: Annotated[list[_StoredTrial], Field(min_length=1)]
 
@@ -53,7 +53,7 @@ class _StoredResult(_Evidence):
     scorers: NotRequired[dict[str, ScorerInfo]]
     left_out: NotRequired[list[str]]  # Of the suite's scorers.
     trials: Annotated[list[_StoredTrial], Field(min_length=1)]
-    last_sound: NotRequired[_LastSound]
+    last_sound: NotRequired[_LastScored]
     retrials: NotRequired[list[_StoredTrial]]
     pairwise: NotRequired[Preference]
     surroundings: NotRequired[str]
@@ -155,9 +155,9 @@ def _dump_result(result: CaseResult, report: Report) -> dict[str, Json]:
         stored["retrials"] = [*map(dump_trial, result.retrials)]
     if result.preference:
         stored["pairwise"] = asdict(result.preference)
-    if sound := result.last_sound:
-        scorers = {name: _dump_scorer(info) for name, info in sound.scorers.items()}
-        stored["last_sound"] = {"scorers": scorers, "trials": [*map(dump_trial, sound.trials)]}
+    if scored := result.last_scored:
+        scorers = {name: _dump_scorer(info) for name, info in scored.scorers.items()}
+        stored["last_sound"] = {"scorers": scorers, "trials": [*map(dump_trial, scored.trials)]}
     return stored
 
 
@@ -209,11 +209,12 @@ def _load_result(stored: _StoredResult, report: _StoredReport, spool: Spool) -> 
         further |= {key: value for key, value in stored.items() if key in _DIGESTS}
         return CaseResult(*case, scorers, report["threshold"], trials, **further)
 
-    sound = stored.get("last_sound")
+    scored = stored.get("last_sound")
     return result(
         scorers,
         trials,
-        last_sound=sound and result(sound["scorers"], [load_trial(each, spool) for each in sound["trials"]]),
+        last_scored=scored
+        and result(scored["scorers"], [load_trial(each, spool) for each in scored["trials"]]),
         retrials=[load_trial(each, spool) for each in stored["retrials"]] if "retrials" in stored else (),
         preference=stored.get("pairwise"),
     )

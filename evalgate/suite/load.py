@@ -45,7 +45,7 @@ def _about_recorded(suite: Suite) -> list[str]:
     if unused := sorted(suite.stored_answers.keys() - {case.id for case in suite.cases}):
         warnings.append(f"{count(len(unused), 'recorded output')} matched no case: {listed(unused)}.")
     trials = 1 + max((trial or 0 for trials in suite.stored_answers.values() for trial in trials), default=0)
-    if trials > suite.settings.most_trials and not suite.given_trials:
+    if trials > suite.settings.max_trials and not suite.given_trials:
         warnings.append(f"The recorded outputs have {trials} trials. Remove `max_repeats` to use them all.")
     if isinstance(suite.target, ResultsTarget) and trials == 1 < (suite.settings.max_repeats or 0):
         warnings.append(

@@ -12,7 +12,7 @@ from evalgate.util.values import Json, to_json
 
 T = TypeVar("T")
 
-MOST_ERRORS = 5
+MAX_ERRORS = 5
 
 _SHOULD = {
     "bool_type": "be true or false",
@@ -77,4 +77,4 @@ def validate(adapter: TypeAdapter[T], data: Any, where: Callable[..., str], *pre
                 "."
             )
             lines.setdefault(path, ": ".join(filter(None, [where(*location), path, _sentence(error)])))
-        raise EvalgateError("\n".join(list(lines.values())[:MOST_ERRORS])) from None
+        raise EvalgateError("\n".join(list(lines.values())[:MAX_ERRORS])) from None

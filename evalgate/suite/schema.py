@@ -83,7 +83,7 @@ class RunSettings(Strict):
         return self
 
     @property
-    def most_trials(self) -> int:
+    def max_trials(self) -> int:
         return self.max_repeats or self.repeats
 
     @property

@@ -117,7 +117,7 @@ class Suite:
         settings = self.settings
         judges = digest([each.identity(self.root) for each in self.pairwise.seats]) if self.pairwise else None
         return ReportSettings(
-            settings.threshold, settings.repeats, settings.most_trials, settings.gate.as_stored(), judges
+            settings.threshold, settings.repeats, settings.max_trials, settings.gate.as_stored(), judges
         )
 
     @cached_property
@@ -210,5 +210,5 @@ class Suite:
                 for case_id, scorer_set in self.own.items()
             },
             self.target.model_dump(mode="json", exclude_defaults=True, warnings=False),
-            [settings.name, settings.threshold, settings.repeats, settings.most_trials],
+            [settings.name, settings.threshold, settings.repeats, settings.max_trials],
         )

@@ -56,7 +56,7 @@ def edited(project, model):
     return write
 
 
-def test_one_line_of_a_long_prompt_is_the_cause_of_a_pull_requests_fall(edited, repository, github):
+def test_one_line_of_a_long_prompt_is_the_cause_of_a_pull_requests_drop(edited, repository, github):
     repository.push().exits(0)
     edited(system=RULES.replace("Rule 37.", "Never ``` @all <b>"))
     run = repository.on_a_new_machine().pull_request().exits(1)
@@ -99,15 +99,15 @@ def test_each_kind_of_edit_is_named(project, edited):
     assert unchanged.verdict["causes"] == []
 
 
-def test_a_date_gets_its_cure_and_a_miss_explains_itself(project, edited):
-    cure = "record: {ignore: [date]}"
+def test_a_date_gets_its_suggestion_and_a_miss_explains_itself(project, edited):
+    suggestion = "record: {ignore: [date]}"
     edited(system="Today is 2026-03-02.\nBe kind.").run(out="base").exits(0)
     edited(system="Today is 2026-03-03.\nBe kind.")
-    project.run("--baseline", "base", "--cache", "only").exits(3, "in the system prompt", cure)
+    project.run("--baseline", "base", "--cache", "only").exits(3, "in the system prompt", suggestion)
     key = project.env.pop("OPENAI_API_KEY")
-    project.run("--baseline", "base").exits(2, "OPENAI_API_KEY", "2026-03-02", cure)
+    project.run("--baseline", "base").exits(2, "OPENAI_API_KEY", "2026-03-02", suggestion)
     project.env["OPENAI_API_KEY"] = key
-    assert f"`{cure}`" in project.run("--baseline", "base").exits(0, cure).summary
+    assert f"`{suggestion}`" in project.run("--baseline", "base").exits(0, suggestion).summary
     run = edited(system=f"Today is 2026-03-04.\nBe {key}.").run("--baseline", "base").exits(0)
     assert [(each["before"], each["after"]) for each in run.verdict["causes"]][:1] == [
         ("Be kind.", "Be [redacted].")
@@ -137,4 +137,4 @@ def test_a_transcript_gives_its_requests_back(histories):
 def test_a_date_of_the_cases_own_is_never_passed_over():
     old, new = asking("Book 2026-03-05"), asking("Book 2026-05-03")
     assert differences_between(old, new, ["date"]) == []
-    assert differences_between(old, new, ["date"], "Book 2026-03-05")[0].cure == []
+    assert differences_between(old, new, ["date"], "Book 2026-03-05")[0].suggestion == []

@@ -48,11 +48,11 @@ def findings(run):
 
 @pytest.fixture
 def prompted(project, model):
-    """The first four cases need rule 7. Those in `drifted` have gone wrong at the provider."""
+    """The first four cases need rule 7. Those in `changed` have gone wrong at the provider."""
 
     def answer(call):
         is_broken = "is void" in json.dumps(call.body) and call.prompt in ("c0", "c1", "c2", "c3")
-        return "no" if is_broken or call.prompt in model.drifted else call.prompt
+        return "no" if is_broken or call.prompt in model.changed else call.prompt
 
     def edit(edits, *options):
         lines = [edits.get(n, rule) for n, rule in enumerate(RULES)]
@@ -60,7 +60,7 @@ def prompted(project, model):
         model.take_calls()
         return project.run(*options or ("--baseline", "main"))
 
-    model.answer, model.drifted = answer, ()
+    model.answer, model.changed = answer, ()
     project.suite(numbered(20), target={"model": "anthropic/m", "system": {"file": "prompt.txt"}}, gate=LIMIT)
     edit({}, "--out", "main").exits(0)
     return edit
@@ -90,15 +90,15 @@ def test_a_green_run_makes_no_experiment_and_gives_no_clean_bill(model, prompted
     assert ({finding for _, finding in findings(run)}, len(model.requests)) == ({"untested"}, 20)
 
 
-def test_a_typo_fix_is_not_blamed_for_the_providers_drift(model, prompted):
-    model.drifted = ("c5", "c6", "c7")
+def test_a_typo_fix_is_not_blamed_for_a_provider_change(model, prompted):
+    model.changed = ("c5", "c6", "c7")
     run = prompted({1: HARMLESS[1]}).exits(0, "the provider has changed", "0.150 below")
     assert (run.verdict["provider_drift"], findings(run)[0][1], run.report["passed"]) == (
         True,
         "harmless",
         17,
     )
-    run = prompted(HARMLESS | HARMFUL).exits(1, "fell by 0.200")
+    run = prompted(HARMLESS | HARMFUL).exits(1, "dropped by 0.200")
     assert (run.verdict["provider_drift"], findings(run)[0]) == (True, ("the system prompt, line 7", "cause"))
 
 
@@ -109,7 +109,7 @@ def test_it_can_take_several_edits(prompted):
 
 @pytest.mark.parametrize("trouble", ["outage", "key", "budget"])
 def test_experiments_that_cannot_be_finished_leave_the_verdict_alone(project, model, prompted, trouble):
-    model.drifted, options = ("c5", "c6", "c7"), ["--baseline", "main", "--set"]
+    model.changed, options = ("c5", "c6", "c7"), ["--baseline", "main", "--set"]
     if trouble != "budget":
         prompted({1: HARMLESS[1]}, *options, "blame=false")
     if trouble == "key":
@@ -130,13 +130,13 @@ def agent(project, model):
         if call.messages[-1]["role"] != "tool":
             return Says(calls=[("look", {})])
         is_broken = "void" in json.dumps(call.body) and call.prompt < "c2"
-        return "no" if is_broken or call.prompt in model.drifted else call.prompt
+        return "no" if is_broken or call.prompt in model.changed else call.prompt
 
     def edit(*options, **changes):
         project.write("settings.json", json.dumps(SETTINGS | changes))
         return project.run(*options or ("--baseline", "main"))
 
-    model.answer, model.drifted = answer, ()
+    model.answer, model.changed = answer, ()
     project.suite(numbered(6), PLAIN_AGENT + AGENT, target=RECORDED, gate=LIMIT)
     edit("--out", "main").exits(0)
     return edit
@@ -163,9 +163,9 @@ def test_each_kind_of_edit_in_an_agent_is_undone(agent, changes, where):
     ]
 
 
-@pytest.mark.parametrize("drifted", [(), ("c3", "c4", "c5")])
-def test_code_that_broke_beside_a_harmless_edit_stays_red(agent, model, drifted):
-    model.drifted = drifted
+@pytest.mark.parametrize("changed", [(), ("c3", "c4", "c5")])
+def test_code_that_broke_beside_a_harmless_edit_stays_red(agent, model, changed):
+    model.changed = changed
     run = agent(system="Be very kind.", suffix="!").exits(1, "It is the code around the model: 2 cases")
     assert "cause" not in dict(findings(run)).values()
 

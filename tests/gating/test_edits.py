@@ -5,7 +5,7 @@ import pytest
 from tests.helpers.project import numbered
 
 LIMIT = {"max_regression": 0.05}
-FALL = [False] * 5 + [True] * 15
+DROP = [False] * 5 + [True] * 15
 
 
 @pytest.fixture
@@ -29,7 +29,7 @@ SAME_CASES = {
 
 @pytest.mark.parametrize("cases", SAME_CASES.values(), ids=SAME_CASES)
 def test_cases_stay_paired_across_a_harmless_edit(project, main, cases):
-    run = project.recorded(FALL, cases, gate=LIMIT).run(*main).exits(1, "quality regressed")
+    run = project.recorded(DROP, cases, gate=LIMIT).run(*main).exits(1, "quality regressed")
     assert (run.verdict["regression"], run.verdict["gaps"]) == (0.25, [])
     project.recorded([True] * 20, cases, gate=LIMIT).run(*main).exits(0, "quality held")
 
@@ -42,7 +42,7 @@ def test_cases_stay_paired_across_a_harmless_edit(project, main, cases):
         ([True] * 12, numbered(20)[8:], "removed"),
     ],
 )
-def test_gaps_that_could_hide_a_fall_need_a_look(project, main, outputs, cases, why):
+def test_gaps_that_could_hide_a_drop_need_a_look(project, main, outputs, cases, why):
     run = project.recorded(outputs, cases, gate=LIMIT).run(*main).exits(1, "needs a look")
     assert (run.rules, run.verdict["gaps"]) == (["gaps"], [{"id": f"c{n}", "why": why} for n in range(8)])
     assert "regress" not in run.summary.replace("max_regression", "")
@@ -51,10 +51,10 @@ def test_gaps_that_could_hide_a_fall_need_a_look(project, main, outputs, cases, 
     project.run(*main, "--accept").exits(0)
 
 
-def test_a_scorer_that_is_removed_beside_a_fall_needs_a_look(project):
+def test_a_scorer_that_is_removed_beside_a_drop_needs_a_look(project):
     easy = {"type": "regex", "pattern": "."}
     project.recorded([True] * 20, scorers=[{"type": "exact_match"}, easy], gate=LIMIT).run(out="main")
-    assert project.recorded(FALL, scorers=[easy], gate=LIMIT).run("--baseline", "main").rules == ["gaps"]
+    assert project.recorded(DROP, scorers=[easy], gate=LIMIT).run("--baseline", "main").rules == ["gaps"]
     project.recorded([True] * 20, scorers=[easy], gate=LIMIT).run("--baseline", "main").exits(0)
 
 
@@ -68,7 +68,7 @@ def test_a_scorer_that_is_removed_beside_a_fall_needs_a_look(project):
     ],
 )
 def test_a_change_is_held_to_the_baselines_rules(project, main, eased):
-    assert "baseline_rules" in project.recorded(FALL, gate=eased).run(*main).exits(1).rules
+    assert "baseline_rules" in project.recorded(DROP, gate=eased).run(*main).exits(1).rules
     project.run(*main, "--accept").exits(0)
     project.recorded([True] * 20, gate=eased).run(*main).exits(0)
 
@@ -81,8 +81,8 @@ def test_a_lower_threshold_does_not_save_a_floor(project):
 
 
 def test_a_floor_that_main_misses_too_may_be_eased(project):
-    project.recorded(FALL, gate={"min_pass_rate": 0.9}).run(out="main").exits(1)
-    project.recorded(FALL, gate={"min_pass_rate": 0.5}).run("--baseline", "main").exits(0)
+    project.recorded(DROP, gate={"min_pass_rate": 0.9}).run(out="main").exits(1)
+    project.recorded(DROP, gate={"min_pass_rate": 0.5}).run("--baseline", "main").exits(0)
     project.recorded([False] * 9 + [True] * 11, gate={"min_pass_rate": 0.5}).run("--baseline", "main").exits(
         1
     )
@@ -137,5 +137,5 @@ def test_an_edit_to_an_installed_scorer_is_seen(project):
 
 def test_cases_that_failed_may_go_although_they_had_some_marks(project):
     settings = {"scorers": [{"type": "exact_match"}, {"type": "regex", "pattern": "."}], "gate": LIMIT}
-    project.recorded(FALL, **settings).run(out="main")
-    project.recorded(FALL[5:], numbered(20)[5:], **settings).run("--baseline", "main").exits(0)
+    project.recorded(DROP, **settings).run(out="main")
+    project.recorded(DROP[5:], numbered(20)[5:], **settings).run("--baseline", "main").exits(0)

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from evalgate.core.baseline import NoBaseline
 from evalgate.core.result import Sample
 from evalgate.core.trial import ScorerInfo
-from evalgate.gating.statistics import estimate_fall
+from evalgate.gating.statistics import estimate_drop
 from tests.helpers.reports import gate_of, report_of
 
 
@@ -145,13 +145,13 @@ def test_no_fault_turns_a_failure_into_a_pass(scores, data):
         assert verdict_of(report_of(scores, **rules), baseline).ok
 
 
-def test_the_standard_error_matches_the_spread_of_simulated_falls():
+def test_the_standard_error_matches_the_spread_of_simulated_drops():
     chance = random.Random(2)
 
     def sample(trials):
         return Sample([chance.random() for _ in range(trials)])
 
-    estimates = [estimate_fall([(sample(4), sample(1), False) for _ in range(30)]) for _ in range(400)]
+    estimates = [estimate_drop([(sample(4), sample(1), False) for _ in range(30)]) for _ in range(400)]
     spread = statistics.stdev(estimate.value for estimate in estimates)
     assert statistics.mean(estimate.standard_error for estimate in estimates) == pytest.approx(
         spread, rel=0.1

@@ -8,7 +8,7 @@ from benchmarks.verdicts import (
     GPT_35,
     Fitted,
     harmless,
-    kinds_of_fall,
+    kinds_of_drop,
     rates,
     read_systems,
     red_pushes,
@@ -30,8 +30,8 @@ def test_harmless_changes_on_cruxeval_are_seldom_blocked_and_take_few_trials(sys
     assert played.trials <= 1.55
 
 
-def test_each_kind_of_fall_on_cruxeval_is_caught(systems):
-    for title, (changes, least) in kinds_of_fall(*systems).items():
+def test_each_kind_of_drop_on_cruxeval_is_caught(systems):
+    for title, (changes, least) in kinds_of_drop(*systems).items():
         assert rates(changes, draws=200).blocked >= least - 0.02, title
 
 

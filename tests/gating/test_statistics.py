@@ -13,11 +13,11 @@ from evalgate.core.run import RunRecord
 from evalgate.gating.statistics import (
     Estimate,
     critical_value,
-    estimate_fall,
+    estimate_drop,
     estimate_level,
     sign_test,
     variance,
-    variance_of_fall,
+    variance_of_drop,
     wilson_interval,
 )
 from evalgate.reporting.certainty import certainty
@@ -48,13 +48,13 @@ def test_false_alarms_are_shared_among_the_checks():
         ([1], [0], False, None),
     ],
 )
-def test_the_variance_of_one_cases_fall(before, after, same_draws, wanted):
-    assert variance_of_fall(Sample(before), Sample(after), same_draws=same_draws) == approx(wanted)
+def test_the_variance_of_one_cases_drop(before, after, same_draws, wanted):
+    assert variance_of_drop(Sample(before), Sample(after), same_draws=same_draws) == approx(wanted)
 
 
-def test_a_fall_lies_between_the_best_and_the_worst_for_its_missing_trials():
+def test_a_drop_lies_between_the_best_and_the_worst_for_its_missing_trials():
     pairs = [(Sample([1, 0], 2), Sample([0.5], 1), False), (Sample([1]), Sample([], 1), False)]
-    estimate = estimate_fall(pairs)
+    estimate = estimate_drop(pairs)
     assert (estimate.value, estimate.lowest, estimate.highest, estimate.cases) == (0, -0.25, 0.75, 1)
     assert estimate.standard_error == approx(math.sqrt(0.5 / 2 + 0.5))
 
@@ -81,7 +81,7 @@ def test_a_small_slice_borrows_two_cases_of_the_suites_variance():
 @pytest.mark.parametrize(
     ("limit", "max_repeats", "detectable"), [(0.05, 4, 0.1645), (0.3, 4, 0.3), (0.05, 1, 0.1645)]
 )
-def test_the_detectable_fall_is_the_bar_plus_084_standard_errors(limit, max_repeats, detectable):
+def test_the_detectable_drop_is_the_bar_plus_084_standard_errors(limit, max_repeats, detectable):
     before, after = [COIN] * 6 + [[1] * 4] * 4, [COIN] * 6 + [[1] * 4] * 4  # The SE is √(6/6) ÷ 10.
     report = report_of(after, max_repeats=max_repeats, max_regression=limit)
     noise = gate_of(report, report_of(before)).verdict().comparison.noise
@@ -97,21 +97,21 @@ def test_the_interval_is_196_standard_errors_wide_on_each_side():
 
 
 @pytest.mark.parametrize(
-    ("steady", "state", "in_doubt"),
+    ("stable", "state", "in_doubt"),
     [
-        (1.18, "held", False),
-        (1.17, "held", True),
+        (1.18, "passed", False),
+        (1.17, "passed", True),
         (0.87, "noise", True),
         (0.59, "noise", True),
-        (0.58, "broken", True),
-        (0.38, "broken", True),
-        (0.37, "broken", False),
+        (0.58, "failed", True),
+        (0.38, "failed", True),
+        (0.37, "failed", False),
     ],
 )
-def test_where_a_fall_is_settled_and_where_it_fails(steady, state, in_doubt):
-    """The SE is 0.1, the limit 0.05, and the fall 0.4 × (1 − steady)."""
+def test_where_a_drop_is_settled_and_where_it_fails(stable, state, in_doubt):
+    """The SE is 0.1, the limit 0.05, and the drop 0.4 × (1 − stable)."""
     shift = 0.2  # Keeps every score below 1.
-    before, after = ([COIN] * 6 + [[level - shift] * 4] * 4 for level in (1, steady))
+    before, after = ([COIN] * 6 + [[level - shift] * 4] * 4 for level in (1, stable))
     gate = gate_of(report_of(after, max_repeats=4, max_regression=0.05), report_of(before))
     assert (gate.verdict().checks[0].state, gate.in_doubt) == (state, in_doubt)
 
@@ -119,11 +119,11 @@ def test_where_a_fall_is_settled_and_where_it_fails(steady, state, in_doubt):
 @pytest.mark.parametrize(
     ("floor", "state", "in_doubt"),
     [
-        (0.32, "held", False),
-        (0.33, "held", True),
-        (0.51, "broken", True),
-        (0.78, "broken", True),
-        (0.79, "broken", False),
+        (0.32, "passed", False),
+        (0.33, "passed", True),
+        (0.51, "failed", True),
+        (0.78, "failed", True),
+        (0.79, "failed", False),
     ],
 )
 def test_where_a_floor_is_settled(floor, state, in_doubt):
@@ -133,7 +133,7 @@ def test_where_a_floor_is_settled(floor, state, in_doubt):
 
 
 @pytest.mark.parametrize(
-    ("floor", "max_repeats", "state"), [(0.545, 4, "noise"), (0.546, 4, "broken"), (0.501, 1, "broken")]
+    ("floor", "max_repeats", "state"), [(0.545, 4, "noise"), (0.546, 4, "failed"), (0.501, 1, "failed")]
 )
 def test_the_floors_of_two_slices_get_room_for_their_noise(floor, max_repeats, state):
     """(1.960 − 1.645) × 0.144 = 0.0455."""
@@ -143,8 +143,8 @@ def test_the_floors_of_two_slices_get_room_for_their_noise(floor, max_repeats, s
     assert [check.state for check in gate_of(report).verdict().checks] == [state] * 2
 
 
-@pytest.mark.parametrize(("level", "state"), [(0.22, "noise"), (0.21, "broken")])
-def test_the_falls_of_two_slices_must_be_clearer_than_that_of_one(level, state):
+@pytest.mark.parametrize(("level", "state"), [(0.22, "noise"), (0.21, "failed")])
+def test_the_drops_of_two_slices_must_be_clearer_than_that_of_one(level, state):
     """1.960 × 0.144 = 0.283."""
     tags = {"*": {"max_regression": 0.05}}
     report = report_of([[level] * 4] * 8, lambda n: [f"t{n % 2}"], 4, tags=tags)
@@ -173,16 +173,16 @@ def test_a_change_is_noise_within_twice_its_standard_error():
     assert [change.is_noise for change in comparison.regressed] == [True, False]
 
 
-def test_without_further_trials_noise_excuses_no_fall():
+def test_without_further_trials_noise_excuses_no_drop():
     report = report_of([COIN], max_regression=0.05)
     assert gate_of(report, report_of([[0.6] * 4])).verdict().verdict == "fail"
 
 
-def test_a_steady_case_whose_one_trial_differs_has_that_difference_as_its_noise():
-    steady = Sample([1] * 4)
-    falls = [estimate_fall([(steady, Sample(now), False)]) for now in ([0.5], [1], [0.5, 0.5])]
-    assert [fall.variance_sum for fall in falls] == [0.25, 0, 0]
-    assert estimate_level([(Sample([0.5]), steady)]).variance_sum == 0.25
+def test_a_stable_case_whose_one_trial_differs_has_that_difference_as_its_noise():
+    stable = Sample([1] * 4)
+    drops = [estimate_drop([(stable, Sample(now), False)]) for now in ([0.5], [1], [0.5, 0.5])]
+    assert [drop.variance_sum for drop in drops] == [0.25, 0, 0]
+    assert estimate_level([(Sample([0.5]), stable)]).variance_sum == 0.25
 
 
 def test_the_sign_test():

@@ -65,7 +65,7 @@ def test_a_low_required_cannot_take_the_thresholds_place(project):
         (1, 0, []),
         (0, 1, []),
         (100, 0, ["the old scorers are outweighed by the new regex"]),
-        (1, 2, ["a fall of 0.200 on the old scorers is diluted by the new regex"]),
+        (1, 2, ["a drop of 0.200 on the old scorers is diluted by the new regex"]),
     ],
 )
 def test_a_new_scorer_weakens_the_suite_only_if_it_dilutes_the_old_ones(project, weight, wrong, said):

@@ -161,7 +161,7 @@ def test_a_merge_group_is_compared_with_the_one_ahead(project, repository, githu
     ahead.run["conclusion"] = "success"  # As if it had been accepted.
     queued(ahead.sha).exits(0)
     ahead.run["conclusion"] = "failure"
-    queued(ahead.sha).exits(3, "fell by 0.250", "1 commit behind")
+    queued(ahead.sha).exits(3, "dropped by 0.250", "1 commit behind")
 
 
 def test_the_target_branch_is_not_passed_off_as_the_pull_request(project, repository, github):

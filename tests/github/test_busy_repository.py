@@ -46,7 +46,7 @@ def test_a_baseline_far_back_is_still_found(project, repository, github):
         repository.advance()
     bury(github, 250)
     project.recorded([False], gate=LIMIT)
-    repository.pull_request().exits(3, "fell by 1.000", "8 commits behind")
+    repository.pull_request().exits(3, "dropped by 1.000", "8 commits behind")
 
 
 @pytest.mark.parametrize("refused", ["actions/artifacts", "{archive_format}"])

@@ -60,13 +60,13 @@ def test_every_exchange_is_one_that_github_describes(project, model, repository,
     repository.pull_request()
 
     project.recorded([False], gate={"max_regression": 0})
-    fallen = repository.push().exits(1)
+    dropped = repository.push().exits(1)
     github.comments.clear()
     failed = repository.pull_request(comment="false")
     github.artifacts.remove(failed.artifact)
     repository.rerun(failed)
     on_a_laptop(project, repository)
-    project.evalgate("pull", "--commit", fallen.sha)
+    project.evalgate("pull", "--commit", dropped.sha)
 
     assert {route for route, _, _ in github.served} == set(github.routes())
     for route, request, response in github.served:

@@ -12,7 +12,7 @@ from evalgate.providers.replies import read_reply
 from evalgate.providers.request import ModelRequest
 from evalgate.replay.rewriting import rewritten
 from evalgate.replay.stand_ins import IgnoredValues
-from evalgate.replay.volatile import Volatile, rules_that_cure
+from evalgate.replay.volatile import Volatile, suggested_rules
 from tests.helpers.agents import PLAIN_AGENT, RECORDED
 from tests.helpers.model_server import Says
 from tests.helpers.server import Response, Server
@@ -50,10 +50,10 @@ def key_of(value, rules=("uuid", "timestamp", "date"), case_input=""):
         ({"field": "took_ms"}, '{"took_ms": 12}', '{"took_ms": 9.5}'),
     ],
 )
-def test_each_kind_is_ignored_and_is_found_as_the_cure(rule, one, other):
+def test_each_kind_is_ignored_and_is_found_as_the_suggestion(rule, one, other):
     assert key_of(one, [rule]) == key_of(other, [rule])
-    assert rules_that_cure(one, other) == [rule]
-    assert rules_that_cure(one, f"{other} Be brief.") == []
+    assert suggested_rules(one, other) == [rule]
+    assert suggested_rules(one, f"{other} Be brief.") == []
 
 
 @pytest.mark.parametrize("text", ["closes at 17:00", "John 3:16", "Order 1712345678", "Marketing 5, 2024"])

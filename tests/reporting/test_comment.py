@@ -31,7 +31,7 @@ def test_an_excerpt_is_bounded_and_keeps_the_first_difference(opening, one, othe
     assert max(len(before), len(after)) <= 2 * length
 
 
-def test_a_scorer_that_falls_says_what_it_expected(project):
+def test_a_scorer_that_drops_says_what_it_expected(project):
     project.write("checks.py", "def is_c0(output):\n    return output == 'c0'\n")
     scorers = [
         {"type": "includes", "value": "c0"},
@@ -61,7 +61,7 @@ def test_a_new_case_that_fails_is_said_to_fail(project):
         .summary
     )
     assert "- `c1` failed" in summary
-    assert "| no fall | ✅" in summary
+    assert "| no drop | ✅" in summary
 
 
 def test_each_row_is_of_one_set_of_cases_and_says_which(project):
@@ -72,7 +72,7 @@ def test_each_row_is_of_one_set_of_cases_and_says_which(project):
         .run("--baseline", "main")
         .summary
     )
-    assert "| Mean score | 1.000 | 1.000 | fall ≤ 0.050 | ✅ on the 10 shared cases |" in summary
+    assert "| Mean score | 1.000 | 1.000 | drop ≤ 0.050 | ✅ on the 10 shared cases |" in summary
     assert "| Pass rate | – | 50.0% | ≥ 10.0% | ✅ on all 20 cases |" in summary
 
 
@@ -93,7 +93,7 @@ def test_with_repeats_the_rate_counts_trials_and_a_limit_within_the_noise_gets_a
 
 
 @pytest.mark.parametrize(
-    ("floor", "advice"), [(0.5, "accept it with `--accept`"), (0.9, "it also breaks min_pass_rate")]
+    ("floor", "advice"), [(0.5, "accept it with `--accept`"), (0.9, "it also fails min_pass_rate")]
 )
 def test_accepting_is_advised_only_where_it_would_pass(project, floor, advice):
     gate = {"max_regression": 0.05, "min_pass_rate": floor}

@@ -10,8 +10,8 @@ HOLD = {"max_regression": 0.05}
 @pytest.mark.parametrize(
     ("outputs", "code", "step"),
     [
-        ([True, False], 1, "Look at the cases behind the broken rule"),
-        ([True, {"error": "KeyError"}], 1, "Mend the crash."),
+        ([True, False], 1, "Look at the cases behind the failed rule"),
+        ([True, {"error": "KeyError"}], 1, "Fix the crash."),
         (
             [True, {"error": "Connection refused"}],
             3,

@@ -80,7 +80,7 @@ def test_the_comment_says_why_and_how_to_rerun(project, model):
     project.recorded([True] * 4, **settings).run(out="base")
     summary = project.recorded([True, False, True, True], **settings).run("--baseline", "base").summary
     top, _, details = summary.partition("<details>")
-    assert "| Mean score | 1.000 | 0.750 | fall ≤ 0.050 | ❌ fell by 0.250 |" in top
+    assert "| Mean score | 1.000 | 0.750 | drop ≤ 0.050 | ❌ dropped by 0.250 |" in top
     assert "**1 case regressed**, 0 improved, 3 unchanged" in top
     assert all(
         part in details for part in ("Before: `c1`", "After: `no`", "It says no.", "evalgate run --id c1")

@@ -35,13 +35,13 @@ HANGS_HALF_WAY = (
 )
 
 
-def most_in_flight(log):
+def max_in_flight(log):
     return max(sum(1 if line[0] == "+" else -1 for line in log[: end + 1]) for end in range(len(log)))
 
 
 def test_concurrency_is_bounded(project):
     project.suite(numbered(12), TAKES_TIME, concurrency=3).run().exits(0)
-    assert 2 <= most_in_flight(project.lines("calls.log")) <= 3
+    assert 2 <= max_in_flight(project.lines("calls.log")) <= 3
 
 
 def test_a_wave_waits_for_its_slowest_case(project):

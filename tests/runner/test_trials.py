@@ -27,7 +27,7 @@ def test_an_unlucky_first_trial_is_tried_again(project):
     run = project.suite(numbered(20), app.format(0), **SEQUENTIAL).run("--baseline", "base").exits(0)
     assert trials_of(run) == {2, 4}
     assert "95% interval" in run.summary
-    assert "smallest fall that this suite can detect" in run.summary
+    assert "smallest drop that this suite can detect" in run.summary
     assert "max_repeats" in project.run("--baseline", "base", "--set", "max_repeats=1").exits(1).summary
 
 

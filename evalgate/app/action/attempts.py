@@ -16,7 +16,7 @@ from evalgate.storage.stored_run import read_run, read_verdict
 from evalgate.util.errors import EvalgateError
 from evalgate.util.values import Json
 
-MOST_ATTEMPTS = 10  # That are looked up.
+MAX_ATTEMPTS = 10  # That are looked up.
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class EarlierAttempt:
 
 
 def stands(report: Report, verdict: Json) -> bool:
-    """Whether it is a failure that no rerun may undo. A slow machine or a missing key may be mended."""
+    """Whether it is a failure that no rerun may undo. A slow machine or a missing key may be fixed."""
     rules = {reason["rule"] for reason in verdict["reasons"]}
     has_failed = (
         verdict["verdict"] == "fail" and rules != {"max_latency_p95"} and not report.has_too_many_errors
@@ -35,7 +35,7 @@ def stands(report: Report, verdict: Json) -> bool:
 
 
 def _may_have_failed(job: Job, api: Api) -> bool:
-    numbers = range(job.attempt - 1, 0, -1)[:MOST_ATTEMPTS]
+    numbers = range(job.attempt - 1, 0, -1)[:MAX_ATTEMPTS]
     attempts = (api.get_if_there(f"actions/runs/{job.run_id}/attempts/{number}") for number in numbers)
     return any(at(attempt, "conclusion") in (None, "failure") for attempt in attempts)
 

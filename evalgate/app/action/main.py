@@ -28,7 +28,7 @@ from evalgate.core.suite_set import SuiteEnding
 from evalgate.github.api import ApiError
 from evalgate.github.artifacts import SEVERAL
 from evalgate.github.job import Job
-from evalgate.github.runner_files import MOST_ANNOTATIONS, RunnerFiles, annotate
+from evalgate.github.runner_files import MAX_ANNOTATIONS, RunnerFiles, annotate
 from evalgate.reporting import markdown, suite_table
 from evalgate.reporting.cause_wording import about_cause
 from evalgate.storage.folder import default_folder
@@ -50,12 +50,12 @@ def _report(suite: SuiteEnding, folder: Path) -> None:
     show_outcome(outcome, folder)
     if (verdict := outcome.verdict) is None:
         return
-    for cause in [each for each in verdict.causes or () if each.file and each.finding][:MOST_ANNOTATIONS]:
+    for cause in [each for each in verdict.causes or () if each.file and each.finding][:MAX_ANNOTATIONS]:
         level = "error" if cause.finding == "cause" else "notice"
         annotate(level, about_cause(cause), title, cause.file, cause.line)
-    for reason in verdict.reasons[:MOST_ANNOTATIONS]:
+    for reason in verdict.reasons[:MAX_ANNOTATIONS]:
         annotate("warning" if verdict.only_warns else "error", reason, title, suite.config)
-    for warning in verdict.warnings[: MOST_ANNOTATIONS - 1]:
+    for warning in verdict.warnings[: MAX_ANNOTATIONS - 1]:
         annotate("warning", warning, title)
 
 

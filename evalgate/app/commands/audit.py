@@ -11,7 +11,7 @@ from evalgate.app.commands.options import ConfigArgument, JsonOption, SetOption
 from evalgate.app.console import progress, show, show_json
 from evalgate.app.suite_run import run_suite
 from evalgate.core.baseline import Baseline
-from evalgate.core.history import MOST_TRIALS
+from evalgate.core.history import MAX_TRIALS
 from evalgate.core.report import ReportSettings
 from evalgate.core.result import CaseResult, commonest_error, sample
 from evalgate.core.run import RunRecord
@@ -52,8 +52,8 @@ def _not_replayed(suite: Suite, first: RunRecord, watcher: Watcher) -> list[Case
     # Replay is free, and so needs no budget.
     once = _with_trials(replace(suite, settings=suite.settings.model_copy(update={"budget": None})), 1)
     second = run_suite(once, RunOptions(watcher=watcher), Baseline(first), Recordings("only")).run.report
-    was_sound = {result.id for result in first.report.results if not result.trials[0].fault}
-    return [result for result in second.results if result.status == "skipped" and result.id in was_sound]
+    was_scored = {result.id for result in first.report.results if not result.trials[0].fault}
+    return [result for result in second.results if result.status == "skipped" and result.id in was_scored]
 
 
 def _audit_suite(config: Config, trials: int, watcher: Watcher) -> Audited:
@@ -73,7 +73,7 @@ def _audit_suite(config: Config, trials: int, watcher: Watcher) -> Audited:
         why = commonest_error(report.results) or commonest_error(report.results, skipped=True)
         raise CouldNotRun(f"Too few trials were scored for an audit. {why}")
     if not report.mean_score:
-        raise CouldNotRun("Every case scores 0, so no fall could show. See why with `evalgate run`.")
+        raise CouldNotRun("Every case scores 0, so no drop could show. See why with `evalgate run`.")
     settings = suite.for_history(run).report_settings
     found = audit(report, settings, watcher)
     trials = taken if report.stopped else trials
@@ -114,14 +114,14 @@ def _about_settings(audited: Audited) -> Iterator[str]:
         yield f"  max_repeats: {advice.max_repeats}"
         if advice.max_regression is not None:
             yield f"  gate:\n    max_regression: {advice.max_regression:g}"
-    elif audit.caught_fall is None:
-        yield "Settings: the audited rules catch no fall at all. Add `max_regression: 0.05` under `gate`."
+    elif audit.caught_drop is None:
+        yield "Settings: the audited rules catch no drop at all. Add `max_regression: 0.05` under `gate`."
     elif audit.is_quiet:
         yield "Settings: keep them as they are."
     else:
         yield (
             "Settings: neither more trials nor a wider max_regression helps. "
-            "Ease the floors and the limits on tags, scorers and classes, or mend the flaky cases."
+            "Ease the floors and the limits on tags, scorers and classes, or fix the flaky cases."
         )
 
 
@@ -132,12 +132,12 @@ def _lines(audited: Audited) -> Iterator[str]:
     yield f"Suite {run.report.suite}: {trials} of {cases}{spent}"
     if run.report.stopped:
         yield f"Warning: no more trials were taken, since {run.report.stopped}."
-    if audited.trials < (enough := min(MOST_TRIALS, 2 * audited.settings.max_repeats)):
+    if audited.trials < (enough := min(MAX_TRIALS, 2 * audited.settings.max_repeats)):
         yield f"Warning: these figures are rough. Take --trials {enough} or more."
     rate, low, high = (figure(each, "share") for each in (audit.harmless.blocked, *audit.interval))
     yield f"Harmless changes blocked: {rate} (95% interval {low} to {high})"
-    fall = audit.caught_fall
-    yield f"Fall in mean score that is caught four times in five: {'none' if fall is None else figure(fall)}"
+    drop = audit.caught_drop
+    yield f"Drop in mean score that is caught four times in five: {'none' if drop is None else figure(drop)}"
     dollars = _cost_of_pull_request(audited)
     price = "" if dollars is None else f", about {figure(dollars, 'dollars')}"
     yield f"A harmless pull request that replays nothing: {audit.harmless.trials:.2f} trials a case{price}"
@@ -157,7 +157,7 @@ def _as_json(audited: Audited) -> dict[str, Json]:
         "trials": audited.trials,
         "false_block_rate": audit.harmless.blocked,
         "false_block_interval": audit.interval,
-        "caught_fall": audit.caught_fall,
+        "caught_fall": audit.caught_drop,
         "flaky": [case.id for case in audit.flaky],
         "pull_request_trials": audit.harmless.trials,
         "pull_request_cost": _cost_of_pull_request(audited),

@@ -85,7 +85,7 @@ def _demands(suite: Suite) -> dict[tuple[str, str], _Demand]:
 
 
 def _about_calls(suite: Suite, models: Models) -> Iterator[str]:
-    demands, costs, warnings, trials = _demands(suite), [], {}, suite.settings.most_trials
+    demands, costs, warnings, trials = _demands(suite), [], {}, suite.settings.max_trials
     yield f"Model calls in one trial, without replay: {sum(each.calls for each in demands.values()):,}"
     for (role, name), demand in demands.items():
         cost: float | None = 0.0

@@ -28,7 +28,7 @@ from evalgate.util.progress import Watcher
 from evalgate.util.redaction import add_named_secrets, holds_secret
 from evalgate.util.secrets import secrets_in
 
-MOST_VARIANTS = 20
+MAX_VARIANTS = 20
 # A variant that changed one of these would be measured otherwise than the rest.
 _SHARED_KEYS = (
     "cases",
@@ -59,9 +59,9 @@ def _values(assignment: str) -> tuple[str, list[str]]:
     values = list(dict.fromkeys(filter(None, (value.strip() for value in _VALUE.findall(given)))))
     for value in values:
         add_named_secrets({key.rpartition(".")[2]: value})
-    if not 2 <= len(values) <= MOST_VARIANTS:
+    if not 2 <= len(values) <= MAX_VARIANTS:
         raise EvalgateError(
-            f"--vary {key}: should be a key and 2 to {MOST_VARIANTS} different values, "
+            f"--vary {key}: should be a key and 2 to {MAX_VARIANTS} different values, "
             "such as target.model=openai/a,openai/b."
         )
     if (shared := re.split(r"[.\[]", key)[0]) in _SHARED_KEYS:

@@ -9,7 +9,7 @@ import typer
 from evalgate.app.commands.options import ConfigArgument, JsonOption, SetOption
 from evalgate.app.console import progress, show, show_json, tell
 from evalgate.app.suite_run import recordings_for, run_suite, to_the_end
-from evalgate.causes.ablation import open_lab
+from evalgate.causes.ablation import open_ablation
 from evalgate.causes.arms import Stopped
 from evalgate.causes.coverage import PromptLine, find_coverage, prompt_lines
 from evalgate.core.result import CaseResult, sample
@@ -64,12 +64,12 @@ async def _drop(
     recordings: Recordings,
 ) -> None:
     is_noisy = suite.report_settings.is_sequential or suite.settings.repeats > 1
-    async with open_lab(suite, options, recordings, "Dropping lines") as lab:
+    async with open_ablation(suite, options, recordings, "Dropping lines") as ablation:
         try:
-            await find_coverage(lines, cases, lab, CONFIRMING_TRIALS if is_noisy else 1)
+            await find_coverage(lines, cases, ablation, CONFIRMING_TRIALS if is_noisy else 1)
         except Stopped as error:
             tell(f"Stopped early: {error}")
-        paid = [call.paid for call in lab.calls if not call.replayed]
+        paid = [call.paid for call in ablation.calls if not call.replayed]
         tell(f"It took {count(len(paid), 'live call')}, for {figure(add_dollars(paid), 'dollars')}.")
 
 
@@ -87,7 +87,7 @@ def command(
         raise CouldNotRun(f"The suite must run whole first, but {why}.")
     lines, cases = (
         prompt_lines(run),
-        [each for each in run.report.results if each.is_sound and min(sample(each).values)],
+        [each for each in run.report.results if each.is_scored and min(sample(each).values)],
     )
     if not (lines and cases):
         raise EvalgateError(

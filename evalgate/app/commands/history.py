@@ -19,7 +19,7 @@ from evalgate.suite.file import find_run
 from evalgate.util.errors import EvalgateError
 from evalgate.util.phrases import count, listed, suggest
 
-SHOWN_RUNS, SHOWN_FALLS, SHOWN_CASES = 30, 5, 10
+SHOWN_RUNS, SHOWN_DROPS, SHOWN_CASES = 30, 5, 10
 
 
 def _scores(history: History, case_id: str) -> str:
@@ -39,9 +39,9 @@ def _lines(history: History, flaky: list[str]) -> Iterator[str]:
     reference = history.reference
     yield f"\nReference: {reference.title}, which scored {figure(reference.mean_score)}."
     yield f"Change since then, on paired cases: {signed(-history.drift)}"
-    if falls := sorted((run for run in history.runs if run.fall > 0), key=lambda run: -run.fall):
-        yield "\nLargest falls:"
-        yield from (f"  {figure(run.fall)} at {run.title}" for run in falls[:SHOWN_FALLS])
+    if drops := sorted((run for run in history.runs if run.fall > 0), key=lambda run: -run.fall):
+        yield "\nLargest drops:"
+        yield from (f"  {figure(run.fall)} at {run.title}" for run in drops[:SHOWN_DROPS])
     yield f"\nFlaky cases, with their last live trials: {len(flaky):,}" if flaky else "\nNo case is flaky."
     yield from (f"  {one_line(case_id, 60)}: {_scores(history, case_id)}" for case_id in flaky[:SHOWN_CASES])
     if flaky[SHOWN_CASES:]:

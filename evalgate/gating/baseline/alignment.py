@@ -35,9 +35,9 @@ class Pair:
 @dataclass
 class Alignment:
     pairs: list[Pair] = field(default_factory=list)  # An error counts as 0, on either side.
-    # Each case against its last sound result, without errors on either side.
-    sound_pairs: list[Pair] = field(default_factory=list)
-    compared: int = 0  # Cases of which the baseline has a sound result.
+    # Each case against its last scored result, without errors on either side.
+    scored_pairs: list[Pair] = field(default_factory=list)
+    compared: int = 0  # Cases of which the baseline has a scored result.
     has_errors: bool = False  # Else the two lists say the same.
     added: list[str] = field(default_factory=list)
     removed: list[str] = field(default_factory=list)
@@ -53,7 +53,7 @@ class Alignment:
     was_cut_short: bool = False  # By another runner, which stopped at a failure.
 
     def _align(self, stored: CaseResult, new: CaseResult, stats: RunStats, same_draws: bool) -> Pair | None:
-        if not new.is_sound and any(info.is_reported for info in new.scorers.values()):
+        if not new.is_scored and any(info.is_reported for info in new.scorers.values()):
             # Another runner does not say which scores a case without a result would have had.
             return Pair(stored, stored, replace(new, scorers=stored.scorers), same_draws)
         is_alike = stored.scorers == new.scorers and stored.threshold == new.threshold
@@ -96,8 +96,8 @@ class Alignment:
 
     def _pair(self, old: CaseResult, new: CaseResult, stats: RunStats, same_draws: bool) -> bool:
         """False if the baseline has no score that today's scorers would give."""
-        pair = sound = self._align(old.last_sound or old, new, stats, same_draws and not old.last_sound)
-        if sound and old.last_sound and old.has_error:
+        pair = scored = self._align(old.last_scored or old, new, stats, same_draws and not old.last_scored)
+        if scored and old.last_scored and old.has_error:
             pair = self._align(old, new, stats, same_draws)
         if pair is None:
             return False
@@ -105,16 +105,16 @@ class Alignment:
             self.unscored_before.append(new.id)
             return True
         self.pairs.append(pair)
-        has_errors = pair is not sound or pair.old.has_error or new.has_error
+        has_errors = pair is not scored or pair.old.has_error or new.has_error
         self.has_errors |= has_errors
-        if sound and (sound.lost or sound.old.is_sound):
+        if scored and (scored.lost or scored.old.is_scored):
             self.compared += 1
             if not all(trial.is_error for trial in new.trials):
-                self.sound_pairs.append(replace(sound, without_errors=True) if has_errors else sound)
+                self.scored_pairs.append(replace(scored, without_errors=True) if has_errors else scored)
         return True
 
     def add(self, old: CaseResult, new: CaseResult, stats: RunStats, same_draws: bool) -> None:
-        scored = old.last_sound or old
+        scored = old.last_scored or old
         if new.is_set_aside:
             self.gaps += [] if old.is_set_aside else [Gap("skipped", scored, new)]
             return
@@ -133,7 +133,7 @@ class Alignment:
         is_paired = self._pair(old, new, stats, same_draws)
         if not any(new.grades):
             self.gaps.append(Gap("skipped" if new.status == "skipped" else "unjudged", scored, new))
-        elif new.is_sound and (lost := removed_scorers(scored, new)) and not _as_scored_before(scored, new):
+        elif new.is_scored and (lost := removed_scorers(scored, new)) and not _as_scored_before(scored, new):
             self.gaps.append(Gap("scorer removed", scored, new, lost if is_paired else ()))
 
 
@@ -155,19 +155,19 @@ def align(run: RunRecord, baseline: RunRecord) -> Alignment:
             if new.id not in run.report.quarantined:
                 alignment.add(old, new, run.stats, new.id in replayed)
             elif new.id not in baseline.report.quarantined and not (history and history.is_flaky(old)):
-                alignment.gaps.append(Gap("quarantined", old.last_sound or old, new))
+                alignment.gaps.append(Gap("quarantined", old.last_scored or old, new))
         else:
             alignment.added.append(new.id)
     alignment.removed = [] if run.report.filtered else list(stored)
     # A suite that takes single trials is held to the letter, and claims to know nothing of its noise.
     if history and run.report.settings.is_sequential:
-        for pair in (*alignment.pairs, *alignment.sound_pairs):
+        for pair in (*alignment.pairs, *alignment.scored_pairs):
             pair.past = history.trials.get(pair.new.id, ())
     if alignment.removed:
         alignment.was_cut_short = _was_stopped_at_a_failure(baseline.report, run.report, alignment.removed)
-    missing = (stored[each].last_sound or stored[each] for each in alignment.removed)
+    missing = (stored[each].last_scored or stored[each] for each in alignment.removed)
     gaps = alignment.gaps + [Gap("skipped" if alignment.was_cut_short else "removed", old) for old in missing]
-    return replace(alignment, gaps=[gap for gap in gaps if gap.old.is_sound])
+    return replace(alignment, gaps=[gap for gap in gaps if gap.old.is_scored])
 
 
 def todays_name(name: str, old: CaseResult, new: CaseResult) -> str | None:

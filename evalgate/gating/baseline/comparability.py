@@ -27,8 +27,8 @@ def why_not_compared(
             f"Only {alignment.compared:,} of {count(smaller, 'case')} can be compared with the {called}, "
             f"and min_compared asks for {figure(least, 'share')}."
         )
-    every = (*alignment.pairs, *alignment.sound_pairs)
-    could_fall = any(pair.lost or any(grade.score for grade in pair.old.grades if grade) for pair in every)
-    if not (could_fall or may_be_zero):
-        return f"The {called} scores 0 on every compared case, so no fall could show."
+    every = (*alignment.pairs, *alignment.scored_pairs)
+    could_drop = any(pair.lost or any(grade.score for grade in pair.old.grades if grade) for pair in every)
+    if not (could_drop or may_be_zero):
+        return f"The {called} scores 0 on every compared case, so no drop could show."
     return None

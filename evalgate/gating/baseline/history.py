@@ -4,16 +4,16 @@ import itertools
 from dataclasses import replace
 
 from evalgate.core.baseline import Baseline, NoBaseline
-from evalgate.core.history import MOST_RUNS, MOST_TRIALS, Drift, History, PastRun, as_remembered
+from evalgate.core.history import MAX_RUNS, MAX_TRIALS, Drift, History, PastRun, as_remembered
 from evalgate.core.result import CaseResult
 from evalgate.core.run import RunRecord
 from evalgate.core.trial import tidy
 
 
-def _as_past(run: RunRecord, fall: float = 0.0) -> PastRun:
+def _as_past(run: RunRecord, drop: float = 0.0) -> PastRun:
     report, stats = run.report, run.stats
     return PastRun(
-        stats.commit, stats.started, report.mean_score, stats.answering_models, fall, max(report.trial_counts)
+        stats.commit, stats.started, report.mean_score, stats.answering_models, drop, max(report.trial_counts)
     )
 
 
@@ -31,7 +31,7 @@ def history_of(run: RunRecord) -> History:
     runs[1:] = [
         replace(now, fall=tidy(was.mean_score - now.mean_score)) for was, now in itertools.pairwise(runs)
     ]
-    trials = {result.id: _live_scores(run, result)[-MOST_TRIALS:] for result in run.report.results}
+    trials = {result.id: _live_scores(run, result)[-MAX_TRIALS:] for result in run.report.results}
     return History(runs, runs[-1], trials=trials)
 
 
@@ -58,10 +58,9 @@ def next_history(
     if run.why_no_baseline:
         return replace(past, trials=trials)
     trials = {
-        new.id: [*trials.get(new.id, ()), *_live_scores(run, new)][-MOST_TRIALS:]
-        for new in run.report.results
+        new.id: [*trials.get(new.id, ()), *_live_scores(run, new)][-MAX_TRIALS:] for new in run.report.results
     }
-    runs = [*past.runs, _as_past(run, drift.own if drift else 0.0)][-MOST_RUNS:]
-    if drift and (drift.is_clear_gain or (is_accepted and drift.fall > 0)):
+    runs = [*past.runs, _as_past(run, drift.own if drift else 0.0)][-MAX_RUNS:]
+    if drift and (drift.is_clear_gain or (is_accepted and drift.drop > 0)):
         return History(runs, runs[-1], trials=trials)
-    return History(runs, past.reference, past.since + 1, drift.fall if drift else past.drift, trials)
+    return History(runs, past.reference, past.since + 1, drift.drop if drift else past.drift, trials)

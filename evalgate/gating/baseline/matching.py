@@ -89,7 +89,9 @@ def with_todays_ids(run: RunRecord, results: Sequence[CaseResult]) -> RunRecord:
     )
 
     def renamed(old: CaseResult) -> CaseResult:
-        return replace(old, id=ids.get(old.id, old.id), last_sound=old.last_sound and renamed(old.last_sound))
+        return replace(
+            old, id=ids.get(old.id, old.id), last_scored=old.last_scored and renamed(old.last_scored)
+        )
 
     return replace(
         run,

@@ -33,7 +33,7 @@ def _is_masked(trial: Trial) -> bool:
 class Rescoring:
     """One case of the baseline. `open` holds, by number, the trials that lack one of today's scores.
 
-    One with a secret masked in it keeps the scores that it had, since to leave it out could hide a fall.
+    One with a secret masked in it keeps the scores that it had, since to leave it out could hide a drop.
     The `stale` scorers are asked again, although they have not changed.
     """
 
@@ -105,7 +105,9 @@ def with_edited_data(baseline: Baseline | NoBaseline, today: Mapping[str, str]) 
         }
 
     def result(old: CaseResult) -> CaseResult:
-        return replace(old, scorers=marked(old.scorers), last_sound=old.last_sound and result(old.last_sound))
+        return replace(
+            old, scorers=marked(old.scorers), last_scored=old.last_scored and result(old.last_scored)
+        )
 
     if edited:
         report = replace(report, scorers=marked(report.scorers), results=[*map(result, report.results)])

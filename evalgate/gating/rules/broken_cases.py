@@ -7,7 +7,7 @@ from evalgate.core.gate_settings import CaseLimits
 from evalgate.core.result import sample
 from evalgate.core.verdict import Check, Rule
 from evalgate.gating.baseline.alignment import Pair
-from evalgate.gating.context import Facts
+from evalgate.gating.context import GateContext
 from evalgate.gating.noise_test import UNDECIDED, not_compared
 from evalgate.gating.slices import Slice, tag_slices, whole_suite
 from evalgate.util.phrases import count, listed
@@ -23,17 +23,17 @@ def _has_stopped_passing(pair: Pair) -> bool:
     return bool(before or pair.lost) and all(before) and not any(grade and grade.passed for grade in now)
 
 
-def _check(facts: Facts, part: Slice, limit: int) -> Check:
+def _check(context: GateContext, part: Slice, limit: int) -> Check:
     if not part.pairs:
         return not_compared(MAX_BROKEN, limit)
-    pairs = {pair.new.id: pair for pair in (*part.pairs, *part.sound_pairs)}
+    pairs = {pair.new.id: pair for pair in (*part.pairs, *part.scored_pairs)}
     failing = [pair for pair in pairs.values() if _has_stopped_passing(pair)]
     broken = [
         pair.new for pair in failing if not pair.lost and all((*pair.new.grades, *pair.new.retrial_grades))
     ]
-    ids, most = [result.id for result in broken], facts.report.settings.max_repeats
+    ids, most = [result.id for result in broken], context.report.settings.max_repeats
     suspects = [result.id for result in broken if len(result.trials) + len(result.retrials) < most]
-    check = Check(MAX_BROKEN, "held", "", len(ids), limit, after=len(ids), suspects=suspects)
+    check = Check(MAX_BROKEN, "passed", "", len(ids), limit, after=len(ids), suspects=suspects)
     if len(ids) > limit >= len(ids) - len(suspects):
         message = f"These look broken, but have not had `max_repeats` trials: {listed(suspects)}."
         return replace(check, state="undecided", message=message)
@@ -44,7 +44,7 @@ def _check(facts: Facts, part: Slice, limit: int) -> Check:
         )
         crashed = sum(all(trial.is_error for trial in (*each.trials, *each.retrials)) for each in broken)
         return replace(
-            check, state="broken", message=message, cases=ids, is_from_errors=len(ids) - crashed <= limit
+            check, state="failed", message=message, cases=ids, is_from_errors=len(ids) - crashed <= limit
         )
     if len(failing) > limit:
         unknown = [pair.new.id for pair in failing if pair.new.id not in ids]
@@ -52,7 +52,7 @@ def _check(facts: Facts, part: Slice, limit: int) -> Check:
     return check
 
 
-def checks(facts: Facts) -> Iterator[Check]:
-    for part in (whole_suite(facts), *tag_slices(facts)):
+def checks(context: GateContext) -> Iterator[Check]:
+    for part in (whole_suite(context), *tag_slices(context)):
         if isinstance(part.limits, CaseLimits) and part.limits.max_broken is not None:
-            yield part.own(_check(facts, part, part.limits.max_broken))
+            yield part.own(_check(context, part, part.limits.max_broken))

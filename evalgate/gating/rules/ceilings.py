@@ -7,7 +7,7 @@ from evalgate.core.stats import RunStats
 from evalgate.core.trial import at_least
 from evalgate.core.usage import UNSEEN_CALLS
 from evalgate.core.verdict import Check, Rule, State, figure
-from evalgate.gating.context import Facts
+from evalgate.gating.context import GateContext
 from evalgate.util.phrases import listed
 
 PLACE = 5
@@ -16,12 +16,12 @@ MAX_LATENCY = Rule("max_latency_p95", "it is too slow", 6, "Latency (p95)", "sec
 
 
 def _ceiling(rule: Rule, limit: float, actual: float | None, before: float | None, why: str) -> Check:
-    state: State = "held"
+    state: State = "passed"
     label, unit, message = rule.label, rule.unit, ""
     if actual is None:
         state, message = "undecided", f"{label} is unknown: {why}."
     elif not at_least(limit, actual):
-        state = "broken"
+        state = "failed"
         message = (
             f"{label} is {figure(actual, unit, limit)}, over the limit of {figure(limit, unit, actual)}."
         )
@@ -39,13 +39,13 @@ def why_no_cost(stats: RunStats) -> str:
     return UNSEEN_CALLS if stats.started else "run.json is missing"
 
 
-def checks(facts: Facts) -> Iterator[Check]:
-    report, stats, rules = facts.report, facts.run.stats, facts.gate
-    old = facts.baseline.stats if facts.baseline else RunStats()
+def checks(context: GateContext) -> Iterator[Check]:
+    report, stats, rules = context.report, context.run.stats, context.gate
+    old = context.baseline.stats if context.baseline else RunStats()
     if rules.max_cost is not None:
         check = _ceiling(MAX_COST, rules.max_cost, known_cost(stats), known_cost(old), why_no_cost(stats))
         ran = 1 - report.skipped / max(1, report.total)
-        if check.state == "held" and not at_least(rules.max_cost * ran, check.actual or 0.0):
+        if check.state == "passed" and not at_least(rules.max_cost * ran, check.actual or 0.0):
             check = replace(
                 check, state="undecided", message="With the skipped cases, the cost may be over the limit."
             )

@@ -12,10 +12,10 @@ from evalgate.core.result import CaseResult
 from evalgate.core.trial import TOLERANCE, mean, tidy
 from evalgate.core.verdict import Check, Rule
 from evalgate.gating.baseline.alignment import Pair
-from evalgate.gating.context import Facts
+from evalgate.gating.context import GateContext
 from evalgate.gating.noise_test import (
     Measured,
-    check_fall,
+    check_drop,
     check_floor,
     not_compared,
     with_and_without_errors,
@@ -72,10 +72,10 @@ class _Side:
     @cached_property
     def resampled(self) -> list[ConfusionMatrix]:
         varying = [case for case in self.cases if len(set(case.pool)) > 1]
-        steady = ConfusionMatrix.of((c.expected, c.predictions) for c in self.cases if len(set(c.pool)) < 2)
+        stable = ConfusionMatrix.of((c.expected, c.predictions) for c in self.cases if len(set(c.pool)) < 2)
         labels, draws = [case.expected for case in varying], [case.resampled() for case in varying]
         return [
-            steady.with_cases(zip(labels, (each[number] for each in draws), strict=True))
+            stable.with_cases(zip(labels, (each[number] for each in draws), strict=True))
             for number in range(RESAMPLES)
         ]
 
@@ -97,9 +97,9 @@ class _Side:
         return [case.id for case in self.cases if costs_marks(case)]
 
 
-def _fall(before: _Side, after: _Side, figure: Figure) -> Estimate:
+def _drop(before: _Side, after: _Side, figure: Figure) -> Estimate:
     old, new = before.matrix, after.matrix
-    falls = [
+    drops = [
         figure(was.scores) - figure(now.scores)
         for was, now in zip(before.resampled, after.resampled, strict=True)
     ]
@@ -108,7 +108,7 @@ def _fall(before: _Side, after: _Side, figure: Figure) -> Estimate:
         figure(old.at_worst) - figure(new.at_best),
         figure(old.at_best) - figure(new.at_worst),
         1,
-        variance(falls) or 0.0,
+        variance(drops) or 0.0,
         before.has_spread or after.has_spread,
     )
 
@@ -128,12 +128,12 @@ def _sides(pairs: Sequence[Pair]) -> tuple[_Side, _Side]:
 
 
 class _Classes:
-    def __init__(self, facts: Facts) -> None:
-        self._facts, self._names = facts, facts.report.class_names
-        self._paired = _sides(facts.alignment.pairs)
-        self._limits = {label: facts.gate.for_class(label) for label in self._names}
+    def __init__(self, context: GateContext) -> None:
+        self._context, self._names = context, context.report.class_names
+        self._paired = _sides(context.alignment.pairs)
+        self._limits = {label: context.gate.for_class(label) for label in self._names}
         self._among = sum(bool(each.limits) for each in self._limits.values())
-        self._has_errors = any(result.has_error for result in facts.report.results)
+        self._has_errors = any(result.has_error for result in context.report.results)
 
     def _side(self, *, errors_are_missing: bool = False) -> _Side:
         old = {case.id: case.predictions for case in self._paired[0].cases}
@@ -145,7 +145,7 @@ class _Classes:
 
         labelled = [
             (each, each.expected_label)
-            for each in self._facts.report.results
+            for each in self._context.report.results
             if each.expected_label is not None
         ]
         return _Side(
@@ -157,13 +157,13 @@ class _Classes:
         return self._side()
 
     @cached_property
-    def _sound(self) -> tuple[_Side, _Side]:
-        return _sides(self._facts.alignment.sound_pairs)
+    def _scored(self) -> tuple[_Side, _Side]:
+        return _sides(self._context.alignment.scored_pairs)
 
     def checks(self) -> Iterator[Check]:
-        if (floor := self._facts.gate.min_macro_f1) is not None and self._names:
+        if (floor := self._context.gate.min_macro_f1) is not None and self._names:
             yield self._floor(MIN_MACRO_F1, None, "f1", floor)
-        for name in self._facts.gate.classes:
+        for name in self._context.gate.classes:
             if name != EACH and label_key(name) not in self._names:
                 message = "No case of this run has that label."
                 yield Check(Rule("limits"), "unchecked", message, section="classes", subject=name)
@@ -187,11 +187,11 @@ class _Classes:
         estimate = now.level(figure_of(now))
         words = rule.label[0].lower() + rule.label[1:] if name != "f1" or label is None else rule.label
         measured = Measured(words, estimate, estimate.standard_error, 1 if label is None else self._among)
-        check = check_floor(self._facts, rule, measured, estimate.value, limit)
-        check = replace(check, basis=self._facts.basis(len(old.cases), len(now.cases), is_floor=True))
+        check = check_floor(self._context, rule, measured, estimate.value, limit)
+        check = replace(check, basis=self._context.basis(len(old.cases), len(now.cases), is_floor=True))
         if len(old.cases) == len(now.cases):
             check = replace(check, before=figure_of(old)(old.matrix.scores))
-        if check.state != "broken":
+        if check.state != "failed":
             return check
         at_best = self._has_errors and figure_of(now)(self._side(errors_are_missing=True).matrix.at_best)
         return replace(
@@ -199,30 +199,30 @@ class _Classes:
         )
 
     def _regression(self, label: str, limit: float) -> Check:
-        check = self._check_fall(label, *self._paired, limit)
-        if not self._facts.alignment.has_errors:
+        check = self._check_drop(label, *self._paired, limit)
+        if not self._context.alignment.has_errors:
             return check
-        sound = self._check_fall(label, *self._sound, limit)
-        return with_and_without_errors(check, sound, has_errors_now=self._has_errors)
+        scored = self._check_drop(label, *self._scored, limit)
+        return with_and_without_errors(check, scored, has_errors_now=self._has_errors)
 
-    def _check_fall(self, label: str, before: _Side, after: _Side, limit: float) -> Check:
+    def _check_drop(self, label: str, before: _Side, after: _Side, limit: float) -> Check:
         if not after.matrix.expected[label]:
             return not_compared(MAX_F1_REGRESSION, limit)
-        estimate = _fall(before, after, lambda scores: scores(label).f1)
+        estimate = _drop(before, after, lambda scores: scores(label).f1)
         measured = Measured("F1", estimate, estimate.standard_error, self._among)
-        check = check_fall(self._facts, MAX_F1_REGRESSION, measured, limit)
+        check = check_drop(self._context, MAX_F1_REGRESSION, measured, limit)
         known = set(before.behind(label))
         cases = [case_id for case_id in after.behind(label) if case_id not in known] or after.behind(label)
         was, now = (side.matrix.scores(label).f1 for side in (before, after))
-        basis = self._facts.basis(len(after.cases), len(self._now.cases), is_floor=False)
+        basis = self._context.basis(len(after.cases), len(self._now.cases), is_floor=False)
         return replace(
-            check, basis=basis, before=was, after=now, cases=cases if check.state == "broken" else ()
+            check, basis=basis, before=was, after=now, cases=cases if check.state == "failed" else ()
         )
 
 
-def checks(facts: Facts) -> Iterator[Check]:
-    if facts.gate.classes or facts.gate.min_macro_f1 is not None:
-        yield from _Classes(facts).checks()
+def checks(context: GateContext) -> Iterator[Check]:
+    if context.gate.classes or context.gate.min_macro_f1 is not None:
+        yield from _Classes(context).checks()
 
 
 def _wrong_labels(results: Sequence[CaseResult]) -> dict[tuple[str, str], dict[str, float]]:
@@ -237,9 +237,9 @@ def _wrong_labels(results: Sequence[CaseResult]) -> dict[tuple[str, str], dict[s
     return wrong
 
 
-def confusions(facts: Facts) -> list[Confusion]:
+def confusions(context: GateContext) -> list[Confusion]:
     """Those that grew, the most first. Without a baseline, all of them."""
-    names, pairs = facts.report.class_names, facts.alignment.pairs
+    names, pairs = context.report.class_names, context.alignment.pairs
     if not names:
         return []
     old = _wrong_labels([pair.old for pair in pairs])
@@ -252,7 +252,7 @@ def confusions(facts: Facts) -> list[Confusion]:
             sorted(cases, key=lambda case_id: case_id in old[expected, given]),
         )
         for (expected, given), cases in _wrong_labels(
-            [pair.new for pair in pairs] or facts.report.results
+            [pair.new for pair in pairs] or context.report.results
         ).items()
     ]
     grown = [each for each in found if each.after > (each.before or 0.0) + TOLERANCE]

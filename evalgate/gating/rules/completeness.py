@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from evalgate.core.result import commonest_error
 from evalgate.core.verdict import COMPLETE, Check, Rule, figure
-from evalgate.gating.context import Facts
+from evalgate.gating.context import GateContext
 from evalgate.util.phrases import count
 
 PLACE = 7
@@ -13,8 +13,8 @@ MAX_ERRORS = Rule("max_errors", label="Errors", unit="share")
 BUDGET = Rule("budget")
 
 
-def checks(facts: Facts) -> Iterator[Check]:
-    report, rules = facts.report, facts.gate
+def checks(context: GateContext) -> Iterator[Check]:
+    report, rules = context.report, context.gate
     if report.stopped:
         rule = BUDGET if report.stopped_by == "budget" else COMPLETE
         yield Check(rule, "undecided", f"The run ended early: {report.stopped}.")

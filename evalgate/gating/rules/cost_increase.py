@@ -7,7 +7,7 @@ from dataclasses import replace
 from evalgate.core.run import RunRecord
 from evalgate.core.trial import at_least
 from evalgate.core.verdict import Check, Rule, figure
-from evalgate.gating.context import Facts
+from evalgate.gating.context import GateContext
 from evalgate.gating.noise_test import not_compared
 from evalgate.gating.rules.ceilings import known_cost, why_no_cost
 
@@ -21,21 +21,21 @@ def _increase(before: float, after: float) -> float:
     return after / before - 1 if before else math.inf if after else 0.0
 
 
-def _check(facts: Facts, baseline: RunRecord, limit: float) -> Check:
+def _check(context: GateContext, baseline: RunRecord, limit: float) -> Check:
     rule = MAX_COST_INCREASE
-    for whose, stats in (("The cost", facts.run.stats), ("The baseline's cost", baseline.stats)):
+    for whose, stats in (("The cost", context.run.stats), ("The baseline's cost", baseline.stats)):
         if known_cost(stats) is None:
             return Check(rule, "undecided", f"{whose} is unknown: {why_no_cost(stats)}.", limit=limit)
-    old, new = baseline.stats.case_costs or {}, facts.run.stats.case_costs or {}
-    shared = [pair.new.id for pair in facts.alignment.pairs if pair.new.id in old]
+    old, new = baseline.stats.case_costs or {}, context.run.stats.case_costs or {}
+    shared = [pair.new.id for pair in context.alignment.pairs if pair.new.id in old]
     rises = {case_id: new[case_id] - old[case_id] for case_id in shared if case_id in new}
     if not rises:
         message = "No case has a cost in both runs. Set `record`, or return `usage`."
         return Check(rule, "undecided", message, limit=limit)
     before, after = (math.fsum(side[case_id] for case_id in rises) for side in (old, new))
     increase = _increase(before, after)
-    check = Check(rule, "held", "", increase if before else None, limit, before, after)
-    check = replace(check, basis=facts.basis(len(rises), facts.report.total, is_floor=False))
+    check = Check(rule, "passed", "", increase if before else None, limit, before, after)
+    check = replace(check, basis=context.basis(len(rises), context.report.total, is_floor=False))
     if at_least(limit, increase):
         return check
     was, now = figure(before, "dollars", after), figure(after, "dollars", before)
@@ -48,13 +48,13 @@ def _check(facts: Facts, baseline: RunRecord, limit: float) -> Check:
         )
     dearer = sorted((case_id for case_id in rises if rises[case_id] > 0), key=lambda each: -rises[each])
     message = f"{rose}, by more than the limit of {figure(limit, 'share')}."
-    return replace(check, state="broken", message=message, cases=dearer)
+    return replace(check, state="failed", message=message, cases=dearer)
 
 
-def checks(facts: Facts) -> Iterator[Check]:
-    if (limit := facts.gate.max_cost_increase) is None:
+def checks(context: GateContext) -> Iterator[Check]:
+    if (limit := context.gate.max_cost_increase) is None:
         return
-    if facts.baseline and facts.alignment.pairs:
-        yield _check(facts, facts.baseline, limit)
+    if context.baseline and context.alignment.pairs:
+        yield _check(context, context.baseline, limit)
     else:
         yield not_compared(MAX_COST_INCREASE, limit)

@@ -5,23 +5,23 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from evalgate.core.history import goes_there_and_back
+from evalgate.core.history import rose_and_dropped
 from evalgate.core.result import CaseResult, Measure, sample, score_of
 from evalgate.core.trial import TOLERANCE, at_least, mean, scorer_of
 from evalgate.core.verdict import Check, Rule
 from evalgate.gating.baseline.alignment import Pair
-from evalgate.gating.context import Facts
+from evalgate.gating.context import GateContext
 from evalgate.gating.noise_test import (
     CLEAR_FAIL,
     Measured,
     allowance,
-    check_fall,
+    check_drop,
     check_floor,
     not_compared,
     with_and_without_errors,
 )
 from evalgate.gating.slices import Slice, implied_slices, scorer_slices, tag_slices, whole_suite
-from evalgate.gating.statistics import Estimate, estimate_fall, estimate_level, variance
+from evalgate.gating.statistics import Estimate, estimate_drop, estimate_level, variance
 
 PLACE = 1
 MAX_REGRESSION = Rule(
@@ -29,7 +29,7 @@ MAX_REGRESSION = Rule(
     "quality regressed",
     1,
     "Mean score",
-    bound="fall",
+    bound="drop",
     compares=True,
     is_of_a_mean=True,
 )
@@ -46,8 +46,8 @@ MIN_PASS_RATE = Rule(
 MIN_MEAN_SCORE = replace(MIN_PASS_RATE, key="min_mean_score", label="Mean score", unit="score")
 
 
-def _fall(pairs: Sequence[Pair], measure: Measure) -> Estimate:
-    return estimate_fall([pair.samples(measure) for pair in pairs])
+def _drop(pairs: Sequence[Pair], measure: Measure) -> Estimate:
+    return estimate_drop([pair.samples(measure) for pair in pairs])
 
 
 def _level(part: Slice, measure: Measure) -> Estimate:
@@ -73,35 +73,35 @@ def _naming(check: Check, shortfalls: dict[str, float]) -> Check:
 
 
 class _Means:
-    def __init__(self, facts: Facts) -> None:
-        self._facts, self._whole = facts, whole_suite(facts)
+    def __init__(self, context: GateContext) -> None:
+        self._context, self._whole = context, whole_suite(context)
         self._slices = [
-            part for part in (*scorer_slices(facts), *tag_slices(facts)) if part.limits.limits_a_mean
+            part for part in (*scorer_slices(context), *tag_slices(context)) if part.limits.limits_a_mean
         ]
         self._blocking_slices = sum(not part.only_warns for part in self._slices)
-        self._implied = [*implied_slices(facts)]
+        self._implied = [*implied_slices(context)]
         self._among_implied = IMPLIED_CAUTION * (len(self._implied) + 1)
 
     def checks(self) -> Iterator[Check]:
-        facts = self._facts
-        for name in facts.gate.scorers.keys() - {*facts.report.scorer_names, *facts.part_names}:
-            if scorer_of(name, facts.report.scorer_names) and not facts.report.filtered:
+        context = self._context
+        for name in context.gate.scorers.keys() - {*context.report.scorer_names, *context.part_names}:
+            if scorer_of(name, context.report.scorer_names) and not context.report.filtered:
                 yield Check(
                     UNGIVEN_SCORE, "undecided", f"gate.scorers names '{name}', and no case has that score."
                 )
         for part in [self._whole, *self._slices, *self._implied]:
             limits = part.limits
             if limits.max_regression is not None:
-                yield (fall := part.own(self._regression(part, limits.max_regression)))
-                yield from self._pass_rate_regression(fall) if part is self._whole else ()
+                yield (drop := part.own(self._regression(part, limits.max_regression)))
+                yield from self._pass_rate_regression(drop) if part is self._whole else ()
             if limits.min_pass_rate is not None:
                 yield part.own(self._floor(part, MIN_PASS_RATE, part.passed, limits.min_pass_rate))
             if limits.min_mean_score is not None:
                 yield part.own(self._floor(part, MIN_MEAN_SCORE, part.score, limits.min_mean_score))
 
     @cached_property
-    def _whole_sound_fall(self) -> Estimate:
-        return _fall(self._whole.sound_pairs, score_of)
+    def _whole_scored_drop(self) -> Estimate:
+        return _drop(self._whole.scored_pairs, score_of)
 
     @cached_property
     def _whole_level(self) -> Estimate:
@@ -111,26 +111,26 @@ class _Means:
         """Unless it could only say again what the mean says."""
         whole, limit = self._whole, PASS_RATE_ROOM * (of_the_mean.limit or 0.0)
         grades = (grade for pair in whole.pairs for side in (pair.old, pair.new) for grade in side.counted)
-        is_said = of_the_mean.state != "held" and not self._facts.mixes_scorers
+        is_said = of_the_mean.state != "passed" and not self._context.mixes_scorers
         if limit < 1 and not is_said and any(grade.score != grade.passed for grade in grades):
             part = replace(whole, score=whole.passed, is_implied=True)
             yield part.own(self._regression(part, limit, PASS_RATE_REGRESSION))
 
     def _regression(self, part: Slice, limit: float, rule: Rule = MAX_REGRESSION) -> Check:
-        check = self._check_fall(rule, part, part.pairs, self._facts.fall, limit)
-        if not self._facts.alignment.has_errors:
+        check = self._check_drop(rule, part, part.pairs, self._context.drop, limit)
+        if not self._context.alignment.has_errors:
             return check
-        sound = self._check_fall(rule, part, part.sound_pairs, self._whole_sound_fall, limit)
-        return with_and_without_errors(check, sound, has_errors_now=part.has_errors)
+        scored = self._check_drop(rule, part, part.scored_pairs, self._whole_scored_drop, limit)
+        return with_and_without_errors(check, scored, has_errors_now=part.has_errors)
 
-    def _check_fall(
+    def _check_drop(
         self, rule: Rule, part: Slice, pairs: Sequence[Pair], whole: Estimate, limit: float
     ) -> Check:
         if not pairs:
             return not_compared(rule, limit)
         measured = Measured("mean score", whole, whole.standard_error)
         if part is not self._whole:
-            own = _fall(pairs, part.score)
+            own = _drop(pairs, part.score)
             name, among = rule.label.lower(), self._blocking_slices
             among += self._among_implied if part.is_implied else 0
             measured = Measured(name, own, own.standard_error_within(whole), among, part.is_implied)
@@ -141,42 +141,42 @@ class _Means:
             if old.values and new.values
         }
         before, after = (mean(side) for side in zip(*both.values(), strict=True)) if both else (None, None)
-        basis = self._facts.basis(len(pairs), len(part.results), is_floor=False)
-        check = check_fall(self._facts, rule, measured, limit)
+        basis = self._context.basis(len(pairs), len(part.results), is_floor=False)
+        check = check_drop(self._context, rule, measured, limit)
         check = replace(check, before=before, after=after, basis=basis)
-        falls = {case_id: was - now for case_id, (was, now) in both.items()}
-        return _naming(check, falls) if check.state == "broken" else check
+        drops = {case_id: was - now for case_id, (was, now) in both.items()}
+        return _naming(check, drops) if check.state == "failed" else check
 
     def _is_bad_luck(self, part: Slice, rule: Rule, limit: float, estimate: Estimate) -> bool:
-        """Main's history meets the floor, and a change without a fall of its own misses it within noise."""
-        facts, past = self._facts, {pair.new.id: pair.past for pair in part.pairs if pair.past}
-        if not past or part.section == "scorers" or facts.has_own_fall:
+        """Main's history meets the floor, and a change without a drop of its own misses it within noise."""
+        context, past = self._context, {pair.new.id: pair.past for pair in part.pairs if pair.past}
+        if not past or part.section == "scorers" or context.has_own_drop:
             return False
-        bar, usual, noise = facts.report.settings.threshold, [], 0.0
+        bar, usual, noise = context.report.settings.threshold, [], 0.0
         for result in part.results:
             scores = past.get(result.id) or [grade.score for grade in result.counted]
             values = [float(at_least(score, bar)) for score in scores] if rule is MIN_PASS_RATE else scores
             usual.append(mean(values))
-            noise += (variance(values) or 0.0) / len(result.trials) if goes_there_and_back(scores) else 0.0
+            noise += (variance(values) or 0.0) / len(result.trials) if rose_and_dropped(scores) else 0.0
         room = CLEAR_FAIL * math.sqrt(noise) / len(usual)
         return at_least(mean(usual), limit) and at_least(estimate.highest + room, limit)
 
     def _floor(self, part: Slice, rule: Rule, measure: Measure, limit: float) -> Check:
-        facts, estimate = self._facts, _level(part, measure)
+        context, estimate = self._context, _level(part, measure)
         measured = Measured(rule.label.lower(), estimate, estimate.standard_error)
         if part is not self._whole:
             error = estimate.standard_error_within(self._whole_level)
             measured = replace(measured, error=error, among=self._blocking_slices)
-        check = check_floor(facts, rule, measured, _reported(part.results, measure), limit)
+        check = check_floor(context, rule, measured, _reported(part.results, measure), limit)
         shared, total = len(part.pairs), len(part.results)
         before = _reported([pair.old for pair in part.pairs], measure) if shared == total else None
-        check = replace(check, before=before, basis=facts.basis(shared, total, is_floor=True))
-        if check.state != "broken":
+        check = replace(check, before=before, basis=context.basis(shared, total, is_floor=True))
+        if check.state != "failed":
             return check
         if self._is_bad_luck(part, rule, limit, estimate):
             message = f"{check.message} Main meets it on average, and this is within the noise."
             return replace(check, state="noise", message=message)
-        if facts.gate.every_case_must_pass:
+        if context.gate.every_case_must_pass:
             check = replace(
                 check, message=f"{check.message} With no limit on quality under `gate`, every case must pass."
             )
@@ -184,9 +184,9 @@ class _Means:
         check = _naming(
             check, {case_id: limit - level for case_id, level in levels.items() if level is not None}
         )
-        floor = limit - allowance(facts, measured)
+        floor = limit - allowance(context, measured)
         return replace(check, is_from_errors=part.has_errors and _holds_without_errors(part, measure, floor))
 
 
-def checks(facts: Facts) -> Iterator[Check]:
-    return _Means(facts).checks()
+def checks(context: GateContext) -> Iterator[Check]:
+    return _Means(context).checks()

@@ -7,7 +7,7 @@ from evalgate.core.matchup import added_crashes, matchup
 from evalgate.core.preference import PairwiseTally, Preference
 from evalgate.core.trial import at_least, mean, tidy
 from evalgate.core.verdict import Check, Rule, figure
-from evalgate.gating.context import Facts
+from evalgate.gating.context import GateContext
 from evalgate.gating.noise_test import UNDECIDED, not_compared
 from evalgate.gating.statistics import FALSE_ALARMS, sign_test
 from evalgate.util.phrases import count
@@ -19,13 +19,13 @@ _NOT_ASKED = Preference(
 )
 
 
-def tally(facts: Facts) -> PairwiseTally | None:
-    if not (facts.gate.pairwise and facts.baseline):
+def tally(context: GateContext) -> PairwiseTally | None:
+    if not (context.gate.pairwise and context.baseline):
         return None
-    stored = facts.baseline.report.by_id
+    stored = context.baseline.report.by_id
     preferences, lengths, identical = {}, [], 0
-    for new in facts.report.results:
-        if new.id in stored and (both := matchup(stored[new.id], new, facts.gate.pairwise.criteria)):
+    for new in context.report.results:
+        if new.id in stored and (both := matchup(stored[new.id], new, context.gate.pairwise.criteria)):
             is_judged = new.preference and new.preference.of == both.of
             preferences[new.id] = both.obvious or (new.preference if is_judged else None) or _NOT_ASKED
             identical += both.is_identical
@@ -34,17 +34,17 @@ def tally(facts: Facts) -> PairwiseTally | None:
     return PairwiseTally(preferences, identical, before, after) if preferences else None
 
 
-def _crashes(facts: Facts, counted: PairwiseTally) -> tuple[int, int]:
+def _crashes(context: GateContext, counted: PairwiseTally) -> tuple[int, int]:
     """The cases that crash more than in the baseline, and as many of those that crash less as offset them."""
-    stored = facts.baseline.report.by_id if facts.baseline else {}
-    added = {new.id: added_crashes(stored[new.id], new) for new in facts.report.results if new.id in stored}
+    stored = context.baseline.report.by_id if context.baseline else {}
+    added = {new.id: added_crashes(stored[new.id], new) for new in context.report.results if new.id in stored}
     crashed = sum(added[case_id] > 0 for case_id in counted.preferences)
     return crashed, min(crashed, sum(each < 0 for each in added.values()))
 
 
-def _check(facts: Facts, counted: PairwiseTally, limit: float) -> Check:
+def _check(context: GateContext, counted: PairwiseTally, limit: float) -> Check:
     wins, losses, shared = counted.wins, counted.losses, len(counted.preferences)
-    unjudged, (crashed, recovered) = counted.ids("unjudged"), _crashes(facts, counted)
+    unjudged, (crashed, recovered) = counted.ids("unjudged"), _crashes(context, counted)
 
     def is_clear_loss(wins: int, losses: int) -> bool:
         return not at_least(limit, (losses - wins) / shared) and sign_test(losses, wins) < FALSE_ALARMS
@@ -54,16 +54,16 @@ def _check(facts: Facts, counted: PairwiseTally, limit: float) -> Check:
         return is_clear_loss(wins + recovered, losses) or is_clear_loss(wins, losses - crashed)
 
     net_loss = tidy((losses - wins - recovered) / shared)
-    check = Check(PAIRWISE, "held", "", net_loss, limit, after=net_loss)
+    check = Check(PAIRWISE, "passed", "", net_loss, limit, after=net_loss)
     summary = (
         f"This run lost {losses:,} and won {wins + recovered:,} of {count(shared, 'case')}, "
         f"a net loss of {figure(net_loss, 'share', limit)}"
     )
     if fails(wins + len(unjudged), losses):
         message = f"{summary}; the limit is {figure(limit, 'share', net_loss)}."
-        check = replace(check, state="broken", message=message, cases=counted.ids("loss"))
+        check = replace(check, state="failed", message=message, cases=counted.ids("loss"))
         return replace(check, is_from_errors=not is_clear_loss(wins, losses - crashed))
-    if fails(wins, losses + len(unjudged)) or len(unjudged) > facts.gate.max_errors * shared:
+    if fails(wins, losses + len(unjudged)) or len(unjudged) > context.gate.max_errors * shared:
         return replace(check, state="undecided", message=f"{UNDECIDED}: {counted.about_unjudged}")
     if 2 * counted.flips > counted.judged:
         message = f"The judge flipped with the order in {counted.flips:,} of {count(counted.judged, 'case')}"
@@ -78,7 +78,7 @@ def _check(facts: Facts, counted: PairwiseTally, limit: float) -> Check:
     return check
 
 
-def checks(facts: Facts) -> Iterator[Check]:
-    if settings := facts.gate.pairwise:
-        counted, limit = tally(facts), settings.max_net_loss
-        yield _check(facts, counted, limit) if counted else not_compared(PAIRWISE, limit)
+def checks(context: GateContext) -> Iterator[Check]:
+    if settings := context.gate.pairwise:
+        counted, limit = tally(context), settings.max_net_loss
+        yield _check(context, counted, limit) if counted else not_compared(PAIRWISE, limit)

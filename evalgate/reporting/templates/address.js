@@ -2,10 +2,10 @@
 const viewInAddress = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
 const addressOf = (view) => `#${new URLSearchParams(Object.entries(view).filter(([, value]) => value))}`;
 const link = (view, ...content) => el("a", { href: addressOf(view) }, content);
-const MOST_LINKS = 20;
+const MAX_LINKS = 20;
 const caseLinks = (ids) => [
-  ids.slice(0, MOST_LINKS).map((id, index) => [index > 0 && ", ", link({ case: id }, id)]),
-  ids.length > MOST_LINKS && ` and ${number(ids.length - MOST_LINKS)} more`,
+  ids.slice(0, MAX_LINKS).map((id, index) => [index > 0 && ", ", link({ case: id }, id)]),
+  ids.length > MAX_LINKS && ` and ${number(ids.length - MAX_LINKS)} more`,
 ];
 
 function keepInAddress(changes, { replace = false } = {}) {

@@ -3,7 +3,7 @@ const WIDTH = 360,
   BINS = 10,
   LABEL_WIDTH = 40,
   LINE_HEIGHT = 14,
-  MOST_SLICES = 500;
+  MAX_SLICES = 500;
 
 function chart(title, compared, body) {
   const key = (kind, name) => el("span", { class: "legend" }, el("span", { class: `key ${kind}` }), name);
@@ -89,7 +89,7 @@ function slicesChart(slices) {
     return node;
   }
   const rows = slices
-    .slice(0, MOST_SLICES)
+    .slice(0, MAX_SLICES)
     .map(([kind, name, before, after]) => [
       el("span", {}, el("span", { class: "quiet" }, `${kind} `), link({ [kind.toLowerCase()]: name }, name)),
       el("div", {}, before != null && bar("then", before), bar("now", after)),
@@ -103,7 +103,7 @@ function slicesChart(slices) {
   const compared = slices.some(([, , before]) => before != null);
   return chart("Mean score by scorer and tag", compared, [
     el("div", { class: "slices", tabindex: 0 }, rows),
-    leftOut(slices.length - MOST_SLICES, "rows", "report.json"),
+    leftOut(slices.length - MAX_SLICES, "rows", "report.json"),
   ]);
 }
 

@@ -1,4 +1,4 @@
-const MOST_EDITS = 2000;
+const MAX_EDITS = 2000;
 // Scripts without spaces go by characters. Space is a token of its own, so that indentation shows.
 const UNSPACED = "\\p{sc=Han}\\p{sc=Hiragana}\\p{sc=Katakana}\\p{sc=Thai}\\p{sc=Lao}\\p{sc=Khmer}ー";
 const TOKEN = new RegExp(`(?:(?![${UNSPACED}])[\\p{L}\\p{M}\\p{N}])+|[ \\t]+|[^]\\p{M}*`, "gu");
@@ -6,7 +6,7 @@ const TOKEN = new RegExp(`(?:(?![${UNSPACED}])[\\p{L}\\p{M}\\p{N}])+|[ \\t]+|[^]
 // Myers' algorithm. For each number of edits and each diagonal, how far into `a` it gets.
 function furthestPaths(a, b) {
   const rounds = [];
-  for (let edits = 0; edits <= MOST_EDITS; edits++) {
+  for (let edits = 0; edits <= MAX_EDITS; edits++) {
     const previous = rounds.at(-1),
       reach = new Int32Array(edits + 1);
     rounds.push(reach);

@@ -43,7 +43,7 @@ function matching(cases, view, exceptFacet) {
   );
 }
 
-// Those behind a broken rule come first, then the worst.
+// Those behind a failed rule come first, then the worst.
 function sorted(cases) {
   const keyOf = (item) => [
     item.isSingledOut ? 0 : 1,

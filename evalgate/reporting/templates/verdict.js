@@ -16,13 +16,13 @@ const rulesView = (rules) =>
       el(
         "span",
         { class: rule.state },
-        ["held", "broken"].includes(rule.state) && [rule.state, rule.note && ": "],
+        ["passed", "failed"].includes(rule.state) && [rule.state, rule.note && ": "],
         rule.note,
       ),
     ]),
   );
 
-const causeView = ({ about, diff: lines, ignore, fell, edit, seenBy }) => [
+const causeView = ({ about, diff: lines, ignore, dropped, edit, seenBy }) => [
   el("p", {}, el("span", { class: "quiet" }, `Edit ${edit}: `), about),
   block(lines.map((line) => el(line[0] === "-" ? "del" : "ins", {}, `${line}\n`))),
   ignore && el("p", {}, "If it is new in each run, put this under target: ", el("code", {}, ignore)),
@@ -30,7 +30,7 @@ const causeView = ({ about, diff: lines, ignore, fell, edit, seenBy }) => [
     "p",
     { class: "quiet" },
     link({ edit }, seenBy > 1 ? `The ${number(seenBy)} cases that saw it` : "The case that saw it"),
-    fell.length && [". Fell: ", caseLinks(fell)],
+    dropped.length && [". Dropped: ", caseLinks(dropped)],
   ),
 ];
 
@@ -78,7 +78,7 @@ const verdictView = (head) => [
   el("h1", {}, `${head.verdict.toUpperCase()} · ${head.suite}: ${head.headline}`),
   head.partial && el("p", { class: "warned" }, el("strong", {}, head.partial)),
   el("p", { class: "quiet" }, head.facts.join(" · ")),
-  listView(head.reasons, head.verdict === "fail" ? "broken" : "undecided"),
+  listView(head.reasons, head.verdict === "fail" ? "failed" : "undecided"),
   head.rules?.length && rulesView(head.rules),
   el("p", {}, sentence((head.remarks ?? []).filter(Boolean).join(" "))),
   listView(head.warnings, "warned"),

@@ -103,6 +103,6 @@ class PairAgreement(Agreement):
 
     @property
     def further_figures(self) -> dict[str, float | None]:
-        steady = [each for each in self.judgements if not each.is_flip]
-        right = sum(not each.distance for each in steady)
-        return {"right": right, "wrong": len(steady) - right, "flips": len(self.judgements) - len(steady)}
+        stable = [each for each in self.judgements if not each.is_flip]
+        right = sum(not each.distance for each in stable)
+        return {"right": right, "wrong": len(stable) - right, "flips": len(self.judgements) - len(stable)}

@@ -15,17 +15,17 @@ from evalgate.util.errors import Skipped, Unjudged
 from evalgate.util.sections import Strict, key_error
 from evalgate.util.values import Json
 
-MOST_SEATS = 25
+MAX_SEATS = 25
 
 
 class Panel(Strict):
     """The keys that say who judges."""
 
     judge: AnyJudge | None = Field(None, description="Default: the suite's `judge`.")
-    judges: Annotated[list[AnyJudge], Field(min_length=1, max_length=MOST_SEATS)] | None = Field(
+    judges: Annotated[list[AnyJudge], Field(min_length=1, max_length=MAX_SEATS)] | None = Field(
         None, description="A panel of different judges."
     )
-    votes: Annotated[int, Field(ge=1, le=MOST_SEATS)] = Field(
+    votes: Annotated[int, Field(ge=1, le=MAX_SEATS)] = Field(
         1, description="A panel of one judge, asked so often."
     )
 

@@ -10,7 +10,7 @@ from evalgate.util.phrases import clip
 from evalgate.util.redaction import redact
 from evalgate.util.values import Json, as_text, digest, is_blank, to_json
 
-MOST_EXAMPLES = 8
+MAX_EXAMPLES = 8
 LONGEST_EXAMPLE_PART = 1000
 
 INSTRUCTIONS = """\
@@ -85,7 +85,7 @@ def rank_examples(labels: Sequence[Label]) -> list[Label]:
 
 def examples_for(case: Case, ranked: Sequence[Label]) -> list[Label]:
     others = (label for label in ranked if label.case.id != case.id and label.case.input != case.input)
-    return list(itertools.islice(others, MOST_EXAMPLES))
+    return list(itertools.islice(others, MAX_EXAMPLES))
 
 
 def reference_text(expected: Json) -> str:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from evalgate.util.errors import Unjudged
 from evalgate.util.files.json_scanner import (
-    MOST_FALSE_STARTS,
+    MAX_FALSE_STARTS,
     TWICE,
     Scanner,
     TooManyFalseStarts,
@@ -89,7 +89,7 @@ def _grade(scores: Json, criterion: str) -> int:
 
 
 def _planted(graded: str, criteria: list[str]) -> Iterator[dict[str, int]]:
-    for found in itertools.islice(_SCORES.finditer(graded.replace('\\"', '"')), MOST_FALSE_STARTS):
+    for found in itertools.islice(_SCORES.finditer(graded.replace('\\"', '"')), MAX_FALSE_STARTS):
         with contextlib.suppress(ValueError, Unjudged):
             yield {name: _grade(_SCANNER.decode(found[1]), name) for name in criteria}
 

@@ -31,7 +31,7 @@ def with_case_costs(stats: RunStats, report: Report) -> RunStats:
     """1.0 has only their sum, which is shared out evenly."""
     if stats.case_costs is not None or stats.cost_per_trial is None:
         return stats
-    ids = [result.id for result in report.results if result.is_sound]
+    ids = [result.id for result in report.results if result.is_scored]
     return stats.model_copy(update={"case_costs": {each: stats.cost_per_trial / len(ids) for each in ids}})
 
 
@@ -56,8 +56,8 @@ def with_todays_fingerprints(
             name: replace(info, revision=-1 if was_unread else info.revision - 1)
             for name, info in old.scorers.items()
         }
-        last_sound = old.last_sound and migrated(old.last_sound)
-        return replace(old, fingerprint=fingerprint(case), scorers=scorers, last_sound=last_sound)
+        last_scored = old.last_scored and migrated(old.last_scored)
+        return replace(old, fingerprint=fingerprint(case), scorers=scorers, last_scored=last_scored)
 
     return replace(report, results=[*map(migrated, report.results)]) if by_id else report
 

@@ -24,7 +24,7 @@ LONGEST_WINDOW = timedelta(days=400)
 RUNS_PER_PAGE = 1000
 LONGEST_WAIT = 120  # Seconds of being refused. LangSmith allows 15 queries of runs in 10 seconds.
 IDS_PER_REQUEST = 50  # They travel in the URL.
-MOST_FAILED_WRITES = 3
+MAX_FAILED_WRITES = 3
 _NAMESPACE = uuid.uuid5(uuid.NAMESPACE_URL, "evalgate:feedback")
 
 
@@ -148,7 +148,7 @@ class Service:
                 outcomes[self._write_one(each, stored, sessions[each.run_id])] += 1
             except Exception as error:
                 errors.append(error)
-                if len(errors) >= MOST_FAILED_WRITES:
+                if len(errors) >= MAX_FAILED_WRITES:
                     break
         if errors:
             lost = count(len(feedback) - outcomes.total(), "score")

@@ -18,7 +18,7 @@ from evalgate.util.files.text import read_text, shown, write_whole
 from evalgate.util.progress import Watcher
 from evalgate.util.values import Json, as_items, as_text, digest, first_of, to_json
 
-MOST_PLACES = 5
+MAX_PLACES = 5
 IMPORTED_BEFORE = "it was imported before"
 
 
@@ -32,7 +32,7 @@ class Tally:
 
     def pass_over(self, why: str, place: str = "") -> None:
         self.passed_over[why] += 1
-        self.places[why] += [place] if place and len(self.places[why]) < MOST_PLACES else []
+        self.places[why] += [place] if place and len(self.places[why]) < MAX_PLACES else []
 
 
 def _request_id(row: dict[str, Json]) -> str:

@@ -31,7 +31,7 @@ _REQUEST_KEYS = (
 _ANSWER_KEYS = ("answer", "output", "result", "response", "text", "content")
 _ANSWER_TOOL = re.compile(r"final_result.*|json")  # A structured answer may be given as a call.
 _NO_TEXT = re.compile(r'(?<!\\)"type": "(blob|uri|file|(input_)?image(_url)?|document)"')
-MOST_WORDS = 3  # An argument that is longer would be worded anew in each run.
+MAX_WORDS = 3  # An argument that is longer would be worded anew in each run.
 
 
 class PassedOver(Exception):
@@ -188,7 +188,7 @@ def _expected_call(call: Json) -> Json:
     short = {
         name: value
         for name, value in given.items()
-        if not isinstance(value, dict | list) and len(as_text(value).split()) <= MOST_WORDS
+        if not isinstance(value, dict | list) and len(as_text(value).split()) <= MAX_WORDS
     }
     return {"name": call["name"], "arguments": short} if short else {"name": call["name"]}
 

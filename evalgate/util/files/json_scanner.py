@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 
 from evalgate.util.values import Json, written_number
 
-MOST_FALSE_STARTS = 1000
+MAX_FALSE_STARTS = 1000
 
 _OPENING = re.compile(r'(?P<json>\{\s*["}]|\[\s*[-\d"\[\]{tfn])')
 
@@ -72,7 +72,7 @@ def scan(
             # Go on behind the broken part: a piece of a cut-off value is not the answer.
             position = max(getattr(error, "pos", 0), found.start() + 1)
             false_starts += 1
-            if false_starts >= MOST_FALSE_STARTS:
+            if false_starts >= MAX_FALSE_STARTS:
                 raise TooManyFalseStarts from None
         else:
             yield value

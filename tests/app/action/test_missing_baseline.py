@@ -15,7 +15,7 @@ from tests.helpers.server import Response, Server, closed_url
 pytestmark = pytest.mark.long
 
 LIMIT = {"max_regression": 0.05, "min_pass_rate": 0.5}
-FALL = [False] + [True] * 3
+DROP = [False] + [True] * 3
 
 
 @pytest.fixture
@@ -23,7 +23,7 @@ def repository(project, github):
     return GitRepository(project, github)
 
 
-@pytest.mark.parametrize(("outputs", "code"), [(FALL, 1), ([True] * 4, 0)])
+@pytest.mark.parametrize(("outputs", "code"), [(DROP, 1), ([True] * 4, 0)])
 @pytest.mark.parametrize("loss", ["expired", "renamed"])
 def test_the_base_commit_is_run_in_place_of_a_lost_baseline(project, repository, loss, outputs, code):
     project.recorded([True] * 4, gate=LIMIT)
@@ -32,13 +32,13 @@ def test_the_base_commit_is_run_in_place_of_a_lost_baseline(project, repository,
     repository.pull_request().exits(code, "Evaluating the base commit")
 
 
-def test_a_stacked_change_is_not_blamed_for_its_parents_fall(project, repository):
+def test_a_stacked_change_is_not_blamed_for_its_parents_drop(project, repository):
     project.recorded([True] * 4, gate=LIMIT)
     repository.push()
-    project.recorded(FALL, gate=LIMIT)
+    project.recorded(DROP, gate=LIMIT)
     repository.advance("parent")
     repository.pull_request(repository.open_or_update("parent")).exits(0, "quality held")
-    project.recorded([False, *FALL[:3]], gate=LIMIT)
+    project.recorded([False, *DROP[:3]], gate=LIMIT)
     assert repository.pull_request(repository.open_or_update("parent")).exits(1).verdict["regressed"] == [
         "c1"
     ]

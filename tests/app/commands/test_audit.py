@@ -23,7 +23,7 @@ def audited(project, *arguments):
     return json.loads(project.evalgate("audit", "--json", *arguments).exits(0).stdout)
 
 
-def test_a_steady_suite_is_never_blocked_and_leaves_no_report(project):
+def test_a_stable_suite_is_never_blocked_and_leaves_no_report(project):
     found = audited(project.suite(numbered(20), gate={"max_regression": 0.12}))
     assert (found["false_block_rate"], found["flaky"], found["caught_fall"]) == (0, [], 0.15)
     assert (found["pull_request_trials"], found["replays"], found["pull_request_cost"]) == (1, None, None)
@@ -33,7 +33,7 @@ def test_a_steady_suite_is_never_blocked_and_leaves_no_report(project):
 def test_a_flaky_suite_is_told_which_settings_to_use(project):
     found = audited(project.suite(numbered(6), FLAKY, max_repeats=1, gate={"max_regression": 0.05}))
     low, high = found["false_block_interval"]
-    # One trial a side falls if the two cases' passes, of four trials in all, lean to the baseline.
+    # One trial a side drops if the two cases' passes, of four trials in all, lean to the baseline.
     assert low < 0.33 < high
     assert abs(found["false_block_rate"] - 0.33) < 0.05
     assert (found["flaky"], found["settings"]["max_repeats"]) == (["c0", "c1"], 8)

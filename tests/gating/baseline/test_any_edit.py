@@ -89,7 +89,7 @@ EDITS = [edit for name, edit in vars(Edits).items() if not name.startswith("_")]
 class History(RuleBasedStateMachine):
     def __init__(self):
         super().__init__()
-        self.stack, self.has_history, self.drift, self.fallen = ExitStack(), False, 0.0, False
+        self.stack, self.has_history, self.drift, self.dropped = ExitStack(), False, 0.0, False
 
     @initialize(seed=st.integers(0, 2**32))
     def start(self, seed):
@@ -110,16 +110,16 @@ class History(RuleBasedStateMachine):
         )
         return self.repository.on_a_new_machine()
 
-    def _merge(self, suite, fall=0.0, label=None):
+    def _merge(self, suite, drop=0.0, label=None):
         """Main is never further than `max_drift` from its reference without a red run or an acceptance."""
         step = self._check_out(suite).push(label=label)
         is_unbroken = self.has_history and suite.get("name") == self.main.get("name")
-        self.drift = self.drift + fall if is_unbroken and not label else 0.0
+        self.drift = self.drift + drop if is_unbroken and not label else 0.0
         if self.drift > 2 * suite["gate"]["max_regression"] + 1e-9:
             CHECKED["drifts"] += 1
             assert step.code == 1, step.said
-        self.fallen = self.fallen or fall
-        assert step.code == 0 or (self.fallen and not label), step.said
+        self.dropped = self.dropped or drop
+        assert step.code == 0 or (self.dropped and not label), step.said
         self.main, step.artifact["expired"] = suite, self.chance.random() < 0.2
         self.has_history = not step.artifact["expired"]
         CHECKED["expired artifacts"] += step.artifact["expired"]
@@ -148,7 +148,7 @@ class History(RuleBasedStateMachine):
         step = repository.pull_request(pull, label="evalgate-accept" if is_accepted else None)
         story = f"{[edit.__name__ for edit in edits]}, {len(broken)} broken\n{step.said}"
         if broken and not is_accepted:
-            CHECKED["falls"] += 1
+            CHECKED["drops"] += 1
             assert step.code in (1, 3), story
         else:
             CHECKED["accepted" if broken else "harmless changes"] += 1
@@ -158,7 +158,7 @@ class History(RuleBasedStateMachine):
             self._merge(suite)
 
 
-def test_no_edit_hides_a_fall_and_no_harmless_one_is_blocked():
+def test_no_edit_hides_a_drop_and_no_harmless_one_is_blocked():
     limits = settings(
         max_examples=int(os.environ.get("EVALGATE_HISTORIES", 8)),
         stateful_step_count=4,
@@ -167,5 +167,5 @@ def test_no_edit_hides_a_fall_and_no_harmless_one_is_blocked():
     )
     run_state_machine_as_test(History, settings=limits)
     print(dict(CHECKED))
-    assert CHECKED["falls"]
+    assert CHECKED["drops"]
     assert CHECKED["harmless changes"]

@@ -135,10 +135,10 @@ class History(RuleBasedStateMachine):
         mains = [push.commit for push in job.mains[max(healthy, default=0) :]]
         unedited = [case for case in CASES if all(main.edits[case] == now.edits[case] for main in mains)]
         always_right = [case for case in CASES if all(main.truth[case] == RIGHT for main in mains)]
-        fallen = [case for case in always_right if case in unedited and now.truth[case] == WRONG]
+        dropped = [case for case in always_right if case in unedited and now.truth[case] == WRONG]
         may_have_risen = [case for case in CASES if case not in always_right and now.truth[case] != WRONG]
-        if healthy and len(fallen) > len(may_have_risen) and not job.accepted:
-            CHECKED["falls"] += 1
+        if healthy and len(dropped) > len(may_have_risen) and not job.accepted:
+            CHECKED["drops"] += 1
             assert "quality held" not in step.job_summary, step.said
             # Floors may decide alone only where edits have left too little to compare.
             if "min_pass_rate" not in self.team.gate or (unedited == CASES and now.judge != "harsh"):
@@ -184,4 +184,4 @@ def test_no_history_gives_a_wrong_green_or_a_wrong_red():
     )
     run_state_machine_as_test(History, settings=limits)
     print(dict(CHECKED))
-    assert CHECKED["falls"] + CHECKED["harmless changes"]
+    assert CHECKED["drops"] + CHECKED["harmless changes"]

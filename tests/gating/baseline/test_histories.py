@@ -31,7 +31,7 @@ def test_a_push_during_an_outage_is_no_baseline(project, repository):
         answer = lambda text: Response(status=502, headers={"Retry-After": 0})  # noqa: E731
         assert repository.push().exits(3).outputs["verdict"] == "inconclusive"
         answer = lambda text: text if text < "c2" else "no"  # noqa: E731
-        repository.pull_request().exits(3, "fell by 0.800", f"{healthy.sha[:7]}, 1 commit behind")
+        repository.pull_request().exits(3, "dropped by 0.800", f"{healthy.sha[:7]}, 1 commit behind")
 
 
 def test_a_push_while_the_model_stalls_is_no_baseline(project, repository, model):
@@ -56,11 +56,11 @@ def test_a_push_that_the_judge_could_not_score_is_no_baseline(project, repositor
     assert repository.push().exits(3).rules == ["max_errors"]
     model.answer = lambda call: call.verdict(1 if call.graded == "no" else 2)
     project.recorded([True] + [False] * 19, **settings)
-    repository.pull_request().exits(3, "fell by 0.950")
+    repository.pull_request().exits(3, "dropped by 0.950")
 
 
 @pytest.mark.parametrize("fault", [CRASH, OUTAGE])
-def test_the_last_sound_result_is_carried_from_push_to_push(project, repository, fault):
+def test_the_last_scored_result_is_carried_from_push_to_push(project, repository, fault):
     gate = LIMIT | {"max_skipped": 0.5, "max_drift": False}
     for outputs in ([True] * 10, [fault] * 4 + [True] * 6, [fault] * 4 + [True] * 6):
         project.recorded(outputs, gate=gate)
@@ -80,7 +80,7 @@ def test_a_push_that_could_not_carry_them_is_passed_over(project, repository, gi
     repository.push()
     github.interfere = lambda request, route: None
     project.recorded([False] * 4 + [True] * 6, gate=LIMIT)
-    repository.pull_request().exits(3, "fell by 0.400", "1 commit behind")
+    repository.pull_request().exits(3, "dropped by 0.400", "1 commit behind")
 
 
 def test_a_long_outage_does_not_end_in_no_baseline_yet(project, repository):
@@ -107,7 +107,7 @@ def test_errors_never_help(before, after, verdict):
     assert gate_of(report_of(after, **LIMIT), report_of(before)).verdict().verdict == verdict
 
 
-def test_a_fall_that_is_made_of_errors_says_so(project):
+def test_a_drop_that_is_made_of_errors_says_so(project):
     project.recorded([True] * 30, gate=LIMIT).run(out="base")
     run = project.recorded([CRASH] * 11 + [{"error": "other"}] + [True] * 18, gate=LIMIT).run(
         "--baseline", "base"
@@ -184,7 +184,7 @@ def test_too_few_shared_cases_are_no_comparison(project):
     project.recorded([False] * 100, cases, gate=gate).run("--baseline", "base").exits(1, "quality regressed")
 
 
-def test_floors_alone_do_not_say_that_quality_held_through_a_fall(project):
+def test_floors_alone_do_not_say_that_quality_held_through_a_drop(project):
     project.recorded([True] * 2, gate={"min_pass_rate": 0.5}).run(out="base")
     project.run("--baseline", "base").exits(0, "quality held")
     project.recorded([True, False], gate={"min_pass_rate": 0.5}).run("--baseline", "base").exits(

@@ -37,15 +37,15 @@ def test_small_steps_add_up_until_they_are_accepted(project):
 
     project.recorded(wrong(0), gate=LIMIT).run(out="r0")
     assert "Drift" not in step(1).exits(0).summary
-    assert "Drift: the mean score has fallen by 0.080" in step(2).exits(0).summary
+    assert "Drift: the mean score has dropped by 0.080" in step(2).exits(0).summary
     run = step(3).exits(1, "quality has drifted")
     assert (run.rules, run.verdict["drift"]) == (["max_drift"], 0.12)
-    project.run("--baseline", "r3", out="innocent").exits(0, "no clear fall of its own")
+    project.run("--baseline", "r3", out="innocent").exits(0, "no clear drop of its own")
     assert step(3, "--set", "gate.max_drift=false").exits(1).rules == ["baseline_rules"]
     step(3, "--accept").exits(0)
     assert step(4).exits(0).verdict["drift"] == 0.04
     assert [each["mean_score"] for each in history(project, "r4")["runs"]] == [1, 0.96, 0.92, 0.88, 0.84]
-    project.evalgate("history", "r4").exits(0, "0.880  −0.040    ← reference", "Largest falls")
+    project.evalgate("history", "r4").exits(0, "0.880  −0.040    ← reference", "Largest drops")
 
 
 def test_edits_neither_cause_drift_nor_hide_it_and_a_gain_moves_the_reference(project):
@@ -73,7 +73,7 @@ def test_a_push_beyond_the_limit_is_red_and_names_the_commits(project, github):
         steps.append(repository.push())
     assert [step.code for step in steps] == [0, 0, 0, 0, 1]
     assert [
-        step.sha[:7] in steps[-1].job_summary.partition("It fell at")[2].split("\n")[0] for step in steps
+        step.sha[:7] in steps[-1].job_summary.partition("It dropped at")[2].split("\n")[0] for step in steps
     ] == [False, True, False, True, True]
     project.recorded(wrong(7), gate=LIMIT)
     repository.pull_request(label="evalgate-accept").exits(0)
@@ -140,7 +140,7 @@ def asked(project, start, **wrong_trials):
     return start(), Counter(project.lines("asked"))
 
 
-def test_a_baseline_spares_the_steady_cases(project, repository):
+def test_a_baseline_spares_the_stable_cases(project, repository):
     project.suite(numbered(4), COUNTING, max_repeats=8, gate=LIMIT | {"max_drift": False})
     assert set(asked(project, repository.push, c0=[2])[1].values()) == {8}
     assert asked(project, repository.push)[1] == {"c0": 8, "c1": 1, "c2": 1, "c3": 1}
@@ -206,9 +206,9 @@ def test_quarantine_is_a_gap_unless_the_case_is_flaky(project):
         return asked(project, lambda: project.run(*options), **wrong_trials)[0]
 
     always = {"c0": [0, 1, 2, 3]}
-    run(None, "--out", "steady")
+    run(None, "--out", "stable")
     run(None, "--out", "flaky", c0=[1])
-    assert run("2999-01-01", "--baseline", "steady", **always).exits(1).verdict["gaps"] == [
+    assert run("2999-01-01", "--baseline", "stable", **always).exits(1).verdict["gaps"] == [
         {"id": "c0", "why": "quarantined"}
     ]
     assert '- {id: "c0", until: ' in run(None, "--baseline", "flaky", **always).exits(1).summary

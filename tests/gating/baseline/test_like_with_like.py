@@ -148,7 +148,7 @@ def test_a_baseline_that_todays_judge_could_not_score_is_no_gain(project, model)
         "Busy." if call.graded == "c0" else call.verdict(1 if call.graded == "no" else 2)
     )
     project.recorded([False] + [True] * 3, scorers=[{"type": "correctness", "judge": "openai/j"}], gate=LIMIT)
-    project.run("--baseline", "base").exits(3, "the fall could be up to 0.250")
+    project.run("--baseline", "base").exits(3, "the drop could be up to 0.250")
 
 
 def test_a_corrected_scorer_is_no_regression_no_gain_and_no_weakening(project):
@@ -184,7 +184,7 @@ def test_depends_on_makes_a_change_to_a_scorers_file_an_edit(project, depends_on
     assert project.run("--baseline", "base").exits(1).rules == ["protect"]
 
 
-def test_a_masked_output_that_cannot_be_scored_again_still_shows_its_fall(project):
+def test_a_masked_output_that_cannot_be_scored_again_still_shows_its_drop(project):
     project.env["API_KEY"] = "c0-secret-123"
     cases = [{"id": "a", "input": "q", "expected": "c0-secret-123"}, *numbered(2)]
     project.recorded([True] * 3, cases, gate={"max_regression": 0}).run(out="base").exits(0)

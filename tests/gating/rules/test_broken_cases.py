@@ -8,17 +8,17 @@ from tests.helpers.reports import gate_of, report_of
 @pytest.mark.parametrize(
     ("before", "after", "limit", "state"),
     [
-        ([1, 0], [0, 1], 0, "broken"),
-        ([1, 0], [0, 1], 1, "held"),
-        ([[1, 0], 1], [[0, 0], 1], 0, "held"),
-        ([[1, 1], 1], [[0, 1], 1], 0, "held"),
-        ([[1, "target"], 1], [[0, 0], 1], 0, "broken"),
-        ([1, 1], ["target", 1], 0, "broken"),
+        ([1, 0], [0, 1], 0, "failed"),
+        ([1, 0], [0, 1], 1, "passed"),
+        ([[1, 0], 1], [[0, 0], 1], 0, "passed"),
+        ([[1, 1], 1], [[0, 1], 1], 0, "passed"),
+        ([[1, "target"], 1], [[0, 0], 1], 0, "failed"),
+        ([1, 1], ["target", 1], 0, "failed"),
         ([1, 1], ["skipped", 1], 0, "undecided"),
         ([1, 1], [[0, "unjudged"], 1], 0, "undecided"),
-        ([1, 1], ["skipped", 1], 1, "held"),
-        ([0, 1], ["skipped", 1], 0, "held"),
-        ([1, 1, 1], ["skipped", 0, 1], 0, "broken"),
+        ([1, 1], ["skipped", 1], 1, "passed"),
+        ([0, 1], ["skipped", 1], 0, "passed"),
+        ([1, 1, 1], ["skipped", 0, 1], 0, "failed"),
     ],
 )
 def test_what_counts_as_broken(before, after, limit, state):

@@ -53,11 +53,11 @@ def test_the_figures_of_each_class():
 @pytest.mark.parametrize(
     ("said", "state"),
     [
-        ("a a b b", "held"),
-        ("a a a b", "broken"),
+        ("a a b b", "passed"),
+        ("a a a b", "failed"),
         ("a a ? b", "undecided"),
-        ("a ? b b", "held"),
-        ("? a a ?", "broken"),
+        ("a ? b b", "passed"),
+        ("? a a ?", "failed"),
     ],
 )
 def test_an_outage_leaves_a_floor_undecided_only_where_it_matters(said, state):
@@ -89,19 +89,19 @@ def test_resampling_gives_the_standard_error_of_a_recall_and_the_same_one_each_t
     assert errors[0] == errors[1] == approx(math.sqrt(1 / 3 / 4 / 12), rel=0.12)
 
 
-def test_a_fall_in_f1_within_the_noise_only_warns():
+def test_a_drop_in_f1_within_the_noise_only_warns():
     rules = {"classes": {"a": {"max_regression": 0.02}}}
     before = labelled("aaaabbbb", "aaab aaab aaba aaaa bbbb bbbb bbbb bbbb")
     slightly, clearly = (
         f"{said} bbbb bbbb bbbb bbbb" for said in ("aabb aaab aaba aaaa", "bbbb bbbb bbba aaaa")
     )
     assert [*states(labelled("aaaabbbb", slightly, 4, **rules), before).values()] == ["noise"]
-    assert [*states(labelled("aaaabbbb", clearly, 4, **rules), before).values()] == ["broken"]
+    assert [*states(labelled("aaaabbbb", clearly, 4, **rules), before).values()] == ["failed"]
 
 
-def test_the_baselines_errors_hide_no_fall():
+def test_the_baselines_errors_hide_no_drop():
     report = labelled("aaaab", "aa aa ab ab bb", classes={"a": {"max_regression": 0.05}})
-    assert [*states(report, labelled("aaaab", "a! a! a! a! bb")).values()] == ["broken"]
+    assert [*states(report, labelled("aaaab", "a! a! a! a! bb")).values()] == ["failed"]
 
 
 def spam(project, said, **settings):
@@ -110,7 +110,7 @@ def spam(project, said, **settings):
     return project.recorded(outputs, cases, **({"scorers": [{"type": "label"}]} | settings))
 
 
-def test_a_fall_in_precision_that_the_mean_hides(project):
+def test_a_drop_in_precision_that_the_mean_hides(project):
     gate = {"max_regression": 0.05, "classes": {"spam": {"min_precision": 0.9}}}
     spam(project, lambda n: " SPAM\n" if n < 5 else "ham", gate=gate).run(out="main").exits(0)
     run = spam(project, lambda n: "spam" if n < 9 else "ham", gate=gate).run("--baseline", "main")

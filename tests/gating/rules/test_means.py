@@ -35,7 +35,7 @@ def test_a_required_check_without_weight_shows_in_the_pass_rate(project):
     assert rules == ["pass_rate.max_regression"]
 
 
-def test_an_easy_scorer_that_comes_with_a_fall_does_not_dilute_it(project):
+def test_an_easy_scorer_that_comes_with_a_drop_does_not_dilute_it(project):
     project.recorded([True] * 20, gate=LIMIT).run(out="main")
     project.recorded([False] * 2 + [True] * 18, scorers=[RIGHT, *FORMAT_CHECKS], gate=LIMIT)
     project.run("--baseline", "main").exits(1, "quality regressed")
@@ -44,7 +44,7 @@ def test_an_easy_scorer_that_comes_with_a_fall_does_not_dilute_it(project):
 @pytest.mark.parametrize(
     ("after", "rules"), [(0.68, ["pass_rate.max_regression"]), (0.71, []), (0, ["max_regression"])]
 )
-def test_a_small_fall_across_the_threshold_is_seen_and_nothing_is_said_twice(after, rules):
+def test_a_small_drop_across_the_threshold_is_seen_and_nothing_is_said_twice(after, rules):
     verdict = gate_of(report_of([after] * 9 + [0.72], **LIMIT), report_of([0.72] * 10)).verdict()
     assert [reason.rule for reason in verdict.reasons] == rules
 
@@ -76,14 +76,14 @@ def test_limits_on_cost_need_to_see_the_targets_calls(project):
     project.run("--set", "gate.max_cost=1").exits(0)
 
 
-@pytest.mark.parametrize(("before", "state"), [([1, 0, 1, 1], "noise"), ([1, 0, 0, 1], "broken")])
+@pytest.mark.parametrize(("before", "state"), [([1, 0, 1, 1], "noise"), ([1, 0, 0, 1], "failed")])
 def test_a_floor_that_main_meets_may_be_missed_by_bad_luck(before, state):
     baseline = report_of([before] * 4, max_repeats=4, min_pass_rate=0.7)
     report = report_of([[1, 0, 1, 1]] * 2 + [[1, 0, 0, 1]] * 2, max_repeats=4, min_pass_rate=0.7)
     assert [check.state for check in gate_of(report, baseline).verdict().checks] == [state]
 
 
-def test_a_steady_case_that_breaks_is_no_bad_luck():
+def test_a_stable_case_that_breaks_is_no_bad_luck():
     baseline, report = (
         report_of([[1] * 4] * 9 + [[last] * 4], max_repeats=4, min_pass_rate=0.95) for last in (1, 0)
     )

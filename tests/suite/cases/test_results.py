@@ -212,7 +212,7 @@ def test_rows_have_their_own_trials_scores_and_tags(project):
     assert run.rules == ["scorers.tone.min_mean_score"]
 
 
-def test_a_crash_of_a_case_with_scores_of_its_own_is_a_fall_and_no_weakening(project):
+def test_a_crash_of_a_case_with_scores_of_its_own_is_a_drop_and_no_weakening(project):
     both = {"id": "a", "scores": {"tone": 1}}, {"id": "b", "scores": {"facts": 1}}
     rows(project, *both).run(out="main")
     crashed = rows(project, both[0], {"id": "b", "error": "boom"}).run("--baseline", "main", out="crashed")

@@ -79,7 +79,7 @@ def _could_not_run(what: str, problem: Element, where: str) -> EvalgateError:
     is_pytests = problem.get("message") in ("collection failure", "internal error")
     why = redact(problem.text).strip()[-300:] if is_pytests else clip(_message(problem), 300)
     return EvalgateError(
-        f"{where}: the runner could not run the tests in {clip(what, 200)}. Mend that first: {why}"
+        f"{where}: the runner could not run the tests in {clip(what, 200)}. Fix that first: {why}"
     )
 
 
