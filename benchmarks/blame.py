@@ -8,7 +8,7 @@ from unittest.mock import patch
 from benchmarks.measuring import Bench, data_folder
 from benchmarks.verdicts import GPT_35, SIZE, Fitted, Rates, read_systems
 from evalgate.app.suite_run import run_suite
-from evalgate.core.baseline import Baseline, NoBaseline
+from evalgate.core.baseline import NO_BASELINE, Baseline
 from evalgate.core.outcome import Outcome
 from evalgate.providers.providers import Provider
 from evalgate.providers.request import ModelRequest
@@ -49,7 +49,7 @@ def _worth(drop: float, rates: Rates, chance: random.Random) -> set[int]:
     return chosen
 
 
-def _run(bench: Bench, lines: list[str], model: StandIn, baseline: Baseline | NoBaseline) -> Outcome:
+def _run(bench: Bench, lines: list[str], model: StandIn, baseline: Baseline) -> Outcome:
     cases = [{"id": n, "input": str(n), "expected": "yes"} for n in range(SIZE)]
     target = {"model": "openai/m", "system": "\n".join(lines)}
     bench.write_suite(
@@ -64,7 +64,7 @@ def _trial(bench: Bench, system: Fitted, seed: int, counts: Counter[str]) -> Non
     chance = random.Random(seed)
     model = StandIn(seed, rates := system.rates(system.pick(SIZE, chance), chance))
     baseline, edited = (
-        Baseline(_run(bench, RULES, model, NoBaseline()).run),
+        Baseline(_run(bench, RULES, model, NO_BASELINE).run),
         chance.sample(range(len(RULES)), 5),
     )
     harmless = [

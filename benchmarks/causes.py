@@ -6,7 +6,8 @@ from benchmarks.measuring import Bench
 from benchmarks.model_server import model_server
 from evalgate.causes.request_diffs import causes
 from evalgate.core.outcome import Trigger
-from evalgate.gating.decision import Gate
+from evalgate.gating.context import GateContext
+from evalgate.gating.decision import decide
 from evalgate.storage.baseline import read_baseline
 from evalgate.storage.stored_run import add_transcripts, read_run
 
@@ -36,7 +37,7 @@ def measure(bench: Bench) -> None:
         replay = bench.evalgate("run", "--baseline", "base", "--out", "replay", **variables)
     baseline, run = read_baseline(bench.folder / "base"), read_run(bench.folder / "replay")
     add_transcripts(bench.folder / "replay", run.report)
-    comparison = Gate(run, baseline, Trigger()).verdict().comparison
+    comparison = decide(GateContext.of(run, baseline, Trigger())).comparison
     assert comparison
 
     def hold(name: str) -> None:

@@ -28,7 +28,7 @@ def test_a_command(project):
 
 def test_a_rule(project):
     source = """
-        from evalgate.core.verdict import Check, Rule
+        from evalgate.core.check import Check, Rule
 
         PLACE = 9
         MAX_CASES = Rule("max_cases", "it is too large", label="Cases", unit="cases")
@@ -39,6 +39,8 @@ def test_a_rule(project):
     """
     key = ("    protect: ", "    max_cases: int | None = None\n    protect: ")
     extend(project, "gating/rules/size.py", source, "model/gate_settings.py", key)
+    project.recorded([True] + [False] * 9, gate={"max_cases": 10})
+    assert project.finish(project.start("run")).exits(1, "every case must pass").rules == ["min_pass_rate"]
     project.recorded([True, True], gate={"max_cases": 1})
     assert project.finish(project.start("run")).exits(1, "it is too large").rules == ["max_cases"]
 

@@ -8,14 +8,14 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from evalgate.app.suite_run import run_suite
-from evalgate.core.baseline import Baseline, NoBaseline
+from evalgate.core.baseline import Baseline
 from evalgate.process.git import ask_git, commit_of, git
 from evalgate.process.node_modules import lend_node_modules
 from evalgate.process.python_workers import interpreter_for
 from evalgate.process.worktrees import temporary_worktree
 from evalgate.replay.recordings import Recordings
 from evalgate.runner.options import RunOptions
+from evalgate.runner.running import run_trials
 from evalgate.suite.file import find_config, read_config
 from evalgate.suite.load import load_suite
 from evalgate.suite.suite import Suite
@@ -105,9 +105,7 @@ def _suite_in(tree: Path, path: Path, top: Path, candidate: Suite, options: RunO
     return load_suite(config)
 
 
-def evaluate_base(
-    ref: str, candidate: Suite, options: RunOptions, recordings: Recordings
-) -> Baseline | NoBaseline:
+def evaluate_base(ref: str, candidate: Suite, options: RunOptions, recordings: Recordings) -> Baseline:
     """`options.selection` names the cases that the comparison needs."""
     if (top_name := ask_git(candidate.root, "rev-parse", "--show-toplevel")) is None:
         raise EvalgateError("A base commit needs a git repository, and the suite is in none. Use --baseline.")
@@ -123,11 +121,11 @@ def evaluate_base(
             if not options.baselines.ref and {
                 each.settings.gate.missing_baseline for each in (suite, candidate)
             } == {"warn"}:
-                return NoBaseline("`missing_baseline` is `warn`, so the base commit was not run.")
+                return Baseline(problem="`missing_baseline` is `warn`, so the base commit was not run.")
             if not options.selection.positions(suite):
-                return NoBaseline(f"The base commit {commit[:7]} has none of these cases.")
+                return Baseline(problem=f"The base commit {commit[:7]} has none of these cases.")
             options.watcher.say(f"Evaluating the base commit {commit[:7]}.")
-            run = run_suite(suite, options, recordings=recordings).run
+            run = run_trials(suite, options, recordings=recordings)
         except Interrupted:
             raise
         except EvalgateError as error:
@@ -135,5 +133,5 @@ def evaluate_base(
             raise type(error)(f"The base commit {commit[:7]} cannot be evaluated. {message}") from None
     run = replace(run, report=replace(run.report, filtered=False))
     if why := run.why_no_baseline:
-        return NoBaseline(f"The base commit {commit[:7]} gave no baseline: {why}.", lookup_failed=True)
+        return Baseline(problem=f"The base commit {commit[:7]} gave no baseline: {why}.", lookup_failed=True)
     return Baseline(run, None if commit.startswith(ref) else ref, commit, was_evaluated=True)

@@ -7,13 +7,13 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
-from evalgate.app.suite_run import run_suite
 from evalgate.core.answer import Answer
-from evalgate.core.baseline import Baseline, NoBaseline
+from evalgate.core.baseline import Baseline
 from evalgate.core.case import Case, Label
 from evalgate.core.report import Report
 from evalgate.core.run import RunRecord
 from evalgate.runner.options import RunOptions
+from evalgate.runner.running import run_trials
 from evalgate.scorers.base import Scorer
 from evalgate.scorers.judged.judge import AnyJudge, Judge
 from evalgate.scorers.judged.pairwise import Pairwise
@@ -102,5 +102,5 @@ class Judging:
             if scorer.needs_context(case):
                 raise EvalgateError(f"{case.origin}: '{scorer.title}' needs a `context`. Add that column.")
         suite.stored_answers = {case.id: {None: Parked(answer)} for case, answer in outputs}
-        baseline = Baseline(RunRecord(against)) if against else NoBaseline()
-        return run_suite(suite, RunOptions(watcher=watcher), baseline).run.report
+        baseline = Baseline(RunRecord(against) if against else None)
+        return run_trials(suite, RunOptions(watcher=watcher), baseline).report

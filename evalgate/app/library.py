@@ -11,8 +11,8 @@ from pydantic import TypeAdapter
 
 from evalgate.app.output_folder import OutputFolder
 from evalgate.app.regate import with_rules
-from evalgate.app.suite_run import gated, run_suite
-from evalgate.core.baseline import Baseline, NoBaseline
+from evalgate.app.suite_run import gate_stored_run, run_suite
+from evalgate.core.baseline import Baseline
 from evalgate.core.case import Case
 from evalgate.core.gate_settings import GateSettings
 from evalgate.core.outcome import Trigger
@@ -170,17 +170,17 @@ def gate(
     run = _run_of(report)
     if run.report.shard:
         raise EvalgateError("gate: this report is one shard. Merge them with `evalgate gate`.")
-    compared: Baseline | NoBaseline = NoBaseline("No baseline was given.")
+    compared = Baseline(problem="No baseline was given.")
     if isinstance(baseline, Report):
         compared = as_baseline(_run_of(baseline), "This report")
     elif baseline is not None:
         compared = read_baseline(Path(baseline))
     if given := {key: value for key, value in limits.items() if value is not None}:
         rules = validate(TypeAdapter(GateSettings), given, lambda *_: "gate")
-        if isinstance(compared, Baseline) and not _has_own_rules(old := compared.run.report, baseline):
+        if compared.run and not _has_own_rules(old := compared.run.report, baseline):
             held_alike = replace(old, settings=replace(old.settings, gate=rules))
             compared = replace(compared, run=replace(compared.run, report=held_alike))
         run = replace(run, report=with_rules(run.report, rules, lambda *_: "gate"))
-    verdict = gated(run, compared, RunOptions(trigger=Trigger(accepted=accept))).verdict
+    verdict = gate_stored_run(run, compared, RunOptions(trigger=Trigger(accepted=accept))).verdict
     assert verdict is not None
     return verdict

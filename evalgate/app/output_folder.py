@@ -9,8 +9,9 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from evalgate.core.check import COMPLETE, Check
 from evalgate.core.outcome import Outcome
-from evalgate.core.verdict import COMPLETE, Check, Verdict
+from evalgate.core.verdict import Verdict
 from evalgate.process.commands import STOP_SIGNALS
 from evalgate.process.folder_lock import locked
 from evalgate.process.second_core import meanwhile
@@ -173,7 +174,7 @@ class OutputFolder:
 
     def write_inconclusive(self, suite: str, error: CouldNotRun) -> None:
         with self._replacing_run() as folder:
-            _write_verdict(folder, Verdict([Check(COMPLETE, "undecided", str(error))], []))
+            _write_verdict(folder, Verdict("inconclusive", [Check(COMPLETE, "undecided", str(error))]))
             write_whole(folder / SUMMARY, [markdown.failure(suite, str(error), inconclusive=True)])
 
     def write(self, outcome: Outcome) -> None:

@@ -1,137 +1,85 @@
-"""The one way in which a loaded suite is run, gated and written out."""
+"""The one path from a loaded suite to its verdict, for the command line, the action and the library."""
 
-import asyncio
-import contextvars
-import math
-import time
-from collections.abc import Coroutine
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from datetime import UTC, datetime
-from typing import TypeVar
 
 from evalgate.app.output_folder import OutputFolder
 from evalgate.causes.blame import with_located_causes, with_tested_causes
 from evalgate.causes.request_diffs import causes
-from evalgate.core.baseline import NO_BASELINE, Baseline, NoBaseline
+from evalgate.core.baseline import NO_BASELINE, Baseline
 from evalgate.core.outcome import Outcome
 from evalgate.core.run import RunRecord
-from evalgate.gating.baseline.history import next_history, with_history
+from evalgate.gating.baseline.history import as_successor, next_history
 from evalgate.gating.baseline.matching import matched
-from evalgate.gating.baseline.rescoring import with_edited_data
-from evalgate.gating.baseline.succession import as_successor
+from evalgate.gating.baseline.preparing import prepare_baseline
+from evalgate.gating.context import GateContext
 from evalgate.gating.decision import decide
-from evalgate.process.git import commit_of
+from evalgate.gating.rules.drift import drift_of
 from evalgate.process.opened_files import digests_of
-from evalgate.replay.recordings import Recordings, Store
+from evalgate.replay.recordings import Recordings
+from evalgate.reporting.repeats import without_repeats
 from evalgate.runner.options import RunOptions
+from evalgate.runner.running import record_of, recordings_for, to_the_end
 from evalgate.runner.scheduler import Scheduler
-from evalgate.storage.folder import EXPERIMENTS, RECORDINGS
 from evalgate.storage.migrations.reports import with_todays_fingerprints
-from evalgate.storage.recordings import read_recordings
-from evalgate.suite.file import CACHE_FOLDER, find_config
+from evalgate.suite.file import find_config
 from evalgate.suite.suite import Suite
+from evalgate.targets.pytest import PytestTarget
+from evalgate.targets.stored import ResultsTarget
 from evalgate.util.errors import Interrupted
 from evalgate.util.files.text import shown
 
-T = TypeVar("T")
-SECONDS_A_DAY = 86_400
+
+def _prepared_for(suite: Suite, found: Baseline) -> Baseline:
+    if not found.run:
+        return prepare_baseline(found, suite.outline, {}) if found.passed_over else found
+    report = with_todays_fingerprints(found.run.report, suite.cases, suite.fingerprint)
+    paths = [path for files in report.scorer_files.values() for path in files]
+    found = replace(found, run=replace(found.run, report=report))
+    return prepare_baseline(found, suite.outline, digests_of(suite.root, paths) if paths else {})
 
 
-def gated(run: RunRecord, baseline: Baseline | NoBaseline, options: RunOptions) -> Outcome:
-    """Every verdict comes from here, whether of the command line, the action or the library."""
-    read = {path: mark for files in run.report.scorer_files.values() for path, mark in files.items()}
-    baseline = matched(with_edited_data(baseline, read), run.report.results)
-    run = as_successor(run, baseline)
-    trigger = options.trigger
-    verdict = None if run.report.shard else decide(run, baseline, trigger)
-    has_dropped = verdict is not None and verdict.drift and verdict.drift.drop > 0
-    if (
-        has_dropped
-        and not trigger.accepted
-        and isinstance(baseline, Baseline)
-        and options.was_accepted_since(baseline)
-    ):
-        verdict = decide(run, baseline, trigger := replace(trigger, accepted=True))
-    if verdict is not None and verdict.comparison and isinstance(baseline, Baseline):
+def _gated(run: RunRecord, baseline: Baseline, options: RunOptions) -> Outcome:
+    """Decides on a finished run, lists its edits, and adds it to the history. A shard gets no verdict."""
+    run, config = as_successor(run, baseline), shown(find_config(options.config))
+    if run.report.shard:
+        return Outcome(run, None, baseline, options.trigger, config)
+    context = GateContext.of(run, baseline, options.trigger)
+    # The look-up takes requests, and matters only where there is a drift to accept.
+    may_accept = (drift := drift_of(context)) and drift.drop > 0 and not options.trigger.accepted
+    if may_accept and options.was_accepted_since(baseline):
+        context = replace(context, trigger=replace(options.trigger, accepted=True))
+    verdict = decide(context)
+    if baseline.run and verdict.comparison:
         verdict = replace(verdict, causes=causes(run, baseline.run, verdict.comparison))
-    old = baseline.run if isinstance(baseline, Baseline) else None
-    drift = verdict.drift if verdict is not None else None
-    run = replace(run, history=next_history(run, old, drift, is_accepted=trigger.accepted))
-    return Outcome(run, verdict, baseline, trigger, shown(find_config(options.config)))
+    history = next_history(run, baseline.run, verdict.drift, is_accepted=context.trigger.accepted)
+    return Outcome(replace(run, history=history), verdict, baseline, context.trigger, config)
 
 
-def recordings_for(suite: Suite, options: RunOptions) -> Recordings:
-    # What may become a baseline reads nothing that a pull request could have left behind.
-    store = None if options.trigger.leaves_baseline else Store(suite.root / CACHE_FOLDER)
-    replays = suite.calls_models and suite.settings.cache in ("use", "only")
-    folder = options.earlier_recordings() if replays else None
-    earlier, experiments = (read_recordings(folder and folder / name) for name in (RECORDINGS, EXPERIMENTS))
-    replayed = options.replay.recordings | options.replay.experiment_recordings if options.replay else {}
-    max_age = suite.settings.max_age
-    ages = max_age is not False and options.trigger.leaves_baseline
-    fresh_since = time.time() - max_age * SECONDS_A_DAY if ages else -math.inf
-    return Recordings(
-        suite.settings.cache,
-        store,
-        earlier=earlier,
-        replayed=replayed,
-        experiments=experiments,
-        fresh_since=fresh_since,
-    )
-
-
-def to_the_end(work: Coroutine[None, None, T]) -> T:
-    results: list[T] = []
-
-    async def keep() -> None:  # asyncio.run takes the repr of a result, which may hold every trial.
-        results.append(await work)
-
-    try:
-        asyncio.get_running_loop()
-    except RuntimeError:
-        pass
-    else:  # A notebook's own loop is busy with this very call.
-        with ThreadPoolExecutor(1) as thread:
-            thread.submit(contextvars.copy_context().run, asyncio.run, keep()).result()
-        return results[0]
-    asyncio.run(keep())
-    return results[0]
+def gate_stored_run(run: RunRecord, found: Baseline, options: RunOptions) -> Outcome:
+    """The same path for a run whose trials have been taken already. It calls and writes nothing."""
+    digests = {path: mark for files in run.report.scorer_files.values() for path, mark in files.items()}
+    return without_repeats(_gated(run, prepare_baseline(found, run.report.results, digests), options))
 
 
 def run_suite(
-    suite: Suite,
-    options: RunOptions,
-    baseline: Baseline | NoBaseline = NO_BASELINE,
-    recordings: Recordings | None = None,
+    suite: Suite, options: RunOptions, found: Baseline = NO_BASELINE, recordings: Recordings | None = None
 ) -> Outcome:
-    """After a signal it writes what was finished, and raises Interrupted."""
-    started, clock = datetime.now(UTC).isoformat(timespec="seconds"), time.monotonic()
-    recordings = recordings or recordings_for(suite, options)
-    if isinstance(baseline, Baseline):
-        report = with_todays_fingerprints(baseline.run.report, suite.cases, suite.fingerprint)
-        baseline = replace(baseline, run=replace(baseline.run, report=report))
-        if paths := [path for files in report.scorer_files.values() for path in files]:
-            baseline = with_edited_data(baseline, digests_of(suite.root, paths))
-        known = {(each.id, each.fingerprint) for each in report.results}
-        if not known.issuperset(zip((case.id for case in suite.cases), suite.fingerprints, strict=True)):
-            baseline = matched(baseline, [suite.result(position, []) for position in range(len(suite.cases))])
-    baseline = with_history(baseline)
-    suite = suite.for_history(baseline.run) if isinstance(baseline, Baseline) else suite
-    scheduler = Scheduler(suite, options, baseline, recordings)
-    to_the_end(scheduler.to_the_end())
-    run = scheduler.ledger.record(commit_of(suite.root), started, round(time.monotonic() - clock, 3))
-    if options.earlier_attempt or not all(result.is_scored for result in run.report.results):
-        # What was not reached this time must still be there for the next rerun.
-        run = replace(run, recordings=recordings.earlier | run.recordings)
-    if options.replay:  # This run may take its place.
-        run = replace(run, recordings=options.replay.recordings | run.recordings)
-    outcome = gated(run, baseline, options)
+    """Prepares the baseline, runs the trials, decides, finds the causes and writes the output folder.
+
+    After a signal it writes what was finished, and raises Interrupted.
+    """
+    baseline, recordings = _prepared_for(suite, found), recordings or recordings_for(suite, options)
+    suite = suite.for_history(baseline.run) if baseline.run else suite
+    run = record_of(scheduler := Scheduler(suite, options, baseline, recordings), options, recordings)
+    if isinstance(suite.target, PytestTarget | ResultsTarget):
+        baseline = matched(baseline, run.report.results)  # Only its result tells some tests' old selves.
+    outcome = _gated(run, baseline, options)
     try:
         if options.is_gate_run:
             outcome = to_the_end(with_tested_causes(suite, options, recordings, outcome))
             outcome = with_located_causes(outcome, suite.root)
     finally:  # An interrupt of the experiments does not cost the run.
+        outcome = without_repeats(outcome)
         if options.out:
             OutputFolder(options.out, options.baselines.report).write(outcome)
     if scheduler.signal:

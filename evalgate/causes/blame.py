@@ -13,7 +13,6 @@ from evalgate.causes.arms import Stopped
 from evalgate.causes.investigation import Investigation
 from evalgate.causes.provider_change import against_todays_provider
 from evalgate.causes.request_diffs import request_diffs
-from evalgate.core.baseline import Baseline
 from evalgate.core.cause import Cause, Experiments
 from evalgate.core.outcome import Outcome
 from evalgate.core.run import RunRecord
@@ -32,7 +31,7 @@ def _needs_experiments(suite: Suite, outcome: Outcome) -> bool:
     verdict = outcome.verdict
     if verdict is None or verdict.causes is None or not suite.settings.blame or outcome.run.report.stopped:
         return False
-    is_red = any(check.state == "failed" and check.rule.rates_outputs for check in verdict.checks)
+    is_red = any(check.fails and check.rule.about == "quality" for check in verdict.checks)
     return is_red and bool(verdict.comparison and verdict.comparison.regressed)
 
 
@@ -55,10 +54,7 @@ async def with_tested_causes(
     """Only an experiment may clear a change. One that cannot be finished leaves the verdict as it was."""
     run, baseline, verdict = outcome.run, outcome.baseline, outcome.verdict
     if not (
-        _needs_experiments(suite, outcome)
-        and isinstance(baseline, Baseline)
-        and verdict is not None
-        and verdict.comparison
+        _needs_experiments(suite, outcome) and baseline.run and verdict is not None and verdict.comparison
     ):
         return outcome
     mode: CacheMode = "only" if recordings.mode == "only" or options.replay else "use"

@@ -5,13 +5,14 @@ from dataclasses import replace
 
 from evalgate.causes.arms import Ablation, Contrast
 from evalgate.causes.investigation import Investigation
-from evalgate.core.baseline import Baseline
 from evalgate.core.outcome import Outcome
 from evalgate.core.report import Report
-from evalgate.core.result import Sample, sample
+from evalgate.core.result import CaseResult, Sample, sample
 from evalgate.core.run import RunRecord
 from evalgate.core.trial import Trial
 from evalgate.core.verdict import Comparison, Verdict
+from evalgate.gating.baseline.alignment import removed_scorers
+from evalgate.gating.context import GateContext
 from evalgate.gating.decision import decide
 from evalgate.gating.statistics import estimate_drop
 from evalgate.gating.steps import NOISY_REPEATS
@@ -20,14 +21,18 @@ FIRST_LOOK = 4  # Trials of a case.
 
 
 def _with_trials(run: RunRecord, trials: Mapping[str, list[Trial]], like: Report) -> RunRecord:
-    results = [
-        replace(
-            each, scorers=like.by_id[each.id].scorers, trials=trials[each.id], retrials=(), last_scored=None
-        )
-        if each.id in trials
-        else each
-        for each in run.report.results
-    ]
+    """The run with other trials, which the scorers of `like` have scored. They count as its own did."""
+
+    def retried(own: CaseResult) -> CaseResult:
+        counts = {name: (info.weight, info.required) for name, info in own.scorers.items()}
+        scorers = {
+            name: replace(info, weight=weight, required=required)
+            for name, info in like.by_id[own.id].scorers.items()
+            for weight, required in [counts.get(name, (0.0, None))]
+        }
+        return replace(own, scorers=scorers, trials=trials[own.id], retrials=(), last_scored=None)
+
+    results = [retried(each) if each.id in trials else each for each in run.report.results]
     return replace(run, report=replace(run.report, results=results))
 
 
@@ -50,12 +55,14 @@ async def against_todays_provider(
 ) -> Verdict | None:
     """None unless the provider has changed, and all else that could explain the drop has been ruled out."""
     run, baseline, verdict, ids = outcome.run, outcome.baseline, outcome.verdict, investigation.live_cases
-    assert isinstance(baseline, Baseline)
+    assert baseline.run
     assert verdict is not None
     assert verdict.comparison
-    if not await investigation.replay(ids):
+    old, today = baseline.run.report.by_id, run.report.by_id
+    # Without a scorer that the change has removed, no new trial can stand for the baseline's.
+    if any(removed_scorers(old[each], today[each]) for each in ids) or not await investigation.replay(ids):
         return None
-    most, today = min(run.report.settings.max_repeats, NOISY_REPEATS), run.report.by_id
+    most = min(run.report.settings.max_repeats, NOISY_REPEATS)
     # An edit that is known to matter gets no second look, in which chance could excuse it.
     looks = (
         {most, most if investigation.edits_matter else min(most, FIRST_LOOK)}
@@ -75,19 +82,9 @@ async def against_todays_provider(
         live = _with_trials(
             baseline.run, {each: investigation.all_undone.trials[each] for each in ids}, run.report
         )
-        anew = decide(_with_trials(run, again, run.report), replace(baseline, run=live), outcome.trigger)
+        # The suite's edits are still those against the stored baseline.
+        against = replace(baseline, run=live, passed_over=baseline.latest)
+        anew = decide(GateContext.of(_with_trials(run, again, run.report), against, outcome.trigger))
         if not anew.regresses:
             break
-    if anew.verdict == "inconclusive":
-        return None
-    # The edits to the suite are still those against the real baseline.
-    checks = [check for check in anew.checks if not check.rule.is_about_the_change]
-    checks += [check for check in verdict.checks if check.rule.is_about_the_change]
-    return replace(
-        anew,
-        checks=checks,
-        weakened=verdict.weakened,
-        gaps=verdict.gaps,
-        drift=verdict.drift,
-        only_warns=verdict.only_warns,
-    )
+    return None if anew.verdict == "inconclusive" else replace(anew, drift=verdict.drift)

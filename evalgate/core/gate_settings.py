@@ -15,7 +15,8 @@ from evalgate.util.values import is_number
 EACH = "*"
 SliceKind = Literal["scorers", "tags", "classes"]
 SLICE_KINDS: tuple[SliceKind, ...] = get_args(SliceKind)
-_ON_COMPLETENESS = {"max_skipped", "max_errors", "min_compared"}
+# The limits that can block a drop in quality. While none is set, every case must pass.
+ON_QUALITY = {"min_pass_rate", "min_mean_score", "min_macro_f1", "max_regression", "max_broken", "max_drift"}
 ON_EFFORT = {"max_cost", "max_cost_increase", "max_latency_p95"}
 
 
@@ -132,10 +133,10 @@ class GateSettings(CaseLimits):
 
     @property
     def every_case_must_pass(self) -> bool:
-        """Where no rule could block a drop in quality."""
+        """Whether no rule could block a drop in quality."""
         slices = [self.limits_of(kind, name) for kind in SLICE_KINDS for name in getattr(self, kind)]
         blocks_on_a_slice = any(not getattr(each, "warn", None) for each in slices)
-        return not (self.limits.keys() - _ON_COMPLETENESS - ON_EFFORT or blocks_on_a_slice or self.pairwise)
+        return not (self.limits.keys() & ON_QUALITY or blocks_on_a_slice or self.pairwise)
 
     @property
     def drift_limit(self) -> float | None:

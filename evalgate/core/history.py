@@ -21,8 +21,9 @@ def rose_and_dropped(scores: Sequence[float]) -> bool:
 @dataclass(frozen=True)
 class PastRun:
     commit: str | None
-    date: str | None
     mean_score: Share
+    date: str | None = None
+    pass_rate: Share | None = None
     models: list[str] = field(default_factory=list)  # Those that answered the target.
     fall: float = 0.0  # From the run before it, on paired cases.
     trials: Annotated[int, Field(ge=1)] = 1  # The most that a case had.

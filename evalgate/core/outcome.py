@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from evalgate.core.baseline import Baseline, NoBaseline
+from evalgate.core.baseline import Baseline
 from evalgate.core.run import RunRecord
 from evalgate.core.verdict import EXIT_CODES, Comparison, Verdict
 
@@ -29,7 +29,7 @@ class Trigger:
 class Outcome:
     run: RunRecord
     verdict: Verdict | None  # A shard has none.
-    baseline: Baseline | NoBaseline
+    baseline: Baseline
     trigger: Trigger
     config: str = "eval.yml"  # As it would be typed, for the command that reruns cases.
 

@@ -4,12 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
+from evalgate.core.check import figure
 from evalgate.core.history import History
 from evalgate.core.report import Report
 from evalgate.core.result import commonest_error
 from evalgate.core.stats import RunStats
 from evalgate.core.usage import RecordingLines
-from evalgate.core.verdict import figure
 from evalgate.util.values import Json
 
 # From a case's id to the model calls of each of its trials. Empty where they are not known.

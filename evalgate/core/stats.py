@@ -7,12 +7,11 @@ from typing import Self
 
 from pydantic import BaseModel, ConfigDict, computed_field
 
+from evalgate.core.history import PastRun
 from evalgate.core.score import ScoreDetails
 from evalgate.core.trial import Fault, Trial, tidy
 from evalgate.core.usage import ModelCall, Role
 from evalgate.util.sections import NotNegative, Share
-
-HISTORY_LENGTH = 20
 
 
 def add_dollars(amounts: Iterable[float | None]) -> float | None:
@@ -34,12 +33,6 @@ class RoleUsage(_Stored):
     def of(cls, parts: Sequence["ModelCall | RoleUsage"]) -> Self:
         tokens = {key: sum(getattr(each, key) for each in parts) for key in ("input_tokens", "output_tokens")}
         return cls(**tokens, cost=add_dollars(each.cost for each in parts))
-
-
-class Predecessor(_Stored):
-    commit: str | None = None
-    mean_score: Share
-    pass_rate: Share
 
 
 class RescoredTrial(_Stored):
@@ -83,7 +76,7 @@ class RunStats(_Stored):
     warnings: list[str] = []
     lookup_failed: bool = False  # So that a shard could not score its part of the baseline again.
     baseline_unreachable: bool = False
-    history: list[Predecessor] = []
+    history: list[PastRun] = []  # A copy of the baseline's last runs.
     replayed_cases: list[str] = []  # Their trials are the baseline's own draws, so they add no noise.
     replayed_trials: dict[str, int] = {}  # By id, how many of its first trials were replayed.
     rescored: dict[str, Rescored] = {}

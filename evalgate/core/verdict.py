@@ -1,124 +1,23 @@
 """What the gate decided, and the evidence that people are shown."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal, Self, TypeAlias
+from typing import Literal, Self
 
 from evalgate.core.cause import Cause, Experiments
+from evalgate.core.check import BASELINE_RULES, GAPS, Check
 from evalgate.core.classes import Confusion
-from evalgate.core.gate_settings import SliceKind
 from evalgate.core.history import Drift
 from evalgate.core.preference import PairwiseTally
 from evalgate.core.result import CaseResult
 from evalgate.core.trial import TOLERANCE
-from evalgate.util.phrases import listed
 from evalgate.util.values import Json
 
 ACCEPT_LABEL = "evalgate-accept"
 MAX_OLD_OUTPUTS = 100
 EXIT_CODES = {"pass": 0, "fail": 1, "inconclusive": 3}
-
-Unit: TypeAlias = Literal["score", "share", "dollars", "seconds", "cases"]
-State: TypeAlias = Literal["passed", "failed", "undecided", "noise", "warned", "accepted", "unchecked"]
-
-
-def figure(value: float | None, unit: Unit = "score", beside: float | None = None) -> str:
-    """A figure with enough digits to tell it from the limit that it stands beside."""
-    if value is None:
-        return "–"
-    scale, digits, pattern = {
-        "score": (1, 3, "{}"),
-        "share": (100, 1, "{}%"),
-        "dollars": (1, 4 if 0 < value < 0.01 else 2, "${}"),
-        "seconds": (1, 2, "{} s"),
-        "cases": (1, 0, "{}"),
-    }[unit]
-    while beside is not None and abs(value - beside) > TOLERANCE and digits < 9:
-        if f"{value * scale:.{digits}f}" != f"{beside * scale:.{digits}f}":
-            break
-        digits += 1
-    return pattern.format(f"{value * scale:.{digits}f}")
-
-
-def signed(change: float, beside: float | None = None) -> str:
-    return ("−" if change < 0 else "+" if change else "") + figure(abs(change), beside=beside)
-
-
-@dataclass(frozen=True)
-class Rule:
-    """A kind of check: its key under `gate`, and how it is shown."""
-
-    key: str
-    headline: str = ""  # For a run that breaks it.
-    rank: int = 9  # Of several broken rules, the lowest gives the headline.
-    label: str = ""  # A rule without one is no row of the table.
-    unit: Unit = "score"
-    bound: Literal["floor", "ceiling", "drop", "rise"] = "ceiling"
-    compares: bool = False  # It says nothing without a baseline, and what breaks it can be accepted.
-    is_about_the_change: bool = False  # Such as a weakening. That can be accepted too.
-    holds_on_main: bool = False  # Other rules that compare only warn once a change is merged.
-    is_of_a_mean: bool = False  # Its cases are simply all that dropped or failed.
-
-    @property
-    def can_be_accepted(self) -> bool:
-        return self.compares or self.is_about_the_change
-
-    @property
-    def rates_outputs(self) -> bool:
-        """So the same outputs break it again in a rerun."""
-        return bool(self.headline and self.label) and self.unit not in ("dollars", "seconds")
-
-
-@dataclass(frozen=True)
-class Check:
-    """One rule, applied. For a drop or a rise, `actual` is that from `before` to `after`."""
-
-    rule: Rule
-    state: State
-    message: str = ""
-    actual: float | None = None
-    limit: float | None = None
-    before: float | None = None
-    after: float | None = None
-    section: SliceKind | None = None  # For a slice, where its limits stand.
-    subject: str = ""  # For a slice, the tag, scorer or class.
-    is_from_errors: bool = False  # It is broken, and would not be without this run's errors.
-    cases: Sequence[str] = ()  # The ids of those behind it.
-    basis: str = ""  # Which cases its figures are of, where the two runs differ in that.
-    is_implied: bool = False  # By the suite's `max_regression`. While it holds, nothing is said of it.
-    is_against_stale_baseline: bool = False  # It is undecided for that alone.
-    in_doubt: bool = False  # More trials could change it.
-    suspects: Sequence[str] = ()  # The ids of cases that are to be tried again by themselves.
-
-    @property
-    def name(self) -> str:
-        return f"{self.section}.{self.subject}.{self.rule.key}" if self.section else self.rule.key
-
-    @property
-    def blocks(self) -> bool:
-        return self.state in ("failed", "undecided")
-
-    @property
-    def singles_out_cases(self) -> bool:
-        return bool(self.cases) and not self.rule.is_of_a_mean
-
-    @property
-    def warns(self) -> bool:
-        return self.state in ("warned", "noise")
-
-    @property
-    def explanation(self) -> str:
-        return f"{self.message} Cases: {listed(self.cases, 10)}." if self.cases else self.message
-
-    def __str__(self) -> str:
-        return f"{self.name}: {self.explanation}"
-
-
-COMPLETE = Rule("complete")
-GAPS = Rule("gaps", "needs a look", 3, is_about_the_change=True)
-BASELINE_RULES = replace(GAPS, key="baseline_rules")
-RERUN = Rule("rerun", is_about_the_change=True)
+WeakeningKind = Literal["rules", "scorers", "removed", "edited", "skipped", "quarantined", "untagged"]
 
 
 class Reason(str):
@@ -220,25 +119,40 @@ class Comparison:
 
 
 @dataclass(frozen=True)
+class Weakening:
+    """One way in which a change has made the suite easier to pass."""
+
+    kind: WeakeningKind
+    message: str
+
+
+@dataclass(frozen=True)
 class Verdict:
+    """The gate's decision. `verdict`, `accepted` and `only_warns` come from gating/policy.py alone."""
+
+    verdict: Literal["pass", "fail", "inconclusive"]
     checks: list[Check]
-    notes: list[str]
-    comparison: Comparison | None = field(default=None, repr=False)
-    weakened: list[str] = field(default_factory=list)
     accepted: bool = False
-    crashed: list[CaseResult] = field(default_factory=list, repr=False)  # Where errors are why it fails.
+    only_warns: bool = False  # `gate.warn` lets the change go ahead, whatever the verdict.
+    notes: list[str] = field(default_factory=list)
+    comparison: Comparison | None = field(default=None, repr=False)
+    weakenings: list[Weakening] = field(default_factory=list)
+    errored: list[CaseResult] = field(default_factory=list, repr=False)  # Those that dropped, if any did.
     causes: list[Cause] | None = field(default=None, repr=False)  # None where the requests are not known.
     confusions: list[Confusion] = field(default_factory=list, repr=False)
     pairwise: PairwiseTally | None = field(default=None, repr=False)
     gaps: Sequence[Gap] = field(default=(), repr=False)
     drift: Drift | None = None
     experiments: Experiments | None = None
-    only_warns: bool = False  # In a trial period.
 
     @property
-    def verdict(self) -> str:
-        states = {check.state for check in self.checks}
-        return "fail" if "failed" in states else "inconclusive" if "undecided" in states else "pass"
+    def weakened(self) -> list[str]:
+        return [each.message for each in self.weakenings]
+
+    @property
+    def crashed(self) -> list[CaseResult]:
+        """The cases with errors, where those are why the run fails."""
+        return self.errored if self.worst and all(check.is_from_errors for check in self.worst) else []
 
     @property
     def warnings(self) -> list[str]:
@@ -268,17 +182,14 @@ class Verdict:
 
     @property
     def worst(self) -> list[Check]:
-        """The broken checks of the rule that gives the headline."""
-        broken = [check for check in self.checks if check.state == "failed"]
-        rank = min((check.rule.rank for check in broken), default=0)
-        return [check for check in broken if check.rule.rank == rank]
+        """The failed checks of the rule that gives the headline."""
+        rank = min((check.rule.rank for check in self.checks if check.fails), default=0)
+        return [check for check in self.checks if check.fails and check.rule.rank == rank]
 
     @property
-    def edits_in_question(self) -> list[Check]:
-        """What passes only because the change has edited the suite or its rules."""
-        return [
-            check for check in self.checks if check.rule in (GAPS, BASELINE_RULES) and check.state == "failed"
-        ]
+    def rests_on_edits(self) -> bool:
+        """Whether some rule passes only because the change has edited the suite or its rules."""
+        return any(check.fails and check.rule in (GAPS, BASELINE_RULES) for check in self.checks)
 
     @property
     def has_news(self) -> bool:
@@ -289,13 +200,8 @@ class Verdict:
             or any((compared.added, compared.removed, compared.changed))
         )
         is_plain = all(check.state in ("passed", "unchecked") for check in self.checks)
-        return bool(
-            moved
-            or self.weakened
-            or self.experiments
-            or (pairwise and pairwise.wins + pairwise.losses)
-            or not is_plain
-        )
+        has_preference = pairwise and pairwise.wins + pairwise.losses
+        return bool(moved or self.weakenings or self.experiments or has_preference or not is_plain)
 
     @property
     def regression(self) -> float | None:

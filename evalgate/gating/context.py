@@ -1,18 +1,22 @@
 """What every rule is given: a run, its baseline, and the figures that several rules need."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from statistics import NormalDist
 
+from evalgate.core.baseline import Baseline
 from evalgate.core.gate_settings import GateSettings
 from evalgate.core.history import History
+from evalgate.core.outcome import Trigger
 from evalgate.core.report import Report
 from evalgate.core.result import sample, score_of
 from evalgate.core.run import RunRecord
 from evalgate.core.trial import at_least
-from evalgate.core.verdict import Noise
-from evalgate.gating.baseline.alignment import Alignment, Pair
+from evalgate.core.verdict import Noise, Weakening
+from evalgate.gating.baseline.alignment import Alignment, Pair, align
+from evalgate.gating.baseline.comparability import why_not_compared
 from evalgate.gating.statistics import INTERVAL, POWER, Estimate, critical_value, estimate_drop
+from evalgate.gating.weakening import weakenings
 from evalgate.util.phrases import count
 
 OWN_DROP = 2.0  # Standard errors, beyond which a drop is the change's own doing.
@@ -26,13 +30,28 @@ def are_too_many(surprises: int, total: int) -> bool:
 @dataclass(frozen=True)
 class GateContext:
     run: RunRecord
-    baseline: RunRecord | None = None
-    alignment: Alignment = field(default_factory=Alignment)
-    is_merged: bool = False  # The run is of main itself.
+    report: Report  # The run's, without the cases that count in no rule.
+    baseline: Baseline
+    trigger: Trigger
+    alignment: Alignment  # Each case with its old self.
+    why_not_compared: str | None
+
+    @classmethod
+    def of(cls, run: RunRecord, baseline: Baseline, trigger: Trigger) -> "GateContext":
+        """Pairs a run with a baseline that `prepare_baseline` has given."""
+        report, old = run.report.counting, baseline.run
+        alignment = align(run, old) if old else Alignment()
+        why = why_not_compared(old.report.counting, report, alignment) if old else baseline.problem
+        return cls(run, report, baseline, trigger, alignment, why)
 
     @property
-    def report(self) -> Report:
-        return self.run.report
+    def old(self) -> RunRecord | None:
+        return self.baseline.run
+
+    @cached_property
+    def weakenings(self) -> list[Weakening]:
+        latest = self.baseline.latest
+        return weakenings(latest, self.run.report, set(self.alignment.changed)) if latest else []
 
     @property
     def gate(self) -> GateSettings:
@@ -44,7 +63,7 @@ class GateContext:
 
     @property
     def history(self) -> History | None:
-        return self.baseline.history if self.baseline else None
+        return self.old.history if self.old else None
 
     @cached_property
     def stable(self) -> dict[str, Pair]:

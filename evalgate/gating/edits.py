@@ -4,23 +4,22 @@ The rules are applied again to the cases as the baseline counts them: with its s
 and tags. First come its own rules, and then those that compare, with each gap counted as 0.
 """
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from evalgate.core.check import BASELINE_RULES, GAPS, Check, Rule
 from evalgate.core.gate_settings import GateSettings
 from evalgate.core.report import Report
 from evalgate.core.result import CaseResult
 from evalgate.core.trial import Trial, at_least
-from evalgate.core.verdict import BASELINE_RULES, GAPS, Check, Gap, Rule, State
+from evalgate.core.verdict import Gap
 from evalgate.gating.baseline.alignment import Pair, todays_name
 from evalgate.gating.context import GateContext
 from evalgate.gating.noise_test import CLEAR_FAIL
 from evalgate.gating.rules import apply_rules
 from evalgate.gating.rules.drift import MAX_DRIFT
 from evalgate.util.phrases import count
-
-MAX_REASONS = 3
 
 
 def _counted_as_before(pair: Pair, gaps: Mapping[str, Gap]) -> Pair:
@@ -68,10 +67,10 @@ def _as_before(
         for each in (alignment.pairs, alignment.scored_pairs)
     )
     settings = replace(report.settings, gate=rules, threshold=latest.settings.threshold)
-    run = replace(
-        context.run, report=replace(report, settings=settings, results=[pair.new for pair in pairs])
+    report = replace(report, settings=settings, results=[pair.new for pair in pairs])
+    return replace(
+        context, report=report, alignment=replace(alignment, pairs=pairs, scored_pairs=scored_pairs)
     )
-    return replace(context, run=run, alignment=replace(alignment, pairs=pairs, scored_pairs=scored_pairs))
 
 
 def _counts_otherwise(context: GateContext, latest: Report) -> bool:
@@ -85,8 +84,8 @@ def _counts_otherwise(context: GateContext, latest: Report) -> bool:
 
 
 def _has_got_worse(check: Check, noise: float) -> bool:
-    """A floor or a ceiling that the baseline misses as well may be eased."""
-    if check.rule.unit in ("dollars", "seconds") and not check.rule.compares:
+    """Whether the change is to blame. A floor or a ceiling that the baseline misses as well may be eased."""
+    if check.rule.about == "effort" and not check.rule.compares:
         return check.before is not None and at_least(check.limit or 0.0, check.before)
     if check.rule.bound == "floor" and check.before is not None and check.after is not None:
         return at_least(check.before, check.limit or 0.0) or not at_least(check.after + noise, check.before)
@@ -94,73 +93,42 @@ def _has_got_worse(check: Check, noise: float) -> bool:
 
 
 def _is_in_question(gap: Gap, latest: Report) -> bool:
-    """A case that failed may go. And a run that could not be the baseline may have brought the edit."""
+    """Whether this change's edit made the gap. A case that failed may go."""
     if gap.why == "removed" and gap.old.status == "failed":
         return False
     case = latest.by_id.get(gap.old.id)
     return bool(gap.is_edit and case and case.is_same_case(gap.old) and set(gap.scorers) <= set(case.scorers))
 
 
-def _summed_up(
-    rule: Rule, checks: list[Check], known: Collection[str], premise: str, context: GateContext
-) -> Check:
-    """`known` are the names of those that block as it is."""
-    said_twice = {*known, *(check.name for check in checks if check.blocks)} & {"max_regression"}
-    checks = [
-        each
-        for each in checks
-        if each.name not in known and not (said_twice and (each.rule is MAX_DRIFT or each.is_implied))
-    ]
-    blocking = sorted((check for check in checks if check.blocks), key=lambda check: check.state != "failed")
-    suspects = [case_id for check in checks for case_id in check.suspects]
-    summary = Check(
-        rule, "passed", is_implied=True, in_doubt=any(each.in_doubt for each in checks), suspects=suspects
-    )
-    if not blocking:
-        return summary
+def _on_edits(rule: Rule, premise: str, inner: Check, context: GateContext, todays: Sequence[Check]) -> Check:
+    """A check as the baseline would count it, as a check on the change's edits."""
+    own = next((each for each in todays if each.name == inner.name and each.blocks), None)
+    check = Check(rule, "passed", premise, inner.actual, inner.limit, is_implied=True, inner=inner)
+    check = replace(check, in_doubt=inner.in_doubt and not own, suspects=() if own else inner.suspects)
+    if not inner.blocks:
+        return check
     # What no outage has left open, no rerun will settle.
     has_outage = not all(all(result.grades) for result in context.report.results)
-    state: State = "undecided" if blocking[0].state == "undecided" and has_outage else "failed"
-    said = {check.name: check.message for check in reversed(blocking)}
-    reasons = " ".join(
-        f"{name}: {said[name]}" for name in [*dict.fromkeys(each.name for each in blocking)][:MAX_REASONS]
-    )
-    first = blocking[0]
-    return replace(
-        summary,
-        state=state,
-        message=f"{premise} {reasons}",
-        actual=first.actual,
-        limit=first.limit,
-        cases=first.cases,
-    )
+    is_open = own.state == "undecided" if own else inner.state == "undecided" and has_outage
+    return replace(check, state="undecided" if is_open else "failed", cases=inner.cases)
 
 
-def edit_checks(context: GateContext, latest: Report, todays: Sequence[Check]) -> Iterator[Check]:
-    """`latest` has the baseline's rules, and `todays` are the checks of the change's own."""
-    old, new = latest.settings.gate, context.gate
-    if old.protect is False:
+def edit_checks(context: GateContext, todays: Sequence[Check]) -> Iterator[Check]:
+    """The checks under the baseline's rules, and with gaps counted as 0. `todays` are the change's own."""
+    latest = context.baseline.latest
+    if not (context.old and latest) or (old := latest.settings.gate).protect is False:
         return
-    known = set() if new.warn and not old.warn else {check.name for check in todays if check.blocks}
     has_own_rules = not old.warn and _counts_otherwise(context, latest)
     if has_own_rules and context.alignment.pairs:
         noise = CLEAR_FAIL * context.drop.standard_error
-        checks = [
-            each for each in apply_rules(_as_before(context, latest, old)) if _has_got_worse(each, noise)
-        ]
         premise = "The change eases the gate, and would not pass the baseline's."
-        yield _summed_up(BASELINE_RULES, checks, known, premise, context)
-        known |= {check.name for check in checks if check.blocks}
-    if gaps := [gap for gap in context.alignment.gaps if _is_in_question(gap, latest)]:
-        views = [_as_before(context, latest, rules, gaps) for rules in [new, old][: 1 + has_own_rules]]
-        checks = [
-            each
-            for view in views
-            for each in apply_rules(view)
-            if each.rule.compares and each.rule.rates_outputs and each.rule is not MAX_DRIFT
-        ]
-        premise = (
-            f"Edits leave {count(len(gaps), 'case')} without a comparison. Counted as 0, they fail a rule."
-        )
-        check = _summed_up(GAPS, checks, known, premise, context)
-        yield replace(check, cases=[gap.old.id for gap in gaps if gap.old.score]) if check.blocks else check
+        for inner in apply_rules(_as_before(context, latest, old)):
+            if _has_got_worse(inner, noise):
+                yield _on_edits(BASELINE_RULES, premise, inner, context, todays)
+    gaps = [gap for gap in context.alignment.gaps if _is_in_question(gap, latest)]
+    premise = f"Edits leave {count(len(gaps), 'case')} without a comparison. Counted as 0, they fail a rule."
+    for rules in [context.gate, old][: 1 + has_own_rules] if gaps else ():
+        for inner in apply_rules(_as_before(context, latest, rules, gaps)):
+            if inner.rule.compares and inner.rule.about == "quality" and inner.rule is not MAX_DRIFT:
+                check = _on_edits(GAPS, premise, inner, context, todays)
+                yield replace(check, cases=[gap.old.id for gap in gaps if gap.old.score and check.blocks])

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, replace
 
+from evalgate.core.check import Check, Rule, State, figure
 from evalgate.core.trial import at_least
-from evalgate.core.verdict import Check, Rule, State, figure
 from evalgate.gating.context import GateContext
 from evalgate.gating.statistics import Estimate, critical_value
 

@@ -3,12 +3,13 @@
 from collections.abc import Iterator, Sequence
 from datetime import date, timedelta
 
+from evalgate.core.check import Check
 from evalgate.core.preference import PairwiseTally
 from evalgate.core.report import Report
 from evalgate.core.run import RunRecord
-from evalgate.core.verdict import Check
 from evalgate.gating.baseline.alignment import Alignment
 from evalgate.gating.baseline.matching import NUMBER_IN_ID
+from evalgate.gating.context import GateContext
 from evalgate.util.phrases import count, listed
 from evalgate.util.values import digest, to_json
 
@@ -16,7 +17,7 @@ QUARANTINE_DAYS = 14
 MANY_FLIPS = 0.2  # As a share of the judged cases.
 
 
-def about_judges(report: Report) -> Iterator[str]:
+def _about_judges(report: Report) -> Iterator[str]:
     clamped: dict[str, dict[str, None]] = {}
     unjudged: dict[str, None] = {}
     for result in report.results:
@@ -32,7 +33,7 @@ def about_judges(report: Report) -> Iterator[str]:
         yield f"The judge gave no usable verdict on {count(len(unjudged), 'case')}: {listed(unjudged)}."
 
 
-def about_pairwise(tally: PairwiseTally | None) -> Iterator[str]:
+def _about_pairwise(tally: PairwiseTally | None) -> Iterator[str]:
     if tally and tally.about_unjudged:
         yield tally.about_unjudged
     if tally and tally.judged / 2 >= tally.flips > MANY_FLIPS * tally.judged:
@@ -63,7 +64,7 @@ def _about_ids(baseline: Report, report: Report, alignment: Alignment) -> Iterat
             )
 
 
-def about_baseline(baseline: Report, report: Report, alignment: Alignment) -> Iterator[str]:
+def _about_baseline(baseline: Report, report: Report, alignment: Alignment) -> Iterator[str]:
     yield from _about_ids(baseline, report, alignment)
     if baseline.suite != report.suite:
         yield f"The baseline is of the suite '{baseline.suite}', not '{report.suite}'."
@@ -98,18 +99,13 @@ def about_baseline(baseline: Report, report: Report, alignment: Alignment) -> It
         yield "The baseline's scores were recomputed with today's scorers, weights and threshold."
 
 
-def about_answers(report: Report) -> Iterator[str]:
+def _about_answers(report: Report) -> Iterator[str]:
     cut = {result.id: None for result in report.results for trial in result.trials if trial.trace.cut_off}
     if cut:
         yield f"The token cap cut off the answer in {count(len(cut), 'case')}: {listed(cut)}."
 
 
-def about_history(baseline: RunRecord | None) -> Iterator[str]:
-    if baseline and baseline.why_no_history:
-        yield f"The baseline's history.json {baseline.why_no_history}, so a new history starts with it."
-
-
-def about_quarantine(report: Report, baseline: RunRecord | None, checks: Sequence[Check]) -> Iterator[str]:
+def _about_quarantine(report: Report, baseline: RunRecord | None, checks: Sequence[Check]) -> Iterator[str]:
     if held := report.quarantined:
         failing = sum(result.status != "passed" for result in held.values())
         yield f"In quarantine, and in no rule: {listed(held)}. Of those, {failing:,} did not pass."
@@ -124,10 +120,25 @@ def about_quarantine(report: Report, baseline: RunRecord | None, checks: Sequenc
     behind = {
         case_id: None
         for check in checks
-        if check.blocks and check.rule.rates_outputs
+        if check.blocks and check.rule.about == "quality"
         for case_id in check.cases
     }
     flaky = [case_id for case_id in behind if case_id in old and baseline.history.is_flaky(old[case_id])]
     for case_id in flaky[:3] if 2 * len(flaky) >= len(behind) else ():
         line = f"- {{id: {to_json(case_id)}, until: {until}, reason: flaky}}"
         yield f"{case_id} is flaky on main too. To set it aside, put this under `gate.quarantine`: `{line}`"
+
+
+def notes(context: GateContext, checks: Sequence[Check], preferences: PairwiseTally | None) -> list[str]:
+    report, old = context.report, context.old
+    unchecked = [each for each in checks if each.state == "unchecked" and not each.is_implied]
+    said = [
+        f"{each.name} was not checked: {each.message}" for each in unchecked if not context.why_not_compared
+    ]
+    said += [*report.warnings, *context.run.stats.warnings, *_about_answers(report), *_about_judges(report)]
+    said += _about_pairwise(preferences)
+    said += _about_baseline(old.report, report, context.alignment) if old else ()
+    said += _about_quarantine(context.run.report, old, checks)
+    if old and old.why_no_history:
+        said.append(f"The baseline's history.json {old.why_no_history}, so a new history starts with it.")
+    return [*dict.fromkeys(said)]

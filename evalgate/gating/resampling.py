@@ -1,7 +1,7 @@
 """Plays pull requests through the real gate, on trials that have been taken already."""
 
 import random
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from evalgate.core.baseline import Baseline
@@ -11,10 +11,11 @@ from evalgate.core.report import Report, ReportSettings
 from evalgate.core.result import CaseResult
 from evalgate.core.run import RunRecord
 from evalgate.core.trial import Trial, mean
-from evalgate.core.verdict import Verdict
+from evalgate.core.verdict import FurtherTrials, Verdict
 from evalgate.gating.baseline.history import history_of, next_history
-from evalgate.gating.decision import Gate, decide
-from evalgate.gating.steps import pending_by_baseline
+from evalgate.gating.context import GateContext
+from evalgate.gating.decision import decide
+from evalgate.gating.steps import further_for_baseline, further_for_verdict
 
 
 @dataclass(frozen=True)
@@ -48,37 +49,38 @@ def first_run(waiting: Sequence[CaseResult], settings: ReportSettings) -> RunRec
     return replace(run, history=history_of(run))
 
 
+def _taken(
+    waiting: Sequence[CaseResult], settings: ReportSettings, further: Callable[[RunRecord], FurtherTrials]
+) -> RunRecord:
+    """The run that takes as many of each case's waiting trials as `further` asks for."""
+    every = {case.id: case.trials for case in waiting}
+    results = {case.id: replace(case, trials=case.trials[: settings.repeats]) for case in waiting}
+    while wanted := further(run := _run(results.values(), settings)):
+        for case_id, trials in wanted.pending.items():
+            results[case_id] = replace(results[case_id], trials=every[case_id][:trials])
+        for result in map(results.__getitem__, wanted.suspects):
+            retrials = every[result.id][len(result.trials) :][: len(result.retrials) + 1]
+            results[result.id] = replace(result, retrials=retrials)
+    return run
+
+
 def play_push(
     waiting: Sequence[CaseResult], baseline: RunRecord, *, is_gated: bool = True
 ) -> tuple[bool, RunRecord]:
     """Whether it is red, and the run. Each of `waiting` has all the trials that it could get."""
-    settings, history = baseline.report.settings, history_of(baseline)
-    results = [replace(case, trials=case.trials[: settings.repeats]) for case in waiting]
-    while pending := pending_by_baseline(results, history, settings):
-        both = zip(waiting, results, strict=True)
-        results = [
-            replace(case, trials=case.trials[: pending[case.id]]) if case.id in pending else now
-            for case, now in both
-        ]
-    run = _run(results, settings)
-    verdict = decide(run, Baseline(baseline), Trigger("push")) if is_gated else Verdict([], [])
-    return not verdict.passed, replace(
-        run, history=next_history(run, baseline, verdict.drift, is_accepted=False)
+    history = history_of(baseline)
+    run = _taken(waiting, baseline.report.settings, lambda run: further_for_baseline(run.report, history))
+    verdict = (
+        decide(GateContext.of(run, Baseline(baseline), Trigger("push"))) if is_gated else Verdict("pass", [])
     )
+    history_now = next_history(run, baseline, verdict.drift, is_accepted=False)
+    return not verdict.passed, replace(run, history=history_now)
 
 
 def play_pull_request(waiting: Sequence[CaseResult], baseline: RunRecord) -> tuple[bool, RunRecord]:
-    settings, every = baseline.report.settings, {case.id: case.trials for case in waiting}
-    results = {case.id: replace(case, trials=case.trials[: settings.repeats]) for case in waiting}
-    while True:
-        gate = Gate(run := _run(results.values(), settings), Baseline(baseline), Trigger())
-        if not (further := gate.further_trials()):
-            return not gate.verdict().passed, run
-        for case_id, trials in further.pending.items():
-            results[case_id] = replace(results[case_id], trials=every[case_id][:trials])
-        for result in map(results.__getitem__, further.suspects):
-            retrials = every[result.id][len(result.trials) :][: len(result.retrials) + 1]
-            results[result.id] = replace(result, retrials=retrials)
+    against = Baseline(baseline), Trigger()
+    run = _taken(waiting, baseline.report.settings, lambda run: further_for_verdict(run, *against))
+    return not decide(GateContext.of(run, *against)).passed, run
 
 
 def _play(cases: Sequence[Drawn], settings: ReportSettings) -> tuple[float, float, float]:

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from evalgate.core.check import Check
 from evalgate.core.gate_settings import EACH, Limits, SliceKind, SliceLimits
 from evalgate.core.result import CaseResult, Measure, score_of
 from evalgate.core.trial import Grade, at_least, scorer_of, tidy
-from evalgate.core.verdict import Check
 from evalgate.gating.baseline.alignment import Pair
 from evalgate.gating.context import GateContext
 
@@ -36,8 +36,8 @@ class Slice:
         return any(result.has_error for result in self.results)
 
     def own(self, check: Check) -> Check:
-        if self.only_warns:
-            check = replace(check, state="warned" if check.blocks else check.state, in_doubt=False)
+        """The check, marked as this slice's."""
+        check = replace(check, is_advisory=True, in_doubt=False) if self.only_warns else check
         return replace(check, section=self.section, subject=self.subject, is_implied=self.is_implied)
 
 

@@ -3,14 +3,15 @@
 Trying again only what failed today would hide a change that makes every case a little flaky.
 """
 
-from collections.abc import Sequence
-
+from evalgate.core.baseline import Baseline
 from evalgate.core.history import History, as_remembered
-from evalgate.core.report import ReportSettings
-from evalgate.core.result import CaseResult
+from evalgate.core.outcome import Trigger
+from evalgate.core.report import Report
 from evalgate.core.run import RunRecord
+from evalgate.core.verdict import FurtherTrials
 from evalgate.gating.baseline.history import history_of
 from evalgate.gating.context import GateContext, are_too_many
+from evalgate.gating.decision import evaluate_rules
 
 NOISY_REPEATS = 8  # For a suite without `max_repeats`, once it has a flaky case.
 
@@ -24,8 +25,8 @@ def steps(repeats: int, max_repeats: int) -> list[tuple[int, int]]:
     return [step for step in dict.fromkeys(taken) if step != (repeats, repeats)]
 
 
-def next_step(context: GateContext) -> dict[str, int]:
-    """By id, the trials that a case should have after it, for those that have fewer."""
+def _next_step(context: GateContext) -> dict[str, int]:
+    """By id, the trials that a case should have after the next step, for those that have fewer."""
     settings = context.report.settings
     for if_stable, otherwise in steps(settings.repeats, settings.max_repeats):
         pending = {
@@ -38,10 +39,21 @@ def next_step(context: GateContext) -> dict[str, int]:
     return {}
 
 
-def pending_by_baseline(
-    results: Sequence[CaseResult], history: History, settings: ReportSettings
-) -> dict[str, int]:
-    """As `next_step`, for a run that later ones will be compared with."""
+def further_for_verdict(run: RunRecord, baseline: Baseline, trigger: Trigger) -> FurtherTrials:
+    """The trials to take next, while more of them could change a check that counts."""
+    context = GateContext.of(run, baseline, trigger)
+    checks = [
+        each for each in evaluate_rules(context) if not (trigger.accepted and each.rule.can_be_accepted)
+    ]
+    settled = {each.name for each in checks if each.fails and not each.in_doubt}
+    if any(each.in_doubt and each.echoes not in settled for each in checks) and (step := _next_step(context)):
+        return FurtherTrials(step)
+    return FurtherTrials(suspects={case_id for check in checks for case_id in check.suspects})
+
+
+def further_for_baseline(report: Report, history: History) -> FurtherTrials:
+    """The trials to take next in a run that later ones will be compared with."""
+    results, settings = report.results, report.settings
     stable = {each.id: history.trials[each.id][0] for each in results if history.is_stable(each.id)}
     surprising = {
         each.id
@@ -56,7 +68,7 @@ def pending_by_baseline(
         (each, fewest if each.id in stable and each.id not in surprising else settings.max_repeats)
         for each in results
     )
-    return {each.id: trials for each, trials in wanted if len(each.trials) < trials}
+    return FurtherTrials({each.id: trials for each, trials in wanted if len(each.trials) < trials})
 
 
 def is_noisy(baseline: RunRecord) -> bool:

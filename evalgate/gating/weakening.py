@@ -3,11 +3,12 @@
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 
+from evalgate.core.check import figure
 from evalgate.core.gate_settings import EACH, SLICE_KINDS, GateSettings, Section
 from evalgate.core.report import Report
 from evalgate.core.result import CaseResult
 from evalgate.core.trial import ScorerInfo, at_least, mean
-from evalgate.core.verdict import figure
+from evalgate.core.verdict import Weakening, WeakeningKind
 from evalgate.util.phrases import count, listed
 
 Shared = list[tuple[CaseResult, CaseResult]]  # The cases that have not changed, before and now.
@@ -120,19 +121,22 @@ def _pairwise_method(report: Report) -> tuple[str | None, str | None]:
     return pairwise.criteria if pairwise else None, report.settings.pairwise_judges
 
 
-def weakenings(old: Report, new: Report, changed: Collection[str]) -> list[str]:
+def weakenings(old: Report, new: Report, changed: Collection[str]) -> list[Weakening]:
     now = new.by_id
     kept = [(before, now[before.id]) for before in old.results if before.id in now]
     shared = [(before, after) for before, after in kept if before.is_same_case(after)]
     edited = [after.id for before, after in kept if not before.is_same_case(after) or after.id in changed]
     removed = [] if new.filtered else [before.id for before in old.results if before.id not in now]
     methods = [*map(_pairwise_method, (old, new))]
-    found = list(_in_rules(old.settings.gate, new.settings.gate))
+    in_rules = list(_in_rules(old.settings.gate, new.settings.gate))
     if old.settings.gate.pairwise and new.settings.gate.pairwise and methods[0] != methods[1]:
-        found.append("the criteria of pairwise were edited, or its judge")
+        in_rules.append("the criteria of pairwise were edited, or its judge")
     if new.settings.threshold < old.settings.threshold:
-        found.append(f"threshold went from {old.settings.threshold:g} to {new.settings.threshold:g}")
-    found += [*_in_scorers(old, new, shared), *_dilution(old, new, shared)]
+        in_rules.append(f"threshold went from {old.settings.threshold:g} to {new.settings.threshold:g}")
+    found = [Weakening("rules", message) for message in in_rules]
+    found += [
+        Weakening("scorers", each) for each in (*_in_scorers(old, new, shared), *_dilution(old, new, shared))
+    ]
     gated = old.settings.gate.tags
     untagged = [
         after.id
@@ -140,16 +144,16 @@ def weakenings(old: Report, new: Report, changed: Collection[str]) -> list[str]:
         if any((tag in gated or EACH in gated) and tag not in after.tags for tag in before.tags)
     ]
     quarantined = [
-        after.id for _, after in kept if after.id in new.quarantined and after.id not in old.quarantined
+        each.id for _, each in kept if each.id in new.quarantined and each.id not in old.quarantined
     ]
     skipped = [after.id for before, after in kept if after.is_set_aside and before.is_scored]
-    for ids, what in (
-        (removed, "removed"),
-        (skipped, "skipped"),
-        (quarantined, "put in quarantine"),
-        (edited, "edited"),
-        (untagged, "untagged"),
-    ):
-        if ids:
-            found.append(f"{count(len(ids), 'case')} {what}: {listed(ids)}")
+    of_cases: dict[WeakeningKind, list[str]] = {
+        "removed": removed,
+        "skipped": skipped,
+        "quarantined": quarantined,
+    }
+    of_cases |= {"edited": edited, "untagged": untagged}
+    for kind, ids in of_cases.items():
+        what = "put in quarantine" if kind == "quarantined" else kind
+        found += [Weakening(kind, f"{count(len(ids), 'case')} {what}: {listed(ids)}")] if ids else []
     return found

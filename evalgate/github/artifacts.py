@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from evalgate.core.baseline import Baseline, NoBaseline, UnfitBaseline
+from evalgate.core.baseline import Baseline, UnfitBaseline
 from evalgate.core.report import Report
 from evalgate.github.api import Api, ApiError
 from evalgate.github.archives import unpack
@@ -169,7 +169,7 @@ class Artifacts:
             home is not None and run.get("head_repository_id") == home and (branch in branches or is_queued)
         )
 
-    def baseline(self, event_context: EventContext, workflow: str | None) -> Baseline | NoBaseline:
+    def baseline(self, event_context: EventContext, workflow: str | None) -> Baseline:
         """That of the commit that the change was made on, or of its nearest ancestor that has one."""
         try:
             return self._nearest(event_context, workflow)
@@ -178,11 +178,11 @@ class Artifacts:
             hint = " The job needs the permission `actions: read`." if is_denied else ""
             is_outage = isinstance(error, ApiError) and error.is_outage
             said = str(error).replace(f"{self._scratch}/", "").rstrip(".")
-            return NoBaseline(
-                f"The baseline look-up failed: {said}.{hint}", lookup_failed=True, is_outage=is_outage
+            return Baseline(
+                problem=f"The baseline look-up failed: {said}.{hint}", lookup_failed=True, is_outage=is_outage
             )
 
-    def _nearest(self, event_context: EventContext, workflow: str | None) -> Baseline | NoBaseline:
+    def _nearest(self, event_context: EventContext, workflow: str | None) -> Baseline:
         listing, branches = self._listing, event_context.branches
 
         def commits_with_one(artifacts: list[Json]) -> set[str]:
@@ -212,8 +212,8 @@ class Artifacts:
         if listing.cut_short:
             raise listing.cut_short
         lacking = f"`{next(iter(event_context.branches), '')}` has no usable artifact `{self._name}`."
-        return NoBaseline(
-            " ".join(["No baseline yet:", lacking, *self._passed_over[:1], HOW_TO_GET_ONE]),
+        return Baseline(
+            problem=" ".join(["No baseline yet:", lacking, *self._passed_over[:1], HOW_TO_GET_ONE]),
             passed_over=self._faulty,
         )
 

@@ -4,11 +4,11 @@ import json
 import textwrap
 from collections.abc import Iterator
 
+from evalgate.core.check import figure
 from evalgate.core.conversation import as_dialogue
 from evalgate.core.result import CaseResult, trial_status
 from evalgate.core.trace import document_line
 from evalgate.core.trial import Grade, Trial
-from evalgate.core.verdict import figure
 from evalgate.util.values import Json, to_json
 
 

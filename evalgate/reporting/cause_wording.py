@@ -1,7 +1,8 @@
 """What is said of a cause, as plain text."""
 
 from evalgate.core.cause import Cause
-from evalgate.core.verdict import Verdict, figure
+from evalgate.core.check import figure
+from evalgate.core.verdict import Verdict
 from evalgate.util.phrases import clip, count, listed
 
 NO_CAUSE = "No model request differs from the baseline's."

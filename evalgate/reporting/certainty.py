@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
+from evalgate.core.check import figure, signed
 from evalgate.core.outcome import Outcome
-from evalgate.core.verdict import Noise, Verdict, figure, signed
+from evalgate.core.verdict import Noise, Verdict
 from evalgate.util.phrases import count
 
 
@@ -38,7 +39,7 @@ def certainty(outcome: Outcome) -> list[str]:
         sentences += _about_noise(verdict, -comparison.drop, comparison.noise, trials, most)
     elif most > 1:
         sentences.append(f"Each case had {trials}.")
-    may_be_chance = any(check.state == "failed" and check.in_doubt for check in verdict.checks)
+    may_be_chance = any(check.fails and check.in_doubt for check in verdict.checks)
     is_advised = comparison and comparison.noise and comparison.noise.false_alarms
     runs_trials = not any(info.is_reported for info in report.results[0].scorers.values())
     if most == 1 and may_be_chance and runs_trials and not (verdict.crashed or is_advised):

@@ -3,8 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from evalgate.core.check import GAPS
 from evalgate.core.outcome import Outcome
-from evalgate.core.verdict import GAPS, Gap
+from evalgate.core.verdict import Gap
 from evalgate.util.phrases import listed
 from evalgate.util.values import Json
 

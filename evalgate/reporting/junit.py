@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from html import escape
 
+from evalgate.core.check import figure
 from evalgate.core.report import Report
 from evalgate.core.result import CaseResult
-from evalgate.core.verdict import figure
 from evalgate.reporting.escaping import one_line, visible
 from evalgate.reporting.wording import why_in_a_line
 from evalgate.util.phrases import clip

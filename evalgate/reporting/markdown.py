@@ -1,12 +1,11 @@
 """summary.md, which is also the pull request's comment."""
 
 import functools
-import re
 
 import jinja2
 
+from evalgate.core.check import GAPS, Check, figure
 from evalgate.core.outcome import Outcome
-from evalgate.core.verdict import GAPS, Check, figure
 from evalgate.reporting import cause_wording, escaping, wording
 from evalgate.reporting.certainty import certainty
 from evalgate.reporting.evidence import differing_fields, evidence
@@ -20,7 +19,7 @@ from evalgate.util.values import as_text
 # GitHub allows 65,536 characters, however it counts them. The rest is room for a comment's own lines.
 MAX_BYTES = 60_000
 TREND_RUNS = 30
-_OF_CASES = re.compile(r"[\d,]+ cases? (removed|edited)")  # The table of edits says it better.
+_IN_THE_TABLE_OF_EDITS = ("removed", "edited")
 _ITEMS_AND_LENGTHS = ((10, 800), (10, 300), (5, 200), (2, 100), (1, 40))
 
 
@@ -38,11 +37,9 @@ def _template() -> jinja2.Template:
 
 
 def _is_clear(check: Check) -> bool:
-    """From its row of the table alone."""
+    """Whether its row of the table says all that there is to say."""
     return (
-        check.state == "failed"
-        and bool(check.rule.label)
-        and not (check.singles_out_cases or check.rule.holds_on_main)
+        check.fails and bool(check.rule.label) and not (check.singles_out_cases or check.rule.holds_on_main)
     )
 
 
@@ -93,7 +90,9 @@ def summary(outcome: Outcome, room: int = MAX_BYTES) -> str:
         "fields": [row[1:] for row in means if row[0] == "Field"],
         "edits": by_edit(gaps := gaps_in_question(outcome)),
         "gaps": gaps,
-        "weakened": [each for each in verdict.weakened if not (gaps and _OF_CASES.match(each))],
+        "weakened": [
+            each.message for each in verdict.weakenings if not (gaps and each.kind in _IN_THE_TABLE_OF_EDITS)
+        ],
         "sides_of": sides,
         "next_step": next_step(outcome),
         "is_open": wording.needs_a_look(outcome),

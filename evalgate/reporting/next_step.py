@@ -1,7 +1,8 @@
 """What to do about a verdict that is not a pass."""
 
+from evalgate.core.check import RERUN
 from evalgate.core.outcome import Outcome, Trigger
-from evalgate.core.verdict import ACCEPT_LABEL, RERUN, Verdict
+from evalgate.core.verdict import ACCEPT_LABEL, Verdict
 from evalgate.reporting import wording
 from evalgate.util.phrases import listed
 
@@ -15,9 +16,9 @@ def _acceptance(verdict: Verdict, trigger: Trigger) -> str:
     how = how_to_accept(trigger)
     if verdict.accepted:
         return f"This change was accepted with {how}. Floors still apply."
-    failed = [check for check in verdict.checks if check.state == "failed"]
+    failed = [check for check in verdict.checks if check.fails]
     has_regressed = not verdict.crashed and any(check.rule.compares for check in failed)
-    about_the_change = [check for check in verdict.checks if check.blocks and check.rule.is_about_the_change]
+    about_the_change = [check for check in verdict.checks if check.blocks and check.rule.about == "change"]
     is_stale = any(check.is_against_stale_baseline for check in verdict.checks)
     if not (has_regressed or about_the_change or is_stale):
         return ""
@@ -26,7 +27,7 @@ def _acceptance(verdict: Verdict, trigger: Trigger) -> str:
         return f"Accepting the {what} would not make this pass, since it also fails {listed(firm, 3)}."
     if has_regressed:
         return f"If the regression is intended, accept it with {how}."
-    if verdict.verdict == "fail" and (verdict.edits_in_question or verdict.weakened):
+    if verdict.verdict == "fail" and (verdict.rests_on_edits or verdict.weakened):
         return f"If these edits are meant, accept them with {how}."
     return f"To go ahead without a comparison, accept the change with {how}."
 

@@ -3,7 +3,6 @@
 import functools
 from collections import defaultdict
 
-from evalgate.core.baseline import Baseline
 from evalgate.core.outcome import Outcome
 from evalgate.core.result import CaseResult, trial_status
 from evalgate.core.trace import NO_TRACE, Trace, document_id, document_text
@@ -44,14 +43,14 @@ def _graded(trial: Trial, grade: Grade | None) -> dict[str, Json]:
 
 class PageCases:
     def __init__(self, outcome: Outcome) -> None:
-        verdict = outcome.verdict if outcome.verdict is not None else Verdict([], [])
+        verdict = outcome.verdict if outcome.verdict is not None else Verdict("pass", [])
         baseline = outcome.baseline
         self._changes = _changes(verdict)
         self._preferences = verdict.pairwise.preferences if verdict.pairwise else {}
         self._rescored = (
             {each.new.id: each.old for each in verdict.comparison.changes} if verdict.comparison else {}
         )
-        self._old = baseline.run.report.by_id if isinstance(baseline, Baseline) else {}
+        self._old = baseline.run.report.by_id if baseline.run else {}
         self._past = outcome.run.history.trials if outcome.run.history else {}
         self._quarantined = outcome.run.report.quarantined
         self._rules: dict[str, list[str]] = defaultdict(list)

@@ -32,7 +32,7 @@ def _rule(row: Row) -> dict[str, Json]:
     if check.section in _FILTERS:
         view = {_FILTERS[check.section]: check.subject}
     figures = [row.before, row.after, row.limit]
-    return {"title": row.title, "figures": figures, "state": row.check.state, "note": row.note, "view": view}
+    return {"title": row.title, "figures": figures, "state": row.state, "note": row.note, "view": view}
 
 
 def _cause(number: int, cause: Cause) -> dict[str, Json]:

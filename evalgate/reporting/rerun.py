@@ -4,7 +4,6 @@ import shlex
 from collections.abc import Iterable
 from pathlib import PurePath
 
-from evalgate.core.baseline import Baseline
 from evalgate.core.outcome import Outcome
 from evalgate.storage.folder import PARENT, pulled_name
 
@@ -22,9 +21,9 @@ def rerun_commands(outcome: Outcome, ids: Iterable[str]) -> str:
         suite, baseline = outcome.run.report.suite, outcome.baseline
         pull = ["evalgate", "pull", *config, "--pr", str(number)]
         run += ["--replay", str(folder / pulled_name(suite, number))]
-        if isinstance(baseline, Baseline) and baseline.was_evaluated:
+        if baseline.was_evaluated:
             run += ["--base", str(baseline.commit)]
-        elif isinstance(baseline, Baseline) and baseline.branch:
+        elif baseline.branch:
             run += ["--baseline", str(folder / pulled_name(suite, number, is_baseline=True))]
     run += [word for case_id in typable for word in ("--id", case_id)]
     return "\n".join(shlex.join(command) for command in (pull, run) if command)

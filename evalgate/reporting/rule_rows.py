@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
+from evalgate.core.check import Check, figure
 from evalgate.core.outcome import Outcome
-from evalgate.core.verdict import Check, Verdict, figure
+from evalgate.core.verdict import Verdict
 from evalgate.util.phrases import count
 
 _STATE_MARKS = {"passed": "✅", "failed": "❌", "noise": "✅", "accepted": "✅", "unchecked": "➖"}
@@ -27,8 +28,12 @@ class Row:
     note: str
 
     @property
+    def state(self) -> str:
+        return self.check.waiver or self.check.state
+
+    @property
     def mark(self) -> str:
-        return _STATE_MARKS.get(self.check.state, "⚠️")
+        return _STATE_MARKS.get(self.state, "⚠️")
 
     @property
     def title(self) -> str:
@@ -36,7 +41,7 @@ class Row:
 
 
 def _row(check: Check, has_repeats: bool) -> Row:
-    notes = [_STATE_NOTES[check.state]] if check.state in _STATE_NOTES else []
+    notes = [_STATE_NOTES.get(check.waiver or check.state, "")]
     limit = figure(check.limit, check.rule.unit, check.actual)
     if check.rule.holds_on_main and check.state == "noise":
         notes = ["not this change's doing"]

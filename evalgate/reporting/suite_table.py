@@ -1,7 +1,7 @@
 """The verdict on several suites: a row for each, and details for those that need them."""
 
+from evalgate.core.check import figure
 from evalgate.core.suite_set import SuiteEnding, SuiteSet
-from evalgate.core.verdict import figure
 from evalgate.reporting import escaping, wording
 from evalgate.reporting.markdown import MAX_BYTES, failure, summary
 from evalgate.reporting.next_step import how_to_accept

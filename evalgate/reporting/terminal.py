@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from evalgate.core.check import figure
 from evalgate.core.outcome import Outcome
 from evalgate.core.result import CaseResult
-from evalgate.core.verdict import figure
 from evalgate.reporting import wording
 from evalgate.reporting.cause_wording import NO_CAUSE, about_cause, about_experiments, cause_diff, cause_place
 from evalgate.reporting.certainty import certainty
@@ -104,9 +104,7 @@ def plain(outcome: Outcome) -> str:
     lines = [f"  {case_id} [{state}] {reason}" for case_id, state, reason in _cases(outcome)]
     for row in rows(outcome)[:MAX_ROWS]:
         before = "" if row.before == "–" else f"{row.before} → "
-        result = (
-            row.note if row.check.state in row.note else ", ".join(filter(None, [row.check.state, row.note]))
-        )
+        result = row.note if row.state in row.note else ", ".join(filter(None, [row.state, row.note]))
         lines.append(f"{one_line(row.title, 100)}: {before}{row.after} (limit {row.limit}) {result}")
     lines += [one_line(line, 1000) for line in _closing_lines(outcome)]
     return for_log("\n".join([*lines, _title(outcome)]))
@@ -126,7 +124,7 @@ def rich_parts(outcome: Outcome) -> Iterator["RenderableType"]:
         figures = [Column(name, justify="right") for name in ("Baseline", "This run", "Limit")]
         table = Table("Rule", *figures, "", box=box.SIMPLE_HEAD)
         for row in shown:
-            state = Text(row.note or row.check.state, _COLOURS.get(row.check.state, "yellow"))
+            state = Text(row.note or row.state, _COLOURS.get(row.state, "yellow"))
             table.add_row(Text(one_line(row.title, 100)), row.before, row.after, row.limit, state)
         yield table
     yield from (Text(one_line(line, 1000)) for line in _closing_lines(outcome))

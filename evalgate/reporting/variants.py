@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from html import escape
 
-from evalgate.core.verdict import figure, signed
+from evalgate.core.check import figure, signed
 from evalgate.gating.variants import Variant, Variants
 from evalgate.reporting import escaping
 from evalgate.reporting.page import static_page

@@ -2,14 +2,14 @@
 
 import itertools
 
-from evalgate.core.baseline import Baseline
+from evalgate.core.check import BASELINE_RULES, GAPS, figure
 from evalgate.core.history import PastRun
 from evalgate.core.outcome import Outcome
 from evalgate.core.report import Report
 from evalgate.core.result import CaseResult, commonest_error
 from evalgate.core.stats import RunStats
 from evalgate.core.trial import Trial, tidy
-from evalgate.core.verdict import BASELINE_RULES, GAPS, Change, Comparison, Verdict, figure
+from evalgate.core.verdict import Change, Comparison, Verdict
 from evalgate.util.phrases import count, listed
 
 MARKS = {"pass": "✅", "fail": "❌", "inconclusive": "⚠️"}
@@ -40,7 +40,7 @@ def _finding(verdict: Verdict) -> str:
         return "passed, with the change accepted"
     if verdict.regression is None and not verdict.pairwise:
         return "passed, not compared"
-    if verdict.regression is None or any(check.state == "warned" for check in verdict.checks):
+    if verdict.regression is None or any(check.waiver == "warned" for check in verdict.checks):
         return "passed"
     # Floors alone say nothing of a drop.
     has_limit = any(check.name == "max_regression" for check in verdict.checks)
@@ -104,7 +104,7 @@ def changes(comparison: Comparison, report: Report, is_open: bool) -> list[str]:
 def against(outcome: Outcome, quote: str = "") -> str:
     """`quote` goes around the branch and the commit."""
     baseline = outcome.baseline
-    if not isinstance(baseline, Baseline):
+    if not baseline.run:
         return ""
     names = [baseline.branch, baseline.commit and baseline.commit[:7]]
     place = " at ".join(f"{quote}{name.replace('`', '')}{quote}" for name in names if name)
@@ -113,10 +113,7 @@ def against(outcome: Outcome, quote: str = "") -> str:
 
 
 def change_of_model(outcome: Outcome) -> str:
-    old, new = (
-        outcome.baseline.run.stats if isinstance(outcome.baseline, Baseline) else RunStats(),
-        outcome.run.stats,
-    )
+    old, new = outcome.baseline.run.stats if outcome.baseline.run else RunStats(), outcome.run.stats
     for lead, before, now in (
         ("", old.target_models, new.target_models),
         ("answered by ", old.answering_models, new.answering_models),
@@ -132,7 +129,9 @@ def dropped(outcome: Outcome) -> list[Change]:
     if verdict is None or not verdict.comparison:
         return []
     tags = {check.subject for check in verdict.checks if check.blocks and check.section == "tags"}
-    singling_out = (check for check in verdict.checks if check.singles_out_cases and check.rule.rates_outputs)
+    singling_out = (
+        check for check in verdict.checks if check.singles_out_cases and check.rule.about == "quality"
+    )
     named = {case_id for check in singling_out for case_id in check.cases}
     blamed = {
         each.new.id for each in verdict.comparison.regressed if tags.intersection(each.new.tags)
@@ -161,7 +160,7 @@ def waiting(outcome: Outcome) -> str:
 def trend(outcome: Outcome) -> list[tuple[PastRun, float]]:
     """Oldest first, ending with this run. Each level is what that run would score on today's cases."""
     history = outcome.run.history
-    if not (history and isinstance(outcome.baseline, Baseline)) or outcome.run.why_no_baseline:
+    if not (history and outcome.baseline.run) or outcome.run.why_no_baseline:
         return []
     drops = itertools.accumulate(
         (run.fall for run in history.runs[:0:-1]), initial=history.runs[-1].mean_score
@@ -175,7 +174,7 @@ def trend(outcome: Outcome) -> list[tuple[PastRun, float]]:
 def about_drift(outcome: Outcome) -> str:
     """Unless a rule says it, or it is this run's own drop."""
     verdict, baseline = outcome.verdict, outcome.baseline
-    history = baseline.run.history if isinstance(baseline, Baseline) else None
+    history = baseline.run.history if baseline.run else None
     if verdict is None or not (verdict.drift and history) or min(history.drift, verdict.drift.drop) < 0.0005:
         return ""
     if any(check.name == "max_drift" and check.message for check in verdict.checks):
@@ -259,7 +258,7 @@ def about_pairwise(verdict: Verdict) -> str:
 def lost_pairs(outcome: Outcome) -> list[tuple[CaseResult, CaseResult, str]]:
     """Each case that lost to the baseline: now, before, and why."""
     tally, baseline = outcome.verdict is not None and outcome.verdict.pairwise, outcome.baseline
-    if not (tally and isinstance(baseline, Baseline)):
+    if not (tally and baseline.run):
         return []
     now, old = outcome.run.report.by_id, baseline.run.report.by_id
     return [

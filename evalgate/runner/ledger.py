@@ -4,6 +4,7 @@ import itertools
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 
 from evalgate.core.preference import Preference
 from evalgate.core.report import Report, Shard, StopCause
@@ -42,8 +43,8 @@ class TrialLedger:
     suite: Suite
     selection: Selection
     positions: list[int]
+    first_trials: int  # The trials that every case starts with.
     rounds: list[dict[int, Trial]] = field(default_factory=list)  # By trial, then position.
-    first_trials: int = 1  # The trials that every case starts with.
     wanted: dict[int, int] = field(default_factory=dict)  # By position, for those that have been given more.
     retrials: Counter[int] = field(default_factory=Counter)  # By position, its retrials.
     preferences: dict[int, Preference] = field(default_factory=dict)
@@ -53,6 +54,7 @@ class TrialLedger:
     rescored: dict[str, Rescored] = field(default_factory=dict)
     scorer_files: dict[str, dict[str, str]] = field(default_factory=dict)
     for_baseline: list[Usage] = field(default_factory=list)
+    started: str = field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
 
     def stop(self, cause: StopCause, why: str) -> None:
         if not self.stopped:
@@ -109,12 +111,10 @@ class TrialLedger:
     def _usages(self) -> list[Usage]:
         return self.for_baseline + [trial.usage for trial in self._every_trial()]
 
-    def record(
-        self, commit: str | None = None, started: str | None = None, seconds: float = 0.0
-    ) -> RunRecord:
+    def record(self, commit: str | None = None, seconds: float = 0.0) -> RunRecord:
         recordings = {key: line for usage in self._usages() for key, line in usage.recordings.items()}
         report = self._report()
-        when = {"commit": commit, "started": started, "seconds": seconds}
+        when = {"commit": commit, "started": self.started, "seconds": seconds}
         return RunRecord(report, self._stats(report.results).model_copy(update=when), recordings)
 
     @property

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from evalgate.core.baseline import Baseline, NoBaseline
+from evalgate.core.baseline import NO_BASELINE, Baseline
 from evalgate.core.outcome import Trigger
 from evalgate.core.run import RunRecord
 from evalgate.providers.pacing import Pacer
@@ -21,7 +21,7 @@ class BaselineSources:
     report: Path | None = None
     ref: str | None = None  # A commit to run the suite on.
     # What a CI system can look up: the baseline that it has stored, and the commit that the change is on.
-    stored: Callable[[], Baseline | NoBaseline] = NoBaseline
+    stored: Callable[[], Baseline] = lambda: NO_BASELINE
     base_commit: Callable[[], str | None] = lambda: None
     git_variables: Mapping[str, str] = field(default_factory=dict, repr=False)  # To fetch that commit.
 

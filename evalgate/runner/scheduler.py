@@ -1,4 +1,4 @@
-"""Decides which trials are taken, in what order, and when to stop."""
+"""Takes the trials of a plan, within the budget and the lock, until it is done or interrupted."""
 
 import asyncio
 import contextlib
@@ -8,23 +8,18 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from datetime import datetime
 
-from evalgate.core.baseline import Baseline, NoBaseline
-from evalgate.core.history import History
+from evalgate.core.baseline import Baseline
 from evalgate.core.matchup import Matchup, matchup
 from evalgate.core.result import CaseResult
 from evalgate.core.usage import Usage
-from evalgate.core.verdict import FurtherTrials
-from evalgate.gating.baseline.rescoring import Rescoring
-from evalgate.gating.decision import Gate
-from evalgate.gating.steps import pending_by_baseline
 from evalgate.process.commands import STOP_SIGNALS
 from evalgate.replay.recordings import Recordings
 from evalgate.runner.checkpoint import Checkpoint
-from evalgate.runner.earlier_trials import EarlierTrials
 from evalgate.runner.in_flight import InFlight, max_in_flight
 from evalgate.runner.ledger import TrialLedger
 from evalgate.runner.lock import IsHeld, corpus_lock
 from evalgate.runner.options import RunOptions
+from evalgate.runner.plan import plan_trials
 from evalgate.runner.refusals import check_access, check_calls_are_seen, check_rejections
 from evalgate.runner.trial_runner import Executor, TrialId, TrialRunner
 from evalgate.suite.suite import Suite
@@ -45,29 +40,21 @@ def _timestamp(moment: str | None) -> float:
 
 
 class Scheduler:
-    def __init__(
-        self, suite: Suite, options: RunOptions, baseline: Baseline | NoBaseline, recordings: Recordings
-    ) -> None:
-        self._suite, self._options, self._baseline, selection = suite, options, baseline, options.selection
-        self._old = old = baseline.run if isinstance(baseline, Baseline) else None
+    def __init__(self, suite: Suite, options: RunOptions, baseline: Baseline, recordings: Recordings) -> None:
+        self._suite, self._options, selection, old = suite, options, options.selection, baseline.run
+        positions = selection.positions(suite)
+        self._plan = plan = plan_trials(suite, options, baseline, positions)
         self._recordings = replace(
             recordings,
             baseline=dict(old.recordings) if old else {},
             transcripts=old.transcripts_of if old else None,
             undated=_timestamp(old.stats.started if old else None),
         )
+        self._has_recordings = bool(self._recordings.baseline)
         self._spool = Spool(on_disk=not options.is_library)
         self.checkpoint = Checkpoint(suite, options.out) if options.out and not options.is_library else None
-        # Such a run starts with `repeats` trials, and adds more while the gate asks. Any other takes all.
-        self._is_sequential = bool(old) and not (options.trigger.leaves_baseline or selection.shard)
-        self.ledger = TrialLedger(suite, selection, selection.positions(suite))
-        # A baseline spares the cases that history knows to be stable.
-        self._history = old.history if old and options.trigger.leaves_baseline else None
-        starts_small = self._is_sequential or self._history
-        self.ledger.first_trials = suite.settings.repeats if starts_small else suite.settings.max_trials
-        replayed = options.replay.report.results if options.replay else ()
-        self.ledger.want_counts({each.id: (len(each.trials), len(each.retrials)) for each in replayed})
-        self.ledger.want_counts({case_id: (trials, 0) for case_id, trials in suite.given_trials.items()})
+        self.ledger = TrialLedger(suite, selection, positions, plan.first)
+        self.ledger.want_counts(plan.counts)
         self.signal: int | None = None
         self._share = 1 / selection.shard[1] if selection.shard else 1.0
         # A baseline that was made just now has been paid for out of the same budget.
@@ -76,17 +63,9 @@ class Scheduler:
         self._spend = options.shared_limits.spent + sum(usage.spend for usage in self.ledger.for_baseline)
         self._max_in_flight = max_in_flight(suite)
         self._holds_lock: IsHeld = lambda: True
-        self._shared = {
-            position: was
-            for position in (self.ledger.positions if old else ())
-            if old and (was := old.report.by_id.get(suite.cases[position].id))
-            if was.fingerprint == suite.fingerprints[position] or was.is_same_case(suite.result(position, []))
-        }
-        self._earlier = EarlierTrials(suite, options.earlier_attempt)
-        self.ledger.want_counts(self._earlier.counts(self.ledger.first_trials))
 
     async def to_the_end(self) -> None:
-        """An interrupt ends it early too, with the trials that were finished."""
+        """Takes every trial. A signal ends it early, and the ledger keeps those that were finished."""
         current_watcher.set(self._options.watcher)
         work = asyncio.create_task(self._work())
 
@@ -155,29 +134,10 @@ class Scheduler:
         await self._perform(executor, "Running", ledger.pending())
         self._check_set_up()
         await self._take_free_trials(executor)
-        has_all = ledger.first_trials == self._suite.settings.max_trials or self._suite.given_trials
-        if has_all:
-            return
-        if self._history:
-            await self._take_baselines_trials(executor, self._history)
-            return
-        if self._options.replay and not ledger.record().stats.live_calls:
-            return  # It is that very run, which has had all the trials that it needed.
-        trigger = self._options.trigger
-        while not ledger.stopped and (
-            further := Gate(ledger.record(), self._baseline, trigger).further_trials()
-        ):
+        while self._plan.further and not ledger.stopped and (further := self._plan.further(ledger.record())):
             ledger.want(further)
-            title = (
-                "Confirming with more trials" if further.pending else "Trying cases that look broken again"
-            )
+            title = "Taking more trials" if further.pending else "Trying cases that look broken again"
             await self._perform(executor, title, ledger.pending())
-
-    async def _take_baselines_trials(self, executor: Executor, history: History) -> None:
-        ledger, settings = self.ledger, self._suite.report_settings
-        while pending := pending_by_baseline([*map(ledger.result, ledger.positions)], history, settings):
-            ledger.want(FurtherTrials(pending))
-            await self._perform(executor, "Taking more trials", ledger.pending())
 
     async def _compare_pairwise(self, runner: TrialRunner) -> None:
         ledger, pairwise = self.ledger, self._suite.pairwise
@@ -185,7 +145,7 @@ class Scheduler:
             return
 
         def matchup_of(position: int) -> Matchup | None:
-            both = matchup(self._shared[position], ledger.result(position), pairwise.criteria)
+            both = matchup(self._plan.shared[position], ledger.result(position), pairwise.criteria)
             return None if both is None or both.obvious else both
 
         async def compare(trial_id: TrialId) -> None:
@@ -194,7 +154,7 @@ class Scheduler:
                 ledger.preferences[trial_id.position] = await runner.prefer(trial_id, both, usage)
                 self._charge(usage)
 
-        trial_ids = [TrialId(position, 0) for position in self._shared if matchup_of(position)]
+        trial_ids = [TrialId(position, 0) for position in self._plan.shared if matchup_of(position)]
         await self._each("Comparing with the baseline", trial_ids, compare)
 
     def _check_budget(self) -> None:
@@ -205,7 +165,7 @@ class Scheduler:
 
     def _check_set_up(self) -> None:
         trials, selection = self.ledger.round(0), self._options.selection
-        failed_before = [position for position, old in self._shared.items() if old.status == "error"]
+        failed_before = [position for position, old in self._plan.shared.items() if old.status == "error"]
         try:
             check_access(trials.values(), is_whole_suite=not (selection.filters or selection.shard))
             check_rejections(trials, failed_before)
@@ -222,7 +182,7 @@ class Scheduler:
             return
         wanted = {
             position: min(len(old.trials), most)
-            for position, old in self._shared.items()
+            for position, old in self._plan.shared.items()
             if self._replays(position, old, min(len(old.trials), ledger.first_trials))
         }
         trial_ids = [
@@ -233,14 +193,13 @@ class Scheduler:
         ]
         await self._perform(executor, "Replaying", trial_ids)
         for position, trials in wanted.items():
-            if self._replays(position, self._shared[position], trials):
+            if self._replays(position, self._plan.shared[position], trials):
                 ledger.replayed.add(position)
         for trial_id in trial_ids:
             if trial_id.position not in ledger.replayed:
                 ledger.round(trial_id.trial).pop(trial_id.position, None)
 
     def _replays(self, position: int, old: CaseResult, trials: int) -> bool:
-        has_recordings = bool(self._old and self._old.recordings)
         for number, before in enumerate(old.trials[:trials]):
             trial = self.ledger.round(number).get(position)
             if trial is None or trial.fault == "skipped":
@@ -249,7 +208,7 @@ class Scheduler:
             # A trial may need no call, as when a required check spares the judge.
             calls = [call for call in trial.usage.calls if call.role != "import"]
             from_baseline = all(
-                call.source == "baseline" or (call.replayed and same_output and not has_recordings)
+                call.source == "baseline" or (call.replayed and same_output and not self._has_recordings)
                 for call in calls
             )
             if not from_baseline or not (calls or (number and same_output)):
@@ -257,24 +216,7 @@ class Scheduler:
         return True
 
     async def _rescore(self, runner: TrialRunner) -> None:
-        suite, ledger = self._suite, self.ledger
-        cases = {}
-        for position, old in self._shared.items():
-            case = suite.cases[position]
-            own, scored = suite.scorer_set(case), old.last_scored or old
-            # The user's own scorers may read any metadata.
-            readers = (name for name, scorer in own.scorers.items() if scorer.inspects_folder)
-            stale = (
-                [*readers]
-                if scored.fingerprint != suite.fingerprints[position] and not suite.in_cleanroom
-                else []
-            )
-            is_simulated = bool(case.simulated_user)
-            rescoring = Rescoring(
-                scored, own.infos, suite.target.reread, is_simulated=is_simulated, stale=stale
-            )
-            if rescoring.open or rescoring.kept:
-                cases[position] = rescoring
+        ledger, cases = self.ledger, self._plan.rescorings
 
         async def rescore(trial_id: TrialId) -> None:
             trial = cases[trial_id.position].open[trial_id.trial]
@@ -294,7 +236,7 @@ class Scheduler:
 
     async def _perform(self, executor: Executor, title: str, trial_ids: list[TrialId]) -> None:
         async def perform(trial_id: TrialId) -> None:
-            trial = await self._earlier.perform(executor, trial_id)
+            trial = await self._plan.earlier.perform(executor, trial_id)
             self.ledger.add(trial_id, trial)
             if self.checkpoint and not trial_id.replay_only:
                 self.checkpoint.add(trial_id, trial)

@@ -188,6 +188,11 @@ class Suite:
         )
 
     @cached_property
+    def outline(self) -> list[CaseResult]:
+        """A result without trials for each case, which is enough to find its old self in a baseline."""
+        return [self.result(position, []) for position in range(len(self.cases))]
+
+    @cached_property
     def draws(self) -> list[str]:
         """For each case, its part of a recording's key: the input, numbered where cases share one."""
         draws = [digest(case.input) for case in self.cases]

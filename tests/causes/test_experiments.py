@@ -102,6 +102,20 @@ def test_a_typo_fix_is_not_blamed_for_a_provider_change(model, prompted):
     assert (run.verdict["provider_drift"], findings(run)[0]) == (True, ("the system prompt, line 7", "cause"))
 
 
+@pytest.mark.parametrize("edit", ["cases", "limit"])
+@pytest.mark.parametrize("is_harmful", [True, False])
+def test_a_provider_change_excuses_no_edit_of_the_suite(project, model, prompted, edit, is_harmful):
+    model.changed = ("c5", "c6", "c7")
+    if edit == "cases":
+        project.write("cases.jsonl", numbered(20)[4 if is_harmful else 1 :])
+    else:
+        project.edit("eval.yml", "max_regression: 0.05", "max_regression: 0.25")
+        model.changed += ("c8", "c9", "c10")
+    run = prompted(HARMFUL if is_harmful else {1: HARMLESS[1]}).exits(int(is_harmful))
+    assert run.verdict["provider_drift"]
+    assert run.rules == [{"cases": "gaps", "limit": "baseline_rules"}[edit]] * is_harmful
+
+
 def test_it_can_take_several_edits(prompted):
     run = prompted({2: "Rule 2 is void."} | HARMFUL).exits(1, "It takes several edits")
     assert [finding for _, finding in findings(run)] == [None, None]

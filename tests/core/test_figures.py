@@ -1,7 +1,7 @@
 import pytest
 
+from evalgate.core.check import figure
 from evalgate.core.stats import RunStats, add_dollars
-from evalgate.core.verdict import figure
 
 
 @pytest.mark.parametrize(("count", "p95"), [(1, 1), (10, 10), (20, 19), (21, 20), (100, 95)])

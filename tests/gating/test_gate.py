@@ -6,15 +6,12 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from evalgate.core.baseline import NoBaseline
+from evalgate.core.baseline import NO_BASELINE, Baseline
 from evalgate.core.result import Sample
 from evalgate.core.trial import ScorerInfo
+from evalgate.gating.decision import decide
 from evalgate.gating.statistics import estimate_drop
-from tests.helpers.reports import gate_of, report_of
-
-
-def verdict_of(*arguments, **options):
-    return gate_of(*arguments, **options).verdict()
+from tests.helpers.reports import context_of, is_in_doubt, report_of, verdict_of
 
 
 def passing(passed, failed):
@@ -71,13 +68,13 @@ def test_every_broken_rule_is_listed_with_figures_that_differ_from_its_limit():
 @pytest.mark.parametrize(
     ("kind", "rules", "baseline", "verdict"),
     [
-        ("local", {}, NoBaseline(), "pass"),
-        ("pull_request", {}, NoBaseline(), "inconclusive"),
-        ("pull_request", {"min_pass_rate": 1}, NoBaseline(), "inconclusive"),
-        ("pull_request", {"min_pass_rate": 1, "missing_baseline": "warn"}, NoBaseline(), "pass"),
-        ("pull_request", {"min_pass_rate": 1}, NoBaseline("500", lookup_failed=True), "inconclusive"),
-        ("local", {"missing_baseline": "fail"}, NoBaseline(), "fail"),
-        ("push", {"missing_baseline": "fail"}, NoBaseline(), "pass"),
+        ("local", {}, NO_BASELINE, "pass"),
+        ("pull_request", {}, NO_BASELINE, "inconclusive"),
+        ("pull_request", {"min_pass_rate": 1}, NO_BASELINE, "inconclusive"),
+        ("pull_request", {"min_pass_rate": 1, "missing_baseline": "warn"}, NO_BASELINE, "pass"),
+        ("pull_request", {"min_pass_rate": 1}, Baseline(problem="500", lookup_failed=True), "inconclusive"),
+        ("local", {"missing_baseline": "fail"}, NO_BASELINE, "fail"),
+        ("push", {"missing_baseline": "fail"}, NO_BASELINE, "pass"),
     ],
 )
 def test_a_missing_baseline(kind, rules, baseline, verdict):
@@ -129,11 +126,11 @@ def test_without_variance_the_verdict_is_the_plain_rules(pairs, limit):
     before, after = zip(*pairs, strict=True)
     assume(any(before) and any(after))
     report = report_of([[score] * 2 for score in after], max_repeats=4, max_regression=limit)
-    gate = gate_of(report, report_of([[score] * 4 for score in before]))
-    assert not gate.in_doubt
+    baseline = report_of([[score] * 4 for score in before])
+    assert not is_in_doubt(report, baseline)
     lost = sum((old >= 0.7) - (new >= 0.7) for old, new in pairs)
     room = limit * len(pairs) + 1e-9
-    assert gate.verdict().ok == (sum(before) - sum(after) <= room and lost <= 2 * room)
+    assert verdict_of(report, baseline).ok == (sum(before) - sum(after) <= room and lost <= 2 * room)
 
 
 @given(st.lists(SCORES, min_size=1, max_size=20), st.data())
@@ -174,3 +171,17 @@ def test_a_scorers_pass_rate_is_against_its_required_or_else_the_threshold(requi
     ]
     reasons = verdict_of(replace(report, results=results), report_of([0.7, 0.9, 0.8])).reasons
     assert [reason.actual for reason in reasons] == pytest.approx([0.2, rate])
+
+
+def test_the_verdict_keeps_the_checks_that_only_rendering_leaves_out():
+    report, baseline = report_of([0] * 5 + [1] * 5, max_regression=0.05), report_of([1] * 12)
+    decided = decide(context_of(report, baseline))
+    assert [check.name for check in decided.checks if check.fails] == ["max_regression", "max_drift", "gaps"]
+    assert [reason.rule for reason in verdict_of(report, baseline).reasons] == ["max_regression"]
+
+
+@pytest.mark.parametrize(("dropped", "verdict"), [(0, "inconclusive"), (4, "fail")])
+def test_an_outage_on_a_push_is_a_drift_only_if_the_skipped_cases_could_not_undo_it(dropped, verdict):
+    report = report_of([0] * (2 + dropped) + [1] * 14 + ["skipped"] * 2, max_drift=0.1, max_skipped=1)
+    baseline = report_of([1] * (16 + dropped) + [0] * 2)
+    assert verdict_of(report, baseline, "push").verdict == verdict

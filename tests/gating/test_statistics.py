@@ -22,7 +22,7 @@ from evalgate.gating.statistics import (
 )
 from evalgate.reporting.certainty import certainty
 from evalgate.scorers.judged.agreement import Agreement, JudgedLabel
-from tests.helpers.reports import gate_of, report_of
+from tests.helpers.reports import is_in_doubt, report_of, verdict_of
 
 COIN = [1, 0, 1, 0]  # Its variance is 1/3.
 
@@ -84,15 +84,13 @@ def test_a_small_slice_borrows_two_cases_of_the_suites_variance():
 def test_the_detectable_drop_is_the_bar_plus_084_standard_errors(limit, max_repeats, detectable):
     before, after = [COIN] * 6 + [[1] * 4] * 4, [COIN] * 6 + [[1] * 4] * 4  # The SE is √(6/6) ÷ 10.
     report = report_of(after, max_repeats=max_repeats, max_regression=limit)
-    noise = gate_of(report, report_of(before)).verdict().comparison.noise
+    noise = verdict_of(report, report_of(before)).comparison.noise
     assert (noise.standard_error, noise.detectable) == approx((0.1, detectable + 0.08416), abs=1e-4)
 
 
 def test_the_interval_is_196_standard_errors_wide_on_each_side():
     before, after = report_of([COIN] * 6 + [[1] * 4] * 4), report_of([COIN] * 6 + [[0.75] * 4] * 4)
-    outcome = Outcome(
-        RunRecord(after), gate_of(after, before).verdict(), Baseline(RunRecord(before)), Trigger()
-    )
+    outcome = Outcome(RunRecord(after), verdict_of(after, before), Baseline(RunRecord(before)), Trigger())
     assert "by −0.100 (95% interval −0.296 to +0.096)" in certainty(outcome)[0]
 
 
@@ -112,8 +110,8 @@ def test_where_a_drop_is_settled_and_where_it_fails(stable, state, in_doubt):
     """The SE is 0.1, the limit 0.05, and the drop 0.4 × (1 − stable)."""
     shift = 0.2  # Keeps every score below 1.
     before, after = ([COIN] * 6 + [[level - shift] * 4] * 4 for level in (1, stable))
-    gate = gate_of(report_of(after, max_repeats=4, max_regression=0.05), report_of(before))
-    assert (gate.verdict().checks[0].state, gate.in_doubt) == (state, in_doubt)
+    runs = report_of(after, max_repeats=4, max_regression=0.05), report_of(before)
+    assert (verdict_of(*runs).checks[0].state, is_in_doubt(*runs)) == (state, in_doubt)
 
 
 @pytest.mark.parametrize(
@@ -128,8 +126,8 @@ def test_where_a_drop_is_settled_and_where_it_fails(stable, state, in_doubt):
 )
 def test_where_a_floor_is_settled(floor, state, in_doubt):
     """The mean is 0.5, and its SE √(1/48) = 0.144."""
-    gate = gate_of(report_of([COIN] * 4, max_repeats=4, min_mean_score=floor))
-    assert (gate.verdict().checks[0].state, gate.in_doubt) == (state, in_doubt)
+    runs = [report_of([COIN] * 4, max_repeats=4, min_mean_score=floor)]
+    assert (verdict_of(*runs).checks[0].state, is_in_doubt(*runs)) == (state, in_doubt)
 
 
 @pytest.mark.parametrize(
@@ -140,7 +138,7 @@ def test_the_floors_of_two_slices_get_room_for_their_noise(floor, max_repeats, s
     report = report_of(
         [COIN] * 8, lambda n: [f"t{n % 2}"], max_repeats, tags={"*": {"min_mean_score": floor}}
     )
-    assert [check.state for check in gate_of(report).verdict().checks] == [state] * 2
+    assert [check.state for check in verdict_of(report).checks] == [state] * 2
 
 
 @pytest.mark.parametrize(("level", "state"), [(0.22, "noise"), (0.21, "failed")])
@@ -149,13 +147,13 @@ def test_the_drops_of_two_slices_must_be_clearer_than_that_of_one(level, state):
     tags = {"*": {"max_regression": 0.05}}
     report = report_of([[level] * 4] * 8, lambda n: [f"t{n % 2}"], 4, tags=tags)
     baseline = report_of([COIN] * 8, lambda n: [f"t{n % 2}"])
-    assert [check.state for check in gate_of(report, baseline).verdict().checks] == [state] * 2
+    assert [check.state for check in verdict_of(report, baseline).checks] == [state] * 2
 
 
 def test_a_failure_is_never_settled_on_one_trial():
     baseline = report_of([[1] * 4] * 4)
-    assert gate_of(report_of([0] * 4, max_repeats=4, max_regression=0.05), baseline).in_doubt
-    assert not gate_of(report_of([[0, 0]] * 4, max_repeats=4, max_regression=0.05), baseline).in_doubt
+    assert is_in_doubt(report_of([0] * 4, max_repeats=4, max_regression=0.05), baseline)
+    assert not is_in_doubt(report_of([[0, 0]] * 4, max_repeats=4, max_regression=0.05), baseline)
 
 
 def test_kappa():
@@ -169,13 +167,13 @@ def test_kappa():
 
 def test_a_change_is_noise_within_twice_its_standard_error():
     """That is 0.577."""
-    comparison = gate_of(report_of([COIN] * 2), report_of([[1.07] * 4, [1.08] * 4])).verdict().comparison
+    comparison = verdict_of(report_of([COIN] * 2), report_of([[1.07] * 4, [1.08] * 4])).comparison
     assert [change.is_noise for change in comparison.regressed] == [True, False]
 
 
 def test_without_further_trials_noise_excuses_no_drop():
     report = report_of([COIN], max_regression=0.05)
-    assert gate_of(report, report_of([[0.6] * 4])).verdict().verdict == "fail"
+    assert verdict_of(report, report_of([[0.6] * 4])).verdict == "fail"
 
 
 def test_a_stable_case_whose_one_trial_differs_has_that_difference_as_its_noise():

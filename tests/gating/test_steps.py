@@ -1,8 +1,10 @@
 from collections import Counter
 
-from evalgate.gating.steps import steps
+from evalgate.core.outcome import Trigger
+from evalgate.core.run import RunRecord
+from evalgate.gating.steps import further_for_verdict, steps
 from tests.helpers.project import numbered
-from tests.helpers.reports import gate_of, report_of
+from tests.helpers.reports import context_of, report_of
 
 SCRIPTED = """
 import json
@@ -30,7 +32,9 @@ def test_the_steps():
 def test_the_baseline_alone_says_which_cases_get_more_trials():
     baseline = report_of([[1, 0, 1, 0], [1] * 4, [1] * 4, [1]])
     report = report_of([1, 0, 1, 1, 1], max_repeats=4, max_regression=0.05)
-    assert gate_of(report, baseline).further_trials().pending == {"c0": 2, "c3": 2, "c4": 2}
+    assert further_for_verdict(
+        RunRecord(report), context_of(report, baseline).baseline, Trigger()
+    ).pending == {"c0": 2, "c3": 2, "c4": 2}
 
 
 def test_a_close_call_is_settled_on_the_flaky_cases(project):

@@ -1,7 +1,7 @@
 import pytest
 
-from evalgate.core.baseline import NoBaseline
-from tests.helpers.reports import gate_of, report_of
+from evalgate.core.baseline import Baseline
+from tests.helpers.reports import report_of, verdict_of
 
 
 def test_it_exits_0_and_keeps_the_true_verdict(project):
@@ -25,8 +25,11 @@ def test_turning_it_on_is_a_weakening(project, protect, code):
 
 
 def test_a_pull_request_cannot_turn_it_on_while_the_baseline_is_out_of_reach():
-    report, lost = report_of([0], max_regression=0.05, warn=True), NoBaseline("Down.", lookup_failed=True)
-    assert not gate_of(report, lost, "pull_request").verdict().ok
+    report, lost = (
+        report_of([0], max_regression=0.05, warn=True),
+        Baseline(problem="Down.", lookup_failed=True),
+    )
+    assert not verdict_of(report, lost, "pull_request").ok
 
 
 @pytest.mark.parametrize(
@@ -58,4 +61,4 @@ def test_a_pull_request_cannot_turn_it_on_while_the_baseline_is_out_of_reach():
     ],
 )
 def test_loosening_any_rule_is_a_weakening(before, after, weakening):
-    assert gate_of(report_of([1], **after), report_of([1], **before)).verdict().weakened == [weakening]
+    assert verdict_of(report_of([1], **after), report_of([1], **before)).weakened == [weakening]

@@ -3,13 +3,13 @@ from dataclasses import replace
 import pytest
 
 from evalgate.core.trial import ScorerInfo
-from tests.helpers.reports import SCORERS, gate_of, report_of
+from tests.helpers.reports import SCORERS, report_of, verdict_of
 
 FLOOR = {"min_pass_rate": 0.5}
 
 
 def weakened(before, after):
-    return gate_of(after, before).verdict().weakened
+    return verdict_of(after, before).weakened
 
 
 @pytest.mark.parametrize(

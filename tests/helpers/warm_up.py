@@ -6,7 +6,7 @@ import anthropic
 import openai
 
 from evalgate.core.gate_settings import GateSettings, Limits, SliceLimits
-from evalgate.core.stats import Predecessor, RoleUsage, RunStats
+from evalgate.core.stats import RoleUsage, RunStats
 from evalgate.providers.prices import load_price_table
 from evalgate.providers.settings import ProviderSettings
 from evalgate.reporting import markdown
@@ -20,7 +20,6 @@ for model in (
     SliceLimits,
     RunStats,
     RoleUsage,
-    Predecessor,
     ProviderSettings,
 ):
     model.model_rebuild()

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from evalgate.core.check import RERUN
 from evalgate.core.report import Report
 from evalgate.core.run import RunRecord
-from evalgate.core.verdict import RERUN
 from evalgate.github.api import Api, ApiError
 from evalgate.github.comments import Comment
 from evalgate.github.job import Job, at

@@ -11,7 +11,7 @@ from evalgate.app.action.step import Step
 from evalgate.app.console import progress, tell
 from evalgate.app.evaluate import evaluate
 from evalgate.app.regate import find_reports, regate
-from evalgate.core.baseline import Baseline, NoBaseline
+from evalgate.core.baseline import Baseline
 from evalgate.core.outcome import Outcome
 from evalgate.github.api import ApiError
 from evalgate.github.artifacts import Artifacts
@@ -50,14 +50,14 @@ class SuiteStep:
             tell(f"An earlier attempt could not be looked up: {error}.")
             return EarlierAttempt(None, "lost" if job.attempt > 1 else None)
 
-    def _stored_baseline(self) -> Baseline | NoBaseline:
+    def _stored_baseline(self) -> Baseline:
         """The nearest."""
-        found: list[Baseline | NoBaseline] = []
+        found = []
         for artifacts in self.baselines:
             found.append(baseline := artifacts.baseline(self.step.event_context, self.step.baseline_workflow))
-            if not baseline.behind if isinstance(baseline, Baseline) else baseline.is_outage:
+            if not baseline.behind if baseline.run else baseline.is_outage:
                 return baseline
-        return min(found, key=lambda each: each.behind if isinstance(each, Baseline) else math.inf)
+        return min(found, key=lambda each: each.behind if each.run else math.inf)
 
     def _earlier_recordings(self) -> Path | None:
         step, job = self.step, self.step.job

@@ -9,17 +9,17 @@ import typer
 
 from evalgate.app.commands.options import ConfigArgument, JsonOption, SetOption
 from evalgate.app.console import progress, show, show_json
-from evalgate.app.suite_run import run_suite
 from evalgate.core.baseline import Baseline
+from evalgate.core.check import figure
 from evalgate.core.history import MAX_TRIALS
 from evalgate.core.report import ReportSettings
 from evalgate.core.result import CaseResult, commonest_error, sample
 from evalgate.core.run import RunRecord
-from evalgate.core.verdict import figure
 from evalgate.gating.audit import Audit, audit
 from evalgate.replay.recordings import Recordings
 from evalgate.reporting.escaping import one_line
 from evalgate.runner.options import RunOptions
+from evalgate.runner.running import run_trials
 from evalgate.suite.file import Config, read_config
 from evalgate.suite.load import load_suite
 from evalgate.suite.suite import Suite
@@ -51,7 +51,7 @@ def _not_replayed(suite: Suite, first: RunRecord, watcher: Watcher) -> list[Case
         return None
     # Replay is free, and so needs no budget.
     once = _with_trials(replace(suite, settings=suite.settings.model_copy(update={"budget": None})), 1)
-    second = run_suite(once, RunOptions(watcher=watcher), Baseline(first), Recordings("only")).run.report
+    second = run_trials(once, RunOptions(watcher=watcher), Baseline(first), Recordings("only")).report
     was_scored = {result.id for result in first.report.results if not result.trials[0].fault}
     return [result for result in second.results if result.status == "skipped" and result.id in was_scored]
 
@@ -60,9 +60,9 @@ def _audit_suite(config: Config, trials: int, watcher: Watcher) -> Audited:
     suite = load_suite(config)
     if suite.settings.cache == "only" and suite.calls_models:
         raise EvalgateError(f"{config.where('cache')}: an audit makes live calls. Add `--set cache=use`.")
-    run = run_suite(
+    run = run_trials(
         _with_trials(suite, trials), RunOptions(watcher=watcher), recordings=Recordings("refresh")
-    ).run
+    )
     report = run.report
     taken = min(sum(trial.fault != "skipped" for trial in each.trials) for each in report.results)
     if report.stopped and taken < FEWEST_TRIALS:

@@ -12,10 +12,11 @@ from evalgate.app.console import progress, show, show_json
 from evalgate.app.judge_runs import Judging
 from evalgate.core.answer import Answer
 from evalgate.core.case import Label
+from evalgate.core.check import figure
 from evalgate.core.gate_settings import GateSettings
 from evalgate.core.matchup import matchup
 from evalgate.core.trial import at_least
-from evalgate.core.verdict import EXIT_CODES, figure
+from evalgate.core.verdict import EXIT_CODES
 from evalgate.reporting.escaping import one_line
 from evalgate.scorers.judged.agreement import Agreement, JudgedLabel, PairAgreement
 from evalgate.suite.cases.columns import FIELDS, normal

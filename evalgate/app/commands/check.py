@@ -11,9 +11,9 @@ from evalgate.app.commands.options import ConfigArgument, SetOption
 from evalgate.app.console import show
 from evalgate.app.finding import find_baseline
 from evalgate.core.case import target_view
+from evalgate.core.check import figure
 from evalgate.core.stats import add_dollars
 from evalgate.core.trace import NO_TRACE
-from evalgate.core.verdict import figure
 from evalgate.process.commands import cannot_start
 from evalgate.providers.chat import provider_of
 from evalgate.providers.dialects.tokens import Tokens

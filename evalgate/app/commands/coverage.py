@@ -8,18 +8,19 @@ import typer
 
 from evalgate.app.commands.options import ConfigArgument, JsonOption, SetOption
 from evalgate.app.console import progress, show, show_json, tell
-from evalgate.app.suite_run import recordings_for, run_suite, to_the_end
 from evalgate.causes.ablation import open_ablation
 from evalgate.causes.arms import Stopped
 from evalgate.causes.coverage import PromptLine, find_coverage, prompt_lines
+from evalgate.core.check import figure
 from evalgate.core.result import CaseResult, sample
 from evalgate.core.run import RunRecord
 from evalgate.core.stats import add_dollars
-from evalgate.core.verdict import EXIT_CODES, figure
+from evalgate.core.verdict import EXIT_CODES
 from evalgate.replay.recordings import Recordings
 from evalgate.replay.sent_requests import SPEAKERS
 from evalgate.reporting.escaping import one_line
 from evalgate.runner.options import RunOptions
+from evalgate.runner.running import recordings_for, run_trials, to_the_end
 from evalgate.suite.file import read_config
 from evalgate.suite.load import load_suite
 from evalgate.suite.suite import Suite
@@ -82,7 +83,7 @@ def command(
             "Coverage must see the target's prompts. Use a `model` target, or set `record` under `target`."
         )
     recordings = recordings_for(suite, options)
-    run = run_suite(suite, options, recordings=recordings).run
+    run = run_trials(suite, options, recordings=recordings)
     if why := run.why_no_baseline:
         raise CouldNotRun(f"The suite must run whole first, but {why}.")
     lines, cases = (

@@ -9,8 +9,8 @@ import typer
 
 from evalgate.app.commands.options import JsonOption, RunArgument
 from evalgate.app.console import show, show_json, tell
+from evalgate.core.check import figure, signed
 from evalgate.core.history import History
-from evalgate.core.verdict import figure, signed
 from evalgate.gating.baseline.history import history_of
 from evalgate.gating.statistics import variance
 from evalgate.reporting.escaping import one_line

@@ -11,9 +11,10 @@ import typer
 from evalgate.app.commands.options import JudgeConfigOption, JudgeOption
 from evalgate.app.console import progress, show
 from evalgate.app.judge_runs import Judging
+from evalgate.core.check import figure
 from evalgate.core.report import Report
 from evalgate.core.trial import Trial, mean
-from evalgate.core.verdict import EXIT_CODES, figure
+from evalgate.core.verdict import EXIT_CODES
 from evalgate.process.failures import meaning_of
 from evalgate.suite.langsmith.experiment import Experiment, Feedback
 from evalgate.suite.langsmith.source import CLI_DEFAULT_LIMIT, read_experiment

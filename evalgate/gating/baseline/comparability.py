@@ -1,8 +1,8 @@
 """Whether a comparison says enough for a rule to have held."""
 
+from evalgate.core.check import figure
 from evalgate.core.report import Report
 from evalgate.core.trial import at_least
-from evalgate.core.verdict import figure
 from evalgate.gating.baseline.alignment import Alignment
 from evalgate.util.phrases import count
 

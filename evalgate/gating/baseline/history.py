@@ -1,33 +1,35 @@
-"""Adds a run to the history that its baseline has."""
+"""What a run takes over from its baseline, for the runs that will be compared with it."""
 
 import itertools
 from dataclasses import replace
 
-from evalgate.core.baseline import Baseline, NoBaseline
+from evalgate.core.baseline import Baseline
 from evalgate.core.history import MAX_RUNS, MAX_TRIALS, Drift, History, PastRun, as_remembered
 from evalgate.core.result import CaseResult
 from evalgate.core.run import RunRecord
 from evalgate.core.trial import tidy
 
+RUNS_IN_STATS = 20
+
 
 def _as_past(run: RunRecord, drop: float = 0.0) -> PastRun:
-    report, stats = run.report, run.stats
+    report, stats, trials = run.report, run.stats, max(run.report.trial_counts, default=1)
     return PastRun(
-        stats.commit, stats.started, report.mean_score, stats.answering_models, drop, max(report.trial_counts)
+        stats.commit, report.mean_score, stats.started, report.pass_rate, stats.answering_models, drop, trials
     )
 
 
 def _live_scores(run: RunRecord, result: CaseResult) -> list[float]:
-    """A replayed trial is no new evidence."""
+    """The scores of the case's live trials. A replayed one is no new evidence."""
     grades = result.grades[run.stats.replayed_trials.get(result.id, 0) :]
     return [as_remembered(grade.score) for grade in grades if grade]
 
 
 def history_of(run: RunRecord) -> History:
-    """One without a history starts it. The scores in its run.json are unpaired, and so only shown."""
+    """The run's history, or a new one. The earlier scores in its run.json are unpaired, and so only shown."""
     if run.history:
         return run.history
-    runs = [PastRun(each.commit, None, each.mean_score) for each in run.stats.history] + [_as_past(run)]
+    runs = [*run.stats.history, _as_past(run)]
     runs[1:] = [
         replace(now, fall=tidy(was.mean_score - now.mean_score)) for was, now in itertools.pairwise(runs)
     ]
@@ -35,16 +37,10 @@ def history_of(run: RunRecord) -> History:
     return History(runs, runs[-1], trials=trials)
 
 
-def with_history(baseline: Baseline | NoBaseline) -> Baseline | NoBaseline:
-    if isinstance(baseline, NoBaseline) or baseline.run.history or not baseline.run.report.results:
-        return baseline
-    return replace(baseline, run=replace(baseline.run, history=history_of(baseline.run)))
-
-
 def next_history(
     run: RunRecord, baseline: RunRecord | None, drift: Drift | None, *, is_accepted: bool
 ) -> History | None:
-    """A run that cannot be a baseline passes on what it was given."""
+    """The baseline's history with this run added. One that cannot be a baseline passes it on as it is."""
     if run.report.shard or not run.report.results:
         return None
     if baseline is None:
@@ -64,3 +60,26 @@ def next_history(
     if drift and (drift.is_clear_gain or (is_accepted and drift.drop > 0)):
         return History(runs, runs[-1], trials=trials)
     return History(runs, past.reference, past.since + 1, drift.drop if drift else past.drift, trials)
+
+
+def _with_last_scored(result: CaseResult, old: CaseResult | None) -> CaseResult:
+    """Gives a case without a score the last one that it had, so that a fault hides no later drop."""
+    if result.is_scored or old is None or not old.is_same_case(result):
+        return result
+    return replace(result, last_scored=(old if old.is_scored else old.last_scored) or result.last_scored)
+
+
+def as_successor(run: RunRecord, baseline: Baseline) -> RunRecord:
+    """The run, with what it must remember of its baseline, or of why it had none."""
+    report, stats = run.report, run.stats
+    taken: dict[str, object] = {}
+    if old := baseline.run:
+        *earlier, last = history_of(old).runs[-RUNS_IN_STATS:]
+        taken = {"history": [*earlier, replace(last, commit=baseline.commit)], "baseline_unreachable": False}
+        results = [_with_last_scored(each, old.report.by_id.get(each.id)) for each in report.results]
+        report = replace(report, results=results)
+    elif not report.shard:
+        taken = {"baseline_unreachable": stats.baseline_unreachable or baseline.is_outage}
+    elif baseline.lookup_failed:
+        taken = {"lookup_failed": True, "warnings": [*stats.warnings, baseline.problem]}
+    return replace(run, report=report, stats=stats.model_copy(update=taken))

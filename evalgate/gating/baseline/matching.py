@@ -5,11 +5,10 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 
-from evalgate.core.baseline import Baseline, NoBaseline
+from evalgate.core.baseline import Baseline
 from evalgate.core.report import Report
 from evalgate.core.result import CaseResult
 from evalgate.core.run import RunRecord
-from evalgate.gating.baseline.history import with_history
 from evalgate.util.values import digest
 
 # From the surest sign that two results are of one case to the weakest. Ids that number the rows shift.
@@ -29,7 +28,9 @@ NUMBER_IN_ID = re.compile(r"(?<=[A-Za-z_])\d+(?=[-\]])")
 def _numbered_tests(results: Sequence[CaseResult]) -> dict[str, list[CaseResult]]:
     """pytest names a parameter that is a mapping by its place, as in test_a[case0]. By that first id."""
     families: dict[str, list[CaseResult]] = defaultdict(list)
-    for result in (each for each in results if each.id.endswith("]") and each.input == each.id):
+    for result in (
+        each for each in results if each.trials and each.id.endswith("]") and each.input == each.id
+    ):
         families[NUMBER_IN_ID.sub("0", result.id)].append(result)
     return {
         first: tests
@@ -55,11 +56,9 @@ def _renumbered(report: Report, results: Sequence[CaseResult]) -> Report:
                 else:
                     spare -= 1
                     shifted[test.id] = replace(test, id=f"{test.id} (before)") if following else test
-    return (
-        replace(report, results=[shifted.get(each.id, each) for each in report.results])
-        if shifted
-        else report
-    )
+    if not shifted:
+        return report
+    return replace(report, results=[shifted.get(each.id, each) for each in report.results])
 
 
 def _todays_ids(report: Report, results: Sequence[CaseResult]) -> dict[str, str]:
@@ -78,7 +77,7 @@ def _todays_ids(report: Report, results: Sequence[CaseResult]) -> dict[str, str]
 
 
 def with_todays_ids(run: RunRecord, results: Sequence[CaseResult]) -> RunRecord:
-    """So that all that follows can go by the id."""
+    """The run, with each case under the id that it has among `results`."""
     run = replace(run, report=_renumbered(run.report, results))
     if not (ids := _todays_ids(run.report, results)):
         return run
@@ -102,10 +101,7 @@ def with_todays_ids(run: RunRecord, results: Sequence[CaseResult]) -> RunRecord:
     )
 
 
-def matched(baseline: Baseline | NoBaseline, results: Sequence[CaseResult]) -> Baseline | NoBaseline:
-    baseline = with_history(baseline)
-    if latest := baseline.passed_over:
-        baseline = replace(baseline, passed_over=with_todays_ids(RunRecord(latest), results).report)
-    if isinstance(baseline, NoBaseline):
-        return baseline
-    return replace(baseline, run=with_todays_ids(baseline.run, results))
+def matched(baseline: Baseline, results: Sequence[CaseResult]) -> Baseline:
+    """The baseline, with today's ids for its cases."""
+    latest = baseline.passed_over and with_todays_ids(RunRecord(baseline.passed_over), results).report
+    return replace(baseline, run=baseline.run and with_todays_ids(baseline.run, results), passed_over=latest)

@@ -1,14 +1,13 @@
 """Scores the baseline's stored outputs again where today's scorers differ."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from typing import TypeAlias
 
-from evalgate.core.baseline import Baseline, NoBaseline
 from evalgate.core.result import CaseResult
 from evalgate.core.stats import Rescored, RescoredTrial
 from evalgate.core.trace import Trace
-from evalgate.core.trial import ScorerInfo, Scorers, Trial, scorer_of, unscored
+from evalgate.core.trial import Scorers, Trial, scorer_of, unscored
 from evalgate.util.redaction import MASK
 from evalgate.util.spool import Parked
 from evalgate.util.values import Json, as_text, digest, is_blank
@@ -85,30 +84,3 @@ class Rescoring:
     def result(self) -> Rescored:
         trials = [RescoredTrial.of(self._trial(*each)) for each in enumerate(self.old.trials)]
         return Rescored(of=rescoring_digest(self.old, self._scorers), trials=trials)
-
-
-def with_edited_data(baseline: Baseline | NoBaseline, today: Mapping[str, str]) -> Baseline | NoBaseline:
-    """A scorer whose files have changed since gets another fingerprint. `today` has their digests."""
-    if isinstance(baseline, NoBaseline):
-        return baseline
-    report = baseline.run.report
-    edited = {
-        name
-        for name, files in report.scorer_files.items()
-        if any(today.get(path, mark) != mark for path, mark in files.items())
-    }
-
-    def marked(scorers: Scorers) -> dict[str, ScorerInfo]:
-        return {
-            name: replace(info, fingerprint="other data") if name in edited else info
-            for name, info in scorers.items()
-        }
-
-    def result(old: CaseResult) -> CaseResult:
-        return replace(
-            old, scorers=marked(old.scorers), last_scored=old.last_scored and result(old.last_scored)
-        )
-
-    if edited:
-        report = replace(report, scorers=marked(report.scorers), results=[*map(result, report.results)])
-    return replace(baseline, run=replace(baseline.run, report=report))

@@ -6,7 +6,7 @@ A rule is registered by its key in model/gate_settings.py.
 import importlib
 import pkgutil
 
-from evalgate.core.verdict import Check
+from evalgate.core.check import Check
 from evalgate.gating.context import GateContext
 
 _FILES = [importlib.import_module(f"{__name__}.{each.name}") for each in pkgutil.iter_modules(__path__)]

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from evalgate.core.check import Check, Rule
 from evalgate.core.gate_settings import CaseLimits
 from evalgate.core.result import sample
-from evalgate.core.verdict import Check, Rule
 from evalgate.gating.baseline.alignment import Pair
 from evalgate.gating.context import GateContext
 from evalgate.gating.noise_test import UNDECIDED, not_compared
@@ -13,7 +13,9 @@ from evalgate.gating.slices import Slice, tag_slices, whole_suite
 from evalgate.util.phrases import count, listed
 
 PLACE = 2
-MAX_BROKEN = Rule("max_broken", "cases that passed now fail", 1, "Broken cases", "cases", compares=True)
+MAX_BROKEN = Rule(
+    "max_broken", "cases that passed now fail", 1, "Broken cases", "cases", about="quality", compares=True
+)
 
 
 def _has_stopped_passing(pair: Pair) -> bool:

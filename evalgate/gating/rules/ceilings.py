@@ -3,16 +3,16 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from evalgate.core.check import Check, Rule, State, figure
 from evalgate.core.stats import RunStats
 from evalgate.core.trial import at_least
 from evalgate.core.usage import UNSEEN_CALLS
-from evalgate.core.verdict import Check, Rule, State, figure
 from evalgate.gating.context import GateContext
 from evalgate.util.phrases import listed
 
 PLACE = 5
-MAX_COST = Rule("max_cost", "it costs too much", 5, "Cost of the suite", "dollars")
-MAX_LATENCY = Rule("max_latency_p95", "it is too slow", 6, "Latency (p95)", "seconds")
+MAX_COST = Rule("max_cost", "it costs too much", 5, "Cost of the suite", "dollars", about="effort")
+MAX_LATENCY = Rule("max_latency_p95", "it is too slow", 6, "Latency (p95)", "seconds", about="effort")
 
 
 def _ceiling(rule: Rule, limit: float, actual: float | None, before: float | None, why: str) -> Check:
@@ -41,7 +41,7 @@ def why_no_cost(stats: RunStats) -> str:
 
 def checks(context: GateContext) -> Iterator[Check]:
     report, stats, rules = context.report, context.run.stats, context.gate
-    old = context.baseline.stats if context.baseline else RunStats()
+    old = context.old.stats if context.old else RunStats()
     if rules.max_cost is not None:
         check = _ceiling(MAX_COST, rules.max_cost, known_cost(stats), known_cost(old), why_no_cost(stats))
         ran = 1 - report.skipped / max(1, report.total)

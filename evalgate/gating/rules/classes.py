@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from evalgate.core.check import Check, Rule
 from evalgate.core.classes import NO_ANSWER, ClassScores, Confusion, ConfusionMatrix, Prediction
 from evalgate.core.gate_settings import EACH
 from evalgate.core.result import CaseResult
 from evalgate.core.trial import TOLERANCE, mean, tidy
-from evalgate.core.verdict import Check, Rule
 from evalgate.gating.baseline.alignment import Pair
 from evalgate.gating.context import GateContext
 from evalgate.gating.noise_test import (

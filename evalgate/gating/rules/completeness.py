@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from evalgate.core.check import COMPLETE, Check, Rule, figure
 from evalgate.core.result import commonest_error
-from evalgate.core.verdict import COMPLETE, Check, Rule, figure
 from evalgate.gating.context import GateContext
 from evalgate.util.phrases import count
 

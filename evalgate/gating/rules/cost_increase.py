@@ -4,16 +4,16 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 
+from evalgate.core.check import Check, Rule, figure
 from evalgate.core.run import RunRecord
 from evalgate.core.trial import at_least
-from evalgate.core.verdict import Check, Rule, figure
 from evalgate.gating.context import GateContext
 from evalgate.gating.noise_test import not_compared
 from evalgate.gating.rules.ceilings import known_cost, why_no_cost
 
 PLACE = 6
 MAX_COST_INCREASE = Rule(
-    "max_cost_increase", "the cost rose", 5, "Cost change", "dollars", "rise", compares=True
+    "max_cost_increase", "the cost rose", 5, "Cost change", "dollars", "rise", "effort", compares=True
 )
 
 
@@ -54,7 +54,7 @@ def _check(context: GateContext, baseline: RunRecord, limit: float) -> Check:
 def checks(context: GateContext) -> Iterator[Check]:
     if (limit := context.gate.max_cost_increase) is None:
         return
-    if context.baseline and context.alignment.pairs:
-        yield _check(context, context.baseline, limit)
+    if context.old and context.alignment.pairs:
+        yield _check(context, context.old, limit)
     else:
         yield not_compared(MAX_COST_INCREASE, limit)

@@ -4,16 +4,23 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 
+from evalgate.core.check import Check, Rule, figure
 from evalgate.core.history import Drift, History
 from evalgate.core.trial import at_least, tidy
-from evalgate.core.verdict import Check, Rule, figure
 from evalgate.gating.context import GateContext
-from evalgate.gating.noise_test import not_compared
+from evalgate.gating.noise_test import UNDECIDED, not_compared
 from evalgate.util.phrases import listed
 
 PLACE = 1.5
 MAX_DRIFT = Rule(
-    "max_drift", "quality has drifted", 2, "Drift", bound="drop", compares=True, holds_on_main=True
+    "max_drift",
+    "quality has drifted",
+    2,
+    "Drift",
+    bound="drop",
+    about="quality",
+    compares=True,
+    holds_on_main=True,
 )
 CLEAR = 3.0  # Standard errors.
 MAX_COMMITS = 8
@@ -58,23 +65,20 @@ def checks(context: GateContext) -> Iterator[Check]:
         return
     now = context.report.mean_score
     check = Check(MAX_DRIFT, "passed", "", drift.drop, limit, now + drift.drop, now, is_implied=is_implied)
+    check = replace(check, echoes="max_regression")
     noise = CLEAR * _standard_error(context, history) if context.is_sequential else 0.0
     if at_least(max(limit, noise), drift.drop):
         yield check
         return
     said = (
         f"The mean score has dropped by {figure(drift.drop, beside=limit)} since the run of "
-        f"{history.reference.title}, "
-        f"more than the limit of "
-        f"{figure(limit, beside=drift.drop)}.{_where_it_dropped(context, history, drift.own)}"
+        f"{history.reference.title}, more than the limit of {figure(limit, beside=drift.drop)}."
+        + _where_it_dropped(context, history, drift.own)
     )
-    if context.is_merged or context.has_own_drop:
-        # More trials may show that the change's own drop is chance.
+    if not (context.trigger.leaves_baseline or context.has_own_drop):
+        message = f"{said} This change has no clear drop of its own."
+        yield replace(check, state="noise", message=message, in_doubt=drift.own > 0)
+    elif at_least(max(limit, noise), history.drift + context.drop.lowest):
+        yield replace(check, state="undecided", message=f"{UNDECIDED}. {said}")
+    else:  # More trials may show that the change's own drop is chance.
         yield replace(check, state="failed", message=said, in_doubt=context.is_first_look)
-    else:
-        yield replace(
-            check,
-            state="noise",
-            message=f"{said} This change has no clear drop of its own.",
-            in_doubt=drift.own > 0,
-        )

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 
+from evalgate.core.check import Check, Rule
 from evalgate.core.history import rose_and_dropped
 from evalgate.core.result import CaseResult, Measure, sample, score_of
 from evalgate.core.trial import TOLERANCE, at_least, mean, scorer_of
-from evalgate.core.verdict import Check, Rule
 from evalgate.gating.baseline.alignment import Pair
 from evalgate.gating.context import GateContext
 from evalgate.gating.noise_test import (
@@ -30,6 +30,7 @@ MAX_REGRESSION = Rule(
     1,
     "Mean score",
     bound="drop",
+    about="quality",
     compares=True,
     is_of_a_mean=True,
 )
@@ -41,7 +42,14 @@ PASS_RATE_ROOM = 2  # Times `max_regression`.
 # The limits that `max_regression` implies share a fifth of the false alarms that it is allowed itself.
 IMPLIED_CAUTION = 5
 MIN_PASS_RATE = Rule(
-    "min_pass_rate", "quality is below the bar", 2, "Pass rate", "share", "floor", is_of_a_mean=True
+    "min_pass_rate",
+    "quality is below the bar",
+    2,
+    "Pass rate",
+    "share",
+    "floor",
+    "quality",
+    is_of_a_mean=True,
 )
 MIN_MEAN_SCORE = replace(MIN_PASS_RATE, key="min_mean_score", label="Mean score", unit="score")
 
@@ -108,13 +116,13 @@ class _Means:
         return _level(self._whole, score_of)
 
     def _pass_rate_regression(self, of_the_mean: Check) -> Iterator[Check]:
-        """Unless it could only say again what the mean says."""
+        """The limit that `max_regression` implies for the pass rate, where that differs from the mean."""
         whole, limit = self._whole, PASS_RATE_ROOM * (of_the_mean.limit or 0.0)
         grades = (grade for pair in whole.pairs for side in (pair.old, pair.new) for grade in side.counted)
-        is_said = of_the_mean.state != "passed" and not self._context.mixes_scorers
-        if limit < 1 and not is_said and any(grade.score != grade.passed for grade in grades):
+        if limit < 1 and any(grade.score != grade.passed for grade in grades):
             part = replace(whole, score=whole.passed, is_implied=True)
-            yield part.own(self._regression(part, limit, PASS_RATE_REGRESSION))
+            check = part.own(self._regression(part, limit, PASS_RATE_REGRESSION))
+            yield check if self._context.mixes_scorers else replace(check, echoes=of_the_mean.name)
 
     def _regression(self, part: Slice, limit: float, rule: Rule = MAX_REGRESSION) -> Check:
         check = self._check_drop(rule, part, part.pairs, self._context.drop, limit)

@@ -3,26 +3,34 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from evalgate.core.check import Check, Rule, figure
 from evalgate.core.matchup import added_crashes, matchup
 from evalgate.core.preference import PairwiseTally, Preference
 from evalgate.core.trial import at_least, mean, tidy
-from evalgate.core.verdict import Check, Rule, figure
 from evalgate.gating.context import GateContext
 from evalgate.gating.noise_test import UNDECIDED, not_compared
 from evalgate.gating.statistics import FALSE_ALARMS, sign_test
 from evalgate.util.phrases import count
 
 PLACE = 4
-PAIRWISE = Rule("pairwise", "the judge prefers the baseline", 1, "Pairwise net loss", "share", compares=True)
+PAIRWISE = Rule(
+    "pairwise",
+    "the judge prefers the baseline",
+    1,
+    "Pairwise net loss",
+    "share",
+    about="quality",
+    compares=True,
+)
 _NOT_ASKED = Preference(
     "unjudged", "No judge has compared these outputs. Give `evalgate run` this baseline and these criteria."
 )
 
 
 def tally(context: GateContext) -> PairwiseTally | None:
-    if not (context.gate.pairwise and context.baseline):
+    if not (context.gate.pairwise and context.old):
         return None
-    stored = context.baseline.report.by_id
+    stored = context.old.report.by_id
     preferences, lengths, identical = {}, [], 0
     for new in context.report.results:
         if new.id in stored and (both := matchup(stored[new.id], new, context.gate.pairwise.criteria)):
@@ -36,7 +44,7 @@ def tally(context: GateContext) -> PairwiseTally | None:
 
 def _crashes(context: GateContext, counted: PairwiseTally) -> tuple[int, int]:
     """The cases that crash more than in the baseline, and as many of those that crash less as offset them."""
-    stored = context.baseline.report.by_id if context.baseline else {}
+    stored = context.old.report.by_id if context.old else {}
     added = {new.id: added_crashes(stored[new.id], new) for new in context.report.results if new.id in stored}
     crashed = sum(added[case_id] > 0 for case_id in counted.preferences)
     return crashed, min(crashed, sum(each < 0 for each in added.values()))

@@ -8,7 +8,7 @@ import pytest
 from tests.helpers.github_server import refusal
 from tests.helpers.model_server import error
 from tests.helpers.project import numbered
-from tests.helpers.reports import gate_of, report_of
+from tests.helpers.reports import report_of, verdict_of
 from tests.helpers.server import Response, Server
 
 pytestmark = pytest.mark.long
@@ -104,7 +104,7 @@ def test_a_long_outage_does_not_end_in_no_baseline_yet(project, repository):
     ],
 )
 def test_errors_never_help(before, after, verdict):
-    assert gate_of(report_of(after, **LIMIT), report_of(before)).verdict().verdict == verdict
+    assert verdict_of(report_of(after, **LIMIT), report_of(before)).verdict == verdict
 
 
 def test_a_drop_that_is_made_of_errors_says_so(project):

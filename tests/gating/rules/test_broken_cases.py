@@ -2,7 +2,7 @@ import pytest
 
 from tests.gating.test_steps import SCRIPTED, play
 from tests.helpers.project import numbered
-from tests.helpers.reports import gate_of, report_of
+from tests.helpers.reports import report_of, verdict_of
 
 
 @pytest.mark.parametrize(
@@ -22,14 +22,14 @@ from tests.helpers.reports import gate_of, report_of
     ],
 )
 def test_what_counts_as_broken(before, after, limit, state):
-    assert gate_of(report_of(after, max_broken=limit), report_of(before)).verdict().checks[0].state == state
+    assert verdict_of(report_of(after, max_broken=limit), report_of(before)).checks[0].state == state
 
 
 def test_it_can_be_accepted_warns_on_a_push_and_needs_a_baseline():
     report, baseline = report_of([0, 1], max_broken=0), report_of([1, 0])
-    assert gate_of(report, baseline, accepted=True).verdict().checks[0].state == "accepted"
-    assert gate_of(report, baseline, kind="push").verdict().checks[0].state == "warned"
-    assert gate_of(report, kind="pull_request").verdict().verdict == "inconclusive"
+    assert verdict_of(report, baseline, accepted=True).checks[0].waiver == "accepted"
+    assert verdict_of(report, baseline, kind="push").checks[0].waiver == "warned"
+    assert verdict_of(report, kind="pull_request").verdict == "inconclusive"
 
 
 def critical(project):
@@ -56,7 +56,4 @@ def test_a_case_that_passes_on_another_try_is_not_broken_and_its_retrials_stay_o
 
 
 def test_a_case_that_was_never_tried_again_is_not_called_broken():
-    assert (
-        gate_of(report_of([0], max_repeats=4, max_broken=0), report_of([1])).verdict().verdict
-        == "inconclusive"
-    )
+    assert verdict_of(report_of([0], max_repeats=4, max_broken=0), report_of([1])).verdict == "inconclusive"

@@ -11,7 +11,7 @@ from evalgate.core.report import Report, ReportSettings
 from evalgate.core.result import CaseResult
 from evalgate.core.trial import ScorerInfo, Trial
 from evalgate.gating.rules.classes import _sides
-from tests.helpers.reports import gate_of
+from tests.helpers.reports import context_of, verdict_of
 
 LABEL = {"label": ScorerInfo("label", classifies=True)}
 FAULTS = {"?": "skipped", "!": "target"}
@@ -32,9 +32,7 @@ def labelled(expected, said, max_repeats=1, **rules):
 
 
 def states(report, baseline=None):
-    return {
-        check.name: check.state for check in gate_of(report, baseline).verdict().checks if check.rule.label
-    }
+    return {check.name: check.state for check in verdict_of(report, baseline).checks if check.rule.label}
 
 
 def test_the_figures_of_each_class():
@@ -84,7 +82,7 @@ def test_an_outage_never_turns_one_verdict_into_the_other(cases):
 
 def test_resampling_gives_the_standard_error_of_a_recall_and_the_same_one_each_time():
     report = labelled("a" * 12, "abab " * 12)
-    pairs = gate_of(report, report)._alignment.pairs
+    pairs = context_of(report, report).alignment.pairs
     errors = [_sides(pairs)[1].level(lambda scores: scores("a").recall).standard_error for _ in range(2)]
     assert errors[0] == errors[1] == approx(math.sqrt(1 / 3 / 4 / 12), rel=0.12)
 

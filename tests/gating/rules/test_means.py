@@ -3,7 +3,7 @@
 import pytest
 
 from tests.helpers.project import ECHO, numbered
-from tests.helpers.reports import gate_of, report_of
+from tests.helpers.reports import report_of, verdict_of
 
 LIMIT = {"max_regression": 0.05}
 FORMAT_CHECKS = [{"type": "regex", "pattern": ".", "name": f"format{n}"} for n in range(3)]
@@ -45,7 +45,7 @@ def test_an_easy_scorer_that_comes_with_a_drop_does_not_dilute_it(project):
     ("after", "rules"), [(0.68, ["pass_rate.max_regression"]), (0.71, []), (0, ["max_regression"])]
 )
 def test_a_small_drop_across_the_threshold_is_seen_and_nothing_is_said_twice(after, rules):
-    verdict = gate_of(report_of([after] * 9 + [0.72], **LIMIT), report_of([0.72] * 10)).verdict()
+    verdict = verdict_of(report_of([after] * 9 + [0.72], **LIMIT), report_of([0.72] * 10))
     assert [reason.rule for reason in verdict.reasons] == rules
 
 
@@ -80,11 +80,11 @@ def test_limits_on_cost_need_to_see_the_targets_calls(project):
 def test_a_floor_that_main_meets_may_be_missed_by_bad_luck(before, state):
     baseline = report_of([before] * 4, max_repeats=4, min_pass_rate=0.7)
     report = report_of([[1, 0, 1, 1]] * 2 + [[1, 0, 0, 1]] * 2, max_repeats=4, min_pass_rate=0.7)
-    assert [check.state for check in gate_of(report, baseline).verdict().checks] == [state]
+    assert [check.state for check in verdict_of(report, baseline).checks] == [state]
 
 
 def test_a_stable_case_that_breaks_is_no_bad_luck():
     baseline, report = (
         report_of([[1] * 4] * 9 + [[last] * 4], max_repeats=4, min_pass_rate=0.95) for last in (1, 0)
     )
-    assert gate_of(report, baseline).verdict().verdict == "fail"
+    assert verdict_of(report, baseline).verdict == "fail"
