@@ -21,7 +21,7 @@ def extend(project, file, source, registry, *edits):
 def test_a_command(project):
     source = "def command(name: str) -> None:\n    print(f'Hello, {name}.')"
     entry = ("COMMANDS = {", 'COMMANDS = {"greet": "Say hello.",')
-    extend(project, "commands/greet.py", source, "commands/__init__.py", entry)
+    extend(project, "app/commands/greet.py", source, "app/commands/__init__.py", entry)
     project.finish(project.start("--help")).exits(0, "Say hello.")
     project.finish(project.start("greet", "you")).exits(0, "Hello, you.")
 
@@ -38,7 +38,7 @@ def test_a_rule(project):
             yield Check(MAX_CASES, "failed" if total > limit else "passed", "", total, limit, after=total)
     """
     key = ("    protect: ", "    max_cases: int | None = None\n    protect: ")
-    extend(project, "gating/rules/size.py", source, "model/gate_settings.py", key)
+    extend(project, "gating/rules/size.py", source, "core/gate_settings.py", key)
     project.recorded([True] + [False] * 9, gate={"max_cases": 10})
     assert project.finish(project.start("run")).exits(1, "every case must pass").rules == ["min_pass_rate"]
     project.recorded([True, True], gate={"max_cases": 1})
@@ -61,7 +61,7 @@ def test_a_vendors_dialect(project):
         DIALECT = Dialect(roles={"bot": "assistant"}, call_types=["act"], api=api)
     """
     entries = [("    anthropic,\n", "    acme,\n    anthropic,\n"), ("in (openai,", "in (acme, openai,")]
-    extend(project, "dialects/acme.py", source, "dialects/kinds.py", *entries)
+    extend(project, "providers/dialects/acme.py", source, "providers/dialects/kinds.py", *entries)
     agent = """
         import json, os, urllib.request
 

@@ -38,6 +38,11 @@ def suite_named_in(patterns: Sequence[str]) -> str | None:
 
 
 def with_rules(report: Report, rules: GateSettings, where: Callable[..., str]) -> Report:
+    if not report.day and rules.quarantine and rules.quarantine != report.settings.gate.quarantine:
+        raise EvalgateError(
+            f"{where('gate', 'quarantine')}: the day of this report is not known, so no quarantine can be "
+            "applied to it. Give its folder, with run.json."
+        )
     if not report.filtered:
         rules.check_slices(report.by_tag, [*report.scorer_names, *report.part_names], report.by_class, where)
     return replace(report, settings=replace(report.settings, gate=rules.as_stored()))

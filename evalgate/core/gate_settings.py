@@ -85,8 +85,8 @@ class Quarantine(Strict):
             raise ValueError("needs either `id` or `tag`.")
         return self
 
-    def holds(self, case_id: str, tags: Collection[str]) -> bool:
-        return (self.id == case_id or self.tag in tags) and date.today().isoformat() <= self.until
+    def holds(self, case_id: str, tags: Collection[str], day: str) -> bool:
+        return (self.id == case_id or self.tag in tags) and day <= self.until
 
 
 S = TypeVar("S", bound=Section)
@@ -143,9 +143,6 @@ class GateSettings(CaseLimits):
         if self.max_drift is None:
             return None if self.max_regression is None else 2 * self.max_regression
         return None if self.max_drift is False else self.max_drift
-
-    def quarantines(self, case_id: str, tags: Collection[str]) -> bool:
-        return any(entry.holds(case_id, tags) for entry in self.quarantine or ())
 
     def with_a_floor(self) -> Self:
         has_one = self.every_case_must_pass or self.min_pass_rate or self.min_mean_score

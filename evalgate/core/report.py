@@ -50,6 +50,7 @@ class Report:
     stopped: str | None = None  # Why the run ended early, in words.
     stopped_by: StopCause | None = None
     scorer_files: dict[str, dict[str, str]] = field(default_factory=dict)  # By scorer and path, a digest.
+    day: str = ""  # When it ran, in UTC. Quarantines go by that, so that it is judged alike on every day.
 
     @property
     def complete(self) -> bool:
@@ -61,11 +62,12 @@ class Report:
 
     @cached_property
     def quarantined(self) -> dict[str, CaseResult]:
-        rules = self.settings.gate
+        entries = self.settings.gate.quarantine or ()
         return {
             each.id: each
-            for each in (self.results if rules.quarantine else ())
-            if rules.quarantines(each.id, each.tags)
+            for entry in entries
+            for each in self.results
+            if entry.holds(each.id, each.tags, self.day)
         }
 
     @cached_property
@@ -73,11 +75,8 @@ class Report:
         """The cases that the rules are about. A runner that has skipped most of its tests lacks something."""
         aside = {result.id for result in self.results if result.is_set_aside} if self.skipped else set()
         left_out = self.quarantined.keys() | (aside if 2 * len(aside) <= self.total else ())
-        return (
-            replace(self, results=[each for each in self.results if each.id not in left_out])
-            if left_out
-            else self
-        )
+        counted = (each for each in self.results if each.id not in left_out)
+        return replace(self, results=[*counted]) if left_out else self
 
     @property
     def total(self) -> int:

@@ -110,13 +110,13 @@ def _about_quarantine(report: Report, baseline: RunRecord | None, checks: Sequen
         failing = sum(result.status != "passed" for result in held.values())
         yield f"In quarantine, and in no rule: {listed(held)}. Of those, {failing:,} did not pass."
     for entry in report.settings.gate.quarantine or ():
-        if entry.until < date.today().isoformat():
+        if entry.until < report.day:
             yield (
                 f"The quarantine of {entry.id or entry.tag} ended on {entry.until}. Remove it from eval.yml."
             )
-    if not (baseline and baseline.history):
+    if not (baseline and baseline.history and report.day):
         return
-    old, until = baseline.report.by_id, date.today() + timedelta(days=QUARANTINE_DAYS)
+    old, until = baseline.report.by_id, date.fromisoformat(report.day) + timedelta(days=QUARANTINE_DAYS)
     behind = {
         case_id: None
         for check in checks

@@ -144,6 +144,7 @@ class TrialLedger:
             stopped=self.stopped,
             stopped_by=self.stopped_by,
             scorer_files=self.scorer_files,
+            day=self.started[:10],
         )
 
     def _stats(self, results: list[CaseResult]) -> RunStats:

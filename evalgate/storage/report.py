@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict
+from datetime import date
 from typing import Annotated, Any, NotRequired
 
 from pydantic import Field, TypeAdapter, with_config
@@ -76,6 +77,7 @@ class _StoredReport(TypedDict):
     stopped: str | None
     stopped_by: StopCause | None
     scorer_files: NotRequired[dict[str, dict[str, str]]]
+    day: NotRequired[date]
     results: list[_StoredResult]
 
 
@@ -170,6 +172,7 @@ def dump(report: Report) -> Iterator[str]:
         "max_repeats": report.settings.max_repeats,
         "gate": report.settings.gate.model_dump(exclude_none=True),
         **({"unprotected": True} if report.settings.gate.protect is False else {}),
+        **({"day": report.day} if report.day and report.settings.gate.quarantine else {}),
         "pairwise_judges": report.settings.pairwise_judges,
         "scorers": {name: _dump_scorer(info) for name, info in report.scorers.items()},
         **({"scorer_files": report.scorer_files} if report.scorer_files else {}),
@@ -241,4 +244,5 @@ def load(data: Json, spool: Spool) -> Report:
         stopped=stored["stopped"] or (None if explained else "marked as incomplete"),
         stopped_by=stored["stopped_by"],
         scorer_files=stored.get("scorer_files", {}),
+        day=str(stored.get("day", "")),
     )

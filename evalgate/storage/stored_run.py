@@ -1,6 +1,8 @@
 """Reads an output folder back, as a baseline or a shard."""
 
 import contextlib
+from dataclasses import replace
+from datetime import datetime
 from pathlib import Path
 
 import pydantic_core
@@ -94,12 +96,19 @@ def _history(path: Path, report: Report) -> tuple[History | None, str]:
         return None, "is damaged, or of another run or a newer evalgate"
 
 
+def _day_of(stats: RunStats) -> str:
+    with contextlib.suppress(ValueError):
+        return datetime.fromisoformat(stats.started or "").date().isoformat()
+    return ""
+
+
 def read_run(path: Path) -> RunRecord:
     """`path` is a report, or its folder."""
     report, whole_path = read_report(path), path.absolute()
+    stats = read_stats(path)
     return RunRecord(
-        report,
-        with_case_costs(read_stats(path), report),
+        replace(report, day=report.day or _day_of(stats)),
+        with_case_costs(stats, report),
         read_recordings(beside(path, RECORDINGS)),
         lambda case_id: _transcripts(whole_path, case_id),
         *_history(path, report),

@@ -227,3 +227,17 @@ def test_it_stays_small(project):
         [{"output": "c12"}] * 200, cases, scorers=[{"type": "similarity"}], repeats=8
     ).run()
     assert len(run.text("history.json")) < 100 * 200
+
+
+@pytest.mark.parametrize(("day", "code"), [("2020-01-31", 0), ("2020-02-01", 1)])
+def test_a_stored_report_is_judged_by_the_day_on_which_it_ran(project, day, code):
+    gate = {"quarantine": [{"id": "c0", "until": "2020-01-31"}]}
+    run = project.recorded([False, True], gate=gate).run(out="old").exits(1, "ended on 2020-01-31")
+    project.write("copy.json", run.text("report.json").replace(run.report["day"], day))
+    project.evalgate("gate", "copy.json").exits(code)
+    run = project.run("--set", "gate={}", out="plain")
+    assert "day" not in run.report
+    project.edit("plain/run.json", run.stats["started"][:10], day)
+    project.evalgate("gate", "plain", "--config", "eval.yml").exits(code)
+    project.write("copy.json", run.text("report.json"))
+    project.evalgate("gate", "copy.json", "--config", "eval.yml").exits(2, "day of this report")
