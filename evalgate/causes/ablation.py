@@ -28,11 +28,11 @@ class LiveAblation:
 
         async def take(number: int) -> None:
             setup = setups[number]
-            trial_id = TrialId(self._positions[setup.case_id], setup.trial, experiment=setup.experiment)
+            trial_id = TrialId(self._positions[setup.case_id], setup.trial, intervention=setup.experiment)
             trial = trials[number] = await self._runner.perform(trial_id)
             self.usages.append(trial.usage)
             # A request that the baseline has no reply to only says that its edit could not be undone.
-            if trial.fault == "skipped" and setup.experiment.replayed is None:
+            if trial.fault == "skipped" and not setup.experiment.only_replays:
                 raise Stopped(trial.error)
             advance()
 

@@ -6,9 +6,9 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
+from evalgate.causes.experiment import Experiment
 from evalgate.core.result import CaseResult, sample
 from evalgate.core.trial import TOLERANCE, Trial, mean, tidy
-from evalgate.replay.experiment import Experiment
 from evalgate.replay.undoing import Undo
 
 Z = 2.5  # Standard errors. Several arms are looked at, and each more than once.

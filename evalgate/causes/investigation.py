@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from evalgate.causes.arms import LEAST_VARIANCE, ROUNDS, Ablation, Arm, Contrast, Setup, Stopped, Z
+from evalgate.causes.experiment import Experiment
 from evalgate.causes.request_diffs import RequestDiff, as_cause, grouped, ids_in, in_order
 from evalgate.core.cause import Cause, Experiments
 from evalgate.core.result import sample
@@ -11,7 +12,6 @@ from evalgate.core.run import RunRecord
 from evalgate.core.trial import TOLERANCE, at_least, mean
 from evalgate.core.verdict import Change, Comparison
 from evalgate.gating.statistics import variance
-from evalgate.replay.experiment import Experiment
 from evalgate.replay.sent_requests import requests_in
 from evalgate.replay.undoing import Undo
 from evalgate.util.values import Json, digest

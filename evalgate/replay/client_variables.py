@@ -26,11 +26,14 @@ def _wanted(environment: Mapping[str, str], models: Models) -> dict[str, ModelAp
     """Apps choose Azure by whether its variables are set. Its JavaScript client cannot stand OpenAI's."""
     azure, openai = APIS["azure"], APIS["openai"]
     unwanted = {name for name in azure.base_paths if not environment.get(name)}
-    unwanted -= {azure.url_variable} if models.names("azure") else set()
-    uses_openai = models.names("openai") or environment.keys() & {*openai.key_variables, *openai.base_paths}
+    unwanted -= {azure.url_variable} if models.sender.names("azure") else set()
+    uses_openai = models.sender.names("openai") or environment.keys() & {
+        *openai.key_variables,
+        *openai.base_paths,
+    }
     unwanted |= set() if uses_openai or azure.url_variable in unwanted else {*openai.base_paths}
     # Without the extra nothing could be signed, so the calls go to AWS directly.
-    can_sign = models.names("bedrock") or importlib.util.find_spec("botocore")
+    can_sign = models.sender.names("bedrock") or importlib.util.find_spec("botocore")
     unwanted |= set() if can_sign else {*APIS["bedrock"].base_paths}
     return {variable: api for variable, api in APIS_BY_VARIABLE.items() if variable not in unwanted}
 
@@ -53,7 +56,7 @@ def client_variables(
     if variables.keys() >= APIS["bedrock"].base_paths.keys() and not any(map(environment.get, _AWS_LOGINS)):
         variables[AWS_LOGIN] = f"{url}/{AWS_LOGIN}"
     # Only where Vertex is in use, since all of Google's clients read this login.
-    uses_vertex = models.names("vertex") or any(
+    uses_vertex = models.sender.names("vertex") or any(
         map(environment.get, (*_SIGNS_OF_VERTEX, *APIS["vertex"].base_paths))
     )
     if (

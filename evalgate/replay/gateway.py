@@ -141,10 +141,8 @@ class Gateway:
         return self._endpoints[token]
 
     async def _handle(self, incoming: web.Request) -> web.Response:
-        endpoint, variable = (
-            self._endpoints.get(incoming.match_info["token"]),
-            incoming.match_info["variable"],
-        )
+        endpoint = self._endpoints.get(incoming.match_info["token"])
+        variable = incoming.match_info["variable"]
         if endpoint is None:
             return _refusal(403, "this address belongs to no worker of the run")
         if variable == AWS_LOGIN:
@@ -164,7 +162,7 @@ class Gateway:
             if not attempt.trouble:
                 return await self._serve(incoming, variable, attempt)
         except Rejected as rejection:
-            if rejection.names_a_forgotten_reply and attempt.log.has_replayed and attempt.caller is AGENT:
+            if rejection.names_a_forgotten_reply and attempt.log.replays.has_any and attempt.caller is AGENT:
                 attempt.trouble = StaleReplay(str(rejection))
             return web.Response(
                 status=rejection.status,
@@ -211,16 +209,16 @@ class Gateway:
             )
         if incoming.method == "POST" and _PAID.search(request.path):
             priced = replace(request, body={"model": request.path.strip("/")})
-            self._models.spending.count(priced, Reply(""), attempt.caller.role, "live", attempt.log.usage)
-        provider = self._models.provider(request.provider)
+            self._models.sender.spending.count(
+                priced, Reply(""), attempt.caller.role, "live", attempt.log.usage
+            )
+        provider = self._models.sender.provider(request.provider)
         try:
             reply = await provider.pass_on(
                 request, incoming.method, headers_to_pass_on(incoming), await incoming.read()
             )
         except Unavailable as outage:
-            if (
-                incoming.method == "HEAD"
-            ):  # Clients open a connection early that way, and do not mind its fate.
+            if incoming.method == "HEAD":  # Clients open a connection early so, and do not mind its fate.
                 return _refusal(502, str(outage))
             raise Skipped(outage.explanation) from None
         return web.Response(status=reply.status, headers=passed_on(reply.headers), body=reply.body)

@@ -19,8 +19,8 @@ def explain_miss(
         return f"It is {clip(request.own_model.title, 200)}."
     if exchange is None:
         return ""
-    rules, number = log.ignore_rules, len(log.transcript.as_json())
-    if not (stored := baseline(log.case_id) if baseline else []):
+    rules, number = log.scope.ignore_rules, len(log.transcript.as_json())
+    if not (stored := baseline(log.scope.case_id) if baseline else []):
         kinds = [kind for kind in kinds_in(request.body) if kind not in rules] if rules is not None else []
         line = ignore_line([*(rules or []), *kinds])
         return f"If its {' or '.join(kinds)} is new in each run, set `{line}`." if kinds else ""
@@ -28,7 +28,7 @@ def explain_miss(
     if number >= len(old):
         return f"It is call {number + 1}, and the baseline's case made only {len(old)}."
     new = SentRequest(request.provider, request.path, redact_json(exchange.body))
-    differences = differences_between(old[number], new, rules, log.case_text)
+    differences = differences_between(old[number], new, rules, log.scope.case_text)
     if not (difference := min(differences, key=lambda each: bool(each.suggestion), default=None)):
         return "The baseline sent the same request, but to another endpoint, or its recording is missing."
     before, after = difference.excerpts()

@@ -33,15 +33,15 @@ class Route:
 
 def route_of(incoming: web.Request, variable: str, raw_path: str, models: Models) -> Route:
     api = APIS_BY_VARIABLE[variable]
-    route = Route(api, models.provider_for(api.name, variable), api.usual_path(raw_path))
+    route = Route(api, models.sender.provider_for(api.name, variable), api.usual_path(raw_path))
     # JavaScript's AzureOpenAI reads OpenAI's variable too.
     if (
         api.name == "openai"
         and "api-version" in incoming.query
-        and "/openai" not in models.provider(route.provider).base_url
+        and "/openai" not in models.sender.provider(route.provider).base_url
     ):
-        route = Route(APIS["azure"], models.provider_for("azure"), f"/openai{route.path}")
-    if route.api.name == "azure" and not models.provider(route.provider).base_url:
+        route = Route(APIS["azure"], models.sender.provider_for("azure"), f"/openai{route.path}")
+    if route.api.name == "azure" and not models.sender.provider(route.provider).base_url:
         raise EvalgateError(
             "A call is meant for Azure, whose address is unknown. Set AZURE_OPENAI_ENDPOINT, "
             "or providers.azure.base_url."

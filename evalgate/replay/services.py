@@ -20,12 +20,7 @@ from evalgate.providers.settings import ProviderSettings
 from evalgate.replay.call_log import SHORTEST_STALL, CallLog
 from evalgate.replay.json_rpc import is_json_rpc, with_id, without_ids
 from evalgate.replay.settings import ServiceSettings
-from evalgate.util.errors import (
-    OUTAGE_STATUSES,
-    EvalgateError,
-    StaleReplay,
-    Unavailable,
-)
+from evalgate.util.errors import OUTAGE_STATUSES, EvalgateError, StaleReplay, Unavailable
 from evalgate.util.files.digests import data_digest
 from evalgate.util.redaction import add_named_secrets, add_secret, holds_secret, public_url, redact_json
 from evalgate.util.values import Json, parsed, to_json
@@ -66,22 +61,22 @@ def _as_text(data: bytes) -> dict[str, str]:
 
 def _sent_body(data: bytes, content_type: str) -> Json:
     if content_type == "application/x-www-form-urlencoded":
-        return _without_credentials([*parse_qsl(data.decode("latin-1"), keep_blank_values=True)]) or _as_text(
-            data
-        )
+        form = parse_qsl(data.decode("latin-1"), keep_blank_values=True)
+        return _without_credentials([*form]) or _as_text(data)
     with contextlib.suppress(ValueError, RecursionError):
         value = json.loads(data)
         return _without_credentials([*value.items()]) if isinstance(value, dict) else value
     return _as_text(data)
 
 
+def _json_rpc_in(data: bytes) -> Json:
+    call = parsed(data.decode(errors="replace")) if b'"jsonrpc"' in data else None
+    return call if is_json_rpc(call) else None
+
+
 def response_of(reply: Reply, sent: bytes) -> web.Response:
     stored = json.loads(reply.body)
-    if (
-        "text" in stored
-        and b'"jsonrpc"' in sent
-        and is_json_rpc(call := parsed(sent.decode(errors="replace")))
-    ):
+    if "text" in stored and (call := _json_rpc_in(sent)):
         stored["text"] = with_id(stored["text"], call.get("id"))
     body = stored["text"].encode() if "text" in stored else base64.b64decode(stored["base64"])
     return web.Response(status=stored["status"], headers=stored["headers"], body=body)
@@ -91,8 +86,7 @@ def _lasting_body(data: bytes, content_type: str) -> bytes:
     """Without a multipart boundary and the ids of JSON-RPC."""
     if boundary := re.search(r'(?i)^multipart/.*boundary="?([^";]+)', content_type):
         return data.replace(boundary[1].encode(), b"boundary")
-    is_call = b'"jsonrpc"' in data and is_json_rpc(call := parsed(data.decode(errors="replace")))
-    return to_json(without_ids(call)).encode() if is_call else data
+    return to_json(without_ids(call)).encode() if (call := _json_rpc_in(data)) else data
 
 
 def is_listening(incoming: web.Request) -> bool:
@@ -138,25 +132,21 @@ class Service:
             except TimeoutError:
                 raise Unavailable(f"{self._name} did not answer") from None
             except asyncio.CancelledError:
-                log.unanswered = self._name if time.monotonic() - started > SHORTEST_STALL else log.unanswered
+                log.waits.unanswered = (
+                    self._name if time.monotonic() - started > SHORTEST_STALL else log.waits.unanswered
+                )
                 raise
             seconds = round(time.monotonic() - started, 4)
             return to_json(self._as_stored(reply))
 
         async def send_patiently() -> str:
-            if keeps_state and self._name in log.replayed_services:
+            if keeps_state and self._name in log.replays.services:
                 raise StaleReplay(f"{self._name} has not seen the calls that were replayed")
             return await self._pacer.run(send, log.usage, log.clock)
 
         fixed = own_query and _without_credentials([*parse_qsl(own_query)])
-        where = [
-            "service",
-            public_url(base),
-            fixed,
-            incoming.method,
-            raw_path,
-            _without_credentials([*incoming.query.items()]),
-        ]
+        asked = _without_credentials([*incoming.query.items()])
+        where = ["service", public_url(base), fixed, incoming.method, raw_path, asked]
         lasting = _lasting_body(data, incoming.headers.get("content-type", ""))
         identity, whole = (
             redact_json([*self._sources, *where, _sent_body(each, incoming.content_type)])

@@ -31,12 +31,12 @@ _ANSWER_NAME = re.compile(r"answer|reply|response|result|text|content|label", re
 async def timed_answer(target: Target, context: TrialContext, clocks: Clocks) -> Answer:
     calls = context.calls
     clock = calls.clock = clocks.new()
-    calls.replayed_seconds = 0.0
+    calls.replays.seconds = 0.0
     try:
         async with clock:
             answer = await target.answer(context)
     finally:
-        seconds = round(clock.elapsed + calls.replayed_seconds, 4)
+        seconds = round(clock.elapsed + calls.replays.seconds, 4)
         calls.usage.seconds = max(seconds, calls.usage.seconds or 0.0)  # A conversation's slowest turn.
     if seconds > clocks.seconds:
         # No alarm has gone off if its slow calls were replayed, or if it blocked the event loop.
@@ -48,7 +48,7 @@ def checked(answer: Answer, context: TrialContext) -> Answer:
     """Counts the usage that it reports. Raises for an outage that it reports, and past a limit."""
     calls = context.calls
     if answer.usage and not calls.transcript:
-        calls.usage.calls.append(_reported_call(answer.usage, context.resources.models.spending))
+        calls.usage.calls.append(_reported_call(answer.usage, context.resources.models.sender.spending))
     if isinstance(meaning := meaning_of(answer.error), Unavailable):
         raise meaning
     calls.usage.was_denied = meaning == "denied"

@@ -186,7 +186,7 @@ class Scheduler:
             if self._replays(position, old, min(len(old.trials), ledger.first_trials))
         }
         trial_ids = [
-            TrialId(position, trial, replay_only=True)
+            TrialId(position, trial, "replay")
             for position, trials in wanted.items()
             for trial in range(trials)
             if position not in ledger.round(trial)
@@ -238,7 +238,7 @@ class Scheduler:
         async def perform(trial_id: TrialId) -> None:
             trial = await self._plan.earlier.perform(executor, trial_id)
             self.ledger.add(trial_id, trial)
-            if self.checkpoint and not trial_id.replay_only:
+            if self.checkpoint and trial_id.source != "replay":
                 self.checkpoint.add(trial_id, trial)
             self._charge(trial.usage)
             if len(self.ledger.round(0)) == UNSEEN_TRIALS and not self._suite.sees_model_calls:
@@ -275,7 +275,7 @@ class Scheduler:
             await do(trial_id)
             advance()
 
-        may_go_on = functools.partial(self._may_go_on, is_free=trial_ids[0].replay_only)
+        may_go_on = functools.partial(self._may_go_on, is_free=trial_ids[0].source == "replay")
         in_flight = InFlight(self._max_in_flight, may_go_on, do_and_tell)
         with watcher.stage(title, len(trial_ids)) as advance:
             for start in range(0, len(trial_ids), size):

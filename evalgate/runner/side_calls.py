@@ -50,7 +50,7 @@ class SideCalls:
         except CaseError:
             try:
                 if log:
-                    log.raise_if_left_waiting()
+                    log.waits.raise_if_left_waiting()
             except Unavailable as outage:
                 raise Skipped(outage.explanation) from None
             raise

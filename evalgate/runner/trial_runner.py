@@ -22,10 +22,10 @@ from evalgate.process.launcher import Launcher, Start, case_variables
 from evalgate.process.opened_files import data_read
 from evalgate.process.user_code import UserCode
 from evalgate.providers.pacing import Pacer
-from evalgate.replay.call_log import CallLog
-from evalgate.replay.experiment import Experiment
+from evalgate.replay.call_log import CallLog, CallScope, Intervention, ReplySource
 from evalgate.replay.models import Models
 from evalgate.replay.recordings import Recordings
+from evalgate.replay.sending import Sender
 from evalgate.runner.answering import check_is_picked, checked, timed_answer, with_whole_trace
 from evalgate.runner.conversation import Conversation
 from evalgate.runner.environment import Environment
@@ -49,9 +49,8 @@ FIRST_BACKOFF, LONGEST_BACKOFF = 0.25, 8.0
 class TrialId:
     position: int  # Of the case in the suite.
     trial: int
-    replay_only: bool = False
-    live_only: bool = False
-    experiment: Experiment | None = None
+    source: ReplySource = "any"
+    intervention: Intervention | None = None
 
 
 class Executor(Protocol):
@@ -74,7 +73,7 @@ class TrialRunner:
         self._clocks = Clocks(settings.timeout)
         budget = settings.budget and settings.budget * share - spent
         self.models = Models(
-            settings.providers, recordings, self._clocks, spool, budget=budget, share=share, pacers=pacers
+            Sender(settings.providers, self._clocks, budget, share, pacers), recordings, spool
         )
         self._started = time.time()
         launcher = Launcher(suite.root, suite.target.interpreter, {*suite.scorer_functions.values()})
@@ -151,11 +150,12 @@ class TrialRunner:
         variables, session = case_variables(case.id, trial), ""
         if suite.has_sessions:
             session = variables["EVALGATE_SESSION"] = str(uuid.uuid4())
-        calls = CallLog(draw, trial, usage, session, attempt, trial_id.replay_only)
-        calls.case_id, calls.is_live_only, calls.experiment = case.id, trial_id.live_only, trial_id.experiment
-        if suite.target.record:
-            calls.ignore_rules = suite.target.record.rules
-            calls.case_text = as_text([case.input, target_view(case, trial)["metadata"]])
+        rules = suite.target.record.rules if suite.target.record else None
+        given = as_text([case.input, target_view(case, trial)["metadata"]]) if suite.target.record else ""
+        source, intervention = trial_id.source, trial_id.intervention
+        calls = CallLog(
+            CallScope(draw, trial, attempt, case.id, session, source, rules, given, intervention), usage
+        )
         return TrialContext(
             case, trial, self._resources, calls, start, start.folder, variables, session, target_input(case)
         )
@@ -169,7 +169,7 @@ class TrialRunner:
         finally:
             if environment.is_exclusive:
                 self._idle.append(environment)
-        if self._side_calls and not trial_id.replay_only:
+        if self._side_calls and trial_id.source != "replay":
             self._side_calls.hand_over_imports(trial.usage)
         if environment.failed_teardowns:
             trial.warnings += (environment.failed_teardowns.pop(),)
@@ -215,11 +215,11 @@ class TrialRunner:
             # An outage must not make the target look slow or dear.
             usage.seconds = None
             usage.calls[first_call:] = [replace(call, was_wasted=True) for call in usage.calls[first_call:]]
-            if trial_id.live_only or not isinstance(error, StaleReplay):
+            if trial_id.source != "any" or not isinstance(error, StaleReplay):
                 raise
         usage.rejections.clear()
         usage.retries += 1
-        return await self._attempt(replace(trial_id, live_only=True), environment, usage, number)
+        return await self._attempt(replace(trial_id, source="live"), environment, usage, number)
 
     async def _answer_and_score(
         self, trial_id: TrialId, environment: Environment, usage: Usage, number: int
@@ -257,7 +257,7 @@ class TrialRunner:
             answer = checked(answer, context)
         except CaseError as error:
             answer, calls.usage.was_denied = Answer(error.partial_output, str(error)), error.was_denied
-        calls.raise_if_left_waiting()
+        calls.waits.raise_if_left_waiting()
         observed = calls.transcript.trace(since=first_call) if is_watched else NO_TRACE
         return with_whole_trace(answer, observed, self._suite.target)
 

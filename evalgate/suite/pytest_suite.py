@@ -17,6 +17,7 @@ from evalgate.process.workers import IMPORT_SECONDS
 from evalgate.replay.call_log import IMPORT, import_log
 from evalgate.replay.models import Models
 from evalgate.replay.recordings import CacheMode, Found, Recordings, Store
+from evalgate.replay.sending import Sender
 from evalgate.scorers.base import Scorer
 from evalgate.suite.cases.from_rows import with_ids
 from evalgate.suite.file import CACHE_FOLDER, Config
@@ -54,7 +55,7 @@ async def _collect(target: PytestTarget, config: Config, stored: Callable[[], Re
 
             mode: CacheMode = "only" if settings.cache == "only" else "use"
             recordings = _OnDemand(mode, Store(root / CACHE_FOLDER), stored=stored)
-            models = Models(settings.providers, recordings, clocks, Spool(), budget=settings.budget)
+            models = Models(Sender(settings.providers, clocks, settings.budget), recordings, Spool())
             stack.push_async_callback(models.close)
             stack.push_async_callback((gateway := Gateway(models, target.record.services, root)).close)
             await gateway.start()

@@ -89,7 +89,7 @@ class _Model(Target):
 
     async def answer(self, context: TrialContext) -> Answer:
         settings, models = self._settings, self._models
-        provider = models.provider(provider_of(settings.model))
+        provider = models.sender.provider(provider_of(settings.model))
         try:
             messages = settings.messages(context.case, context)
         except ValueError as error:

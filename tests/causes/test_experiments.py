@@ -6,8 +6,9 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
+from evalgate.causes.experiment import Experiment
 from evalgate.providers.request import ModelRequest
-from evalgate.replay.experiment import Experiment
+from evalgate.replay.call_log import CallScope
 from evalgate.replay.sent_requests import SentRequest
 from tests.helpers.agents import PLAIN_AGENT, RECORDED
 from tests.helpers.model_server import Says, error
@@ -218,7 +219,7 @@ def test_undoing_every_edit_gives_the_old_request(before, after, place):
 
     assume(place != "user" or (after and before))
     experiment = Experiment(replayed=[SentRequest("openai", "/chat", body(before))])
-    assert experiment.applied_to(ModelRequest("openai", "/chat", body(after)), 0, None, "").body == body(
+    assert experiment.applied_to(ModelRequest("openai", "/chat", body(after)), 0, CallScope("")).body == body(
         before
     )
 

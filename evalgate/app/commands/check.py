@@ -91,12 +91,12 @@ def _about_calls(suite: Suite, models: Models) -> Iterator[str]:
         cost: float | None = 0.0
         if role == "target" or name in (*suite.judge_models, suite.simulator and suite.simulator.model):
             provider, average = provider_of(name), Tokens(demand.tokens // demand.calls, REPLY_TOKENS)
-            each = models.spending.price(provider, name.partition("/")[2], average)
+            each = models.sender.spending.price(provider, name.partition("/")[2], average)
             cost = None if each is None else each * demand.calls
             try:
-                models.provider(provider).check_credentials()
+                models.sender.provider(provider).check_credentials()
             except EvalgateError:
-                variable = models.provider(provider).key_variable
+                variable = models.sender.provider(provider).key_variable
                 warnings[provider] = f"Warning: {variable} is not set, so a run could only replay."
         costs.append(cost and cost * (1 if role == "pairwise" else trials))
         price = "price unknown" if cost is None else f"about {figure(cost, 'dollars')}"

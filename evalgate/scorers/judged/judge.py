@@ -97,7 +97,7 @@ class Judge(Strict):
     def _request(self, trial: TrialContext, task: Task) -> ModelRequest:
         resources = trial.resources
         if self.model:
-            provider = resources.models.provider(provider_of(self.model))
+            provider = resources.models.sender.provider(provider_of(self.model))
             images = [*map(provider.api.image_part, task.images)]
             content = [*images, {"type": "text", "text": task.prompt}] if images else task.prompt
             messages = [
@@ -113,7 +113,7 @@ class Judge(Strict):
 
     async def _send(self, send: Send, trial: TrialContext, task: Task) -> Reply:
         """Providers refuse a schema in many words, so any 400 is tried once without it."""
-        without_schema = trial.resources.models.without_structured_output
+        without_schema = trial.resources.models.sender.without_structured_output
         task = replace(task, schema=None) if self.title in without_schema else task
         try:
             return await send(self._request(trial, task))

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 
 from evalgate.providers.dialects.images import without_images
 from evalgate.providers.request import ModelRequest
+from evalgate.replay.call_log import CallScope
 from evalgate.replay.differences import Difference, counterpart, differences_between
 from evalgate.replay.sent_requests import SentRequest, as_the_model_sees
 from evalgate.replay.undoing import Undo, undone
 from evalgate.util.redaction import redact_json
-from evalgate.util.values import Json
 
 
 @dataclass
@@ -20,9 +20,12 @@ class Experiment:
     found: list[tuple[int, Difference]] = field(default_factory=list)  # Then, with the number of their call.
     _waiting: list[SentRequest] = field(default_factory=list)
 
-    def applied_to(
-        self, request: ModelRequest, number: int, rules: Sequence[Json] | None, case_text: str
-    ) -> ModelRequest:
+    @property
+    def only_replays(self) -> bool:
+        return self.replayed is not None
+
+    def applied_to(self, request: ModelRequest, number: int, scope: CallScope) -> ModelRequest:
+        rules, case_text = scope.ignore_rules, scope.case_text
         if self.replayed is None:
             return undone(request, self.undos)
         self._waiting = self._waiting if number else [*self.replayed]
