@@ -50,9 +50,8 @@ def _rows(traces: Iterable[RawTrace], tally: Tally, *, errors: bool) -> Iterator
             if too_deep(row := case_in(trace.spans, errors=errors)):
                 raise RecursionError
         except (PassedOver, *DAMAGE) as error:
-            tally.pass_over(
-                str(error) if isinstance(error, PassedOver) else "its attributes cannot be read", trace.place
-            )
+            why = str(error) if isinstance(error, PassedOver) else "its attributes cannot be read"
+            tally.pass_over(why, trace.place)
             continue
         row = tally.masker.masked(row)
         if (case_id := _request_id(row)) in seen:
@@ -76,11 +75,8 @@ def _known_in(text: str, out: Path) -> set[str]:
             raise EvalgateError(
                 f"{shown(out)}:{number}: each line should be one case. Import into another file."
             )
-        known |= {
-            as_text(row.get("id")),
-            _request_id(row),
-            as_text(first_of(row.get("metadata"), "trace_id")),
-        }
+        trace_id = first_of(row.get("metadata"), "trace_id")
+        known |= {as_text(row.get("id")), _request_id(row), as_text(trace_id)}
     return known - {""}
 
 

@@ -68,11 +68,9 @@ class Masker:
         return self._stand_in("phone number", f"+1-555-00{_mark(_digits(number)[-9:])}")
 
     def _card(self, found: re.Match[str]) -> str:
-        return (
-            self._stand_in("card number", f"40000000000{_mark(_digits(found[0]))}")
-            if _is_card(found[0])
-            else found[0]
-        )
+        if not _is_card(found[0]):
+            return found[0]
+        return self._stand_in("card number", f"40000000000{_mark(_digits(found[0]))}")
 
     def _email(self, found: re.Match[str]) -> str:
         return self._stand_in("e-mail", f"user{_mark(found[0].lower())}@example.com")

@@ -19,7 +19,7 @@ from typing import IO, cast
 
 import ijson
 
-from evalgate.suite.traces.span import ID_KEYS, Span, plain_id, read_span, trace_id
+from evalgate.suite.traces.span import ID_KEYS, TRACE_ID_KEYS, Span, plain_id, read_span, trace_id
 from evalgate.util import limits
 from evalgate.util.errors import EvalgateError
 from evalgate.util.files.text import shown
@@ -30,15 +30,8 @@ from evalgate.util.values import Json, as_items, first_of
 
 SECONDS_BETWEEN_NEWS = 3
 LONGEST_LINE = 16 * limits.MB  # A longer one is streamed.
-_LISTS = (
-    "spans",
-    "scopeSpans",
-    "scope_spans",
-    "instrumentationLibrarySpans",
-    "resourceSpans",
-    "resource_spans",
-)
-_HOLDERS = (*_LISTS, "batches", "trace", "traces", "result", "data")
+_SPAN_LISTS = ("spans", "scopeSpans", "scope_spans", "instrumentationLibrarySpans")
+_HOLDERS = (*_SPAN_LISTS, "resourceSpans", "resource_spans", "batches", "trace", "traces", "result", "data")
 _TRACE_ID = re.compile(rb'"trace_?[iI][dD]"\s*:\s*"([^"]+)"')
 DAMAGE = (ValueError, TypeError, LookupError, AttributeError, RecursionError, ArithmeticError)
 
@@ -70,11 +63,8 @@ def _has_one_a_line(path: Path) -> bool:
     with _opened(path) as file:
         lines = [file.readline(LONGEST_LINE) for _ in range(4)]
     are_whole = all(len(line) < LONGEST_LINE for line in lines)
-    return (
-        are_whole
-        and sum(bool(re.match(rb'\[?\{\s*"', line)) for line in lines) > 1
-        and not any(line.rstrip().endswith(b"},") for line in lines)
-    )
+    objects = sum(bool(re.match(rb'\[?\{\s*"', line)) for line in lines)
+    return are_whole and objects > 1 and not any(line.rstrip().endswith(b"},") for line in lines)
 
 
 def _spans_in(value: Json) -> Iterator[Json]:
@@ -88,10 +78,8 @@ def _path_to_spans(path: Path) -> str | None:
     with _opened(path) as file:
         for prefix, event, value in ijson.parse(file, multiple_values=True):
             is_listed = event == "start_map" and re.search(r"(^|\.)spans\.item$", prefix)
-            is_flat = (
-                event == "map_key" and value in (*ID_KEYS, "context") and prefix in ("", "item", "data.item")
-            )
-            if is_listed or is_flat:
+            is_span_key = event == "map_key" and value in (*ID_KEYS, "context")
+            if is_listed or (is_span_key and prefix in ("", "item", "data.item")):
                 return str(prefix)
     return None
 
@@ -111,11 +99,8 @@ class TraceStore:
         try:
             span = read_span(given)
         except DAMAGE:
-            self._insert(
-                trace_id(given) if first_of(given, "traceId", "traceID", "trace_id") else "",
-                place,
-                damage="a span cannot be read",
-            )
+            trace = trace_id(given) if first_of(given, *TRACE_ID_KEYS) else ""
+            self._insert(trace, place, damage="a span cannot be read")
         else:
             self._insert(span.trace, place, span)
         self._total += 1
@@ -129,9 +114,8 @@ class TraceStore:
                 spans = [*_spans_in(json.loads(line))] if line.strip() else []
             except (ValueError, RecursionError):
                 # What other lines hold of these traces is not whole.
-                for trace in {
-                    plain_id(each.decode(errors="replace")) for each in _TRACE_ID.findall(line)
-                } or {""}:
+                traces = {plain_id(each.decode(errors="replace")) for each in _TRACE_ID.findall(line)}
+                for trace in traces or {""}:
                     self._insert(trace, f"{name}:{number}", damage="the line is not valid JSON")
             else:
                 for span in spans:
@@ -144,15 +128,13 @@ class TraceStore:
             with _opened(path) as file:
                 if has_lines:
                     self._read_lines(file, name)
-                spans = (
-                    () if prefix is None else ijson.items(file, prefix, multiple_values=True, use_float=True)
-                )
-                for number, span in enumerate(spans, 1):
-                    self._add(span, f"{name}, span {number}")
+                elif prefix is not None:
+                    spans = ijson.items(file, prefix, multiple_values=True, use_float=True)
+                    for number, span in enumerate(spans, 1):
+                        self._add(span, f"{name}, span {number}")
         except (OSError, EOFError, zlib.error) as error:
-            raise EvalgateError(
-                f"{name} cannot be read: {getattr(error, 'strerror', None) or error}. Check the file."
-            ) from None
+            why = getattr(error, "strerror", None) or error
+            raise EvalgateError(f"{name} cannot be read: {why}. Check the file.") from None
         except (ijson.JSONError, UnicodeError) as error:
             said = re.split(r"\\n|\n", str(error).removeprefix("b'"))[0].rstrip(".")
             raise EvalgateError(

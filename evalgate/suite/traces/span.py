@@ -10,11 +10,12 @@ from evalgate.util.values import Json, as_text, first_of, parsed
 
 Attributes = dict[str, Json]
 ID_KEYS = ("spanId", "spanID", "span_id")
+TRACE_ID_KEYS = ("traceId", "traceID", "trace_id")
 _OF_MODELS = re.compile(
     r"(gen_ai|llm|ai|openinference|traceloop|tool|input|output|retrieval|gcp\.vertex\.agent|langfuse|mlflow)\."
     r"|final_result"
 )
-_NOT_NEEDED = re.compile(r"llm\.(headers|tools|request)|gen_ai\.(usage|tool\.definitions)|ai\.prompt\.tools")
+_UNUSED = re.compile(r"llm\.(headers|tools|request)|gen_ai\.(usage|tool\.definitions)|ai\.prompt\.tools")
 
 
 @dataclass
@@ -58,21 +59,15 @@ def _value(given: Json) -> Json:
     [(kind, inner)] = given.items()
     if kind.startswith("array"):
         return [*map(_value, inner.get("values", ()))]
-    return (
-        _attributes(inner.get("values"))
-        if kind.startswith("kvlist")
-        else int(inner)
-        if kind.startswith("int")
-        else inner
-    )
+    if kind.startswith("kvlist"):
+        return _attributes(inner.get("values"))
+    return int(inner) if kind.startswith("int") else inner
 
 
 def _attributes(given: Json) -> Attributes:
-    return (
-        {each["key"]: _value(each.get("value")) for each in given}
-        if isinstance(given, list)
-        else dict(given or {})
-    )
+    if isinstance(given, list):
+        return {each["key"]: _value(each.get("value")) for each in given}
+    return dict(given or {})
 
 
 def plain_id(given: Json) -> str:
@@ -84,9 +79,7 @@ def plain_id(given: Json) -> str:
 
 
 def trace_id(span: Json) -> str:
-    return plain_id(
-        first_of(span, "traceId", "traceID", "trace_id") or first_of(first_of(span, "context"), "trace_id")
-    )
+    return plain_id(first_of(span, *TRACE_ID_KEYS) or first_of(first_of(span, "context"), "trace_id"))
 
 
 def _time(given: Json) -> int:
@@ -97,22 +90,13 @@ def _time(given: Json) -> int:
 
 def _error(span: Json, attributes: Attributes) -> str | None:
     status = span.get("status")
-    code = (
-        first_of(status, "code", "status_code")
-        or span.get("status_code")
-        or attributes.get("otel.status_code")
-    )
-    if (
-        code == 2
-        or "error" in as_text(code or status).lower()
-        or attributes.get("error") is True
-        or attributes.get("error.type")
-    ):
-        said = first_of(status, "message", "description") or first_of(
-            attributes, "otel.status_description", "error.type"
-        )
-        return as_text(said) or "error"
-    return None
+    code = first_of(status, "code", "status_code") or span.get("status_code")
+    code = code or attributes.get("otel.status_code")
+    is_flagged = attributes.get("error") is True or attributes.get("error.type")
+    if not (code == 2 or "error" in as_text(code or status).lower() or is_flagged):
+        return None
+    in_attributes = first_of(attributes, "otel.status_description", "error.type")
+    return as_text(first_of(status, "message", "description") or in_attributes) or "error"
 
 
 def read_span(given: Json) -> Span:
@@ -123,9 +107,7 @@ def read_span(given: Json) -> Span:
         raise ValueError("a span has no id")
     parent = first_of(given, "parentSpanId", "parent_span_id", "parent_id")
     start = _time(first_of(given, "startTimeUnixNano", "start_time_unix_nano", "start_time", "startTime"))
-    end = _time(
-        first_of(given, "endTimeUnixNano", "end_time_unix_nano", "end_time", "endTime")
-    ) or start + _time(given.get("duration"))
+    end = _time(first_of(given, "endTimeUnixNano", "end_time_unix_nano", "end_time", "endTime"))
     events = [
         (as_text(event.get("name") or fields.get("event")), fields)
         for event in first_of(given, "events", "span_events", "logs") or ()
@@ -137,12 +119,8 @@ def read_span(given: Json) -> Span:
         plain_id(parent or next((each["spanID"] for each in given.get("references") or ()), "")),
         as_text(first_of(given, "name", "operationName")),
         start,
-        end,
+        end or start + _time(given.get("duration")),
         _error(given, attributes),
-        {
-            name: value
-            for name, value in attributes.items()
-            if _OF_MODELS.match(name) and not _NOT_NEEDED.match(name)
-        },
+        {key: value for key, value in attributes.items() if _OF_MODELS.match(key) and not _UNUSED.match(key)},
         [event for event in events if event[0].startswith("gen_ai.")],
     )

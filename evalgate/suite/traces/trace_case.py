@@ -9,8 +9,7 @@ from dataclasses import dataclass, replace
 
 from evalgate.providers.dialects.messages import Message, looks_like_messages, read_messages
 from evalgate.suite.cases.from_rows import only_value
-from evalgate.suite.traces.conventions import CONVENTIONS
-from evalgate.suite.traces.operation import Operation
+from evalgate.suite.traces.conventions import CONVENTIONS, Kind, Operation
 from evalgate.suite.traces.span import Span
 from evalgate.util import limits
 from evalgate.util.phrases import clip
@@ -45,17 +44,19 @@ class _Work:
     switch: str
     agent: str | None = None  # The span of the nearest one above it.
 
+    @property
+    def kind(self) -> Kind:
+        return self.operation.kind
+
+
+def _content_of(operation: Operation) -> int:
+    return (operation.given is not None) + (operation.gave is not None)
+
 
 def _work_in(span: Span) -> _Work | None:
     """A span may follow two conventions, of which one has the content."""
-    found = [
-        _Work(span, operation, each.SWITCH) for each in CONVENTIONS if (operation := each.operation(span))
-    ]
-    return max(
-        found,
-        key=lambda each: (each.operation.given is not None) + (each.operation.gave is not None),
-        default=None,
-    )
+    found = [_Work(span, op, switch) for read, switch in CONVENTIONS.items() if (op := read(span))]
+    return max(found, key=lambda each: _content_of(each.operation), default=None)
 
 
 def _own_work(spans: Sequence[Span]) -> list[_Work]:
@@ -68,11 +69,10 @@ def _own_work(spans: Sequence[Span]) -> list[_Work]:
     found: list[_Work] = []
     for span, agent in waiting:  # Parents come before their children.
         if work := _work_in(span):
-            agent = span.id if work.operation.kind == "agent" else agent
+            agent = span.id if work.kind == "agent" else agent
             found.append(replace(work, agent=agent))
-        waiting += (
-            [] if work and work.operation.kind == "tool" else [(child, agent) for child in children[span.id]]
-        )
+        if not (work and work.kind == "tool"):
+            waiting += [(child, agent) for child in children[span.id]]
     depth = {span.id: at for at, (span, _) in enumerate(waiting)}
     own, running = [], list[_Work]()
     for work in sorted(found, key=lambda each: (each.span.start, -each.span.end, depth[each.span.id])):
@@ -80,7 +80,7 @@ def _own_work(spans: Sequence[Span]) -> list[_Work]:
         # Some frameworks put a sub-agent beside the tool that runs it.
         if not any(tool.agent != work.agent and work.span.end <= tool.span.end for tool in running):
             own.append(work)
-            running += [work] if work.operation.kind == "tool" else []
+            running += [work] if work.kind == "tool" else []
     return own
 
 
@@ -112,15 +112,15 @@ def _users_words(messages: Sequence[Message]) -> list[str]:
 
 def _is_one_exchange(work: Sequence[_Work], turns: list[str]) -> bool:
     """Else the request may be a guardrail's prompt, or the answer a title."""
-    calls = [each.operation for each in work if each.operation.kind == "model"]
+    calls = [each.operation for each in work if each.kind == "model"]
     last = _users_words(_messages(calls[-1].given)) if calls else []
-    is_framed = work[0].operation.kind != "model" and work[0].operation.given is not None
+    is_framed = work[0].kind != "model" and work[0].operation.given is not None
     return is_framed or not last or turns[-1] in last
 
 
 def _request(work: Sequence[_Work]) -> tuple[list[str], list[Message]]:
     """The user's turns, and their dialogue. The outermost step has them without a template."""
-    for operation in (each.operation for each in work if each.operation.kind != "tool"):
+    for operation in (each.operation for each in work if each.kind != "tool"):
         if words := _users_words(dialogue := _messages(operation.given)):
             return words, dialogue
         if isinstance(text := _picked(operation.given, _REQUEST_KEYS), str) and text.strip():
@@ -135,20 +135,17 @@ def _answer_in(operation: Operation) -> Json:
         return value if isinstance(value, str) or operation.kind == "agent" else None
     if not said[0].calls:
         return said[0].content
-    return next(
-        (call.get("arguments") for _, call in said[0].calls if _ANSWER_TOOL.fullmatch(call["name"])), None
-    )
+    answers = (call.get("arguments") for _, call in said[0].calls if _ANSWER_TOOL.fullmatch(call["name"]))
+    return next(answers, None)
 
 
 def _answer(work: Sequence[_Work]) -> Json:
     """That of what ended last, unless a model has only asked for a tool."""
-    for each in sorted(
-        (each for each in work if each.operation.kind in ("model", "agent", "chain")),
-        key=lambda each: -each.span.end,
-    ):
+    answering = (each for each in work if each.kind in ("model", "agent", "chain"))
+    for each in sorted(answering, key=lambda each: -each.span.end):
         if not is_blank(answer := _answer_in(each.operation)):
             return answer
-        if each.operation.kind == "model" and (each.operation.gave or each.span.error):
+        if each.kind == "model" and (each.operation.gave or each.span.error):
             break
     return None
 
@@ -156,19 +153,14 @@ def _answer(work: Sequence[_Work]) -> Json:
 def _calls(work: Sequence[_Work]) -> list[Json]:
     """The tools that ran, or else those that a model asked for. Two spans may tell of one call."""
     made = [
-        (
-            each.span,
-            each.operation.call_id,
-            {"name": each.operation.tool or each.span.name, "arguments": _arguments(each.operation.given)},
-        )
-        for each in work
-        if each.operation.kind == "tool"
-        and not each.operation.tool.startswith("(")  # ADK sums up parallel calls.
+        (span, op.call_id, {"name": op.tool or span.name, "arguments": _arguments(op.given)})
+        for span, op in ((each.span, each.operation) for each in work)
+        if op.kind == "tool" and not op.tool.startswith("(")  # ADK sums up parallel calls.
     ]
     asked = (
         (each.span, *call)
         for each in work
-        if each.operation.kind == "model"
+        if each.kind == "model"
         for message in _messages(each.operation.gave)
         for call in message.calls
     )
@@ -200,7 +192,7 @@ def case_in(spans: Sequence[Span], *, errors: bool) -> dict[str, Json]:
         raise PassedOver("it has no call to a model")
     turns, dialogue = _request(work)
     if not turns:
-        switch = next((each for each in work if each.operation.kind == "model"), work[0]).switch
+        switch = next((each for each in work if each.kind == "model"), work[0]).switch
         raise PassedOver(f"it has no content. Set {switch}")
     asked = next(each.operation.given for each in work if each.operation.given is not None)
     if _NO_TEXT.search(to_json(asked)):
@@ -209,10 +201,9 @@ def case_in(spans: Sequence[Span], *, errors: bool) -> dict[str, Json]:
         raise PassedOver(f"it has more than the limit of {limits.TURNS} turns")
     row: dict[str, Json] = {"turns": turns} if turns[1:] else {"input": turns[0]}
     answer, ids = _answer(work), {span.id for span in spans}
-    outermost = [work[0].span] * (work[0].operation.kind != "model") + [
-        span for span in spans if span.parent not in ids
-    ]
-    telling = outermost[:1] if answer is not None else spans
+    roots = [span for span in spans if span.parent not in ids]
+    outermost = roots[:1] if work[0].kind == "model" else [work[0].span]
+    telling = spans if answer is None else outermost
     if error := next((span.error for span in telling if span.error), None):
         if not errors:
             raise PassedOver("it failed. Take those with --errors")
@@ -222,7 +213,5 @@ def case_in(spans: Sequence[Span], *, errors: bool) -> dict[str, Json]:
     row |= {} if _is_one_exchange(work, turns) else {"tags": ["unsure"]}
     earlier = [call for message in dialogue if turns[1:] for _, call in message.calls]
     calls = [call for call in (*earlier, *_calls(work)) if not _ANSWER_TOOL.fullmatch(call["name"])]
-    return row | {
-        "expected": answer,
-        "expected_calls": [*map(_expected_call, calls[: limits.EXPECTED_CALLS])],
-    }
+    expected_calls = [*map(_expected_call, calls[: limits.EXPECTED_CALLS])]
+    return row | {"expected": answer, "expected_calls": expected_calls}
