@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
@@ -23,7 +23,7 @@ from evalgate.scorers.judged.rubrics import JudgedScorer
 from evalgate.scorers.kinds import AnyScorer
 from evalgate.scorers.skill_used import SkillUsed
 from evalgate.scorers.text import Includes
-from evalgate.suite.cases.promptfoo_checks import Assertion
+from evalgate.suite.cases.promptfoo import Assertion
 from evalgate.suite.messages import validate
 from evalgate.suite.schema import RunSettings
 from evalgate.suite.suite import ScorerSet, Suite
@@ -38,18 +38,17 @@ from evalgate.util.values import Json, as_text, to_json
 P = TypeVar("P", bound=Panel)
 
 
+@dataclass
 class _Assembler:
-    def __init__(
-        self,
-        settings: RunSettings,
-        root: Path,
-        corrections: Sequence[Label],
-        where: Callable[..., str],
-        target: TargetSettings,
-    ) -> None:
-        self.settings, self.root, self.corrections, self.where = settings, root, corrections, where
-        self.default_judge, self.target = settings.judge, target
-        self.interpreter = interpreter_for(root, target.interpreter)
+    settings: RunSettings
+    root: Path
+    corrections: Sequence[Label]
+    where: Callable[..., str]
+    target: TargetSettings
+
+    def __post_init__(self) -> None:
+        self.default_judge = self.settings.judge
+        self.interpreter = interpreter_for(self.root, self.target.interpreter)
         self.parsed: dict[str, tuple[Scorer, ScorerInfo]] = {}
 
     @cached_property
@@ -64,11 +63,11 @@ class _Assembler:
                 "Add others under `providers`."
             )
 
-    def check_simulator(self, cases: Sequence[Case], target: TargetSettings) -> None:
+    def check_simulator(self, cases: Sequence[Case]) -> None:
         simulator = self.settings.simulator
         if simulator and simulator.model:
             self.check_provider(simulator.model, self.where("simulator"))
-        if not simulator and not isinstance(target, StoredOutputs):
+        if not simulator and not isinstance(self.target, StoredOutputs):
             for case in (case for case in cases if case.simulated_user):
                 raise EvalgateError(
                     f"{case.origin}: `simulated_user` needs a model to play it. "
@@ -113,19 +112,16 @@ class _Assembler:
 
     def _parsed(self, entry: Json, place: str) -> tuple[Scorer, ScorerInfo]:
         if (key := to_json(entry)) not in self.parsed:
-            self.parsed[key] = self.completed(
-                validate(self.adapter, entry, lambda *_: place, "scorers"), place
-            )
+            validated = validate(self.adapter, entry, lambda *_: place, "scorers")
+            self.parsed[key] = self.completed(validated, place)
         scorer, info = self.parsed[key]
         if isinstance(entry, Assertion) and isinstance(scorer, Includes):
             scorer = scorer.model_copy(update={"anywhere": True})
         return scorer, info
 
     def own_set(self, case: Case, shared: ScorerSet, reported: Sequence[Scorer]) -> ScorerSet:
-        names = [name for name, scorer in shared.scorers.items() if scorer.applies_to(case)]
-        scorer_set = ScorerSet(
-            {name: shared.scorers[name] for name in names}, {name: shared.infos[name] for name in names}
-        )
+        applying = {name: scorer for name, scorer in shared.scorers.items() if scorer.applies_to(case)}
+        scorer_set = ScorerSet(applying, {name: shared.infos[name] for name in applying})
         # A turn that has an answer and no scorers gets those of the suite that look at one.
         usual = [
             (each, shared.infos[name])
@@ -195,13 +191,12 @@ def assemble(
         if not isinstance(target, ModelTarget):
             raise EvalgateError(
                 f"{where('target', 'record')}: `record` needs a process that evalgate starts: a python, "
-                "node, pytest or "
-                "command target, or `serve`. Remove it."
+                "node, pytest or command target, or `serve`. Remove it."
             )
         target = target.model_copy(update={"record": False})  # Its call is always recorded.
     if target.isolation is None and target.runs_code and any(case.files is not None for case in cases):
         target = target.model_copy(update={"isolation": "cleanroom"})
-    assembler.check_simulator(cases, target)
+    assembler.check_simulator(cases)
     shared = assembler.shared_set(scorers)
     own = {
         case.id: assembler.own_set(case, shared, reported.get(case.id, ()))
@@ -216,10 +211,9 @@ def assemble(
         raise EvalgateError(
             f"{cases[0].origin}: no case has anything to score, such as `expected_ids`. Add some."
         )
-    if inapplicable:
-        own = {case_id: each for case_id, each in own.items() if each.has_weight}
-        left_out = set(inapplicable)
-        cases = [case for case in cases if case.id not in left_out]
+    left_out = set(inapplicable)
+    cases = [case for case in cases if case.id not in left_out]
+    own = {case_id: each for case_id, each in own.items() if case_id not in left_out}
     pairwise = settings.gate.pairwise
     pairwise = pairwise and assembler.seated(pairwise, "pairwise", where("gate", "pairwise"))
     suite = Suite(settings, root, cases, target, shared, own, pairwise, corrections=corrections)
@@ -233,9 +227,7 @@ def assemble(
             _check_case(case, suite)
         except ValueError as error:
             raise EvalgateError(f"{case.origin}: case {clip(case.id, 80)!r}: {error}") from None
-    every = {
-        name: each for scorer_set in (shared, *own.values()) for name, each in scorer_set.scorers.items()
-    }
+    every = {name: scorer for each in (shared, *own.values()) for name, scorer in each.scorers.items()}
     for index, scorer in enumerate(shared.scorers.values()):
         try:
             scorer.check_cases(cases)

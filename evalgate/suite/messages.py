@@ -73,8 +73,7 @@ def validate(adapter: TypeAdapter[T], data: Any, where: Callable[..., str], *pre
         lines: dict[str, str] = {}
         for error in errors.errors():
             location = [*prefix, *_location(error, data)]
-            path = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in location).lstrip(
-                "."
-            )
+            steps = (f"[{step}]" if isinstance(step, int) else f".{step}" for step in location)
+            path = "".join(steps).lstrip(".")
             lines.setdefault(path, ": ".join(filter(None, [where(*location), path, _sentence(error)])))
         raise EvalgateError("\n".join(list(lines.values())[:MAX_ERRORS])) from None

@@ -13,9 +13,8 @@ _SAMPLES = (".example", ".sample", ".template", ".dist")
 
 def learn_secrets(root: Path, target: TargetSettings | None) -> None:
     """Before anything is read that may quote them. A dotenv library looks upwards for its file."""
-    add_named_secrets(
-        {name: value for name, value in (target.env if target else {}).items() if "${" not in value}
-    )
+    if target:
+        add_named_secrets({name: value for name, value in target.env.items() if "${" not in value})
     for folder in dict.fromkeys([root, *root.parents, Path.cwd()]):
         with contextlib.suppress(OSError):
             for path in (*folder.glob(".env"), *folder.glob(".env.*")):

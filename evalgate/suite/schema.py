@@ -15,17 +15,7 @@ from evalgate.scorers.kinds import AnyScorer
 from evalgate.suite.cases.sources import Sources
 from evalgate.targets.kinds import AnyTarget
 from evalgate.util import limits
-from evalgate.util.sections import (
-    Flag,
-    NotNegative,
-    Off,
-    Positive,
-    Share,
-    Strict,
-    SuiteName,
-    Text,
-    key_error,
-)
+from evalgate.util.sections import Flag, NotNegative, Off, Positive, Share, Strict, SuiteName, Text, key_error
 
 DEFAULT_NAME = "default"
 
@@ -50,9 +40,7 @@ class RunSettings(Strict):
     threshold: Share = Field(0.7, description="A case passes at or above this weighted score.")
     concurrency: _InFlight = Field(4, description="Cases in flight.")
     retries: Annotated[int, Field(ge=0, le=20)] = Field(0, description="Extra attempts after a target error.")
-    timeout: Annotated[Positive, Field(le=86_400)] = Field(
-        300, description="Seconds per attempt, wall clock."
-    )
+    timeout: Positive = Field(300, le=86_400, description="Seconds per attempt, wall clock.")
     repeats: _Trials = Field(1, description="Trials per case.")
     max_repeats: _Trials | None = Field(
         None, description="Extra trials settle close calls. Default: repeats, and 8 once a case is flaky."

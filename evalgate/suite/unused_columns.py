@@ -22,18 +22,15 @@ _CHECK = re.compile(r"expected.+|retrieval.+|assert(ion)?s?|checks|criteria|must
 
 def _about_column(suite: Suite, case: Case, column: str) -> str | None:
     name, scorers = spelling(column), suite.scorer_set(case).scorers.values()
-    is_expected = is_answer_name(column) and case.expected is not None
-    is_expected = is_expected and case.expected in (
-        case.metadata[column],
-        squad_answers({column: case.metadata[column]}),
-    )
+    value = case.metadata[column]
+    is_answer = is_answer_name(column) and case.expected is not None
+    is_expected = is_answer and case.expected in (value, squad_answers({column: value}))
     if is_expected or column in case.passed_on or (isinstance(case.input, dict) and column in case.input):
         return None
     is_scored = any(column in scorer.columns_read(case) for scorer in scorers)
     seen = suite.target.columns_seen(case)
-    is_input = _PART_OF_INPUT.fullmatch(name) or (
-        _BACKGROUND.fullmatch(name) and seen is not None and not is_scored
-    )
+    is_background = _BACKGROUND.fullmatch(name) and seen is not None and not is_scored
+    is_input = _PART_OF_INPUT.fullmatch(name) or is_background
     if is_input and column not in (seen or ()) and not isinstance(suite.target, StoredOutputs):
         return (
             f"The column {column} is no part of the input. "
@@ -42,13 +39,13 @@ def _about_column(suite: Suite, case: Case, column: str) -> str | None:
         )
     if is_scored:
         return None
+    remedy = f"say so: `columns: {{expected: {plain(column)}}}`."
     if case.expected is None and may_be_answer(column) and not _CHECK.fullmatch(name):
-        remedy = f"If it is the right answer, say so: `columns: {{expected: {plain(column)}}}`."
-        return f"No scorer reads the column {column}. {remedy}"
-    if _RIVAL_ANSWER.fullmatch(name) and as_text(case.metadata[column]) != as_text(case.expected):
+        return f"No scorer reads the column {column}. If it is the right answer, {remedy}"
+    if _RIVAL_ANSWER.fullmatch(name) and as_text(value) != as_text(case.expected):
         return (
             f"No scorer reads the column {column}, which differs from the expected answer. "
-            f"If it is the right one, say so: `columns: {{expected: {plain(column)}}}`."
+            f"If it is the right one, {remedy}"
         )
     if _CHECK.fullmatch(name) or (is_answer_name(column) and name.endswith("answers")):
         hidden = ", and the target does not see it" if is_answer_name(column) else ""
@@ -64,6 +61,5 @@ def column_warnings(suite: Suite) -> Iterator[str]:
                 firsts[column] = case
     yield from filter(None, (_about_column(suite, case, column) for column, case in firsts.items()))
     if about_cells := [warning for case in suite.cases for warning in case.warnings]:
-        yield about_cells[0] + (
-            f" So are {count(len(about_cells) - 1, 'more cell')}." if about_cells[1:] else ""
-        )
+        first, *more = about_cells
+        yield f"{first} So are {count(len(more), 'more cell')}." if more else first

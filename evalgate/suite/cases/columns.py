@@ -55,9 +55,8 @@ class Layout:
         """How each column is read."""
         role_of = _role_in_promptfoo if self.is_promptfoo else _role_of_other
         roles = {column: role_of(column) for column in self.others}
-        roles |= {
-            column: f"{field}.{key}" for field, group in self.groups.items() for key, column in group.items()
-        }
+        for field, group in self.groups.items():
+            roles |= {column: f"{field}.{key}" for key, column in group.items()}
         return roles | {column: field for field, column in self.fields.items()}
 
 
@@ -80,11 +79,8 @@ class Columns:
         self._fields = FIELDS + extra_fields
         self._layouts: dict[tuple[str, ...], Layout] = {}
         usual = [name for names in _USUAL_NAMES.values() for name in names]
-        self._known = {
-            *map(spelling, [*self._fields, *(name for _, name in named)]),
-            *usual,
-            *CONVERSATION_COLUMNS,
-        }
+        own = map(spelling, [*self._fields, *(name for _, name in named)])
+        self._known = {*own, *usual, *CONVERSATION_COLUMNS}
         self._unseen = set(named)
 
     def is_column(self, cell: str) -> bool:
@@ -97,9 +93,7 @@ class Columns:
         return self._layouts[columns]
 
     def roles(self) -> dict[str, str]:
-        return {
-            column: layout.roles()[column] for columns, layout in self._layouts.items() for column in columns
-        }
+        return {name: layout.roles()[name] for names, layout in self._layouts.items() for name in names}
 
     def check_all_found(self, source: str) -> None:
         """A mapped column may be absent from some rows, but not from all."""
@@ -113,10 +107,8 @@ class Columns:
     def _mapped_columns(self, field: str, columns: tuple[str, ...]) -> list[str]:
         found = []
         for name in as_list(self._mapped.get(field, [])):
-            if alike := [c for c in columns if c == name] or [
-                c for c in columns if spelling(c) == spelling(name)
-            ]:
-                found.append(alike[0])
+            if alike := [column for column in columns if spelling(column) == spelling(name)]:
+                found.append(name if name in alike else alike[0])
                 self._unseen.discard((field, name))
         return found
 
@@ -128,9 +120,7 @@ class Columns:
         is_promptfoo = any(map(is_check, columns)) or "assert" in columns or self._has_only_vars(columns)
         has_variables = is_promptfoo and ("vars" in columns or "assert" not in columns)
         found = {field: self._mapped_columns(field, columns) for field in self._mapped}
-        several = {
-            field: found.pop(field) for field in TAKE_SEVERAL if isinstance(self._mapped.get(field), list)
-        }
+        several = {name: found.pop(name) for name in TAKE_SEVERAL if isinstance(self._mapped.get(name), list)}
         fields = {field: own[0] for field, own in found.items() if own}
         groups = {"input": {column: column for column in several["input"]}} if several.get("input") else {}
         passed_on = (*several.get("metadata", ()), *found.get("metadata", ()))
@@ -172,9 +162,7 @@ def _column_for(field: str, free: list[str], has_variables: bool, where: str) ->
         found = [column for column in free if spelling(column) in names]
         if len(found) > 1:
             # `answer` is often what an earlier model said.
-            likeliest = min(
-                found, key=lambda column: (spelling(column) == "answer", spelling(column) not in _TRUTHS)
-            )
+            likeliest = min(found, key=lambda c: (spelling(c) == "answer", spelling(c) not in _TRUTHS))
             raise EvalgateError(
                 f"{where}: the columns {listed(found)} could each be `{field}`. Say which in eval.yml:\n"
                 f"  cases:\n    path: {where.rpartition(':')[0]}\n"

@@ -17,9 +17,8 @@ def _check_keys(given: dict[str, Json], known: tuple[str, ...], what: str, where
 
 def _turn(given: Json, number: int, where: str) -> dict[str, Json]:
     if isinstance(given, dict) and given.get("role") == "user":
-        given = {"user": given.get("content")} | {
-            k: v for k, v in given.items() if k not in ("role", "content")
-        }
+        rest = {key: value for key, value in given.items() if key not in ("role", "content")}
+        given = {"user": given.get("content")} | rest
     turn = given if isinstance(given, dict) else {"user": given}
     if "role" in turn or "assistant" in turn:
         raise EvalgateError(
@@ -77,8 +76,6 @@ def with_references(turns: list[Json], references: Json) -> tuple[list[Json], Js
     each = parsed(references)
     if not (isinstance(each, list) and len(each) == len(turns) > 1):
         return turns, references
-    earlier = [
-        turn if is_blank(own) else turn | {"reference": own}
-        for turn, own in zip(turns, each[:-1], strict=False)
-    ]
+    pairs = zip(turns, each[:-1], strict=False)
+    earlier = [turn if is_blank(own) else turn | {"reference": own} for turn, own in pairs]
     return [*earlier, turns[-1]], each[-1]

@@ -75,12 +75,9 @@ def squad_answers(metadata: dict[str, Json]) -> list[Json] | None:
     """SQuAD has `answers: {text: […]}`. A plain list of that name may as well hold options."""
     answers = metadata.get("answers")
     answers = answers.as_json() if isinstance(answers, Cell) else answers
-    if (
-        answers
-        and isinstance(answers, list)
-        and all(first_of(each, "answer_start") is not None for each in answers)
-    ):
-        return [each.get("text") for each in answers]
+    spans = answers if isinstance(answers, list) else []
+    if spans and all(first_of(each, "answer_start") is not None for each in spans):
+        return [each.get("text") for each in spans]
     texts = answers.get("text") if isinstance(answers, dict) else None
     return texts if is_list_of_texts(texts) else None
 
@@ -94,9 +91,7 @@ def _is_conversation(fields: dict[str, Json], metadata: dict[str, Json]) -> bool
 def _no_input(row: dict[str, Json], layout: Layout, where: str) -> EvalgateError:
     """Names the likeliest column, and never one that gives the answer away."""
     others = [column for column in layout.others if not may_be_answer(column)]
-    likeliest = max(
-        others, key=lambda column: (is_input_name(column), len(as_text(row[column]))), default="COLUMN"
-    )
+    likeliest = max(others, key=lambda name: (is_input_name(name), len(as_text(row[name]))), default="COLUMN")
     return EvalgateError(
         f"{where}: this case has no input; its columns are {listed(row, 12)}. Name one `input`, or map it:\n"
         f"  cases: {{path: FILE, columns: {{input: {plain(likeliest)}}}}}"

@@ -1,4 +1,7 @@
-"""promptfoo's tests: the special columns of its CSV files, and `vars` and `assert` in YAML."""
+"""Reads promptfoo's tests: the special columns of its CSV files, and `vars` and `assert` in YAML.
+
+Its assertions become scorers. One that cannot be checked here is an error, and is never dropped.
+"""
 
 import re
 from collections.abc import Sequence
@@ -8,12 +11,18 @@ from pathlib import Path
 from evalgate.core.case import may_be_answer
 from evalgate.process.commands import SCRIPT_SUFFIXES
 from evalgate.suite.cases.columns import is_check, is_input_name, normal
-from evalgate.suite.cases.promptfoo_checks import SUPPORTED, is_supported, scorers_for, split_list
 from evalgate.util.errors import EvalgateError
 from evalgate.util.files.text import is_within, read_text
 from evalgate.util.phrases import clip, listed
 from evalgate.util.values import Json, as_items, as_text, is_blank, is_list_of_texts
 
+SUPPORTED = (
+    "equals, contains, icontains, their -any and -all forms, starts-with, regex, is-json, contains-json, "
+    "llm-rubric and grade, and their not- forms"
+)
+_CONTAINS = re.compile(r"(i?)contains(-any|-all)?")
+_LIST_ITEM = re.compile(r'\s*"([^"]+)"\s*(?=,|$)|((?:\\,|[^,])+)')
+_SUPPORTED_KINDS = ("equals", "starts-with", "regex", "is-json", "contains-json", "llm-rubric", "grade")
 _CHECK = re.compile(r"(not-)?([a-z][\w-]*)(\([\d.]+\))?(?::(.*))?", re.DOTALL)
 # Any other cell is the expected text, even if it holds a colon. These must not pass for text.
 _OTHER_CHECKS = re.compile(
@@ -23,10 +32,77 @@ _OTHER_CHECKS = re.compile(
     r"|factuality|levenshtein"
     r"|webhook|latency|cost|perplexity|classifier|moderation|bleu|gleu|meteor|guardrails|pi|file|human"
 )
+_PROSE = ("//", " ")  # What follows the colon in a URL, and in a sentence.
 _VARIABLE = re.compile(r"\{\{\s*(\w+)\s*\}\}")
 _CLASS_NAME = re.compile(r"category|class|intent|sentiment|verdict", re.IGNORECASE)
 _YAML_KEYS = ("vars", "assert", "description")
 _CHANGE_THE_VERDICT = ("threshold", "options", "assertScoringFunction", "providerOutput")
+
+
+class Assertion(dict[str, Json]):
+    """A scorer that stands for one of promptfoo's, whose `contains` is a plain substring."""
+
+
+def is_supported(kind: str) -> bool:
+    return kind in _SUPPORTED_KINDS or bool(_CONTAINS.fullmatch(kind))
+
+
+def split_list(text: str) -> list[str]:
+    items = (quoted or bare.replace("\\,", ",").strip() for quoted, bare in _LIST_ITEM.findall(text))
+    return [item for item in items if item]
+
+
+def _contains(value: Json, *, any_case: bool, which: str | None, negated: bool) -> list[Json]:
+    includes = {"type": "includes", "value": value, "case_sensitive": not any_case}
+    if not which and isinstance(value, list):
+        return []
+    written = split_list(as_text(value)) if which else [as_text(value)]
+    texts = [*map(as_text, value)] if isinstance(value, list) else written
+    if any(text != text.strip(" ") for text in texts):  # `includes` would trim it.
+        each = ("|" if which == "-any" else "").join(f"(?=.*?{re.escape(text)})" for text in texts)
+        return [{"type": "regex", "pattern": f"(?s{'i' if any_case else ''})^(?:{each})"}]
+    if not which:
+        return [includes]
+    if which == "-any":
+        return [includes | {"value": texts}] if texts else []
+    if not negated:
+        return [includes | {"value": text} for text in texts]
+    each = "".join(f"(?=.*?{re.escape(text)})" for text in texts)
+    return [{"type": "regex", "pattern": f"(?s{'i' if any_case else ''})^{each}"}]
+
+
+def _json(kind: str, schema: Json, negated: bool) -> list[Json]:
+    whole: list[Json] = [{"type": "is_json"}] if kind == "is-json" else []
+    if schema:
+        can_check = isinstance(schema, dict) and not negated
+        return [*whole, {"type": "json_schema", "schema": schema}] if can_check else []
+    if negated and not whole:  # json_schema gives 0 where there is no JSON, even when negated.
+        return [{"type": "regex", "pattern": r'\{\s*("[^"\n]*"\s*:|\})'}]
+    return whole or [{"type": "json_schema", "schema": {"type": "object"}}]
+
+
+def _scorers(kind: str, value: Json, negated: bool) -> list[Json]:
+    if kind in ("is-json", "contains-json"):
+        return _json(kind, value, negated)
+    if as_text(value).strip() == "":
+        return []
+    if found := _CONTAINS.fullmatch(kind):
+        return _contains(value, any_case=bool(found[1]), which=found[2], negated=negated)
+    text = as_text(value)
+    scorer = {
+        "equals": {"type": "exact_match", "value": text, "case_sensitive": True},
+        "regex": {"type": "regex", "pattern": text},
+        "starts-with": {"type": "regex", "pattern": f"^{re.escape(text)}"},
+        "llm-rubric": {"type": "rubric", "scale": 2, "criteria": [{"name": "rubric", "description": text}]},
+    }.get("llm-rubric" if kind == "grade" else kind)
+    return [scorer] if scorer else []
+
+
+def scorers_for(kind: str, value: Json) -> list[dict[str, Json]]:
+    """Empty if it is not supported. In promptfoo a case passes only if all of its checks do."""
+    negated = kind.startswith("not-")
+    common = {"required": True} | ({"negate": True} if negated else {})
+    return [Assertion(scorer | common) for scorer in _scorers(kind.removeprefix("not-"), value, negated)]
 
 
 @dataclass
@@ -42,9 +118,8 @@ class Test:
             return [*map(self._filled, value)]
         if not isinstance(value, str):
             return value
-        if value.strip().startswith("file://") or "{{" in _VARIABLE.sub(
-            lambda n: "" if n[1] in self.variables else n[0], value
-        ):
+        unfilled = _VARIABLE.sub(lambda name: "" if name[1] in self.variables else name[0], value)
+        if value.strip().startswith("file://") or "{{" in unfilled:
             raise ValueError
         self.answers |= {name for name in _VARIABLE.findall(value) if not is_input_name(name)}
         return _VARIABLE.sub(lambda name: as_text(self.variables[name[1]]), value)
@@ -81,9 +156,7 @@ def _add_cell(test: Test, cell: str, where: str) -> None:
     bare_word = value is None and "-" not in kind and not threshold
     unknown = not is_supported(kind) and not _OTHER_CHECKS.fullmatch(kind)
     # `lower-case-word:` is a check that we do not know, unless it is prose or a URL.
-    looks_like_check = value is not None and (
-        negated or (not value.startswith(("//", " ")) and kind.islower())
-    )
+    looks_like_check = value is not None and (negated or (kind.islower() and not value.startswith(_PROSE)))
     if not found or bare_word or (unknown and not looks_like_check):
         negated, kind, threshold, value = None, "equals", None, cell
     if threshold:
@@ -104,9 +177,8 @@ def _variable(name: str, value: Json, where: str, folders: Sequence[Path]) -> Js
         return value
     paths = [(folder / value.removeprefix("file://").strip()).resolve() for folder in folders]
     # A corpus may be someone else's, and must not read the machine's files.
-    path = next(
-        (path for path in paths if path.is_file() and any(is_within(path, each) for each in folders)), None
-    )
+    allowed = (path for path in paths if path.is_file() and any(is_within(path, each) for each in folders))
+    path = next(allowed, None)
     if path is None or path.suffix in SCRIPT_SUFFIXES:
         why = "is a script, which promptfoo would run" if path else "is no file in the suite's folder"
         raise EvalgateError(f"{where}: in `{name}`, {clip(value, 80)} {why}. Name a text file there.")

@@ -37,7 +37,6 @@ def skill_case(row: SkillEval, columns: Columns, where: str, source: Path) -> Ca
     }
     if places:
         case.files = places
-        case.files_digest = digest(
-            {place: data_digest(path.parent, [path.name]) for path, place in places.items()}
-        )
+        digests = {place: data_digest(path.parent, [path.name]) for path, place in places.items()}
+        case.files_digest = digest(digests)
     return case

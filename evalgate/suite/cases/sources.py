@@ -87,9 +87,8 @@ class CaseReader:
             if isinstance(entry, dict):
                 yield fields_of(entry, inline, where, [self._root])[0]
             else:
-                yield from self._read_source(
-                    CaseSource(path=entry) if isinstance(entry, str) else entry, where
-                )
+                source = CaseSource(path=entry) if isinstance(entry, str) else entry
+                yield from self._read_source(source, where)
         self.roles["the inline cases"] = inline.roles()
 
     def _read_source(self, source: CaseSource, where: str) -> Iterator[Case]:

@@ -49,9 +49,8 @@ def _traced(value: Json, name: str, where: str) -> Json:
 
 def answer_in(row: dict[str, Json], where: str) -> Answer:
     try:
-        trace = reported_trace(
-            {name: _traced(row[name], name, where) for name in REPORTED_FIELDS if name in row}
-        )
+        reported = {name: _traced(row[name], name, where) for name in REPORTED_FIELDS if name in row}
+        trace = reported_trace(reported)
     except ValueError as problem:
         raise EvalgateError(f"{where}: {problem}.") from None
     output = row.get("output")

@@ -25,10 +25,6 @@ def _parts(task: Path) -> dict[str, list[Path]]:
     return {part: [entry for entry in entries if entry.stem.lower() == part] for part in PARTS}
 
 
-def is_task(folder: Path) -> bool:
-    return folder.is_dir() and bool(_parts(folder)["input"])
-
-
 def _files_under(folder: Path) -> Iterator[Path]:
     for parent, folders, names in os.walk(folder):
         folders[:] = sorted(name for name in folders if name not in NEVER_COPIED)
@@ -79,10 +75,8 @@ def read_task(task: Path) -> Case:
         raise EvalgateError(
             f"{shown(task)} has no `input`. Add input.txt, or move the folder out of the corpus."
         )
-    row: dict[str, Json] = {
-        "id": task.name,
-        "input": _input_of(prompt) if prompt.is_dir() else _value(prompt),
-    }
+    given = _input_of(prompt) if prompt.is_dir() else _value(prompt)
+    row: dict[str, Json] = {"id": task.name, "input": given}
     if expected := _only(parts["expected"]):
         row["expected"] = _expected_of(expected) if expected.is_dir() else _value(expected)
     if rubric := _only(parts["rubric"]):
@@ -95,20 +89,17 @@ def read_task(task: Path) -> Case:
         row["metadata"] = metadata
     case, _ = fields_of(row, Columns(), shown(task))
     case.files = dict.fromkeys(folders, ".")
-    files = {
-        str(path.relative_to(task)): file_digest(path) for folder in folders for path in _files_under(folder)
-    }
+    paths = (path for folder in folders for path in _files_under(folder))
+    files = {str(path.relative_to(task)): file_digest(path) for path in paths}
     case.files_digest = digest(files) if files else ""
     return case
 
 
 def read_corpus(folder: Path) -> Iterator[Case]:
-    if is_task(folder):
+    if _parts(folder)["input"]:  # It is a task itself.
         yield read_task(folder)
         return
-    tasks = sorted(
-        entry for entry in folder.iterdir() if entry.is_dir() and not entry.name.startswith((".", "__"))
-    )
+    tasks = sorted(p for p in folder.iterdir() if p.is_dir() and not p.name.startswith((".", "__")))
     if not tasks:
         raise EvalgateError(
             f"{shown(folder)} holds no task folders. For the case files in it, write a glob: "

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from evalgate.core.answer import Answer, StoredAnswers
 from evalgate.core.case import Case, Label
@@ -37,9 +37,9 @@ def _without_rubric(values: Json) -> Json:
 @dataclass(frozen=True)
 class Experiment:
     runs: list[Record]  # Root runs, oldest first.
-    examples: dict[str, Record] = field(default_factory=dict)
-    feedback: list[Record] = field(default_factory=list)
-    is_exported: bool = False
+    examples: dict[str, Record]
+    feedback: list[Record]
+    is_exported: bool
 
     def case_of(self, run: Record) -> Case:
         """Named after the example, so that two experiments on one dataset can be compared."""

@@ -88,11 +88,8 @@ class Service:
             runs = asyncio.run(self._with_async_client(self._root_runs(project)))
             wanted = {run.get("reference_example_id") for run in runs}
             version = project.metadata.get("dataset_version")  # The examples may have been edited since.
-            examples = (
-                self._client.list_examples(dataset_id=project.reference_dataset_id, as_of=version)
-                if project.reference_dataset_id
-                else ()
-            )
+            dataset = project.reference_dataset_id
+            examples = self._client.list_examples(dataset_id=dataset, as_of=version) if dataset else ()
             fields = {"id", "inputs", "outputs", "metadata"}
             return runs, [
                 example.model_dump(mode="json", include=fields)

@@ -23,6 +23,7 @@ _NOT_RUN = ("disabled", "notrun", "skipped", "pending")  # As a test's `status`.
 # A failure that begins so is an exception other than an assertion's, and may be an outage.
 _RAISED = re.compile(r"(?![\w.]*Assertion|Error: expect\()[\w.]*(Error|Exception|Timeout)\b")
 _JEST_COULD_NOT_RUN = "Test suite failed to run"
+_PYTEST_COULD_NOT_RUN = ("collection failure", "internal error")
 _IN_A_FIXTURE = re.compile(r'(?s)failed on (?:setup|teardown) with "(.*)"')
 _NODES_CAUSE = re.compile(r"^  cause: (.*)", re.MULTILINE)
 
@@ -46,9 +47,8 @@ class _Test:
 
 def _message(problem: Element) -> str:
     message, kind = problem.get("message") or problem.text.strip(), problem.get("type")
-    if found := _IN_A_FIXTURE.fullmatch(message) or (
-        kind == "testCodeFailure" and _NODES_CAUSE.search(problem.text)
-    ):
+    nodes_cause = kind == "testCodeFailure" and _NODES_CAUSE.search(problem.text)
+    if found := _IN_A_FIXTURE.fullmatch(message) or nodes_cause:
         message = found[1]
     if kind.endswith(("Error", "Exception")) and not message.startswith(kind):
         message = f"{kind}: {message}"
@@ -76,7 +76,7 @@ def _answer(test: Element, problems: Mapping[str, Element]) -> Answer:
 
 
 def _could_not_run(what: str, problem: Element, where: str) -> EvalgateError:
-    is_pytests = problem.get("message") in ("collection failure", "internal error")
+    is_pytests = problem.get("message") in _PYTEST_COULD_NOT_RUN
     why = redact(problem.text).strip()[-300:] if is_pytests else clip(_message(problem), 300)
     return EvalgateError(
         f"{where}: the runner could not run the tests in {clip(what, 200)}. Fix that first: {why}"
@@ -96,11 +96,10 @@ def _test(element: Element, problems: Mapping[str, Element], where: str) -> _Tes
     # A file that does not load stands in the place of its tests, which would pass for removed ones.
     if problem := problems.get("failure") or problems.get("error"):
         is_file = group in (name, _JEST_COULD_NOT_RUN) and re.search(r"\.[cm]?[jt]sx?$", name)
-        if is_file or problem.get("message") in ("collection failure", "internal error"):
+        if is_file or problem.get("message") in _PYTEST_COULD_NOT_RUN:
             raise _could_not_run(name, problem, where)
-    return _Test(
-        group, name, element.get("file") or _suite_name(element.parent), where, _answer(element, problems)
-    )
+    suite = element.get("file") or _suite_name(element.parent)
+    return _Test(group, name, suite, where, _answer(element, problems))
 
 
 def _without_hooks(tests: list[_Test]) -> list[_Test]:
@@ -121,11 +120,8 @@ def _as_counted(suite: Element, tests: list[_Test]) -> list[_Test]:
     # pytest-rerunfailures writes a failed attempt like a pass. The last one is the test's result.
     last = [*{test.id: test for test in tests}.values()]
     if len(last) == len(tests):
-        tests[
-            0
-        ].answer.warning = (
-            "The file has more tests than it counts. Jest's `test.todo` cannot be told from a pass."
-        )
+        warning = "The file has more tests than it counts. Jest's `test.todo` cannot be told from a pass."
+        tests[0].answer.warning = warning
     return last
 
 

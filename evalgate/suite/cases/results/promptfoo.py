@@ -1,5 +1,6 @@
 """What `promptfoo eval -o results.json` writes."""
 
+import itertools
 import math
 import re
 from collections import defaultdict
@@ -41,10 +42,8 @@ def _variant_names(prompts: list[Json]) -> list[str]:
         by_provider[provider] += 1
         is_own = label and as_text(prompt.get("raw")).strip()[:30] not in label
         names.append((provider, label if is_own else f"prompt {by_provider[provider]}"))
-    has_several = len(by_provider) > 1, max(by_provider.values(), default=0) > 1
-    return [
-        ", ".join(part for part, counts in zip(parts, has_several, strict=True) if counts) for parts in names
-    ]
+    several = len(by_provider) > 1, max(by_provider.values(), default=0) > 1
+    return [", ".join(itertools.compress(parts, several)) for parts in names]
 
 
 def _case(result: Json, variants: list[str], where: str) -> Case:
@@ -97,9 +96,8 @@ def _told_apart(found: list[ScoredTrial]) -> Iterator[ScoredTrial]:
         checks[trial.case.id].add(digest(trial.case.metadata, length=8))
     for trial in found:
         if len(checks[trial.case.id]) > 1:
-            trial = replace(
-                trial, case=replace(trial.case, id=f"{trial.case.id} {digest(trial.case.metadata, length=8)}")
-            )
+            case_id = f"{trial.case.id} {digest(trial.case.metadata, length=8)}"
+            trial = replace(trial, case=replace(trial.case, id=case_id))
         yield trial
 
 
@@ -110,11 +108,8 @@ def trials(document: Json, name: str, out_of: float) -> Iterator[ScoredTrial]:
         counted = sum(stats.get(key) or 0 for key in ("successes", "failures", "errors"))
         for number, result in enumerate(document["results"], 1):
             where = f"{name}, result {number}"
-            found.append(
-                ScoredTrial(
-                    _case(result, variants, where), _answer(result, out_of, where), gives_verdict=True
-                )
-            )
+            case, answer = _case(result, variants, where), _answer(result, out_of, where)
+            found.append(ScoredTrial(case, answer, gives_verdict=True))
     except (LookupError, TypeError, AttributeError):
         raise EvalgateError(
             f"{where}: this is not as promptfoo writes it. Make the file again with `-o`."

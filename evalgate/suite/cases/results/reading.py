@@ -40,9 +40,8 @@ def read_results(path: Path, out_of: float) -> Scored:
                 "Give each test a name of its own."
             )
         scored.note_scores(trial)
-        has_failure |= bool(trial.answer.error) or any(
-            each.value < 1 for each in (trial.answer.scores or {}).values()
-        )
+        scores = (trial.answer.scores or {}).values()
+        has_failure |= bool(trial.answer.error) or any(each.value < 1 for each in scores)
         answers[len(answers)] = spool.park(trial.answer)
     if not with_ids(scored.cases.values()):
         raise EvalgateError(f"{shown(path)} holds no results. See whether the runner found its tests.")
