@@ -8,6 +8,7 @@ import signal
 from collections.abc import AsyncIterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 from evalgate.process.reaper import GRACE_SECONDS
 from evalgate.util import limits
@@ -18,21 +19,8 @@ KEPT_LOG_BYTES = 8192
 SHOWN_LOG_CHARACTERS = 1500
 DRAIN_SECONDS = 0.5
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-SCRIPT_SUFFIXES = {
-    ".py",
-    ".sh",
-    ".js",
-    ".mjs",
-    ".cjs",
-    ".ts",
-    ".rb",
-    ".pl",
-    ".go",
-    ".php",
-    ".jq",
-    ".awk",
-    ".R",
-}
+_NODE_SUFFIXES = (".js", ".mjs", ".cjs", ".ts")
+SCRIPT_SUFFIXES = {".py", ".sh", *_NODE_SUFFIXES, ".rb", ".pl", ".go", ".php", ".jq", ".awk", ".R"}
 
 
 def kill_group(pid: int, number: int = signal.SIGKILL) -> None:
@@ -116,10 +104,8 @@ def with_script_from(root: Path, command: str | list[str], cwd: Path) -> str | l
 
     def located(index: int, word: str) -> str:
         is_path = "/" in word or (index > 0 and Path(word).suffix in SCRIPT_SUFFIXES)
-        beside_config = (
-            index < 2 and is_path and os.path.isfile(root / word) and not os.path.exists(cwd / word)
-        )
-        return str(root / word) if beside_config else word
+        is_script = index < 2 and is_path and os.path.isfile(root / word)
+        return str(root / word) if is_script and not os.path.exists(cwd / word) else word
 
     return [located(index, word) for index, word in enumerate(command)]
 
@@ -161,9 +147,7 @@ class BackgroundCommand:
     _process: _Process
 
     @classmethod
-    async def start(
-        cls, command: str | list[str], *, cwd: Path, env: Mapping[str, str]
-    ) -> "BackgroundCommand":
+    async def start(cls, command: str | list[str], *, cwd: Path, env: Mapping[str, str]) -> Self:
         return cls(*await _start(command, cwd, env, asyncio.subprocess.STDOUT))
 
     @property
@@ -207,9 +191,8 @@ async def command_run(
         await process.drain(0.01 if keep_children else DRAIN_SECONDS)
         if len(process.stdout) > limits.OUTPUT_BYTES:
             raise CaseError(f"the output is over the limit of {limits.megabytes(limits.OUTPUT_BYTES)}")
-        finished = Finished(
-            transport.get_returncode() or 0, process.stdout.decode(errors="replace"), process.stderr.text()
-        )
+        stdout = process.stdout.decode(errors="replace")
+        finished = Finished(transport.get_returncode() or 0, stdout, process.stderr.text())
         if isinstance(command, str) and finished.code == 127 and "not found" in finished.stderr:
             raise cannot_start(command, finished.stderr)
         yield finished

@@ -108,9 +108,8 @@ class Failure:
 
     @classmethod
     def raised(cls, raised: Raised) -> "Failure":
-        return cls(
-            str(raised), _without_traceback(raised.message), raised.types, raised.status, raised.exit_code
-        )
+        message = _without_traceback(raised.message)
+        return cls(str(raised), message, raised.types, raised.status, raised.exit_code)
 
     @classmethod
     def exited(cls, finished: Finished) -> "Failure":
@@ -162,9 +161,8 @@ def classify(
     if not status and _SAYS_MACHINE_LIMIT.search(failure.message):
         return MachineLimit(failure.text)
     rate_limit = bool(status == 429 or types & _RATE_LIMIT_TYPES or _SAYS_RATE_LIMIT.search(words))
-    unreachable = (
-        failure.unreachable or types & _OUTAGE_TYPES or (not status and _SAYS_NO_CONNECTION.search(words))
-    )
+    says_unreachable = not status and _SAYS_NO_CONNECTION.search(words)
+    unreachable = failure.unreachable or types & _OUTAGE_TYPES or says_unreachable
     is_down = status in OUTAGE_STATUSES or _SAYS_PROVIDER_IS_DOWN.search(words)
     if rate_limit or unreachable or is_down or failure.exit_code == os.EX_TEMPFAIL:
         return Unavailable(failure.text, rate_limit=rate_limit, retry_after=failure.retry_after)
@@ -187,9 +185,8 @@ def script_is_broken(command: str | list[str], failure: Failure, root: Path, fol
         return False
     # In a cleanroom, what it cannot import may be what the target should have written.
     script, missing = folder / frames[-1], re.search(r"No module named '(\w+)", failure.message)
-    if folder == root or (
-        missing and ((root / missing[1]).is_dir() or (root / f"{missing[1]}.py").is_file())
-    ):
+    is_at_root = missing and ((root / missing[1]).is_dir() or (root / f"{missing[1]}.py").is_file())
+    if folder == root or is_at_root:
         return True
     is_outside = script.is_relative_to(root) and script.is_file()
     return is_outside and b"sys.path" not in script.read_bytes() and "PYTHONPATH" not in as_text(command)

@@ -38,9 +38,7 @@ class Fields(Strict):
     def pick(self, *sources: Json) -> dict[str, Json]:
         """Each field from the first source that has it."""
         values = [value for value in map(parsed, sources) if isinstance(value, dict | list)]
-        found = (
-            (name, value_at(value, path)) for value in reversed(values) for name, path in self.paths.items()
-        )
+        found = ((name, value_at(value, path)) for value in values[::-1] for name, path in self.paths.items())
         return {name: part for name, part in found if part is not None}
 
     def answer(self, returned: Json, usual: Answer | None = None) -> Answer:

@@ -52,11 +52,7 @@ def _in_thread(function: Callable[..., Any], arguments: tuple[Any, ...]) -> "asy
 
 
 async def call_in_process(
-    function: Callable[..., Any],
-    value: Json,
-    case: object,
-    any_object: bool,
-    is_scorer: bool,
+    function: Callable[..., Any], value: Json, case: object, any_object: bool, is_scorer: bool
 ) -> Json:
     """A case that is a mapping is given as a worker gives it."""
     if isinstance(case, dict):

@@ -30,17 +30,10 @@ def data_read(root: Path, function: str, opened: Mapping[str, bool], started: fl
     source, names = "\n".join(function_source(root, function)), []
     for name, at_import in opened.items():
         path = Path(name)
-        is_named = (
-            not (at_import and source)
-            or path.name in source
-            or re.search(rf"""["'/]{re.escape(path.parent.name)}["'/]""", source)
-        )
-        if (
-            is_named
-            and path.is_file()
-            and path.stat().st_mtime < started
-            and "site-packages" not in path.parts
-        ):
+        names_it = path.name in source or re.search(rf"""["'/]{re.escape(path.parent.name)}["'/]""", source)
+        if at_import and source and not names_it:
+            continue
+        if path.is_file() and path.stat().st_mtime < started and "site-packages" not in path.parts:
             names.append(os.path.relpath(path, root))
     if names and commit_of(root):
         names = [*set(names).intersection(git(root, "ls-files", "-z", ":/").split("\0"))]

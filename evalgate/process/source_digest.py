@@ -22,9 +22,8 @@ print(next(iter(spec.submodule_search_locations or [spec.origin])))
 
 def _module_file(base: Path, module: str) -> Path | None:
     stem = base.joinpath(*module.split("."))
-    return next(
-        (path for path in (stem.parent / f"{stem.name}.py", stem / "__init__.py") if path.is_file()), None
-    )
+    candidates = stem.parent / f"{stem.name}.py", stem / "__init__.py"
+    return next(filter(Path.is_file, candidates), None)
 
 
 def _changed_by(statement: ast.stmt) -> Iterator[ast.expr]:

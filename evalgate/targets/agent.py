@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Self
@@ -16,7 +16,8 @@ from evalgate.process.context import Resources, TrialContext
 from evalgate.providers.providers import PLACEHOLDER_KEY
 from evalgate.replay.settings import Record
 from evalgate.replay.volatile import as_measurement
-from evalgate.targets.base import Target, TargetSettings
+from evalgate.targets.base import Target
+from evalgate.targets.command import ProgramTarget
 from evalgate.util.errors import EvalgateError, missing_program
 from evalgate.util.files.digests import NEVER_COPIED
 from evalgate.util.files.text import shown
@@ -100,7 +101,7 @@ class _Agent(Target):
         return Answer(said.removesuffix("\n"))
 
 
-class AgentTarget(TargetSettings):
+class AgentTarget(ProgramTarget):
     agent: Literal[*AGENTS] = Field(description="It runs in a cleanroom, and is recorded.")  # type: ignore[valid-type]
     model: Text | None = Field(None, description="Default: the agent's own.")
     instructions: Text | None = Field(None, description="A file that the agent gets as its instructions.")
@@ -123,14 +124,10 @@ class AgentTarget(TargetSettings):
                 f"{where('target')}: an agent has a folder and a HOME of its own. Remove what sets them."
             )
         patterns = ({"pattern": as_measurement(pattern)} for pattern in (*agent.volatile, _LISTED_TIME))
+        record = record.model_copy(update={"ignore": [*record.ignore, *patterns, "date"]})
         # The gateway holds the real key, so that the agent's shell cannot read it.
-        return self.model_copy(
-            update={
-                "isolation": "cleanroom",
-                "record": record.model_copy(update={"ignore": [*record.ignore, *patterns, "date"]}),
-                "env": {**agent.variables, **self.env},
-            }
-        )
+        env = {**agent.variables, **self.env}
+        return self.model_copy(update={"isolation": "cleanroom", "record": record, "env": env})
 
     def skill_folders(self, root: Path) -> dict[str, Path]:
         """By the skill's name."""
@@ -153,10 +150,3 @@ class AgentTarget(TargetSettings):
     def check_case(self, case: Case) -> None:
         if case.is_conversation:
             raise ValueError("a coding agent takes one task, and no conversation. Give it an `input`.")
-
-    def columns_seen(self, case: Case) -> Collection[str]:
-        return ()
-
-    @property
-    def runs_code(self) -> bool:
-        return True

@@ -101,9 +101,8 @@ class TargetSettings(Strict):
         endpoint = gateway.open_endpoint(launcher.environment | own, own)
         # An empty value in eval.yml keeps the gateway from setting that variable.
         unwanted = {name for name in endpoint.variables if self.env.get(name) == ""}
-        return {
-            name: value for name, value in (own | endpoint.variables).items() if name not in unwanted
-        }, endpoint
+        variables = own | endpoint.variables
+        return {name: value for name, value in variables.items() if name not in unwanted}, endpoint
 
     def furnish(self, folder: Path, root: Path) -> None:
         """Puts what the target needs into a fresh cleanroom."""

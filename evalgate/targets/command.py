@@ -36,15 +36,17 @@ class _Program(Target):
         return self._fields.answer(output) if self._fields else Answer(output)
 
 
-class CommandTarget(TargetSettings):
-    command: Command = Field(description="A list of arguments, or a shell line.")
-
-    def open(self, resources: Resources) -> Target:
-        return _Program(self.command, self.fields)
-
+class ProgramTarget(TargetSettings):
     def columns_seen(self, case: Case) -> Collection[str]:
         return ()
 
     @property
     def runs_code(self) -> bool:
         return True
+
+
+class CommandTarget(ProgramTarget):
+    command: Command = Field(description="A list of arguments, or a shell line.")
+
+    def open(self, resources: Resources) -> Target:
+        return _Program(self.command, self.fields)

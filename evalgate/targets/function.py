@@ -21,25 +21,21 @@ from evalgate.util.values import Json
 
 
 class _Function(Target):
-    def __init__(
-        self, code: Code, fields: Fields | None, resources: Resources, *, sees_whole_case: bool = False
-    ) -> None:
+    def __init__(self, code: Code, fields: Fields | None, resources: Resources) -> None:
         self._code, self._fields, self._calls = code, fields, resources.code
-        self._sees_whole_case = sees_whole_case
 
     async def prepare(self, start: Start) -> None:
         await self._code.load(self._calls.launcher, start)
 
     def _case(self, context: TrialContext) -> object:
         case, turn = context.case, {"session": context.session, "turn": context.turn}
-        if self._sees_whole_case:
+        if isinstance(self._code, GivenFunction):  # The library's caller gets the whole case.
             return replace(case, trial=context.trial, session=context.session, turn=context.turn)
         return target_view(case, context.trial) | (turn if case.is_conversation else {})
 
     async def answer(self, context: TrialContext) -> Answer:
-        invocation = Invocation(
-            context.input, context.start, context.folder, self._case(context), context.variables
-        )
+        case = self._case(context)
+        invocation = Invocation(context.input, context.start, context.folder, case, context.variables)
         invocation.any_object = bool(self._fields)
         value = await self._calls.call(self._code, invocation, context.calls.clock)
         return returned_answer(value, self._fields)
@@ -88,7 +84,7 @@ class FunctionTarget(TargetSettings):
     function: Callable[..., Any]
 
     def open(self, resources: Resources) -> Target:
-        return _Function(GivenFunction(self.function), self.fields, resources, sees_whole_case=True)
+        return _Function(GivenFunction(self.function), self.fields, resources)
 
     @property
     def may_give_context(self) -> bool:

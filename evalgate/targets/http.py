@@ -61,12 +61,6 @@ class Endpoint(Strict):
     stream: Stream = Field(default_factory=Stream, description="How the events of a streamed reply are read.")
 
 
-def _checked(url: str) -> str:
-    if not url.startswith(("http://", "https://")):
-        raise EvalgateError(f"target.http.url should begin with http:// or https://, not {url!r}.")
-    return url
-
-
 async def _body_of(response: "aiohttp.ClientResponse") -> str:
     # An event may hold all the text so far.
     data, limit = bytearray(), limits.MODEL_BYTES if is_stream(response.content_type) else limits.OUTPUT_BYTES
@@ -87,10 +81,10 @@ class _Service(Target):
         self._fields = settings.fields
         if self._endpoint.output:
             self._fields = (self._fields or Fields()).model_copy(update={"output": self._endpoint.output})
-        url = self._endpoint.url
-        self._url = _checked(
-            expand(url.replace("${PORT}", "0") if settings.serve else url, "target.http.url")
-        )
+        url = self._endpoint.url.replace("${PORT}", "0") if settings.serve else self._endpoint.url
+        self._url = expand(url, "target.http.url")
+        if not self._url.startswith(("http://", "https://")):
+            raise EvalgateError(f"target.http.url should begin with http:// or https://, not {self._url!r}.")
         self._headers = {
             name: expand(value, f"target.http.headers.{name}", secret=True).strip()
             for name, value in self._endpoint.headers.items()
@@ -152,9 +146,8 @@ class _Service(Target):
             return self._answer_in(text, response)
         message = f"HTTP {response.status}: {clip(text.strip(), 500)}"
         searched = "" if "html" in response.content_type else message
-        raise classify(
-            Failure(message, searched, status=response.status, retry_after=retry_after(response.headers))
-        )
+        wait = retry_after(response.headers)
+        raise classify(Failure(message, searched, status=response.status, retry_after=wait))
 
     def _answer_in(self, text: str, response: "aiohttp.ClientResponse") -> Answer:
         if is_stream(response.content_type):

@@ -35,9 +35,8 @@ KINDS: dict[str, type[TargetSettings]] = {
 def kinds_in(target: Collection[str]) -> list[str]:
     """Beside `agent`, `model` is an option."""
     named = [key for key in KINDS if key in target]
-    return [
-        key for key in named if not any(key in KINDS[other].model_fields for other in named if other != key)
-    ]
+    options = {field for kind in named for field in KINDS[kind].model_fields if field != kind}
+    return [key for key in named if key not in options]
 
 
 def _has_one_kind(value: Any) -> Any:

@@ -59,9 +59,8 @@ class ModelTarget(TargetSettings):
         return _Model(self, resources.models)
 
     def completed(self, root: Path, where: Callable[..., str]) -> Self:
-        files = {
-            key: given for key in ("prompt", "system") if isinstance(given := getattr(self, key), PromptFile)
-        }
+        prompts = {"prompt": self.prompt, "system": self.system}
+        files = {key: given for key, given in prompts.items() if isinstance(given, PromptFile)}
         # Editors end a file with a line break, and an empty one must not pass for no prompt at all.
         texts = {key: read_text(root / given.file).removesuffix("\n") for key, given in files.items()}
         for key in (key for key, text in texts.items() if is_blank(text)):
@@ -69,9 +68,9 @@ class ModelTarget(TargetSettings):
         return self.model_copy(update=texts)
 
     def messages(self, case: Case, context: TrialContext | None = None) -> list[Json]:
-        system = (
-            [{"role": "system", "content": fill(self.system, case, "system", context)}] if self.system else []
-        )
+        system = []
+        if self.system:
+            system.append({"role": "system", "content": fill(self.system, case, "system", context)})
         if self.prompt:
             return system + _as_messages(fill(self.prompt, case, "prompt", context))
         return system + _as_messages(context.input if context else target_input(case))

@@ -15,11 +15,10 @@ from evalgate.util.files.server_events import END_MARK, EVENT_STREAM, parse_even
 from evalgate.util.phrases import clip
 from evalgate.util.redaction import whole_unicode
 from evalgate.util.sections import Strict, Text
-from evalgate.util.values import Json, as_text, first_of
+from evalgate.util.values import Json, as_items, as_text, first_of
 
-_ERROR = re.compile(
-    r"(?i)(.*(run|response|stream)[._-])?(error|failed|abort)"
-)  # A tool's own failure is not one.
+# A tool's own failure is not one.
+_ERROR = re.compile(r"(?i)(.*(run|response|stream)[._-])?(error|failed|abort)")
 _CAPPED = re.compile(r'"(finish_?|stop_|done_)reason": ?"(length|max_tokens)"', re.IGNORECASE)
 _JSON_LINES = ("ndjson", "jsonl", "jsonlines", "json-lines", "stream+json")
 
@@ -45,18 +44,13 @@ class Event:
 
     @property
     def is_reasoning(self) -> bool:
-        return bool(
-            re.search(
-                "reasoning|thinking", as_text([*self.names, first_of(first_of(self.value, "delta"), "type")])
-            )
-        )
+        kinds = [*self.names, first_of(first_of(self.value, "delta"), "type")]
+        return bool(re.search("reasoning|thinking", as_text(kinds)))
 
     @property
     def is_error(self) -> bool:
-        own = self.value if isinstance(self.value, dict) else {}
-        return bool(own.get("error")) or any(
-            _ERROR.fullmatch(as_text(name)) for name in (*self.names, own.get("type"))
-        )
+        names = (*self.names, first_of(self.value, "type"))
+        return bool(first_of(self.value, "error")) or any(_ERROR.fullmatch(as_text(name)) for name in names)
 
 
 def _broke_off() -> Exception:
@@ -69,12 +63,9 @@ def read_events(text: str, content_type: str, *, is_complete: bool) -> list[Even
     if content_type != EVENT_STREAM:
         events = [Event.of(line) for line in text.split("\n") if line.strip() not in ("", END_MARK)]
         if broken := next((event for event in events if event.value is None), None):
-            cut = broken is events[-1] and not is_complete
-            raise (
-                _broke_off()
-                if cut
-                else CaseError(f"a line of the stream is no JSON: {clip(broken.text, 200)}")
-            )
+            if broken is events[-1] and not is_complete:
+                raise _broke_off()
+            raise CaseError(f"a line of the stream is no JSON: {clip(broken.text, 200)}")
         return events
     is_closed = text.replace("\r\n", "\n").endswith(("\n\n", "\r\r")) or text.rstrip().endswith(END_MARK)
     if not (is_complete or is_closed):
@@ -98,12 +89,11 @@ class Stream(Strict):
             return [item for piece in pieces for item in piece]
         return whole_unicode("".join(map(as_text, pieces)))
 
+    def _holds_output(self, event: Event) -> bool:
+        return self.event in event.names if self.event else not event.is_reasoning
+
     def _output(self, events: list[Event], fields: Fields) -> Json:
-        own = [
-            event
-            for event in events
-            if event.text and (self.event in event.names if self.event else not event.is_reasoning)
-        ]
+        own = [event for event in events if event.text and self._holds_output(event)]
         if not own:
             raise CaseError(f"the stream has no event {self.event or 'with data'}")
         if fields.output:
@@ -111,11 +101,9 @@ class Stream(Strict):
             if not pieces:
                 raise CaseError(f"no event has anything at '{fields.output}': {clip(own[0].text, 300)}")
             return self._taken(pieces)
-        if structured := next(
-            (event for event in own if isinstance(event.value, dict) and event.value), None
-        ):
+        if structured := [event for event in own if isinstance(event.value, dict) and event.value]:
             raise EvalgateError(
-                f"The target streams JSON events, such as {clip(structured.text, 200)}. "
+                f"The target streams JSON events, such as {clip(structured[0].text, 200)}. "
                 "Give the path of the text in each as `target.http.output`."
             )
         are_strings = all(isinstance(event.value, str) for event in own)
@@ -127,11 +115,10 @@ class Stream(Strict):
         found = [fields.pick(event.value) for event in events]
         parts = {"output": self._output(events, fields)}
         for name in fields.paths.keys() - parts.keys():
-            pieces = [each[name] for each in found if name in each]
-            if pieces:
+            if pieces := [each[name] for each in found if name in each]:
                 is_whole_in_each = name == "usage" or self.take == "last"
-                lists = [piece if isinstance(piece, list) else [piece] for piece in pieces]
-                parts[name] = pieces[-1] if is_whole_in_each else [item for items in lists for item in items]
+                items = [item for piece in pieces for item in as_items(piece)]
+                parts[name] = pieces[-1] if is_whole_in_each else items
         answer = as_answer(parts)
         if any(_CAPPED.search(event.text) for event in events):
             answer.trace = replace(answer.trace, cut_off=True)
