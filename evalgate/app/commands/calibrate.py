@@ -1,6 +1,6 @@
 """`evalgate calibrate`: a judge's scores beside people's."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
@@ -52,7 +52,7 @@ def _recorded_agreement(labels: Sequence[Label], column: str) -> Agreement:
     return Agreement(judgements, len(labels) - len(judgements))
 
 
-def _live_agreement(labels: Sequence[Label], judging: Judging, watcher: Watcher) -> Agreement:
+def _live_agreement(labels: Sequence[Label], judging: Judging) -> Agreement:
     names = [scorer.title for scorer in judging.scorers]
     if len(names) > 1:
         raise EvalgateError(f"Several scorers are judged: {listed(names)}. Choose one with --scorer.")
@@ -68,7 +68,7 @@ def _live_agreement(labels: Sequence[Label], judging: Judging, watcher: Watcher)
         (replace(label.case, id=f"row {number}", scorers=()), Answer(label.output))
         for number, label in enumerate(labels, 1)
     ]
-    results = judging.run(outputs, (), watcher).results
+    results = judging.run(outputs, (), progress()).results
     judgements = [
         JudgedLabel(label, result.score or 0.0, result.error or result.shown.detail(names[0], "reason") or "")
         for label, result in zip(labels, results, strict=True)
@@ -79,14 +79,14 @@ def _live_agreement(labels: Sequence[Label], judging: Judging, watcher: Watcher)
     return Agreement(judgements, len(labels) - len(judgements), judging.config.settings.threshold)
 
 
-def _pair_agreement(labels: Sequence[Label], judging: Judging, watcher: Watcher) -> Agreement:
+def _pair_agreement(labels: Sequence[Label], judging: Judging) -> Agreement:
     """The first outputs are the baseline of a run of the second ones."""
     assert judging.pairwise
     cases = [replace(label.case, id=f"row {n}", scorers=()) for n, label in enumerate(labels, 1)]
     answers = [[Answer(as_text(output).strip() or _NO_OUTPUT) for output in label.output] for label in labels]
     firsts, seconds = ([*zip(cases, side, strict=True)] for side in zip(*answers, strict=True))
     before = judging.run(firsts, (), Watcher())
-    after = judging.run(seconds, (), watcher, before)
+    after = judging.run(seconds, (), progress(), before)
     judgements, why = [], ""
     for label, old, new in zip(labels, before.results, after.results, strict=True):
         both = matchup(old, new, judging.pairwise.criteria)
@@ -99,28 +99,6 @@ def _pair_agreement(labels: Sequence[Label], judging: Judging, watcher: Watcher)
     if not judgements:
         raise CouldNotRun(f"The judge gave no verdict at all. {why}")
     return PairAgreement(judgements, len(labels) - len(judgements))
-
-
-def _agreement_with(
-    path: Path,
-    mapped: Mapping[str, str],
-    config: Path | None,
-    judge: str | None,
-    scorer: str | None,
-    recorded: str | None,
-) -> Agreement:
-    is_of_pairs = holds_pairs(path, mapped)
-    labels = list(read_labelled_pairs(path, mapped) if is_of_pairs else read_labels(path, mapped))
-    if not labels:
-        column = "winner" if is_of_pairs else "score"
-        raise EvalgateError(f"{shown(path)} holds no scored output. Fill in the column `{column}`.")
-    if is_of_pairs and (recorded or scorer):
-        raise EvalgateError("Pairs go to the pairwise judge. Leave out --recorded and --scorer.")
-    if is_of_pairs:
-        return _pair_agreement(labels, Judging.of_pairs(config, judge), progress())
-    if recorded:
-        return _recorded_agreement(labels, recorded)
-    return _live_agreement(labels, Judging.choose(config, judge, [scorer] if scorer else ()), progress())
 
 
 def _mapped_columns(columns: Sequence[str]) -> dict[str, str]:
@@ -143,9 +121,8 @@ def _agreement_lines(agreement: Agreement) -> Iterator[str]:
 
     yield f"Compared: {count(len(agreement.judgements), 'pair' if is_of_pairs else 'output')}{left_out}"
     yield f"Agreement: {agreement.share:.2%}"
-    yield "Cohen's kappa: " + (
-        "undefined, since all scores are the same" if kappa is None else f"{kappa:.4f}"
-    )
+    kappa_text = "undefined, since all scores are the same" if kappa is None else f"{kappa:.4f}"
+    yield f"Cohen's kappa: {kappa_text}"
     for name, value in agreement.further_figures.items():
         yield f"{name.capitalize()}: {f'{value:,}' if is_of_pairs else figure(value, 'share')}"
     yield "\n" + "people \\ judge".ljust(14) + "".join(f"{said(score):>8}" for score in scores)
@@ -199,5 +176,18 @@ def command(
     min_kappa: Annotated[float | None, typer.Option(min=-1, max=1, help="Exit 1 below this.")] = None,
     as_json: JsonOption = False,
 ) -> None:
-    agreement = _agreement_with(labels, _mapped_columns(columns or ()), config, judge, scorer, recorded)
+    mapped = _mapped_columns(columns or ())
+    is_of_pairs = holds_pairs(labels, mapped)
+    rows = list(read_labelled_pairs(labels, mapped) if is_of_pairs else read_labels(labels, mapped))
+    if not rows:
+        column = "winner" if is_of_pairs else "score"
+        raise EvalgateError(f"{shown(labels)} holds no scored output. Fill in the column `{column}`.")
+    if is_of_pairs and (recorded or scorer):
+        raise EvalgateError("Pairs go to the pairwise judge. Leave out --recorded and --scorer.")
+    if is_of_pairs:
+        agreement = _pair_agreement(rows, Judging.of_pairs(config, judge))
+    elif recorded:
+        agreement = _recorded_agreement(rows, recorded)
+    else:
+        agreement = _live_agreement(rows, Judging.choose(config, judge, [scorer] if scorer else ()))
     raise typer.Exit(_show_agreement(agreement, min_kappa, is_live=not recorded, as_json=as_json))

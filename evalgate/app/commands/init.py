@@ -26,27 +26,23 @@ class Starter:
     steps: str | None = None
 
 
+_USE_YOUR_OWN = "`evalgate run`. Then point `target` at your own function, and "
 STARTERS = {
-    "python": Starter("`evalgate run`. Then point `target` at your own function, and write your own cases."),
+    "python": Starter(f"{_USE_YOUR_OWN}write your own cases."),
     "prompt": Starter(
         "set ANTHROPIC_API_KEY or name another model in eval.yml, then `evalgate run`.", "ANTHROPIC_API_KEY"
     ),
     "http": Starter("`evalgate run`. Then have `serve` start your own service.", steps=""),
     "agent": Starter("set OPENAI_API_KEY, then `evalgate run`.", "OPENAI_API_KEY"),
-    "rag": Starter(
-        "`evalgate run`. Then point `target` at your own function, and `fields` at what it returns."
-    ),
-    "chat": Starter("`evalgate run`. Then point `target` at your own function, and script your own turns."),
-    "extraction": Starter(
-        "`evalgate run`. Then point `target` at your own function, and write your own cases."
-    ),
+    "rag": Starter(f"{_USE_YOUR_OWN}`fields` at what it returns."),
+    "chat": Starter(f"{_USE_YOUR_OWN}script your own turns."),
+    "extraction": Starter(f"{_USE_YOUR_OWN}write your own cases."),
     "pytest": Starter(
         "install pytest, then `evalgate run`. Then point `target` at your own tests.",
         steps="      - run: python -m pip install pytest # and what your tests need\n",
     ),
     "node": Starter(
-        "`evalgate run`. Then point `target` at your own function, and write your own cases.",
-        steps="      # Install your packages here: - run: npm ci\n",
+        f"{_USE_YOUR_OWN}write your own cases.", steps="      # Install your packages here: - run: npm ci\n"
     ),
     "skill": Starter(
         "install Claude Code and set ANTHROPIC_API_KEY, then `evalgate run`.",

@@ -88,9 +88,8 @@ def _show_judged(judged: Judged, experiment: Experiment) -> int:
             f"Warning: an export has exactly {CLI_DEFAULT_LIMIT} rows, langsmith-cli's default --limit."
         )
     if judged.unjudged:
-        lines.append(
-            f"INCONCLUSIVE  {count(len(judged.unjudged), 'run')} got no verdict: {judged.unjudged[0]}"
-        )
+        runs = count(len(judged.unjudged), "run")
+        lines.append(f"INCONCLUSIVE  {runs} got no verdict: {judged.unjudged[0]}")
     show("\n".join(lines))
     return EXIT_CODES["inconclusive" if judged.unjudged else "pass"]
 
