@@ -1,6 +1,10 @@
 """The `cases` key: files, globs, task folders, inline cases and other repositories."""
 
 import glob
+import os
+import re
+import shutil
+import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -8,15 +12,16 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, Discriminator, Field, Tag, model_validator
 
 from evalgate.core.case import Case
+from evalgate.process.git import git
 from evalgate.suite.cases.columns import FIELDS, TAKE_SEVERAL, Columns
 from evalgate.suite.cases.from_rows import fields_of
-from evalgate.suite.cases.git_corpus import check_out
 from evalgate.suite.cases.skill_evals import skill_case
 from evalgate.suite.cases.task_folders import read_corpus
 from evalgate.util.errors import EvalgateError
 from evalgate.util.files.rows import SkillEval, read_rows
-from evalgate.util.files.text import shown
+from evalgate.util.files.text import make_ignored_folder, shown
 from evalgate.util.phrases import suggest
+from evalgate.util.redaction import public_url
 from evalgate.util.sections import Strict, Text, key_error
 from evalgate.util.values import as_items
 from evalgate.util.variables import expand
@@ -74,6 +79,39 @@ Sources = Annotated[
 ]
 
 
+def _check_out(url: str, ref: str, root: Path, cache_folder: Path) -> tuple[Path, str]:
+    """A folder with the files of that commit and no history, and the commit."""
+    corpora = cache_folder / "corpora"
+    if re.fullmatch(r"[0-9a-f]{40}", ref) and (corpora / ref).is_dir():
+        return corpora / ref, ref
+    source = str((root / url).resolve()) if (root / url).exists() else url
+    make_ignored_folder(cache_folder)
+    corpora.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=corpora) as scratch:
+        clone = Path(scratch, "clone")
+        try:
+            git(Path(scratch), "init", "--quiet", "clone")
+            if re.fullmatch(r"[0-9a-f]{7,39}", ref):  # Only a whole history can resolve a short id.
+                git(clone, "fetch", "--quiet", "--tags", "--", source, "+refs/heads/*:refs/remotes/origin/*")
+                commit = git(clone, "rev-parse", "--verify", f"{ref}^{{commit}}")
+            else:
+                git(clone, "fetch", "--quiet", "--depth=1", "--", source, ref)
+                commit = git(clone, "rev-parse", "FETCH_HEAD^{commit}")
+            git(clone, "-c", "core.autocrlf=false", "checkout", "--quiet", "--detach", commit)
+        except EvalgateError as error:
+            raise EvalgateError(
+                f"cases: cannot get '{ref}' from {public_url(url)}. Check `git` and `ref`, and your access. "
+                f"{error}"
+            ) from None
+        shutil.rmtree(clone / ".git")
+        try:
+            os.rename(clone, corpora / commit)
+        except OSError:
+            if not (corpora / commit).is_dir():  # Else another run has just put it there.
+                raise
+    return corpora / commit, commit
+
+
 class CaseReader:
     def __init__(self, root: Path, cache_folder: Path, where: Callable[..., str]) -> None:
         self._root, self._cache_folder, self._where = root, cache_folder, where
@@ -94,7 +132,7 @@ class CaseReader:
     def _read_source(self, source: CaseSource, where: str) -> Iterator[Case]:
         root = self._root
         if source.git and source.ref:
-            root, commit = check_out(expand(source.git, "cases.git"), source.ref, root, self._cache_folder)
+            root, commit = _check_out(expand(source.git, "cases.git"), source.ref, root, self._cache_folder)
             self.commits.append(commit)
         paths = [root / source.path]
         if not paths[0].exists():
