@@ -25,7 +25,7 @@ class Channel(asyncio.BufferedProtocol):
         return channel
 
     def ask(self, request: Json) -> "asyncio.Future[bytes]":
-        """The reply is empty if the worker is gone."""
+        """Sends a request. The reply is empty if the worker is gone."""
         reply = self._reply = self._loop.create_future()
         if self.is_open:
             self._transport.write(f"{json.dumps(request)}\n".encode())

@@ -32,15 +32,15 @@ class Invocation:
 
 class Code(ABC):
     async def load(self, launcher: Launcher, start: Start) -> None:  # noqa: B027
-        """Off the clock, so that what cannot be loaded fails before anything is paid for."""
+        """Loads the code off the clock, so that a broken import fails before anything is paid for."""
 
     @abstractmethod
     async def run(self, launcher: Launcher, invocation: Invocation, clock: Clock) -> Json:
-        """Raises Raised or Failed, which have yet to be classified."""
+        """Runs the code once. Raises Raised or Failed, which have yet to be classified."""
 
     @abstractmethod
     def digest(self, root: Path) -> str:
-        """Changes when the code is edited."""
+        """A digest that changes when the code is edited."""
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ class NamedFunction(Code):
 
 @dataclass(frozen=True)
 class GivenFunction(Code):
-    """One that was handed to the library."""
+    """A function that was handed to the library, run in this process."""
 
     function: Callable[..., Any]
 
@@ -90,7 +90,7 @@ class GivenFunction(Code):
 
 @dataclass(frozen=True)
 class Program(Code):
-    """Gives its standard output."""
+    """A command, whose result is its standard output."""
 
     command: str | list[str]
 

@@ -141,7 +141,7 @@ async def _end(transport: asyncio.SubprocessTransport, process: _Process) -> Non
 
 @dataclass(frozen=True)
 class BackgroundCommand:
-    """One that runs until it is stopped."""
+    """A command that runs until it is stopped."""
 
     _transport: asyncio.SubprocessTransport
     _process: _Process
@@ -161,7 +161,7 @@ class BackgroundCommand:
         return self._transport.get_returncode()
 
     async def stop(self) -> None:
-        """It may clean up first."""
+        """Sends SIGTERM, and kills what is left after a grace period."""
         try:
             kill_group(self._transport.get_pid(), signal.SIGTERM)
             await self._process.drain(GRACE_SECONDS)

@@ -29,7 +29,7 @@ class Resources:
 
 @dataclass(slots=True)
 class TrialContext:
-    """New for each attempt at a trial, and for each turn of a conversation."""
+    """What one attempt at a trial works with. Each turn of a conversation has a new one."""
 
     case: Case
     trial: int

@@ -78,7 +78,7 @@ _CANNOT_LOAD_TYPES = {
 
 
 def _message_lines(text: str) -> list[str]:
-    """Without a stack trace, whose line numbers and source can say anything."""
+    """The text's lines without any stack trace, whose line numbers and source can say anything."""
     lines = text.strip().splitlines()
     return [_PLACE_IN_CODE.sub(" ", line) for line in lines if not _STACK_LINE.match(line)]
 
@@ -124,12 +124,12 @@ class Failure:
 
     @property
     def has_crashed(self) -> bool:
-        """A program that has printed a stack trace, and not for an assertion."""
+        """Whether the program has printed a stack trace, other than an assertion's."""
         return bool(_STACK_TRACE.search(self.stderr)) and "AssertionError" not in self.stderr
 
 
 class Failed(CaseError):
-    """The code's own failure."""
+    """A failure that is the fault of the user's code."""
 
     def __init__(self, failure: Failure, status: int | None = None) -> None:
         super().__init__(failure.text)
@@ -152,7 +152,7 @@ def _telling_words(failure: Failure, scored: str | None) -> str:
 def classify(
     failure: Failure, *, scored: str | None = None
 ) -> Failed | Unavailable | MachineLimit | EvalgateError:
-    """For a scorer, `scored` is what it was given."""
+    """The exception that a failure stands for. For a scorer, `scored` is what it was given."""
     types, words = set(failure.types), _telling_words(failure, scored)
     said = _SAYS_STATUS.search(words)
     status = failure.status or (int(said[1] or said[2] or said[3]) if said else None)
@@ -170,7 +170,7 @@ def classify(
 
 
 def script_is_missing(command: str | list[str], folder: Path, failure: Failure) -> bool:
-    """An interpreter starts well enough, and then finds no script."""
+    """Whether the command's interpreter started, and then did not find its script."""
     script = Path(next(iter((command.split() if isinstance(command, str) else command)[1:]), ""))
     says_so = re.search(r"can't open file|Cannot find module|cannot open|No such file", failure.message)
     is_script = script.suffix in SCRIPT_SUFFIXES and re.fullmatch(r"[\w./-]+", str(script))
@@ -178,7 +178,7 @@ def script_is_missing(command: str | list[str], folder: Path, failure: Failure) 
 
 
 def script_is_broken(command: str | list[str], failure: Failure, root: Path, folder: Path) -> bool:
-    """The very script that the command names has a fault that no input causes."""
+    """Whether the script that the command names has a fault that no input causes."""
     words, frames = command.split() if isinstance(command, str) else command, _FRAME.findall(failure.stderr)
     is_its_own = frames and Path(frames[-1]).name in {Path(word.strip("\"'")).name for word in words}
     if not (is_its_own and _CANNOT_LOAD_TYPES.intersection(failure.types)):
@@ -193,7 +193,7 @@ def script_is_broken(command: str | list[str], failure: Failure, root: Path, fol
 
 
 def meaning_of(error: str | None) -> Unavailable | Literal["denied"] | None:
-    """Of an error that was reported in words. None where it is the code's own."""
+    """Classifies an error's text as an outage or a denial, or None if it is the code's own fault."""
     meaning = classify(Failure.reported(error)) if error else None
     if isinstance(meaning, EvalgateError) or (isinstance(meaning, Failed) and meaning.was_denied):
         return "denied"

@@ -14,7 +14,7 @@ WHOLE = "@"
 
 
 def as_answer(parts: dict[str, Json]) -> Answer:
-    """From a mapping of `output` and whatever else the target reports."""
+    """Makes an answer from a mapping of `output` and whatever else the target reports."""
     error = as_text(parts["error"]) if parts.get("error") else None
     try:
         return Answer(parts.get("output"), error, reported_trace(parts), parts.get("usage"))
@@ -42,7 +42,7 @@ class Fields(Strict):
         return {name: part for name, part in found if part is not None}
 
     def answer(self, returned: Json, usual: Answer | None = None) -> Answer:
-        """`usual` is what it would be taken for without these paths."""
+        """Picks the answer out of what was returned. `usual` is the answer without these paths."""
         whole, parts = parsed(returned), self.pick(*([usual.output] if usual else []), returned)
         if not usual:
             usual = Answer(returned)
@@ -62,7 +62,7 @@ class Fields(Strict):
 
 
 def returned_answer(value: Json, fields: Fields | None) -> Answer:
-    """Of what a function or a service has returned."""
+    """The answer in what a function or a service has returned."""
     has_output = isinstance(value, dict) and "output" in value
     if fields:
         is_ours = has_output and value.keys() <= ANSWER_KEYS and fields.output != WHOLE

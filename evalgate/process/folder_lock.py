@@ -28,7 +28,7 @@ def _take(descriptor: int, folder: Path) -> None:
 
 @contextlib.contextmanager
 def locked(folder: Path) -> Iterator[None]:
-    """Its holder may take it again."""
+    """Holds the folder's lock for the block. It is reentrant."""
     with contextlib.ExitStack() as stack:
         if (place := folder.resolve()) not in _held.get():
             descriptor = os.open(folder, os.O_RDONLY)

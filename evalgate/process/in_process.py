@@ -23,7 +23,7 @@ from evalgate.util.values import Json, digest
 
 
 def code_digest(function: Callable[..., Any]) -> str:
-    """Covers the function's own source, where Python can tell it."""
+    """A digest of the function's own source, or of its name where Python has no source."""
     try:
         return digest(inspect.getsource(function).strip())
     except (OSError, TypeError):
@@ -37,7 +37,7 @@ def _as_raised(error: BaseException) -> Raised:
 
 
 def _in_thread(function: Callable[..., Any], arguments: tuple[Any, ...]) -> "asyncio.Future[Any]":
-    """In a daemon thread, so that a call that outlives its timeout does not keep the program alive."""
+    """Calls it in a daemon thread, so that a call that outlives its timeout cannot block the exit."""
     future: Future[Any] = Future()
 
     def call() -> None:
@@ -54,7 +54,7 @@ def _in_thread(function: Callable[..., Any], arguments: tuple[Any, ...]) -> "asy
 async def call_in_process(
     function: Callable[..., Any], value: Json, case: object, any_object: bool, is_scorer: bool
 ) -> Json:
-    """A case that is a mapping is given as a worker gives it."""
+    """Calls the function and returns JSON. A case that is a mapping is passed as a worker passes it."""
     if isinstance(case, dict):
         value, case = json.loads(json.dumps(value)), CaseView(**json.loads(json.dumps(case)))
     arguments = (value, case) if case is not None and takes_case(function) else (value,)

@@ -12,7 +12,7 @@ from evalgate.util.files.text import is_within
 
 
 def digests_of(root: Path, names: Iterable[str]) -> dict[str, str]:
-    """A file that is gone has an empty one. A baseline may name any path, so only the project's are read."""
+    """Each file's digest. Empty if it is gone, or outside the project, since a baseline may name any path."""
     top = Path(ask_git(root, "rev-parse", "--show-toplevel") or root)
     paths = {name: root / name for name in sorted(names)}
     return {
@@ -22,7 +22,7 @@ def digests_of(root: Path, names: Iterable[str]) -> dict[str, str]:
 
 
 def data_read(root: Path, function: str, opened: Mapping[str, bool], started: float) -> dict[str, str]:
-    """`opened` says of each path whether only the import has read it.
+    """The digests of a scorer's data files. `opened` says of each path whether only the import read it.
 
     A file that the run has written, or that git does not track, is rather the target's output. What the
     import reads may be the target's prompt, unless the scorer's own source names it.

@@ -23,7 +23,7 @@ def _marked(mark: str) -> list[int]:
 
 
 def _signal(pids: list[int], number: int) -> None:
-    """To their groups, which also hold those that have cleared their environment."""
+    """Signals the processes' groups, which also hold those that have cleared their environment."""
     groups = set()
     for pid in pids:
         with contextlib.suppress(OSError):
@@ -34,7 +34,7 @@ def _signal(pids: list[int], number: int) -> None:
 
 
 def end_marked(mark: str) -> None:
-    """They may clean up first."""
+    """Sends SIGTERM to the processes with this mark, and kills what is left after a grace period."""
     deadline = time.monotonic() + GRACE_SECONDS
     _signal(left := _marked(mark), signal.SIGTERM)
     while left and time.monotonic() < deadline:
@@ -44,7 +44,7 @@ def end_marked(mark: str) -> None:
 
 
 def start_reaper(mark: str) -> "subprocess.Popen[bytes]":
-    """A shell that waits for a line. If its input ends without one, this process has died."""
+    """Starts a shell that ends the marked processes if this one dies without writing it a line."""
     return subprocess.Popen(
         ["/bin/sh", "-c", 'read line || exec "$@"', "sh", sys.executable, "-P", __file__, mark],
         stdin=subprocess.PIPE,

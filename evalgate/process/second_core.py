@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 
 @contextlib.contextmanager
 def meanwhile(work: Callable[[], None], *, is_worth_it: bool) -> Iterator[None]:
-    """It is done when the block ends. If the other process fails, it is done here, where it can raise."""
+    """Runs `work` in a fork during the block. If that fails, it runs here afterwards, where it can raise."""
     pid, is_done = None, False
     can_wait = signal.getsignal(signal.SIGCHLD) is not signal.SIG_IGN
     if is_worth_it and can_wait and sys.platform == "linux" and threading.active_count() == 1:

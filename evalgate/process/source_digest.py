@@ -27,7 +27,7 @@ def _module_file(base: Path, module: str) -> Path | None:
 
 
 def _changed_by(statement: ast.stmt) -> Iterator[ast.expr]:
-    """Besides assignment, `WORDS.append(…)` and `LIMITS["a"] = …` change what a name stands for."""
+    """What a statement assigns to or mutates, as in `WORDS.append(…)` or `LIMITS["a"] = …`."""
     for node in ast.walk(statement):
         match node:
             case ast.Expr(value=ast.Call(func=ast.Attribute() as method)):
@@ -60,7 +60,7 @@ class _Reach:
         self.sources: set[str] = set()
 
     def follow(self, path: Path | None, name: str | None) -> None:
-        """`name` None stands for the whole module."""
+        """Collects the source of `name` in this file, or of the whole module if it is None."""
         if path is None or (path, name) in self.seen:
             return
         self.seen.add((path, name))
@@ -108,7 +108,7 @@ def function_digest(root: Path, function: str) -> str:
 
 
 def command_digest(root: Path, command: str | list[str]) -> str:
-    """Covers the scripts in the suite's folder that the command names."""
+    """A digest of the scripts in the suite's folder that the command names."""
     words = command
     if isinstance(command, str):
         try:
@@ -127,7 +127,7 @@ def command_digest(root: Path, command: str | list[str]) -> str:
 
 @functools.cache
 def _import_folder(package: str, root: Path, interpreter: str, _path_variable: str | None) -> Path | None:
-    """Where that interpreter finds it. Nothing of it is run."""
+    """The folder that the interpreter would import the package from. Nothing of the package is run."""
     with contextlib.suppress(OSError, subprocess.SubprocessError):
         asked = [interpreter, "-c", _WHERE, package]
         said = subprocess.run(asked, cwd=root, capture_output=True, text=True, timeout=60).stdout

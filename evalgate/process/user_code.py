@@ -17,13 +17,13 @@ class UserCode:
         self._pacers: dict[str, Pacer] = {}
 
     def pacer(self, name: str, retries: int = 0) -> Pacer:
-        """Its tries are counted, since a refusal by the user's code may be that code's own fault."""
+        """The pacer of this name. It limits tries, since a refusal may be the code's own fault."""
         if name not in self._pacers:
             self._pacers[name] = Pacer(ProviderSettings().max_wait, tries=OUTAGE_TRIES + retries)
         return self._pacers[name]
 
     async def call(self, code: Code, invocation: Invocation, clock: Clock | None = None) -> Json:
-        """On a clock of its own, unless it is given one that runs. Raises what a failure means."""
+        """Runs the code on `clock`, or else on a new one. Raises a failure as `classify` reads it."""
         try:
             if clock:
                 return await code.run(self.launcher, invocation, clock)
@@ -35,5 +35,5 @@ class UserCode:
             raise classify(failure, scored=scored) from None
 
     async def call_patiently(self, name: str, code: Code, invocation: Invocation, usage: Usage) -> Json:
-        """Waits out what is unavailable, and raises Skipped if it stays so."""
+        """Calls the code and waits out outages. Raises Skipped if it stays unavailable."""
         return await self.pacer(name).run(lambda: self.call(code, invocation), usage)

@@ -178,7 +178,7 @@ def assemble(
     corrections: Sequence[Label] = (),
     reported: Mapping[str, Sequence[Scorer]] | None = None,
 ) -> Suite:
-    """`reported` has, by id, the scorers that stand for another runner's scores of single cases."""
+    """Builds and checks a suite. `reported` has, by case id, the scorers for another runner's scores."""
     reported = reported or {}
     if not cases:
         raise EvalgateError(f"{where('cases')}: there are no cases. Add some.")

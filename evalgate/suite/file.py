@@ -110,7 +110,7 @@ def peek_name(path: Path, overrides: Sequence[str] = ()) -> str:
 
 
 def find_run(path: Path) -> Path:
-    """`path` is a report or its folder, or else a suite's eval.yml or its folder."""
+    """Finds a run's report from its path or folder, or from a suite's eval.yml or its folder."""
     config = find_config(path)
     if config.suffix in (".yml", ".yaml") and config.is_file() and not (path / REPORT).is_file():
         path = default_folder(config.parent, peek_name(config))

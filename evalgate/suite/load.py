@@ -56,7 +56,7 @@ def _about_recorded(suite: Suite) -> list[str]:
 
 
 def load_suite(config: Config, stored: Callable[[], RecordingLines] = dict) -> Suite:
-    """`stored` gives the baseline's recordings, for tests that call a model while they are collected."""
+    """Loads the suite. `stored` gives the baseline's recordings, for model calls as tests are collected."""
     settings, target = config.settings, config.settings.target
     if target is None:
         raise EvalgateError(

@@ -37,7 +37,7 @@ def _has(data: Json, step: str | int) -> bool:
 
 
 def _location(error: ErrorDetails, data: Json) -> list[str | int]:
-    """Without the steps that name a member of a union, and are not in the file."""
+    """The keys that lead to the error in the file, without pydantic's names of union members."""
     steps: list[str | int] = []
     path = error["loc"]
     for index, step in enumerate(path):

@@ -12,7 +12,7 @@ _SAMPLES = (".example", ".sample", ".template", ".dist")
 
 
 def learn_secrets(root: Path, target: TargetSettings | None) -> None:
-    """Before anything is read that may quote them. A dotenv library looks upwards for its file."""
+    """Learns those in `target.env`, and in .env files from here upwards. Call it before any is quoted."""
     if target:
         add_named_secrets({name: value for name, value in target.env.items() if "${" not in value})
     for folder in dict.fromkeys([root, *root.parents, Path.cwd()]):

@@ -34,7 +34,7 @@ class Reported(PlainScorer):
 
 
 def cases_of(found_by_runner: Iterable[Case], listed: list[Case]) -> list[Case]:
-    """A case that eval.yml lists must have a result, and adds what it knows to that."""
+    """Merges the runner's cases with those that eval.yml lists, each of which must have a result."""
     cases = {case.id: case for case in found_by_runner}
     for case in listed:
         found = cases.get(case.id, case)
@@ -46,7 +46,7 @@ def cases_of(found_by_runner: Iterable[Case], listed: list[Case]) -> list[Case]:
 def scorers_of(
     scored: Scored, cases: list[Case], out_of: float
 ) -> tuple[list[Scorer], dict[str, list[Scorer]]]:
-    """Those of every case, and by id those of single ones. A case without a result has them all."""
+    """The scorers that all cases share, and each case's own by id. A case without a result has them all."""
     every = scored.every_name
     has_total = all(SCORE in names for names in scored.names.values())
     scorers = {

@@ -130,7 +130,7 @@ class AgentTarget(ProgramTarget):
         return self.model_copy(update={"isolation": "cleanroom", "record": record, "env": env})
 
     def skill_folders(self, root: Path) -> dict[str, Path]:
-        """By the skill's name."""
+        """The folder of each skill, by its name."""
         return {Path(os.path.abspath(root / skill)).name: root / skill for skill in self.skills}
 
     def furnish(self, folder: Path, root: Path) -> None:

@@ -32,7 +32,7 @@ class Target(ABC):
 
     @abstractmethod
     async def answer(self, context: TrialContext) -> Answer:
-        """Raises CaseError for a failure, and Unavailable for what is worth waiting out."""
+        """Answers one attempt. Raises CaseError for a failure, Unavailable for what is worth waiting out."""
 
     async def close(self) -> None:  # noqa: B027
         pass
@@ -88,13 +88,13 @@ class TargetSettings(Strict):
         return bool(self.fields and self.fields.output == WHOLE)
 
     def completed(self, root: Path, where: Callable[..., str]) -> Self:
-        """With the files that it names read or checked, and with what follows from its kind."""
+        """These settings, with the files that they name read or checked and their kind's defaults set."""
         return self
 
     def variables(
         self, launcher: Launcher, gateway: "Gateway | None"
     ) -> tuple[dict[str, str], "GatewayEndpoint | None"]:
-        """Those of one of its processes, with the endpoint that they lead to."""
+        """The environment variables for one of its processes, and the gateway endpoint that they lead to."""
         own = {name: expand(value, f"target.env.{name}") for name, value in self.env.items()}
         if not gateway:
             return own, None
@@ -116,7 +116,7 @@ class TargetSettings(Strict):
 
     @property
     def file(self) -> str | None:
-        """The one that its answers are read from."""
+        """The file that its answers are read from, if any."""
         return None
 
     @property
@@ -125,7 +125,7 @@ class TargetSettings(Strict):
 
     @property
     def always_gets_session(self) -> bool:
-        """Also for a case that is no conversation."""
+        """Whether it gets a session id even for a case that is no conversation."""
         return True
 
     @property

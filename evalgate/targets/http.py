@@ -41,7 +41,7 @@ _STREAM_END = re.compile(rb"[\r\n]data: ?\[DONE\][\r\n]+\Z")
 
 
 def _json_text_as_value(body: Any) -> Any:
-    """A body written as JSON text is filled value by value too, so that it stays valid."""
+    """Parses a body written as JSON text, so that it is filled value by value and stays valid."""
     if not isinstance(body, str) or not body.lstrip().startswith(('{"', "{ ", "{\n", "[")):
         return body
     try:

@@ -33,7 +33,7 @@ KINDS: dict[str, type[TargetSettings]] = {
 
 
 def kinds_in(target: Collection[str]) -> list[str]:
-    """Beside `agent`, `model` is an option."""
+    """The kinds that these keys name. Beside `agent`, `model` is an option and no kind."""
     named = [key for key in KINDS if key in target]
     options = {field for kind in named for field in KINDS[kind].model_fields if field != kind}
     return [key for key in named if key not in options]

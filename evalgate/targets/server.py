@@ -39,7 +39,7 @@ class Server:
         self.url = self.port = ""
 
     async def start(self, session: "aiohttp.ClientSession", seconds: float) -> None:
-        """Unless it is running."""
+        """Starts the service on a free port and waits until it answers, unless it is running."""
         async with self._starting:
             if self._process:
                 return

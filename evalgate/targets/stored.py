@@ -25,7 +25,7 @@ class _Rows(Target):
 
 
 class StoredOutputs(TargetSettings):
-    """Its rows are read with the suite, and reach it through the resources."""
+    """A target of existing outputs. They are read with the suite, and reach it through the resources."""
 
     def open(self, resources: Resources) -> Target:
         return _Rows()

@@ -58,7 +58,7 @@ def _broke_off() -> Exception:
 
 
 def read_events(text: str, content_type: str, *, is_complete: bool) -> list[Event]:
-    """`is_complete` says whether HTTP itself has shown that nothing is missing."""
+    """Splits a reply into events. `is_complete` says whether HTTP has shown that nothing is missing."""
     text = text.removeprefix("\ufeff")
     if content_type != EVENT_STREAM:
         events = [Event.of(line) for line in text.split("\n") if line.strip() not in ("", END_MARK)]

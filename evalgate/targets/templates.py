@@ -64,7 +64,7 @@ def columns_in(templates: Json, case: Case) -> list[str]:
 def fill(
     template: Json, case: Case, key: str, context: TrialContext | None = None, *, keep_types: bool = False
 ) -> Json:
-    """With `keep_types`, a value that is one `{{ expression }}` stays a list, number or mapping.
+    """Fills in a template. With `keep_types`, a lone `{{ expression }}` stays a list, number or mapping.
 
     Without a context it is a trial fill, before anything runs.
     """

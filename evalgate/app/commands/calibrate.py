@@ -80,7 +80,7 @@ def _live_agreement(labels: Sequence[Label], judging: Judging) -> Agreement:
 
 
 def _pair_agreement(labels: Sequence[Label], judging: Judging) -> Agreement:
-    """The first outputs are the baseline of a run of the second ones."""
+    """Judges the pairs, with the first outputs as the baseline of a run of the second ones."""
     assert judging.pairwise
     cases = [replace(label.case, id=f"row {n}", scorers=()) for n, label in enumerate(labels, 1)]
     answers = [[Answer(as_text(output).strip() or _NO_OUTPUT) for output in label.output] for label in labels]
@@ -140,7 +140,7 @@ def _agreement_lines(agreement: Agreement) -> Iterator[str]:
 
 
 def _show_agreement(agreement: Agreement, min_kappa: float | None, *, is_live: bool, as_json: bool) -> int:
-    """Gives the exit code."""
+    """Prints the agreement and its verdict, and returns the exit code."""
     verdict, why = "pass", ""
     unjudged_share = agreement.unjudged / (agreement.unjudged + len(agreement.judgements))
     # A recorded column may well have gaps, but a gate must not rest on the smaller part of it.

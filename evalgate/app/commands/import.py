@@ -1,4 +1,4 @@
-"""`evalgate import`."""
+"""`evalgate import`: turns OpenTelemetry traces into cases."""
 
 import shlex
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""`evalgate label`."""
+"""`evalgate label`: writes a run's outputs to a CSV file for people to score."""
 
 from pathlib import Path
 from typing import Annotated

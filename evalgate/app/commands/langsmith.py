@@ -70,7 +70,7 @@ def _judge_experiment(experiment: Experiment, judging: Judging, watcher: Watcher
 
 
 def _show_judged(judged: Judged, experiment: Experiment) -> int:
-    """Gives the exit code."""
+    """Prints a summary, and returns the exit code."""
     report = judged.report
     scored = [result for result in report.results if result.shown.fault in (None, "target")]
     failed = sum(result.shown.fault == "target" for result in scored)

@@ -1,4 +1,4 @@
-"""`evalgate show`."""
+"""`evalgate show`: prints one case of a report."""
 
 from pathlib import Path
 from typing import Annotated

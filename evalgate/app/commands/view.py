@@ -1,4 +1,4 @@
-"""`evalgate view`."""
+"""`evalgate view`: opens a run's page in the browser."""
 
 import webbrowser
 from pathlib import Path

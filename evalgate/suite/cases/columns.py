@@ -28,7 +28,7 @@ _LANGSMITH_PREFIXES = {"input": re.compile(r"inputs?[_.]"), "expected": re.compi
 
 @functools.lru_cache(maxsize=4096)
 def normal(column: str) -> str:
-    """`Expected Output` and `expected-output` are both `expected_output`."""
+    """Normalises a column's name: `Expected Output` and `expected-output` are both `expected_output`."""
     return re.sub(r"[\s-]+", "_", unicodedata.normalize("NFKC", column).strip("\ufeff\u200b \t").casefold())
 
 
@@ -43,7 +43,7 @@ def is_check(column: str) -> bool:
 
 @dataclass(frozen=True)
 class Layout:
-    """For one set of column names."""
+    """Which column is which field, for one set of column names."""
 
     fields: dict[str, str]  # Field to column.
     groups: dict[str, dict[str, str]]  # A field that is spread over several columns: key to column.
@@ -96,7 +96,7 @@ class Columns:
         return {name: layout.roles()[name] for names, layout in self._layouts.items() for name in names}
 
     def check_all_found(self, source: str) -> None:
-        """A mapped column may be absent from some rows, but not from all."""
+        """Raises if a mapped column is in no row. It may be absent from some."""
         if self._layouts and self._unseen:
             field, name = min(self._unseen)
             raise EvalgateError(
@@ -141,7 +141,7 @@ class Columns:
     def _langsmith_groups(
         self, columns: tuple[str, ...], fields: dict[str, str]
     ) -> dict[str, dict[str, str]]:
-        """LangSmith keeps `inputs` beside `outputs`, and exports them as `input_NAME` and `output_NAME`."""
+        """Finds LangSmith's fields: `inputs` and `outputs`, or exported `input_NAME` and `output_NAME`."""
         if "expected" not in fields and normal(fields.get("input", "")) == "inputs":
             fields.update(("expected", column) for column in columns if normal(column) == "outputs")
         if "input" in fields or "input" in self._mapped:

@@ -53,7 +53,7 @@ def _from_cell(value: Json, name: str, where: str) -> Json:
 
 
 def take_conversation(metadata: dict[str, Json], where: str) -> tuple[list[Json], dict[str, Json] | None]:
-    """Takes the two columns out of the metadata."""
+    """Takes `turns` and `simulated_user` out of the metadata, and validates them."""
     given = {COLUMNS[spelling(key)]: metadata.pop(key) for key in [*metadata] if spelling(key) in COLUMNS}
     turns, user = (_from_cell(given.get(name), name, where) for name in COLUMNS.values())
     turns = [] if is_blank(turns) else turns
@@ -66,13 +66,13 @@ def take_conversation(metadata: dict[str, Json], where: str) -> tuple[list[Json]
 
 
 def as_input(turns: list[Json], user: dict[str, Json] | None) -> Json:
-    """What names the case, and what people are shown of it."""
+    """A conversation's `input`, from which its id is derived and which people are shown."""
     script = [turn["user"] for turn in turns]
     return script if user is None else {"turns": script, "simulated_user": user}
 
 
 def with_references(turns: list[Json], references: Json) -> tuple[list[Json], Json]:
-    """MT-Bench has one for each turn, and they are no alternatives. Gives the last one apart."""
+    """Gives each turn its own reference, as in MT-Bench. Returns the turns, and the last reference apart."""
     each = parsed(references)
     if not (isinstance(each, list) and len(each) == len(turns) > 1):
         return turns, references

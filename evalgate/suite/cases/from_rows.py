@@ -31,7 +31,7 @@ def _in_cell(text: str, column: str, where: str) -> Json:
 
 
 def structured(value: Json, kind: type, field: str, where: str) -> Json:
-    """A list or mapping, which a spreadsheet holds as JSON text."""
+    """Reads a list or mapping, which a spreadsheet holds as JSON text."""
     if is_blank(value):
         return kind()
     if isinstance(value, str) and value.lstrip()[0] in "[{":
@@ -63,7 +63,7 @@ def tags_in(value: Json, where: str) -> tuple[str, ...]:
 
 
 def only_value(value: Json) -> Json:
-    """LangSmith wraps every output in a mapping, usually of one key."""
+    """Unwraps a mapping of one key, as LangSmith puts around most outputs."""
     return next(iter(value.values())) if isinstance(value, dict) and len(value) == 1 else value
 
 
@@ -72,7 +72,7 @@ def _is_mapping(value: Json) -> bool:
 
 
 def squad_answers(metadata: dict[str, Json]) -> list[Json] | None:
-    """SQuAD has `answers: {text: […]}`. A plain list of that name may as well hold options."""
+    """The texts of SQuAD's `answers: {text: […]}`. Not a plain list of that name, which may hold options."""
     answers = metadata.get("answers")
     answers = answers.as_json() if isinstance(answers, Cell) else answers
     spans = answers if isinstance(answers, list) else []
@@ -89,7 +89,7 @@ def _is_conversation(fields: dict[str, Json], metadata: dict[str, Json]) -> bool
 
 
 def _no_input(row: dict[str, Json], layout: Layout, where: str) -> EvalgateError:
-    """Names the likeliest column, and never one that gives the answer away."""
+    """The error for a row without input. It suggests the likeliest column, never one with the answer."""
     others = [column for column in layout.others if not may_be_answer(column)]
     likeliest = max(others, key=lambda name: (is_input_name(name), len(as_text(row[name]))), default="COLUMN")
     return EvalgateError(
@@ -155,7 +155,7 @@ def fields_of(
 
 
 def _withhold_by_column(cases: list[Case]) -> None:
-    """A variable is an answer in all rows that have the same variables, or in none."""
+    """Withholds a variable as an answer from all rows that have the same variables, or from none."""
     alike: dict[frozenset[str], list[Case]] = defaultdict(list)
     for case in cases:
         if case.echoes is not None:

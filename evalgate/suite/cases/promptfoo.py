@@ -99,7 +99,7 @@ def _scorers(kind: str, value: Json, negated: bool) -> list[Json]:
 
 
 def scorers_for(kind: str, value: Json) -> list[dict[str, Json]]:
-    """Empty if it is not supported. In promptfoo a case passes only if all of its checks do."""
+    """The scorers for an assertion, or none if it is unsupported. All are required, as in promptfoo."""
     negated = kind.startswith("not-")
     common = {"required": True} | ({"negate": True} if negated else {})
     return [Assertion(scorer | common) for scorer in _scorers(kind.removeprefix("not-"), value, negated)]

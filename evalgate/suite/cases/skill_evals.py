@@ -23,7 +23,7 @@ def _file(name: str, folders: Sequence[Path], where: str) -> Path:
 
 
 def skill_case(row: SkillEval, columns: Columns, where: str, source: Path) -> Case:
-    """Its expectations are the rubric. A file lies where the prompt says, or else at the top."""
+    """Makes a case with the expectations as its rubric. Files go where the prompt says, else at the top."""
     expectations = as_items(row.pop("expectations", None) or row.pop("assertions", None) or [])
     names = [*map(as_text, as_items(row.pop("files", None) or []))]
     lines = (f"- {as_text(first_of(each, 'text') or each)}" for each in expectations)

@@ -80,7 +80,7 @@ Sources = Annotated[
 
 
 def _check_out(url: str, ref: str, root: Path, cache_folder: Path) -> tuple[Path, str]:
-    """A folder with the files of that commit and no history, and the commit."""
+    """Checks out `ref` into the cache, without history. Returns the folder and the commit."""
     corpora = cache_folder / "corpora"
     if re.fullmatch(r"[0-9a-f]{40}", ref) and (corpora / ref).is_dir():
         return corpora / ref, ref

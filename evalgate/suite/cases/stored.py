@@ -39,7 +39,7 @@ def trial_in(value: Json, where: str) -> int | None:
 
 
 def _traced(value: Json, name: str, where: str) -> Json:
-    """A spreadsheet holds a list as JSON text. Any other text is one piece of context."""
+    """Reads a trace field, whose list may be JSON text. Any other text is one piece of context."""
     if is_blank(value):
         return None
     if name == "context" and not (isinstance(value, str) and value.lstrip().startswith(('["', "[{", "[]"))):
@@ -95,7 +95,7 @@ def read_answers(path: Path, fields: Fields | None = None) -> StoredAnswers:
 
 
 def share_in(value: Json, column: str, where: str, out_of: float | None = None) -> float:
-    """`out_of` is the scale of a file of results."""
+    """Reads a score as a share from 0 to 1. `out_of` is the scale of a file of results."""
     text = as_text(value).strip().lower()
     try:
         score = float({"true": f"{out_of or 1}", "false": "0"}.get(text, text.replace(",", ".")))
@@ -111,7 +111,7 @@ def share_in(value: Json, column: str, where: str, out_of: float | None = None) 
 
 
 def read_labels(path: Path, mapped: Mapping[str, str] | None = None) -> Iterator[Label]:
-    """Rows that nobody has scored yet are passed over."""
+    """Reads the outputs that people have scored, and skips rows without a score."""
     columns = Columns(mapped, LABEL_FIELDS)
     for where, row in read_rows(path, columns.is_column):
         case, fields = fields_of(row, columns, where)
@@ -132,7 +132,7 @@ def holds_pairs(path: Path, mapped: Mapping[str, str]) -> bool:
 
 
 def read_labelled_pairs(path: Path, mapped: Mapping[str, str]) -> Iterator[Label]:
-    """Each label's output is the list of both, and its score says how good the second is beside the first."""
+    """Reads pairs as labels, each with both outputs and the second one's score against the first."""
     columns = Columns(mapped, PAIR_FIELDS)
     for where, row in read_rows(path, columns.is_column):
         case, fields = fields_of(row, columns, where)

@@ -42,7 +42,7 @@ class Experiment:
     is_exported: bool
 
     def case_of(self, run: Record) -> Case:
-        """Named after the example, so that two experiments on one dataset can be compared."""
+        """The run's case, with its example's id, so that experiments on one dataset can be compared."""
         example_id = as_text(run.get("reference_example_id"))
         example = self.examples.get(example_id, {})
         metadata = _mapping(example.get("metadata"))
@@ -65,7 +65,7 @@ class Experiment:
         return Answer(only_value(run.get("outputs") or None), error)
 
     def as_target(self, own_cases: Sequence[Case], fields: Fields | None) -> tuple[list[Case], StoredAnswers]:
-        """Repeated runs of an example are its trials. Own cases find their runs by id, else by input."""
+        """The cases, and their runs as trials. The suite's own cases match runs by id, else by input."""
         own_ids = {case.id for case in own_cases}
         by_input = {digest(only_value(case.input)): case.id for case in own_cases}
         cases: dict[str, Case] = {}

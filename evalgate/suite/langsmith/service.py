@@ -29,7 +29,7 @@ _NAMESPACE = uuid.uuid5(uuid.NAMESPACE_URL, "evalgate:feedback")
 
 
 def feedback_id(run_id: str, key: str) -> uuid.UUID:
-    """The same each time, so that a second judging cannot add a duplicate."""
+    """The id of a run's feedback. It is stable, so that judging again cannot add a duplicate."""
     return uuid.uuid5(_NAMESPACE, f"{run_id}:{key}")
 
 
@@ -98,7 +98,7 @@ class Service:
             ]
 
     async def _with_async_client(self, reading: Awaitable[list[Record]]) -> list[Record]:
-        """Client.close() leaves that one open, and it cannot be closed once its loop has ended."""
+        """Awaits `reading`, then closes the async client in its own loop, which Client.close() does not."""
         async with self._client.runs._client:
             return await reading
 

@@ -1,4 +1,4 @@
-"""Adds the cases of some traces to a file, and leaves what people have done to it."""
+"""Adds the cases of some traces to a file, and keeps people's edits to it."""
 
 import contextlib
 import heapq
@@ -62,12 +62,12 @@ def _rows(traces: Iterable[RawTrace], tally: Tally, *, errors: bool) -> Iterator
 
 
 def _ledger_of(out: Path) -> Path:
-    """It lists what was imported, so that a case that people have deleted does not come back."""
+    """The file that lists the imported ids, so that a case that people have deleted does not come back."""
     return out.with_name(f".{out.name}.imported")
 
 
 def _known_in(text: str, out: Path) -> set[str]:
-    """Ids of cases, of requests and of traces."""
+    """The ids of the cases, requests and traces that were imported before."""
     known = set(read_text(_ledger_of(out)).split()) if text.strip() and _ledger_of(out).exists() else set()
     for number, line in enumerate(text.split("\n"), 1):
         row = None if line.startswith("[") else parse_json(line, shown(out), number) if line.strip() else {}

@@ -64,7 +64,7 @@ class Masker:
         return stand_in
 
     def _phone(self, number: str) -> str:
-        """With and without its country's code, it is the same number."""
+        """A phone number's stand-in, which is the same with and without the country code."""
         return self._stand_in("phone number", f"+1-555-00{_mark(_digits(number)[-9:])}")
 
     def _card(self, found: re.Match[str]) -> str:

@@ -46,7 +46,7 @@ class RawTrace:
 
 @contextlib.contextmanager
 def _opened(path: Path) -> Iterator[IO[bytes]]:
-    """As UTF-8, without a byte order mark."""
+    """Opens a plain or gzipped file as UTF-8 bytes, without a byte order mark."""
     with cast(IO[bytes], (gzip.open if path.suffix == ".gz" else open)(path, "rb")) as file:
         encoding = json.detect_encoding(file.read(4))
         file.seek(0)
@@ -74,7 +74,7 @@ def _spans_in(value: Json) -> Iterator[Json]:
 
 
 def _path_to_spans(path: Path) -> str | None:
-    """In ijson's words."""
+    """The ijson prefix under which the file has its spans."""
     with _opened(path) as file:
         for prefix, event, value in ijson.parse(file, multiple_values=True):
             is_listed = event == "start_map" and re.search(r"(^|\.)spans\.item$", prefix)
@@ -147,7 +147,7 @@ class TraceStore:
             )
 
     def traces(self) -> Iterator[RawTrace]:
-        """By their ids, so that the order of the spans does not matter."""
+        """Yields the traces sorted by id, so that the order of the spans does not matter."""
         rows = self._table.execute("select * from spans order by trace, rowid")
         for trace, group in itertools.groupby(rows, lambda row: row[0]):
             own = [*itertools.islice(group, limits.TRACE_SPANS + 1)]

@@ -31,11 +31,11 @@ class Span:
     events: list[tuple[str, Attributes]]
 
     def get(self, *names: str) -> Json:
-        """The first that it has. JSON text is read."""
+        """The value of the first of these attributes that it has, parsed if it is JSON text."""
         return parsed(first_of(self.attributes, *names))
 
     def listed(self, prefix: str) -> list[Json]:
-        """A list that has been flattened into attributes, as in `prefix.0.role`."""
+        """Rebuilds a list that was flattened into attributes, as in `prefix.0.role`."""
         tree: dict[str, Json] = {}
         for name, value in self.attributes.items():
             if name.startswith(f"{prefix}."):
@@ -53,7 +53,7 @@ def _with_lists(node: Json) -> Json:
 
 
 def _value(given: Json) -> Json:
-    """OTLP wraps each in the name of its type."""
+    """An attribute's value, without the name of its type that OTLP wraps it in."""
     if not (isinstance(given, dict) and len(given) == 1 and next(iter(given)).lower().endswith("value")):
         return given
     [(kind, inner)] = given.items()
@@ -71,7 +71,7 @@ def _attributes(given: Json) -> Attributes:
 
 
 def plain_id(given: Json) -> str:
-    """In hex, as a tracing tool's search takes it."""
+    """The id in hex, as a tracing tool's search takes it."""
     text = as_text(given).removeprefix("0x")
     if re.fullmatch(r"[\w+/]{11}=|[\w+/]{22}==", text, re.ASCII):
         return base64.b64decode(text).hex()
@@ -100,7 +100,7 @@ def _error(span: Json, attributes: Attributes) -> str | None:
 
 
 def read_span(given: Json) -> Span:
-    """Raises ValueError, TypeError, LookupError or AttributeError for what is none."""
+    """Parses a span. Raises ValueError, TypeError, LookupError or AttributeError if it is not one."""
     attributes = _attributes(first_of(given, "attributes", "tags"))
     own = first_of(given, *ID_KEYS) or first_of(given.get("context"), "span_id")
     if not (own and trace_id(given)):

@@ -54,13 +54,13 @@ def _content_of(operation: Operation) -> int:
 
 
 def _work_in(span: Span) -> _Work | None:
-    """A span may follow two conventions, of which one has the content."""
+    """Reads the span by the convention that finds most content, since it may follow two."""
     found = [_Work(span, op, switch) for read, switch in CONVENTIONS.items() if (op := read(span))]
     return max(found, key=lambda each: _content_of(each.operation), default=None)
 
 
 def _own_work(spans: Sequence[Span]) -> list[_Work]:
-    """In order, and without what goes on within a tool, such as a sub-agent's."""
+    """The app's steps in order, without those within a tool, such as a sub-agent's."""
     by_id = {span.id: span for span in spans}
     children: dict[str | None, list[Span]] = defaultdict(list)
     for span in by_id.values():
@@ -91,7 +91,7 @@ def _messages(value: Json) -> list[Message]:
 
 
 def _arguments(value: Json) -> Json:
-    """Of a function whose call was traced."""
+    """Unwraps the `args` and `kwargs` of a traced function call."""
     if isinstance(value, dict) and {"args", "kwargs"} <= value.keys():
         return value["kwargs"] or only_value(dict(enumerate(value["args"])) or None)
     return value
@@ -103,7 +103,7 @@ def _picked(value: Json, keys: Sequence[str]) -> Json:
 
 
 def _users_words(messages: Sequence[Message]) -> list[str]:
-    """One text for each turn."""
+    """What the user said, as one text for each turn."""
     spoken = (each for each in messages if each.role in ("user", "assistant"))
     runs = itertools.groupby(spoken, lambda each: each.role)
     texts = ("\n\n".join(each.content for each in own) for role, own in runs if role == "user")
@@ -111,7 +111,7 @@ def _users_words(messages: Sequence[Message]) -> list[str]:
 
 
 def _is_one_exchange(work: Sequence[_Work], turns: list[str]) -> bool:
-    """Else the request may be a guardrail's prompt, or the answer a title."""
+    """Whether request and answer belong together, unlike a guardrail's prompt or a generated title."""
     calls = [each.operation for each in work if each.kind == "model"]
     last = _users_words(_messages(calls[-1].given)) if calls else []
     is_framed = work[0].kind != "model" and work[0].operation.given is not None
@@ -140,7 +140,7 @@ def _answer_in(operation: Operation) -> Json:
 
 
 def _answer(work: Sequence[_Work]) -> Json:
-    """That of what ended last, unless a model has only asked for a tool."""
+    """The answer of the step that ended last, unless a model has only asked for a tool."""
     answering = (each for each in work if each.kind in ("model", "agent", "chain"))
     for each in sorted(answering, key=lambda each: -each.span.end):
         if not is_blank(answer := _answer_in(each.operation)):
@@ -186,7 +186,7 @@ def _expected_call(call: Json) -> Json:
 
 
 def case_in(spans: Sequence[Span], *, errors: bool) -> dict[str, Json]:
-    """As a row of a file of cases. A failed trace has no right answer to give."""
+    """The trace as a row of a file of cases. That of a failed trace has no expected answer."""
     spans = sorted(spans, key=lambda span: (span.start, span.id))
     if not (work := _own_work(spans)):
         raise PassedOver("it has no call to a model")

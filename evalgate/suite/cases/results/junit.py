@@ -103,7 +103,7 @@ def _test(element: Element, problems: Mapping[str, Element], where: str) -> _Tes
 
 
 def _without_hooks(tests: list[_Test]) -> list[_Test]:
-    """Vitest writes a failing `beforeAll` or `afterAll` as a test that is named after the `describe`."""
+    """Moves a hook's failure to its tests. Vitest writes it as a test named after the `describe`."""
     failed, hooks = {(test.group, test.name): test for test in tests if test.has_failed}, set()
     for test in tests if failed else ():
         for end in re.finditer(" > ", test.name):
@@ -114,7 +114,7 @@ def _without_hooks(tests: list[_Test]) -> list[_Test]:
 
 
 def _as_counted(suite: Element, tests: list[_Test]) -> list[_Test]:
-    """Where a suite has more entries than it counts."""
+    """A suite's tests without hooks, or without reruns if it has more entries than it counts."""
     if not suite.get("tests").isdecimal() or len(tests) <= int(suite.get("tests")[:12]):
         return _without_hooks(tests)
     # pytest-rerunfailures writes a failed attempt like a pass. The last one is the test's result.

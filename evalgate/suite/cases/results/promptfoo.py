@@ -25,7 +25,7 @@ _CRASHED = 2  # As a `failureReason`.
 
 
 def document_in(text: str, name: str) -> Json:
-    """Its `results`. None for JSON of any other kind."""
+    """The `results` of a promptfoo file, or None for JSON of any other kind."""
     if '"promptIdx"' not in text and '"evalId"' not in text:
         return None
     document = parse_json(text, name)
@@ -34,7 +34,7 @@ def document_in(text: str, name: str) -> Json:
 
 
 def _variant_names(prompts: list[Json]) -> list[str]:
-    """For each pair of a provider and a prompt. A prompt's text is never part of it, since that is edited."""
+    """Names each pair of a provider and a prompt. Never by the prompt's text, since that is edited."""
     by_provider: dict[str, int] = defaultdict(int)
     names = []
     for prompt in prompts:
@@ -68,7 +68,7 @@ def _case(result: Json, variants: list[str], where: str) -> Case:
 
 
 def _is_without_verdict(part: Json) -> bool:
-    """Some assertions, such as `similar`, report their model's outage as a failure."""
+    """Whether an assertion's grader failed. Some, such as `similar`, report an outage as a failure."""
     reason = as_text(part.get("reason"))
     is_outage = _FROM_A_PROVIDER.match(reason) and isinstance(meaning_of(reason), Unavailable)
     return bool((part.get("metadata") or {}).get("graderError") or is_outage)
@@ -90,7 +90,7 @@ def _answer(result: Json, out_of: float, where: str) -> Answer:
 
 
 def _told_apart(found: list[ScoredTrial]) -> Iterator[ScoredTrial]:
-    """Two tests that differ only in their assertions are no repeats of each other."""
+    """Gives distinct ids to tests that differ only in their assertions, and so are no repeats."""
     checks: dict[str, set[str]] = defaultdict(set)
     for trial in found:
         checks[trial.case.id].add(digest(trial.case.metadata, length=8))

@@ -1,4 +1,4 @@
-"""What every file of results comes down to."""
+"""The cases and scores of a file of results, whatever its format."""
 
 from dataclasses import dataclass, field
 
