@@ -34,7 +34,7 @@ def family(model: str) -> str:
 
 
 def _in_dialect(message: Json, provider: Provider) -> Json:
-    """An image may be written in any provider's shape."""
+    """Converts a message's images, which may be in any provider's shape, to this provider's."""
     if not isinstance(parts := message.get("content"), list):
         return message
 
@@ -50,7 +50,7 @@ def _in_dialect(message: Json, provider: Provider) -> Json:
 def chat_request(
     provider: Provider, model: str, messages: list[Json], params: dict[str, Json], schema: Json = None
 ) -> ModelRequest:
-    """Sends no sampling parameter beyond the user's `params`."""
+    """Builds a chat request, with no sampling parameter beyond the user's `params`."""
     if not provider.api.chat_request:
         raise EvalgateError(
             f"providers.{provider.name} is {provider.type.capitalize()}'s own API, which serves `record` "

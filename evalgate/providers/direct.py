@@ -41,7 +41,7 @@ class DirectClient:
         )
 
     async def send(self, method: str, url: str, headers: Mapping[str, str], data: bytes) -> HttpReply:
-        """`url` is encoded already. No redirect is followed, since it could lead to any host."""
+        """Sends one request to an encoded `url`. No redirect is followed: it could lead to any host."""
         try:
             async with self._session.request(
                 method, URL(url, encoded=True), headers=headers, data=data or None, allow_redirects=False

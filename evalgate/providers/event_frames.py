@@ -16,7 +16,7 @@ _TEXT = 7  # The type of a header's value.
 
 
 def as_events(provider: str, frames: bytes) -> str:
-    """Raises what an error among them means."""
+    """Converts binary frames to server-sent events. An error frame raises its fault."""
     from botocore.eventstream import EventStreamBuffer, ParserError
 
     buffer, events = EventStreamBuffer(), []
@@ -39,7 +39,7 @@ def _with_checksum(data: bytes) -> bytes:
 
 
 def _frame(kind: str, payload: bytes) -> bytes:
-    """botocore reads frames, but cannot write them."""
+    """Encodes one frame, which botocore can only decode."""
     named = {":event-type": kind, ":content-type": "application/json", ":message-type": "event"}
     headers = b"".join(
         struct.pack(

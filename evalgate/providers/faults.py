@@ -63,11 +63,11 @@ class Rejected(CaseError):
 
     @property
     def names_a_forgotten_reply(self) -> bool:
-        """The request builds on an earlier reply, which the provider no longer has."""
+        """Whether the request builds on an earlier reply that the provider no longer has."""
         return bool(_FORGOTTEN.search(_own_words(_error_in(self.body))))
 
     def raise_if_misconfigured(self) -> None:
-        """For requests that eval.yml describes: these faults would repeat in every case."""
+        """Ends the run if a request that eval.yml describes has a fault that every case would repeat."""
         if self.status in (404, 405):
             raise EvalgateError(f"{self} Check the model's name and the provider's base_url.")
         if _BAD_PARAMETER.search(_own_words(_error_in(self.body))):
@@ -95,7 +95,7 @@ def _error_in(body: str) -> Json:
 
 
 def _own_words(error: Json) -> str:
-    """Other fields may echo the prompt or the model's text, which can say anything."""
+    """The text of an error's own fields. The others may echo the prompt or the model's text."""
     if not isinstance(error, dict):
         return as_text(error)
     details = error.get("details")

@@ -30,7 +30,7 @@ def _bearer(token: str) -> dict[str, str]:
 
 @dataclass
 class Login:
-    """With a key alone."""
+    """A login with an API key alone. Subclasses add a cloud's default credentials."""
 
     api: ModelApi
     settings: ProviderSettings
@@ -96,7 +96,7 @@ class BedrockLogin(Login):
         return self.base_url or f"https://bedrock-runtime.{self._region(request)}.amazonaws.com"
 
     def _by_default(self, request: ModelRequest, method: str, url: str, data: bytes) -> dict[str, str]:
-        """The client's own signature is for the gateway's address, so AWS would refuse it."""
+        """Signs the request anew: the client's own signature is for the gateway's address."""
         if token := os.environ.get("AWS_BEARER_TOKEN_BEDROCK"):
             return _bearer(token)
         from botocore.auth import SigV4Auth

@@ -35,7 +35,7 @@ class _Sent:
 
 @dataclass(slots=True)
 class _Tries:
-    """Those of one call."""
+    """The tries that one call has had."""
 
     answers_at_first: int  # How many the service had given by the first try, and by the latest.
     answers_at_last: int
@@ -57,13 +57,13 @@ class _LearntRate:
         self._since = 0.0
 
     def at(self, now: float) -> float:
-        """Climbs slowly and then fast, so that a limit that has gone is soon forgotten."""
+        """The calls a second allowed now. It climbs ever faster, so a lifted limit is soon forgotten."""
         if self._rate == math.inf:
             return math.inf
         return self._rate * 2 ** min(((now - self._since) / self.DOUBLING_SECONDS) ** 2, 30)
 
     def revise(self, paused_at: float, now: float) -> None:
-        """Called when a pause ends: one slowdown for a whole burst of refusals."""
+        """Sets the rate when a pause ends, so that a whole burst of refusals causes one slowdown."""
         rate = max(self._measured, 0.85 * self.at(paused_at))
         if len(self.recent) >= self.EVIDENCE:
             admitted = sum(not sent.refused for sent in self.recent)
@@ -75,7 +75,7 @@ class _LearntRate:
 
 
 class Pacer:
-    """With `tries`, a call is given up after that many. Without, it waits while the whole service is down."""
+    """Paces and retries calls: up to `tries` times, or without that for as long as the service is down."""
 
     def __init__(
         self, max_wait: float, *, rpm: float | None = None, tpm: float | None = None, tries: int | None = None
@@ -94,17 +94,17 @@ class Pacer:
         self._given_up: str | None = None
 
     def begin_run(self) -> None:
-        """Each run has an event loop of its own, and a lock serves only one."""
+        """Makes a new lock, since each run has its own event loop and a lock serves only one."""
         self._queue = asyncio.Lock()
 
     def count_tokens(self, tokens: int) -> None:
-        """Corrects the estimate that a call was admitted with."""
+        """Corrects the token estimate that a call was admitted with."""
         self._next_token += tokens * self._seconds_per_token
 
     async def run(
         self, send: Callable[[], Awaitable[T]], usage: Usage, clock: Clock | None = None, tokens: int = 0
     ) -> T:
-        """Raises Skipped when the service cannot be waited out. `clock` does not run while it waits."""
+        """Sends with retries, and raises Skipped if that fails. `clock` is paused during the waits."""
         tries, delay = _Tries(self._answers, self._answers, self._is_down), 0.0
         while True:
             sent = await self._admit(usage, clock, tokens, delay)
@@ -179,7 +179,7 @@ class Pacer:
 
     @contextlib.contextmanager
     def _counting_wait(self, usage: Usage) -> Iterator[None]:
-        """Calls that wait side by side share that time."""
+        """Adds the time in the block to `usage.waited`. Waits that overlap count once."""
         began = time.monotonic()
         try:
             yield

@@ -63,7 +63,7 @@ def _in_table(model: str, tokens: Tokens, vendor: str | None, url: str | None) -
 
 @functools.lru_cache(maxsize=4096)
 def list_price(model: str, tokens: Tokens, vendor: str | None, url: str | None) -> float | None:
-    """From the table that genai-prices ships with. A provider that is no vendor is known by its URL."""
+    """The price in the table that genai-prices ships with, by the vendor or else by the provider's URL."""
     price = _in_table(model, tokens, vendor, url)
     # The table ignores what it has no price for.
     without = {

@@ -93,12 +93,12 @@ class Provider:
             )
 
     def _needs_sdk(self, request: ModelRequest) -> bool:
-        """A cloud's SDK makes its own request of a `chat_request`. What the gateway gets is one already."""
+        """Whether an SDK sends it. A cloud's SDK is only for a `chat_request`, not for a gateway call."""
         is_clients_own = request.body is None or self.api.records(request.method, request.path)
         return self.type in BUILT_IN or bool(self.api.sdk and not is_clients_own)
 
     def prepare(self, request: ModelRequest) -> None:
-        """The SDK and the prices are loaded on the first live call, since a replay has no use for them."""
+        """Loads the SDK and the prices before the first live call. A replay needs neither."""
         if self._needs_sdk(request):
             self._client(request.api_key)
         else:
@@ -164,7 +164,7 @@ class Provider:
     async def pass_on(
         self, request: ModelRequest, method: str, headers: Mapping[str, str], data: bytes
     ) -> "HttpReply":
-        """The path is one that a client has made. The credentials are the request's, or the provider's."""
+        """Sends a request to the path that a client made, with its own credentials or the provider's."""
         from evalgate.providers.direct import DirectClient
 
         self._direct = self._direct or DirectClient(self.name)
@@ -189,7 +189,7 @@ class Provider:
     async def _send_with(
         self, request: ModelRequest, name: str, value: Json, send: Callable[[ModelRequest], Awaitable[str]]
     ) -> str | None:
-        """None if the model does not take that parameter."""
+        """Sends the request with one more parameter. None if the model does not take it."""
         if (request.model, name) in self._refused:
             return None
         try:
@@ -201,7 +201,7 @@ class Provider:
         return None
 
     async def send(self, request: ModelRequest) -> str:
-        """The body of a finished reply with status 200. Any other outcome raises what it means."""
+        """Returns the body of a finished reply with status 200. Any other outcome raises its fault."""
         body = None
         if self.is_vendor and lacks_usage(request):
             options = (first_of(request.body, "stream_options") or {}) | {"include_usage": True}
@@ -223,7 +223,7 @@ class Provider:
         )
 
     async def send_to_flex(self, request: ModelRequest) -> str | None:
-        """None if that tier cannot serve it within `max_wait`."""
+        """Sends the request to the flex tier. None if that cannot serve it within `max_wait`."""
         with contextlib.suppress(Unavailable, Rejected, TimeoutError):
             async with asyncio.timeout(self.settings.max_wait):
                 return await self._send_with(request, "service_tier", "flex", self.send)
@@ -280,7 +280,7 @@ def _has_azure_identity() -> bool:
 
 
 def _forget_vendors_headers(client: Any) -> None:
-    """The SDKs read them from variables such as OPENAI_CUSTOM_HEADERS, and have no switch against that."""
+    """Clears the headers that an SDK always reads from variables such as OPENAI_CUSTOM_HEADERS."""
     client._custom_headers, client.organization, client.project = {}, None, None
 
 

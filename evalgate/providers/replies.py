@@ -74,7 +74,7 @@ def _fill_in(reply: Reply, said: Completion) -> None:
 
 
 def read_reply(provider: str, path: str, body: str) -> Reply:
-    """Raises what a reply means when it is an error in spite of its status."""
+    """Parses a reply's body. Raises its fault if it is an error in spite of its status."""
     if path == PLAIN_TEXT:
         return Reply(body, text=body, tokens=Tokens(), list_price=0.0)
     reply, chat = Reply(body, streamed=bool(_STREAM.match(body))), chat_at(path)

@@ -12,7 +12,7 @@ MODEL_IN_PATH = re.compile(r"(?<=/models/)[^:/]+|(?<=^/model/)[^/]+|(?<=/deploym
 
 @dataclass(frozen=True)
 class OwnModel:
-    """The user's code or service in the place of a provider, with one request."""
+    """One request to the user's own code or service, which stands in the place of a provider."""
 
     identity: list[Json]  # All that decides its reply.
     reply: Callable[[], Awaitable[str]]
@@ -45,7 +45,7 @@ class ModelRequest:
 
 
 def lacks_usage(request: ModelRequest) -> bool:
-    """A streamed chat says how many tokens it took only if it is asked to."""
+    """Whether it is a streamed chat that does not ask for its token counts, and so gets none."""
     body = request.body or {}
     is_streamed_chat = request.path.endswith("/chat/completions") and body.get("stream")
     return bool(is_streamed_chat and not first_of(body.get("stream_options"), "include_usage"))

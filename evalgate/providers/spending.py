@@ -37,7 +37,7 @@ class Spending:
         return self.list_price(self._provider(provider_name), tokens, model)
 
     def price_anywhere(self, model: str, tokens: Tokens) -> float | None:
-        """For usage that a target reports itself."""
+        """Prices the usage that a target reports itself, whose model may name no provider."""
         provider, _, name = model.partition("/")
         if provider in self._settings and name:
             return self.price(provider, name, tokens)

@@ -23,7 +23,7 @@ _AWS_LOGINS = (AWS_LOGIN, "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI")
 
 
 def _wanted(environment: Mapping[str, str], models: Models) -> dict[str, ModelApi]:
-    """Apps choose Azure by whether its variables are set. Its JavaScript client cannot stand OpenAI's."""
+    """The URL variables to set. Apps pick Azure if its own are set; its JS client fails on OpenAI's."""
     azure, openai = APIS["azure"], APIS["openai"]
     unwanted = {name for name in azure.base_paths if not environment.get(name)}
     unwanted -= {azure.url_variable} if models.sender.names("azure") else set()
@@ -45,7 +45,7 @@ def client_variables(
     models: Models,
     google_login: Callable[[], Path],
 ) -> dict[str, str]:
-    """A client whose URL is among the target's `own` variables reaches its provider directly."""
+    """The variables that lead clients to the gateway, except a client whose URL the target sets in `own`."""
     direct = ",".join(filter(None, [os.environ.get("no_proxy") or os.environ.get("NO_PROXY"), "127.0.0.1"]))
     variables = {"NO_PROXY": direct, "no_proxy": direct}
     for variable, api in _wanted(environment, models).items():

@@ -1,4 +1,4 @@
-"""JSON-RPC, as MCP speaks it: what is new in each call, and does not decide its answer."""
+"""JSON-RPC, as MCP speaks it: removes and restores the ids that are new in each call."""
 
 import re
 
@@ -25,7 +25,7 @@ def without_ids(message: dict[str, Json]) -> dict[str, Json]:
 
 
 def with_id(reply: str, call_id: Json) -> str:
-    """The reply is one message, or a stream of them."""
+    """Gives the answers in a reply (one message, or a stream of them) the id of this call."""
 
     def answering(text: str) -> str:
         message = parsed(text)

@@ -56,7 +56,7 @@ def whole_texts(reply: Reply) -> list[str]:
 
 
 def _gather(events: list[Json], values: Collection[str]) -> None:
-    """A text that holds one of the values goes whole into its first event."""
+    """Moves each streamed text that holds one of the values whole into its first event."""
     for slots in _channels(events):
         whole = "".join(holder[key] for holder, key in slots)
         if slots[0][1] in _PIECES and any(value in whole for value in values):
@@ -82,7 +82,7 @@ def _changed_stream(body: str, change: Callable[[str], str], values: Collection[
 def rewritten(
     reply: Reply, request: ModelRequest, change: Callable[[str], str], values: Collection[str] = ()
 ) -> Reply:
-    """`values` are those that `change` looks for, if a stream may have split them."""
+    """Applies `change` to a reply's texts. `values` are those it looks for, which a stream may have split."""
     if reply.streamed:
         body = _changed_stream(reply.body, change, values)
     elif request.path == PLAIN_TEXT:

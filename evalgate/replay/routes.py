@@ -74,7 +74,7 @@ def request_of(incoming: web.Request, route: Route, body: dict[str, Json] | None
 
 
 def headers_to_pass_on(incoming: web.Request) -> dict[str, str]:
-    """The provider's login adds the credentials."""
+    """The client's headers without its credentials, which the provider's login adds."""
     headers = passed_on(incoming.headers)
     return {name.lower(): value for name, value in headers.items() if not _CREDENTIAL_HEADER.fullmatch(name)}
 

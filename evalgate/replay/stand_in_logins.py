@@ -1,4 +1,4 @@
-"""The clouds' clients fetch credentials before they call. These let them start without a login."""
+"""Placeholder logins for the clouds' clients, which fetch credentials before they call."""
 
 import contextlib
 
@@ -8,7 +8,7 @@ from evalgate.util.values import Json, to_json
 
 
 def google_login(token_url: str) -> str:
-    """With this file, they ask the gateway for a token."""
+    """The content of a credentials file that makes Google's clients ask the gateway for a token."""
     secrets = dict.fromkeys(("refresh_token", "client_id", "client_secret"), PLACEHOLDER_KEY)
     kind = {"type": "external_account_authorized_user", "audience": "evalgate", "token_url": token_url}
     return to_json(kind | secrets)
@@ -19,7 +19,7 @@ def google_token() -> Json:
 
 
 def aws_credentials() -> Json:
-    """As a container gets them. Clients ask here last but for the machine's own role, which is passed on."""
+    """Container credentials: placeholders, or the machine's own role, which clients would have tried next."""
     role: dict[str, str] = {}
     with contextlib.suppress(ImportError):
         from botocore.utils import InstanceMetadataFetcher

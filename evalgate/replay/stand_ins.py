@@ -17,7 +17,7 @@ _AS_LETTERS = str.maketrans("0123456789", "abcdefghij")  # So that no pattern fo
 
 
 def names_for_rooms(*rooms: Path) -> dict[str, str]:
-    """Coding agents also name a folder after a path, with a dash for each slash or each sign."""
+    """Maps each cleanroom's path to ROOM, also in the dashed forms that coding agents name folders by."""
     dashed = (re.sub(signs, "-", str(room)) for room in rooms for signs in ("[^A-Za-z0-9]", "/"))
     return dict.fromkeys(map(str, rooms), ROOM) | dict.fromkeys(dashed, ROOM.replace("/", "-"))
 
@@ -27,7 +27,7 @@ def names_for_port(port: str) -> dict[str, str]:
 
 
 class StandIns(dict[str, str]):
-    """For the values that evalgate has made up. Of a name's values, the first is real."""
+    """Maps the values that evalgate made up to their fixed names. A name is restored to its first value."""
 
     def hide(self, text: str) -> str:
         for value, name in self.items():
@@ -41,7 +41,7 @@ class StandIns(dict[str, str]):
 
 
 class IgnoredValues:
-    """Those of `record.ignore` in one attempt. They are numbered as they appear, so that two stay two."""
+    """What `record.ignore` matches in one attempt. Values are numbered as they appear, so two stay two."""
 
     def __init__(self, volatile: Volatile) -> None:
         self._volatile = volatile
@@ -61,7 +61,7 @@ class IgnoredValues:
         return self._volatile.replaced(value, self._name_for)
 
     def note_reply(self, said: Json) -> None:
-        """What a reply brings up is replayed with it, and so has to match."""
+        """Exempts the values that a reply brings up: they are replayed with it, and so have to match."""
 
         def note(value: str) -> str:
             self._replied |= {value} - self._names.keys()

@@ -77,7 +77,7 @@ class Transcript:
         return self._known[key]
 
     def begin(self, request: ModelRequest) -> Exchange:
-        """Its place is that of the request, however long the reply takes."""
+        """Adds an exchange when its request is sent, so that a slow reply does not change the order."""
         body = request.body and {
             key: [*map(self._shared, value)] if _is_history(key, value) else self._shared(value)
             for key, value in as_the_model_sees(request.body).items()
@@ -89,7 +89,7 @@ class Transcript:
         return [(each, each.reply) for each in self._exchanges[since:] if each.reply]
 
     def as_json(self) -> list[Json]:
-        """`repeated` says what a request has of earlier ones. docs/reports.md gives the format."""
+        """The calls as docs/reports.md describes them. `repeated` stands for what earlier requests sent."""
         entries: list[Json] = []
         previous: dict[str, Json] = {}
         repeats = _Repeats()

@@ -39,12 +39,12 @@ _MEASURED = "(?#measured)"
 
 
 def as_measurement(pattern: str) -> str:
-    """Its values are not told apart, since two of them may be equal by chance."""
+    """Marks a pattern so that its matches are blanked, not numbered: two may be equal by chance."""
     return _MEASURED + pattern
 
 
 class Volatile:
-    """`rules` are as in eval.yml: the name of a kind, {pattern} or {field}. Values in `own_text` are kept."""
+    """Replaces what the `record.ignore` rules match (a kind, {pattern} or {field}), unless in `own_text`."""
 
     def __init__(self, rules: Sequence[Json], own_text: str = "") -> None:
         self._own_text = own_text
@@ -60,7 +60,7 @@ class Volatile:
         return value if value in self._own_text else name_for(value)
 
     def _field(self, name: str, value: Json, name_for: Callable[[str], str]) -> str:
-        """A number is a measurement, unless it is an id."""
+        """The stand-in for a field's value: a name for a text or an id, BLANK for a measurement."""
         is_id = isinstance(value, str) or name.lower().endswith(("id", "user"))
         return self._named(str(value), name_for) if is_id else BLANK
 
@@ -118,7 +118,7 @@ def kinds_in(value: Json) -> list[Json]:
 
 
 def ignore_line(rules: Sequence[Json]) -> str:
-    """As it is written under `target`."""
+    """The rules as the `record:` line to write under `target`."""
     written = (
         rule
         if isinstance(rule, str)

@@ -27,7 +27,7 @@ EXTRACT_REVISION = 1  # As `Scorer.revision`, for `extract` and `extract_last`.
 
 @dataclass(slots=True)
 class ScoreContext:
-    """What is scored."""
+    """One output to score, with its case and trace."""
 
     case: Case
     output: Json
@@ -38,7 +38,7 @@ class ScoreContext:
 
 
 def unreadable(reason: str) -> Score:
-    """A 0 that means that there was nothing to check. `negate` leaves it at 0."""
+    """A score of 0 for an output that has nothing to check. `negate` leaves it at 0."""
     return Score(0.0, reason, was_readable=False)
 
 
@@ -117,18 +117,18 @@ class Scorer(Strict):
         return as_items(expected)
 
     def columns_read(self, case: Case) -> Collection[str]:
-        """The keys of the case's metadata that it looks at."""
+        """The keys of the case's metadata that this scorer reads."""
         return ()
 
     def answer_columns(self, case: Case) -> Collection[str]:
-        """Those of them that say which output is right."""
+        """The metadata keys, among those it reads, that say which output is right."""
         return self.columns_read(case)
 
     def applies_to(self, case: Case) -> bool:
         return True
 
     def needs_context(self, case: Case) -> bool:
-        """Whether the target has to say what it retrieved."""
+        """Whether the target must report what it retrieved."""
         return False
 
     def check_case(self, case: Case) -> None:
@@ -140,10 +140,10 @@ class Scorer(Strict):
                 raise missing_expected(case)
 
     def check_cases(self, cases: Sequence[Case]) -> None:
-        """Raises ValueError for an option that fits none of them."""
+        """Raises ValueError for an option that fits none of the cases."""
 
     def may_give(self, part: str, cases: Sequence[Case]) -> bool:
-        """Whether a rule can name this part of its score."""
+        """Whether its scores may have this part, so that a rule can name it."""
         return False
 
     @property
@@ -172,7 +172,7 @@ class Scorer(Strict):
         )
 
     def expectation(self, case: Case) -> str | None:
-        """What follows "expected" in the reason of a short score that has no other."""
+        """The text that follows "expected" in the default reason of a score below 1."""
         if not self.needs_expected:
             return None
         return " or ".join(f"'{clip(as_text(each), 200)}'" for each in self.right_answers(case)[:5])
@@ -206,7 +206,7 @@ class Scorer(Strict):
 
 
 class PlainScorer(Scorer):
-    """One that calls nothing."""
+    """A scorer that calls no model and no user code."""
 
     @abstractmethod
     def check(self, context: ScoreContext) -> Score: ...

@@ -22,7 +22,7 @@ def _read(text: str, order: str, default: datetime) -> date:
 
 @functools.lru_cache(maxsize=4096)
 def date_in(text: str, order: DateOrder | None) -> date | None:
-    """None for what is no whole date, or could be more than one, as 03/04/2026 could."""
+    """Parses a date. None if it is incomplete, or ambiguous as 03/04/2026 is."""
     with contextlib.suppress(ValueError):
         return date.fromisoformat(text)
     has_year = re.search(r"\d{4}", text)

@@ -30,7 +30,7 @@ def _check_patterns(wanted: Json) -> None:
 
 
 def expected_call(written: Json) -> dict[str, Json]:
-    """Raises ValueError for a key that would not be checked."""
+    """Reads an expected call. Raises ValueError for a key that would not be checked."""
     call = tool_call(written)
     if isinstance(written, dict):
         keys = {
@@ -57,7 +57,7 @@ def _shown(value: Json) -> str:
 
 
 def differences(wanted: Json, given: Json, *, exact: bool, path: str = "") -> Iterator[str]:
-    """Each way in which the arguments are not those wanted. A tool's own argument may be called `pattern`."""
+    """Describes each way in which the arguments differ. A tool's own argument may be called `pattern`."""
     if same_json(wanted, given):
         return
     if path and (matcher := _matcher(wanted)):

@@ -41,7 +41,7 @@ def _rows(mismatch: Mismatch) -> list[dict[str, str]]:
 
 
 def _answer_among(values: list[Json], *, is_fenced: bool) -> Json:
-    """Prose may list the options before its choice, and have the "[1]" of a footnote."""
+    """Picks the answer: of unfenced lists the last, as prose may list options first. "[1]" is a footnote."""
     if values and isinstance(values[0], list) and not is_fenced:
         values = [each for each in reversed(values) if not re.fullmatch(r"\[\d+\]", to_json(each))] or values
     return values[0] if values else ABSENT

@@ -48,7 +48,7 @@ class FieldOptions(Strict):
 
 @dataclass(frozen=True)
 class Mismatch:
-    """Either side may be ABSENT."""
+    """A place where the answer differs from what was expected. Either side may be ABSENT."""
 
     place: str
     expected: Json
@@ -68,7 +68,7 @@ def paths_in(value: Json, path: str = "") -> Iterator[str]:
 
 
 def _amount_in(text: str) -> Fraction | None:
-    """Also with a currency's code behind it, and in an accountant's brackets."""
+    """Parses a number, which may have a currency code after it or stand in an accountant's brackets."""
     text = re.sub(r" ?[A-Z]{3}$", "", text.strip())
     return expected_number(re.sub(r"^\((.*)\)$", r"-\1", text))
 
@@ -80,7 +80,7 @@ def _are_near(one: Form, other: Form) -> bool:
 
 
 def _unpaired(wanted: list[Form], given: list[Form]) -> tuple[list[int], list[int]]:
-    """The positions of those on each side that the other has no equal of. Both are gone through in order."""
+    """Pairs equal items in sorted order, and returns the positions left over on each side."""
     waiting: dict[str, deque[int]] = defaultdict(deque)
     for at in sorted(range(len(given)), key=given.__getitem__):
         waiting[given[at][0]].append(at)
@@ -146,7 +146,7 @@ class JsonComparison:
     def _pairs_by_key(
         self, missing: list[Json], extra: list[Json], path: str, key: str
     ) -> list[tuple[Json, Json]]:
-        """Takes them out of the two lists."""
+        """Pairs the objects that have the same `key`, and removes them from both lists."""
         sides: list[dict[str, list[Json]]] = [defaultdict(list), defaultdict(list)]
         for items, by_key in zip((missing, extra), sides, strict=True):
             for item in sorted(
@@ -188,7 +188,7 @@ class JsonComparison:
         return scores
 
     def score(self, wanted: Json, given: Json, path: str = "", place: str = "") -> float:
-        """`place` is the path as people are shown it, with the items that it passes through."""
+        """Scores a value and notes its mismatches. `place` is the path as shown, with its list items."""
         if isinstance(wanted, dict) and isinstance(given, dict):
             return mean([*self.fields(wanted, given, path, place).values()] or [1.0])
         if isinstance(wanted, list) and isinstance(given, list):

@@ -134,7 +134,7 @@ def _found_in(text: str) -> Iterator[re.Match[str]]:
 
 
 def _last_box(text: str) -> str | None:
-    """What the last \\boxed{} holds. An empty one only quotes the instruction."""
+    """The content of the last \\boxed{}. An empty one only quotes the instruction, and is skipped."""
     for box in reversed(deque(_BOX.finditer(text), maxlen=10)):
         depth, inside = 1, box["bare"]
         for brace in re.finditer("[{}]", "" if inside else text[box.end() :]):
@@ -148,7 +148,7 @@ def _last_box(text: str) -> str | None:
 
 
 def _alone(text: str, *, with_words: bool) -> Reading:
-    """The text as one number, with nothing around it but layout and a unit."""
+    """Reads the text as one number, with nothing around it but layout and a unit."""
     numerals = list(_found_in(f"={text.strip()}"))
     if len(numerals) != 1:
         return Reading(text, None)
@@ -161,7 +161,7 @@ def _alone(text: str, *, with_words: bool) -> Reading:
 
 
 def answer_in(output: str) -> Reading | None:
-    """What is boxed, else the last number."""
+    """The number that an output gives as its answer: the boxed one, else the last."""
     if box := _last_box(output):
         if _NO_ONE_VALUE.search(box):
             return Reading(box, None)
@@ -170,6 +170,6 @@ def answer_in(output: str) -> Reading | None:
 
 
 def expected_number(text: str) -> Fraction | None:
-    """A number, or a worked solution that ends in `#### 18` or has its result boxed."""
+    """Parses a number, or a worked solution that ends in `#### 18` or has its result boxed."""
     result = text.rpartition("####")[2] if "####" in text else (_last_box(text) or text)
     return _alone(result, with_words=False).value

@@ -69,7 +69,7 @@ class OwnScorer(Scorer):
         return case.metadata
 
     def answer_columns(self, case: Case) -> Collection[str]:
-        """By their names. Whether it minds any other shows when the baseline is scored again."""
+        """The columns named like an answer. Whether others matter shows when the baseline is rescored."""
         return [*filter(may_be_answer, case.metadata)]
 
     def case_view(self, context: ScoreContext, trial: int) -> dict[str, Json]:
@@ -105,7 +105,7 @@ class OwnScorer(Scorer):
 
 
 class ScorerOfFiles(OwnScorer):
-    """One whose code is in the suite's folder, and may read data there."""
+    """A scorer whose code is in the suite's folder, and may read data files there."""
 
     depends_on: Texts = Field(
         [], description="Files or globs that it reads. A change to them is an edit of the scorer."

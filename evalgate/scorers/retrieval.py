@@ -20,7 +20,7 @@ def _discounted(gains: Iterable[float]) -> float:
 
 
 def _ranking(documents: list[Json]) -> list[str | int]:
-    """A repeated id counts at its first rank. A document without one takes up its place."""
+    """The ids in rank order. A repeat counts at its first rank; a document with no id only fills a place."""
     ids = [document_id(document) for document in documents]
     if ids and not any(ids):
         raise ValueError("the context has no ids. Give each document an `id`, as `target.fields` can")
@@ -58,7 +58,7 @@ class Retrieval(PlainScorer):
         return True
 
     def relevant(self, case: Case) -> dict[str, float]:
-        """Each id's grade. A case with no such column may have them as its `expected`."""
+        """The grade of each relevant id, from `value`, else `expected_ids`, else the case's `expected`."""
         has_column = any(spelling(key) == "expectedids" for key in case.metadata)
         own = (case.metadata[column] for column in self.columns_read(case))
         fallback = case.expected if isinstance(case.expected, list | dict) and not has_column else None
@@ -66,7 +66,7 @@ class Retrieval(PlainScorer):
         return _grades(given)
 
     def applies_to(self, case: Case) -> bool:
-        """Not to a question that has no right document."""
+        """False for a case that lists no right document."""
         return self.value is not None or all(
             parsed(case.metadata[name]) != [] for name in self.columns_read(case)
         )

@@ -13,7 +13,7 @@ _NOT_FOUND = re.compile(r"(?i)<tool_use_error>|unknown skill|no such file|does n
 
 
 def _loaded_by(call: Json) -> list[str]:
-    """Claude Code has a tool for it. Codex reads the file."""
+    """The skills that a tool call loaded. Claude Code has a tool for that, and Codex reads SKILL.md."""
     if _NOT_FOUND.search(as_text(call.get("result"))[:300]):
         return []
     if call["name"].lower() == "skill":

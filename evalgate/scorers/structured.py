@@ -31,7 +31,7 @@ def json_in(context: ScoreContext) -> list[Json]:
 
 
 def _readings(expected: Json) -> Iterator[Json]:
-    """A spreadsheet holds every value as text, and writes booleans in capitals."""
+    """The value as given, then parsed as JSON: a spreadsheet holds only text, with booleans in capitals."""
     yield expected
     if isinstance(expected, str):
         with contextlib.suppress(ValueError, RecursionError):

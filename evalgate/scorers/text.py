@@ -98,7 +98,7 @@ class ExactMatch(TextScorer):
 
 @functools.lru_cache(maxsize=256)
 def _boundaries(expected: str) -> tuple[regex.Pattern[str], regex.Pattern[str]]:
-    """What must hold where it starts, and where it ends."""
+    """The patterns that must match at the start and at the end of an occurrence of `expected`."""
     start = end = ""
     if expected[0].isdigit():
         start = r"(?<!\d[.,]?)"
@@ -112,7 +112,7 @@ def _boundaries(expected: str) -> tuple[regex.Pattern[str], regex.Pattern[str]]:
 
 
 def _holds_words(output: str, expected: str) -> bool:
-    """From the start of a word or number. A last word of four letters may go on, as in "refunds"."""
+    """Whether `expected` occurs as whole words. A last word of 4+ letters may go on, as in "refunds"."""
     start, end = _boundaries(expected)
     at = output.find(expected)
     while at >= 0 and not (start.match(output, at) and end.match(output, at + len(expected))):

@@ -41,7 +41,7 @@ class ExpectedCall:
 
 
 def _matched_in_any_order(options: list[list[int]]) -> set[int]:
-    """The most expected calls that can each have a made call of their own."""
+    """The largest set of expected calls that can each be paired with a different made call."""
     owners: dict[int, int] = {}
 
     def assign(wanted: int, tried: set[int]) -> bool:
@@ -85,7 +85,7 @@ class ToolCalls(PlainScorer):
         return [column] if column else []
 
     def wanted(self, case: Case) -> list[Json] | None:
-        """None where any calls will do. An empty list asks for none."""
+        """The expected calls. None means that any will do, and an empty list that none may be made."""
         given = (self.calls, self.value, *(case.metadata[column] for column in self.columns_read(case)))
         calls = next((each for each in given if not is_blank(each)), None)
         if isinstance(calls, str):
@@ -114,7 +114,7 @@ class ToolCalls(PlainScorer):
         return made["name"] == wanted["name"] and not any(self._differences(wanted, made))
 
     def _unmatched(self, wanted: Json, others: list[Json]) -> ExpectedCall:
-        """`others` are the calls that no expected one has taken."""
+        """Says why an expected call was not matched. `others` are the made calls that matched none."""
         name, arguments = wanted["name"], wanted.get("arguments")
         alike = ([*self._differences(wanted, each)] for each in others if each["name"] == name)
         if (nearest := min(itertools.islice(alike, 50), key=len, default=None)) is None:

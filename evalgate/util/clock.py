@@ -70,7 +70,7 @@ class Clock:
 
     @contextlib.contextmanager
     def awaiting_provider(self) -> Iterator[None]:
-        """Gives a call half the timeout at least, to tell a slow agent from a provider that never answers."""
+        """Gives a call at least half the timeout, to tell a slow agent from a provider that hangs."""
         until = time.monotonic() + self._seconds / 2 if self.elapsed < self._seconds else 0.0
         self._not_before.append(until)
         try:
@@ -93,7 +93,7 @@ class Clock:
 
 
 class Clocks:
-    """Those of one run, with one timer for all."""
+    """The clocks of one run, with one timer for all."""
 
     def __init__(self, seconds: float) -> None:
         self.seconds = seconds
@@ -121,7 +121,7 @@ class Clocks:
 
     @contextlib.contextmanager
     def all_paused(self) -> Iterator[None]:
-        """For work that blocks the event loop, so that no attempt can be heard from meanwhile."""
+        """Pauses every clock, for work that blocks the event loop and so holds up all attempts."""
         with contextlib.ExitStack() as pauses:
             for clock in self.running:
                 pauses.enter_context(clock.paused())

@@ -29,5 +29,5 @@ def case_blind(text: str) -> str:
 
 
 def label_key(text: str) -> str:
-    """The same for all spellings of one label."""
+    """A label's normal form, which is the same for all its spellings."""
     return case_blind(normal_text(text).strip())

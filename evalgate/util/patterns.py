@@ -48,7 +48,7 @@ def search(
 def search_alike(
     pattern: str, text: str, *, multiline: bool = False, last: bool = False
 ) -> regex.Match[str] | None:
-    """In the text as it is, else in its normal form, unless the pattern is about the very characters."""
+    """Searches the text as it is, then in normal form, unless the pattern names specific characters."""
     found = search(pattern, text, multiline=multiline, last=last)
     if found or _NAMES_CHARACTERS.search(pattern):
         return found

@@ -9,7 +9,7 @@ LONGEST_SECRET = 20_000
 
 
 def clip(text: str, length: int) -> str:
-    """It masks before it cuts, since a part of a secret could not be told later."""
+    """Shortens a text to `length`. It masks secrets first, since a cut one could not be recognised."""
     if len(text) > length:
         text = redact_error(text[: length + LONGEST_SECRET])
     return text if len(text) <= length else text[: length - 1] + "…"
@@ -26,7 +26,7 @@ def listed(names: Iterable[str], most: int = 5, length: int = 80) -> str:
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:
-    """The remedy for a name that does not exist."""
+    """A hint for a name that does not exist: the nearest choice, or else the list of them."""
     known = list(choices)
     spellings = {choice.lower(): choice for choice in known}
     if nearest := difflib.get_close_matches(word.lower(), spellings, n=1):

@@ -6,11 +6,11 @@ from contextvars import ContextVar
 
 
 class Watcher:
-    """This one says nothing."""
+    """Receives a run's progress. This base class shows nothing."""
 
     @contextlib.contextmanager
     def stage(self, title: str, total: int) -> Iterator[Callable[[], None]]:
-        """Gives what is to be called after each step."""
+        """Opens a stage of `total` steps, and yields the function to call after each."""
         yield lambda: None
 
     def say(self, message: str) -> None:

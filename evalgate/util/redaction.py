@@ -84,7 +84,7 @@ def whole_unicode(text: str) -> str:
 
 
 def _has_room_for_key(text: str) -> bool:
-    """Prose has no word that long. To see that takes a tenth of the time of looking for each prefix."""
+    """Whether a word is long enough to be a key. Ten times as fast as looking for each prefix."""
     return b"\1" * SHORTEST_KEY in text.encode(errors="replace").translate(_KEY_BYTES)
 
 
@@ -99,7 +99,7 @@ def redact(text: str) -> str:
 
 
 def redact_error(text: str) -> str:
-    """Also masks a password that no variable holds. In an output, such text is more likely an example."""
+    """As `redact`, and masks passwords that no variable holds. In an output those are likelier examples."""
     text = redact(text)
     for shape in (URL_PASSWORD, WRITTEN_PASSWORD):
         text = shape.sub(lambda found: found[0][: found.start(1) - found.start()] + MASK, text)

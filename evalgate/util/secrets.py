@@ -55,7 +55,7 @@ _URL_PARAMETER = re.compile(r"[?&]([\w-]+)=([^&#\s]+)")
 
 
 def can_be_masked(value: str, name: str = "") -> bool:
-    """People choose short words for passwords, whereas a key of that kind is a placeholder."""
+    """Whether a value is long enough to mask, and no placeholder. A password may be shorter than a key."""
     is_mixed = re.search(r"\d", value) and re.search(r"[A-Za-z]", value)
     shortest = SHORTEST_SECRET if is_mixed or re.search("(?i)pass|pw", name) else SHORTEST_WORD
     return len(value) >= shortest and value.lower() not in _STAND_INS
@@ -68,7 +68,7 @@ def _is_ordinary(value: str) -> bool:
 
 
 def secrets_in(name: str, value: str) -> Iterator[str]:
-    """`name` is that of a variable, a header or a URL's parameter."""
+    """The secrets in the value of the variable, header or URL parameter `name`."""
     if _OF_A_MODEL.search(name):
         return
     if "hook" in name.lower() and (path := re.fullmatch(r"https?://[^/]+/(\S+)", value.strip())):
@@ -95,7 +95,7 @@ def secrets_in(name: str, value: str) -> Iterator[str]:
 
 
 def _in_base64(data: bytes) -> Iterator[str]:
-    """By itself, and at each offset within a longer text, such as Basic's `user:password`."""
+    """The data in base64: alone, and at each offset within a longer text such as Basic's `user:password`."""
     yield base64.b64encode(data).decode()
     for offset in range(3):
         encoded = base64.b64encode(bytes(offset) + data).decode()

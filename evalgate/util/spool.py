@@ -14,7 +14,7 @@ LARGEST_IN_MEMORY = 2048
 
 
 class Parked(Generic[T]):
-    """A value that may be on disk. This one is not."""
+    """A value that may be on disk. This base class keeps it in memory."""
 
     __slots__ = ("_value",)
 
@@ -42,7 +42,7 @@ class _OnDisk(Parked[T]):
 
 
 class Spool:
-    """Its file is made when it is first needed, and goes with the last value that was parked in it."""
+    """Parks values in a file that is made on first use, and deleted with the last value in it."""
 
     def __init__(self, *, on_disk: bool = True) -> None:
         self._on_disk = on_disk

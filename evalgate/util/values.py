@@ -28,12 +28,12 @@ def written_number(text: str) -> WrittenNumber | str:
 
 
 class Cell(str):
-    """The text of a table's cell, where there is more to know: a table has no other way to hold a list."""
+    """A table cell's text that may hold JSON (a table's only way to hold a list) or carry a warning."""
 
     warning: str | None = None
 
     def as_json(self) -> Json:
-        """None if it is not JSON."""
+        """The cell parsed as JSON, or None if it is not JSON."""
         try:
             return json.loads(self)
         except (ValueError, RecursionError):
@@ -54,7 +54,7 @@ def looks_like_json(value: Json) -> bool:
 
 
 def parsed(value: Json) -> Json:
-    """A mapping or list, also where it is given as JSON text. Any other text stays as it is."""
+    """Parses text that holds a JSON mapping or list. Any other value stays as it is."""
     if looks_like_json(value):
         with contextlib.suppress(ValueError, RecursionError):
             return json.loads(value)
@@ -62,7 +62,7 @@ def parsed(value: Json) -> Json:
 
 
 def as_list(given: Json) -> Json:
-    """Where one text may stand for a list of them."""
+    """Wraps a lone text in a list. Any other value stays as it is."""
     return [given] if isinstance(given, str) else given
 
 
@@ -102,7 +102,7 @@ def digest(*values: Json, length: int = 16) -> str:
 
 
 def first_of(mapping: Json, *keys: str) -> Json:
-    """The first value that it has under one of the keys, if it is a mapping at all."""
+    """The first value under one of the keys that is not None. None also for what is no mapping."""
     found = (mapping[key] for key in keys if isinstance(mapping, dict) and mapping.get(key) is not None)
     return next(found, None)
 

@@ -13,7 +13,7 @@ _HEADERS = ("guardrailidentifier", "guardrailversion", "trace", "performanceconf
 
 
 def _join(events: list[Json], _has_end_mark: bool) -> Json:
-    """Each event is a mapping from its kind to what it says."""
+    """Joins a stream into one reply. Each event is a mapping from its kind to its content."""
     whole: dict[str, Json] = {}
     blocks: dict[int, Json] = {}
     for event in events:
@@ -47,7 +47,7 @@ def _read(reply: Json) -> Completion:
 
 
 def _usage_in(reply: Json) -> Json:
-    """None where it is not said. Counting tokens is free."""
+    """The usage of a request that is no chat. None if it is not stated; empty for a token count (free)."""
     if "inputTextTokenCount" in reply:
         return {"input_tokens": reply["inputTextTokenCount"]}
     usage = reply.get("usage") or {}

@@ -23,7 +23,7 @@ class Completion:
 
 @dataclass(frozen=True)
 class ChatEndpoint:
-    """Both functions raise ValueError, LookupError or TypeError for what is cut off or malformed."""
+    """A chat API's path and readers, which raise ValueError, LookupError or TypeError for a broken reply."""
 
     path: str  # A regex.
     read: Callable[[Json], Completion]
@@ -56,7 +56,7 @@ class ModelApi:
 
     @property
     def base_paths(self) -> dict[str, str]:
-        """By each variable that holds a base URL."""
+        """The base path for each variable that holds a base URL."""
         return {self.url_variable: self.base_path, **self.other_url_variables}
 
     def records(self, method: str, path: str) -> bool:

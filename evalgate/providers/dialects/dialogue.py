@@ -23,7 +23,7 @@ class Dialogue:
             self.add(message)
 
     def add(self, message: Message, *, is_example: bool = False) -> None:
-        """The calls of an example in a prompt are not the target's."""
+        """Adds a message. The calls of an example in a prompt do not count as the target's."""
         shown: dict[str, Json] = {"role": message.role, "content": message.content}
         if message.calls:
             shown["tool_calls"] = [call for _, call in message.calls]
@@ -66,7 +66,7 @@ def _document(entry: Json) -> Json:
 
 
 def _dialogue(messages: Json) -> Trace:
-    """Only a scorer of tool calls has to mind a shape that is not known."""
+    """The trace of the messages. An unknown shape is only noted, since only tool-call scorers mind it."""
     try:
         return Dialogue(read_messages(messages)).trace
     except (ValueError, RecursionError) as error:
@@ -74,7 +74,7 @@ def _dialogue(messages: Json) -> Trace:
 
 
 def _with_unlisted_calls(trace: Trace) -> Trace:
-    """A call that the messages show after the user's last was made, whatever `tool_calls` lists."""
+    """Adds the calls that the messages show after the user's last, where `tool_calls` omits them."""
     if not trace.messages or trace.tool_calls is None:
         return trace
     latest = itertools.takewhile(lambda message: message["role"] != "user", reversed(trace.messages))
@@ -94,7 +94,7 @@ _READERS: dict[str, Callable[[Json], Trace]] = {
 
 
 def reported_trace(reported: Mapping[str, Json]) -> Trace:
-    """From what a target says of itself, in any shape that is known. Raises ValueError."""
+    """The trace that a target reports itself, in any known shape. Raises ValueError."""
     trace = NO_TRACE
     for name, read in _READERS.items():
         try:
@@ -105,7 +105,7 @@ def reported_trace(reported: Mapping[str, Json]) -> Trace:
 
 
 def trace_in_output(output: Json) -> Trace:
-    """For a target whose output is its messages, or JSON with `tool_calls`. Raises ValueError."""
+    """The trace in an output that is messages, or JSON with `tool_calls`. Raises ValueError."""
     output = parsed(output)
     if not looks_like_messages(output):
         return NO_TRACE
@@ -125,7 +125,7 @@ def opening_messages(case_input: Json) -> list[dict[str, Json]]:
 
 
 def reply_in(output: Json) -> tuple[Json, Trace]:
-    """Of returned messages, the assistant's text since the user's last. Any other output stays as it is."""
+    """Splits returned messages into the assistant's latest text and a trace. Other outputs are unchanged."""
     is_messages = isinstance(output, list) or (
         isinstance(output, dict) and ("role" in output or [*output] == ["messages"])
     )
@@ -138,7 +138,7 @@ def reply_in(output: Json) -> tuple[Json, Trace]:
 
 
 def with_observed_calls(trace: Trace, observed: Trace) -> Trace:
-    """A call that the gateway saw was made, whatever the target reports."""
+    """Merges in what the gateway saw. A call that it saw was made, whatever the target reports."""
     reported, seen = trace.tool_calls, observed.tool_calls
     if reported is None or not seen:
         return trace.over(observed)

@@ -11,7 +11,7 @@ _ENDINGS = {"STOP": "stop", "MAX_TOKENS": "length", "SAFETY": "refusal", "PROHIB
 
 
 def _read(reply: Json) -> Completion:
-    """A stream is a list of replies, with or without events around them."""
+    """Reads a reply, or a stream as the list of its chunks."""
     chunks = as_items(reply)
     parts: list[Json] = []
     ending, counted, searches = None, dict[str, int](), list[str]()
@@ -37,7 +37,7 @@ def _read(reply: Json) -> Completion:
 
 
 def _embedding_usage(reply: Json) -> Json:
-    """None where it is not said. Counting tokens is free."""
+    """The usage of a request that is no chat. None if it is not stated; empty for a token count (free)."""
     if reply.keys() & {"totalTokens", "input_tokens"}:
         return {}
     counted = jmespath.search(
@@ -47,7 +47,7 @@ def _embedding_usage(reply: Json) -> Json:
 
 
 def _usual_part(part: dict[str, Json]) -> Json:
-    """For the tools that Gemini runs itself."""
+    """Converts the call of a tool that Gemini runs itself to a `tool_call` part."""
     if isinstance(call := first_of(part, "tool_call", "toolCall"), dict):
         return {"tool": as_text(first_of(call, "tool_type", "toolType"))} | call | {"type": "tool_call"}
     code = first_of(part, "executable_code", "executableCode")

@@ -39,7 +39,7 @@ class Image:
 
 
 def image_in(part: Json) -> Image | None:
-    """None if the part is something else, or only names a file that the provider keeps."""
+    """The image in a part. None if it is no image, or only names a file that the provider keeps."""
     if not isinstance(part, dict):
         return None
     holder = first_of(part, "image_url", "source", "inline_data", "inlineData", "image") or part

@@ -65,7 +65,7 @@ def _result(item: dict[str, Json]) -> Message:
 
 
 def _call(item: Json) -> Iterator[Message]:
-    """With its result, where the item holds both."""
+    """The message of a tool call, then that of its result if the item holds both."""
     yield Message("assistant", calls=[(call_id(item), tool_call(item))])
     if isinstance(inner := unwrapped(item), dict) and first_of(inner, "output", "result") is not None:
         yield _result(inner)
@@ -118,7 +118,7 @@ def _is_same_call(one: IdentifiedCall, other: IdentifiedCall) -> bool:
 
 
 def _without_repeats(pieces: list[Message], earlier: list[Message]) -> Iterator[Message]:
-    """LangChain and Vercel AI give one call in two places."""
+    """Drops the calls and results that `earlier` has: LangChain and Vercel AI give one call twice."""
     known = [call for piece in earlier for call in piece.calls]
     answered = {piece.call_id for piece in earlier} - {None}
     for piece in pieces:
@@ -166,7 +166,7 @@ def _is_result(part: dict[str, Json]) -> bool:
 
 
 def _joined(pieces: list[Message]) -> Iterator[Message]:
-    """A speaker's text and calls are one message, up to the next result."""
+    """Joins a speaker's text and calls into one message, up to the next result."""
     message: Message | None = None
     for piece in (piece for piece in pieces if piece.content or piece.calls or piece.role == "tool"):
         if message and message.role == piece.role != "tool":
@@ -184,7 +184,7 @@ def _wrapped(item: dict[str, Json]) -> Json:
 
 
 def read_messages(item: Json) -> Iterator[Message]:
-    """Those in a message, a part, a whole reply, or any list of those. Raises ValueError."""
+    """Reads the messages in a message, a part, a whole reply, or any list of those. Raises ValueError."""
     if isinstance(item, list):
         is_pair = len(item) == 2 and isinstance(item[0], str) and item[0] in _ROLES  # LangChain's short form.
         for each in [{"role": item[0], "content": item[1]}] if is_pair else item:
@@ -203,7 +203,7 @@ def read_messages(item: Json) -> Iterator[Message]:
 
 
 def looks_like_messages(value: Json) -> bool:
-    """For an output, which may be any JSON."""
+    """Whether an output, which may be any JSON, seems to be chat messages."""
     first = value[0] if isinstance(value, list) and value else value
     if not isinstance(first, dict):
         return False
@@ -214,7 +214,7 @@ def looks_like_messages(value: Json) -> bool:
 
 
 def as_messages(value: Json) -> list[Json] | None:
-    """The chat messages that an input is, as they were written."""
+    """An input's chat messages, as they were written. None if the input is no chat."""
     if isinstance(value, dict) and "messages" in value:
         value = value["messages"]
     messages = as_items(value)
@@ -223,7 +223,7 @@ def as_messages(value: Json) -> list[Json] | None:
 
 
 def _with_content(message: dict[str, Json]) -> dict[str, Json]:
-    """No provider takes OpenTelemetry's `parts`."""
+    """Turns OpenTelemetry's text `parts`, which no provider takes, into `content`."""
     parts = message.get("parts")
     is_text = isinstance(parts, list) and all(first_of(part, "type") == "text" for part in parts)
     return {"role": message["role"], "content": text_in(parts)} if is_text else message

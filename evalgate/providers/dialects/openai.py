@@ -82,7 +82,7 @@ def _chat_request(
 
 
 def _usual_part(part: dict[str, Json]) -> Json:
-    """For the tools that OpenAI runs itself."""
+    """Converts the call of a tool that OpenAI runs itself to a `tool_call` or `tool_result` part."""
     kind = as_text(part.get("type"))
     if kind == "mcp_call":
         return part | {"type": "tool_result" if part.get("approval_request_id") else "tool_call"}

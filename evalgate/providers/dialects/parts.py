@@ -37,12 +37,12 @@ def unwrapped(call: Json) -> Json:
 
 
 def call_id(item: Json) -> str | None:
-    """Of a call, or of the call that a result answers."""
+    """The id of a call, or of the call that a result answers."""
     return as_text(first_of(item, *_ID_KEYS) or first_of(unwrapped(item), *_ID_KEYS)) or None
 
 
 def tool_call(call: Json) -> dict[str, Json]:
-    """Without arguments, that key is absent. Raises ValueError for what is neither a name nor a call."""
+    """A call as {name, arguments}, or {name} if it has none. Raises ValueError for any other shape."""
     if isinstance(call, str):
         return {"name": call}
     call = unwrapped(call)

@@ -11,7 +11,7 @@ def _usual_part(part: dict[str, Json]) -> Json:
 
 
 def _messages_in(whole: dict[str, Json]) -> Json:
-    """A result's own calls are only those of its last step."""
+    """The messages or steps of a result, whose own `toolCalls` are only those of its last step."""
     steps = whole["steps"] if isinstance(whole.get("steps"), list) else None
     return (first_of(whole.get("response"), "messages") or steps or None) if "toolCalls" in whole else None
 

@@ -31,7 +31,7 @@ class Agreement:
 
     @property
     def confusion(self) -> Counter[tuple[float, float]]:
-        """How often each score of the people met each score of the judge."""
+        """The confusion matrix: how often each pair of (people's score, judge's score) occurs."""
         return Counter((round(each.label.score, 2), round(each.score, 2)) for each in self.judgements)
 
     @property
@@ -46,7 +46,7 @@ class Agreement:
 
     @property
     def kappa(self) -> float | None:
-        """Cohen's. None where both sides always give one and the same score, which proves nothing."""
+        """Cohen's kappa. None if both sides always give one and the same score, which proves nothing."""
         people: Counter[float] = Counter()
         judge: Counter[float] = Counter()
         for (theirs, its), times in self.confusion.items():
@@ -99,7 +99,7 @@ class Agreement:
 
 
 class PairAgreement(Agreement):
-    """Its scores are 0 where the first output won, 1 where the second did, and 0.5 for a tie."""
+    """Agreement on pairs. A score is 0 where the first output won, 1 where the second did, 0.5 for a tie."""
 
     @property
     def further_figures(self) -> dict[str, float | None]:

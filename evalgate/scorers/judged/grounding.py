@@ -24,7 +24,7 @@ def _texts(documents: list[Json]) -> str:
 
 
 def _of_every_turn(context: ScoreContext) -> ScoreContext:
-    """A reply may rest on what an earlier turn has retrieved."""
+    """Gathers the documents of all turns, since a reply may rest on what an earlier turn retrieved."""
     every = [each["context"] for each in context.trace.messages or () if "context" in each]
     documents = {to_json(document): document for turn in every for document in turn}
     return replace(context, trace=replace(context.trace, context=[*documents.values()])) if every else context

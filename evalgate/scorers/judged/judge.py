@@ -62,7 +62,7 @@ class Judge(Strict):
         )
 
     async def ask(self, task: Task, caller: Caller, trial: TrialContext, read: Callable[[str, bool], T]) -> T:
-        """Asks at most twice. A usable reply is recorded under the first request, and no other is.
+        """Gets a verdict in at most two tries. Only a usable reply is recorded, under the first request.
 
         `read` gets a reply and whether it is the last one, and raises Unjudged if it will not do.
         """
@@ -112,7 +112,7 @@ class Judge(Strict):
         return ModelRequest(self.title, PLAIN_TEXT, None, own_model=own_model)
 
     async def _send(self, send: Send, trial: TrialContext, task: Task) -> Reply:
-        """Providers refuse a schema in many words, so any 400 is tried once without it."""
+        """Sends the task. Providers word the refusal of a schema variously, so any 400 is retried without."""
         without_schema = trial.resources.models.sender.without_structured_output
         task = replace(task, schema=None) if self.title in without_schema else task
         try:

@@ -52,7 +52,7 @@ class Ballot:
 
     @property
     def rationale(self) -> str:
-        """That of the vote nearest to the result."""
+        """The rationale of the vote nearest to the result."""
 
         def distance(vote: Vote) -> float:
             return sum(abs(vote.grades[name] - grade) for name, grade in self.grades.items())
@@ -70,7 +70,7 @@ class Ballot:
 
 
 def settled_grades(votes: Sequence[Vote], seats: int, question: Question) -> dict[str, float] | None:
-    """The medians, once no way of filling the open seats could move them."""
+    """The median grades, or None while the votes still to come could change them."""
     grades = {}
     for name in question.criteria:
         cast, open_seats = [vote.grades[name] for vote in votes], seats - len(votes)

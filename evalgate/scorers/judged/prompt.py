@@ -37,7 +37,7 @@ class Task:
 
 
 def object_schema(properties: dict[str, Json]) -> Json:
-    """With all keys required and no others, which every provider accepts."""
+    """An object's JSON Schema, with all keys required and no others, which every provider accepts."""
     return {
         "type": "object",
         "properties": properties,
@@ -47,7 +47,7 @@ def object_schema(properties: dict[str, Json]) -> Json:
 
 
 def fenced(parts: Sequence[tuple[str, str, str]]) -> list[str]:
-    """Each title, and its text between tags of that name."""
+    """Renders each (title, tag, text) as the title, then the text between tags that it cannot contain."""
     parts = [(title, tag, redact(text)) for title, tag, text in parts]
     # Derived from the texts, so that none can hold it, and the same texts make the same request.
     code = digest(parts, length=12)
@@ -67,7 +67,7 @@ class Question:
 
     @property
     def schema(self) -> Json:
-        """Flat and without numeric bounds, which every provider accepts."""
+        """The JSON Schema of a verdict: flat and without numeric bounds, which every provider accepts."""
         grade = {"type": "integer", "enum": list(range(1, self.scale + 1))}
         return object_schema(
             {"rationale": {"type": "string"}, "scores": object_schema(dict.fromkeys(self.criteria, grade))}
@@ -75,7 +75,7 @@ class Question:
 
 
 def rank_examples(labels: Sequence[Label]) -> list[Label]:
-    """An order that does not depend on the file's, with the scores taking turns and explained ones first."""
+    """Orders examples regardless of the file's order: the scores take turns, and explained ones go first."""
     ordered = sorted(
         labels, key=lambda label: (label.score, not label.note, digest(label.case.input, label.output))
     )

@@ -40,7 +40,7 @@ class Vote:
 
 
 def _objects_with(key: str, text: str, graded: str) -> list[dict[str, Json]]:
-    """Those outside reasoning blocks. Tags within a JSON string are no tags."""
+    """The JSON objects that have `key`, outside reasoning blocks. A tag within a JSON string is ignored."""
     verdicts: list[dict[str, Json]] = []
     try:
         for found in scan(text, _LANDMARKS, _SCANNER):
@@ -101,7 +101,7 @@ def _is_only(verdict: Json, reply: str) -> bool:
 
 
 def read_vote(reply: str, criteria: Iterable[str], scale: int, graded: str = "") -> Vote:
-    """Raises Unjudged, with the cause. `graded` is the output under review."""
+    """Reads the grades in a reply, or raises Unjudged with the cause. `graded` is the output under review."""
     verdicts = _verdicts_in(reply, "scores", graded)
     names = list(criteria)
     gradings = [{name: _grade(verdict["scores"], name) for name in names} for verdict in verdicts]
@@ -120,7 +120,7 @@ def read_vote(reply: str, criteria: Iterable[str], scale: int, graded: str = "")
 
 
 def read_winner(reply: str, graded: str) -> tuple[str, str]:
-    """One of WINNERS, and the rationale. Raises Unjudged, with the cause."""
+    """Reads the winner (one of WINNERS) and the rationale, or raises Unjudged with the cause."""
     verdicts = _verdicts_in(reply, "winner", graded)
     winners = {str(verdict["winner"]).strip().lower() for verdict in verdicts}
     if len(winners) > 1:

@@ -12,12 +12,12 @@ NEVER_COPIED = (".git", ".DS_Store", "__pycache__")
 
 
 def file_digest(path: Path) -> str:
-    """The same for a checkout with Windows line ends."""
+    """A hash of the file, which is the same for a checkout with Windows line ends."""
     return hashlib.sha256(path.read_bytes().replace(b"\r\n", b"\n")).hexdigest()[:16]
 
 
 def data_digest(root: Path, patterns: Iterable[str]) -> str:
-    """Of the files that the patterns name, and of all in a folder that they name. Raises ValueError."""
+    """A hash of the files that the patterns name, with all files in a named folder. Raises ValueError."""
     files: dict[str, str] = {}
     for pattern in patterns:
         names = [pattern] if (root / pattern).exists() else glob.glob(pattern, root_dir=root, recursive=True)

@@ -16,7 +16,7 @@ _DOTTED = re.compile(r"[\w$@ -]+(\.[\w$@ -]+)*")
 
 @functools.cache
 def compile_path(path: str) -> ParsedResult:
-    """A dotted path such as `items.0.name`, or a JMESPath expression. Raises ValueError."""
+    """Compiles a dotted path such as `items.0.name`, or a JMESPath expression. Raises ValueError."""
     if _DOTTED.fullmatch(path) and path != "@":
         parts = path.split(".")
         path = " | ".join(
@@ -29,7 +29,7 @@ def compile_path(path: str) -> ParsedResult:
 
 
 def value_at(value: Json, path: str) -> Json:
-    """None if there is nothing at the path."""
+    """The value at the path, or None if there is none."""
     if isinstance(value, dict) and path in value:
         return value[path]
     try:

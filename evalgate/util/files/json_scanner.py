@@ -32,7 +32,7 @@ def marked_keys(pairs: list[tuple[str, Json]]) -> dict[str, Json]:
 
 
 class Scanner(json.JSONDecoder):
-    """`keys` says what a repeated key means, and `constant` what NaN and Infinity do."""
+    """A JSON decoder. `keys` says what a repeated key means, and `constant` what NaN and Infinity do."""
 
     def __init__(
         self,
@@ -50,7 +50,7 @@ STANDARD_JSON = Scanner()
 
 
 class TooManyFalseStarts(ValueError):
-    """The rest of the text was not searched."""
+    """The scan gave up on broken JSON, and did not search the rest of the text."""
 
 
 def scan(

@@ -46,7 +46,7 @@ def _list_key(value: Json) -> str | None:
 
 
 def _rows_at(document: dict[str, Json], key: str, name: str) -> list[Json]:
-    """A promptfoo configuration has checks and variables beside its tests, which hold for each."""
+    """The rows under `key`, each completed with promptfoo's `defaultTest` if the document has one."""
     defaults = document.get("defaultTest") or {}
     if document.get("scenarios") or not isinstance(defaults, dict):
         raise EvalgateError(

@@ -5,7 +5,7 @@ END_MARK = "[DONE]"
 
 
 def parse_events(text: str) -> list[tuple[str, str]]:
-    """Each one's name and data."""
+    """The name and data of each event in a stream."""
     import httpx2
 
     # The standard drops a last event that lacks its blank line, which would shorten the answer.

@@ -23,11 +23,11 @@ IsColumn = Callable[[str], bool]
 
 
 class MissingCell(str):
-    """Reads as an empty cell, but its row ended before it, as a note under a table does."""
+    """An empty cell that its row ended before, as the row of a note under a table does."""
 
 
 def filled(lines: Iterable[Line]) -> Iterator[Line]:
-    """Without blank rows, and without the Markdown fence around a table that was copied from a chat."""
+    """Drops blank rows, and the Markdown fence around a table that was copied from a chat."""
     return ((number, cells) for number, cells in lines if not _NO_ROW.fullmatch("".join(cells)))
 
 
@@ -57,7 +57,7 @@ def _marked(cell: str) -> str:
 
 
 def _rows_that_fit(top: Sequence[Line], header_line: int) -> int:
-    """Tells the separator from a sign that only some of the texts hold."""
+    """Counts the rows as wide as the header, to tell the separator from a sign that some texts hold."""
     widths = [len(cells) for number, cells in top if number >= header_line]
     return widths.count(widths[0]) if widths and widths[0] > 1 else 0
 

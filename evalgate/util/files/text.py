@@ -50,7 +50,7 @@ def read_text(path: Path, limit: int = limits.FILE_BYTES) -> str:
 
 
 def write_whole(path: Path, pieces: Iterable[str]) -> None:
-    """Readers see the old file or the new one, never a part, even with other writers at work."""
+    """Writes a file atomically: readers see the old one or the new one, even with other writers at work."""
     partial = path.with_name(f".{path.name}.{os.urandom(4).hex()}.partial")
     try:
         with partial.open("w", encoding="utf-8", errors="replace", newline="") as file:
@@ -70,7 +70,7 @@ def make_ignored_folder(folder: Path) -> None:
 
 
 def is_same_place(one: Path, other: Path) -> bool:
-    """A file can have two names that no link explains, as where names ignore letter case."""
+    """Whether two paths name one file, also without a link, as where names ignore letter case."""
     with contextlib.suppress(OSError):
         return one.samefile(other)
     return one.resolve() == other.resolve()
@@ -81,7 +81,7 @@ def is_within(path: Path, folder: Path) -> bool:
 
 
 def beginning_of(path: Path) -> bytes:
-    """Empty if it cannot be read."""
+    """The first 2,000 bytes of a file. Empty if it cannot be read."""
     with contextlib.suppress(OSError), path.open("rb") as file:
         return file.read(2000)
     return b""

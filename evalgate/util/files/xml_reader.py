@@ -24,7 +24,7 @@ class Element:
 
 
 def read_elements(text: str, name: str, tags: Collection[str]) -> Iterator[Element]:
-    """The root and those with one of the tags, each when it ends."""
+    """Yields the root and the elements with one of the tags, each when it ends."""
     parser, blank_lines = expat.ParserCreate("utf-8"), text[: len(text) - len(text.lstrip())].count("\n")
     text, ended = text.lstrip(), list[Element]()
     around: list[Element | None] = [None]  # For each open tag, the nearest element.

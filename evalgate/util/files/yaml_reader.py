@@ -61,7 +61,7 @@ class _Builder:
         return EvalgateError(f"{self.document.name}:{self.line}: {message}")
 
     def nodes(self) -> Iterator[yaml.NodeEvent]:
-        """Up to the end of the list or mapping that is being read."""
+        """Yields the nodes up to the end of the list or mapping that is being read."""
         for event in self._events:
             self.line = event.start_mark.line + 1 if event.start_mark else self.line
             if isinstance(event, yaml.CollectionEndEvent):
