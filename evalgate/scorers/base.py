@@ -160,9 +160,7 @@ class Scorer(Strict):
         options = self.model_dump(
             exclude={"name", "weight", "required", "judge", "judges"}, exclude_defaults=True, warnings=False
         )
-        extract = options.pop("extract", None) or (
-            self.extract_last and ["last", options.pop("extract_last")]
-        )
+        extract = ["last", options.pop("extract_last")] if self.extract_last else options.pop("extract", None)
         plain = digest(self.type, options, self.fingerprint_parts(root, corrections))
         fingerprint, before_extract = (digest(plain, extract), plain) if extract else (plain, None)
         revision = self.revision + (EXTRACT_REVISION if extract else 0)

@@ -15,9 +15,8 @@ _DEFAULTS = (datetime(2000, 1, 1), datetime(2004, 3, 3))
 def _read(text: str, order: str, default: datetime) -> date:
     from dateutil import parser
 
-    return parser.parse(
-        text, default=default, dayfirst=order == "dmy", yearfirst=order == "ymd", ignoretz=True
-    ).date()
+    dayfirst, yearfirst = order == "dmy", order == "ymd"
+    return parser.parse(text, default=default, dayfirst=dayfirst, yearfirst=yearfirst, ignoretz=True).date()
 
 
 @functools.lru_cache(maxsize=4096)
@@ -25,21 +24,13 @@ def date_in(text: str, order: DateOrder | None) -> date | None:
     """Parses a date. None if it is incomplete, or ambiguous as 03/04/2026 is."""
     with contextlib.suppress(ValueError):
         return date.fromisoformat(text)
-    has_year = re.search(r"\d{4}", text)
-    orders = (
-        ["ymd"]
-        if re.match(r"\d{4}", text)
-        else [order]
-        if order
-        else ["dmy", "mdy", *["ymd"] * (not has_year)]
-    )
     if len(text) > LONGEST_DATE:
         return None
+    possible = ["dmy", "mdy"] if re.search(r"\d{4}", text) else ["dmy", "mdy", "ymd"]
+    orders = ["ymd"] if re.match(r"\d{4}", text) else [order] if order else possible
     try:
-        readings = {
-            _read(text, orders[0], _DEFAULTS[0]),
-            *(_read(text, each, _DEFAULTS[1]) for each in orders),
-        }
+        readings = {_read(text, each, _DEFAULTS[1]) for each in orders}
+        readings.add(_read(text, orders[0], _DEFAULTS[0]))
     except (ValueError, ArithmeticError):
         return None
     day, numbers = readings.pop(), re.match(r"(\d\d?)[./-](\d\d?)[./-]", text)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from evalgate.providers.dialects.parts import ARGUMENT_KEYS, NAME_KEYS, WRAPPERS, tool_call, unwrapped
 from evalgate.util.patterns import compiled, search
 from evalgate.util.phrases import clip, listed
-from evalgate.util.values import Json, as_text, same_json, to_json
+from evalgate.util.values import Json, as_text, same_json, to_json, without_nulls
 
 # What other tools write beside a call, and which asks for nothing.
 _REMARKS = ("id", "call_id", "toolCallId", "type", "index", "description", "reasoning")
@@ -33,20 +33,15 @@ def expected_call(written: Json) -> dict[str, Json]:
     """Reads an expected call. Raises ValueError for a key that would not be checked."""
     call = tool_call(written)
     if isinstance(written, dict):
-        keys = {
-            key for part in (written, unwrapped(written)) for key, value in part.items() if value is not None
-        }
+        inner, subject = unwrapped(written), f"the expected call {call['name']}"
+        keys = {*without_nulls(written), *without_nulls(inner)}
         if unknown := keys - {*NAME_KEYS, *ARGUMENT_KEYS, *WRAPPERS, *_REMARKS}:
-            raise ValueError(
-                f"the expected call {call['name']} has the unknown key {listed(sorted(unknown))}. "
-                "A call has `name` and `arguments`."
-            )
-        if unwrapped(written) is not written and (outer := keys.intersection(ARGUMENT_KEYS, written)):
-            raise ValueError(
-                f"the expected call {call['name']} has {listed(outer)} outside it. Put it beside `name`."
-            )
+            names = listed(sorted(unknown))
+            raise ValueError(f"{subject} has the unknown key {names}. A call has `name` and `arguments`.")
+        if inner is not written and (outer := keys.intersection(ARGUMENT_KEYS, written)):
+            raise ValueError(f"{subject} has {listed(outer)} outside it. Put it beside `name`.")
         if len(twice := keys.intersection(ARGUMENT_KEYS)) > 1:
-            raise ValueError(f"the expected call {call['name']} has {listed(sorted(twice))}. Keep one.")
+            raise ValueError(f"{subject} has {listed(sorted(twice))}. Keep one.")
     if isinstance(arguments := call.get("arguments"), dict):
         _check_patterns(list(arguments.values()))
     return call

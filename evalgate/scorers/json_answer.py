@@ -34,10 +34,8 @@ def _rows(mismatch: Mismatch) -> list[dict[str, str]]:
     sides = {name: _shown(value) for name, value in both.items() if value is not ABSENT}
     if not mismatch.is_of_items:
         return [{"field": place} | sides]
-    return [
-        {"field": f"{place}, {'missing' if side == 'expected' else 'extra'}", side: sides[side]}
-        for side in sides
-    ]
+    words = {"expected": "missing", "given": "extra"}
+    return [{"field": f"{place}, {words[side]}", side: text} for side, text in sides.items()]
 
 
 def _answer_among(values: list[Json], *, is_fenced: bool) -> Json:
@@ -51,9 +49,8 @@ def _complaint(mismatch: Mismatch) -> str:
     place, wanted, given = mismatch.place or "the answer", mismatch.expected, mismatch.given
     if mismatch.is_of_items:
         sides = (("missing", wanted), ("extra", given))
-        return f"in {place}, " + " and ".join(
-            f"{word}: {_shown(items)}" for word, items in sides if items is not ABSENT
-        )
+        lists = (f"{word}: {_shown(items)}" for word, items in sides if items is not ABSENT)
+        return f"in {place}, {' and '.join(lists)}"
     if given is ABSENT or wanted is ABSENT:
         return f"{place} is {'missing' if given is ABSENT else 'not expected'}"
     return f"{place} is {_shown(given)}, not {_shown(wanted)}"
@@ -83,21 +80,17 @@ class JsonAnswer(PlainScorer):
                 f"its `expected` has more than the limit of {limits.FIELDS} fields. Put them in a list."
             )
 
-    def _paths(self, cases: Sequence[Case]) -> set[str]:
-        return {path for case in cases for path in paths_in(self.wanted(case))}
-
     def check_cases(self, cases: Sequence[Case]) -> None:
         named = [path for path, options in self.fields.items() if not options.ignore]
         named += [f"{path}.{options.key}" for path, options in self.fields.items() if options.key]
         named += [self.key] if self.key else []
-        known = self._paths(cases) if named else set()
+        known = {path for case in cases for path in paths_in(self.wanted(case))} if named else set()
         for path in (path for path in named if path not in known):
             raise ValueError(f"no case expects the field '{path}'. {suggest(path, sorted(known))}")
 
     def may_give(self, part: str, cases: Sequence[Case]) -> bool:
-        return part in self._required or any(
-            part in each for each in map(self.wanted, cases) if isinstance(each, dict)
-        )
+        objects = (each for each in map(self.wanted, cases) if isinstance(each, dict))
+        return part in self._required or any(part in each for each in objects)
 
     @property
     def _required(self) -> tuple[str, ...]:
@@ -114,10 +107,8 @@ class JsonAnswer(PlainScorer):
         comparison = JsonComparison({"": whole} | self.fields)
         if isinstance(wanted, dict):
             scores = comparison.fields(wanted, {} if given is ABSENT else given)
-            value, parts = (
-                mean([*scores.values()] or [1.0]),
-                {name: scores[name] for name in wanted if name in scores},
-            )
+            value = mean([*scores.values()] or [1.0])
+            parts = {name: scores[name] for name in wanted if name in scores}
         else:
             value, parts = comparison.score(wanted, given), {}
         expected_paths = {*paths_in(wanted), *paths_in(given)} if self._required else set()

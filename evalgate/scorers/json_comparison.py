@@ -105,22 +105,17 @@ class JsonComparison:
         self.lowest: dict[str, float] = {}  # By path, the lowest score that a field there has had.
 
     def _scalar_form(self, value: Json, options: FieldOptions) -> Form:
-        if (
-            options.as_ == "date"
-            and isinstance(value, str)
-            and (day := date_in(value.strip(), options.order))
-        ):
+        is_date = options.as_ == "date" and isinstance(value, str)
+        if is_date and (day := date_in(value.strip(), options.order)):
             return f"<{day}>", ()
         is_read = options.as_ == "number" or options.tolerance is not None
         number = Fraction(repr(value + 0)) if is_number(value) and math.isfinite(value) else None
         if isinstance(value, str) and is_read:
             number = _amount_in(value)
+        if number is not None and options.tolerance:
+            return "#", ((number, Fraction(repr(options.tolerance))),)
         if number is not None:
-            return (
-                ("#", ((number, Fraction(repr(options.tolerance))),))
-                if options.tolerance
-                else (str(number), ())
-            )
+            return str(number), ()
         if isinstance(value, str):
             value = normal_text(value).strip()
             value = value if options.case_sensitive else case_blind(value)
@@ -139,24 +134,19 @@ class JsonComparison:
             forms = forms if self._options[path].ordered else sorted(forms)
         else:
             return self._scalar_form(value, self._options[path])
-        return f"{lead}({','.join(shape for shape, _ in forms)})", tuple(
-            each for _, own in forms for each in own
-        )
+        numbers = tuple(each for _, own in forms for each in own)
+        return f"{lead}({','.join(shape for shape, _ in forms)})", numbers
 
     def _pairs_by_key(
         self, missing: list[Json], extra: list[Json], path: str, key: str
     ) -> list[tuple[Json, Json]]:
         """Pairs the objects that have the same `key`, and removes them from both lists."""
-        sides: list[dict[str, list[Json]]] = [defaultdict(list), defaultdict(list)]
-        for items, by_key in zip((missing, extra), sides, strict=True):
-            for item in sorted(
-                (each for each in items if isinstance(each, dict) and key in each),
-                key=lambda each: self._form(each, path),
-            ):
+        wanted, given = defaultdict[str, list[Json]](list), defaultdict[str, list[Json]](list)
+        for items, by_key in ((missing, wanted), (extra, given)):
+            keyed = (each for each in items if isinstance(each, dict) and key in each)
+            for item in sorted(keyed, key=lambda each: self._form(each, path)):
                 by_key[str(self._form(item[key], _joined(path, key)))].append(item)
-        pairs = [
-            pair for name, items in sides[0].items() for pair in zip(items, sides[1][name], strict=False)
-        ]
+        pairs = [pair for name in wanted for pair in zip(wanted[name], given[name], strict=False)]
         paired = {id(item) for pair in pairs for item in pair}
         for items in (missing, extra):
             items[:] = [item for item in items if id(item) not in paired]
@@ -193,11 +183,8 @@ class JsonComparison:
             return mean([*self.fields(wanted, given, path, place).values()] or [1.0])
         if isinstance(wanted, list) and isinstance(given, list):
             return self._lists(wanted, given, path, place) if wanted or given else 1.0
-        if (
-            wanted is not ABSENT
-            and given is not ABSENT
-            and _are_near(self._form(wanted, path), self._form(given, path))
-        ):
+        has_both = wanted is not ABSENT and given is not ABSENT
+        if has_both and _are_near(self._form(wanted, path), self._form(given, path)):
             return 1.0
         self.mismatches.append(Mismatch(place, wanted, given))
         self.lowest |= dict.fromkeys(paths_in([*as_items(wanted), *as_items(given)], path), 0.0)

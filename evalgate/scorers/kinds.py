@@ -19,29 +19,10 @@ from evalgate.util.phrases import suggest
 from evalgate.util.sections import key_error
 from evalgate.util.values import as_text
 
-_Kinds = (
-    ExactMatch
-    | ClassLabel
-    | Includes
-    | Regex
-    | Similarity
-    | TokenF1
-    | Number
-    | JsonAnswer
-    | JsonField
-    | JsonSchema
-    | IsJson
-    | PythonScorer
-    | CommandScorer
-    | ToolCalls
-    | SkillUsed
-    | Rubric
-    | Correctness
-    | Conciseness
-    | Faithfulness
-    | ContextRecall
-    | Retrieval
-)
+_OfText = ExactMatch | ClassLabel | Includes | Regex | Similarity | TokenF1 | Number
+_OfJson = JsonAnswer | JsonField | JsonSchema | IsJson
+_Judged = Rubric | Correctness | Conciseness | Faithfulness | ContextRecall
+_Kinds = _OfText | _OfJson | PythonScorer | CommandScorer | ToolCalls | SkillUsed | _Judged | Retrieval
 
 TYPES = [get_args(kind.model_fields["type"].annotation)[0] for kind in get_args(_Kinds)]
 

@@ -41,10 +41,8 @@ def _as_score(returned: Json) -> Score:
         raise CaseError(f"it returned more than the limit of {limits.FIELDS} scores")
     value = mean([*parts.values()]) if value is None and parts else value
     if not isinstance(value, int | float):
-        raise CaseError(
-            f"it returned {clip(json.dumps(returned), 80)}, not a number, a boolean, {{score, reason}} or "
-            f"{{scores}}"
-        )
+        shown = clip(json.dumps(returned), 80)
+        raise CaseError(f"it returned {shown}, not a number, a boolean, {{score, reason}} or {{scores}}")
     return Score(value, clip(as_text(reason), LONGEST_REASON) if reason else None, parts=parts)
 
 
@@ -99,9 +97,8 @@ class OwnScorer(Scorer):
             )
 
     async def measure(self, context: ScoreContext, trial: TrialContext) -> Score:
-        return _as_score(
-            await self.call(context.output, self.case_view(context, trial.trial), context, trial)
-        )
+        case = self.case_view(context, trial.trial)
+        return _as_score(await self.call(context.output, case, context, trial))
 
 
 class ScorerOfFiles(OwnScorer):
@@ -160,7 +157,6 @@ class CommandScorer(ScorerOfFiles):
                 raise  # Its 0 would become full marks.
             if script_is_missing(self.command, context.folder, failure):
                 return unreadable(failure.stderr)  # It may be the target that should have written it.
-            return Score(
-                0.0, redact(failure.stdout).strip()[-LONGEST_REASON:] or failure.stderr or failure.text
-            )
+            printed = redact(failure.stdout).strip()[-LONGEST_REASON:]
+            return Score(0.0, printed or failure.stderr or failure.text)
         return Score(1.0)

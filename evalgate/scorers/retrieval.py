@@ -67,9 +67,8 @@ class Retrieval(PlainScorer):
 
     def applies_to(self, case: Case) -> bool:
         """False for a case that lists no right document."""
-        return self.value is not None or all(
-            parsed(case.metadata[name]) != [] for name in self.columns_read(case)
-        )
+        own = (parsed(case.metadata[name]) for name in self.columns_read(case))
+        return self.value is not None or [] not in own
 
     def check_case(self, case: Case) -> None:
         if not self.relevant(case):
@@ -91,8 +90,5 @@ class Retrieval(PlainScorer):
             return Score(1.0, details=details)
         found = f"right at rank {listed(map(str, ranks))} of {len(ranking)}" if ranks else ""
         missing = [name for name in best if name not in ranking]
-        return Score(
-            score,
-            "; ".join(filter(None, [f"missing: {listed(missing, 5, 300)}" if missing else "", found])),
-            details,
-        )
+        lacking = f"missing: {listed(missing, 5, 300)}" if missing else ""
+        return Score(score, "; ".join(filter(None, [lacking, found])), details)

@@ -34,10 +34,9 @@ def _readings(expected: Json) -> Iterator[Json]:
     """The value as given, then parsed as JSON: a spreadsheet holds only text, with booleans in capitals."""
     yield expected
     if isinstance(expected, str):
+        is_boolean = expected.lower() in ("true", "false")
         with contextlib.suppress(ValueError, RecursionError):
-            yield STANDARD_JSON.decode(
-                expected.lower() if expected.lower() in ("true", "false") else expected
-            )
+            yield STANDARD_JSON.decode(expected.lower() if is_boolean else expected)
 
 
 class JsonField(PlainScorer):
@@ -106,14 +105,9 @@ def _validator(schema_text: str, formats: bool | None = False) -> Any:
         raise ValueError(f"is not a valid JSON Schema: {error.message}.") from None
     bounded = jsonschema.validators.extend(kind, {"pattern": bounded_pattern})  # type: ignore[no-untyped-call]
     checker = jsonschema.FormatChecker() if formats is not False else None
-    if (
-        checker
-        and formats
-        and (unknown := set(re.findall(r'"format": "([^"]+)"', schema_text)) - checker.checkers.keys())
-    ):
-        raise ValueError(
-            f"has the format {listed(sorted(unknown))}, which `formats` cannot check. Use a `pattern`."
-        )
+    named = set(re.findall(r'"format": "([^"]+)"', schema_text))
+    if checker and formats and (unknown := sorted(named - checker.checkers.keys())):
+        raise ValueError(f"has the format {listed(unknown)}, which `formats` cannot check. Use a `pattern`.")
     # An empty registry never fetches a `$ref`.
     return bounded(schema, registry=Registry(), format_checker=checker)
 

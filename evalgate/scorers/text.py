@@ -89,9 +89,8 @@ class ExactMatch(TextScorer):
         if looks_like_json(expected):
             with contextlib.suppress(ValueError, RecursionError):
                 values = (_SCANNER.decode(text) for text in (output, expected))
-                if same_json(
-                    *(_with_texts(value, lambda text: self._cased(normal_text(text))) for value in values)
-                ):
+                normal = (_with_texts(each, lambda text: self._cased(normal_text(text))) for each in values)
+                if same_json(*normal):
                     return 1.0
         return super().match(output, expected)
 

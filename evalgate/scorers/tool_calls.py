@@ -32,9 +32,8 @@ class ExpectedCall:
     @property
     def complaint(self) -> str:
         if self.state == "missing":
-            return f"not called: {self.name}" + (
-                "" if self.arguments is None else f" {to_json(self.arguments)}"
-            )
+            arguments = "" if self.arguments is None else f" {to_json(self.arguments)}"
+            return f"not called: {self.name}{arguments}"
         if self.differences:
             return f"{self.name} was called, but {self.differences}"
         return f"not called in order: {self.name}"
@@ -94,11 +93,12 @@ class ToolCalls(PlainScorer):
         return None if calls is None else [*map(expected_call, as_items(calls))]
 
     def check_case(self, case: Case) -> None:
-        if len(wanted := self.wanted(case) or ()) > limits.EXPECTED_CALLS:
+        wanted = self.wanted(case)
+        if wanted and len(wanted) > limits.EXPECTED_CALLS:
             raise ValueError(
                 f"it expects {len(wanted):,} calls, over the limit of {limits.EXPECTED_CALLS}. Split it."
             )
-        if self.wanted(case) is None and not self.forbidden and self.max_calls is None:
+        if wanted is None and not self.forbidden and self.max_calls is None:
             raise ValueError("it has no `expected_calls`. Give it some, or give the scorer `calls`.")
 
     def _differences(self, wanted: Json, made: Json) -> Iterator[str]:

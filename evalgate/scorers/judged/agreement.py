@@ -40,18 +40,14 @@ class Agreement:
 
     @property
     def share(self) -> float:
-        return sum(times for (person, judge), times in self.confusion.items() if person == judge) / len(
-            self.judgements
-        )
+        agreed = sum(times for (person, judge), times in self.confusion.items() if person == judge)
+        return agreed / len(self.judgements)
 
     @property
     def kappa(self) -> float | None:
         """Cohen's kappa. None if both sides always give one and the same score, which proves nothing."""
-        people: Counter[float] = Counter()
-        judge: Counter[float] = Counter()
-        for (theirs, its), times in self.confusion.items():
-            people[theirs] += times
-            judge[its] += times
+        people = Counter(score for score, _ in self.confusion.elements())
+        judge = Counter(score for _, score in self.confusion.elements())
         chance = sum(people[score] * judge[score] for score in people) / len(self.judgements) ** 2
         return None if chance == 1 else (self.share - chance) / (1 - chance)
 
@@ -68,10 +64,8 @@ class Agreement:
     @property
     def further_figures(self) -> dict[str, float | None]:
         """How often the judge agreed on the outputs that people passed, and on those that they failed."""
-        return {
-            "sensitivity": self._agreed_among(passed=True),
-            "specificity": self._agreed_among(passed=False),
-        }
+        sensitivity, specificity = self._agreed_among(passed=True), self._agreed_among(passed=False)
+        return {"sensitivity": sensitivity, "specificity": specificity}
 
     def as_json(self) -> dict[str, Json]:
         return {

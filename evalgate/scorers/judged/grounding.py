@@ -52,9 +52,8 @@ class Faithfulness(JudgedScorer):
         question, context = self.question(context.case), _of_every_turn(context)
         if context.trace.context is not None or not question.context:
             text = f"{question.criteria[self.type]} In the rationale, list each such claim."
-            question = replace(
-                question, criteria={self.type: text}, context=_texts(retrieved(context)) or NOTHING
-            )
+            passages = _texts(retrieved(context)) or NOTHING
+            question = replace(question, criteria={self.type: text}, context=passages)
         return await self._judged(question, context, trial)
 
 
@@ -76,7 +75,5 @@ class ContextRecall(JudgedScorer):
     async def measure(self, context: ScoreContext, trial: TrialContext) -> Score:
         if not (passages := _texts(retrieved(_of_every_turn(context)))):
             return Score(0.0, "nothing was retrieved")
-        return await super().measure(
-            replace(context, output=passages, text=passages, trace=replace(context.trace, tool_calls=None)),
-            trial,
-        )
+        trace = replace(context.trace, tool_calls=None)
+        return await super().measure(replace(context, output=passages, text=passages, trace=trace), trial)

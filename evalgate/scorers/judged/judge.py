@@ -42,9 +42,8 @@ class Judge(Strict):
 
     @property
     def title(self) -> str:
-        return self.model or (
-            self.python if isinstance(self.python, str) else "python" if self.python else "command"
-        )
+        function = self.python if isinstance(self.python, str) else "python"
+        return self.model or (function if self.python else "command")
 
     @property
     def code(self) -> Code | None:
@@ -57,9 +56,8 @@ class Judge(Strict):
     def identity(self, root: Path) -> Json:
         if not (code := self.code):
             return [self.model, self.params]
-        return (
-            code.digest(root) if callable(self.python) else [self.command or self.python, code.digest(root)]
-        )
+        digest = code.digest(root)
+        return digest if callable(self.python) else [self.command or self.python, digest]
 
     async def ask(self, task: Task, caller: Caller, trial: TrialContext, read: Callable[[str, bool], T]) -> T:
         """Gets a verdict in at most two tries. Only a usable reply is recorded, under the first request.

@@ -6,8 +6,7 @@ from evalgate.core.matchup import Matchup
 from evalgate.core.preference import PairwiseResult, Preference
 from evalgate.process.context import TrialContext
 from evalgate.providers.dialects.images import images_in, without_images
-from evalgate.replay.call_log import Caller
-from evalgate.scorers.judged.panel import Panel, hold_ballot
+from evalgate.scorers.judged.panel import Panel
 from evalgate.scorers.judged.prompt import Question, Task, fenced, object_schema, reference_text
 from evalgate.scorers.judged.reply import WINNERS, Vote, read_winner
 from evalgate.util.errors import Skipped, Unjudged
@@ -47,15 +46,11 @@ class Pairwise(Panel, PairwiseLimits):
         return Task(INSTRUCTIONS, prompt, _SCHEMA, images_in(case.input))
 
     async def _winner(self, first: str, second: str, trial: TrialContext) -> tuple[str, str]:
-        task, seats = self.task(trial.case, first, second), self.seats
-
         def vote_in(reply: str, _is_last: bool) -> Vote:
             winner, rationale = read_winner(reply, f"{first}\n{second}")
             return Vote({"winner": WINNERS.index(winner) + 1}, rationale)
 
-        ballot = await hold_ballot(
-            _QUESTION, len(seats), lambda seat: seats[seat].ask(task, Caller("judges", seat), trial, vote_in)
-        )
+        ballot = await self.hold_ballot(_QUESTION, self.task(trial.case, first, second), trial, vote_in)
         return {1.0: "first", 3.0: "second"}.get(ballot.grades["winner"], "tie"), ballot.rationale
 
     async def prefer(self, both: Matchup, trial: TrialContext) -> Preference:
@@ -64,6 +59,5 @@ class Pairwise(Panel, PairwiseLimits):
             backward, reversed_reason = await self._winner(both.after, both.before, trial)
         except (Skipped, Unjudged) as error:
             return Preference("unjudged", redact(f"The judge gave no usable verdict: {error}"), both.of)
-        return Preference(
-            _RESULTS.get((forward, backward), "flip"), redact(reason), both.of, redact(reversed_reason)
-        )
+        result = _RESULTS.get((forward, backward), "flip")
+        return Preference(result, redact(reason), both.of, redact(reversed_reason))

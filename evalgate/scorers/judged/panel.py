@@ -1,6 +1,6 @@
 """Several votes, one result: the median for each criterion."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from statistics import median
 from typing import Annotated, Self
@@ -8,8 +8,10 @@ from typing import Annotated, Self
 from pydantic import Field, model_validator
 
 from evalgate.process.code import Code
+from evalgate.process.context import TrialContext
+from evalgate.replay.call_log import Caller
 from evalgate.scorers.judged.judge import AnyJudge, Judge
-from evalgate.scorers.judged.prompt import Question
+from evalgate.scorers.judged.prompt import Question, Task
 from evalgate.scorers.judged.reply import Vote
 from evalgate.util.errors import Skipped, Unjudged
 from evalgate.util.sections import Strict, key_error
@@ -42,6 +44,22 @@ class Panel(Strict):
     @property
     def judge_codes(self) -> list[Code]:
         return [judge.code for judge in self.seats if judge.code]
+
+    async def hold_ballot(
+        self, question: Question, task: Task, trial: TrialContext, read: Callable[[str, bool], Vote]
+    ) -> "Ballot":
+        """Asks the judges in turn, until the remaining votes could not change the result."""
+        ballot, seats = Ballot(), self.seats
+        for seat, judge in enumerate(seats):
+            try:
+                ballot.votes[seat] = await judge.ask(task, Caller("judges", seat), trial, read)
+            except (Skipped, Unjudged) as error:
+                ballot.missing[seat] = error
+            if grades := settled_grades(list(ballot.votes.values()), len(seats), question):
+                ballot.grades = grades
+                return ballot
+        # An outage comes first: with that vote, the others might not have mattered.
+        raise min(ballot.missing.values(), key=lambda error: not isinstance(error, Skipped))
 
 
 @dataclass
@@ -78,17 +96,3 @@ def settled_grades(votes: Sequence[Vote], seats: int, question: Question) -> dic
         if grades[name] != median(cast + [question.scale] * open_seats):
             return None
     return grades
-
-
-async def hold_ballot(question: Question, seats: int, ask: Callable[[int], Awaitable[Vote]]) -> Ballot:
-    ballot = Ballot()
-    for seat in range(seats):
-        try:
-            ballot.votes[seat] = await ask(seat)
-        except (Skipped, Unjudged) as error:
-            ballot.missing[seat] = error
-        if grades := settled_grades(list(ballot.votes.values()), seats, question):
-            ballot.grades = grades
-            return ballot
-    # An outage comes first: with that vote, the others might not have mattered.
-    raise min(ballot.missing.values(), key=lambda error: not isinstance(error, Skipped))

@@ -69,9 +69,8 @@ class Question:
     def schema(self) -> Json:
         """The JSON Schema of a verdict: flat and without numeric bounds, which every provider accepts."""
         grade = {"type": "integer", "enum": list(range(1, self.scale + 1))}
-        return object_schema(
-            {"rationale": {"type": "string"}, "scores": object_schema(dict.fromkeys(self.criteria, grade))}
-        )
+        scores = object_schema(dict.fromkeys(self.criteria, grade))
+        return object_schema({"rationale": {"type": "string"}, "scores": scores})
 
 
 def rank_examples(labels: Sequence[Label]) -> list[Label]:
@@ -95,15 +94,11 @@ def reference_text(expected: Json) -> str:
 
 
 def _example(label: Label, scale: int) -> str:
-    parts = {
-        "Input": without_images(label.case.input),
-        "Reference": label.case.expected,
-        "Rubric": label.case.rubric,
-    }
-    parts |= {"Output": label.output, "Grade": f"{1 + label.score * (scale - 1):.3g}", "Note": label.note}
-    return "\n".join(
-        f"{k}: {clip(as_text(v), LONGEST_EXAMPLE_PART)}" for k, v in parts.items() if not is_blank(v)
-    )
+    case, grade = label.case, f"{1 + label.score * (scale - 1):.3g}"
+    parts = {"Input": without_images(case.input), "Reference": case.expected, "Rubric": case.rubric}
+    parts |= {"Output": label.output, "Grade": grade, "Note": label.note}
+    texts = {name: as_text(part) for name, part in parts.items() if not is_blank(part)}
+    return "\n".join(f"{name}: {clip(text, LONGEST_EXAMPLE_PART)}" for name, text in texts.items())
 
 
 def build_prompt(
@@ -115,10 +110,8 @@ def build_prompt(
     dialogue: str = "",
     calls: str = "",
 ) -> str:
-    parts = [
-        ("A person graded this other output. Be as strict.", "example", _example(e, question.scale))
-        for e in examples
-    ]
+    title = "A person graded this other output. Be as strict."
+    parts = [(title, "example", _example(label, question.scale)) for label in examples]
     if dialogue:
         title = (
             "The whole conversation. Grade all that the assistant did in it. The output is its last reply:"
@@ -135,15 +128,8 @@ def build_prompt(
     if question.uses_reference and case.rubric:
         parts.append(("What a right answer must do:", "rubric", case.rubric))
     parts.append(("The output to grade:", "output", output))
-    criteria = "\n".join(
-        f"- {name}: {text}" if text else f"- {name}" for name, text in question.criteria.items()
-    )
+    heading = f"Criteria, each graded with a whole number from 1 (worst) to {question.scale} (best):"
+    criteria = [f"- {name}: {text}" if text else f"- {name}" for name, text in question.criteria.items()]
     grades = ", ".join(f"{to_json(name)}: GRADE" for name in question.criteria)
-    return "\n\n".join(
-        [
-            "Criteria, each graded with a whole number from 1 (worst) to "
-            f"{question.scale} (best):\n{criteria}",
-            *fenced(parts),
-            f'Reply in this form: {{"rationale": "...", "scores": {{{grades}}}}}',
-        ]
-    )
+    form = f'Reply in this form: {{"rationale": "...", "scores": {{{grades}}}}}'
+    return "\n\n".join(["\n".join([heading, *criteria]), *fenced(parts), form])

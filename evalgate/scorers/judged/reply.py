@@ -3,20 +3,12 @@
 import contextlib
 import itertools
 import json
-import math
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from evalgate.util.errors import Unjudged
-from evalgate.util.files.json_scanner import (
-    MAX_FALSE_STARTS,
-    TWICE,
-    Scanner,
-    TooManyFalseStarts,
-    marked_keys,
-    scan,
-)
+from evalgate.util.files.json_scanner import MAX_FALSE_STARTS, Scanner, TooManyFalseStarts, scan
 from evalgate.util.phrases import clip
 from evalgate.util.values import Json, is_number
 
@@ -29,7 +21,15 @@ _LANDMARKS = re.compile(
     re.IGNORECASE | re.DOTALL,
 )
 _SCORES = re.compile(r'"scores"\s*:\s*(\{[^{}]*\})')
-_SCANNER = Scanner(marked_keys, float, strict=False)
+_TWICE = object()  # The value of a key that is given twice, in two ways.
+
+
+def _marked_keys(pairs: list[tuple[str, Json]]) -> dict[str, Json]:
+    mapping = dict(pairs)
+    return mapping | {key: _TWICE for key, value in pairs if value is not mapping[key] != value}
+
+
+_SCANNER = Scanner(_marked_keys, float, strict=False)
 
 
 @dataclass(frozen=True)
@@ -74,17 +74,13 @@ def _grade(scores: Json, criterion: str) -> int:
     if criterion not in scores and len(alike) != 1:
         raise Unjudged(f"the criterion '{criterion}' is missing")
     given = scores[criterion if criterion in scores else alike[0]]
-    if given is TWICE:
+    if given is _TWICE:
         raise Unjudged(f"'{criterion}' has two different grades")
-    grade = (
-        float(given) if isinstance(given, str) and re.fullmatch(r"\s*-?\d{1,9}(\.\d+)?\s*", given) else given
-    )
-    if not is_number(grade) or (
-        isinstance(grade, float) and not (math.isfinite(grade) and grade.is_integer())
-    ):
-        raise Unjudged(
-            f"the grade for '{criterion}' is {clip(json.dumps(given, default=str), 40)}, not a whole number"
-        )
+    is_numeral = isinstance(given, str) and re.fullmatch(r"\s*-?\d{1,9}(\.\d+)?\s*", given)
+    grade = float(given) if is_numeral else given
+    if not is_number(grade) or (isinstance(grade, float) and not grade.is_integer()):
+        shown = clip(json.dumps(given, default=str), 40)
+        raise Unjudged(f"the grade for '{criterion}' is {shown}, not a whole number")
     return int(grade)
 
 
@@ -112,11 +108,9 @@ def read_vote(reply: str, criteria: Iterable[str], scale: int, graded: str = "")
     for name in (name for name, grade in gradings[0].items() if grade > scale):
         raise Unjudged(f"the grade {clip(str(gradings[0][name]), 40)} for '{name}' is outside 1 to {scale}")
     beyond = [f"{grade} for '{name}'" for name, grade in gradings[0].items() if grade < 1]
-    return Vote(
-        {name: max(1, grade) for name, grade in gradings[0].items()},
-        _rationale(verdicts[-1]),
-        f"the grade {clip(beyond[0], 120)} is outside 1 to {scale}" if beyond else None,
-    )
+    out_of_range = f"the grade {clip(beyond[0], 120)} is outside 1 to {scale}" if beyond else None
+    clamped = {name: max(1, grade) for name, grade in gradings[0].items()}
+    return Vote(clamped, _rationale(verdicts[-1]), out_of_range)
 
 
 def read_winner(reply: str, graded: str) -> tuple[str, str]:

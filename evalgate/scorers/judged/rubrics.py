@@ -13,10 +13,9 @@ from evalgate.core.score import Score
 from evalgate.process.code import Code
 from evalgate.process.context import TrialContext
 from evalgate.providers.dialects.images import images_in
-from evalgate.replay.call_log import Caller
 from evalgate.replay.stand_ins import SESSION
 from evalgate.scorers.base import ScoreContext, Scorer
-from evalgate.scorers.judged.panel import Panel, hold_ballot
+from evalgate.scorers.judged.panel import Panel
 from evalgate.scorers.judged.prompt import INSTRUCTIONS, Question, Task, build_prompt, examples_for
 from evalgate.scorers.judged.reply import Vote, read_vote
 from evalgate.util.errors import Unjudged
@@ -72,16 +71,10 @@ class JudgedScorer(Panel, Scorer):
                 raise Unjudged(vote.out_of_range)
             return vote
 
-        ballot = await hold_ballot(
-            question, len(seats), lambda seat: seats[seat].ask(task, Caller("judges", seat), trial, vote_in)
-        )
+        ballot = await self.hold_ballot(question, task, trial, vote_in)
         weighted = sum(question.weights[name] * (grade - 1) for name, grade in ballot.grades.items())
         beyond = next((vote.out_of_range for vote in ballot.votes.values() if vote.out_of_range), None)
-        details: dict[str, Json] = {
-            "grades": ballot.grades,
-            "scale": question.scale,
-            "rubric": question.rubric,
-        }
+        details = {"grades": ballot.grades, "scale": question.scale, "rubric": question.rubric}
         details |= {"warning": beyond and f"{beyond}, and was clamped"}
         details |= ballot.by_seat([judge.title for judge in seats]) if len(seats) > 1 else {}
         value = weighted / (question.scale - 1) / sum(question.weights.values())
@@ -108,15 +101,11 @@ class Rubric(JudgedScorer):
         return self
 
     def question(self, case: Case) -> Question:
-        texts = [
-            f"{each.name}: {each.description}" if each.description else each.name for each in self.criteria
-        ]
-        return Question(
-            {criterion.name: criterion.description for criterion in self.criteria},
-            {criterion.name: criterion.weight for criterion in self.criteria},
-            self.scale,
-            "; ".join([*texts, case.rubric] if case.rubric else texts),
-        )
+        descriptions = {each.name: each.description for each in self.criteria}
+        weights = {each.name: each.weight for each in self.criteria}
+        texts = [f"{name}: {text}" if text else name for name, text in descriptions.items()]
+        rubric = "; ".join([*texts, case.rubric] if case.rubric else texts)
+        return Question(descriptions, weights, self.scale, rubric)
 
 
 class Correctness(JudgedScorer):
@@ -128,8 +117,7 @@ class Correctness(JudgedScorer):
             return Question({self.type: text}, {self.type: 1}, 3, case.rubric)
         text = (
             "2 if the output answers the input correctly and agrees with the reference answer, "
-            "if there is one; "
-            "the wording may differ. 1 if it is wrong, incomplete or evasive."
+            "if there is one; the wording may differ. 1 if it is wrong, incomplete or evasive."
         )
         return Question({self.type: text}, {self.type: 1}, 2)
 

@@ -13,9 +13,6 @@ MAX_FALSE_STARTS = 1000
 _OPENING = re.compile(r'(?P<json>\{\s*["}]|\[\s*[-\d"\[\]{tfn])')
 
 
-TWICE = object()  # The value of a key that is given twice, in two ways.
-
-
 def _no_constant(word: str) -> Json:
     raise ValueError(f"{word} is not JSON")
 
@@ -24,11 +21,6 @@ def unique_keys(pairs: list[tuple[str, Json]]) -> dict[str, Json]:
     if len(mapping := dict(pairs)) < len(pairs):
         raise ValueError(f"the key '{Counter(key for key, _ in pairs).most_common(1)[0][0]}' is given twice")
     return mapping
-
-
-def marked_keys(pairs: list[tuple[str, Json]]) -> dict[str, Json]:
-    mapping = dict(pairs)
-    return mapping | {key: TWICE for key, value in pairs if value is not mapping[key] != value}
 
 
 class Scanner(json.JSONDecoder):
