@@ -57,6 +57,5 @@ def chat_request(
             "alone. For a target or a judge, give it the base_url of an OpenAI-compatible endpoint."
         )
     messages = [_in_dialect(message, provider) for message in messages]
-    return ModelRequest(
-        provider.name, *provider.api.chat_request(model.partition("/")[2], messages, params, schema)
-    )
+    path, body = provider.api.chat_request(model.partition("/")[2], messages, params, schema)
+    return ModelRequest(provider.name, path, body)

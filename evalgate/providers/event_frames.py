@@ -41,12 +41,10 @@ def _with_checksum(data: bytes) -> bytes:
 def _frame(kind: str, payload: bytes) -> bytes:
     """Encodes one frame, which botocore can only decode."""
     named = {":event-type": kind, ":content-type": "application/json", ":message-type": "event"}
-    headers = b"".join(
-        struct.pack(
-            f"!B{len(name)}sBH{len(value)}s", len(name), name.encode(), _TEXT, len(value), value.encode()
-        )
-        for name, value in named.items()
-    )
+    headers = b""
+    for name, value in named.items():
+        headers += struct.pack("!B", len(name)) + name.encode()
+        headers += struct.pack("!BH", _TEXT, len(value)) + value.encode()
     prelude = _with_checksum(struct.pack("!II", 16 + len(headers) + len(payload), len(headers)))
     return _with_checksum(prelude + headers + payload)
 
@@ -54,8 +52,7 @@ def _frame(kind: str, payload: bytes) -> bytes:
 def as_frames(events: str) -> bytes:
     frames = []
     for kind, data in parse_events(events):
-        said = (
-            {"bytes": base64.b64encode(data.encode()).decode()} if kind == "chunk" else json.loads(data)[kind]
-        )
+        is_chunk = kind == "chunk"
+        said = {"bytes": base64.b64encode(data.encode()).decode()} if is_chunk else json.loads(data)[kind]
         frames.append(_frame(kind, to_json(said).encode()))
     return b"".join(frames)

@@ -99,9 +99,8 @@ def _own_words(error: Json) -> str:
     if not isinstance(error, dict):
         return as_text(error)
     details = error.get("details")
-    fields = {
-        key.lower(): value for key, value in (error | (details if isinstance(details, dict) else {})).items()
-    }
+    merged = error | details if isinstance(details, dict) else error
+    fields = {key.lower(): value for key, value in merged.items()}
     keys = ("message", "detail", "code", "error_code", "type", "status", "param")
     return " ".join(as_text(fields[key]) for key in keys if fields.get(key))
 

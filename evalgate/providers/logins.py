@@ -48,9 +48,8 @@ class Login:
 
     async def headers(self, request: ModelRequest, method: str, url: str, data: bytes) -> dict[str, str]:
         if (own := request.api_key) and not self.settings.api_key_env:
-            return (
-                _bearer(own) if request.is_bearer or not self.api.key_header else {self.api.key_header: own}
-            )
+            header = self.api.key_header
+            return {header: own} if header and not request.is_bearer else _bearer(own)
         if self.key:
             return self._with_key(self.key)
         try:

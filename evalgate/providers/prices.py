@@ -23,18 +23,15 @@ class Price(Strict):
     web_search: NotNegative | None = Field(None, description="Dollars per thousand searches.")
 
     def of(self, tokens: Tokens) -> float | None:
-        if (tokens.cache_write_1h and self.cache_write_1h is None) or (
-            tokens.web_searches and self.web_search is None
-        ):
+        if tokens.cache_write_1h and self.cache_write_1h is None:
+            return None
+        if tokens.web_searches and self.web_search is None:
             return None
         fresh = max(0, tokens.input - tokens.cache_read - tokens.cache_write)
         read = self.input if self.cache_read is None else self.cache_read
         write = self.input if self.cache_write is None else self.cache_write
-        dollars = (
-            fresh * self.input
-            + tokens.cache_read * read
-            + (tokens.cache_write - tokens.cache_write_1h) * write
-        )
+        brief_writes = tokens.cache_write - tokens.cache_write_1h
+        dollars = fresh * self.input + tokens.cache_read * read + brief_writes * write
         dollars += tokens.cache_write_1h * (self.cache_write_1h or 0.0) + tokens.output * self.output
         return dollars / 1e6 + tokens.web_searches * (self.web_search or 0.0) / 1e3
 
@@ -66,11 +63,8 @@ def list_price(model: str, tokens: Tokens, vendor: str | None, url: str | None) 
     """The price in the table that genai-prices ships with, by the vendor or else by the provider's URL."""
     price = _in_table(model, tokens, vendor, url)
     # The table ignores what it has no price for.
-    without = {
-        replace(tokens, cache_write_1h=0),
-        replace(tokens, web_searches=0),
-        replace(tokens, tier=None),
-    } - {tokens}
+    extras = (replace(tokens, cache_write_1h=0), replace(tokens, web_searches=0), replace(tokens, tier=None))
+    without = set(extras) - {tokens}
     return None if any(_in_table(model, each, vendor, url) == price for each in without) else price
 
 

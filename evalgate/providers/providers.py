@@ -37,6 +37,7 @@ if TYPE_CHECKING:
 POLL_SECONDS = 0.5
 PLACEHOLDER_KEY = "evalgate-placeholder"
 BUILT_IN = ("anthropic", "openai")
+_UNFINISHED = ("queued", "in_progress")
 
 
 class Provider:
@@ -46,20 +47,16 @@ class Provider:
         self.api = APIS[self.type]
         self._clients: dict[str | None, Any] = {}
         self._direct: DirectClient | None = None
-        self._refused: set[tuple[str, str]] = (
-            set()
-        )  # Models, each with a parameter of ours that it does not take.
+        self._refused: set[tuple[str, str]] = set()  # Each a model, and a parameter of ours that it refuses.
         variable = name if name in self.api.base_paths else self.api.url_variable
-        self.base_url = (
-            expand(settings.base_url, f"providers.{name}.base_url")
-            if settings.base_url
-            else os.environ.get(variable, "").strip() or self.api.url
-        )
+        if settings.base_url:
+            self.base_url = expand(settings.base_url, f"providers.{name}.base_url")
+        else:
+            self.base_url = os.environ.get(variable, "").strip() or self.api.url
         # The vendor's key must not be sent to a stranger's server that merely speaks its protocol.
         self.is_vendor = name == self.type or not settings.base_url or self.type not in BUILT_IN
-        self.key_variable = settings.api_key_env or (
-            next(iter(self.api.key_variables), None) if self.is_vendor else None
-        )
+        vendors_variable = next(iter(self.api.key_variables), None) if self.is_vendor else None
+        self.key_variable = settings.api_key_env or vendors_variable
         self.api_key = os.environ.get(self.key_variable or "", "").strip() or None
         add_secret(self.api_key or "")
         root = self.base_url.rstrip("/").removesuffix(self.api.usual_path(self.api.base_paths[variable]))
@@ -126,10 +123,8 @@ class Provider:
 
     @cached_property
     def _headers(self) -> dict[str, str]:
-        given = self.settings.headers
-        return {
-            name.lower(): expand(value, f"providers.{self.name}.headers") for name, value in given.items()
-        }
+        key = f"providers.{self.name}.headers"
+        return {name.lower(): expand(value, key) for name, value in self.settings.headers.items()}
 
     def _new_client(self, key: str | None) -> Any:
         settings = self.settings
@@ -175,9 +170,8 @@ class Provider:
 
     async def _send_directly(self, request: ModelRequest) -> str:
         data = b"" if request.body is None else to_json(request.body).encode()
-        reply = await self.pass_on(
-            request, request.method, {"content-type": "application/json", **request.headers}, data
-        )
+        headers = {"content-type": "application/json", **request.headers}
+        reply = await self.pass_on(request, request.method, headers, data)
         if reply.status != 200:
             raise fault_of(self.name, reply.status, reply.text, reply.headers)
         is_framed = reply.headers.get("content-type") == event_frames.CONTENT_TYPE
@@ -207,20 +201,15 @@ class Provider:
             options = (first_of(request.body, "stream_options") or {}) | {"include_usage": True}
             body = await self._send_with(request, "stream_options", options, self._send_once)
         body = body or await self._send_once(request)
-        while is_in_background(request) and first_of(said := parsed(body), "status") in (
-            "queued",
-            "in_progress",
-        ):
+        while is_in_background(request) and first_of(said := parsed(body), "status") in _UNFINISHED:
             await asyncio.sleep(POLL_SECONDS)
-            body = await self._send_once(
-                replace(request, path=f"{request.path}/{quote(str(said.get('id')), safe='')}", body=None)
-            )
+            path = f"{request.path}/{quote(str(said.get('id')), safe='')}"
+            body = await self._send_once(replace(request, path=path, body=None))
         return body
 
     def offers_flex(self, request: ModelRequest) -> bool:
-        return bool(
-            self.settings.tier and chat_at(request.path) and "service_tier" not in (request.body or {})
-        )
+        names_a_tier = "service_tier" in (request.body or {})
+        return bool(self.settings.tier and chat_at(request.path) and not names_a_tier)
 
     async def send_to_flex(self, request: ModelRequest) -> str | None:
         """Sends the request to the flex tier. None if that cannot serve it within `max_wait`."""
@@ -234,10 +223,7 @@ class Provider:
         import aiohttp
         import httpx2
 
-        options: dict[str, Any] = {
-            "headers": self._headers | dict(request.headers),
-            "params": dict(request.query),
-        }
+        options = {"headers": self._headers | dict(request.headers), "params": dict(request.query)}
         try:
             if request.body is None:
                 response = await client.get(request.path, cast_to=httpx2.Response, options=options)
@@ -258,12 +244,10 @@ class Provider:
             if "APIStatusError" in kinds:
                 refusal = error.response  # type: ignore[attr-defined]
                 raise fault_of(self.name, refusal.status_code, refusal.text, refusal.headers) from None
-            if "APIConnectionError" in kinds or isinstance(
-                error, httpx2.HTTPError | aiohttp.ClientError | OSError
-            ):
-                raise Unavailable(
-                    f"the connection to {self.name} failed: {error.__cause__ or error}"
-                ) from None
+            is_network = isinstance(error, httpx2.HTTPError | aiohttp.ClientError | OSError)
+            if is_network or "APIConnectionError" in kinds:
+                cause = error.__cause__ or error
+                raise Unavailable(f"the connection to {self.name} failed: {cause}") from None
             if isinstance(error, ImportError):
                 raise missing_extra(f"providers.{self.name}", self.type) from None
             raise EvalgateError(f"The model at '{self.name}' could not be called: {error}") from None

@@ -57,11 +57,8 @@ def _unstreamed(provider: str, chat: ChatEndpoint | None, body: str) -> Json:
 
 
 def _fill_in(reply: Reply, said: Completion) -> None:
-    reply.text, reply.tokens, reply.model = (
-        whole_unicode(said.text),
-        tokens_of(said.usage),
-        str(said.model or ""),
-    )
+    reply.text = whole_unicode(said.text)
+    reply.tokens, reply.model = tokens_of(said.usage), str(said.model or "")
     try:
         reply.messages = list(read_messages(said.messages))
     except ValueError as error:
@@ -81,12 +78,10 @@ def read_reply(provider: str, path: str, body: str) -> Reply:
     try:
         data = _unstreamed(provider, chat, body) if reply.streamed else json.loads(body)
         _check_is_no_error(provider, as_items(data))
-        _fill_in(
-            reply,
-            chat.read(data)
-            if chat
-            else Completion("", [], None, api_at(path).usage_in(data), data.get("model")),
-        )
+        if chat:
+            _fill_in(reply, chat.read(data))
+        else:
+            _fill_in(reply, Completion("", [], None, api_at(path).usage_in(data), data.get("model")))
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         raise Unavailable(f"{provider} sent a cut-off or malformed reply: {clip(body, 200)!r}") from None
     return reply

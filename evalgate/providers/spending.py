@@ -26,9 +26,8 @@ class Spending:
         if tokens == Tokens() and not any(models):
             return 0.0
         vendor = provider.type if provider.is_vendor else None
-        prices = (
-            list_price(model, tokens, vendor, provider.base_url) for model in dict.fromkeys(models) if model
-        )
+        names = filter(None, dict.fromkeys(models))
+        prices = (list_price(name, tokens, vendor, provider.base_url) for name in names)
         return next((price for price in prices if price is not None), None)
 
     def price(self, provider_name: str, model: str, tokens: Tokens) -> float | None:
@@ -50,16 +49,8 @@ class Spending:
             name = f"{request.provider}/{request.model}"
             if reply.tokens and (own := self._settings[request.provider].prices.get(request.model)):
                 cost = own.of(tokens)
-        call = ModelCall(
-            role,
-            name,
-            source,
-            tokens.input,
-            tokens.output,
-            cost,
-            answered_by=reply.model,
-            is_flex=reply.is_flex,
-        )
+        counts = tokens.input, tokens.output
+        call = ModelCall(role, name, source, *counts, cost, answered_by=reply.model, is_flex=reply.is_flex)
         usage.calls.append(call)
         if source != "live":
             return

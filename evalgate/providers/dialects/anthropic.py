@@ -39,10 +39,9 @@ def _chat_request(
     model: str, messages: list[Json], params: dict[str, Json], schema: Json
 ) -> tuple[str, Json]:
     system = [message for message in messages if message["role"] in ("system", "developer")]
-    others = [
-        {"role": each["role"], "content": each.get("content")} for each in messages if each not in system
-    ]
-    body: dict[str, Json] = {"model": model, "messages": others}
+    others = [message for message in messages if message not in system]
+    turns = [{"role": message["role"], "content": message.get("content")} for message in others]
+    body: dict[str, Json] = {"model": model, "messages": turns}
     if system:
         body["system"] = "\n\n".join(text_in(message.get("content")) for message in system)
     body |= {"max_tokens": TOKEN_CAP, **params}

@@ -50,10 +50,10 @@ def _usage_in(reply: Json) -> Json:
     """The usage of a request that is no chat. None if it is not stated; empty for a token count (free)."""
     if "inputTextTokenCount" in reply:
         return {"input_tokens": reply["inputTextTokenCount"]}
+    if "inputTokens" in reply:
+        return {}
     usage = reply.get("usage") or {}
-    return (
-        {} if "inputTokens" in reply else usage if usage.keys() & {"input_tokens", "prompt_tokens"} else None
-    )
+    return usage if usage.keys() & {"input_tokens", "prompt_tokens"} else None
 
 
 API = replace(

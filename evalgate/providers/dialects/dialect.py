@@ -9,6 +9,9 @@ from urllib.parse import unquote
 from evalgate.providers.dialects.images import Image
 from evalgate.util.values import Json
 
+# From a model, messages, `params` and a JSON Schema to a path and a body.
+ChatRequest = Callable[[str, list[Json], dict[str, Json], Json], tuple[str, dict[str, Json]]]
+
 
 @dataclass(frozen=True)
 class Completion:
@@ -43,15 +46,10 @@ class ModelApi:
     key_header: str | None = None  # Without one, the key is sent as a bearer token.
     sdk: Literal["openai", "anthropic"] | None = None  # The one that sends a `chat_request`.
     base_path: str = ""  # What its clients expect at the end of a base URL.
-    other_url_variables: Mapping[str, str] = field(
-        default_factory=dict
-    )  # Other clients', with their base paths.
+    other_url_variables: Mapping[str, str] = field(default_factory=dict)  # Other clients', with base paths.
     usage_in: Callable[[Json], Json] = lambda reply: reply.get("usage", {})  # Of a request that is no chat.
     usual_path: Callable[[str], str] = unquote  # Where clients disagree on what the base URL holds.
-    # From a model, messages, `params` and a JSON Schema to a path and a body, for a target or a judge.
-    chat_request: Callable[[str, list[Json], dict[str, Json], Json], tuple[str, dict[str, Json]]] | None = (
-        None
-    )
+    chat_request: ChatRequest | None = None  # For a target or a judge.
     image_part: Callable[[Image], Json] = Image.as_url_part
 
     @property

@@ -73,15 +73,18 @@ def _dialogue(messages: Json) -> Trace:
         return Trace(unreadable=f"in `messages`, {error}")
 
 
+def _since_the_user(trace: Trace) -> Iterable[dict[str, Json]]:
+    """The messages after the user's last, newest first."""
+    return itertools.takewhile(lambda message: message["role"] != "user", reversed(trace.messages or []))
+
+
 def _with_unlisted_calls(trace: Trace) -> Trace:
     """Adds the calls that the messages show after the user's last, where `tool_calls` omits them."""
     if not trace.messages or trace.tool_calls is None:
         return trace
-    latest = itertools.takewhile(lambda message: message["role"] != "user", reversed(trace.messages))
     names = {call["name"] for call in trace.tool_calls}
-    unlisted = [
-        call for message in latest for call in message.get("tool_calls", ()) if call["name"] not in names
-    ]
+    shown = (call for message in _since_the_user(trace) for call in message.get("tool_calls", ()))
+    unlisted = [call for call in shown if call["name"] not in names]
     return replace(trace, tool_calls=[*unlisted, *trace.tool_calls]) if unlisted else trace
 
 
@@ -126,12 +129,10 @@ def opening_messages(case_input: Json) -> list[dict[str, Json]]:
 
 def reply_in(output: Json) -> tuple[Json, Trace]:
     """Splits returned messages into the assistant's latest text and a trace. Other outputs are unchanged."""
-    is_messages = isinstance(output, list) or (
-        isinstance(output, dict) and ("role" in output or [*output] == ["messages"])
-    )
+    is_wrapped = isinstance(output, dict) and ("role" in output or [*output] == ["messages"])
     with contextlib.suppress(ValueError):
-        trace = trace_in_output(output) if is_messages else NO_TRACE
-        new = itertools.takewhile(lambda message: message["role"] != "user", reversed(trace.messages or []))
+        trace = trace_in_output(output) if is_wrapped or isinstance(output, list) else NO_TRACE
+        new = _since_the_user(trace)
         if texts := [each["content"] for each in new if each["role"] == "assistant" and each["content"]]:
             return "\n".join(reversed(texts)), trace
     return output, NO_TRACE

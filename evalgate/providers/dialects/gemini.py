@@ -7,6 +7,7 @@ from evalgate.providers.dialects.parts import text_in
 from evalgate.util.values import Json, as_items, as_text, first_of
 
 _MODEL = r"/v1\w*/models/[\w.-]+:"
+_EMBEDDED_TOKENS = "usageMetadata.promptTokenCount || predictions[].embeddings.statistics.token_count"
 _ENDINGS = {"STOP": "stop", "MAX_TOKENS": "length", "SAFETY": "refusal", "PROHIBITED_CONTENT": "refusal"}
 
 
@@ -31,18 +32,15 @@ def _read(reply: Json) -> Completion:
         "server_tool_use": {"web_search_requests": len(searches)},
     }
     message, model = {"role": "model", "parts": parts}, chunks[-1].get("modelVersion")
-    return Completion(
-        text_in(parts), message, _ENDINGS.get(ending, ending), usage if counted else None, model
-    )
+    ending = _ENDINGS.get(ending, ending)
+    return Completion(text_in(parts), message, ending, usage if counted else None, model)
 
 
 def _embedding_usage(reply: Json) -> Json:
     """The usage of a request that is no chat. None if it is not stated; empty for a token count (free)."""
     if reply.keys() & {"totalTokens", "input_tokens"}:
         return {}
-    counted = jmespath.search(
-        "usageMetadata.promptTokenCount || predictions[].embeddings.statistics.token_count", reply
-    )
+    counted = jmespath.search(_EMBEDDED_TOKENS, reply)
     return {"input_tokens": sum(as_items(counted))} if counted else None
 
 

@@ -5,12 +5,8 @@ from dataclasses import dataclass
 
 from evalgate.util.values import Json, first_of
 
-_SIGNATURES = {
-    "iVBORw0KGg": "png",
-    "/9j/": "jpeg",
-    "R0lGOD": "gif",
-    "UklGR": "webp",
-}  # First bytes, in base64.
+# A format's first bytes, in base64.
+_SIGNATURES = {"iVBORw0KGg": "png", "/9j/": "jpeg", "R0lGOD": "gif", "UklGR": "webp"}
 _MEDIA_TYPE_KEYS = ("media_type", "mediaType", "mime_type", "mimeType")
 
 
@@ -22,10 +18,8 @@ class Image:
     def of(cls, data: str, media_type: Json) -> "Image":
         if data.startswith(("data:", "http://", "https://")):
             return cls(data)
-        kind = next(
-            (f"image/{name}" for start, name in _SIGNATURES.items() if data.startswith(start)), media_type
-        )
-        return cls(f"data:{kind or 'image/png'};base64,{data}")
+        sniffed = (f"image/{name}" for start, name in _SIGNATURES.items() if data.startswith(start))
+        return cls(f"data:{next(sniffed, media_type) or 'image/png'};base64,{data}")
 
     @property
     def placeholder(self) -> str:
@@ -47,9 +41,8 @@ def image_in(part: Json) -> Image | None:
     if bedrocks := first_of(holder, "source"):
         media_type, holder = f"image/{holder.get('format')}", bedrocks
     data = holder if isinstance(holder, str) else first_of(holder, "url", "data", "base64", "bytes")
-    is_image = part.get("type") in ("image", "image_url", "input_image") or str(media_type).startswith(
-        "image/"
-    )
+    has_image_type = part.get("type") in ("image", "image_url", "input_image")
+    is_image = has_image_type or str(media_type).startswith("image/")
     return Image.of(data, media_type) if is_image and isinstance(data, str) else None
 
 

@@ -4,6 +4,7 @@ from evalgate.providers.dialects.dialect import Dialect
 from evalgate.util.values import Json
 
 _ROLES = {"human": "user", "HumanMessageChunk": "user", "ai": "assistant", "AIMessageChunk": "assistant"}
+_CALLS = ("tool_call", "tool_call_chunk", "invalid_tool_call", "server_tool_call", "server_tool_call_chunk")
 
 
 def _messages_in(whole: dict[str, Json]) -> Json:
@@ -16,13 +17,7 @@ def _messages_in(whole: dict[str, Json]) -> Json:
 
 DIALECT = Dialect(
     roles=_ROLES,
-    call_types=(
-        "tool_call",
-        "tool_call_chunk",
-        "invalid_tool_call",
-        "server_tool_call",
-        "server_tool_call_chunk",
-    ),
+    call_types=_CALLS,
     inert_types=("text-plain",),
     call_lists=("invalid_tool_calls",),
     messages_in=_messages_in,

@@ -112,9 +112,9 @@ def _listed_calls(message: dict[str, Json]) -> Iterator[list[Message]]:
 
 
 def _is_same_call(one: IdentifiedCall, other: IdentifiedCall) -> bool:
-    return one[1]["name"] == other[1]["name"] and (
-        one[0] == other[0] if one[0] and other[0] else one[1] == other[1]
-    )
+    (one_id, one_call), (other_id, other_call) = one, other
+    is_same = one_id == other_id if one_id and other_id else one_call == other_call
+    return is_same and one_call["name"] == other_call["name"]
 
 
 def _without_repeats(pieces: list[Message], earlier: list[Message]) -> Iterator[Message]:
@@ -142,9 +142,8 @@ def _message(message: dict[str, Json], role: str) -> Iterator[Message]:
     pieces = [each for part in ([as_text(content)] if is_value else parts) for each in _part(part, role)]
     for calls in _listed_calls(message):
         pieces += list(_without_repeats(calls, pieces))
-    if not message.keys() & {"content", "parts", *_CALL_LISTS} and any(
-        isinstance(v, list | dict) for v in message.values()
-    ):
+    is_nested = any(isinstance(value, list | dict) for value in message.values())
+    if is_nested and not message.keys() & {"content", "parts", *_CALL_LISTS}:
         raise _unknown("a message", message)
     if role == "assistant" and not any(piece.calls for piece in pieces) and _hides_calls(message):
         raise _unknown("a message", message)
@@ -153,10 +152,8 @@ def _message(message: dict[str, Json], role: str) -> Iterator[Message]:
 
 def _hides_calls(value: Json) -> bool:
     if isinstance(value, dict):
-        is_listed = any(
-            isinstance(value.get(key), list | dict) and value[key]
-            for key in (*_CALL_LISTS, "tool_call_chunks")
-        )
+        lists = map(value.get, (*_CALL_LISTS, "tool_call_chunks"))
+        is_listed = any(isinstance(calls, list | dict) and calls for calls in lists)
         return is_listed or any(map(_hides_calls, value.values()))
     return isinstance(value, list) and any(map(_hides_calls, value))
 
@@ -165,16 +162,15 @@ def _is_result(part: dict[str, Json]) -> bool:
     return bool(first_of(part, *_RESULT_KEYS) or _RESULT_TYPE.fullmatch(as_text(part.get("type"))))
 
 
-def _joined(pieces: list[Message]) -> Iterator[Message]:
+def _joined(pieces: list[Message]) -> list[Message]:
     """Joins a speaker's text and calls into one message, up to the next result."""
-    message: Message | None = None
-    for piece in (piece for piece in pieces if piece.content or piece.calls or piece.role == "tool"):
-        if message and message.role == piece.role != "tool":
-            message.content, message.calls = message.content + piece.content, message.calls + piece.calls
-        else:
-            yield from [message] if message else ()
-            message = piece
-    yield from [message] if message else ()
+    messages: list[Message] = []
+    for piece in pieces:
+        if messages and (last := messages[-1]).role == piece.role != "tool":
+            last.content, last.calls = last.content + piece.content, last.calls + piece.calls
+        elif piece.content or piece.calls or piece.role == "tool":
+            messages.append(piece)
+    return messages
 
 
 def _wrapped(item: dict[str, Json]) -> Json:

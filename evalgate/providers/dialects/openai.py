@@ -25,9 +25,8 @@ def _join_chat(events: list[Json], has_end_mark: bool) -> Json:
             delta, finish = choice.get("delta") or {}, choice.get("finish_reason") or finish
             text.append(text_in(delta.get("content")))
             refusal.append(delta.get("refusal") or "")
-            for part in delta.get("tool_calls") or (
-                [delta | {"index": 0}] if delta.get("function_call") else []
-            ):
+            legacy_call: Json = [delta | {"index": 0}] if delta.get("function_call") else []
+            for part in delta.get("tool_calls") or legacy_call:
                 index, given = part.get("index", len(calls)), unwrapped(part)
                 call = at_index.get(index)
                 # Some servers number every call 0.
@@ -53,9 +52,8 @@ def _read_chat(reply: Json) -> Completion:
     if ending in ("error", "insufficient_system_resource"):
         raise ValueError("ended in an error")
     is_filtered = as_text(ending).startswith("content_filter") and not choice.get("message")
-    message = {"role": "assistant"} | (
-        {"content": "", "refusal": ending} if is_filtered else choice["message"]
-    )
+    said = {"content": "", "refusal": ending} if is_filtered else choice["message"]
+    message = {"role": "assistant"} | said
     ending = "refusal" if message.get("refusal") else ending
     return Completion(text_in(message.get("content")), message, ending, _usage(reply), reply.get("model"))
 
@@ -87,9 +85,8 @@ def _usual_part(part: dict[str, Json]) -> Json:
     if kind == "mcp_call":
         return part | {"type": "tool_result" if part.get("approval_request_id") else "tool_call"}
     if kind.endswith("_call") or kind == "program":
-        return (
-            {"name": kind.removesuffix("_call"), "input": part.get("action")} | part | {"type": "tool_call"}
-        )
+        defaults = {"name": kind.removesuffix("_call"), "input": part.get("action")}
+        return defaults | part | {"type": "tool_call"}
     return None
 
 

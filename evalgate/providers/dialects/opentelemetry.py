@@ -2,7 +2,4 @@
 
 from evalgate.providers.dialects.dialect import Dialect
 
-DIALECT = Dialect(
-    result_types=(r"(server_)?tool_call_response",),
-    inert_types=("blob|uri",),
-)
+DIALECT = Dialect(result_types=(r"(server_)?tool_call_response",), inert_types=("blob|uri",))

@@ -12,9 +12,8 @@ def text_of(part: Json) -> str:
     if not isinstance(part, dict):
         return part if isinstance(part, str) else ""
     is_text = part.get("type", "text") in TEXT_TYPES and not part.get("thought")
-    return (
-        as_text(first_of(part, "text", "content") if "type" in part else part.get("text")) if is_text else ""
-    )
+    text = first_of(part, "text", "content") if "type" in part else part.get("text")
+    return as_text(text) if is_text else ""
 
 
 def text_in(content: Json) -> str:

@@ -24,9 +24,9 @@ def without_reasoning(output: Json, trace: Trace) -> tuple[Json, Trace]:
         position = block.end()
     if not thoughts and (end := _CLOSING_LINE.search(output)) and "<think>" not in output[: end.start()]:
         thoughts, position = [output[: end.start()].strip()], end.end()
-    return (
-        (output[position:], replace(trace, reasoning="\n\n".join(thoughts))) if thoughts else (output, trace)
-    )
+    if not thoughts:
+        return output, trace
+    return output[position:], replace(trace, reasoning="\n\n".join(thoughts))
 
 
 def with_reasoning(output: Json, trace: Trace) -> tuple[Json, Trace]:
