@@ -59,11 +59,8 @@ def client_variables(
     uses_vertex = models.sender.names("vertex") or any(
         map(environment.get, (*_SIGNS_OF_VERTEX, *APIS["vertex"].base_paths))
     )
-    if (
-        uses_vertex
-        and variables.keys() >= APIS["vertex"].base_paths.keys()
-        and not environment.get(GOOGLE_LOGIN)
-    ):
+    routes_vertex = variables.keys() >= APIS["vertex"].base_paths.keys()
+    if uses_vertex and routes_vertex and not environment.get(GOOGLE_LOGIN):
         gcloud = Path(environment.get("CLOUDSDK_CONFIG") or Path.home() / ".config/gcloud")
         personal = gcloud / "application_default_credentials.json"
         variables[GOOGLE_LOGIN] = str(personal if personal.is_file() else google_login())

@@ -1,6 +1,7 @@
 """Changes the texts in a reply's body, also where a stream has split a value among its events."""
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import replace
@@ -10,17 +11,8 @@ from evalgate.providers.request import ModelRequest
 from evalgate.util.files.server_events import event_text, parse_events
 from evalgate.util.values import Json, as_text, parsed, to_json
 
-_PIECES = (
-    "content",
-    "text",
-    "arguments",
-    "partial_json",
-    "input",
-    "delta",
-    "reasoning_content",
-    "reasoning",
-    "thinking",
-)
+# The keys whose text a stream sends in pieces.
+_PIECES = re.compile(r"content|text|arguments|partial_json|input|delta|reasoning(_content)?|thinking")
 _CHANNEL_KEYS = ("index", "item_id", "thought", "contentBlockIndex")
 
 Slot = tuple[dict[str, Json], str]
@@ -59,7 +51,7 @@ def _gather(events: list[Json], values: Collection[str]) -> None:
     """Moves each streamed text that holds one of the values whole into its first event."""
     for slots in _channels(events):
         whole = "".join(holder[key] for holder, key in slots)
-        if slots[0][1] in _PIECES and any(value in whole for value in values):
+        if _PIECES.fullmatch(slots[0][1]) and any(value in whole for value in values):
             for number, (holder, key) in enumerate(slots):
                 holder[key] = "" if number else whole
 
@@ -92,9 +84,5 @@ def rewritten(
         body = reply.body if changed == data else to_json(changed)
     if body == reply.body:
         return reply
-    return replace(
-        read_reply(request.provider, request.path, body),
-        seconds=reply.seconds,
-        list_price=reply.list_price,
-        is_flex=reply.is_flex,
-    )
+    reread = read_reply(request.provider, request.path, body)
+    return replace(reread, seconds=reply.seconds, list_price=reply.list_price, is_flex=reply.is_flex)

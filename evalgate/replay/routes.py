@@ -61,15 +61,9 @@ def request_of(incoming: web.Request, route: Route, body: dict[str, Json] | None
     own_key = None if given in ("", PLACEHOLDER_KEY, os.environ.get("ANTHROPIC_AUTH_TOKEN")) else given
     add_secret(own_key or "")
     passed = {name: headers[name] for name in route.api.passed_headers if name in headers}
+    region = signed[1] if signed else None
     return ModelRequest(
-        route.provider,
-        route.path,
-        body,
-        query,
-        passed,
-        own_key,
-        is_bearer=not key,
-        region=signed[1] if signed else None,
+        route.provider, route.path, body, query, passed, own_key, is_bearer=not key, region=region
     )
 
 

@@ -14,9 +14,8 @@ from evalgate.util.values import Json
 
 def _rule(given: Any) -> Any:
     if isinstance(given, str) and given not in KINDS:
-        raise ValueError(
-            f"'{given}' is no kind of value. {suggest(given, KINDS)} Or write {{pattern: REGEX}}."
-        )
+        hint = suggest(given, KINDS)
+        raise ValueError(f"'{given}' is no kind of value. {hint} Or write {{pattern: REGEX}}.")
     if not isinstance(given, str):
         [(key, value)] = given.items() if isinstance(given, dict) and len(given) == 1 else [(None, None)]
         if key not in ("pattern", "field") or not (isinstance(value, str) and value):

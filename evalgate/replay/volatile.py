@@ -73,11 +73,9 @@ class Volatile:
             text = self._field_in_text.sub(field, text)
         try:
             for pattern in self._patterns:
-                text = compiled(pattern).sub(
-                    BLANK if pattern.startswith(_MEASURED) else lambda found: self._named(found[0], name_for),
-                    text,
-                    timeout=limits.REGEX_SECONDS,
-                )
+                is_measured = pattern.startswith(_MEASURED)
+                stand_in = BLANK if is_measured else lambda found: self._named(found[0], name_for)
+                text = compiled(pattern).sub(stand_in, text, timeout=limits.REGEX_SECONDS)
         except TimeoutError:
             raise CaseError("a pattern in `record.ignore` takes too long. Simplify it") from None
         return text

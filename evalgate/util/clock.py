@@ -83,9 +83,8 @@ class Clock:
     @property
     def seconds_left(self) -> float:
         now = time.monotonic()
-        return (
-            math.inf if self._pauses else max([now + self._seconds - self.elapsed, *self._not_before]) - now
-        )
+        deadline = max([now + self._seconds - self.elapsed, *self._not_before])
+        return math.inf if self._pauses else deadline - now
 
     def ring(self) -> None:
         if self._timeout and not self._timeout.expired():

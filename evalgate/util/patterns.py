@@ -22,9 +22,8 @@ _APOSTROPHE_IN_WORD = re.compile(r"(?<=\w)’(?=\w)")
 @functools.lru_cache(maxsize=4096)
 def compiled(pattern: str, multiline: bool = False) -> regex.Pattern[str]:
     try:
-        if math.prod(int(n) + 1 for n in regex.findall(r"\)\{(\d+)", pattern)) > 100_000 or regex.search(
-            r"\{\d{6}", pattern
-        ):
+        repeats = math.prod(int(count) + 1 for count in regex.findall(r"\)\{(\d+)", pattern))
+        if repeats > 100_000 or regex.search(r"\{\d{6}", pattern):
             raise ValueError("repeats too often to be compiled. Use smaller counts, or + and *.")
         return regex.compile(pattern, regex.MULTILINE if multiline else 0)
     except (regex.error, RecursionError) as error:
@@ -40,9 +39,8 @@ def search(
         matches = compiled(pattern, multiline).finditer(text, timeout=limits.REGEX_SECONDS)
         return next(iter(deque(matches, maxlen=1)), None)
     except (TimeoutError, MemoryError):
-        raise CaseError(
-            f"the regex took longer than the limit of {limits.REGEX_SECONDS:g} s. Simplify it"
-        ) from None
+        limit = f"{limits.REGEX_SECONDS:g} s"
+        raise CaseError(f"the regex took longer than the limit of {limit}. Simplify it") from None
 
 
 def search_alike(

@@ -7,14 +7,7 @@ import re
 from collections.abc import Iterator, Mapping
 from contextvars import ContextVar
 
-from evalgate.util.secrets import (
-    SHORTEST_SECRET,
-    URL_PASSWORD,
-    WRITTEN_PASSWORD,
-    can_be_masked,
-    secrets_in,
-    spellings,
-)
+from evalgate.util.secrets import PASSWORD_SHAPES, SHORTEST_SECRET, can_be_masked, secrets_in, spellings
 from evalgate.util.values import Json, as_text
 
 MASK = "[redacted]"
@@ -101,7 +94,7 @@ def redact(text: str) -> str:
 def redact_error(text: str) -> str:
     """As `redact`, and masks passwords that no variable holds. In an output those are likelier examples."""
     text = redact(text)
-    for shape in (URL_PASSWORD, WRITTEN_PASSWORD):
+    for shape in PASSWORD_SHAPES:
         text = shape.sub(lambda found: found[0][: found.start(1) - found.start()] + MASK, text)
     return text
 

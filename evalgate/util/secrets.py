@@ -10,17 +10,8 @@ from evalgate.util.values import to_json
 SHORTEST_SECRET = 6
 SHORTEST_WORD = 8  # Masking a shorter one would garble ordinary text.
 # What a throwaway service is given for a password.
-_STAND_INS = (
-    "password",
-    "postgres",
-    "changeme",
-    "placeholder",
-    "evalgate-placeholder",
-    "secret",
-    "testing",
-    "example",
-    "default",
-    "assistant",
+_STAND_INS = re.compile(
+    r"password|postgres|changeme|(evalgate-)?placeholder|secret|testing|example|default|assistant"
 )
 
 # Such a name holds a secret, whatever its value looks like.
@@ -50,6 +41,7 @@ WRITTEN_PASSWORD = re.compile(
     r"""(?i)(?:passw(?:or)?d|\bpwd|\baccountkey|\bsharedaccesskey) ?= ?"""
     r"""("[^"]*"|'[^']*'|\{[^}]*\}|[^;&\n"']{1,100}(?=;)|[^;&\s"']+)"""
 )
+PASSWORD_SHAPES = (URL_PASSWORD, WRITTEN_PASSWORD)
 _URL_TOKEN = re.compile(r"://([^/@\s:]{16,})@")
 _URL_PARAMETER = re.compile(r"[?&]([\w-]+)=([^&#\s]+)")
 
@@ -58,7 +50,7 @@ def can_be_masked(value: str, name: str = "") -> bool:
     """Whether a value is long enough to mask, and no placeholder. A password may be shorter than a key."""
     is_mixed = re.search(r"\d", value) and re.search(r"[A-Za-z]", value)
     shortest = SHORTEST_SECRET if is_mixed or re.search("(?i)pass|pw", name) else SHORTEST_WORD
-    return len(value) >= shortest and value.lower() not in _STAND_INS
+    return len(value) >= shortest and not _STAND_INS.fullmatch(value.lower())
 
 
 def _is_ordinary(value: str) -> bool:
@@ -73,11 +65,8 @@ def secrets_in(name: str, value: str) -> Iterator[str]:
         return
     if "hook" in name.lower() and (path := re.fullmatch(r"https?://[^/]+/(\S+)", value.strip())):
         # Whoever knows a webhook's address can post to it.
-        yield from (
-            part
-            for part in (path[1], *path[1].split("/"))
-            if len(part) >= 2 * SHORTEST_WORD and not _is_ordinary(part)
-        )
+        pieces = (path[1], *path[1].split("/"))
+        yield from (piece for piece in pieces if len(piece) >= 2 * SHORTEST_WORD and not _is_ordinary(piece))
     is_sure = _SURELY_SECRET.search(name)
     if is_sure or _MAYBE_SECRET.search(name):
         value = re.sub(r"(?i)^(bearer|basic|token) ", "", value)

@@ -54,10 +54,8 @@ class Spool:
         return file
 
     def park(self, value: Value) -> Parked[Value]:
-        if not self._on_disk or (isinstance(value, str) and len(value) <= LARGEST_IN_MEMORY):
-            return Parked(value)
-        data = pickle.dumps(value)
-        if len(data) <= LARGEST_IN_MEMORY:
+        is_small = isinstance(value, str) and len(value) <= LARGEST_IN_MEMORY
+        if not self._on_disk or is_small or len(data := pickle.dumps(value)) <= LARGEST_IN_MEMORY:
             return Parked(value)
         offset = self.file.tell()
         self.file.write(data)

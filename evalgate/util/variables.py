@@ -19,9 +19,8 @@ def expand(text: str, key: str, *, secret: bool = False) -> str:
                 f"{key} uses ${{{match[1]}}}, which is not set. Set that environment variable."
             )
         # What opens a URL is its address; what comes later may be a key under any name.
-        if secret or (
-            "://" in text and match.start() > 0 and "/" in text[: match.start()].partition("://")[2]
-        ):
+        is_past_the_host = "/" in text[: match.start()].partition("://")[2]
+        if secret or is_past_the_host:
             add_secret(value)
         return value
 

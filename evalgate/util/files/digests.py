@@ -21,9 +21,8 @@ def data_digest(root: Path, patterns: Iterable[str]) -> str:
     files: dict[str, str] = {}
     for pattern in patterns:
         names = [pattern] if (root / pattern).exists() else glob.glob(pattern, root_dir=root, recursive=True)
-        paths = [
-            path for name in names for path in (root / name, *(root / name).rglob("*")) if path.is_file()
-        ]
+        named = [root / name for name in names]
+        paths = [path for each in named for path in (each, *each.rglob("*")) if path.is_file()]
         if not paths:
             raise ValueError(f"no file matches '{pattern}'. Paths start at the folder of eval.yml.")
         files |= {os.path.relpath(path, root): file_digest(path) for path in paths if path.suffix != ".pyc"}

@@ -10,11 +10,8 @@ from evalgate.util.files.json_scanner import Scanner, unique_keys
 from evalgate.util.values import Json
 
 _BETWEEN_ITEMS = re.compile(r"[\s,]*")
-
-
-_SCANNER = Scanner(
-    unique_keys, lambda word: None if word == "NaN" else word
-)  # pandas writes NaN for a blank.
+# pandas writes NaN for a blank.
+_SCANNER = Scanner(unique_keys, lambda word: None if word == "NaN" else word)
 
 
 def too_deep(value: Json) -> bool:

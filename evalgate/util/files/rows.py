@@ -34,9 +34,9 @@ def read_yaml(path: Path) -> Document:
 
 def read_document(path: Path) -> Json:
     """The one value in a JSON or YAML file."""
-    return (
-        parse_json(read_text(path), shown(path)) if path.suffix.lower() == ".json" else read_yaml(path).value
-    )
+    if path.suffix.lower() == ".json":
+        return parse_json(read_text(path), shown(path))
+    return read_yaml(path).value
 
 
 def _list_key(value: Json) -> str | None:
@@ -82,9 +82,8 @@ def _json_rows(text: str, name: str, *, one_a_line: bool) -> Iterator[Row]:
     if isinstance(value, list):
         yield from zip((f"{name}:{line}" for line in item_lines(text, text.index("["))), value, strict=True)
     elif key := _list_key(value):
-        yield from (
-            (f"{name}, item {number}", item) for number, item in enumerate(_rows_at(value, key, name), 1)
-        )
+        for number, item in enumerate(_rows_at(value, key, name), 1):
+            yield f"{name}, item {number}", item
     else:
         yield f"{name}:1", value
 

@@ -47,9 +47,8 @@ def find_header(top: Sequence[Line], is_column: IsColumn) -> tuple[tuple[int, in
         if rank[0] and not is_title and not is_data:
             return rank, number
         widest = max(widest, rank[1])
-    return max(
-        (((0, rank[1]), number) for rank, number in ranked), key=lambda each: each[0], default=((0, 0), 0)
-    )
+    by_width = (((0, rank[1]), number) for rank, number in ranked)
+    return max(by_width, key=lambda each: each[0], default=((0, 0), 0))
 
 
 def _marked(cell: str) -> str:
@@ -104,9 +103,8 @@ def _separators(path: Path, text: str) -> str:
 def read_csv(path: Path, is_column: IsColumn) -> Iterator[tuple[str, dict[str, str]]]:
     csv.field_size_limit(limits.FILE_BYTES)
     text, name = read_text(path), shown(path)
-    starts = {
-        each: _csv_lines(text[: limits.MB], each, name, strict=False) for each in _separators(path, text)
-    }
+    sample = text[: limits.MB]
+    starts = {each: _csv_lines(sample, each, name, strict=False) for each in _separators(path, text)}
     tops = {each: [*itertools.islice(filled(lines), ROWS_ABOVE_HEADER)] for each, lines in starts.items()}
     headers = {separator: find_header(top, is_column) for separator, top in tops.items()}
 

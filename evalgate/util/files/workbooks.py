@@ -22,6 +22,8 @@ from evalgate.util.values import Cell
 _PLAIN_FORMAT = re.compile(
     r'"?(?P<unit>[$€£¥]?)"?(?P<grouped>#,##)?(?P<whole>0+)(?:\.(?P<decimals>0{1,30}))?(?P<percent>%?)'
 )
+# What zipfile and openpyxl raise for a file that is no workbook.
+_UNREADABLE = (zipfile.BadZipFile, zlib.error, LookupError, ValueError, TypeError, SyntaxError, OSError)
 
 
 def _as_shown(value: float, number_format: str, place: str) -> str:
@@ -74,9 +76,8 @@ def _visible_sheets(data: io.BytesIO, name: str) -> dict[str, list[Line]]:
     from openpyxl import load_workbook
 
     if sum(entry.file_size for entry in zipfile.ZipFile(data).infolist()) > limits.FILE_BYTES:
-        raise EvalgateError(
-            f"{name} unpacks to more than the limit of {limits.megabytes(limits.FILE_BYTES)}. Split it."
-        )
+        limit = limits.megabytes(limits.FILE_BYTES)
+        raise EvalgateError(f"{name} unpacks to more than the limit of {limit}. Split it.")
     with warnings.catch_warnings(action="ignore"):
         sheets = load_workbook(data, read_only=True, data_only=True).worksheets
         return {each.title: [*filled(_lines(each, name))] for each in sheets if each.sheet_state == "visible"}
@@ -86,15 +87,7 @@ def read_workbook(path: Path, is_column: IsColumn) -> Iterator[tuple[str, dict[s
     name = shown(path)
     try:
         sheets = _visible_sheets(io.BytesIO(read_bytes(path)), name)
-    except (
-        zipfile.BadZipFile,
-        zlib.error,
-        LookupError,
-        ValueError,
-        TypeError,
-        SyntaxError,
-        OSError,
-    ) as error:
+    except _UNREADABLE as error:
         raise EvalgateError(
             f"{name} is not an xlsx workbook ({error}). Save it again, without a password."
         ) from None

@@ -40,9 +40,8 @@ def read_elements(text: str, name: str, tags: Collection[str]) -> Iterator[Eleme
         is_wanted = tag in tags or parent is None
         if not is_wanted and next(unread) > limits.UNREAD_ELEMENTS:
             raise refusal(f"more than {limits.UNREAD_ELEMENTS:,} elements hold no result. Leave them out.")
-        around.append(
-            Element(tag, attributes, parser.CurrentLineNumber + blank_lines, parent) if is_wanted else parent
-        )
+        line = parser.CurrentLineNumber + blank_lines
+        around.append(Element(tag, attributes, line, parent) if is_wanted else parent)
 
     def end(_tag: str) -> None:
         if (element := around.pop()) is not around[-1] and element:

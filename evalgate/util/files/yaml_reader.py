@@ -112,9 +112,8 @@ class _Builder:
                 raise self.error("a key must be text. Put a value that begins with '{{' in quotes.")
             if (key := as_text(written)) in mapping:
                 raise self.error(f"the key '{key}' is given twice. Remove one of them.")
-            self.document.lines.update(
-                {(*location, key): self.line} if len(location) < DEEPEST_LOCATION else {}
-            )
+            if len(location) < DEEPEST_LOCATION:
+                self.document.lines[*location, key] = self.line
             mapping[key] = self.value(next(nodes), (*location, key))
             for other in as_items(mapping.pop(key)) if key == "<<" else ():
                 if not isinstance(other, dict):
