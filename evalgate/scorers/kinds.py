@@ -7,13 +7,12 @@ from pydantic import BeforeValidator, Discriminator
 from evalgate.scorers.json_answer import JsonAnswer
 from evalgate.scorers.judged.grounding import ContextRecall, Faithfulness
 from evalgate.scorers.judged.rubrics import Conciseness, Correctness, Rubric
-from evalgate.scorers.label import ClassLabel
 from evalgate.scorers.number import Number
 from evalgate.scorers.own_code import CommandScorer, PythonScorer
 from evalgate.scorers.retrieval import Retrieval
 from evalgate.scorers.skill_used import SkillUsed
 from evalgate.scorers.structured import IsJson, JsonField, JsonSchema
-from evalgate.scorers.text import ExactMatch, Includes, Regex, Similarity, TokenF1
+from evalgate.scorers.text import ClassLabel, ExactMatch, Includes, Regex, Similarity, TokenF1
 from evalgate.scorers.tool_calls import ToolCalls
 from evalgate.util.phrases import suggest
 from evalgate.util.sections import key_error

@@ -1,27 +1,29 @@
-"""Scorers that compare text."""
+"""Scorers that compare text, a classifier's label included."""
 
 import contextlib
 import functools
 from abc import abstractmethod
 from collections import Counter
 from collections.abc import Callable
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, Self
 
 import regex
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from evalgate.core.case import Case
 from evalgate.core.score import Score
 from evalgate.scorers.base import PlainScorer, ScoreContext
 from evalgate.util.errors import CaseError
 from evalgate.util.files.json_scanner import Scanner, unique_keys
-from evalgate.util.normal_text import case_blind, normal_text
+from evalgate.util.normal_text import case_blind, label_key, normal_text
 from evalgate.util.patterns import Pattern, compiled, search_alike
-from evalgate.util.sections import Flag
+from evalgate.util.phrases import clip
+from evalgate.util.sections import Flag, key_error
 from evalgate.util.values import Json, as_text, looks_like_json, same_json
 
 # Edit distance takes time in proportion to the product of the two lengths.
 LARGEST_EDIT_TABLE = 10**11
+LONGEST_LABEL = 200
 
 _SCANNER = Scanner(unique_keys)
 _PUNCTUATION = r"[^\p{L}\p{M}\p{N}\s\u200c\u200d]"
@@ -174,3 +176,32 @@ class Regex(PlainScorer):
 
     def check(self, context: ScoreContext) -> Score:
         return Score(float(bool(search_alike(self.pattern, context.text))))
+
+
+class ClassLabel(PlainScorer):
+    needs_expected: ClassVar[bool] = True
+    reads_prose: ClassVar[bool] = True
+    classifies: ClassVar[bool] = True
+
+    type: Literal["label"]
+
+    @model_validator(mode="after")
+    def _takes_its_classes_from_the_cases(self) -> Self:
+        for key in ("value", "negate"):
+            if getattr(self, key) not in (None, False):
+                raise key_error(
+                    key, "does not go with `label`, whose class is the case's `expected`. Remove it."
+                )
+        return self
+
+    def check_case(self, case: Case) -> None:
+        super().check_case(case)
+        if isinstance(case.expected, list | dict) or len(as_text(case.expected)) > LONGEST_LABEL:
+            raise ValueError(
+                "its `expected` should be one short label. For several labels or fields, use `type: json`."
+            )
+
+    def check(self, context: ScoreContext) -> Score:
+        if label_key(context.text) == label_key(as_text(context.case.expected)):
+            return Score(1.0)
+        return Score(0.0, details={"predicted": clip(context.text.strip(), LONGEST_LABEL + 1)})
