@@ -7,33 +7,33 @@ from evalgate.causes.arms import Ablation, Arm
 from evalgate.core.result import CaseResult, sample
 from evalgate.core.run import RunRecord
 from evalgate.core.trial import at_least
-from evalgate.replay.sent_requests import DESCRIPTION, SPEAKERS, SentRequest, requests_in
+from evalgate.replay.sent_requests import SYSTEM_PROMPT, Part, PartKind, SentRequest, requests_in
 from evalgate.replay.undoing import LineUndo, Undo
 from evalgate.util.values import Json
 
 
 @dataclass
 class PromptLine:
-    where: str
+    part: Part
     text: str
     undos: dict[str, list[Undo]] = field(default_factory=dict)  # By the id of each case that has it.
     cases: list[str] | None = None  # Those that drop without it. None until that is known.
 
     def as_json(self) -> dict[str, Json]:
         covered = None if self.cases is None else bool(self.cases)
-        return {"text": self.text, "covered": covered, "cases": self.cases or [], "where": self.where}
+        return {"text": self.text, "covered": covered, "cases": self.cases or [], "where": str(self.part)}
 
 
-def _droppable(request: SentRequest, rules: Sequence[Json]) -> Iterator[tuple[str, str, LineUndo]]:
+def _droppable(request: SentRequest, rules: Sequence[Json]) -> Iterator[tuple[Part, str, LineUndo]]:
     for (part, _), text in request.parts.items():
         lines = text.split("\n")
-        if part == SPEAKERS["system"]:
+        if part == SYSTEM_PROMPT:
             yield from (
                 (part, line, LineUndo.of(part, text, at, 1, (), rules))
                 for at, line in enumerate(lines)
                 if line.strip()
             )
-        elif part.startswith(DESCRIPTION) and text.strip():
+        elif part.kind is PartKind.DESCRIPTION and text.strip():
             yield part, text, LineUndo.of(part, text, 0, len(lines), (), rules)
 
 

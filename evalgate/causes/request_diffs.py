@@ -8,7 +8,7 @@ from evalgate.core.cause import Cause, Finding
 from evalgate.core.run import RunRecord
 from evalgate.core.verdict import Comparison
 from evalgate.replay.differences import Difference, counterpart, differences_between, shared_start, words_of
-from evalgate.replay.sent_requests import SPEAKERS, TOOL_RESULT, SentRequest, requests_in
+from evalgate.replay.sent_requests import SYSTEM_PROMPT, Part, PartKind, SentRequest, requests_in
 from evalgate.replay.volatile import KINDS, Volatile, ignore_line
 from evalgate.util.phrases import clip
 from evalgate.util.values import Json, as_text
@@ -38,10 +38,7 @@ def _differences(
         if was.reply != now.reply and any_value.replaced(was.reply) != any_value.replaced(now.reply):
             return
     if len(old) != len(new):
-        yield (
-            len(old),
-            Difference("the number of model calls", None, ((str(len(old)), str(len(new))),), ("", "")),
-        )
+        yield len(old), Difference(Part(PartKind.CALLS), None, ((str(len(old)), str(len(new))),), ("", ""))
 
 
 def request_diffs(run: RunRecord, baseline: RunRecord, comparison: Comparison) -> list[RequestDiff] | None:
@@ -82,12 +79,12 @@ def grouped(seen: Sequence[RequestDiff]) -> list[SeenEdit]:
     for each in seen:
         part, words, line = each.difference.part, each.difference.edits, each.difference.line
         own = lines[each.case_id, part, words]
-        own += [line] if line not in own and part == SPEAKERS["system"] else []
+        own += [line] if line not in own and part == SYSTEM_PROMPT else []
         edits[
             (part, None) if each.difference.suggestion else (part, words, own.index(line) if own else 0)
         ].append(each)
     lone = {key: edit[0].difference.part for key, edit in edits.items() if len(ids_in(edit)) == 1}
-    times = Counter(part for part in lone.values() if part.startswith(TOOL_RESULT))
+    times = Counter(part for part in lone.values() if part.kind is PartKind.TOOL_RESULT)
     for key, part in lone.items():
         if times[part] > MAX_LONE_RESULTS:
             edits[part] += edits.pop(key)
@@ -107,41 +104,29 @@ def as_cause(edit: SeenEdit, comparison: Comparison, rules: Sequence[Json] | Non
     has_line = first.line and all(each.line == first.line for each in differences)
     before, after = (clip(side, LONGEST_SIDE) for side in first.sides())
     suggestion = [rule for each in differences for rule in each.suggestion]
-    where = f"{first.part}, line {first.line}" if has_line else first.part
+    where = f"{first.part}, line {first.line}" if has_line else str(first.part)
     dropped = [case_id for case_id in ids if case_id in comparison.dropped_ids]
-    suggestion = (
-        suggestion if 2 * len(dropped) <= len(ids) else []
-    )  # A date that breaks the cases must not be overlooked.
-    finding: Finding | None = "untested" if comparison.moved_ids.isdisjoint(ids) else None
-    return Cause(
-        where,
-        before,
-        after,
-        ids,
-        dropped,
-        ignore_line([*(rules or ()), *suggestion]) if suggestion else None,
-        finding,
+    # A date that breaks the cases must not be overlooked.
+    ignore = (
+        ignore_line([*(rules or ()), *suggestion]) if suggestion and 2 * len(dropped) <= len(ids) else None
     )
+    finding: Finding | None = "untested" if comparison.moved_ids.isdisjoint(ids) else None
+    is_of_lines = bool(has_line) or first.part == SYSTEM_PROMPT
+    return Cause(where, before, after, ids, dropped, is_of_lines, ignore, finding)
 
 
 def in_order(causes: Iterable[Cause]) -> list[Cause]:
-    """The cause comes first, and a date or an id last."""
-    ranks = {"cause": 0, None: 1}
-    return sorted(
-        causes,
-        key=lambda each: (
-            ranks.get(each.finding, 2),
-            -len(each.regressed),
-            bool(each.ignore),
-            -len(each.cases),
-        ),
-    )
+    """The edits, with the cause first and a date or an id last."""
+
+    def rank(each: Cause) -> tuple[int, ...]:
+        by_finding = {"cause": 0, None: 1}.get(each.finding, 2)
+        return by_finding, -len(each.regressed), bool(each.ignore), -len(each.cases)
+
+    return sorted(causes, key=rank)
 
 
 def causes(run: RunRecord, baseline: RunRecord, comparison: Comparison) -> list[Cause] | None:
-    seen = request_diffs(run, baseline, comparison)
-    return (
-        None
-        if seen is None
-        else in_order(as_cause(edit, comparison, run.stats.ignore) for edit in grouped(seen))
-    )
+    """Every edit that the requests show, not yet tested. None where the requests are not known."""
+    if (seen := request_diffs(run, baseline, comparison)) is None:
+        return None
+    return in_order(as_cause(edit, comparison, run.stats.ignore) for edit in grouped(seen))

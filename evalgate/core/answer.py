@@ -5,6 +5,7 @@ from typing import TypeAlias
 
 from evalgate.core.score import Score
 from evalgate.core.trace import NO_TRACE, REPORTED_FIELDS, Trace
+from evalgate.util.errors import Skipped
 from evalgate.util.spool import Parked
 from evalgate.util.values import Json
 
@@ -21,7 +22,7 @@ class Answer:
     is_unpicked: bool = False  # A mapping of several keys, of which nothing says which is the answer.
     # From another runner's results: the scores that it gave, or why it gave none.
     scores: dict[str, Score] | None = None
-    skipped: str | None = None
+    skipped: Skipped | None = None
 
 
 # By case id, then by trial. The trial None stands for every trial.

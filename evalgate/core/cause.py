@@ -17,6 +17,7 @@ class Cause:
     after: str
     cases: list[str]
     regressed: list[str]
+    is_of_lines: bool  # Of a text, as against a model or a parameter.
     ignore: str | None = None  # If only a date or an id differs, the line of eval.yml to suggest.
     finding: Finding | None = None  # None if it was not examined.
     recovered: list[str] | None = None  # Of the cases in `tried`, with this edit undone.
@@ -25,7 +26,7 @@ class Cause:
     line: int | None = None
 
     def as_json(self) -> dict[str, Json]:
-        return dict(without_nulls(vars(self))) | {"finding": self.finding}
+        return without_nulls(vars(self) | {"is_of_lines": None}) | {"finding": self.finding}
 
 
 @dataclass

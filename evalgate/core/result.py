@@ -8,7 +8,7 @@ from typing import Literal, TypeAlias
 from evalgate.core.classes import NO_ANSWER, Prediction
 from evalgate.core.preference import Preference
 from evalgate.core.score import ScoreDetails
-from evalgate.core.trial import SET_ASIDE, Grade, Scorers, Trial, grade, mean, passes, scorer_of, zero_grade
+from evalgate.core.trial import Grade, Scorers, Trial, grade, mean, passes, scorer_of, zero_grade
 from evalgate.util.normal_text import label_key
 from evalgate.util.phrases import clip
 from evalgate.util.values import Json, as_text
@@ -128,8 +128,8 @@ class CaseResult:
 
     @property
     def is_set_aside(self) -> bool:
-        """Skipped on purpose, and by no outage."""
-        return self.status == "skipped" and (self.error or "").startswith(SET_ASIDE)
+        """Whether it was skipped on purpose, and by no outage."""
+        return self.status == "skipped" and self.shown.is_set_aside
 
     @property
     def has_error(self) -> bool:

@@ -15,7 +15,6 @@ from evalgate.util.values import Json, first_of
 # Far below any real difference in scores, and far above float error.
 TOLERANCE = 1e-9
 
-SET_ASIDE = "The runner skipped it"  # So begins the error of a test that was skipped on purpose.
 Fault: TypeAlias = Literal["target", "scorer", "unjudged", "skipped"]
 
 
@@ -93,6 +92,7 @@ class Trial:
     transcript: Parked[list[Json]] | None = None
     usage: Usage = field(default_factory=Usage)
     warnings: tuple[str, ...] = ()
+    is_set_aside: bool = False  # Its test was skipped on purpose, and by no outage.
 
     @property
     def is_error(self) -> bool:

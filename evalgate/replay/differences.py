@@ -7,17 +7,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from evalgate.replay.sent_requests import (
-    DESCRIPTION,
-    HISTORY_KEYS,
-    MODEL,
-    PARAMETER,
-    SCHEMA,
-    SPEAKERS,
-    TOOL_LIST,
-    TOOL_RESULT,
-    SentRequest,
-)
+from evalgate.replay.sent_requests import HISTORY_KEYS, SPEAKERS, Part, PartKind, SentRequest
 from evalgate.replay.undoing import LineUndo, PartUndo, Undo
 from evalgate.replay.volatile import Volatile, suggested_rules
 from evalgate.util.phrases import clip
@@ -30,6 +20,8 @@ MAX_SIDE_BY_SIDE = 8
 CONTEXT = 24  # Characters kept on either side of an edit, so that it shows without scrolling.
 _WORD = re.compile(r"\w+|\s+|.")
 
+_OF_A_TOOL = (PartKind.DESCRIPTION, PartKind.SCHEMA)
+_UNDONE_WHOLE = (*_OF_A_TOOL, PartKind.MODEL, PartKind.TOOL_LIST, PartKind.SYSTEM, PartKind.PARAMETER)
 Span = tuple[int, int, int, int]  # Where it starts and ends in the old items, and in the new ones.
 Edit = tuple[str, str]
 
@@ -75,7 +67,7 @@ def _end_of(text: str) -> str:
 class Difference:
     """Some lines of one part of a request: the edits in them, and the unchanged text around each."""
 
-    part: str
+    part: Part
     line: int | None  # None in a text of one line.
     edits: tuple[Edit, ...]
     around: tuple[str, ...]
@@ -102,7 +94,7 @@ class Difference:
 
 
 @functools.lru_cache(maxsize=256)
-def _difference(part: str, line: int | None, before: str, after: str) -> Difference:
+def _difference(part: Part, line: int | None, before: str, after: str) -> Difference:
     old, new = words_of(before), words_of(after)
     edits, around, at = [], [], 0
     for start, end, new_start, new_end in _changed_spans(old, new):
@@ -144,22 +136,15 @@ def _hunks(before: str, after: str) -> list[tuple[int, list[str], list[str]]]:
     return [(new_start, old[start:end], new[new_start:new_end]) for start, end, new_start, new_end in spans]
 
 
-def _is_a_text(part: str, before: str, after: str) -> bool:
-    """Then its lines are undone one by one."""
-    is_message = part in SPEAKERS.values() or part.startswith(TOOL_RESULT.strip())
-    return bool(after and (is_message or (before and part.startswith(DESCRIPTION))))
-
-
-def _undo_of_all(part: str, after: str, old: SentRequest) -> PartUndo | None:
-    is_known = part in (MODEL, TOOL_LIST, SPEAKERS["system"]) or part.startswith(
-        (PARAMETER, DESCRIPTION, SCHEMA)
-    )
-    return PartUndo(part, after, old) if is_known else None
+def _is_a_text(part: Part, before: str, after: str) -> bool:
+    """Whether its lines can be undone one by one."""
+    is_message = part.kind in (*SPEAKERS.values(), PartKind.TOOL_RESULT)
+    return bool(after and (is_message or (before and part.kind is PartKind.DESCRIPTION)))
 
 
 def _differences(
     old: SentRequest,
-    sides: Sequence[Mapping[tuple[str, int], str]],
+    sides: Sequence[Mapping[tuple[Part, int], str]],
     rules: Sequence[Json] | None,
     case_text: str,
 ) -> Iterator[Difference]:
@@ -167,33 +152,25 @@ def _differences(
     for key in {**sides[1], **sides[0]}:
         part, before, after = key[0], sides[0].get(key, ""), sides[1].get(key, "")
         # A tool that was added or removed is one edit, to the list.
-        is_of_one_side = part.startswith((DESCRIPTION, SCHEMA)) and not all(key in side for side in sides)
+        is_of_one_side = part.kind in _OF_A_TOOL and not all(key in side for side in sides)
         if before == after or is_of_one_side or ignored.replaced(before) == ignored.replaced(after):
             continue
-        is_text = _is_a_text(part, before, after)
+        is_text, is_model = _is_a_text(part, before, after), part.kind is PartKind.MODEL
         hunks = _hunks(before, after)
-        for start, removed, added in (
-            hunks if is_text or len(hunks) == 1 else [(0, before.split("\n"), after.split("\n"))]
-        ):
+        hunks = hunks if is_text or len(hunks) == 1 else [(0, before.split("\n"), after.split("\n"))]
+        for start, removed, added in hunks:
             was, now = "\n".join(removed), "\n".join(added)
-            was, now = (
-                (was, "\n")
-                if was == now
-                else (was, now)
-                if part == MODEL
-                else map(ignored.replaced, (was, now))
-            )
-            if was != now:
-                suggestion = (
-                    suggested_rules(was, now, case_text) if rules is not None and part != MODEL else []
-                )
-                undo = (
-                    LineUndo.of(part, after, start, len(added), removed, rules or ())
-                    if is_text
-                    else _undo_of_all(part, after, old)
-                )
-                line = start + 1 if "\n" in before + after else None
-                yield replace(_difference(part, line, was, now), suggestion=suggestion, undo=undo)
+            if was == now:  # A blank line.
+                now = "\n"
+            elif not is_model:
+                was, now = ignored.replaced(was), ignored.replaced(now)
+            if was == now:
+                continue
+            suggestion = suggested_rules(was, now, case_text) if rules is not None and not is_model else []
+            undo: Undo | None = PartUndo(part, after, old) if part.kind in _UNDONE_WHOLE else None
+            undo = LineUndo.of(part, after, start, len(added), removed, rules or ()) if is_text else undo
+            line = start + 1 if "\n" in before + after else None
+            yield replace(_difference(part, line, was, now), suggestion=suggestion, undo=undo)
 
 
 def _without_fields(request: SentRequest, rules: Sequence[Json], case_text: str) -> SentRequest:
@@ -215,24 +192,15 @@ def differences_between(
 def counterpart(
     new: SentRequest, waiting: Sequence[SentRequest], rules: Sequence[Json] | None, case_text: str
 ) -> int:
-    """Among the baseline's next requests, since calls that are made side by side arrive in any order."""
+    """Which of the baseline's next requests this one stands for. Concurrent calls arrive in any order."""
 
     def distance(old: SentRequest) -> int:
-        return sum(
-            len(was + now)
-            for each in differences_between(old, new, rules, case_text)
-            for was, now in each.edits
-        )
+        differences = differences_between(old, new, rules, case_text)
+        return sum(len(was + now) for each in differences for was, now in each.edits)
 
     def shape(request: SentRequest) -> int:
         return len(as_items(first_of(request.body, *HISTORY_KEYS)))
 
-    alike = [
-        0,
-        *(at for at, old in enumerate(waiting[:MAX_SIDE_BY_SIDE]) if at and shape(old) == shape(waiting[0])),
-    ]
-    return (
-        min(alike, key=lambda at: distance(waiting[at]))
-        if len(alike) > 1 and not new.is_same(waiting[0])
-        else 0
-    )
+    alike = [at for at, old in enumerate(waiting[:MAX_SIDE_BY_SIDE]) if shape(old) == shape(waiting[0])]
+    is_open = len(alike) > 1 and not new.is_same(waiting[0])
+    return min(alike, key=lambda at: distance(waiting[at])) if is_open else 0

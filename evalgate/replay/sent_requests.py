@@ -5,6 +5,7 @@ import json
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from enum import Enum
 from functools import cached_property
 from urllib.parse import unquote
 
@@ -20,14 +21,38 @@ TOOL_KEYS = ("tools", "functions")
 DECLARATION_KEYS = ("functionDeclarations", "function_declarations")
 _SCHEMA_KEYS = (*TOOL_KEYS, "response_format", "text", "output_config", "output_format", "generationConfig")
 _LABELS = ("metadata", "client_metadata", "requestMetadata", "user", "safety_identifier", "prompt_cache_key")
-SPEAKERS = {
-    "system": "the system prompt",
-    "user": "the user's message",
-    "assistant": "the assistant's message",
-}
-TOOL_RESULT, DESCRIPTION = "the result of the tool ", "the description of the tool "
-SCHEMA = "the parameters of the tool "
-MODEL, ENDPOINT, TOOL_LIST, PARAMETER = "the model", "the endpoint", "the list of tools", "the parameter "
+
+
+class PartKind(Enum):
+    """Each value is how people are told of it."""
+
+    SYSTEM = "the system prompt"
+    USER = "the user's message"
+    ASSISTANT = "the assistant's message"
+    TOOL_RESULT = "the result of the tool"
+    DESCRIPTION = "the description of the tool"
+    SCHEMA = "the parameters of the tool"
+    TOOL_LIST = "the list of tools"
+    MODEL = "the model"
+    ENDPOINT = "the endpoint"
+    PARAMETER = "the parameter"
+    REQUEST = "the request"
+    CALLS = "the number of model calls"
+
+
+@dataclass(frozen=True)
+class Part:
+    """A place in a request where a person would look for an edit."""
+
+    kind: PartKind
+    name: str = ""  # Of the tool or the parameter.
+
+    def __str__(self) -> str:
+        return f"{self.kind.value} {self.name}".strip()
+
+
+SYSTEM_PROMPT = Part(PartKind.SYSTEM)
+SPEAKERS = {"system": PartKind.SYSTEM, "user": PartKind.USER, "assistant": PartKind.ASSISTANT}
 
 
 def as_the_model_sees(body: dict[str, Json]) -> dict[str, Json]:
@@ -77,12 +102,12 @@ def declared_tools(given: Json) -> dict[str, dict[str, Json]]:
     return {tool_name(tool): tool for tools in every for tool in tools}
 
 
-def _tools(given: Json) -> Iterator[tuple[str, str]]:
+def _tools(given: Json) -> Iterator[tuple[Part, str]]:
     for name, tool in (tools := declared_tools(given)).items():
-        yield DESCRIPTION + name, as_text(tool.get("description"))
+        yield Part(PartKind.DESCRIPTION, name), as_text(tool.get("description"))
         rest = {key: value for key, value in tool.items() if key not in ("name", "description")}
-        yield SCHEMA + name, _as_lines(rest, keep_order=True)
-    yield TOOL_LIST, "\n".join(tools)
+        yield Part(PartKind.SCHEMA, name), _as_lines(rest, keep_order=True)
+    yield Part(PartKind.TOOL_LIST), "\n".join(tools)
 
 
 def said_in(item: Json) -> list[Message]:
@@ -93,11 +118,12 @@ def said_in(item: Json) -> list[Message]:
         return []
 
 
-def _messages(history: Json) -> Iterator[tuple[str, str]]:
+def _messages(history: Json) -> Iterator[tuple[Part, str]]:
     with contextlib.suppress(ValueError):
         sent = [{"role": "user", "content": history}] if isinstance(history, str) else history
         for message in Dialogue(read_messages(sent)).trace.messages or ():
-            part = SPEAKERS.get(message["role"]) or f"{TOOL_RESULT}{message.get('name', '')}".strip()
+            speaker = SPEAKERS.get(message["role"])
+            part = Part(speaker) if speaker else Part(PartKind.TOOL_RESULT, message.get("name", ""))
             yield part, "\n".join([message["content"], *map(to_json, message.get("tool_calls", ()))])
 
 
@@ -111,29 +137,29 @@ class SentRequest:
     def is_same(self, other: "SentRequest") -> bool:
         return self == other and schemas_in_order(self.body) == schemas_in_order(other.body)
 
-    def _parts(self) -> Iterator[tuple[str, str]]:
+    def _parts(self) -> Iterator[tuple[Part, str]]:
         body, in_path = self.body, MODEL_IN_PATH.search(self.path)
-        yield MODEL, unquote(in_path[0]) if in_path else as_text(body.get("model"))
-        yield ENDPOINT, f"{self.provider} {MODEL_IN_PATH.sub('…', self.path)}"
+        yield Part(PartKind.MODEL), unquote(in_path[0]) if in_path else as_text(body.get("model"))
+        yield Part(PartKind.ENDPOINT), f"{self.provider} {MODEL_IN_PATH.sub('…', self.path)}"
         if system := first_of(body, *SYSTEM_KEYS):
-            yield SPEAKERS["system"], text_in(system.get("parts") if isinstance(system, dict) else system)
+            yield SYSTEM_PROMPT, text_in(system.get("parts") if isinstance(system, dict) else system)
         yield from _messages(first_of(body, *HISTORY_KEYS) or [])
         yield from reversed([*_tools(first_of(body, *tool_keys(body)))])
         for key in sorted(body.keys() - {"model", *SYSTEM_KEYS, *HISTORY_KEYS, *tool_keys(body)}):
-            yield PARAMETER + key, _as_lines(body[key], keep_order=key in _SCHEMA_KEYS)
+            yield Part(PartKind.PARAMETER, key), _as_lines(body[key], keep_order=key in _SCHEMA_KEYS)
 
     @cached_property
-    def parts(self) -> dict[tuple[str, int], str]:
-        """By their name, and their number among those of that name."""
-        parts, seen = {}, Counter[str]()
+    def parts(self) -> dict[tuple[Part, int], str]:
+        """Its texts, by their part and their number among those of that part."""
+        parts, seen = {}, Counter[Part]()
         for name, text in self._parts():
             seen[name] += 1
             parts[name, seen[name]] = text
         return parts
 
     @property
-    def whole(self) -> dict[tuple[str, int], str]:
-        return {("the request", 1): _as_lines(self.body, keep_order=True)}
+    def whole(self) -> dict[tuple[Part, int], str]:
+        return {(Part(PartKind.REQUEST), 1): _as_lines(self.body, keep_order=True)}
 
 
 def requests_in(transcript: list[Json]) -> list[SentRequest]:

@@ -10,15 +10,12 @@ from typing import TypeAlias
 
 from evalgate.providers.request import MODEL_IN_PATH, ModelRequest
 from evalgate.replay.sent_requests import (
-    DESCRIPTION,
     HISTORY_KEYS,
-    MODEL,
-    PARAMETER,
-    SCHEMA,
     SPEAKERS,
     SYSTEM_KEYS,
-    TOOL_LIST,
-    TOOL_RESULT,
+    SYSTEM_PROMPT,
+    Part,
+    PartKind,
     SentRequest,
     declared_tools,
     said_in,
@@ -47,7 +44,7 @@ def _places(lines: Sequence[str], wanted: tuple[str, ...]) -> list[int]:
 class LineUndo:
     """Puts `old` in the place of some lines of a text."""
 
-    part: str
+    part: Part
     old: tuple[str, ...]
     found: tuple[str, ...]  # The edited lines, or else the line beside those that were removed.
     occurrence: int  # Among equal ones.
@@ -56,7 +53,7 @@ class LineUndo:
 
     @classmethod
     def of(
-        cls, part: str, text: str, start: int, length: int, old: Sequence[str], rules: Sequence[Json] = ()
+        cls, part: Part, text: str, start: int, length: int, old: Sequence[str], rules: Sequence[Json] = ()
     ) -> "LineUndo":
         """`text` is the edited one, in which `length` lines from `start` on are new."""
         lines = _comparable_lines(text, written := to_json(rules))
@@ -74,7 +71,7 @@ class LineUndo:
 class PartUndo:
     """Puts the baseline's model, parameter, tool or system prompt in the place of the edited one."""
 
-    part: str
+    part: Part
     edited: str
     old: SentRequest = field(compare=False, repr=False)
 
@@ -101,8 +98,8 @@ def _in_texts(value: Json, undos: Sequence[LineUndo]) -> Json:
 
 def _in_history(history: list[Json], undos: Sequence[LineUndo]) -> Iterator[Json]:
     for item in history:
-        parts = tuple(SPEAKERS.get(message.role, TOOL_RESULT.strip()) for message in said_in(item))
-        own = [undo for undo in undos if undo.part.startswith(parts)]
+        kinds = {SPEAKERS.get(message.role, PartKind.TOOL_RESULT) for message in said_in(item)}
+        own = [undo for undo in undos if undo.part.kind in kinds]
         changed = _in_texts(item, own) if own else item
         # A message that the edit has added goes whole.
         if changed == item or any(
@@ -116,12 +113,12 @@ def _undo_lines(body: dict[str, Json], undos: Sequence[LineUndo]) -> None:
         history = [*_in_history(as_items(body[key]), undos)]
         body[key] = history if isinstance(body[key], list) else next(iter(history), "")
     for key in body.keys() & SYSTEM_KEYS:
-        if not (system := _in_texts(body[key], [undo for undo in undos if undo.part == SPEAKERS["system"]])):
+        if not (system := _in_texts(body[key], [undo for undo in undos if undo.part == SYSTEM_PROMPT])):
             del body[key]
         else:
             body[key] = system
     for name, tool in declared_tools(first_of(body, *tool_keys(body))).items():
-        if own := [undo for undo in undos if undo.part == DESCRIPTION + name]:
+        if own := [undo for undo in undos if undo.part == Part(PartKind.DESCRIPTION, name)]:
             tool["description"] = _in_texts(tool.get("description"), own)
 
 
@@ -143,16 +140,14 @@ def _with_old_tools(now: Json, old: Json) -> Json:
 
 def _undo_part(body: dict[str, Json], undo: PartUndo) -> None:
     part, old = undo.part, undo.old.body
-    if part.startswith((DESCRIPTION, SCHEMA)):
-        name = part.removeprefix(DESCRIPTION).removeprefix(SCHEMA)
-        tool, was = (declared_tools(first_of(each, *tool_keys(each))).get(name, {}) for each in (body, old))
-        _restore(
-            tool, was, {"description"} if part.startswith(DESCRIPTION) else {*tool, *was} - {"description"}
-        )
-    elif part == TOOL_LIST:
+    if part.kind in (PartKind.DESCRIPTION, PartKind.SCHEMA):
+        tool, was = (declared_tools(first_of(it, *tool_keys(it))).get(part.name, {}) for it in (body, old))
+        keys = {"description"} if part.kind is PartKind.DESCRIPTION else {*tool, *was} - {"description"}
+        _restore(tool, was, keys)
+    elif part.kind is PartKind.TOOL_LIST:
         tools = {key: _with_old_tools(body.get(key), old[key]) for key in old.keys() & tool_keys(old)}
         _restore(body, tools, {*tool_keys(body), *tool_keys(old)})
-    elif part == SPEAKERS["system"]:
+    elif part == SYSTEM_PROMPT:
         _restore(body, old, SYSTEM_KEYS)
         for key in body.keys() & old.keys() & {*HISTORY_KEYS}:
             opening = itertools.takewhile(
@@ -160,7 +155,7 @@ def _undo_part(body: dict[str, Json], undo: PartUndo) -> None:
             )
             body[key] = [*opening, *body[key]] if isinstance(body[key], list) else body[key]
     else:
-        _restore(body, old, ["model" if part == MODEL else part.removeprefix(PARAMETER)])
+        _restore(body, old, ["model" if part.kind is PartKind.MODEL else part.name])
 
 
 def undone(request: ModelRequest, undos: Sequence[Undo]) -> ModelRequest:
@@ -170,6 +165,6 @@ def undone(request: ModelRequest, undos: Sequence[Undo]) -> ModelRequest:
     for undo in dict.fromkeys(undos):
         if isinstance(undo, PartUndo) and parts.get((undo.part, 1), "") == undo.edited:
             _undo_part(body, undo)
-            if undo.part == MODEL and (was := MODEL_IN_PATH.search(undo.old.path)):
+            if undo.part.kind is PartKind.MODEL and (was := MODEL_IN_PATH.search(undo.old.path)):
                 path = MODEL_IN_PATH.sub(was[0].replace("\\", ""), path)
     return replace(request, path=path, body=body)

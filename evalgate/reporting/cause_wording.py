@@ -9,10 +9,9 @@ NO_CAUSE = "No model request differs from the baseline's."
 
 
 def _what(cause: Cause) -> str:
-    is_lines = ", line " in cause.where or cause.where == "the system prompt"
-    return (
-        "this edit undone" if not is_lines else "this line restored" if cause.before else "this line removed"
-    )
+    if not cause.is_of_lines:
+        return "this edit undone"
+    return "this line restored" if cause.before else "this line removed"
 
 
 def about_cause(cause: Cause) -> str:

@@ -37,7 +37,7 @@ from evalgate.suite.suite import Suite
 from evalgate.targets.base import Target
 from evalgate.targets.stored import StoredOutputs
 from evalgate.util.clock import Clocks
-from evalgate.util.errors import CaseError, Skipped, StaleReplay, Unavailable
+from evalgate.util.errors import CaseError, SetAside, Skipped, StaleReplay, Unavailable
 from evalgate.util.redaction import redact_json
 from evalgate.util.spool import Spool
 from evalgate.util.values import as_text, is_blank
@@ -196,7 +196,9 @@ class TrialRunner:
                     functools.partial(self._attempt, trial_id, environment, usage, number), usage
                 )
             except Skipped as error:
-                trial = mark(Trial(usage=usage), "skipped", str(error), root)
+                trial = mark(
+                    Trial(usage=usage, is_set_aside=isinstance(error, SetAside)), "skipped", str(error), root
+                )
             except CaseError as error:
                 trial = mark(Trial(usage=usage), "target", f"Run failed: {error}", root)
             if trial.fault != "target" or not self._is_live or number == self._suite.settings.retries:

@@ -15,7 +15,7 @@ from evalgate.core.report import Report, ReportSettings, Shard, StopCause
 from evalgate.core.result import CaseResult, trial_status
 from evalgate.core.trace import Trace
 from evalgate.core.trial import Fault, ScorerInfo, Scorers, Trial, parked_trace, unscored
-from evalgate.storage.migrations.reports import with_stop_cause, with_unset_defaults
+from evalgate.storage.migrations.reports import was_set_aside, with_stop_cause, with_unset_defaults
 from evalgate.util.sections import STORED, Share, SuiteName
 from evalgate.util.spool import Spool
 from evalgate.util.values import Json, packed
@@ -111,6 +111,7 @@ def dump_trial(trial: Trial) -> dict[str, Json]:
         "output": trial.output,
         "error": trial.error,
         "details": trial.details,
+        **({"set_aside": trial.is_set_aside} if trial.fault == "skipped" else {}),
         **trial.trace.as_json(),
     }
 
@@ -191,9 +192,9 @@ def dump(report: Report) -> Iterator[str]:
 
 def load_trial(stored: Mapping[str, Json], spool: Spool) -> Trial:
     output, trace = spool.park(stored.get("output")), parked_trace(Trace.from_json(stored), spool)
-    return Trial(
-        output, stored["scores"], stored.get("fault"), stored.get("error"), trace, stored.get("details", {})
-    )
+    fault, error, details = stored.get("fault"), stored.get("error"), stored.get("details", {})
+    is_set_aside = fault == "skipped" and was_set_aside(stored)
+    return Trial(output, stored["scores"], fault, error, trace, details, is_set_aside=is_set_aside)
 
 
 def _load_result(stored: _StoredResult, report: _StoredReport, spool: Spool) -> CaseResult:

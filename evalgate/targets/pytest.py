@@ -9,13 +9,12 @@ from evalgate.core.answer import Answer
 from evalgate.core.case import Case
 from evalgate.core.score import SCORE, SUCCESS, Score, share_of
 from evalgate.core.trace import NO_TRACE, Trace
-from evalgate.core.trial import SET_ASIDE
 from evalgate.process.code import Invocation, NamedFunction
 from evalgate.process.context import Resources, TrialContext
 from evalgate.process.launcher import Start
 from evalgate.targets.base import Target
 from evalgate.targets.function import WorkerTarget
-from evalgate.util.errors import CaseError, Skipped
+from evalgate.util.errors import CaseError, SetAside
 from evalgate.util.phrases import clip
 from evalgate.util.sections import Positive, Texts
 from evalgate.util.values import Json, as_text
@@ -41,7 +40,7 @@ class _Tests(Target):
         )
         said = await self._calls.call(self._code, invocation, context.calls.clock)
         if "skipped" in said:
-            raise Skipped(f"{SET_ASIDE}: {said['skipped']}")
+            raise SetAside(said["skipped"])
         failure = said.get("failure")
         score = success = Score(float(failure is None), failure)
         # Without a `success` of its own, the score has to tell that the test has failed.

@@ -18,7 +18,7 @@ class _Rows(Target):
             raise CaseError(f"no output was recorded for {f'trial {trial} of ' if trials else ''}this case")
         answer = row.get()
         if answer.skipped:
-            raise Skipped(answer.skipped)
+            raise answer.skipped
         if isinstance(outage := meaning_of(answer.error), Unavailable):  # There is nothing to wait for.
             raise Skipped(outage.explanation)
         return answer

@@ -59,6 +59,13 @@ class Skipped(Exception):
     """The case could not be tried, for a reason that says nothing about its quality."""
 
 
+class SetAside(Skipped):
+    """A test was skipped on purpose."""
+
+    def __str__(self) -> str:
+        return f"The runner skipped it: {super().__str__()}"
+
+
 class StaleReplay(Skipped):
     """A live call builds on a replayed reply that the provider has forgotten. Without replay it may work."""
 

@@ -17,7 +17,7 @@ from evalgate.core.run import RunRecord
 from evalgate.core.stats import add_dollars
 from evalgate.core.verdict import EXIT_CODES
 from evalgate.replay.recordings import Recordings
-from evalgate.replay.sent_requests import SPEAKERS
+from evalgate.replay.sent_requests import SYSTEM_PROMPT
 from evalgate.reporting.escaping import one_line
 from evalgate.runner.options import RunOptions
 from evalgate.runner.running import recordings_for, run_trials, to_the_end
@@ -48,7 +48,7 @@ def _report(lines: Sequence[PromptLine]) -> Iterator[str]:
         state = (
             "not tried" if line.cases is None else count(len(line.cases), "case") if line.cases else "NO CASE"
         )
-        where = "" if line.where == SPEAKERS["system"] else f"{line.where.capitalize()}: "
+        where = "" if line.part == SYSTEM_PROMPT else f"{str(line.part).capitalize()}: "
         yield f"{state:>10}  {one_line(where + line.text, 160)}"
     yield (
         f"\nSome case would miss {sum(bool(line.cases) for line in lines):,} of {count(len(lines), 'line')}."

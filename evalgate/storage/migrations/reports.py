@@ -1,7 +1,7 @@
 """report.json and run.json."""
 
 import contextlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from evalgate.core.case import Case
@@ -19,6 +19,11 @@ def with_stop_cause(stored: dict[str, Json]) -> dict[str, Json]:
     return {
         "stopped_by": "budget" if as_text(stored.get("stopped")).startswith("the budget") else None
     } | stored
+
+
+def was_set_aside(trial: Mapping[str, Json]) -> bool:
+    """Whether a stored trial was skipped on purpose. Up to 1.2, only its error said so."""
+    return bool(trial.get("set_aside", as_text(trial.get("error")).startswith("The runner skipped it")))
 
 
 def with_unset_defaults(stored: dict[str, Json]) -> dict[str, Json]:

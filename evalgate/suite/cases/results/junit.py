@@ -8,11 +8,10 @@ from dataclasses import dataclass
 from evalgate.core.answer import Answer
 from evalgate.core.case import Case
 from evalgate.core.score import SCORE, Score
-from evalgate.core.trial import SET_ASIDE
 from evalgate.process.failures import meaning_of
 from evalgate.suite.cases.results.scored import ScoredTrial
 from evalgate.util import limits
-from evalgate.util.errors import EvalgateError
+from evalgate.util.errors import EvalgateError, SetAside
 from evalgate.util.files.xml_reader import Element, read_elements
 from evalgate.util.phrases import clip
 from evalgate.util.redaction import redact
@@ -61,14 +60,10 @@ def _answer(test: Element, problems: Mapping[str, Element]) -> Answer:
     problem = skip if skip and skip.get("type") == "todo" else problem
     if problem is None:
         status = test.get("status").lower()
-        return (
-            Answer(skipped=f"{SET_ASIDE}: {status}")
-            if status in _NOT_RUN
-            else Answer(scores={SCORE: Score(1.0)})
-        )
+        return Answer(skipped=SetAside(status)) if status in _NOT_RUN else Answer(scores={SCORE: Score(1.0)})
     message = _message(problem)
     if problem is skip and problem.get("type") != "pytest.xfail":
-        return Answer(skipped=f"{SET_ASIDE}: {message}")
+        return Answer(skipped=SetAside(message))
     error = message.partition("\n")[0] if problem.tag == "failure" else message
     if problem.tag == "error" or (_RAISED.match(message) and meaning_of(error)):
         return Answer(error=error)

@@ -13,7 +13,7 @@ from evalgate.core.score import SCORE, SUCCESS, Score, share_of
 from evalgate.process.failures import meaning_of
 from evalgate.suite.cases.from_rows import tags_in
 from evalgate.suite.cases.results.scored import ScoredTrial
-from evalgate.util.errors import EvalgateError, Unavailable
+from evalgate.util.errors import EvalgateError, Skipped, Unavailable
 from evalgate.util.files.json_reader import parse_json
 from evalgate.util.phrases import clip
 from evalgate.util.redaction import redact, redact_json
@@ -80,7 +80,7 @@ def _answer(result: Json, out_of: float, where: str) -> Answer:
         return Answer(output, as_text(result.get("error")) or "promptfoo gave no reason")
     reason = clip(as_text(grading.get("reason")), LONGEST_REASON)
     if any(map(_is_without_verdict, grading.get("componentResults") or ())):
-        return Answer(skipped=f"promptfoo's grader gave no verdict: {reason}")
+        return Answer(skipped=Skipped(f"promptfoo's grader gave no verdict: {reason}"))
     score, passed = result["score"], result["success"]
     if not (is_number(score) and isinstance(passed, bool)):
         raise TypeError
