@@ -8,10 +8,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from evalgate.app.base_commit import resolve_commit
-from evalgate.app.console import as_failure
+from evalgate.app.console import as_failure, tell
 from evalgate.app.evaluate import evaluate
 from evalgate.core.outcome import Outcome, Trigger
 from evalgate.core.suite_set import SuiteEnding, SuiteSet
+from evalgate.gating.policy import blocks_a_vanished_suite
 from evalgate.process.git import ask_git
 from evalgate.process.worktrees import temporary_worktree
 from evalgate.reporting import suite_table
@@ -87,24 +88,30 @@ def ending_of(name: str, config: Path, run: Callable[[], Outcome]) -> SuiteEndin
         return SuiteEnding(name, shown(config), failure)
 
 
-def as_set(endings: list[SuiteEnding], before: Mapping[str, str], trigger: Trigger) -> SuiteSet:
-    """A suite that has kept its name or its file has not vanished."""
-    names, files = {each.name for each in endings}, {each.config for each in endings}
-    vanished = {name: file for name, file in before.items() if name not in names and file not in files}
-    return SuiteSet(endings, trigger, vanished)
-
-
-def check_folder_is_free(folder: Path) -> None:
-    if (folder / SUMMARY).exists() and not (folder / SUITE_LIST).exists():
-        raise EvalgateError(f"{shown(folder / SUMMARY)} would be replaced. Give --out a folder of its own.")
-
-
-def write_suite_set(folder: Path, suites: SuiteSet) -> None:
-    """A gap stays on the list, or this folder would forget it as the baseline of its own rerun."""
-    listed = {each.name: each.config for each in suites.suites} | (suites.vanished if suites.has_gap else {})
-    make_ignored_folder(folder)
-    write_whole(folder / SUITE_LIST, [dump_suite_list(listed)])
-    write_whole(folder / SUMMARY, [suite_table.markdown(suites)])
+def run_suites(
+    suites: Mapping[str, Path],
+    before: Mapping[str, str],
+    trigger: Trigger,
+    out: Path | None,
+    run: Callable[[str, Path], SuiteEnding],
+) -> SuiteSet:
+    """Runs each suite, and writes their list and summary. `before` has the baseline's suites' files."""
+    endings = []
+    for name, config in suites.items():
+        tell(f"Suite {name}")
+        endings.append(run(name, config))
+    # A suite that has kept its name or its file has not vanished.
+    files = {each.name: each.config for each in endings}
+    vanished = {
+        name: file for name, file in before.items() if name not in files and file not in files.values()
+    }
+    together = SuiteSet(endings, trigger, vanished, bool(vanished) and blocks_a_vanished_suite(trigger))
+    if out:
+        make_ignored_folder(out)
+        # A gap stays on the list, or this folder would forget it as the baseline of its own rerun.
+        write_whole(out / SUITE_LIST, [dump_suite_list(files | (vanished if together.has_gap else {}))])
+        write_whole(out / SUMMARY, [suite_table.markdown(together)])
+    return together
 
 
 def evaluate_several(
@@ -119,22 +126,18 @@ def evaluate_several(
             "suites."
         )
     before |= suites_in_commit(patterns, sources.ref, {}) if sources.ref else {}
-    if out:
-        check_folder_is_free(out)
-    endings, former_names = [], {file: name for name, file in before.items()}
-    for name, config in suites.items():
+    if out and (out / SUMMARY).exists() and not (out / SUITE_LIST).exists():
+        raise EvalgateError(f"{shown(out / SUMMARY)} would be replaced. Give --out a folder of its own.")
+    former_names = {file: name for name, file in before.items()}
+
+    def run(name: str, config: Path) -> SuiteEnding:
         former = name if name in before else former_names.get(shown(config))
+        baselines = replace(sources, report=sources.report / former if sources.report and former else None)
+        limits = SharedLimits(pacers=options.shared_limits.pacers)
         own = replace(
-            options,
-            config=config,
-            out=out and out / name,
-            baselines=replace(sources, report=sources.report / former if sources.report and former else None),
-            shared_limits=SharedLimits(pacers=options.shared_limits.pacers),
+            options, config=config, out=out and out / name, baselines=baselines, shared_limits=limits
         )
-        options.watcher.say(f"Suite {name}")
-        endings.append(ending_of(name, config, functools.partial(evaluate, own)))
-        show(endings[-1], own.folder)
-    together = as_set(endings, before, options.trigger)
-    if out:
-        write_suite_set(out, together)
-    return together
+        show(ending := ending_of(name, config, functools.partial(evaluate, own)), own.folder)
+        return ending
+
+    return run_suites(suites, before, options.trigger, out, run)

@@ -25,17 +25,11 @@ class SuiteSet:
     suites: list[SuiteEnding]
     trigger: Trigger
     vanished: dict[str, str] = field(default_factory=dict)  # The baseline's, by name, with their files.
-
-    @property
-    def has_gap(self) -> bool:
-        """On a push, the change has been merged already."""
-        return bool(self.vanished) and not (self.trigger.accepted or self.trigger.leaves_baseline)
+    has_gap: bool = False  # Those block the change.
 
     @property
     def exit_code(self) -> int:
-        codes = {each.ending.exit_code for each in self.suites} | {
-            EXIT_CODES["fail" if self.has_gap else "pass"]
-        }
+        codes = [each.ending.exit_code for each in self.suites] + [EXIT_CODES["fail"]] * self.has_gap
         return next((code for code in _WORST_FIRST if code in codes), 0)
 
     @property

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from evalgate.core.baseline import CANNOT_RUN_BASE
 from evalgate.core.check import Check
+from evalgate.core.outcome import Trigger
 from evalgate.core.verdict import Verdict
 from evalgate.gating.context import GateContext
 from evalgate.gating.evidence import MISSING_BASELINE
@@ -54,3 +55,8 @@ def apply_policy(measured: Sequence[Check], context: GateContext) -> Verdict:
         accepted=any(check.waiver == "accepted" for check in checks),
         only_warns=context.gate.warn and _may_only_warn(blocking, context),
     )
+
+
+def blocks_a_vanished_suite(trigger: Trigger) -> bool:
+    """Whether a suite that the baseline has, and this run lacks, blocks the change."""
+    return not (trigger.accepted or trigger.leaves_baseline)

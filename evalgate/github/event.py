@@ -11,6 +11,8 @@ from evalgate.process.git import commit_of
 from evalgate.util.errors import EvalgateError
 from evalgate.util.values import Json
 
+MAX_ATTEMPTS = 10  # That are looked up.
+
 
 class EventContext:
     def __init__(self, job: Job, api: Api) -> None:
@@ -20,11 +22,8 @@ class EventContext:
     @property
     def kind(self) -> Literal["pull_request", "push", "schedule"]:
         name = self._job.event_name
-        if at(self._job.event, "pull_request") or name in (
-            *PULL_REQUEST_EVENTS,
-            "merge_group",
-            "workflow_run",
-        ):
+        is_of_one = name in (*PULL_REQUEST_EVENTS, "merge_group", "workflow_run")
+        if is_of_one or at(self._job.event, "pull_request"):
             return "pull_request"
         return "push" if name == "push" else "schedule"
 
@@ -77,13 +76,18 @@ class EventContext:
         except ApiError:
             return None
 
+    def may_have_failed_before(self) -> bool:
+        """Whether an earlier attempt of this workflow run failed, or nothing is known of it."""
+        numbers = range(self._job.attempt - 1, 0, -1)[:MAX_ATTEMPTS]
+        paths = (f"actions/runs/{self._job.run_id}/attempts/{number}" for number in numbers)
+        return any(at(self._api.get_if_there(path), "conclusion") in (None, "failure") for path in paths)
+
     def check_checkout(self) -> None:
         job = self._job
         if job.event_name == "pull_request_target" and commit_of(job.workspace) == job.sha:
             raise EvalgateError(
-                "Under pull_request_target the target branch is checked out, "
-                "so this would say nothing of the "
-                "pull request. Use the event `pull_request`."
+                "Under pull_request_target the target branch is checked out, so this would say nothing of "
+                "the pull request. Use the event `pull_request`."
             )
 
     def check_is_for_a_pull_request(self) -> None:

@@ -13,16 +13,9 @@ from evalgate.app.action.inputs import Inputs
 from evalgate.app.action.step import Step
 from evalgate.app.action.suite_step import SuiteStep
 from evalgate.app.action.workspace import hand_back, withhold_tokens
-from evalgate.app.console import as_program, show, show_outcome, tell
+from evalgate.app.console import as_program, show, show_outcome
 from evalgate.app.regate import suite_named_in
-from evalgate.app.several_suites import (
-    are_several,
-    as_set,
-    ending_of,
-    find_suites,
-    suites_in_commit,
-    write_suite_set,
-)
+from evalgate.app.several_suites import are_several, ending_of, find_suites, run_suites, suites_in_commit
 from evalgate.core.outcome import Outcome
 from evalgate.core.suite_set import SuiteEnding
 from evalgate.github.api import ApiError
@@ -116,7 +109,7 @@ def _suites_before(step: Step) -> dict[str, str]:
 
 
 def _run_several(inputs: Inputs, new_step: NewStep) -> int:
-    step, folder, endings = new_step(SUITES), default_folder(Path(), SUITES), []
+    step, folder = new_step(SUITES), default_folder(Path(), SUITES)
     try:
         step.prepare()
         suites, before = find_suites(inputs.configs), _suites_before(step)
@@ -124,22 +117,20 @@ def _run_several(inputs: Inputs, new_step: NewStep) -> int:
         annotate("error", str(failure), "evalgate")
         return _publish_failure(step, failure, SEVERAL)
     shutil.rmtree(folder, ignore_errors=True)  # Else an old report could be uploaded as a new one.
-    for name, config in suites.items():
-        tell(f"Suite {name}")
-        own = step.artifacts(SEVERAL).of_suite(name)
-        part = SuiteStep(
-            step, config, name, folder / name, own, [own, step.artifacts(f"evalgate-{name}")], True
-        )
-        endings.append(ending_of(name, config, part.evaluate))
-        _report(endings[-1], part.folder)
-    together = as_set(endings, before, step.trigger)
-    write_suite_set(folder, together)
+
+    def run(name: str, config: Path) -> SuiteEnding:
+        own, alone = step.artifacts(SEVERAL).of_suite(name), step.artifacts(f"evalgate-{name}")
+        part = SuiteStep(step, config, name, folder / name, own, [own, alone], is_one_of_several=True)
+        _report(ending := ending_of(name, config, part.evaluate), part.folder)
+        return ending
+
+    together = run_suites(suites, before, step.trigger, folder, run)
     show(suite_table.plain(together))
     step.publish(
         suite_table.markdown(together),
         {"verdict": together.verdict, "report-dir": shown(folder), "artifact-name": SEVERAL},
-        {each.name: each.outcome for each in endings if each.outcome},
-        has_news=bool(together.vanished) or any(map(_has_news, endings)),
+        {each.name: each.outcome for each in together.suites if each.outcome},
+        has_news=bool(together.vanished) or any(map(_has_news, together.suites)),
     )
     return together.exit_code
 

@@ -1,14 +1,15 @@
 """What the suites of one step of a workflow share: the job, its pull request and the comment."""
 
+import contextlib
 import itertools
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 
-from evalgate.app.action.attempts import stands
 from evalgate.app.action.inputs import Inputs
 from evalgate.app.action.workspace import install_extras, run_setup
 from evalgate.app.console import tell
+from evalgate.app.reruns import stands
 from evalgate.core.baseline import Baseline
 from evalgate.core.outcome import Outcome, Trigger
 from evalgate.github.api import Api, ApiError
@@ -49,6 +50,12 @@ class Step:
     @cached_property
     def comment(self) -> Comment | None:
         return Comment(self.job, self.api, self.pull_request, self.name) if self.pull_request else None
+
+    def says_failed(self, suite: str) -> bool | None:
+        """Whether the comment says that this commit has failed. None where it knows nothing of it."""
+        with contextlib.suppress(ApiError):  # Then it has not been able to comment either.
+            return self.comment.says_failed(suite) if self.comment else None
+        return None
 
     @cached_property
     def _is_accepted(self) -> bool:

@@ -6,16 +6,17 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from evalgate.app.action.attempts import EarlierAttempt, earlier_attempt
 from evalgate.app.action.step import Step
 from evalgate.app.console import progress, tell
 from evalgate.app.evaluate import evaluate
 from evalgate.app.regate import find_reports, regate
+from evalgate.app.reruns import EarlierAttempt, earlier_attempt
 from evalgate.core.baseline import Baseline
 from evalgate.core.outcome import Outcome
 from evalgate.github.api import ApiError
 from evalgate.github.artifacts import Artifacts
 from evalgate.github.job import PULL_REQUEST_EVENTS, at
+from evalgate.process.git import commit_of
 from evalgate.runner.options import BaselineSources, RunOptions, SharedLimits
 from evalgate.runner.selection import Selection, parse_shard
 from evalgate.util.errors import CouldNotRun
@@ -39,9 +40,9 @@ class SuiteStep:
             return EarlierAttempt()
         try:
             folder = self.artifacts.of_earlier_push(step.pull_request, only_this_commit=True)
-            return earlier_attempt(
-                job, step.api, folder, None if step.inputs.shard else step.comment, self.name
-            )
+            said = False if step.inputs.shard else step.says_failed(self.name)
+            commit, may_have_failed = commit_of(job.workspace), step.event_context.may_have_failed_before
+            return earlier_attempt(folder, commit, said, may_have_failed)
         except ApiError as error:
             if error.is_outage:
                 raise CouldNotRun(
