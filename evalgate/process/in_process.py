@@ -9,7 +9,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, InvalidStateError
 from typing import Any
 
-from evalgate.process.worker.worker_main import (
+from evalgate.process.worker.worker_calls import (
     CaseView,
     any_jsonable,
     describe,

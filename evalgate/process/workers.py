@@ -172,7 +172,7 @@ class WorkerPool:
         return line
 
     async def call(self, request: Mapping[str, Json], clock: Clock) -> Json:
-        """`request` is what `worker_main.answer` takes."""
+        """`request` is what `worker_calls.answer` takes."""
         worker, is_reusable = await self._take(request, clock), False
         try:
             worker.log.clear()

@@ -11,7 +11,7 @@ import requests
 from evalgate.process.commands import Finished
 from evalgate.process.commands import Finished as Ended
 from evalgate.process.failures import Failed, Failure, classify
-from evalgate.process.worker.worker_main import describe
+from evalgate.process.worker.worker_calls import describe
 from evalgate.process.workers import Raised
 from evalgate.util.errors import EvalgateError, MachineLimit, Unavailable
 from tests.helpers.model_server import error

@@ -14,9 +14,10 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from evalgate.process.worker import pytest_cases, worker_main
+    from evalgate.process.worker import pytest_cases, worker_calls, worker_main
 else:
     import pytest_cases
+    import worker_calls
     import worker_main
 
 LONGEST_REASON = 2000
@@ -40,7 +41,7 @@ def _keep_no_bytecode() -> None:
     """pytest's own goes by size and second too."""
     rewrite: Any = sys.modules["_pytest.assertion.rewrite"]
     write = rewrite._write_pyc
-    rewrite._write_pyc = lambda *given: worker_main.is_under_test(str(given[-1])) or write(*given)
+    rewrite._write_pyc = lambda *given: worker_calls.is_under_test(str(given[-1])) or write(*given)
 
 
 class Tests(worker_main.Program):
