@@ -26,7 +26,7 @@ class Cause:
     line: int | None = None
 
     def as_json(self) -> dict[str, Json]:
-        return without_nulls(vars(self) | {"is_of_lines": None}) | {"finding": self.finding}
+        return dict(without_nulls(vars(self) | {"is_of_lines": None})) | {"finding": self.finding}
 
 
 @dataclass

@@ -1,4 +1,4 @@
-"""Forks the workers that call a user's function, in the user's own Python (3.9 or later, standard library only).
+"""Forks the workers that call a user's function, in the user's own Python (3.9+, standard library only).
 
 The process begins as a nursery: it imports the function once, then forks a worker for each request on
 its control socket. A worker answers one JSON line with another.
