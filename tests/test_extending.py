@@ -27,16 +27,8 @@ def test_a_command(project):
 
 
 def test_a_rule(project):
-    source = """
-        from evalgate.core.check import Check, Rule
-
-        PLACE = 9
-        MAX_CASES = Rule("max_cases", "it is too large", label="Cases", unit="cases")
-
-        def checks(context):
-            total, limit = context.report.total, context.gate.max_cases
-            yield Check(MAX_CASES, "failed" if total > limit else "passed", "", total, limit, after=total)
-    """
+    page = (REPOSITORY / "docs/architecture.md").read_text()
+    source = page.partition("## Add a rule")[2].partition("```python")[2].partition("```")[0]
     key = ("    protect: ", "    max_cases: int | None = None\n    protect: ")
     extend(project, "gating/rules/size.py", source, "core/gate_settings.py", key)
     project.recorded([True] + [False] * 9, gate={"max_cases": 10})

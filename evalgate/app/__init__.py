@@ -1,1 +1,1 @@
-"""Baseline, run, gate and render, joined once for the command line, the action and the library."""
+"""The commands, the action and the library, and the path from a suite to its verdict that they share."""

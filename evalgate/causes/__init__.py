@@ -1,1 +1,1 @@
-"""What explains or tests a verdict: causes, audits, agreement with people, and variants."""
+"""Finds what caused a red run: lists the edits in its model requests, and undoes them."""

@@ -1,1 +1,1 @@
-"""Other processes: commands, Python workers and git."""
+"""Other processes: the user's code, the workers that call it, and git."""

@@ -1,1 +1,1 @@
-"""Live calls to a provider: credentials, pacing and prices."""
+"""Live calls to a provider: credentials, pacing, prices and each vendor's dialect."""
