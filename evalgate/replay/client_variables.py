@@ -1,6 +1,6 @@
 """The variables that lead the usual clients to the gateway, and let them start without a key."""
 
-import importlib
+import importlib.util
 import os
 from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
@@ -27,10 +27,8 @@ def _wanted(environment: Mapping[str, str], models: Models) -> dict[str, ModelAp
     azure, openai = APIS["azure"], APIS["openai"]
     unwanted = {name for name in azure.base_paths if not environment.get(name)}
     unwanted -= {azure.url_variable} if models.sender.names("azure") else set()
-    uses_openai = models.sender.names("openai") or environment.keys() & {
-        *openai.key_variables,
-        *openai.base_paths,
-    }
+    openai_variables = {*openai.key_variables, *openai.base_paths}
+    uses_openai = models.sender.names("openai") or environment.keys() & openai_variables
     unwanted |= set() if uses_openai or azure.url_variable in unwanted else {*openai.base_paths}
     # Without the extra nothing could be signed, so the calls go to AWS directly.
     can_sign = models.sender.names("bedrock") or importlib.util.find_spec("botocore")
@@ -56,9 +54,8 @@ def client_variables(
     if variables.keys() >= APIS["bedrock"].base_paths.keys() and not any(map(environment.get, _AWS_LOGINS)):
         variables[AWS_LOGIN] = f"{url}/{AWS_LOGIN}"
     # Only where Vertex is in use, since all of Google's clients read this login.
-    uses_vertex = models.sender.names("vertex") or any(
-        map(environment.get, (*_SIGNS_OF_VERTEX, *APIS["vertex"].base_paths))
-    )
+    signs = (*_SIGNS_OF_VERTEX, *APIS["vertex"].base_paths)
+    uses_vertex = models.sender.names("vertex") or any(map(environment.get, signs))
     routes_vertex = variables.keys() >= APIS["vertex"].base_paths.keys()
     if uses_vertex and routes_vertex and not environment.get(GOOGLE_LOGIN):
         gcloud = Path(environment.get("CLOUDSDK_CONFIG") or Path.home() / ".config/gcloud")
