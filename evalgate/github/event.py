@@ -1,17 +1,49 @@
 """What an event asks to have evaluated: which pull request, made on which commit of which branch."""
 
 import re
+from collections.abc import Iterator
 from functools import cached_property
+from pathlib import Path
 from typing import Literal
 
-from evalgate.github.ancestry import Ancestry
-from evalgate.github.api import Api, ApiError
+from evalgate.github.api import PAGE_SIZE, Api, ApiError
 from evalgate.github.job import PULL_REQUEST_EVENTS, Job, at
-from evalgate.process.git import commit_of
+from evalgate.process.git import commit_of, parents_of
 from evalgate.util.errors import EvalgateError
 from evalgate.util.values import Json
 
 MAX_ATTEMPTS = 10  # That are looked up.
+MAX_ANCESTORS = 300
+SINGLE_LOOKUPS = 10  # Beyond these, commits are fetched by the page.
+
+
+class Ancestry:
+    """Finds a commit's ancestors: in the checkout where it has them, else on GitHub."""
+
+    def __init__(self, api: Api, checkout: Path) -> None:
+        self._api, self._checkout = api, checkout
+        self._parents: dict[str, list[str]] = {}
+        self._lookups = 0
+
+    def parents(self, commit: str) -> list[str]:
+        if commit not in self._parents and (local := parents_of(self._checkout, commit)) is not None:
+            return local
+        if commit not in self._parents and self._lookups >= SINGLE_LOOKUPS:
+            for each in self._api.get_if_there("commits", sha=commit, per_page=PAGE_SIZE) or ():
+                self._parents[each["sha"]] = [parent["sha"] for parent in each["parents"]]
+        if commit not in self._parents:
+            self._lookups += 1
+            found = self._api.get_if_there(f"git/commits/{commit}")
+            self._parents[commit] = [parent["sha"] for parent in found["parents"]] if found else []
+        return self._parents[commit]
+
+    def first_parents(self, commit: str) -> Iterator[str]:
+        """The commit itself, then the branch that it is on."""
+        for _ in range(MAX_ANCESTORS):
+            yield commit
+            if not (parents := self.parents(commit)):
+                return
+            commit = parents[0]
 
 
 class EventContext:
