@@ -139,9 +139,8 @@ def run_eval(
     if out is not None:
         OutputFolder(Path(out)).check_is_ours()
     run = run_suite(suite, RunOptions(out=None if out is None else Path(out), is_library=True)).run
-    return _ReportOfRun(
-        **{each.name: getattr(run.report, each.name) for each in fields(Report)}, stats=run.stats
-    )
+    values = {each.name: getattr(run.report, each.name) for each in fields(Report)}
+    return _ReportOfRun(**values, stats=run.stats)
 
 
 def _run_of(report: Report | FilePath) -> RunRecord:

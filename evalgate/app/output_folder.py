@@ -47,9 +47,8 @@ MANY_CASES = 500
 
 
 def _write_verdict(folder: Path, verdict: Verdict) -> None:
-    write_whole(
-        folder / VERDICT, [json.dumps(redact_json(verdict.as_json()), ensure_ascii=False, indent=2), "\n"]
-    )
+    text = json.dumps(redact_json(verdict.as_json()), ensure_ascii=False, indent=2)
+    write_whole(folder / VERDICT, [text, "\n"])
 
 
 def _write_for_people(folder: Path, outcome: Outcome) -> None:

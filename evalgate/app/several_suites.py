@@ -36,15 +36,10 @@ def are_several(patterns: Sequence[str]) -> bool:
 
 
 def _matches(pattern: str, root: Path | None = None) -> list[Path]:
-    found = (
-        find_config(Path(root or "", name))
-        for name in sorted(glob.glob(pattern, root_dir=root, recursive=True))
-    )
-    return [
-        path
-        for path in found
-        if path.suffix in (".yml", ".yaml") and path.is_file() and "node_modules" not in path.parts
-    ]
+    names = sorted(glob.glob(pattern, root_dir=root, recursive=True))
+    found = (find_config(Path(root or "", name)) for name in names)
+    files = (path for path in found if path.suffix in (".yml", ".yaml") and path.is_file())
+    return [path for path in files if "node_modules" not in path.parts]
 
 
 def find_suites(patterns: Sequence[str]) -> dict[str, Path]:
@@ -68,9 +63,8 @@ def find_suites(patterns: Sequence[str]) -> dict[str, Path]:
 
 def suites_in_commit(patterns: Sequence[str], ref: str, git_variables: Mapping[str, str]) -> dict[str, str]:
     """Those that the globs match there."""
-    if not (globs := [*filter(is_glob, patterns)]) or not (
-        top := ask_git(Path(), "rev-parse", "--show-toplevel")
-    ):
+    globs = [*filter(is_glob, patterns)]
+    if not globs or not (top := ask_git(Path(), "rev-parse", "--show-toplevel")):
         return {}
     with temporary_worktree(Path(top), resolve_commit(Path(top), ref, git_variables)) as tree:
         here = tree / Path.cwd().relative_to(Path(top).resolve())

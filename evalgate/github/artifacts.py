@@ -59,10 +59,8 @@ class Artifacts:
     def _fetch(self, artifact: Json) -> Path | None:
         whole = self._folder_of(artifact)
         if artifact["id"] not in self._fetched:
-            archive = whole.with_suffix(".zip")
-            if artifact["expired"] or not self._api.download(
-                f"actions/artifacts/{artifact['id']}/zip", archive
-            ):
+            archive, path = whole.with_suffix(".zip"), f"actions/artifacts/{artifact['id']}/zip"
+            if artifact["expired"] or not self._api.download(path, archive):
                 self._passed_over.append("The last one has expired.")
                 return None
             unpack(archive, whole, self._files)
@@ -85,16 +83,13 @@ class Artifacts:
 
         def is_own(artifact: Json) -> bool:
             run = artifact["workflow_run"]
-            return not artifact["expired"] and (run.get("head_repository_id"), run.get("head_branch")) == (
-                home,
-                branch,
-            )
+            is_from_branch = run.get("head_repository_id") == home and run.get("head_branch") == branch
+            return not artifact["expired"] and is_from_branch
 
         def could_have_one(run: Json) -> bool:
             is_earlier = run["id"] != job.run_id or job.attempt > 1
-            return (
-                is_earlier and at(run, "head_repository.id") == home and self._is_of_workflow(run, workflow)
-            )
+            is_from_home = at(run, "head_repository.id") == home
+            return is_earlier and is_from_home and self._is_of_workflow(run, workflow)
 
         listed = sorted(
             filter(is_own, self._listing.first_page),
@@ -111,15 +106,12 @@ class Artifacts:
         listing, seen = self._listing, set()
 
         def could_have_one(run: Json) -> bool:
-            is_trusted = (
-                run["event"] in (*TRUSTED_EVENTS, self._job.event_name)
-                and run["event"] not in PULL_REQUEST_EVENTS
-            )
+            event = run["event"]
+            is_trusted = event in (*TRUSTED_EVENTS, self._job.event_name) and event not in PULL_REQUEST_EVENTS
+            is_own_rerun = run["id"] == self._job.run_id and self._job.attempt > 1
             # One that is still going would have its artifact on the first page.
-            is_over = run.get("status") in (None, "completed") or (
-                run["id"] == self._job.run_id and self._job.attempt > 1
-            )
-            return is_trusted and is_over and (run["event"] != "push" or self._is_of_workflow(run, workflow))
+            is_over = run.get("status") in (None, "completed") or is_own_rerun
+            return is_trusted and is_over and (event != "push" or self._is_of_workflow(run, workflow))
 
         known = listing.every_page if is_far else listing.first_page
         listed = [each for each in known if each["workflow_run"]["head_sha"] == commit]
@@ -165,9 +157,8 @@ class Artifacts:
         home = run.get("repository_id") or job.repository_id
         branch = run.get("head_branch") or ""
         is_queued = job.event_name == "merge_group" and branch.startswith("gh-readonly-queue/")
-        return (
-            home is not None and run.get("head_repository_id") == home and (branch in branches or is_queued)
-        )
+        is_from_home = home is not None and run.get("head_repository_id") == home
+        return is_from_home and (branch in branches or is_queued)
 
     def baseline(self, event_context: EventContext, workflow: str | None) -> Baseline:
         """That of the commit that the change was made on, or of its nearest ancestor that has one."""
@@ -178,17 +169,15 @@ class Artifacts:
             hint = " The job needs the permission `actions: read`." if is_denied else ""
             is_outage = isinstance(error, ApiError) and error.is_outage
             said = str(error).replace(f"{self._scratch}/", "").rstrip(".")
-            return Baseline(
-                problem=f"The baseline look-up failed: {said}.{hint}", lookup_failed=True, is_outage=is_outage
-            )
+            problem = f"The baseline look-up failed: {said}.{hint}"
+            return Baseline(problem=problem, lookup_failed=True, is_outage=is_outage)
 
     def _nearest(self, event_context: EventContext, workflow: str | None) -> Baseline:
         listing, branches = self._listing, event_context.branches
 
         def commits_with_one(artifacts: list[Json]) -> set[str]:
-            return {
-                each["workflow_run"]["head_sha"] for each in artifacts if self._is_candidate(each, branches)
-            }
+            candidates = (each for each in artifacts if self._is_candidate(each, branches))
+            return {each["workflow_run"]["head_sha"] for each in candidates}
 
         # Once the whole list is known: the commits in it that have not been reached yet.
         left = None if listing.has_more else commits_with_one(listing.first_page)
@@ -212,17 +201,13 @@ class Artifacts:
         if listing.cut_short:
             raise listing.cut_short
         lacking = f"`{next(iter(event_context.branches), '')}` has no usable artifact `{self._name}`."
-        return Baseline(
-            problem=" ".join(["No baseline yet:", lacking, *self._passed_over[:1], HOW_TO_GET_ONE]),
-            passed_over=self._faulty,
-        )
+        problem = " ".join(["No baseline yet:", lacking, *self._passed_over[:1], HOW_TO_GET_ONE])
+        return Baseline(problem=problem, passed_over=self._faulty)
 
     def _as_baseline(self, artifact: Json, workflow: str | None) -> Baseline | None:
         # An expired one is not fetched, so its run need not be looked up.
-        folder = (
-            self._fetch(artifact) if artifact["expired"] or self._is_trusted(artifact, workflow) else None
-        )
-        if folder is None:
+        may_fetch = artifact["expired"] or self._is_trusted(artifact, workflow)
+        if not may_fetch or not (folder := self._fetch(artifact)):
             return None
         self._downloads += 1
         try:

@@ -63,10 +63,8 @@ class Job:
 
     def git_variables(self, token: str) -> dict[str, str]:
         """They give one git process the token, for this server alone, in place of any that it has."""
-        key, login = (
-            f"http.{self.server_url}/.extraheader",
-            base64.b64encode(f"x-access-token:{token}".encode()),
-        )
+        key = f"http.{self.server_url}/.extraheader"
+        login = base64.b64encode(f"x-access-token:{token}".encode())
         variables = {"GIT_CONFIG_COUNT": "2", "GIT_CONFIG_KEY_0": key, "GIT_CONFIG_VALUE_0": ""}
         header = {"GIT_CONFIG_KEY_1": key, "GIT_CONFIG_VALUE_1": f"Authorization: Basic {login.decode()}"}
         return variables | header if token else {}

@@ -30,9 +30,9 @@ def _head_when_labelled(api: Api, pull_request: Json) -> str | None:
     own = [run for run in found["workflow_runs"] if at(run, "head_repository.id") == home]
     own.sort(key=lambda run: run["created_at"])
     earlier = [run for run in own if run["created_at"] <= max(added)]
-    if earlier or not (own and _came_with_the_opening(max(added), pull_request)):
-        return str(earlier[-1]["head_sha"]) if earlier else None
-    return str(own[0]["head_sha"])
+    if earlier:
+        return str(earlier[-1]["head_sha"])
+    return str(own[0]["head_sha"]) if own and _came_with_the_opening(max(added), pull_request) else None
 
 
 def _came_with_the_opening(added: str, pull_request: Json) -> bool:
@@ -55,8 +55,7 @@ def is_accepted(job: Job, api: Api, pull_request: Json, comment: Comment) -> boo
 
 def was_merged_accepted(api: Api, commits: Iterable[str]) -> bool:
     """Whether any of them came with a pull request that has the label."""
-    asked = (
-        api.get_if_there(f"commits/{commit}/pulls") or () for commit in itertools.islice(commits, MAX_COMMITS)
-    )
+    latest = itertools.islice(commits, MAX_COMMITS)
+    asked = (api.get_if_there(f"commits/{commit}/pulls") or () for commit in latest)
     merged = (pull for pulls in asked for pull in pulls if pull.get("merged_at"))
     return any(label["name"].lower() == ACCEPT_LABEL for pull in merged for label in pull.get("labels") or ())

@@ -59,7 +59,6 @@ class Listing:
         runs = sorted(filter(could_have_one, at(found, "workflow_runs") or ()), key=lambda run: -run["id"])
         for run in runs[:MAX_RUNS]:
             self._runs[run["id"]] = run
-            listed = self._api.get_if_there(
-                f"actions/runs/{run['id']}/artifacts", name=self._name, per_page=PAGE_SIZE
-            )
+            path = f"actions/runs/{run['id']}/artifacts"
+            listed = self._api.get_if_there(path, name=self._name, per_page=PAGE_SIZE)
             yield from sorted(self._ours(at(listed, "artifacts") or []), key=lambda each: -each["id"])

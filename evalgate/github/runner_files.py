@@ -16,10 +16,8 @@ def _escaped(text: str, also: str = "") -> str:
 
 def annotate(level: str, message: str, title: str, file: str | None = None, line: int | None = None) -> None:
     properties = {"file": file, "line": str(line or ""), "title": title}
-    given = ",".join(
-        f"{key}={_escaped(one_line(text, 200), ':,')}" for key, text in properties.items() if text
-    )
-    print(f"::{level} {given}::{_escaped(for_log(message)[:4000])}", flush=True)
+    pairs = (f"{key}={_escaped(one_line(text, 200), ':,')}" for key, text in properties.items() if text)
+    print(f"::{level} {','.join(pairs)}::{_escaped(for_log(message)[:4000])}", flush=True)
 
 
 class RunnerFiles:

@@ -45,6 +45,7 @@ class _Nursery:
     async def start(self, function: Function, cwd: Path, env: Mapping[str, str], *, preload: bool) -> bool:
         """Returns whether workers can safely be forked from it."""
         control = self._their_control.fileno()
+        setup = function.setup | {"control": control, "preload": preload, "is_watched": function.is_watched}
         read_end, write_end = os.pipe()
         self._log_pipe, log = await watch(read_end)
         try:
@@ -52,14 +53,7 @@ class _Nursery:
                 function.interpreter,
                 "-u",
                 PROGRAMS / ("pytest_main.py" if function.kind == "pytest" else "worker_main.py"),
-                json.dumps(
-                    {
-                        **function.setup,
-                        "control": control,
-                        "preload": preload,
-                        "is_watched": function.is_watched,
-                    }
-                ),
+                json.dumps(setup),
                 stdin=asyncio.subprocess.DEVNULL,
                 stdout=write_end,
                 stderr=write_end,
@@ -87,9 +81,8 @@ class _Nursery:
                 code = await asyncio.wait_for(self._process.wait(), CONTROL_SECONDS)
             except TimeoutError:
                 raise function.unloadable("its import closed a file that evalgate had opened") from None
-            raise function.unloadable(
-                f"its process ended ({describe_exit(code)}) {log.text()}".strip()
-            ) from None
+            why = f"its process ended ({describe_exit(code)}) {log.text()}"
+            raise function.unloadable(why.strip()) from None
         if "unloadable" in greeting:
             raise function.import_error(greeting)
         return bool(greeting["forkable"])

@@ -119,12 +119,9 @@ def _line_by_line(old: list[str], new: list[str], span: Span) -> Iterator[Span]:
     elif likeness < ALIKE:
         yield span
     else:
-        for each in (
-            (start, was, new_start, now),
-            (was, was + 1, now, now + 1),
-            (was + 1, end, now + 1, new_end),
-        ):
-            yield from _line_by_line(old, new, each)
+        yield from _line_by_line(old, new, (start, was, new_start, now))
+        yield was, was + 1, now, now + 1
+        yield from _line_by_line(old, new, (was + 1, end, now + 1, new_end))
 
 
 @functools.lru_cache(maxsize=64)  # One prompt is sent in every case.

@@ -182,9 +182,8 @@ class Gateway:
         if service := self._services.get(variable):
             if is_listening(incoming):
                 return web.Response(status=405)
-            return response_of(
-                await self._reply(await service.request_of(incoming, raw_path, attempt.log), attempt), data
-            )
+            request = await service.request_of(incoming, raw_path, attempt.log)
+            return response_of(await self._reply(request, attempt), data)
         route = route_of(incoming, variable, raw_path, self._models)
         if incoming.method == "GET" and (finished := attempt.in_background.get(route.path)):
             return web.Response(text=finished, content_type="application/json")
@@ -204,19 +203,16 @@ class Gateway:
     async def _pass_on(self, incoming: web.Request, request: ModelRequest, attempt: Attempt) -> web.Response:
         """Unrecorded. What is paid for has an unknown price."""
         if not self._models.may_call:
-            return _refusal(
-                404, f"`record` does not pass {incoming.method} {request.path} on, with `cache: only`"
-            )
+            why = f"`record` does not pass {incoming.method} {request.path} on, with `cache: only`"
+            return _refusal(404, why)
         if incoming.method == "POST" and _PAID.search(request.path):
             priced = replace(request, body={"model": request.path.strip("/")})
-            self._models.sender.spending.count(
-                priced, Reply(""), attempt.caller.role, "live", attempt.log.usage
-            )
+            spending = self._models.sender.spending
+            spending.count(priced, Reply(""), attempt.caller.role, "live", attempt.log.usage)
         provider = self._models.sender.provider(request.provider)
         try:
-            reply = await provider.pass_on(
-                request, incoming.method, headers_to_pass_on(incoming), await incoming.read()
-            )
+            headers, data = headers_to_pass_on(incoming), await incoming.read()
+            reply = await provider.pass_on(request, incoming.method, headers, data)
         except Unavailable as outage:
             if incoming.method == "HEAD":  # Clients open a connection early so, and do not mind its fate.
                 return _refusal(502, str(outage))
@@ -226,9 +222,8 @@ class Gateway:
     async def _reply(self, request: ModelRequest, attempt: Attempt) -> Reply:
         if attempt.caller is not IMPORT:
             known = self._at_import.get(_name_of(request)) if self._at_import else None
-            return known or await self._models.call(
-                request, attempt.log, SERVICE if request.own_model else attempt.caller
-            )
+            caller = SERVICE if request.own_model else attempt.caller
+            return known or await self._models.call(request, attempt.log, caller)
         async with self._import_locks[name := _name_of(request)]:
             if name not in self._at_import:
                 self._at_import[name] = await self._models.call(request, attempt.log, IMPORT)

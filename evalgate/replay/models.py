@@ -126,9 +126,8 @@ class Models:
         if any(map(holds_secret, whole_texts(reply))):
             log.usage.unrecorded += 1
             return
-        line = Recording(
-            key, reply.body, reply.seconds, reply.list_price, round(time.time(), 3), reply.is_flex
-        ).as_line()
+        made = round(time.time(), 3)
+        line = Recording(key, reply.body, reply.seconds, reply.list_price, made, reply.is_flex).as_line()
         log.usage.recordings[key] = self._spool.park(line)
         if self._recordings.store:
             self._recordings.store.put(key, line)

@@ -18,10 +18,8 @@ from evalgate.util.values import Json, digest, to_json
 
 def _changed(request: ModelRequest, change: Callable[[Json], Json]) -> ModelRequest:
     if own := request.own_model:
-        identity = change(own.identity)
-        return replace(
-            request, own_model=replace(own, identity=identity, whole=own.whole and change(own.whole))
-        )
+        changed = replace(own, identity=change(own.identity), whole=own.whole and change(own.whole))
+        return replace(request, own_model=changed)
     return replace(request, body=change(request.body))
 
 
@@ -70,10 +68,8 @@ class Normaliser:
         if own := keyed.own_model:
             identity, whole = own.identity, own.whole or own.identity
         else:
-            identity, whole = (
-                [[*address, keyed.body and as_the_model_sees(keyed.body)]],
-                [[*address, keyed.body]],
-            )
+            identity = [[*address, keyed.body and as_the_model_sees(keyed.body)]]
+            whole = [[*address, keyed.body]]
         # A judge's schema follows from its prompt.
         order = schemas_in_order(keyed.body) if self._caller.seat is None else []
         return [*map(self._claim_key, [identity + order, *former_identities(identity, whole, order)])]

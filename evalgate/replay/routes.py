@@ -35,11 +35,8 @@ def route_of(incoming: web.Request, variable: str, raw_path: str, models: Models
     api = APIS_BY_VARIABLE[variable]
     route = Route(api, models.sender.provider_for(api.name, variable), api.usual_path(raw_path))
     # JavaScript's AzureOpenAI reads OpenAI's variable too.
-    if (
-        api.name == "openai"
-        and "api-version" in incoming.query
-        and "/openai" not in models.sender.provider(route.provider).base_url
-    ):
+    has_azure_query = api.name == "openai" and "api-version" in incoming.query
+    if has_azure_query and "/openai" not in models.sender.provider(route.provider).base_url:
         route = Route(APIS["azure"], models.sender.provider_for("azure"), f"/openai{route.path}")
     if route.api.name == "azure" and not models.sender.provider(route.provider).base_url:
         raise EvalgateError(

@@ -80,10 +80,8 @@ class Sender:
         name = api if api in BUILT_IN else next(own, f"{api}-api" if api in self._settings else api)
         settings = self._settings.setdefault(name, ProviderSettings(type=api))
         own_url = os.environ.get(variable, "").strip().rstrip("/")
-        if variable not in APIS[api].other_url_variables or own_url in (
-            "",
-            self.provider(name).base_url.rstrip("/"),
-        ):
+        is_other = variable in APIS[api].other_url_variables
+        if not is_other or own_url in ("", self.provider(name).base_url.rstrip("/")):
             return name
         self._settings.setdefault(variable, settings.model_copy(update={"type": api, "base_url": None}))
         return variable
@@ -134,13 +132,11 @@ class Sender:
                 is_sent = False
                 raise
             except TimeoutError:
-                raise Unavailable(
-                    f"{provider.name} did not answer within {timeout:g} s", stalled=True
-                ) from None
+                why = f"{provider.name} did not answer within {timeout:g} s"
+                raise Unavailable(why, stalled=True) from None
             except asyncio.CancelledError:
-                if time.monotonic() - max(arrived, log.waits.last_reply_at) > min(
-                    SHORTEST_STALL, timeout / 4
-                ):
+                waited = time.monotonic() - max(arrived, log.waits.last_reply_at)
+                if waited > min(SHORTEST_STALL, timeout / 4):
                     log.waits.unanswered = provider.name
                 raise
             log.waits.unanswered = None

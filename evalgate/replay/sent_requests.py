@@ -65,11 +65,8 @@ def as_the_model_sees(body: dict[str, Json]) -> dict[str, Json]:
 
 def _without_id(item: Json) -> Json:
     """Unless the id is all that the provider has to go by."""
-    if (
-        not (isinstance(item, dict) and "id" in item)
-        or item.get("type") == "reasoning"
-        or item.keys() <= {"id", "type"}
-    ):
+    has_id = isinstance(item, dict) and "id" in item
+    if not has_id or item.get("type") == "reasoning" or item.keys() <= {"id", "type"}:
         return item
     return {key: value for key, value in item.items() if key != "id"}
 

@@ -38,10 +38,9 @@ _PRIVATE_HEADER = re.compile(
 
 def _is_credential(name: str, value: Json) -> bool:
     """A bare `key` may as well be a setting, unless it is a known secret or is missing, as on a fork."""
-    is_bare = name.lower() in ("key", "token") and (
-        value in ("", "None", "undefined") or holds_secret(str(value))
-    )
-    return is_bare or bool(_CREDENTIAL.fullmatch(name))
+    if name.lower() in ("key", "token"):
+        return value in ("", "None", "undefined") or holds_secret(str(value))
+    return bool(_CREDENTIAL.fullmatch(name))
 
 
 def _without_credentials(pairs: list[tuple[str, Json]]) -> list[Json]:
@@ -132,9 +131,8 @@ class Service:
             except TimeoutError:
                 raise Unavailable(f"{self._name} did not answer") from None
             except asyncio.CancelledError:
-                log.waits.unanswered = (
-                    self._name if time.monotonic() - started > SHORTEST_STALL else log.waits.unanswered
-                )
+                if time.monotonic() - started > SHORTEST_STALL:
+                    log.waits.unanswered = self._name
                 raise
             seconds = round(time.monotonic() - started, 4)
             return to_json(self._as_stored(reply))
@@ -166,11 +164,8 @@ class Service:
             raise Rejected(said, reply.status, reply.text)
         for token in _ISSUED_TOKEN.findall(reply.text):
             add_secret(token)  # Such a reply is then not recorded.
-        kept = {
-            name: value
-            for name, value in passed_on(reply.headers).items()
-            if not _PRIVATE_HEADER.fullmatch(name)
-        }
+        headers = passed_on(reply.headers)
+        kept = {name: value for name, value in headers.items() if not _PRIVATE_HEADER.fullmatch(name)}
         return {"status": reply.status, "headers": kept, **_as_text(reply.body)}
 
     async def close(self) -> None:

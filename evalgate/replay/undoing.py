@@ -33,11 +33,8 @@ def _comparable_lines(text: str, rules: str) -> tuple[str, ...]:
 
 
 def _places(lines: Sequence[str], wanted: tuple[str, ...]) -> list[int]:
-    return [
-        at
-        for at, line in enumerate(lines)
-        if line == wanted[0] and tuple(lines[at : at + len(wanted)]) == wanted
-    ]
+    starts = (at for at, line in enumerate(lines) if line == wanted[0])
+    return [at for at in starts if tuple(lines[at : at + len(wanted)]) == wanted]
 
 
 @dataclass(frozen=True)
@@ -81,10 +78,8 @@ Undo: TypeAlias = LineUndo | PartUndo
 
 def _in_texts(value: Json, undos: Sequence[LineUndo]) -> Json:
     if isinstance(value, dict):
-        return {
-            key: item if key in ("role", "type", "name") else _in_texts(item, undos)
-            for key, item in value.items()
-        }
+        kept = ("role", "type", "name")
+        return {key: item if key in kept else _in_texts(item, undos) for key, item in value.items()}
     if isinstance(value, list):
         return [_in_texts(item, undos) for item in value]
     if not (isinstance(value, str) and undos):

@@ -117,10 +117,10 @@ def kinds_in(value: Json) -> list[Json]:
 
 def ignore_line(rules: Sequence[Json]) -> str:
     """The rules as the `record:` line to write under `target`."""
-    written = (
-        rule
-        if isinstance(rule, str)
-        else "".join(f"{{{key}: {to_json(value)}}}" for key, value in rule.items())
-        for rule in rules
-    )
-    return f"record: {{ignore: [{', '.join(dict.fromkeys(written))}]}}"
+
+    def written(rule: Json) -> str:
+        if isinstance(rule, str):
+            return rule
+        return "".join(f"{{{key}: {to_json(value)}}}" for key, value in rule.items())
+
+    return f"record: {{ignore: [{', '.join(dict.fromkeys(map(written, rules)))}]}}"

@@ -80,8 +80,8 @@ def with_whole_trace(answer: Answer, observed: Trace, target: TargetSettings) ->
 
 def check_is_picked(answer: Answer, scorers: ScorerSet) -> None:
     """Else a source or a log in the mapping could pass for the answer."""
-    for name in (name for name, each in scorers.scorers.items() if each.reads_prose):
-        if not (scorers.scorers[name].extract or scorers.scorers[name].extract_last):
+    for name, scorer in scorers.scorers.items():
+        if scorer.reads_prose and not (scorer.extract or scorer.extract_last):
             keys = sorted(
                 answer.output,
                 key=lambda key: (not _ANSWER_NAME.search(key), not isinstance(answer.output[key], str)),

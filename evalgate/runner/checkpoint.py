@@ -85,9 +85,8 @@ class Checkpoint:
             written.update(entry.get("written", ()))
             finished += [(TrialId(*entry["trial"]), _load(entry, spool))] if "trial" in entry else []
         then, now = head["files"], self._head["files"]
-        changed = sorted(
-            name for name in (then.keys() | now.keys()) - written if then.get(name) != now.get(name)
-        )
+        names = (then.keys() | now.keys()) - written
+        changed = sorted(name for name in names if then.get(name) != now.get(name))
         if head["commit"] != self._head["commit"] or any(map(is_source, changed)):
             raise _changed("the checked-out code")
         if changed:

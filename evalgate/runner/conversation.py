@@ -36,9 +36,8 @@ class Conversation:
             ended, self.simulator_failure = None, failure
         last = self._last.trace
         calls = None if last.unreadable else self._calls
-        return replace(
-            self._last, trace=replace(last, messages=self._messages, tool_calls=calls, ended=ended)
-        )
+        trace = replace(last, messages=self._messages, tool_calls=calls, ended=ended)
+        return replace(self._last, trace=trace)
 
     async def _play(self) -> str | None:
         """Gives what ended it, unless that was a fault."""
@@ -76,10 +75,8 @@ class Conversation:
             self._calls = [*(self._calls or []), *calls]
         answer.trace = answer.trace.over(Trace(cut_off=before.cut_off, unreadable=before.unreadable))
         said = reply_in(parsed(answer.output))[0]  # A command prints its messages as JSON.
-        reply: dict[str, Json] = {
-            "role": "assistant",
-            "content": said if isinstance(said, str) else as_text(answer.output),
-        }
+        content = said if isinstance(said, str) else as_text(answer.output)
+        reply: dict[str, Json] = {"role": "assistant", "content": content}
         reply |= {"tool_calls": calls} if calls else {}
         reply |= {} if answer.trace.context is None else {"context": answer.trace.context}
         self._messages.append(reply)

@@ -31,9 +31,8 @@ class Environment:
         else:
             self.start = Start(launcher.root, variables)
         if side_calls and self.endpoint:
-            self.start = replace(
-                self.start, outside_cases=functools.partial(side_calls.importing, self.endpoint)
-            )
+            importing = functools.partial(side_calls.importing, self.endpoint)
+            self.start = replace(self.start, outside_cases=importing)
         self.is_exclusive = bool(self.endpoint or self._cleanroom)
         self.failed_teardowns: list[str] = []
 
@@ -51,13 +50,10 @@ class Environment:
             if self._cleanroom:
                 room = stack.enter_context(self._cleanroom.room_for(context.case))
                 moved = variables_for(room)
-                variables = context.variables | {
-                    name: moved[name] for name in moved.keys() - self._own_variables
-                }
-                context = replace(context, folder=room / "work", variables=variables)
-                context.calls.made_up = (
-                    names_for_rooms(room, self._cleanroom.entrance) if self.endpoint else {}
-                )
+                moved = {name: moved[name] for name in moved.keys() - self._own_variables}
+                context = replace(context, folder=room / "work", variables=context.variables | moved)
+                entrance = self._cleanroom.entrance
+                context.calls.made_up = names_for_rooms(room, entrance) if self.endpoint else {}
                 self._settings.furnish(context.folder, self._resources.root)
             try:
                 if self._settings.setup:

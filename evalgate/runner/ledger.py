@@ -33,9 +33,8 @@ def _is_replay(usage: Usage) -> bool:
 
 def _is_timed(usage: Usage) -> bool:
     """The time of the flex tier says nothing of the product's."""
-    return usage.seconds is not None and not any(
-        call.is_flex and call.role == "target" for call in usage.calls
-    )
+    used_flex = any(call.is_flex and call.role == "target" for call in usage.calls)
+    return usage.seconds is not None and not used_flex
 
 
 @dataclass
@@ -83,7 +82,7 @@ class TrialLedger:
 
     def pending(self) -> list[TrialId]:
         """Every case's first trial comes before any second one."""
-        own = {position: pending + self.retrials[position] for position, pending in self.wanted.items()}
+        own = {position: wanted + self.retrials[position] for position, wanted in self.wanted.items()}
         return [
             TrialId(position, trial)
             for trial in range(max([self.first_trials, *own.values()]))
@@ -96,12 +95,11 @@ class TrialLedger:
         return [finished[position] for finished in self.rounds[start:stop] if position in finished]
 
     def _trials_of(self, position: int) -> list[Trial]:
-        return self._finished(
-            position, 0, self.wanted.get(position, None if position in self.replayed else self.first_trials)
-        )
+        default = None if position in self.replayed else self.first_trials
+        return self._finished(position, 0, self.wanted.get(position, default))
 
-    def _filled(self, trials: list[Trial], pending: int) -> list[Trial]:
-        while len(trials) < pending:
+    def _filled(self, trials: list[Trial], wanted: int) -> list[Trial]:
+        while len(trials) < wanted:
             trials.append(Trial(fault="skipped", error=f"Not run: {self.stopped}."))
         return trials
 
@@ -123,12 +121,11 @@ class TrialLedger:
         return bool(self.stopped) or any(trial.fault == "skipped" for trial in self._every_trial())
 
     def result(self, position: int) -> CaseResult:
-        pending, extra = self.wanted.get(position, self.first_trials), self.retrials.get(position)
-        trials = self._filled(self._trials_of(position), pending)
-        retrials = self._filled(self._finished(position, pending, pending + extra), extra) if extra else ()
-        return self.suite.result(
-            position, trials, retrials=retrials, preference=self.preferences.get(position)
-        )
+        wanted, extra = self.wanted.get(position, self.first_trials), self.retrials.get(position)
+        trials = self._filled(self._trials_of(position), wanted)
+        retrials = self._filled(self._finished(position, wanted, wanted + extra), extra) if extra else ()
+        preference = self.preferences.get(position)
+        return self.suite.result(position, trials, retrials=retrials, preference=preference)
 
     def _report(self) -> Report:
         suite, settings, shard = self.suite, self.suite.settings, self.selection.shard
@@ -153,20 +150,15 @@ class TrialLedger:
         paid = [call for call in calls if not call.replayed]
         # A recorded service uses no tokens.
         roles: tuple[Role, ...] = ("target", "judges", "simulator", "scorers", "import")
-        usage = {
-            role: RoleUsage.of(own)
-            for role in roles
-            if (own := [each for each in calls if each.role == role])
-        }
+        by_role = {role: [call for call in calls if call.role == role] for role in roles}
+        usage = {role: RoleUsage.of(own) for role, own in by_role.items() if own}
         # By case. Only a run that made calls has to go through them.
         usages = [[trial.usage for trial in self._trials_of(at)] for at in self.positions] if calls else []
-        own_calls = [
-            call for trials in usages for usage in trials for call in usage.calls if call.role == "target"
-        ]
+        charged = [(call, len(trials)) for trials in usages for usage in trials for call in usage.calls]
+        own_calls = [call for call, _ in charged if call.role == "target"]
         target_models = {call.model for call in own_calls}
         replayed = {each.id: sum(map(_is_replay, own)) for each, own in zip(results, usages, strict=False)}
         # A replayed call counts at the price that it had, so that a replay does not flatter the suite.
-        charged = ((call, len(trials)) for trials in usages for usage in trials for call in usage.calls)
         costs = (call.cost and call.cost / trials for call, trials in charged if call.is_cost_of_trial)
         timed = {
             each.id: [t.usage.seconds or 0.0 for t in each.trials if _is_timed(t.usage)] for each in results
@@ -203,9 +195,8 @@ class TrialLedger:
             calls = [call for trial in scored for call in trial.usage.calls if call.is_cost_of_trial]
             is_known = is_watched or any(call.role == "target" or not target_has_calls for call in calls)
             if scored and is_known:
-                costs[self.suite.cases[position].id] = tidy(
-                    sum(call.cost or 0.0 for call in calls) / len(scored)
-                )
+                total = sum(call.cost or 0.0 for call in calls)
+                costs[self.suite.cases[position].id] = tidy(total / len(scored))
         return costs
 
     def _warnings(self, models: set[str]) -> Iterator[str]:

@@ -37,9 +37,8 @@ class _RemoteRunner:
     async def perform(self, trial_id: TrialId | None) -> Trial | Exception | None:
         """An error is returned, since Ray would wrap a raised one in its traceback."""
         with keeping_secrets(self._secrets):
-            self._opening = self._opening or asyncio.ensure_future(
-                self._stack.enter_async_context(self._runner.opened())
-            )
+            if not self._opening:
+                self._opening = asyncio.ensure_future(self._stack.enter_async_context(self._runner.opened()))
             try:
                 await self._opening
                 return await self._runner.perform(trial_id) if trial_id else None
@@ -153,9 +152,8 @@ async def open_ray_executor(
     with _connection(ray) as variables:
         in_flight = suite.settings.in_flight
         size = max(1, min(in_flight, int(ray.available_resources().get("CPU", 1))))
-        actor: Any = ray.remote(num_cpus=0, max_restarts=RESTARTS, scheduling_strategy="SPREAD")(
-            _RemoteRunner
-        )
+        as_actor: Any = ray.remote(num_cpus=0, max_restarts=RESTARTS, scheduling_strategy="SPREAD")
+        actor = as_actor(_RemoteRunner)
         actors = [actor.remote(suite, recordings, share / size, variables) for _ in range(size)]
         try:
             try:

@@ -76,9 +76,8 @@ class Scheduler:
                 work.cancel()
 
         loop = asyncio.get_running_loop()
-        handlers = {
-            number: signal.getsignal(number) for number in STOP_SIGNALS if not self._options.is_library
-        }
+        signals = () if self._options.is_library else STOP_SIGNALS
+        handlers = {number: signal.getsignal(number) for number in signals}
         if handlers.get(signal.SIGHUP) is signal.SIG_IGN:  # Under nohup.
             del handlers[signal.SIGHUP]
         for number in handlers:
@@ -125,9 +124,8 @@ class Scheduler:
             await self._compare_pairwise(runner)
             self.ledger.scorer_files = runner.scorer_files()
         for error in runner.failed_teardowns[:1]:  # It may be a check, and no case can be blamed for it.
-            self.ledger.stop(
-                "teardown", f"a shared fixture's teardown failed with {clip(redact_error(error), 300)}"
-            )
+            why = f"a shared fixture's teardown failed with {clip(redact_error(error), 300)}"
+            self.ledger.stop("teardown", why)
 
     async def _take_trials(self, executor: Executor) -> None:
         ledger = self.ledger
@@ -159,9 +157,8 @@ class Scheduler:
 
     def _check_budget(self) -> None:
         if self._suite.settings.budget is not None and not isinstance(self._suite.target, StoredOutputs):
-            check_calls_are_seen(
-                [trial for trial in self.ledger.round(0).values() if trial.usage.seconds is not None]
-            )
+            trials = self.ledger.round(0).values()
+            check_calls_are_seen([trial for trial in trials if trial.usage.seconds is not None])
 
     def _check_set_up(self) -> None:
         trials, selection = self.ledger.round(0), self._options.selection

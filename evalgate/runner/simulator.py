@@ -44,9 +44,8 @@ def simulator_task(user: dict[str, Json], said: Messages, session: str = SESSION
 
 def _move_in(reply: str, *, is_first: bool) -> Move:
     values = json_values(without_reasoning(reply, NO_TRACE)[0])
-    given = next(
-        (value for value in values if isinstance(value, dict) and value.keys() & {"message", "done"}), None
-    )
+    mappings = (value for value in values if isinstance(value, dict))
+    given = next((each for each in mappings if each.keys() & {"message", "done"}), None)
     if given is None:
         raise Unjudged("no message", quoted=clip(reply.strip(), 120))
     done = as_text(given.get("done", False)).lower()

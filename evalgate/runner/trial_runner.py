@@ -72,9 +72,8 @@ class TrialRunner:
         self._suite, self._spool, settings = suite, spool, suite.settings
         self._clocks = Clocks(settings.timeout)
         budget = settings.budget and settings.budget * share - spent
-        self.models = Models(
-            Sender(settings.providers, self._clocks, budget, share, pacers), recordings, spool
-        )
+        sender = Sender(settings.providers, self._clocks, budget, share, pacers)
+        self.models = Models(sender, recordings, spool)
         self._started = time.time()
         launcher = Launcher(suite.root, suite.target.interpreter, {*suite.scorer_functions.values()})
         code = UserCode(launcher, self._clocks)
@@ -153,9 +152,8 @@ class TrialRunner:
         rules = suite.target.record.rules if suite.target.record else None
         given = as_text([case.input, target_view(case, trial)["metadata"]]) if suite.target.record else ""
         source, intervention = trial_id.source, trial_id.intervention
-        calls = CallLog(
-            CallScope(draw, trial, attempt, case.id, session, source, rules, given, intervention), usage
-        )
+        scope = CallScope(draw, trial, attempt, case.id, session, source, rules, given, intervention)
+        calls = CallLog(scope, usage)
         return TrialContext(
             case, trial, self._resources, calls, start, start.folder, variables, session, target_input(case)
         )
@@ -192,13 +190,11 @@ class TrialRunner:
         usage, root = Usage(), self._suite.root
         for number in itertools.count():
             try:
-                trial = await self._pacer.run(
-                    functools.partial(self._attempt, trial_id, environment, usage, number), usage
-                )
+                attempt = functools.partial(self._attempt, trial_id, environment, usage, number)
+                trial = await self._pacer.run(attempt, usage)
             except Skipped as error:
-                trial = mark(
-                    Trial(usage=usage, is_set_aside=isinstance(error, SetAside)), "skipped", str(error), root
-                )
+                skipped = Trial(usage=usage, is_set_aside=isinstance(error, SetAside))
+                trial = mark(skipped, "skipped", str(error), root)
             except CaseError as error:
                 trial = mark(Trial(usage=usage), "target", f"Run failed: {error}", root)
             if trial.fault != "target" or not self._is_live or number == self._suite.settings.retries:
@@ -234,9 +230,8 @@ class TrialRunner:
             answer = await (conversation.hold() if conversation else self._answer(context, environment))
             trial = self._trial_of(answer, context)
             if failure := conversation and conversation.simulator_failure:
-                return mark(
-                    trial, "unjudged", f"The simulator gave no usable message: {failure}", self._suite.root
-                )
+                why = f"The simulator gave no usable message: {failure}"
+                return mark(trial, "unjudged", why, self._suite.root)
             if answer.error:
                 return mark(trial, "target", f"Run failed: {answer.error}", self._suite.root)
             if is_blank(answer.output) and answer.scores is None:

@@ -40,7 +40,5 @@ def transcript_files(report: Report) -> Iterator[tuple[str, str]]:
     for result in report.results:
         if any(trial.transcript for trial in result.trials):
             transcripts = [trial.transcript.get() if trial.transcript else [] for trial in result.trials]
-            yield (
-                file_stem(result.id) + TRANSCRIPT,
-                json.dumps(transcripts, ensure_ascii=False, indent=2) + "\n",
-            )
+            text = json.dumps(transcripts, ensure_ascii=False, indent=2) + "\n"
+            yield file_stem(result.id) + TRANSCRIPT, text

@@ -7,18 +7,8 @@ REPORT, STATS, VERDICT, RECORDINGS = "report.json", "run.json", "verdict.json", 
 SUMMARY, PAGE, JUNIT, CASE_FILES = "summary.md", "report.html", "junit.xml", "cases"
 HISTORY, EXPERIMENTS, OUTPUTS = "history.json", "experiments.jsonl", "outputs.txt"
 KEPT_BASELINE = ".evalgate-baseline"
-FILES = (
-    STATS,
-    HISTORY,
-    VERDICT,
-    RECORDINGS,
-    EXPERIMENTS,
-    SUMMARY,
-    PAGE,
-    JUNIT,
-    OUTPUTS,
-    REPORT,
-)  # Where the last exists, so does the rest.
+# In the order of writing: where the last exists, so does the rest.
+FILES = (STATS, HISTORY, VERDICT, RECORDINGS, EXPERIMENTS, SUMMARY, PAGE, JUNIT, OUTPUTS, REPORT)
 
 
 def default_folder(root: Path, name: str) -> Path:

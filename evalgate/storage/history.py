@@ -27,9 +27,8 @@ def load_history(stored: Json, report: Report) -> History:
         raise ValueError(f"it has format {stored['format']}")
     if stored["cases"] != _cases_digest(report):
         raise ValueError("it belongs to another report")
-    history = TypeAdapter(History).validate_python(
-        stored | {"trials": dict(zip(report.by_id, stored["trials"], strict=True))}
-    )
+    trials = dict(zip(report.by_id, stored["trials"], strict=True))
+    history = TypeAdapter(History).validate_python(stored | {"trials": trials})
     if not history.runs:
         raise ValueError("it has no runs")
     return history

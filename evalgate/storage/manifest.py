@@ -29,9 +29,8 @@ def own_files(folder: Path) -> set[Path]:
     try:
         listed = json.loads((folder / MANIFEST).read_bytes())
         names = [MANIFEST, *(name for name in FILES if listed["files"].get(name) == _mark(folder / name))]
-        own = {folder / name for name in names} | {
-            folder / CASE_FILES / Path(name).name for name in listed["cases"]
-        }
+        own = {folder / name for name in names}
+        own |= {folder / CASE_FILES / Path(name).name for name in listed["cases"]}
     except (OSError, ValueError, LookupError, TypeError, AttributeError):
         own = set(recognised_files(folder))
     return own | {folder / name for name in FILES if folder.resolve().parent.name == PARENT}

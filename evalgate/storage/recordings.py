@@ -28,13 +28,8 @@ class Recording:
     flex: bool = False
 
     def as_line(self) -> str:
-        return to_json(
-            {
-                **{name: value for name, value in vars(self).items() if value is not False},
-                "format": FORMAT,
-                "check": self._check,
-            }
-        )
+        stored = {name: value for name, value in vars(self).items() if value is not False}
+        return to_json(stored | {"format": FORMAT, "check": self._check})
 
     @property
     def _check(self) -> str:
@@ -45,14 +40,8 @@ class Recording:
         """None if it is damaged."""
         with contextlib.suppress(ValueError, TypeError, KeyError, RecursionError):
             stored = json.loads(line)
-            recording = cls(
-                key,
-                stored["body"],
-                stored["seconds"],
-                stored["list_price"],
-                stored.get("made") and float(stored["made"]),
-                bool(stored.get("flex")),
-            )
+            made, flex = stored.get("made") and float(stored["made"]), bool(stored.get("flex"))
+            recording = cls(key, stored["body"], stored["seconds"], stored["list_price"], made, flex)
             if stored["format"] == FORMAT and stored["check"] == recording._check:
                 return recording
         return None

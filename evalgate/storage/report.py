@@ -117,11 +117,8 @@ def dump_trial(trial: Trial) -> dict[str, Json]:
 
 
 def _dump_scorer(info: ScorerInfo) -> dict[str, Json]:
-    return {
-        key: value
-        for key, value in asdict(info).items()
-        if value or key not in ("installed", "required_parts")
-    }
+    optional = ("installed", "required_parts")
+    return {key: value for key, value in asdict(info).items() if value or key not in optional}
 
 
 def _dump_result(result: CaseResult, report: Report) -> dict[str, Json]:
@@ -143,16 +140,11 @@ def _dump_result(result: CaseResult, report: Report) -> dict[str, Json]:
         if key in shown:
             stored[key] = take(key)
     stored |= {"tags": result.tags, "fingerprint": result.fingerprint, "trials": trials}
-    if result.scorers is not report.scorers and (
-        own := {
-            name: _dump_scorer(info)
-            for name, info in result.scorers.items()
-            if report.scorers.get(name) != info
-        }
-    ):
-        stored["scorers"] = own
-    if result.scorers is not report.scorers and (left_out := report.scorers.keys() - result.scorers.keys()):
-        stored["left_out"] = sorted(left_out)
+    if result.scorers is not report.scorers:
+        if own := {name: info for name, info in result.scorers.items() if report.scorers.get(name) != info}:
+            stored["scorers"] = {name: _dump_scorer(info) for name, info in own.items()}
+        if left_out := report.scorers.keys() - result.scorers.keys():
+            stored["left_out"] = sorted(left_out)
     stored |= {key: digest for key in _DIGESTS if (digest := getattr(result, key))}
     if result.retrials:
         stored["retrials"] = [*map(dump_trial, result.retrials)]
@@ -213,14 +205,11 @@ def _load_result(stored: _StoredResult, report: _StoredReport, spool: Spool) -> 
         further |= {key: value for key, value in stored.items() if key in _DIGESTS}
         return CaseResult(*case, scorers, report["threshold"], trials, **further)
 
-    scored = stored.get("last_sound")
+    last = stored.get("last_sound")
+    last_scored = last and result(last["scorers"], [load_trial(each, spool) for each in last["trials"]])
+    retrials = [load_trial(each, spool) for each in stored["retrials"]] if "retrials" in stored else ()
     return result(
-        scorers,
-        trials,
-        last_scored=scored
-        and result(scored["scorers"], [load_trial(each, spool) for each in scored["trials"]]),
-        retrials=[load_trial(each, spool) for each in stored["retrials"]] if "retrials" in stored else (),
-        preference=stored.get("pairwise"),
+        scorers, trials, last_scored=last_scored, retrials=retrials, preference=stored.get("pairwise")
     )
 
 

@@ -20,10 +20,8 @@ def _merge_reports(reports: Sequence[Report]) -> Report:
             "Only shards can be merged, and one of these reports is a whole run. Gate it alone."
         )
     runs = {(shard.suite, shard.count) for shard in shards}
-    same_settings = all(
-        (each.settings, each.filtered) == (first.settings, first.filtered) for each in reports
-    )
-    if len(runs) > 1 or not same_settings:
+    settings_differ = any((it.settings, it.filtered) != (first.settings, first.filtered) for it in reports)
+    if len(runs) > 1 or settings_differ:
         raise EvalgateError(
             "The shards are not of one run: their suites, settings or counts differ. "
             "Run them all on one commit."

@@ -77,10 +77,8 @@ class Suite:
 
     @cached_property
     def scorers(self) -> list[Scorer]:
-        scorer_sets = [self.shared, *self.own.values()]
-        return list(
-            {id(each): each for scorer_set in scorer_sets for each in scorer_set.scorers.values()}.values()
-        )
+        every = (scorer for each in (self.shared, *self.own.values()) for scorer in each.scorers.values())
+        return list({id(scorer): scorer for scorer in every}.values())
 
     @cached_property
     def scorer_functions(self) -> dict[str, str]:
@@ -91,9 +89,8 @@ class Suite:
     @cached_property
     def simulator(self) -> Judge | None:
         """If any case needs it."""
-        is_needed = not isinstance(self.target, StoredOutputs) and any(
-            case.simulated_user for case in self.cases
-        )
+        is_live = not isinstance(self.target, StoredOutputs)
+        is_needed = is_live and any(case.simulated_user for case in self.cases)
         return self.settings.simulator if is_needed else None
 
     @cached_property
@@ -210,10 +207,7 @@ class Suite:
             [[case.id, list(case.tags)] for case in self.cases],
             self.fingerprints,
             [[name, info.method, info.weight, info.required] for name, info in self.shared.infos.items()],
-            {
-                case_id: [info.method for info in scorer_set.infos.values()]
-                for case_id, scorer_set in self.own.items()
-            },
+            {case_id: [info.method for info in own.infos.values()] for case_id, own in self.own.items()},
             self.target.model_dump(mode="json", exclude_defaults=True, warnings=False),
             [settings.name, settings.threshold, settings.repeats, settings.max_trials],
         )

@@ -96,9 +96,8 @@ class MachineLimit(Exception):
 
 
 def is_machine_limit(error: BaseException) -> bool:
-    return isinstance(error, MachineLimit) or (
-        isinstance(error, OSError) and error.errno in (errno.EMFILE, errno.ENFILE, errno.EAGAIN, errno.ENOMEM)
-    )
+    limits = (errno.EMFILE, errno.ENFILE, errno.EAGAIN, errno.ENOMEM)
+    return isinstance(error, MachineLimit) or (isinstance(error, OSError) and error.errno in limits)
 
 
 class QuotaSpent(Exception):

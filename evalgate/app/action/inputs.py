@@ -30,12 +30,10 @@ class Inputs:
             return next(filter(None, (environment.get(each, "").strip() for each in spellings)), "")
 
         def paths(name: str) -> list[str]:
-            lines = filter(None, map(str.strip, given(name).splitlines()))
-            return [
-                path
-                for line in lines
-                for path in ([line] if Path(line).exists() else line.replace(",", " ").split())
-            ]
+            found = []
+            for line in filter(None, map(str.strip, given(name).splitlines())):
+                found += [line] if Path(line).exists() else line.replace(",", " ").split()
+            return found
 
         return cls(
             configs=paths("config") or ["eval.yml"],

@@ -59,9 +59,8 @@ def _has_news(suite: SuiteEnding) -> bool:
 def _publish_failure(step: Step, failure: EvalgateError, artifact: str) -> int:
     is_inconclusive = isinstance(failure, CouldNotRun)
     summary = markdown.failure(step.name, str(failure), inconclusive=is_inconclusive)
-    step.publish(
-        summary, {"verdict": "inconclusive" * is_inconclusive, "artifact-name": artifact}, {}, has_news=True
-    )
+    outputs = {"verdict": "inconclusive" if is_inconclusive else "", "artifact-name": artifact}
+    step.publish(summary, outputs, {}, has_news=True)
     return failure.exit_code
 
 
@@ -74,9 +73,8 @@ def _run_one(inputs: Inputs, new_step: NewStep) -> int:
 
     def run() -> Outcome:
         step.prepare()
-        return SuiteStep(
-            step, config, name, folder, step.artifacts(artifact), [step.artifacts(f"evalgate-{name}")]
-        ).evaluate()
+        own, baselines = step.artifacts(artifact), [step.artifacts(f"evalgate-{name}")]
+        return SuiteStep(step, config, name, folder, own, baselines).evaluate()
 
     _report(suite := ending_of(name, config, run), folder)
     if isinstance(outcome := suite.ending, EvalgateError):

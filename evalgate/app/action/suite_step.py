@@ -44,11 +44,10 @@ class SuiteStep:
             commit, may_have_failed = commit_of(job.workspace), step.event_context.may_have_failed_before
             return earlier_attempt(folder, commit, said, may_have_failed)
         except ApiError as error:
+            message = f"An earlier attempt could not be looked up: {error}."
             if error.is_outage:
-                raise CouldNotRun(
-                    f"An earlier attempt could not be looked up: {error}. Run it again."
-                ) from None
-            tell(f"An earlier attempt could not be looked up: {error}.")
+                raise CouldNotRun(f"{message} Run it again.") from None
+            tell(message)
             return EarlierAttempt(None, "lost" if job.attempt > 1 else None)
 
     def _stored_baseline(self) -> Baseline:
@@ -107,10 +106,8 @@ class SuiteStep:
             raise CouldNotRun(
                 f"There is no report at {', '.join(reports)}. See whether the run uploaded one."
             )
-        return regate(
-            reports,
-            self._options(),
-            has_config=self.config.exists(),
-            suite=self.name,
-            is_relayed=self.step.is_relay,
-        )[0]
+        options, has_config = self._options(), self.config.exists()
+        outcome, _ = regate(
+            reports, options, has_config=has_config, suite=self.name, is_relayed=self.step.is_relay
+        )
+        return outcome

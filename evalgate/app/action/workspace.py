@@ -34,9 +34,8 @@ def install_extras(names: list[str]) -> None:
     for name in (name for name in names if name not in EXTRAS):
         raise EvalgateError(f"The input `extras` has no '{name}'. {suggest(name, EXTRAS)}")
     files = [f"--requirement={folder / name}.txt" for name in names]
-    if files and subprocess.call(
-        [sys.executable, folder / "install.py", sys.prefix, *files], timeout=SETUP_SECONDS
-    ):
+    install = [sys.executable, str(folder / "install.py"), sys.prefix, *files]
+    if files and subprocess.call(install, timeout=SETUP_SECONDS):
         raise CouldNotRun("The input `extras` could not be installed. The reason is in the job's log.")
     importlib.invalidate_caches()
 
@@ -48,10 +47,9 @@ def run_setup(line: str, scratch: Path) -> None:
         venv.create(folder, with_pip=True, symlinks=True)
         os.environ["VIRTUAL_ENV"] = str(folder)
         os.environ["PATH"] = f"{folder / 'bin'}{os.pathsep}{os.environ.get('PATH', os.defpath)}"
+    command = ["bash", "-eo", "pipefail", "-c", line]
     try:
-        code = subprocess.call(
-            ["bash", "-eo", "pipefail", "-c", line], stdin=subprocess.DEVNULL, timeout=SETUP_SECONDS
-        )
+        code = subprocess.call(command, stdin=subprocess.DEVNULL, timeout=SETUP_SECONDS)
     except subprocess.TimeoutExpired:
         raise EvalgateError(f"The input `setup` did not end within {SETUP_SECONDS} s.") from None
     if code:

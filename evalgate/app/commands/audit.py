@@ -60,9 +60,8 @@ def _audit_suite(config: Config, trials: int, watcher: Watcher) -> Audited:
     suite = load_suite(config)
     if suite.settings.cache == "only" and suite.calls_models:
         raise EvalgateError(f"{config.where('cache')}: an audit makes live calls. Add `--set cache=use`.")
-    run = run_trials(
-        _with_trials(suite, trials), RunOptions(watcher=watcher), recordings=Recordings("refresh")
-    )
+    options = RunOptions(watcher=watcher)
+    run = run_trials(_with_trials(suite, trials), options, recordings=Recordings("refresh"))
     report = run.report
     taken = min(sum(trial.fault != "skipped" for trial in each.trials) for each in report.results)
     if report.stopped and taken < FEWEST_TRIALS:

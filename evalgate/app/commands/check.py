@@ -60,15 +60,12 @@ def _demands(suite: Suite) -> dict[tuple[str, str], _Demand]:
         if user and suite.simulator:
             turns = max(len(case.turns), user["max_turns"])
             for turn in range(len(case.turns), turns):
-                task = simulator_task(user, [])
-                demands["simulator", suite.simulator.title].add(
-                    task.instructions + task.prompt, turn * REPLY_TOKENS
-                )
+                task, earlier = simulator_task(user, []), turn * REPLY_TOKENS
+                demands["simulator", suite.simulator.title].add(task.instructions + task.prompt, earlier)
         if isinstance(suite.target, ModelTarget):
             for turn in range(turns):
-                demands["target", suite.target.model].add(
-                    to_json(suite.target.messages(case)), turn * REPLY_TOKENS
-                )
+                prompt = to_json(suite.target.messages(case))
+                demands["target", suite.target.model].add(prompt, turn * REPLY_TOKENS)
         for scorer in suite.scorer_set(case).scorers.values():
             if isinstance(scorer, JudgedScorer):
                 scored = ScoreContext(case, "", "", NO_TRACE, suite.root)
@@ -76,11 +73,9 @@ def _demands(suite: Suite) -> dict[tuple[str, str], _Demand]:
                 for judge in scorer.seats:
                     demands["judge", judge.title].add(task.instructions + task.prompt, turns * REPLY_TOKENS)
         if suite.pairwise:
-            task = suite.pairwise.task(case, "", "")
+            task, both_outputs = suite.pairwise.task(case, "", ""), 2 * turns * REPLY_TOKENS
             for judge in 2 * suite.pairwise.seats:  # Once for each order.
-                demands["pairwise", judge.title].add(
-                    task.instructions + task.prompt, 2 * turns * REPLY_TOKENS
-                )
+                demands["pairwise", judge.title].add(task.instructions + task.prompt, both_outputs)
     return demands
 
 
@@ -145,9 +140,8 @@ def _about_columns(suite: Suite) -> Iterator[str]:
         visible, seen = target_view(case, 0)["metadata"], suite.target.columns_seen(case)
         variables = case.input if isinstance(case.input, dict) else ()
         withheld |= {key: None for key in case.metadata if key not in visible}
-        unused |= {
-            key: None for key in visible if seen is not None and key not in seen and key not in variables
-        }
+        if seen is not None:
+            unused |= {key: None for key in visible if key not in seen and key not in variables}
     yield f"Withheld from the target: {listed(['the expected answer', *withheld], 30)}"
     if withheld:
         yield "  To pass a column on, name it: `columns: {metadata: [NAME]}`."

@@ -140,9 +140,10 @@ def command(
     _check_is_ours(out)
     if runs:
         suites = _without(config, overrides, without) if without else _varied(config, overrides, vary[0])
-    variants = compare(
-        _run_variants(suites, out, progress()) if runs else _stored_variants(paths), is_lift=bool(without)
-    )
+        named = _run_variants(suites, out, progress())
+    else:
+        named = _stored_variants(paths)
+    variants = compare(named, is_lift=bool(without))
     make_ignored_folder(out)
     write_whole(out / "compare.md", [rendered.markdown(variants)])
     write_whole(out / "compare.html", [rendered.page(variants)])
@@ -151,6 +152,5 @@ def command(
         show_json(variants.as_json())
     else:
         show(rendered.plain(variants))
-    raise typer.Exit(
-        EXIT_CODES["inconclusive" if any(variant.caveat for variant in variants.every) else "pass"]
-    )
+    has_caveat = any(variant.caveat for variant in variants.every)
+    raise typer.Exit(EXIT_CODES["inconclusive" if has_caveat else "pass"])

@@ -45,14 +45,12 @@ def _forecast(lines: Sequence[PromptLine], run: RunRecord, cases: int) -> str:
 
 def _report(lines: Sequence[PromptLine]) -> Iterator[str]:
     for line in lines:
-        state = (
-            "not tried" if line.cases is None else count(len(line.cases), "case") if line.cases else "NO CASE"
-        )
+        needed_by = count(len(line.cases), "case") if line.cases else "NO CASE"
+        state = "not tried" if line.cases is None else needed_by
         where = "" if line.part == SYSTEM_PROMPT else f"{str(line.part).capitalize()}: "
         yield f"{state:>10}  {one_line(where + line.text, 160)}"
-    yield (
-        f"\nSome case would miss {sum(bool(line.cases) for line in lines):,} of {count(len(lines), 'line')}."
-    )
+    covered = sum(bool(line.cases) for line in lines)
+    yield f"\nSome case would miss {covered:,} of {count(len(lines), 'line')}."
     if any(line.cases == [] for line in lines):
         yield "Add a case for each of the others, or delete them."
 
@@ -86,16 +84,12 @@ def command(
     run = run_trials(suite, options, recordings=recordings)
     if why := run.why_no_baseline:
         raise CouldNotRun(f"The suite must run whole first, but {why}.")
-    lines, cases = (
-        prompt_lines(run),
-        [each for each in run.report.results if each.is_scored and min(sample(each).values)],
-    )
-    if not (lines and cases):
-        raise EvalgateError(
-            "No case scores in every trial. See why with `evalgate run`."
-            if lines
-            else "The cases share no system prompt and no tool."
-        )
+    lines = prompt_lines(run)
+    cases = [each for each in run.report.results if each.is_scored and min(sample(each).values)]
+    if not lines:
+        raise EvalgateError("The cases share no system prompt and no tool.")
+    if not cases:
+        raise EvalgateError("No case scores in every trial. See why with `evalgate run`.")
     tell(_forecast(lines, run, len(cases)))
     to_the_end(_drop(lines, cases, suite, options, replace(recordings, earlier=run.recordings)))
     if as_json:

@@ -30,9 +30,8 @@ def command(
     accept: AcceptOption = False,
     as_json: JsonOption = False,
 ) -> None:
-    options = RunOptions(
-        out=out, trigger=trigger_of_command(accepted=accept), baselines=BaselineSources(baseline)
-    )
+    trigger = trigger_of_command(accepted=accept)
+    options = RunOptions(out=out, trigger=trigger, baselines=BaselineSources(baseline))
     options = replace(options, config=config) if config else options
     outcome, folder = regate(reports, options, has_config=bool(config))
     show_outcome(outcome, folder, as_json=as_json)

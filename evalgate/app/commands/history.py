@@ -31,10 +31,8 @@ def _lines(history: History, flaky: list[str]) -> Iterator[str]:
         yield f"… {count(earlier, 'earlier run')}, which --json lists"
     yield "Commit   Date        Score  Change  Answered by"
     for run in history.runs[-SHOWN_RUNS:]:
-        cells = (
-            f"{(run.commit or '–')[:7]:<7}  {(run.date or '–')[:10]:<10}  {figure(run.mean_score)}  "
-            f"{signed(-run.fall):>6}"
-        )
+        commit, date = (run.commit or "–")[:7], (run.date or "–")[:10]
+        cells = f"{commit:<7}  {date:<10}  {figure(run.mean_score)}  {signed(-run.fall):>6}"
         yield f"{cells}  {listed(run.models, 3)}{'  ← reference' * (run == history.reference)}".rstrip()
     reference = history.reference
     yield f"\nReference: {reference.title}, which scored {figure(reference.mean_score)}."
@@ -64,11 +62,8 @@ def command(
     flaky = [each for each, result in results.items() if history.is_flaky(result)]
     flaky.sort(key=lambda each: -(variance(history.trials.get(each, ())) or 0.0))
     if as_json:
-        whole = {
-            "runs": [*map(asdict, history.runs)],
-            "reference": asdict(history.reference),
-            "drift": history.drift,
-        }
+        runs = [*map(asdict, history.runs)]
+        whole = {"runs": runs, "reference": asdict(history.reference), "drift": history.drift}
         show_json(whole | {"flaky": flaky} | ({"trials": history.trials.get(case_id, [])} if case_id else {}))
     elif case_id is None:
         show("\n".join(_lines(history, flaky)))

@@ -25,7 +25,6 @@ JudgeOption = Annotated[str | None, typer.Option(metavar="PROVIDER/MODEL", help=
 
 
 def trigger_of_command(*, accepted: bool) -> Trigger:
-    in_pipeline = any(
-        os.environ.get(name, "").strip() for name in ("GITHUB_BASE_REF", "CI_MERGE_REQUEST_IID")
-    )
+    signs = ("GITHUB_BASE_REF", "CI_MERGE_REQUEST_IID")
+    in_pipeline = any(os.environ.get(name, "").strip() for name in signs)
     return Trigger(accepted=accepted, needs_baseline=in_pipeline)

@@ -54,9 +54,8 @@ class _Puller:
         job = Job.from_environment(given)
         self._api = Api(job, token)
         self._artifact = f"evalgate-{self._suite}"
-        alone, together = (
-            Artifacts(job, self._api, name, scratch, FILES) for name in (self._artifact, SEVERAL)
-        )
+        alone = Artifacts(job, self._api, self._artifact, scratch, FILES)
+        together = Artifacts(job, self._api, SEVERAL, scratch, FILES)
         self._artifacts = [together.of_suite(self._suite), alone]
 
     def _first(self, find: Callable[[Artifacts], Path | None]) -> Path | None:
@@ -80,17 +79,15 @@ class _Puller:
         yield f"The baseline of {branch} is in {kept}"
 
     def commit(self, ref: str, branch: str | None) -> Iterator[str]:
-        commit = commit_of(self._root, ref) or at(
-            self._api.get_if_there(f"commits/{quote(ref, safe='')}"), "sha"
-        )
+        path = f"commits/{quote(ref, safe='')}"
+        commit = commit_of(self._root, ref) or at(self._api.get_if_there(path), "sha")
         branch = branch or self._default_branch()
         if not (commit and (source := self._first(lambda each: each.of_commit(commit, [branch], None)))):
             raise EvalgateError(
                 f"No push of {ref} to `{branch}` has left an artifact `{self._artifact}`, or it has expired."
             )
-        yield (
-            f"The report of {commit[:7]} is in {self._kept(source, self._out, f'{self._suite}-{commit[:7]}')}"
-        )
+        kept = self._kept(source, self._out, f"{self._suite}-{commit[:7]}")
+        yield f"The report of {commit[:7]} is in {kept}"
 
     def pull_request(self, number: int) -> Iterator[str]:
         """With the very baseline that it was compared with, since the branch may have moved on."""

@@ -81,11 +81,8 @@ def _plain(value: Any, module: str) -> Any:
         return sorted(map(str, value))
     if " at 0x" not in repr(value):
         return repr(value)
-    return (
-        getattr(value, "__name__", None)
-        or (is_own and getattr(value, "__dict__", None))
-        or type(value).__name__
-    )
+    attributes = is_own and getattr(value, "__dict__", None)
+    return getattr(value, "__name__", None) or attributes or type(value).__name__
 
 
 @functools.cache

@@ -110,9 +110,8 @@ class Tests(worker_main.Program):
         with self._outside_the_case() if is_shared else contextlib.nullcontext():
             outcome = yield
         # pytest would remember the failure, also once an outage is over.
-        self._has_failed_fixture |= bool(
-            is_shared and outcome.excinfo and isinstance(outcome.excinfo[1], Exception)
-        )
+        if is_shared and outcome.excinfo and isinstance(outcome.excinfo[1], Exception):
+            self._has_failed_fixture = True
 
     def _tear_down_all_but_that_of(self, item: Any) -> None:
         """pytest does it after a test, but here the next one is not known until it is asked for."""
@@ -153,11 +152,10 @@ class Tests(worker_main.Program):
                 return {"skipped": str(report.longrepr[-1]).removeprefix("Skipped: ")}
             if raised and not raised.errisinstance((AssertionError, pytest.fail.Exception)):
                 raise raised.value
-            said = (
-                str(raised.value) or str(raised.traceback[-1].statement).strip()
-                if raised
-                else report.longreprtext
-            )
+            if raised:
+                said = str(raised.value) or str(raised.traceback[-1].statement).strip()
+            else:
+                said = report.longreprtext
             return {"failure": said[:LONGEST_REASON]}
         return {}
 

@@ -6,7 +6,6 @@ import contextlib
 import dis
 import functools
 import importlib
-import importlib.machinery
 import inspect
 import json
 import os
@@ -123,9 +122,8 @@ def _returns_a_value(function: Callable[..., Any]) -> bool:
     instructions = _instructions(function)
     for before, each in zip(instructions, instructions[1:]):  # noqa: B905, RUF007
         loaded = each if each.opname == "RETURN_CONST" else before
-        if each.opname.startswith(("RETURN_VALUE", "RETURN_CONST")) and not (
-            "CONST" in loaded.opname and loaded.argval is None
-        ):
+        is_none = "CONST" in loaded.opname and loaded.argval is None
+        if each.opname.startswith(("RETURN_VALUE", "RETURN_CONST")) and not is_none:
             return True
     return False
 
@@ -139,10 +137,8 @@ def failed_assertion(scorer: Callable[..., Any], error: BaseException) -> dict[s
     """The score, if the error is the scorer's way of giving one."""
     if not (isinstance(error, AssertionError) and _asserts(scorer)):
         return None
-    return {
-        "score": 0,
-        "reason": str(error) or traceback.extract_tb(error.__traceback__)[-1].line or "An assertion failed.",
-    }
+    reason = str(error) or traceback.extract_tb(error.__traceback__)[-1].line or "An assertion failed."
+    return {"score": 0, "reason": reason}
 
 
 def is_under_test(path: str) -> bool:
@@ -198,8 +194,7 @@ def event_loop() -> Any:
 def answer(function: Callable[..., Any], with_case: bool, request: dict[str, Any], limit: int) -> str:
     try:
         os.chdir(request["cwd"])
-        for name, setting in request["env"].items():
-            os.environ[name] = setting
+        os.environ.update(request["env"])
         arguments = (request["value"], CaseView(**request["case"])) if with_case else (request["value"],)
         value = function(*arguments)
         if not isinstance(value, str) and inspect.isawaitable(value):

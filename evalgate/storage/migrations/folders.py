@@ -39,6 +39,5 @@ def recognised_files(folder: Path) -> Iterator[Path]:
         if re.match(beginning, beginning_of(folder / name).decode(errors="replace"), re.DOTALL):
             yield folder / name
             if name == REPORT:
-                yield from (
-                    path for path in folder.glob(f"{CASE_FILES}/*") if _CASE_FILE.fullmatch(path.name)
-                )
+                cases = folder.glob(f"{CASE_FILES}/*")
+                yield from (path for path in cases if _CASE_FILE.fullmatch(path.name))

@@ -16,9 +16,8 @@ from evalgate.util.values import Json, as_text
 
 def with_stop_cause(stored: dict[str, Json]) -> dict[str, Json]:
     """1.0 said only in words why a run had stopped."""
-    return {
-        "stopped_by": "budget" if as_text(stored.get("stopped")).startswith("the budget") else None
-    } | stored
+    is_budget = as_text(stored.get("stopped")).startswith("the budget")
+    return {"stopped_by": "budget" if is_budget else None} | stored
 
 
 def was_set_aside(trial: Mapping[str, Json]) -> bool:
