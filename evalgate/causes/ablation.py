@@ -50,7 +50,7 @@ class LiveAblation:
 async def open_ablation(
     suite: Suite, options: RunOptions, recordings: Recordings, title: str
 ) -> AsyncIterator[LiveAblation]:
-    """Within what the run has left of the budget."""
+    """Opens a runner for experiments, within what the run has left of the budget."""
     current_watcher.set(options.watcher)
     shared = options.shared_limits
     runner = TrialRunner(suite, recordings, Spool(), 1.0, shared.spent, shared.pacers)

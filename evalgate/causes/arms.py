@@ -18,7 +18,7 @@ LEAST_VARIANCE = 0.05
 
 
 class Stopped(Exception):
-    """An outage, a missing key or a spent budget. Nothing follows from it."""
+    """Raised when an outage, a missing key or a spent budget ends the experiments without a finding."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Arm:
     trials: dict[str, list[Trial]] = field(default_factory=lambda: defaultdict(list))
 
     async def take(self, ablation: Ablation, wanted: Mapping[str, int]) -> None:
-        """By id, the trials that it should have."""
+        """Takes trials until each case has as many as `wanted` gives for its id."""
         setups = [
             Setup(case_id, trial, Experiment(self.undos[case_id]))
             for case_id, total in wanted.items()
@@ -59,7 +59,7 @@ class Contrast:
 
     @classmethod
     def of(cls, cases: Sequence[tuple[list[float], list[float], float]]) -> "Contrast":
-        """Each case has its scores in both arms, and the variance of one trial."""
+        """The contrast over cases, each given as its scores in both arms and the variance of one trial."""
         total = len(cases)
         known = [(high, low, spread) for high, low, spread in cases if high and low]
         noise = sum(spread * (1 / len(high) + 1 / len(low)) for high, low, spread in known)

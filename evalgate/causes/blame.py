@@ -51,7 +51,7 @@ def _with_ablation_usage(
 async def with_tested_causes(
     suite: Suite, options: RunOptions, recordings: Recordings, outcome: Outcome
 ) -> Outcome:
-    """Only an experiment may clear a change. One that cannot be finished leaves the verdict as it was."""
+    """Tests a red run's edits. Only an experiment may clear a change; an unfinished one clears nothing."""
     run, baseline, verdict = outcome.run, outcome.baseline, outcome.verdict
     if not (
         _needs_experiments(suite, outcome) and baseline.run and verdict is not None and verdict.comparison
@@ -100,7 +100,7 @@ async def with_tested_causes(
 
 
 def _located(cause: Cause, root: Path, in_git: bool) -> Cause:
-    """Only a line that is in one place."""
+    """The cause with its file and line, if its text is in exactly one place in the checkout."""
     line = next((each for each in cause.after.split("\n") if each.strip()), "")
     piece = max(re.split("…|<ignored>", line), key=len).strip()
     if len(piece) < SHORTEST_PIECE or "\0" in piece:

@@ -1,4 +1,4 @@
-"""Which lines of the prompts no case would miss. It drops groups, and splits only those that matter."""
+"""Finds the prompt lines that no case covers. It removes groups, and splits only those that matter."""
 
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -38,7 +38,7 @@ def _droppable(request: SentRequest, rules: Sequence[Json]) -> Iterator[tuple[Pa
 
 
 def prompt_lines(run: RunRecord) -> list[PromptLine]:
-    """Without those that hold one case's own text, such as a retrieved passage."""
+    """The lines of the run's prompts, without those of a single case, such as a retrieved passage."""
     found: dict[Hashable, PromptLine] = {}
     for result in run.report.results:
         for request in requests_in(next(iter(run.transcripts_of(result.id)), [])):
@@ -53,7 +53,7 @@ def prompt_lines(run: RunRecord) -> list[PromptLine]:
 async def _missed_by(
     lines: Sequence[PromptLine], cases: Sequence[CaseResult], ablation: Ablation, trials: int
 ) -> list[CaseResult]:
-    """Those that drop in each of so many trials."""
+    """The cases that drop in each of `trials` trials without these lines."""
     arm = Arm({case.id: [undo for line in lines for undo in line.undos.get(case.id, ())] for case in cases})
     dropped = [case for case in cases if arm.undos[case.id]]
     for taken in range(1, trials + 1):

@@ -66,14 +66,14 @@ class Investigation:
         )
 
     def _dropped(self, comparison: Comparison) -> list[Change]:
-        """The clearest first. Neighbours in the suite often share a cause, so equals are mixed."""
+        """The cases that dropped, the clearest first. Ties are mixed: neighbours often share a cause."""
         dropped = [change for change in comparison.regressed if change.new.id not in self._comparison.changed]
         return sorted(
             dropped, key=lambda each: (each.is_noise, each.after - each.before, digest(each.new.id))
         )
 
     def _choose(self, dropped: Sequence[Change]) -> None:
-        """As many as two runs of the suite leave room for."""
+        """Chooses the cases to experiment on, as many as two runs of the suite leave room for."""
         room = 2 * self._run.report.total // (3 + len(self.edits).bit_length())
         others = [
             each for each in dropped if each.new.id in self._changes and each.new.id not in self.found.in_code
@@ -82,7 +82,7 @@ class Investigation:
         self._trials_left = max(2 * self._run.report.total, MAX_CASES * len(self._cases))
 
     async def replay(self, ids: Iterable[str]) -> bool:
-        """All edits undone, on the baseline's replies. Gives whether only the provider is left."""
+        """Replays the baseline's replies with all edits undone. Returns whether only the provider is left."""
         setups, best = [], {}
         for case_id in (each for each in ids if each not in self._replayed):
             self._replayed.add(case_id)
@@ -136,12 +136,12 @@ class Investigation:
         return Contrast.of(cases)
 
     def _shortfall(self) -> Contrast:
-        """Of the cases with all edits undone, from the baseline."""
+        """How far the cases stay below the baseline with all edits undone."""
         both = [(each, sample(each.old).values, self.all_undone.scores(each.new)) for each in self._cases]
         return Contrast.of([(old, now, self._spread(each, old, now)) for each, old, now in both])
 
     async def _take(self, arm: Arm, trials: int) -> None:
-        """A noisy case may have been chosen for its bad luck, so it is also drawn again as it is."""
+        """Takes an arm's trials. A noisy case may have been chosen by bad luck, so it is also rerun as is."""
         ids = [each.new.id for each in self._cases if arm is self.all_undone or arm.undos[each.new.id]]
         for own, wanted in (
             (arm, ids),
@@ -153,7 +153,7 @@ class Investigation:
             await own.take(self._ablation, dict.fromkeys(wanted, trials))
 
     async def _helps(self, arm: Arm, whole: float) -> bool:
-        """`whole` is the gain that there would be if it fixed all."""
+        """Whether the arm clearly raises the scores. `whole` is its gain if it fixed every case."""
         for trials in range(1, ROUNDS + 1):
             await self._take(arm, trials)
             contrast = self._gain(arm)
@@ -172,7 +172,7 @@ class Investigation:
         self._findings[number] = {"finding": "cause", "ignore": None, **ids}
 
     async def _halve(self, suspects: list[int], whole: float) -> float:
-        """Gives the gain of the single edits that it has named among them."""
+        """Bisects the suspect edits, and returns the gain of those that it names as causes."""
         explained, middle = 0.0, len(suspects) // 2
         for half in (suspects[:middle], suspects[middle:]):
             arm = Arm(self._undos((each for number in half for each in self.edits[number]), self._changes))
@@ -231,13 +231,13 @@ class Investigation:
             await self._find_the_edit()
 
     async def examine_the_rest(self, comparison: Comparison) -> None:
-        """What still drops against today's provider."""
+        """Looks for the edit behind the cases that still drop against today's provider."""
         self._choose(self._dropped(comparison))
         if self._cases and not self._findings and self._gain(self.all_undone).is_over():
             await self._find_the_edit()
 
     def find_harmless(self) -> None:
-        """Once it is known that the cases drop without the edits too."""
+        """Marks edits as harmless, once it is known that the cases drop without them too."""
         ids = {each.new.id for each in self._cases} | {*self.found.in_code}
         for number, edit in enumerate(self.edits):
             if ids.intersection(ids_in(edit)) and all(each.difference.undo for each in edit):

@@ -30,7 +30,7 @@ SeenEdit = list[RequestDiff]  # All those of one edit.
 def _differences(
     old: list[SentRequest], new: list[SentRequest], rules: Sequence[Json] | None, case_text: str
 ) -> Iterator[tuple[int, Difference]]:
-    """Only up to the first reply that differs, since all that follows may be its doing."""
+    """The differences between two trials' requests, up to the first reply that differs."""
     any_value, waiting = Volatile([*KINDS, *(rules or ())]), [*old]
     for number, now in enumerate(new[: len(old)]):
         was = waiting.pop(counterpart(now, waiting, rules, case_text))
@@ -42,7 +42,7 @@ def _differences(
 
 
 def request_diffs(run: RunRecord, baseline: RunRecord, comparison: Comparison) -> list[RequestDiff] | None:
-    """None where the requests are not known, and so an empty list where none changed."""
+    """Every difference from the baseline's requests. None where the requests are not known."""
     replayed, seen = set(run.stats.replayed_cases), []
     is_known = bool(run.stats.target_models and comparison.changes)
     for case_id in (change.new.id for change in comparison.changes if change.new.id not in replayed):
@@ -63,7 +63,7 @@ def request_diffs(run: RunRecord, baseline: RunRecord, comparison: Comparison) -
 
 
 def _in_common(texts: Sequence[str]) -> str:
-    """What differs from case to case is left out."""
+    """The start and the end that the texts share, with "…" for what differs between them."""
     if len(set(texts)) == 1:
         return texts[0]
     every = [words_of(text) for text in set(texts)]

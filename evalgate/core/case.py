@@ -25,7 +25,7 @@ _LIKELY_ANSWER_KEY = re.compile(r"label|gold|truth|solution|answer|output|correc
 
 @functools.lru_cache(maxsize=4096)
 def spelling(column: str) -> str:
-    """The same for `Expected Output`, `expected-output` and `expectedOutput`."""
+    """A column's normalised name: the same for `Expected Output`, `expected-output` and `expectedOutput`."""
     name = re.sub(r"[\s\ufeff\u200b-]+", "", unicodedata.normalize("NFKC", column).casefold())
     return re.sub(r"(?<=[^_])_+", "", name)  # A leading one marks another tool's own column.
 
@@ -68,12 +68,12 @@ class Case:
 
     @property
     def is_conversation(self) -> bool:
-        """Its `input` is then what the user is to say, and each of its `turns` a mapping with `user`."""
+        """Whether it has several turns: `input` is then the user's script, and each turn has `user`."""
         return bool(self.turns or self.simulated_user)
 
 
 def fingerprint(case: Case) -> str:
-    """Changes when the case is edited. Tags only sort cases, so they are not part of it."""
+    """A digest that changes when the case is edited. Tags only sort cases, so they are left out."""
     expected = [*map(as_text, case.expected)] if isinstance(case.expected, list) else as_text(case.expected)
     given = case.test.code if case.test else case.input  # A test is the same under another name.
     parts = [given, expected, case.metadata, case.rubric, case.scorers, case.files_digest]

@@ -31,7 +31,7 @@ class Cause:
 
 @dataclass
 class Experiments:
-    """What they found, besides the finding of each edit."""
+    """What the experiments on a red run found and cost, besides the finding of each edit."""
 
     in_code: list[str] = field(default_factory=list)  # Cases that drop even on the baseline's replies.
     takes_several: bool = False  # Undoing all edits fixes the cases, and undoing any one does not.

@@ -31,7 +31,7 @@ class ClassScores:
 
 @dataclass
 class ConfusionMatrix:
-    """Each case weighs 1, which is shared among its trials."""
+    """Counts of expected and predicted labels. Each case weighs 1, which is shared among its trials."""
 
     expected: Counter[str] = field(default_factory=Counter)  # Cases.
     hits: dict[str, float] = field(default_factory=dict)
@@ -67,12 +67,12 @@ class ConfusionMatrix:
         return ClassScores.of(*self._counts(label), self.expected[label])
 
     def at_best(self, label: str) -> ClassScores:
-        """If every missing trial had been right."""
+        """The class's scores if every missing trial had been right."""
         hits, misses, false_alarms = self._counts(label)
         return ClassScores.of(hits + self.missing.get(label, 0.0), misses, false_alarms, self.expected[label])
 
     def at_worst(self, label: str) -> ClassScores:
-        """If its own missing trials had been wrong, and all others had been taken for it."""
+        """The class's scores if its own missing trials were wrong, and all others were taken for it."""
         hits, misses, false_alarms = self._counts(label)
         own = self.missing.get(label, 0.0)
         others = sum(self.missing.values()) - own

@@ -9,7 +9,7 @@ CALLS_LENGTH = 60_000
 
 
 def turns_of(messages: Messages) -> list[Messages]:
-    """Each begins with a message of the user's."""
+    """Splits messages into turns, each of which begins with a message of the user's."""
     turns: list[Messages] = []
     for message in messages:
         if message["role"] == "user":
@@ -37,13 +37,13 @@ def _call_as_text(call: dict[str, Json]) -> str:
 
 
 def calls_as_text(calls: list[dict[str, Json]]) -> str:
-    """Long ones are cut, so that all fit into a judge's prompt."""
+    """The tool calls, one a line. Long ones are cut, so that all fit into a judge's prompt."""
     room = max(200, CALLS_LENGTH // max(1, len(calls)))
     return "\n".join(" ".join(clip(_call_as_text(call), room).splitlines()) for call in calls)
 
 
 def as_dialogue(messages: Messages) -> str:
-    """A message's further lines are indented, so that none can pass for another speaker's."""
+    """The messages as text. Further lines are indented, so that none can pass for another speaker's."""
     lines = []
     for message in messages:
         said = [*map(_call_as_text, message.get("tool_calls", ())), message["content"]]

@@ -28,7 +28,7 @@ class Section(Strict):
 
     @property
     def limits(self) -> dict[str, float]:
-        """Those that are set."""
+        """The floors and ceilings that are set, by key."""
         return {key: value for key, value in self if key.startswith(("min_", "max_")) and is_number(value)}
 
 
@@ -149,7 +149,7 @@ class GateSettings(CaseLimits):
         return self if has_one else self.model_copy(update={"min_pass_rate": 1.0})
 
     def as_stored(self) -> "GateSettings":
-        """Without what only a run needs, such as a judge and its settings."""
+        """A copy without what only a run needs, such as a judge and its settings."""
         return GateSettings.model_validate(self.model_dump(exclude_none=True), context=STORED)
 
     def check_slices(
@@ -159,7 +159,7 @@ class GateSettings(CaseLimits):
         classes: Collection[str],
         where: Callable[..., str],
     ) -> None:
-        """A limit on a slice that does not exist would never be checked."""
+        """Rejects a limit on a slice that does not exist, since it would never be checked."""
         if not classes and (self.classes or self.min_macro_f1 is not None):
             key = "classes" if self.classes else "min_macro_f1"
             raise EvalgateError(

@@ -14,7 +14,7 @@ MAX_RUNS, MAX_TRIALS = 200, 8
 
 
 def rose_and_dropped(scores: Sequence[float]) -> bool:
-    """A single step may be a real change."""
+    """Whether the scores moved both ways. A single step may be a real change."""
     return len({now > was for was, now in itertools.pairwise(scores) if now != was}) > 1
 
 
@@ -52,7 +52,7 @@ class History:
         return len(scores) >= max(2, min(at_least, MAX_TRIALS)) and len(set(scores)) == 1
 
     def is_flaky(self, result: CaseResult) -> bool:
-        """By its history, or because its trials in this one run differ."""
+        """Whether the case's score varies, in its history or between its trials in this run."""
         return (
             rose_and_dropped(self.trials.get(result.id, ()))
             or len({grade.score for grade in result.grades if grade}) > 1

@@ -27,13 +27,13 @@ class Matchup:
 
 
 def added_crashes(old: CaseResult, new: CaseResult) -> int:
-    """Over as many trials as both have."""
+    """How many more trials of the case crash now than before, over as many trials as both runs have."""
     both = zip(old.trials, new.trials, strict=False)
     return sum((now.fault == "target") - (was.fault == "target") for was, now in both)
 
 
 def matchup(old: CaseResult, new: CaseResult, criteria: str) -> Matchup | None:
-    """None where the baseline has no answer. Each side's first answer is taken."""
+    """Pairs each side's first answer. None if the case was edited, or the baseline has no answer."""
     was = next((trial for trial in (old.last_scored or old).trials if not trial.fault), None)
     if was is None or not old.is_same_case(new):
         return None

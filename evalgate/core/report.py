@@ -25,7 +25,7 @@ class ReportSettings:
 
     @property
     def is_sequential(self) -> bool:
-        """Only a suite that asks for further trials has its noise allowed for."""
+        """Whether close calls get further trials. Only then is noise allowed for."""
         return self.max_repeats > self.repeats
 
 
@@ -72,7 +72,7 @@ class Report:
 
     @cached_property
     def counting(self) -> "Report":
-        """The cases that the rules are about. A runner that has skipped most of its tests lacks something."""
+        """The report without quarantined cases, or those skipped on purpose unless they are the majority."""
         aside = {result.id for result in self.results if result.is_set_aside} if self.skipped else set()
         left_out = self.quarantined.keys() | (aside if 2 * len(aside) <= self.total else ())
         counted = (each for each in self.results if each.id not in left_out)
@@ -84,7 +84,7 @@ class Report:
 
     @property
     def failed(self) -> int:
-        """Errors included."""
+        """The number of cases that failed or were errors."""
         return self.total - self.passed - self.skipped
 
     @cached_property
@@ -134,7 +134,7 @@ class Report:
 
     @cached_property
     def scorer_sets(self) -> list[Scorers]:
-        """Most cases share one."""
+        """The distinct sets of scorers among the cases. Most cases share one."""
         return list({id(result.scorers): result.scorers for result in self.results}.values())
 
     @cached_property
@@ -193,7 +193,7 @@ class Report:
 
     @cached_property
     def error_share(self) -> float:
-        """Of the trials, those that were errors or unjudged."""
+        """The share of trials that were errors or unjudged."""
         faults = [trial.fault for result in self.results for trial in result.trials]
         return sum(fault not in (None, "skipped") for fault in faults) / max(1, len(faults))
 

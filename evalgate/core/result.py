@@ -83,7 +83,7 @@ class CaseResult:
         return is_alike or self.fingerprint == other.fingerprint
 
     def is_same_case(self, other: "CaseResult") -> bool:
-        """Its id, its tags and metadata that no scorer reads may differ."""
+        """Whether both are of one case. The id, the tags and metadata that no scorer reads may differ."""
         is_alike = (self.expected, self.checks) == (other.expected, other.checks)
         return self.fingerprint == other.fingerprint or (is_alike and self.has_same_input(other))
 
@@ -107,7 +107,7 @@ class CaseResult:
         return label_key(as_text(self.expected)) if self._label_scorer else None
 
     def predictions(self, *, without_errors: bool = False) -> list[Prediction]:
-        """For a case with a `label` scorer."""
+        """The label that each trial gave, for a case with a `label` scorer."""
 
         def prediction(trial: Trial) -> Prediction:
             if trial.fault:
@@ -169,7 +169,7 @@ class CaseResult:
 
 
 def commonest_error(results: Iterable[CaseResult], *, skipped: bool = False) -> str:
-    """Among the trials that were errors or unjudged, or else among the skipped ones."""
+    """The commonest message among errored and unjudged trials, or with `skipped` among skipped ones."""
     trials = (trial for result in results for trial in result.trials)
     errors = Counter(trial.error for trial in trials if trial.error and (trial.fault == "skipped") == skipped)
     return next((clip(error, 300) for error, _ in errors.most_common(1)), "")
@@ -184,7 +184,7 @@ def score_of(grade: Grade) -> float:
 
 @dataclass(slots=True)
 class Sample:
-    """`missing` trials were skipped or unjudged."""
+    """One case's values, one a trial, and the number of `missing` trials (skipped or unjudged)."""
 
     values: list[float]
     missing: int = 0

@@ -12,7 +12,7 @@ ROUNDING = 1e-4  # As of a cosine in single precision.
 
 
 class ScoreDetails(TypedDict, total=False):
-    """As report.json has them."""
+    """What explains a score, as report.json stores it."""
 
     not_asked: bool  # For a judge that a failed required check has spared.
     reason: str
@@ -39,7 +39,7 @@ class Score:
 
 
 def share_of(score: float, out_of: float, source: str, place: str) -> float:
-    """From 0 to 1. To take a score above the scale for full marks would hide a drop from 9 to 2."""
+    """Scales a score to 0–1. One above the scale is an error: capping it would hide a drop from 9 to 2."""
     if score > out_of * (1 + ROUNDING):
         scale = next(each for each in (5, 10, 100, score) if each >= score)
         raise EvalgateError(

@@ -15,7 +15,7 @@ from evalgate.util.sections import NotNegative, Share
 
 
 def add_dollars(amounts: Iterable[float | None]) -> float | None:
-    """One unknown price makes the sum unknown."""
+    """Sums amounts of dollars. One unknown price makes the sum unknown."""
     every = list(amounts)
     return None if None in every else tidy(math.fsum(amount or 0.0 for amount in every))
 

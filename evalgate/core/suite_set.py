@@ -34,5 +34,5 @@ class SuiteSet:
 
     @property
     def verdict(self) -> str:
-        """Empty where a suite's configuration is bad."""
+        """The verdict on all suites together. Empty where a suite's configuration is bad."""
         return {code: verdict for verdict, code in EXIT_CODES.items()}.get(self.exit_code, "")

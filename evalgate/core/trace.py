@@ -8,7 +8,7 @@ from evalgate.util.values import Json, as_text
 
 @dataclass(frozen=True, slots=True)
 class Trace:
-    """None means that nothing is known, and an empty list that there was none.
+    """What happened in a trial. None means that nothing is known, and an empty list that there was none.
 
     Scorers see each field, and report.json stores it.
     """
@@ -45,7 +45,7 @@ NO_TRACE = Trace()
 
 
 def document_id(document: Json) -> str | None:
-    """A text without one stands for itself, so that a list of ids will do."""
+    """A retrieved document's id. A plain text is its own id, so that a list of ids will do."""
     return document.get("id") if isinstance(document, dict) else str(document)
 
 

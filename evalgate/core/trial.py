@@ -23,7 +23,7 @@ def at_least(value: float, limit: float) -> bool:
 
 
 def tidy(value: float) -> float:
-    """Drops float error, and the sign of a zero."""
+    """Rounds away float error, and the sign of a zero."""
     return round(value, 12) + 0.0
 
 
@@ -51,7 +51,7 @@ class ScorerInfo:
 
     @property
     def method(self) -> str:
-        """Scores are comparable where this is the same."""
+        """Identifies how it measures. Scores are comparable where this is the same."""
         return ".".join(str(part) for part in (self.fingerprint, self.revision, self.installed) if part)
 
     def is_edited_in(self, later: "ScorerInfo") -> bool:
@@ -66,7 +66,7 @@ Scorers: TypeAlias = Mapping[str, ScorerInfo]
 
 
 def scorer_of(name: str, scorers: Collection[str]) -> str | None:
-    """The one that gives this score. A part's name is its scorer's, a dot, and its own."""
+    """The scorer that gives the named score. A part's name is its scorer's, a dot, and its own."""
     while name and name not in scorers:
         name = name.rpartition(".")[0]
     return name or None
@@ -111,14 +111,14 @@ class Trial:
         return self.trace.tool_calls
 
     def park_in(self, spool: Spool) -> None:
-        """For a trial that was made in another process."""
+        """Moves the bulky values of a trial that was made in another process into the spool."""
         self.parked_output, self.parked_trace = spool.park(self.output), spool.park(self.trace)
         self.transcript = self.transcript and spool.park(self.transcript.get())
         self.usage.recordings = {key: spool.park(line.get()) for key, line in self.usage.recordings.items()}
 
     @property
     def answer(self) -> list[Json] | None:
-        """All that scorers see of it. None where another runner has not said."""
+        """All that scorers see of the trial. None where another runner has not reported the output."""
         output, trace = self.output, self.trace
         dialogue = trace.messages if trace.ended else None
         return None if output is None else [output, trace.tool_calls, trace.context, dialogue]
@@ -156,7 +156,7 @@ def judges_spared(scores: Mapping[str, float], scorers: Scorers) -> bool:
 
 
 def unscored(scores: Mapping[str, float], scorers: Scorers) -> list[str]:
-    """The scorers that have yet to speak before a trial can be graded."""
+    """The scorers whose scores are still needed before a trial can be graded."""
     spared = judges_spared(scores, scorers)
     return [name for name, info in scorers.items() if name not in scores and not (spared and info.judged)]
 
@@ -177,7 +177,7 @@ def passes(score: float, scores: Mapping[str, float], scorers: Scorers, threshol
 def grade(
     scores: Mapping[str, float], fault: Fault | None, scorers: Scorers, threshold: float
 ) -> Grade | None:
-    """None when the trial says nothing about quality."""
+    """Weighs a trial's scores into a grade. None for a skipped or unjudged trial."""
     if fault in ("skipped", "unjudged"):
         return None
     if fault:

@@ -30,7 +30,7 @@ class ModelCall:
 
     @property
     def paid(self) -> float | None:
-        """`cost` is the ordinary price, so that no rule depends on which tier happened to be free."""
+        """What the call cost. `cost` is the ordinary price, so that no rule depends on the tier."""
         return self.cost and self.cost * (FLEX_SHARE if self.is_flex else 1)
 
     @property
@@ -44,7 +44,7 @@ class ModelCall:
 
 @dataclass(slots=True)
 class Usage:
-    """Over all of a trial's attempts, since each was paid for."""
+    """A trial's time and model calls, over all of its attempts, since each was paid for."""
 
     seconds: float | None = None  # Of the last attempt's answer.
     calls: list[ModelCall] = field(default_factory=list)

@@ -114,7 +114,7 @@ class Comparison:
 
     @cached_property
     def moved_ids(self) -> set[str]:
-        """By more than their own noise."""
+        """The ids of the cases whose score moved by more than their own noise."""
         return {change.new.id for change in (*self.regressed, *self.improved) if not change.is_noise}
 
 
@@ -193,7 +193,7 @@ class Verdict:
 
     @property
     def has_news(self) -> bool:
-        """False for a plain pass in which nothing has moved."""
+        """Whether there is anything to report beyond a plain pass in which nothing has moved."""
         compared, pairwise = self.comparison, self.pairwise
         moved = compared and (
             any(not change.is_noise for change in (*compared.regressed, *compared.improved))

@@ -49,7 +49,7 @@ def _noise(case: CaseResult) -> float:
 
 
 def _calmer_and_noisier(cases: list[CaseResult], chance: random.Random) -> Iterator[list[CaseResult]]:
-    """A few trials show too many flaky cases, or too few. Of k, about √k may be so."""
+    """The suite with √k fewer and √k more than its k flaky cases, since few trials may miscount them."""
     flaky = [case for case in cases if _noise(case)]
     doubtful = chance.sample(flaky, math.ceil(math.sqrt(len(flaky))))
     stabilised = {
@@ -62,7 +62,7 @@ def _calmer_and_noisier(cases: list[CaseResult], chance: random.Random) -> Itera
 
 
 def _with_broken(cases: list[Drawn], broken: int, chance: random.Random) -> tuple[list[Drawn], float]:
-    """That many of the cases that score anything now score 0. Gives the drop too."""
+    """Makes `broken` random cases with a score above 0 score 0. Returns the cases and the drop."""
     chosen = chance.sample([at for at, each in enumerate(cases) if each.case.score], broken)
     for at in chosen:
         zero = Trial(scores=dict.fromkeys(cases[at].case.scorers, 0.0))
@@ -109,7 +109,7 @@ class _Auditor:
         return mean([drop for _, drop in draws]) if is_caught else None
 
     def caught_drop(self) -> float | None:
-        """The smallest, by bisection on the number of cases that break."""
+        """The smallest drop that the gate catches, by bisection on the number of cases that break."""
         missed, caught = 0, sum(bool(case.score) for case in self._cases)
         with self._watcher.stage("Finding the drop that is caught", caught.bit_length() + 1) as advance:
             drop = self._drop_if_caught(caught) if caught else None
@@ -123,7 +123,7 @@ class _Auditor:
         return drop
 
     def advice(self) -> Advice | None:
-        """More trials first, since a wider limit lets more through."""
+        """Finds settings that rarely block by chance. More trials come first: a wider limit misses more."""
         settings, own = self._settings, self._settings.gate.max_regression
         trials = max(settings.max_repeats, NOISY_REPEATS, settings.repeats + 1)
         for limit in [own, *(each for each in LIMITS_TO_TRY if each > (own or 0))]:
@@ -137,7 +137,7 @@ class _Auditor:
 
 
 def audit(report: Report, settings: ReportSettings, watcher: Watcher) -> Audit:
-    """`report` has the trials, and `settings` are those that pull requests are held to."""
+    """Estimates how the gate would treat pull requests under `settings`, from the trials in `report`."""
     cases = [
         replace(result, trials=trials)
         for result in report.results

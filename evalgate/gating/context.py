@@ -23,7 +23,7 @@ OWN_DROP = 2.0  # Standard errors, beyond which a drop is the change's own doing
 
 
 def are_too_many(surprises: int, total: int) -> bool:
-    """Two of fifty. Among many more cases, two are chance."""
+    """Whether so many stable cases have moved that it is no chance: 4% of the suite, and two at least."""
     return surprises >= max(2, 0.04 * total)
 
 
@@ -77,12 +77,12 @@ class GateContext:
 
     @cached_property
     def is_first_look(self) -> bool:
-        """The stable cases have had no further trial."""
+        """Whether the stable cases have had no further trial yet."""
         return self.fewest_trials <= self.report.settings.repeats
 
     @cached_property
     def stable_cases_dropped(self) -> bool:
-        """So many that the change may have made every case a little flaky."""
+        """Whether so many stable cases dropped that the change may have made every case a little flaky."""
         dropped = sum((pair.new.score or 0.0) < (pair.old.score or 0.0) for pair in self.stable.values())
         return are_too_many(dropped, self.report.total)
 
@@ -96,7 +96,7 @@ class GateContext:
 
     @cached_property
     def part_names(self) -> list[str]:
-        """Of this run, and of the baseline under today's scorers."""
+        """The names of the scorers' parts, in this run and in the baseline under today's scorers."""
         before = (name for pair in self.alignment.pairs for name in pair.old.parts)
         return [*dict.fromkeys([*self.report.part_names, *before])]
 
@@ -106,7 +106,7 @@ class GateContext:
 
     @cached_property
     def drop(self) -> Estimate:
-        """Of the suite's mean score."""
+        """The estimated drop in the suite's mean score."""
         return estimate_drop([pair.samples(score_of) for pair in self.alignment.pairs])
 
     @property
@@ -121,7 +121,7 @@ class GateContext:
         return Noise(error, max(limit or 0.0, chance) + POWER * error, INTERVAL * error, false_alarms)
 
     def basis(self, shared: int, total: int, *, is_floor: bool) -> str:
-        """A floor is held on all of this run's cases, and a drop on those that both runs have."""
+        """Which cases a figure is of, if the runs differ: all for a floor, the shared ones for a drop."""
         if not shared or (shared == total and not self.alignment.removed):
             return ""
         if is_floor and shared < total:

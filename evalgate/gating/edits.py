@@ -32,7 +32,7 @@ def _counted_as_before(pair: Pair, gaps: Mapping[str, Gap]) -> Pair:
         scorers[name] = replace(info, required=max(info.required or 0, today.required or 0))
 
     def with_old_names(trial: Trial, twin: Trial | None) -> Trial:
-        """A removed scorer gives the same answer the same score."""
+        """The trial with scores under the old names. A removed scorer scores the same answer as before."""
         lost = dict.fromkeys(names, 0.0) if new.id in gaps else stored.scores
         removed = {**lost, **(twin.scores if twin else {})}
         scores = {
@@ -93,7 +93,7 @@ def _has_got_worse(check: Check, noise: float) -> bool:
 
 
 def _is_in_question(gap: Gap, latest: Report) -> bool:
-    """Whether this change's edit made the gap. A case that failed may go."""
+    """Whether this change's edit made the gap. Removing a case that failed is allowed."""
     if gap.why == "removed" and gap.old.status == "failed":
         return False
     case = latest.by_id.get(gap.old.id)

@@ -1,4 +1,4 @@
-"""Holds a noisy figure to its limit. docs/statistics.md gives the method."""
+"""Checks a noisy figure against its limit. docs/statistics.md gives the method."""
 
 from dataclasses import dataclass, replace
 
@@ -27,7 +27,7 @@ def not_compared(rule: Rule, limit: float) -> Check:
 
 
 def _in_doubt(context: GateContext, measured: Measured, excess: float, clear_fail: float) -> bool:
-    """`excess` is how far the figure is on the wrong side of its limit."""
+    """Whether more trials could change the check. `excess` is how far the figure is beyond its limit."""
     if not measured.estimate.has_spread:
         return True
     margin = 0.0 if measured.is_implied else FIRST_PASS if context.is_first_look else LATER_PASS
@@ -58,7 +58,7 @@ def check_drop(context: GateContext, rule: Rule, measured: Measured, limit: floa
 
 
 def with_and_without_errors(check: Check, scored: Check, *, has_errors_now: bool) -> Check:
-    """A drop must hold twice, so that the baseline's errors never help."""
+    """The worse of a drop's checks with errors and without, so that the baseline's errors never help."""
     in_doubt = check.in_doubt or scored.in_doubt
     if _SEVERITY.index(scored.state) > _SEVERITY.index(check.state):
         message = f"{scored.message} This is against each case's last result without an error."
@@ -68,7 +68,7 @@ def with_and_without_errors(check: Check, scored: Check, *, has_errors_now: bool
 
 
 def allowance(context: GateContext, measured: Measured) -> float:
-    """One floor is held to the letter. Many get the room that keeps their false alarms as rare."""
+    """The room below a floor: none for a single one, and for many enough to keep false alarms as rare."""
     return (
         (critical_value(measured.among) - critical_value()) * measured.error if context.is_sequential else 0.0
     )
@@ -77,7 +77,7 @@ def allowance(context: GateContext, measured: Measured) -> float:
 def check_floor(
     context: GateContext, rule: Rule, measured: Measured, actual: float | None, limit: float
 ) -> Check:
-    """`actual` is the figure as the report has it."""
+    """Checks an estimate against a floor. `actual` is the figure as the report has it."""
     estimate, name, unit, room = measured.estimate, measured.name, rule.unit, allowance(context, measured)
     below = f"The {name} is {figure(actual, unit, limit)}, below the floor of {figure(limit, unit, actual)}"
     state: State = "passed"

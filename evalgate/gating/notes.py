@@ -45,7 +45,7 @@ def _about_pairwise(tally: PairwiseTally | None) -> Iterator[str]:
 
 
 def _about_ids(baseline: Report, report: Report, alignment: Alignment) -> Iterator[str]:
-    """Why tests of another runner may have lost their old selves."""
+    """Notes on why another runner's tests may no longer match the baseline's."""
     added, removed = set(alignment.added), [baseline.by_id[each] for each in alignment.removed]
     if any(NUMBER_IN_ID.search(each) for each in (*added, *alignment.removed)):
         yield (

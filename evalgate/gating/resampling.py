@@ -67,7 +67,7 @@ def _taken(
 def play_push(
     waiting: Sequence[CaseResult], baseline: RunRecord, *, is_gated: bool = True
 ) -> tuple[bool, RunRecord]:
-    """Whether it is red, and the run. Each of `waiting` has all the trials that it could get."""
+    """Plays a push, and returns whether it is red and its run. `waiting` has all trials that it could get."""
     history = history_of(baseline)
     run = _taken(waiting, baseline.report.settings, lambda run: further_for_baseline(run.report, history))
     verdict = (
@@ -96,7 +96,7 @@ def play(pull_requests: Iterable[Sequence[Drawn]], settings: ReportSettings) -> 
 
 
 def unchanged(cases: Sequence[CaseResult], trials: int, chance: random.Random) -> Iterator[list[Drawn]]:
-    """Harmless changes, without end. The two sides share a trial only where a case has too few."""
+    """Draws harmless changes without end. The two sides share a trial only where a case has too few."""
 
     def draw(case: CaseResult) -> Drawn:
         has_enough = len(case.trials) >= 2 * trials

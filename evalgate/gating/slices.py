@@ -49,7 +49,7 @@ def whole_suite(context: GateContext) -> Slice:
 
 
 def _scorer_slice(name: str, context: GateContext) -> Slice:
-    """Of a scorer, or of a part of its score. A part that the baseline had and this run lacks counts as 0."""
+    """The slice of a scorer or of one of its parts. A part that only the baseline has counts as 0."""
     report, alignment, limits = context.report, context.alignment, context.gate.for_slice("scorers", name)
     owner = scorer_of(name, report.scorer_names) or name
 
@@ -86,7 +86,7 @@ def scorer_slices(context: GateContext) -> Iterator[Slice]:
 def implied_slices(context: GateContext) -> Iterator[Slice]:
     """Each weighted scorer and part alone, with the limit that `max_regression` means for the weightiest.
 
-    One that only some cases have gets more room, as if it had held on the others.
+    One that only some cases have gets more room, as if it had not dropped on the others.
     """
     limit, pairs = context.gate.max_regression, context.alignment.pairs
     if limit is None or not (context.mixes_scorers or context.part_names):

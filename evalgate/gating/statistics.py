@@ -17,12 +17,12 @@ BORROWED_CASES = 2
 
 
 def critical_value(checks: int = 1) -> float:
-    """One-sided, with the false alarms shared among the checks (Bonferroni)."""
+    """The one-sided critical z value, with the false alarms shared among the checks (Bonferroni)."""
     return NormalDist().inv_cdf(1 - FALSE_ALARMS / max(1, checks))
 
 
 def wilson_interval(share: float, draws: int) -> tuple[float, float]:
-    """95%, for a share of independent draws."""
+    """The 95% Wilson interval for a share of independent draws."""
     pull = INTERVAL**2 / draws
     margin = math.sqrt(pull * share * (1 - share) + pull**2 / 4)
     return tidy((share + pull / 2 - margin) / (1 + pull)), tidy((share + pull / 2 + margin) / (1 + pull))
@@ -38,7 +38,7 @@ def sign_test(losses: int, wins: int) -> float:
 
 
 def variance(values: Sequence[float]) -> float | None:
-    """None where a single trial says nothing about it."""
+    """The sample variance, or None for fewer than two values."""
     if len(values) < 2:
         return None
     centre = math.fsum(values) / len(values)
@@ -60,7 +60,7 @@ class Estimate:
         return math.sqrt(self.variance_sum) / self.cases if self.cases else 0.0
 
     def standard_error_within(self, whole: "Estimate") -> float:
-        """For a slice: never below its own."""
+        """A slice's standard error, with some of the whole suite's variance mixed in. Never below its own."""
         if not self.cases or not whole.cases:
             return 0.0
         borrowed = BORROWED_CASES * whole.variance_sum / whole.cases
@@ -69,14 +69,14 @@ class Estimate:
 
 
 def _spread(sample: Sample) -> float | None:
-    """Of a single trial, history tells it. One step from a score to another is no noise."""
+    """The variance of a case's trials, or of its history if it has only one. A single step is no noise."""
     if len(sample.values) > 1 or len(sample.past) < 2:
         return variance(sample.values)
     return variance(sample.past) if rose_and_dropped(sample.past) else 0.0
 
 
 def _surprise(single: Sample, baseline: Sample) -> float:
-    """A stable case whose one trial differs has shown that it can vary, so its variance is not 0."""
+    """The variance that a stable case shows when its one trial differs from the baseline's."""
     is_stable = len(single.values) == 1 and _spread(baseline) == 0
     return (single.values[0] - baseline.values[0]) ** 2 if is_stable else 0.0
 
@@ -106,7 +106,7 @@ def variance_of_drop(before: Sample, after: Sample, *, same_draws: bool) -> floa
 
 
 def estimate_drop(pairs: Sequence[tuple[Sample, Sample, bool]]) -> Estimate:
-    """From each case's samples before and after, and whether both are the same draws of the model."""
+    """Estimates the mean drop from each case's samples before and after, and whether they share draws."""
     drops, lowest, highest, variances = [], [], [], []
     for before, after, same_draws in pairs:
         lowest.append(before.filled(0.0) - after.filled(1.0))

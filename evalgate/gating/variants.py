@@ -62,7 +62,7 @@ class Variants:
 
 
 def _interval(pairs: Sequence[Pair], others: int) -> tuple[float, float]:
-    """Of the change. It spans whatever the missing trials could have been."""
+    """The 95% interval of the change. It spans whatever the missing trials could have been."""
     samples = [pair.samples() for pair in pairs]
     drop = estimate_drop(samples)
     error = drop.standard_error
@@ -92,7 +92,7 @@ def _variant(name: str, run: RunRecord, first: RunRecord, others: int, is_lift: 
 
 
 def compare(runs: Sequence[tuple[str, RunRecord]], *, is_lift: bool = False) -> Variants:
-    """A lift is measured from a variant that may well score 0."""
+    """Compares each run with the first. With `is_lift`, the first may score 0 on every case."""
     (name, first), others = runs[0], runs[1:]
     every = [
         Variant(name, first, caveat=_unfit(first)),

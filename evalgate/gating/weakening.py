@@ -98,7 +98,7 @@ def _in_scorers(old: Report, new: Report, shared: Shared) -> Iterator[str]:
 
 
 def _dilution(old: Report, new: Report, shared: Shared) -> Iterator[str]:
-    """A new scorer is welcome, unless it drowns out the old ones or comes with a drop that it would hide."""
+    """Finds new scorers that outweigh the old ones, or that come with a drop that they would hide."""
     weights = {name: info.weight for name, info in new.scorers.items() if not info.is_reported}
     added = [name for name, weight in weights.items() if weight and name not in old.scorers]
     kept = {name: weight for name, weight in weights.items() if weight and name in old.scorers}

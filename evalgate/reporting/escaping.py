@@ -17,7 +17,7 @@ _LINKED_BY_GITHUB = re.compile(r"(?i)www\.|gh-\d|\b[0-9a-f]{7,40}\b")
 
 
 def visible(text: str) -> str:
-    """Without secrets, and with control characters spelt out."""
+    """The text without secrets, and with control characters spelt out."""
     return _CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), redact(text))
 
 
@@ -26,7 +26,7 @@ def one_line(text: str, length: int) -> str:
 
 
 def for_log(text: str) -> str:
-    """CI runners take `::` at the start of a line, and `##[` anywhere, for a command."""
+    """Makes text safe for a CI log, where `::` at the start of a line and `##[` anywhere are commands."""
     return _WORKFLOW_COMMAND.sub(r"\g<0> ", visible(text))
 
 

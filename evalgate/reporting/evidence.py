@@ -42,7 +42,7 @@ def _documents(now: Trace, before: Trace | None) -> Iterator[Item]:
 
 
 def _dialogues(now: Trace, before: Trace | None, length: int) -> Iterator[Item]:
-    """From the first turn that differs."""
+    """The dialogue, or both dialogues from the first turn in which they differ."""
     new = [as_dialogue(turn) for turn in turns_of(now.messages or [])]
     old = [as_dialogue(turn) for turn in turns_of(before.messages or [])] if before else []
     if not old or old == new:
@@ -62,7 +62,7 @@ def _fields_of(trial: Trial) -> dict[str, dict[str, str]]:
 
 
 def differing_fields(result: CaseResult, old: CaseResult | None) -> list[list[str]]:
-    """Each that is wrong now, as cells: its name, and what is expected, was given before and is given now."""
+    """A table row for each wrong field: its name, and what is expected, was given before and is given now."""
     before = _fields_of(old.shown) if old else {}
     # Where the baseline was scored again, only its scores are known.
     is_known = bool(before) or bool(old and old.status == "passed" and old.score == 1)
@@ -102,7 +102,7 @@ def evidence(result: CaseResult, old: CaseResult | None, length: int) -> Iterato
 
 
 def _is_conversation(case_input: Json, trace: Trace) -> bool:
-    """Without an `ended`, it was cut short by an error, or stored. Its input is then its script."""
+    """Whether the trial is a conversation. One that was cut short or stored is known by its input."""
     if trace.ended or not trace.messages:
         return bool(trace.ended)
     if isinstance(case_input, dict):

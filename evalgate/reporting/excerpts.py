@@ -4,11 +4,11 @@ from evalgate.replay.differences import shared_start
 
 GAP = "…"
 CONTEXT_LINES = 3
-_ANCHOR = 24  # Characters that are looked for in both texts, so that a cut drops at the same place in each.
+_ANCHOR = 24  # Characters that are looked for in both texts, so that a cut falls at the same place in each.
 
 
 def _lead_in(shared: str, room: int) -> int:
-    """How much of it to keep before a difference."""
+    """How many characters of the shared text to keep before a difference."""
     nearest = shared[max(0, len(shared) - room) :]
     return len("\n".join(nearest.split("\n")[-CONTEXT_LINES:]))
 
@@ -30,7 +30,7 @@ def _without_middle(before: str, after: str, length: int) -> tuple[str, str]:
 
 
 def around_difference(before: str, after: str, length: int, max_lines: int | None = None) -> tuple[str, str]:
-    """Each about `length` characters long, at most."""
+    """Cuts both texts to about `length` characters, around where they differ."""
     if max(len(before), len(after)) <= length and not (
         max_lines and max(before.count("\n"), after.count("\n")) >= max_lines
     ):

@@ -21,7 +21,7 @@ _WORDS = {
 
 
 def gaps_in_question(outcome: Outcome) -> list[Gap]:
-    """The costliest first. Empty unless they decide, or have been accepted."""
+    """The gaps that block or have been accepted, the costliest first."""
     verdict = outcome.verdict
     checks = verdict.checks if verdict is not None else ()
     ids = {case_id for check in checks if check.rule is GAPS for case_id in check.cases}

@@ -16,7 +16,7 @@ _LEFT_BLANK = ("score", "note")
 
 
 def to_label(results: Sequence[CaseResult], size: int) -> list[tuple[CaseResult, Trial]]:
-    """Passes and failures in turn, since kappa needs both. Their order gives nothing away."""
+    """Picks outputs to label, shuffled, with passes and failures as even as can be: kappa needs both."""
     chance = random.Random(0)
     kinds: dict[bool, list[tuple[CaseResult, Trial]]] = {False: [], True: []}
     for result in results:
@@ -30,7 +30,7 @@ def to_label(results: Sequence[CaseResult], size: int) -> list[tuple[CaseResult,
 
 
 def _cell(value: Json) -> str:
-    """A space keeps a spreadsheet from taking it for a formula."""
+    """A value as a CSV cell. A leading space keeps a spreadsheet from taking it for a formula."""
     text = as_text(value)
     return f" {text}" if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text
 

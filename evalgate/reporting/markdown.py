@@ -119,7 +119,7 @@ def summary(outcome: Outcome, room: int = MAX_BYTES) -> str:
 
 
 def failure(suite: str, message: str, *, inconclusive: bool) -> str:
-    """For a run that gave no report."""
+    """The summary of a run that gave no report."""
     mark, finding = ("⚠️", "inconclusive") if inconclusive else ("❌", "could not run")
     title = f"{mark} {escaping.prose(suite)}: {finding}"
     why = escaping.block(message, 4000)

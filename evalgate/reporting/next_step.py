@@ -57,7 +57,7 @@ def _after_no_verdict(outcome: Outcome, verdict: Verdict) -> str:
 
 
 def next_step(outcome: Outcome) -> str:
-    """Empty for a pass."""
+    """What to do about the verdict. Empty for a pass."""
     verdict = outcome.verdict
     if verdict is None or verdict.passed:
         return ""
@@ -77,6 +77,6 @@ def next_step(outcome: Outcome) -> str:
 
 
 def about_acceptance(outcome: Outcome) -> str:
-    """For a pass, which has no next step to say it."""
+    """Says that a passing change was accepted, since a pass has no next step to say it."""
     verdict = outcome.verdict
     return _acceptance(verdict, outcome.trigger) if verdict is not None and verdict.passed else ""

@@ -38,7 +38,7 @@ def _document(title: str, body: str, script: str = "") -> str:
 
 
 def static_page(title: str, body: str) -> str:
-    """One without a script, in the report's style. `body` is HTML."""
+    """A page without a script, in the report's style. `body` is HTML."""
     return _document(title, body)
 
 

@@ -28,7 +28,7 @@ def _change_of(change: Change) -> str | None:
 
 
 def _changes(verdict: Verdict) -> dict[str, str | None]:
-    """By id, in the page's words."""
+    """What became of each case, by id, in the page's words."""
     if not (comparison := verdict.comparison):
         return {}
     changes = {change.new.id: _change_of(change) for change in comparison.changes}
@@ -139,7 +139,7 @@ class PageCases:
         return {"trials": trials, "counted": len(result.trials)}
 
     def _before(self, old: CaseResult) -> dict[str, Json]:
-        """With the scores that today's scorers give."""
+        """The baseline's side of a case, with the scores that today's scorers give."""
         scored, before = self._rescored.get(old.id, old), self._trials(old)
         if len(scored.trials) == len(old.trials):
             for shown, trial, grade in zip(before["trials"], scored.trials, scored.grades, strict=False):

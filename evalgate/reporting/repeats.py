@@ -31,7 +31,7 @@ def _said_once(checks: Sequence[Check], *, edits_decide: bool) -> Iterator[Check
 
 
 def _summed_up(on_edits: Sequence[Check]) -> Check:
-    """Those of one rule as one check, with the first few reasons."""
+    """Merges one rule's checks on the edits into one, with the first few reasons."""
     ordered = sorted(on_edits, key=_weight, reverse=True)
     reasons = {f"{each.inner.name}: {each.inner.message}": None for each in ordered if each.inner}
     return replace(ordered[0], message=" ".join([ordered[0].message, *[*reasons][:MAX_REASONS]]))

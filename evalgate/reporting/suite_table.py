@@ -10,7 +10,7 @@ from evalgate.util.phrases import count, listed
 
 
 def _finding(suite: SuiteEnding) -> tuple[str, str]:
-    """Its mark and its words."""
+    """The mark and the headline of a suite's verdict."""
     if suite.outcome and (verdict := suite.outcome.verdict) is not None:
         return wording.mark(verdict), wording.headline(verdict)
     return ("⚠️", "inconclusive") if isinstance(suite.ending, CouldNotRun) else ("❌", "could not run")

@@ -16,7 +16,7 @@ MAX_LOST_ON_PAGE = 100
 
 
 def _cells(variant: Variant) -> list[str]:
-    """All but its name."""
+    """A variant's cells in the table, all but its name."""
     interval = variant.interval
     return [
         figure(variant.run.report.mean_score),

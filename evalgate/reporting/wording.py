@@ -64,7 +64,7 @@ def tally(outcome: Outcome) -> str:
 
 
 def needs_a_look(outcome: Outcome) -> bool:
-    """Only the change's edits stand between it and a pass, so nothing is called a regression."""
+    """Whether the headline is about the change's edits, so that nothing is called a regression."""
     worst = outcome.verdict.worst if outcome.verdict is not None else []
     return any(check.rule in (GAPS, BASELINE_RULES) for check in worst)
 
@@ -102,7 +102,7 @@ def changes(comparison: Comparison, report: Report, is_open: bool) -> list[str]:
 
 
 def against(outcome: Outcome, quote: str = "") -> str:
-    """`quote` goes around the branch and the commit."""
+    """Names the baseline, as in "against main at 1a2b3c4". `quote` goes around the branch and the commit."""
     baseline = outcome.baseline
     if not baseline.run:
         return ""
@@ -158,7 +158,7 @@ def waiting(outcome: Outcome) -> str:
 
 
 def trend(outcome: Outcome) -> list[tuple[PastRun, float]]:
-    """Oldest first, ending with this run. Each level is what that run would score on today's cases."""
+    """The runs up to this one, oldest first, each with what it would score on today's cases."""
     history = outcome.run.history
     if not (history and outcome.baseline.run) or outcome.run.why_no_baseline:
         return []
@@ -172,7 +172,7 @@ def trend(outcome: Outcome) -> list[tuple[PastRun, float]]:
 
 
 def about_drift(outcome: Outcome) -> str:
-    """Unless a rule says it, or it is this run's own drop."""
+    """A sentence on the drift. Empty if a rule says it, or if it is only this run's own drop."""
     verdict, baseline = outcome.verdict, outcome.baseline
     history = baseline.run.history if baseline.run else None
     if verdict is None or not (verdict.drift and history) or min(history.drift, verdict.drift.drop) < 0.0005:
@@ -193,7 +193,7 @@ def sparkline(scores: list[float]) -> str:
 
 
 def _reason(trial: Trial, scorer: str) -> str:
-    """It comes first, so that a long rubric cannot push it out of sight."""
+    """A scorer's reason and then its rubric, so that a long rubric cannot push the reason out of sight."""
     reason, rubric = trial.detail(scorer, "reason") or "", trial.detail(scorer, "rubric")
     return f"{reason} RUBRIC: {rubric}".strip() if rubric else reason
 
@@ -268,7 +268,7 @@ def lost_pairs(outcome: Outcome) -> list[tuple[CaseResult, CaseResult, str]]:
 
 
 def case_count(cases: float | None) -> str:
-    """A case whose trials differ counts in parts."""
+    """Formats a number of cases, which has a fraction where a case's trials differ."""
     return "–" if cases is None else f"{round(cases, 2):,g}"
 
 

@@ -1,1 +1,1 @@
-"""What a run is compared with: finding it, scoring it again, and alignment the cases."""
+"""What a run is compared with: matching its cases, scoring it again, and aligning the two runs."""

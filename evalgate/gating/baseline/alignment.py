@@ -95,7 +95,7 @@ class Alignment:
         return Pair(stored, old, new, same_draws, lost)
 
     def _pair(self, old: CaseResult, new: CaseResult, stats: RunStats, same_draws: bool) -> bool:
-        """False if the baseline has no score that today's scorers would give."""
+        """Records the case's pairs. False if the baseline has no score that today's scorers would give."""
         pair = scored = self._align(old.last_scored or old, new, stats, same_draws and not old.last_scored)
         if scored and old.last_scored and old.has_error:
             pair = self._align(old, new, stats, same_draws)
@@ -138,7 +138,7 @@ class Alignment:
 
 
 def _was_stopped_at_a_failure(baseline: Report, report: Report, removed: list[str]) -> bool:
-    """Another runner's last test has failed, and all that used to follow it are gone."""
+    """Whether another runner's last test has failed, and all that used to follow it are gone."""
     last, ids = report.results[-1], [result.id for result in baseline.results]
     is_reported = any(info.is_reported for info in last.scorers.values())
     if last.status == "passed" or last.id not in ids or not is_reported:
@@ -171,7 +171,7 @@ def align(run: RunRecord, baseline: RunRecord) -> Alignment:
 
 
 def todays_name(name: str, old: CaseResult, new: CaseResult) -> str | None:
-    """Of one of the old scorers. None if it has been removed."""
+    """The name that one of the old scorers has now. None if it has been removed."""
     fingerprint = old.scorers[name].fingerprint
     alike = (
         each
@@ -193,7 +193,7 @@ def _rescored(stored: CaseResult, new: CaseResult, stats: RunStats) -> Rescored 
 
 
 def _minds_the_metadata(stored: CaseResult, new: CaseResult, stats: RunStats) -> bool:
-    """An unchanged scorer has given an old output another score, so the edit changed what is right."""
+    """Whether a metadata edit changed what is right: an unchanged scorer scores an old output otherwise."""
     if stored.fingerprint == new.fingerprint or not (again := _rescored(stored, new, stats)):
         return False
     return any(
@@ -220,7 +220,7 @@ def _lacks(name: str, trials: Sequence[Trial], as_stored: Sequence[Trial]) -> bo
 
 
 def _with_stored_score(name: str, trial: Trial, as_stored: Trial, new: CaseResult | None) -> Trial:
-    """A new `extract` usually comes with a new format of output, and would find nothing in the old one.
+    """Gives a baseline trial a stored score, since a new `extract` may find nothing in an old output.
 
     That would pass for a gain, and hide any regression. So an output that changed keeps its better score.
     """

@@ -1,4 +1,4 @@
-"""Whether a comparison says enough for a rule to have held."""
+"""Whether a comparison says enough for a rule to pass."""
 
 from evalgate.core.check import figure
 from evalgate.core.report import Report

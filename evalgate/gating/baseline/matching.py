@@ -26,7 +26,7 @@ NUMBER_IN_ID = re.compile(r"(?<=[A-Za-z_])\d+(?=[-\]])")
 
 
 def _numbered_tests(results: Sequence[CaseResult]) -> dict[str, list[CaseResult]]:
-    """pytest names a parameter that is a mapping by its place, as in test_a[case0]. By that first id."""
+    """Groups the tests that pytest numbers by place, as in test_a[case0], under each group's first id."""
     families: dict[str, list[CaseResult]] = defaultdict(list)
     for result in (
         each for each in results if each.trials and each.id.endswith("]") and each.input == each.id
@@ -41,7 +41,7 @@ def _numbered_tests(results: Sequence[CaseResult]) -> dict[str, list[CaseResult]
 
 
 def _renumbered(report: Report, results: Sequence[CaseResult]) -> Report:
-    """Deleting one such test shifts the rest. It is taken to be the one that best explains the results."""
+    """Undoes the shift from deleting a numbered test, taken to be the one that best explains the results."""
     today, shifted = _numbered_tests(results), {}
     for first, old in _numbered_tests(report.results).items():
         if 0 < (spare := len(old) - len(new := today.get(first, []))) < len(old):
@@ -62,7 +62,7 @@ def _renumbered(report: Report, results: Sequence[CaseResult]) -> Report:
 
 
 def _todays_ids(report: Report, results: Sequence[CaseResult]) -> dict[str, str]:
-    """By the report's id, where it is another."""
+    """Maps the report's ids to those among `results`, where they differ."""
     ids: dict[str, str] = {}
     for sign_of in _SIGNS:
         waiting: dict[Hashable, list[str]] = defaultdict(list)

@@ -25,7 +25,7 @@ def rescoring_digest(old: CaseResult, scorers: Scorers) -> str:
 
 
 def _is_masked(trial: Trial) -> bool:
-    """What was stored is then not what was given."""
+    """Whether a secret was masked in the trial, so that what was stored is not what was given."""
     return MASK in as_text([trial.output, trial.trace.as_json()])
 
 

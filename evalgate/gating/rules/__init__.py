@@ -1,6 +1,6 @@
 """Each file here is a rule: its `checks` go from the context to rows of the table, in its `PLACE` there.
 
-A rule is registered by its key in model/gate_settings.py.
+A rule is registered by its key in core/gate_settings.py.
 """
 
 import importlib

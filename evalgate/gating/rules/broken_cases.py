@@ -19,7 +19,7 @@ MAX_BROKEN = Rule(
 
 
 def _has_stopped_passing(pair: Pair) -> bool:
-    """As far as its trials tell. The baseline's errors are left out, so that they never help."""
+    """Whether the case always passed and now never does. The baseline's errors are left out."""
     before = sample(pair.old, lambda grade: float(grade.passed), without_errors=True).values
     now = (*pair.new.grades, *pair.new.retrial_grades)
     return bool(before or pair.lost) and all(before) and not any(grade and grade.passed for grade in now)

@@ -29,7 +29,7 @@ def _ceiling(rule: Rule, limit: float, actual: float | None, before: float | Non
 
 
 def known_cost(stats: RunStats) -> float | None:
-    """Without the target's calls, a figure would say nothing."""
+    """The cost per trial, or None if none of the target's calls was seen."""
     return stats.cost_per_trial if stats.target_models else None
 
 

@@ -56,7 +56,7 @@ class _Case:
         return self.known + borrowed if len(borrowed) > 1 else self.known
 
     def resampled(self) -> list[list[str]]:
-        """One trial fewer is drawn than it has, which makes the variance that of its mean."""
+        """Draws the case's labels again, one fewer than it has, which gives the variance of its mean."""
         chance = random.Random(self.seed)
         return [chance.choices(self.pool, k=max(1, len(self.known) - 1)) for _ in range(RESAMPLES)]
 
@@ -238,7 +238,7 @@ def _wrong_labels(results: Sequence[CaseResult]) -> dict[tuple[str, str], dict[s
 
 
 def confusions(context: GateContext) -> list[Confusion]:
-    """Those that grew, the most first. Without a baseline, all of them."""
+    """The confusions of labels that grew, the most first. Without a baseline, all of them."""
     names, pairs = context.report.class_names, context.alignment.pairs
     if not names:
         return []

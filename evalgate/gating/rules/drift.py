@@ -27,7 +27,7 @@ MAX_COMMITS = 8
 
 
 def _standard_error(context: GateContext, history: History) -> float:
-    """The reference may have had fewer trials than runs have now."""
+    """The standard error of the drift, widened if the reference had fewer trials than runs have now."""
     ratio = max(context.report.trial_counts) / history.reference.trials
     return context.drop.standard_error * math.sqrt(max(1.0, ratio / 2))
 

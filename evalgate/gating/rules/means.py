@@ -64,7 +64,7 @@ def _level(part: Slice, measure: Measure) -> Estimate:
 
 
 def _reported(results: Sequence[CaseResult], measure: Measure) -> float | None:
-    """As the report counts it: unjudged trials as 0, and skipped ones not at all."""
+    """The mean as the report counts it: unjudged trials as 0, and skipped ones not at all."""
     values = [mean([measure(grade) for grade in grades]) for result in results if (grades := result.counted)]
     return mean(values) if values else None
 
@@ -156,7 +156,7 @@ class _Means:
         return _naming(check, drops) if check.state == "failed" else check
 
     def _is_bad_luck(self, part: Slice, rule: Rule, limit: float, estimate: Estimate) -> bool:
-        """Main's history meets the floor, and a change without a drop of its own misses it within noise."""
+        """Whether main meets the floor on average, and a change without its own drop misses it by noise."""
         context, past = self._context, {pair.new.id: pair.past for pair in part.pairs if pair.past}
         if not past or part.section == "scorers" or context.has_own_drop:
             return False

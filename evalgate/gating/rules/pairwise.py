@@ -58,7 +58,7 @@ def _check(context: GateContext, counted: PairwiseTally, limit: float) -> Check:
         return not at_least(limit, (losses - wins) / shared) and sign_test(losses, wins) < FALSE_ALARMS
 
     def fails(wins: int, losses: int) -> bool:
-        """It must hold with crashes and without, so that the baseline's never help."""
+        """Whether the loss is clear with crashes or without, so that the baseline's never help."""
         return is_clear_loss(wins + recovered, losses) or is_clear_loss(wins, losses - crashed)
 
     net_loss = tidy((losses - wins - recovered) / shared)
