@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal, TypeAlias
 
 from evalgate.core.gate_settings import SliceKind
@@ -122,6 +123,9 @@ class Check:
     def __str__(self) -> str:
         return f"{self.name}: {self.explanation}"
 
+
+# Makes a rule that compares the outputs' quality with the baseline's.
+regression_rule = partial(Rule, about="quality", compares=True)
 
 COMPLETE = Rule("complete")
 GAPS = Rule("gaps", "needs a look", 3, about="change")

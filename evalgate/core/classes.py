@@ -24,9 +24,8 @@ class ClassScores:
         def share(part: float, rest: float) -> float:
             return tidy(part / (part + rest)) if tidy(part) else 0.0
 
-        return cls(
-            share(hits, false_alarms), share(hits, misses), share(2 * hits, misses + false_alarms), support
-        )
+        precision, recall = share(hits, false_alarms), share(hits, misses)
+        return cls(precision, recall, share(2 * hits, misses + false_alarms), support)
 
 
 @dataclass

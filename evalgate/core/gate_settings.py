@@ -124,9 +124,8 @@ class GateSettings(CaseLimits):
         for kind in SLICE_KINDS:
             for name in getattr(self, kind):
                 own = self.limits_of(kind, name)
-                waives_implied = (
-                    kind == "scorers" and self.max_regression is not None and getattr(own, "warn", None)
-                )
+                warns = kind == "scorers" and getattr(own, "warn", None)
+                waives_implied = warns and self.max_regression is not None
                 if not (own.limits or waives_implied):
                     raise ValueError(f"{kind}.{name} sets no limit. Add one, such as max_regression: 0.05.")
         return self
@@ -162,14 +161,10 @@ class GateSettings(CaseLimits):
         """Rejects a limit on a slice that does not exist, since it would never be checked."""
         if not classes and (self.classes or self.min_macro_f1 is not None):
             key = "classes" if self.classes else "min_macro_f1"
-            raise EvalgateError(
-                f"{where('gate', key)}: gate.{key} needs labels. Add the scorer `type: label`."
-            )
-        for kind, noun, known in (
-            ("tags", "tag", tags),
-            ("scorers", "scorer", scorers),
-            ("classes", "label", classes),
-        ):
+            place = where("gate", key)
+            raise EvalgateError(f"{place}: gate.{key} needs labels. Add the scorer `type: label`.")
+        kinds = (("tags", "tag", tags), ("scorers", "scorer", scorers), ("classes", "label", classes))
+        for kind, noun, known in kinds:
             spelling = label_key if kind == "classes" else str
             for name in getattr(self, kind):
                 if spelling(name) not in map(spelling, known) and not (name == EACH and known):
@@ -185,9 +180,8 @@ class GateSettings(CaseLimits):
         return _layered(SliceLimits, self.scorers, [name])
 
     def for_class(self, label: str) -> ClassLimits:
-        return _layered(
-            ClassLimits, self.classes, [key for key in self.classes if label_key(key) == label_key(label)]
-        )
+        keys = [key for key in self.classes if label_key(key) == label_key(label)]
+        return _layered(ClassLimits, self.classes, keys)
 
     def limits_of(self, kind: str, name: str) -> Section:
         return self.for_class(name) if kind == "classes" else self.for_slice(kind, name)

@@ -30,9 +30,8 @@ class PastRun:
 
     @property
     def title(self) -> str:
-        return (
-            ", ".join(filter(None, [(self.commit or "")[:7], (self.date or "")[:10]])) or "an earlier commit"
-        )
+        parts = [(self.commit or "")[:7], (self.date or "")[:10]]
+        return ", ".join(filter(None, parts)) or "an earlier commit"
 
 
 @dataclass(frozen=True)
@@ -53,10 +52,8 @@ class History:
 
     def is_flaky(self, result: CaseResult) -> bool:
         """Whether the case's score varies, in its history or between its trials in this run."""
-        return (
-            rose_and_dropped(self.trials.get(result.id, ()))
-            or len({grade.score for grade in result.grades if grade}) > 1
-        )
+        scores = {grade.score for grade in result.grades if grade}
+        return rose_and_dropped(self.trials.get(result.id, ())) or len(scores) > 1
 
 
 def as_remembered(score: float) -> float:

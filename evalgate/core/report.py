@@ -149,9 +149,7 @@ class Report:
 
     @cached_property
     def by_class(self) -> dict[str, ClassScores]:
-        labelled = (
-            result for result in self.results if self.class_names and result.expected_label is not None
-        )
+        labelled = (each for each in self.results if self.class_names and each.expected_label is not None)
         matrix = ConfusionMatrix.of((each.expected_label or "", each.predictions()) for each in labelled)
         return {name: matrix.scores(label) for label, name in self.class_names.items()}
 

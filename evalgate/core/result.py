@@ -90,9 +90,8 @@ class CaseResult:
     def twin_of(self, trial: Trial) -> Trial | None:
         """The scored trial of this result that gave the same answer."""
         answer = trial.answer
-        return next(
-            (each for each in self.trials if answer and not each.fault and each.answer == answer), None
-        )
+        twins = (each for each in self.trials if answer and not each.fault and each.answer == answer)
+        return next(twins, None)
 
     @property
     def retrial_grades(self) -> list[Grade | None]:
@@ -113,11 +112,9 @@ class CaseResult:
             if trial.fault:
                 return NO_ANSWER if trial.is_error else None
             name = self._label_scorer or ""
-            return (
-                self.expected_label
-                if trial.scores[name]
-                else label_key(trial.detail(name, "predicted") or NO_ANSWER)
-            )
+            if trial.scores[name]:
+                return self.expected_label
+            return label_key(trial.detail(name, "predicted") or NO_ANSWER)
 
         return [prediction(trial) for trial in self.trials if not (without_errors and trial.is_error)]
 

@@ -50,8 +50,7 @@ class RunRecord:
             error = commonest_error(report.results)
             share = figure(report.error_share, "share", report.settings.gate.max_errors)
             return f"{share} of its trials were errors or unjudged ({error})"
-        if self.stats.baseline_unreachable and not all(
-            each.is_scored or each.last_scored for each in report.results
-        ):
+        has_scores = (each.is_scored or each.last_scored for each in report.results)
+        if self.stats.baseline_unreachable and not all(has_scores):
             return "some of its cases got no score, and an outage kept it from carrying their last one along"
         return None

@@ -195,10 +195,7 @@ class Verdict:
     def has_news(self) -> bool:
         """Whether there is anything to report beyond a plain pass in which nothing has moved."""
         compared, pairwise = self.comparison, self.pairwise
-        moved = compared and (
-            any(not change.is_noise for change in (*compared.regressed, *compared.improved))
-            or any((compared.added, compared.removed, compared.changed))
-        )
+        moved = compared and (compared.moved_ids or compared.added or compared.removed or compared.changed)
         is_plain = all(check.state in ("passed", "unchecked") for check in self.checks)
         has_preference = pairwise and pairwise.wins + pairwise.losses
         return bool(moved or self.weakenings or self.experiments or has_preference or not is_plain)
@@ -209,16 +206,15 @@ class Verdict:
 
     def as_json(self) -> dict[str, Json]:
         compared = self.comparison or Comparison()
+        regressed = compared.regressed
         return {
             "verdict": self.verdict,
             "reasons": [vars(reason) for reason in self.reasons],
             "warnings": self.warnings,
             "regression": self.regression,
             "drift": self.drift and self.drift.drop,
-            "regressed": [change.new.id for change in compared.regressed],
-            "baseline_outputs": {
-                each.new.id: each.old.output for each in compared.regressed[:MAX_OLD_OUTPUTS]
-            },
+            "regressed": [change.new.id for change in regressed],
+            "baseline_outputs": {each.new.id: each.old.output for each in regressed[:MAX_OLD_OUTPUTS]},
             "improved": [change.new.id for change in compared.improved],
             "added": compared.added,
             "removed": compared.removed,

@@ -52,10 +52,8 @@ def _calmer_and_noisier(cases: list[CaseResult], chance: random.Random) -> Itera
     """The suite with √k fewer and √k more than its k flaky cases, since few trials may miscount them."""
     flaky = [case for case in cases if _noise(case)]
     doubtful = chance.sample(flaky, math.ceil(math.sqrt(len(flaky))))
-    stabilised = {
-        case.id: [max(case.trials, key=lambda trial: sum(trial.scores.values()))] for case in doubtful
-    }
-    yield [replace(case, trials=stabilised.get(case.id, case.trials)) for case in cases]
+    best = {case.id: [max(case.trials, key=lambda trial: sum(trial.scores.values()))] for case in doubtful}
+    yield [replace(case, trials=best.get(case.id, case.trials)) for case in cases]
     calmest = sorted(cases, key=lambda case: (_noise(case), -(case.score or 0.0)))
     copies = {calm.id: replace(case, id=calm.id) for calm, case in zip(calmest, doubtful, strict=False)}
     yield [copies.get(case.id, case) for case in cases]
@@ -87,9 +85,8 @@ class _Auditor:
     ) -> Played:
         # Where no case varies, every draw is the same.
         draws = round(self._draws * share) if any(map(_noise, cases)) else 1
-        return play(
-            self._watched(title, unchanged(cases, settings.max_repeats, self._chance), draws), settings
-        )
+        pull_requests = unchanged(cases, settings.max_repeats, self._chance)
+        return play(self._watched(title, pull_requests, draws), settings)
 
     def interval(self, harmless: Played) -> tuple[float, float]:
         played = [harmless]
@@ -102,9 +99,8 @@ class _Auditor:
 
     def _drop_if_caught(self, broken: int) -> float | None:
         harmless = unchanged(self._cases, self._settings.max_repeats, self._chance)
-        draws = [
-            _with_broken(next(harmless), broken, self._chance) for _ in range(max(10, self._draws // 16))
-        ]
+        number = max(10, self._draws // 16)
+        draws = [_with_broken(next(harmless), broken, self._chance) for _ in range(number)]
         is_caught = play((cases for cases, _ in draws), self._settings).blocked >= CAUGHT
         return mean([drop for _, drop in draws]) if is_caught else None
 

@@ -13,8 +13,7 @@ from evalgate.core.result import sample, score_of
 from evalgate.core.run import RunRecord
 from evalgate.core.trial import at_least
 from evalgate.core.verdict import Noise, Weakening
-from evalgate.gating.baseline.alignment import Alignment, Pair, align
-from evalgate.gating.baseline.comparability import why_not_compared
+from evalgate.gating.baseline.alignment import Alignment, Pair, align, why_not_compared
 from evalgate.gating.statistics import INTERVAL, POWER, Estimate, critical_value, estimate_drop
 from evalgate.gating.weakening import weakenings
 from evalgate.util.phrases import count

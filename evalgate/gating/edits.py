@@ -41,9 +41,8 @@ def _counted_as_before(pair: Pair, gaps: Mapping[str, Gap]) -> Pair:
         return replace(trial, scores=trial.scores | scores)
 
     def todays(trials: Sequence[Trial]) -> list[Trial]:
-        return [
-            with_old_names(each, None if all(names.values()) else stored.twin_of(each)) for each in trials
-        ]
+        has_all = all(names.values())
+        return [with_old_names(each, None if has_all else stored.twin_of(each)) for each in trials]
 
     counting: dict[str, Any] = {"scorers": scorers, "threshold": stored.threshold, "tags": stored.tags}
     return replace(
@@ -68,19 +67,16 @@ def _as_before(
     )
     settings = replace(report.settings, gate=rules, threshold=latest.settings.threshold)
     report = replace(report, settings=settings, results=[pair.new for pair in pairs])
-    return replace(
-        context, report=report, alignment=replace(alignment, pairs=pairs, scored_pairs=scored_pairs)
-    )
+    alignment = replace(alignment, pairs=pairs, scored_pairs=scored_pairs)
+    return replace(context, report=report, alignment=alignment)
 
 
 def _counts_otherwise(context: GateContext, latest: Report) -> bool:
     def counting(result: CaseResult) -> tuple[object, ...]:
         return result.threshold, [*result.tags], result.scorers
 
-    pairs = context.alignment.pairs
-    return context.gate != latest.settings.gate or any(
-        counting(each.stored) != counting(each.new) for each in pairs
-    )
+    differences = (counting(each.stored) != counting(each.new) for each in context.alignment.pairs)
+    return context.gate != latest.settings.gate or any(differences)
 
 
 def _has_got_worse(check: Check, noise: float) -> bool:

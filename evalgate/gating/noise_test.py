@@ -46,10 +46,8 @@ def check_drop(context: GateContext, rule: Rule, measured: Measured, limit: floa
     if not at_least(bar, estimate.lowest):
         state, message = "failed", f"{dropped}, more than the limit of {figure(limit, unit, drop)}."
     elif not at_least(bar, estimate.highest):
-        state, message = (
-            "undecided",
-            f"{UNDECIDED}: the drop could be up to {figure(estimate.highest, unit)}.",
-        )
+        state = "undecided"
+        message = f"{UNDECIDED}: the drop could be up to {figure(estimate.highest, unit)}."
     elif drop is not None and not at_least(limit, drop):
         state, message = "noise", f"{dropped}, which is over the limit but within the noise between trials."
     clear_fail = max(CLEAR_FAIL, critical) * measured.error
@@ -69,9 +67,8 @@ def with_and_without_errors(check: Check, scored: Check, *, has_errors_now: bool
 
 def allowance(context: GateContext, measured: Measured) -> float:
     """The room below a floor: none for a single one, and for many enough to keep false alarms as rare."""
-    return (
-        (critical_value(measured.among) - critical_value()) * measured.error if context.is_sequential else 0.0
-    )
+    extra = critical_value(measured.among) - critical_value()
+    return extra * measured.error if context.is_sequential else 0.0
 
 
 def check_floor(

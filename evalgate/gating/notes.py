@@ -55,9 +55,8 @@ def _about_ids(baseline: Report, report: Report, alignment: Alignment) -> Iterat
     old = [each.input for each in removed if isinstance(each.input, dict)]
     new = [each.input for each in report.results if each.id in added and isinstance(each.input, dict)]
     for name in [*new[0]][:20] if new and 2 * len(old) > baseline.total else ():
-        if {digest(each | {name: None}) for each in old} <= {
-            digest(each | {name: None}) for each in new
-        } and len(new[0]) > 1:
+        before, now = ({digest(each | {name: None}) for each in side} for side in (old, new))
+        if before <= now and len(new[0]) > 1:
             yield (
                 f"The cases differ from the baseline's only in `{name}`. If that is new in each run, "
                 f"take it out."
@@ -111,18 +110,13 @@ def _about_quarantine(report: Report, baseline: RunRecord | None, checks: Sequen
         yield f"In quarantine, and in no rule: {listed(held)}. Of those, {failing:,} did not pass."
     for entry in report.settings.gate.quarantine or ():
         if entry.until < report.day:
-            yield (
-                f"The quarantine of {entry.id or entry.tag} ended on {entry.until}. Remove it from eval.yml."
-            )
+            name = entry.id or entry.tag
+            yield f"The quarantine of {name} ended on {entry.until}. Remove it from eval.yml."
     if not (baseline and baseline.history and report.day):
         return
     old, until = baseline.report.by_id, date.fromisoformat(report.day) + timedelta(days=QUARANTINE_DAYS)
-    behind = {
-        case_id: None
-        for check in checks
-        if check.blocks and check.rule.about == "quality"
-        for case_id in check.cases
-    }
+    blocking = (check for check in checks if check.blocks and check.rule.about == "quality")
+    behind = {case_id: None for check in blocking for case_id in check.cases}
     flaky = [case_id for case_id in behind if case_id in old and baseline.history.is_flaky(old[case_id])]
     for case_id in flaky[:3] if 2 * len(flaky) >= len(behind) else ():
         line = f"- {{id: {to_json(case_id)}, until: {until}, reason: flaky}}"
@@ -132,9 +126,7 @@ def _about_quarantine(report: Report, baseline: RunRecord | None, checks: Sequen
 def notes(context: GateContext, checks: Sequence[Check], preferences: PairwiseTally | None) -> list[str]:
     report, old = context.report, context.old
     unchecked = [each for each in checks if each.state == "unchecked" and not each.is_implied]
-    said = [
-        f"{each.name} was not checked: {each.message}" for each in unchecked if not context.why_not_compared
-    ]
+    said = [] if context.why_not_compared else [f"{c.name} was not checked: {c.message}" for c in unchecked]
     said += [*report.warnings, *context.run.stats.warnings, *_about_answers(report), *_about_judges(report)]
     said += _about_pairwise(preferences)
     said += _about_baseline(old.report, report, context.alignment) if old else ()

@@ -47,8 +47,10 @@ def apply_policy(measured: Sequence[Check], context: GateContext) -> Verdict:
     checks: list[Check] = []
     blocking: list[Check] = []
     for check in sorted(measured, key=lambda check: check.rule.is_last_resort):
-        checks.append(_weighed(check, context, is_blocked=bool(blocking)) if check.is_missed else check)
-        blocking += [checks[-1]] if checks[-1].blocks else []
+        weighed = _weighed(check, context, is_blocked=bool(blocking)) if check.is_missed else check
+        checks.append(weighed)
+        if weighed.blocks:
+            blocking.append(weighed)
     return Verdict(
         "fail" if any(check.fails for check in blocking) else "inconclusive" if blocking else "pass",
         checks,

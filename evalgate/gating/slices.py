@@ -43,9 +43,8 @@ class Slice:
 
 def whole_suite(context: GateContext) -> Slice:
     limits = Limits(min_pass_rate=1.0) if context.gate.every_case_must_pass else context.gate
-    return Slice(
-        None, "", limits, context.report.results, context.alignment.pairs, context.alignment.scored_pairs
-    )
+    alignment = context.alignment
+    return Slice(None, "", limits, context.report.results, alignment.pairs, alignment.scored_pairs)
 
 
 def _scorer_slice(name: str, context: GateContext) -> Slice:
@@ -64,16 +63,15 @@ def _scorer_slice(name: str, context: GateContext) -> Slice:
     )
     if limits.warn is None:
         limits = limits.model_copy(update={"warn": context.gate.for_slice("scorers", owner).warn})
-    return Slice(
-        "scorers",
-        name,
-        limits,
-        results,
-        pairs,
-        scored_pairs,
-        lambda grade: grade.scores.get(name, 0.0),
-        lambda grade: float(at_least(grade.scores.get(name, 0.0), required or report.settings.threshold)),
-    )
+    bar = required or report.settings.threshold
+
+    def score(grade: Grade) -> float:
+        return grade.scores.get(name, 0.0)
+
+    def passed(grade: Grade) -> float:
+        return float(at_least(score(grade), bar))
+
+    return Slice("scorers", name, limits, results, pairs, scored_pairs, score, passed)
 
 
 def scorer_slices(context: GateContext) -> Iterator[Slice]:
@@ -102,9 +100,8 @@ def implied_slices(context: GateContext) -> Iterator[Slice]:
         if weight and part.pairs and part.limits.max_regression is None:
             room = tidy(limit * max(weights.values()) / weight * len(pairs) / len(part.pairs))
             if room < 1:
-                yield replace(
-                    part, limits=SliceLimits(max_regression=room, warn=part.only_warns), is_implied=True
-                )
+                limits = SliceLimits(max_regression=room, warn=part.only_warns)
+                yield replace(part, limits=limits, is_implied=True)
 
 
 def tag_slices(context: GateContext) -> Iterator[Slice]:

@@ -61,9 +61,8 @@ def further_for_baseline(report: Report, history: History) -> FurtherTrials:
         if each.id in stable
         and any(as_remembered(grade.score) != stable[each.id] for grade in each.grades if grade)
     }
-    fewest = max(
-        settings.repeats, settings.max_repeats // 2 if are_too_many(len(surprising), len(results)) else 1
-    )
+    is_shaken = are_too_many(len(surprising), len(results))
+    fewest = max(settings.repeats, settings.max_repeats // 2 if is_shaken else 1)
     wanted = (
         (each, fewest if each.id in stable and each.id not in surprising else settings.max_repeats)
         for each in results

@@ -7,8 +7,7 @@ from dataclasses import dataclass, field
 from evalgate.core.run import RunRecord
 from evalgate.core.trial import at_least, tidy
 from evalgate.core.verdict import Change
-from evalgate.gating.baseline.alignment import Pair, align
-from evalgate.gating.baseline.comparability import why_not_compared
+from evalgate.gating.baseline.alignment import Pair, align, why_not_compared
 from evalgate.gating.baseline.matching import with_todays_ids
 from evalgate.gating.comparison import comparison
 from evalgate.gating.statistics import critical_value, estimate_drop, variance
@@ -100,5 +99,5 @@ def compare(runs: Sequence[tuple[str, RunRecord]], *, is_lift: bool = False) -> 
     ]
     own = first.report.settings.gate.max_regression
     limit = DEFAULT_LIMIT if own is None else own
-    holding = [each for each in every if not each.caveat and at_least((each.interval or (0, 0))[0], -limit)]
-    return Variants(every, limit, [] if every[0].caveat else holding)
+    within = [each for each in every if not each.caveat and at_least((each.interval or (0, 0))[0], -limit)]
+    return Variants(every, limit, [] if every[0].caveat else within)

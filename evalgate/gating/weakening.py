@@ -39,17 +39,13 @@ def _in_rules(old: GateSettings, new: GateSettings) -> Iterator[str]:
         if is_eased and not (was.warn or was.max_regression is not None):
             yield f"max_regression no longer holds for the scorer {name} alone"
     before, after = old.drift_limit, new.drift_limit
-    if (
-        old.max_drift is None
-        and new.max_drift is not None
-        and before is not None
-        and (after is None or after > before)
-    ):
+    is_newly_set = old.max_drift is None and new.max_drift is not None
+    if is_newly_set and before is not None and (after is None or after > before):
         yield f"max_drift went from {before:g} to {'false' if after is None else after}"
-    if old.pairwise:
-        yield from (
-            _loosened("pairwise.", old.pairwise, new.pairwise) if new.pairwise else ["pairwise was removed"]
-        )
+    if old.pairwise and new.pairwise:
+        yield from _loosened("pairwise.", old.pairwise, new.pairwise)
+    elif old.pairwise:
+        yield "pairwise was removed"
     if new.missing_baseline == "warn" != old.missing_baseline:
         yield f"missing_baseline went from {old.missing_baseline} to {new.missing_baseline}"
     if (old.protect and not new.protect) or (new.protect is False and old.protect is not False):
@@ -57,11 +53,9 @@ def _in_rules(old: GateSettings, new: GateSettings) -> Iterator[str]:
 
 
 def _is_unedited(was: ScorerInfo, now: ScorerInfo | None) -> bool:
-    return (
-        now is not None
-        and not was.is_edited_in(now)
-        and replace(now, revision=was.revision, installed=was.installed) == was
-    )
+    if now is None or was.is_edited_in(now):
+        return False
+    return replace(now, revision=was.revision, installed=was.installed) == was
 
 
 def _in_scorers(old: Report, new: Report, shared: Shared) -> Iterator[str]:
@@ -134,25 +128,22 @@ def weakenings(old: Report, new: Report, changed: Collection[str]) -> list[Weake
     if new.settings.threshold < old.settings.threshold:
         in_rules.append(f"threshold went from {old.settings.threshold:g} to {new.settings.threshold:g}")
     found = [Weakening("rules", message) for message in in_rules]
-    found += [
-        Weakening("scorers", each) for each in (*_in_scorers(old, new, shared), *_dilution(old, new, shared))
-    ]
+    in_scorers = (*_in_scorers(old, new, shared), *_dilution(old, new, shared))
+    found += [Weakening("scorers", message) for message in in_scorers]
     gated = old.settings.gate.tags
     untagged = [
         after.id
         for before, after in (shared if gated else ())
         if any((tag in gated or EACH in gated) and tag not in after.tags for tag in before.tags)
     ]
-    quarantined = [
-        each.id for _, each in kept if each.id in new.quarantined and each.id not in old.quarantined
-    ]
-    skipped = [after.id for before, after in kept if after.is_set_aside and before.is_scored]
+    newly_quarantined = new.quarantined.keys() - old.quarantined.keys()
     of_cases: dict[WeakeningKind, list[str]] = {
         "removed": removed,
-        "skipped": skipped,
-        "quarantined": quarantined,
+        "skipped": [after.id for before, after in kept if after.is_set_aside and before.is_scored],
+        "quarantined": [after.id for _, after in kept if after.id in newly_quarantined],
+        "edited": edited,
+        "untagged": untagged,
     }
-    of_cases |= {"edited": edited, "untagged": untagged}
     for kind, ids in of_cases.items():
         what = "put in quarantine" if kind == "quarantined" else kind
         found += [Weakening(kind, f"{count(len(ids), 'case')} {what}: {listed(ids)}")] if ids else []

@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
+from evalgate.core.check import figure
 from evalgate.core.report import Report
 from evalgate.core.result import CaseResult, Measure, Sample, sample, score_of
 from evalgate.core.run import RunRecord
 from evalgate.core.stats import Rescored, RescoredTrial, RunStats
-from evalgate.core.trial import Trial, unscored
+from evalgate.core.trial import Trial, at_least, unscored
 from evalgate.core.verdict import Gap
 from evalgate.gating.baseline.rescoring import rescoring_digest
+from evalgate.util.phrases import count
 
 
 @dataclass(slots=True)
@@ -20,14 +22,11 @@ class Pair:
     same_draws: bool
     lost: int = 0  # Trials of the baseline that today's judge could not score.
     without_errors: bool = False
-    past: Sequence[
-        float
-    ] = ()  # The scores of its last live trials. They tell its noise, and never its level.
+    past: Sequence[float] = ()  # The scores of its last live trials: they tell its noise, never its level.
 
     def samples(self, measure: Measure = score_of) -> tuple[Sample, Sample, bool]:
-        old, new = (
-            sample(side, measure, without_errors=self.without_errors) for side in (self.old, self.new)
-        )
+        old = sample(self.old, measure, without_errors=self.without_errors)
+        new = sample(self.new, measure, without_errors=self.without_errors)
         # What the baseline lacked on its own is simply left out.
         return Sample(old.values, self.lost, self.past), new, self.same_draws
 
@@ -125,9 +124,8 @@ class Alignment:
         if not old.is_same_case(new) or _minds_the_metadata(scored, new, stats):
             self.changed.append(new.id)
             if not (known := _as_scored_before(scored, new)):
-                self.gaps.append(
-                    Gap("expected edited" if old.expected != new.expected else "checks edited", scored, new)
-                )
+                is_expected = old.expected != new.expected
+                self.gaps.append(Gap("expected edited" if is_expected else "checks edited", scored, new))
                 return
             new, stats = known, RunStats()
         is_paired = self._pair(old, new, stats, same_draws)
@@ -170,14 +168,39 @@ def align(run: RunRecord, baseline: RunRecord) -> Alignment:
     return replace(alignment, gaps=[gap for gap in gaps if gap.old.is_scored])
 
 
+def why_not_compared(
+    baseline: Report,
+    report: Report,
+    alignment: Alignment,
+    called: str = "baseline",
+    *,
+    may_be_zero: bool = False,
+) -> str | None:
+    """Why the aligned cases say too little for a rule to pass, or None if they say enough."""
+    if not alignment.pairs:
+        if alignment.left_out_scorers or alignment.unscored_before:
+            return f"The {called} has no score that today's scorers would give, so nothing can be compared."
+        return f"The {called} shares no case with this run, so nothing can be compared."
+    if alignment.was_cut_short:
+        return "The runner seems to have stopped at a failure. Run it without -x, --maxfail or --bail."
+    smaller, least = min(baseline.total, report.total), report.settings.gate.min_compared
+    if not at_least(alignment.compared, least * smaller):
+        return (
+            f"Only {alignment.compared:,} of {count(smaller, 'case')} can be compared with the {called}, "
+            f"and min_compared asks for {figure(least, 'share')}."
+        )
+    every = (*alignment.pairs, *alignment.scored_pairs)
+    could_drop = any(pair.lost or any(grade.score for grade in pair.old.grades if grade) for pair in every)
+    if not (could_drop or may_be_zero):
+        return f"The {called} scores 0 on every compared case, so no drop could show."
+    return None
+
+
 def todays_name(name: str, old: CaseResult, new: CaseResult) -> str | None:
     """The name that one of the old scorers has now. None if it has been removed."""
     fingerprint = old.scorers[name].fingerprint
-    alike = (
-        each
-        for each, info in new.scorers.items()
-        if info.fingerprint == fingerprint and each not in old.scorers
-    )
+    added = (each for each in new.scorers if each not in old.scorers)
+    alike = (each for each in added if new.scorers[each].fingerprint == fingerprint)
     return name if name in new.scorers else next(alike, None)
 
 
@@ -225,11 +248,8 @@ def _with_stored_score(name: str, trial: Trial, as_stored: Trial, new: CaseResul
     That would pass for a gain, and hide any regression. So an output that changed keeps its better score.
     """
     output = trial.output
-    twins = [
-        each
-        for each in (new.trials if new else ())
-        if name in each.scores and each.output == output is not None
-    ]
+    todays = new.trials if new else ()
+    twins = [each for each in todays if name in each.scores and each.output == output is not None]
     scored = [each for each in (trial, as_stored) if name in each.scores]
     if trial.fault or not scored or (twins and name in trial.scores):
         return trial

@@ -28,10 +28,9 @@ NUMBER_IN_ID = re.compile(r"(?<=[A-Za-z_])\d+(?=[-\]])")
 def _numbered_tests(results: Sequence[CaseResult]) -> dict[str, list[CaseResult]]:
     """Groups the tests that pytest numbers by place, as in test_a[case0], under each group's first id."""
     families: dict[str, list[CaseResult]] = defaultdict(list)
-    for result in (
-        each for each in results if each.trials and each.id.endswith("]") and each.input == each.id
-    ):
-        families[NUMBER_IN_ID.sub("0", result.id)].append(result)
+    for result in results:
+        if result.trials and result.id.endswith("]") and result.input == result.id:
+            families[NUMBER_IN_ID.sub("0", result.id)].append(result)
     return {
         first: tests
         for first, tests in families.items()
@@ -88,9 +87,8 @@ def with_todays_ids(run: RunRecord, results: Sequence[CaseResult]) -> RunRecord:
     )
 
     def renamed(old: CaseResult) -> CaseResult:
-        return replace(
-            old, id=ids.get(old.id, old.id), last_scored=old.last_scored and renamed(old.last_scored)
-        )
+        earlier = old.last_scored and renamed(old.last_scored)
+        return replace(old, id=ids.get(old.id, old.id), last_scored=earlier)
 
     return replace(
         run,

@@ -7,7 +7,7 @@ from typing import TypeAlias
 from evalgate.core.result import CaseResult
 from evalgate.core.stats import Rescored, RescoredTrial
 from evalgate.core.trace import Trace
-from evalgate.core.trial import Scorers, Trial, scorer_of, unscored
+from evalgate.core.trial import Fault, Scorers, Trial, scorer_of, unscored
 from evalgate.util.redaction import MASK
 from evalgate.util.spool import Parked
 from evalgate.util.values import Json, as_text, digest, is_blank
@@ -56,16 +56,12 @@ class Rescoring:
                 continue  # Its simulator failed, so it never came to an end.
             output, trace = reread(stored, trial.trace)
             if output is not stored:
-                again = Trial(
-                    Parked(output), parked_trace=Parked(trace), fault="target" if is_blank(output) else None
-                )
+                fault: Fault | None = "target" if is_blank(output) else None
+                again = Trial(Parked(output), parked_trace=Parked(trace), fault=fault)
             elif old.scorers != scorers or stale:
-                valid = trial.scores_valid_under(
-                    old.scorers, {n: scorers[n] for n in scorers if n not in stale}
-                )
-                again = Trial(
-                    trial.parked_output, valid, parked_trace=trial.parked_trace, details=dict(trial.details)
-                )
+                current = {name: info for name, info in scorers.items() if name not in stale}
+                valid, details = trial.scores_valid_under(old.scorers, current), dict(trial.details)
+                again = Trial(trial.parked_output, valid, parked_trace=trial.parked_trace, details=details)
             else:
                 continue
             if not unscored(again.scores, scorers):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from evalgate.core.check import Check, Rule
+from evalgate.core.check import Check, regression_rule
 from evalgate.core.gate_settings import CaseLimits
 from evalgate.core.result import sample
 from evalgate.gating.baseline.alignment import Pair
@@ -13,9 +13,7 @@ from evalgate.gating.slices import Slice, tag_slices, whole_suite
 from evalgate.util.phrases import count, listed
 
 PLACE = 2
-MAX_BROKEN = Rule(
-    "max_broken", "cases that passed now fail", 1, "Broken cases", "cases", about="quality", compares=True
-)
+MAX_BROKEN = regression_rule("max_broken", "cases that passed now fail", 1, "Broken cases", "cases")
 
 
 def _has_stopped_passing(pair: Pair) -> bool:
@@ -45,9 +43,8 @@ def _check(context: GateContext, part: Slice, limit: int) -> Check:
             f"the limit is {limit:,}."
         )
         crashed = sum(all(trial.is_error for trial in (*each.trials, *each.retrials)) for each in broken)
-        return replace(
-            check, state="failed", message=message, cases=ids, is_from_errors=len(ids) - crashed <= limit
-        )
+        is_from_errors = len(ids) - crashed <= limit
+        return replace(check, state="failed", message=message, cases=ids, is_from_errors=is_from_errors)
     if len(failing) > limit:
         unknown = [pair.new.id for pair in failing if pair.new.id not in ids]
         return replace(check, state="undecided", message=f"{UNDECIDED}: {listed(unknown)} may be broken.")

@@ -21,10 +21,8 @@ def _ceiling(rule: Rule, limit: float, actual: float | None, before: float | Non
     if actual is None:
         state, message = "undecided", f"{label} is unknown: {why}."
     elif not at_least(limit, actual):
-        state = "failed"
-        message = (
-            f"{label} is {figure(actual, unit, limit)}, over the limit of {figure(limit, unit, actual)}."
-        )
+        shown, allowed = figure(actual, unit, limit), figure(limit, unit, actual)
+        state, message = "failed", f"{label} is {shown}, over the limit of {allowed}."
     return Check(rule, state, message, actual, limit, before, actual)
 
 
@@ -46,9 +44,8 @@ def checks(context: GateContext) -> Iterator[Check]:
         check = _ceiling(MAX_COST, rules.max_cost, known_cost(stats), known_cost(old), why_no_cost(stats))
         ran = 1 - report.skipped / max(1, report.total)
         if check.state == "passed" and not at_least(rules.max_cost * ran, check.actual or 0.0):
-            check = replace(
-                check, state="undecided", message="With the skipped cases, the cost may be over the limit."
-            )
+            message = "With the skipped cases, the cost may be over the limit."
+            check = replace(check, state="undecided", message=message)
         yield check
     if rules.max_latency_p95 is not None:
         why = "no answer was timed. Stored outputs have no latency, nor has a report without its run.json"

@@ -139,18 +139,15 @@ class _Classes:
         old = {case.id: case.predictions for case in self._paired[0].cases}
 
         def said(result: CaseResult) -> list[Prediction]:
-            return [
-                None if errors_are_missing and each == NO_ANSWER else each for each in result.predictions()
-            ]
+            labels = result.predictions()
+            return [None if errors_are_missing and each == NO_ANSWER else each for each in labels]
 
-        labelled = [
-            (each, each.expected_label)
+        cases = [
+            _Case(each.id, label, said(each), each.id, old.get(each.id, ()))
             for each in self._context.report.results
-            if each.expected_label is not None
+            if (label := each.expected_label) is not None
         ]
-        return _Side(
-            [_Case(each.id, label, said(each), each.id, old.get(each.id, ())) for each, label in labelled]
-        )
+        return _Side(cases)
 
     @cached_property
     def _now(self) -> _Side:
@@ -168,9 +165,8 @@ class _Classes:
                 message = "No case of this run has that label."
                 yield Check(Rule("limits"), "unchecked", message, section="classes", subject=name)
         for label, limits in self._limits.items():
-            own = (
-                [self._regression(label, limits.max_regression)] if limits.max_regression is not None else []
-            )
+            limit = limits.max_regression
+            own = [] if limit is None else [self._regression(label, limit)]
             own += [
                 self._floor(rule, label, name, limits.limits[rule.key])
                 for name, rule in _FLOORS.items()
@@ -194,9 +190,8 @@ class _Classes:
         if check.state != "failed":
             return check
         at_best = self._has_errors and figure_of(now)(self._side(errors_are_missing=True).matrix.at_best)
-        return replace(
-            check, cases=now.behind(label, name), is_from_errors=self._has_errors and at_best >= limit
-        )
+        is_from_errors = self._has_errors and at_best >= limit
+        return replace(check, cases=now.behind(label, name), is_from_errors=is_from_errors)
 
     def _regression(self, label: str, limit: float) -> Check:
         check = self._check_drop(label, *self._paired, limit)
@@ -215,9 +210,8 @@ class _Classes:
         cases = [case_id for case_id in after.behind(label) if case_id not in known] or after.behind(label)
         was, now = (side.matrix.scores(label).f1 for side in (before, after))
         basis = self._context.basis(len(after.cases), len(self._now.cases), is_floor=False)
-        return replace(
-            check, basis=basis, before=was, after=now, cases=cases if check.state == "failed" else ()
-        )
+        check = replace(check, basis=basis, before=was, after=now)
+        return replace(check, cases=cases) if check.state == "failed" else check
 
 
 def checks(context: GateContext) -> Iterator[Check]:
@@ -243,6 +237,7 @@ def confusions(context: GateContext) -> list[Confusion]:
     if not names:
         return []
     old = _wrong_labels([pair.old for pair in pairs])
+    new = _wrong_labels([pair.new for pair in pairs] or context.report.results)
     found = [
         Confusion(
             names[expected],
@@ -251,9 +246,7 @@ def confusions(context: GateContext) -> list[Confusion]:
             tidy(sum(cases.values())),
             sorted(cases, key=lambda case_id: case_id in old[expected, given]),
         )
-        for (expected, given), cases in _wrong_labels(
-            [pair.new for pair in pairs] or context.report.results
-        ).items()
+        for (expected, given), cases in new.items()
     ]
     grown = [each for each in found if each.after > (each.before or 0.0) + TOLERANCE]
     return sorted(grown, key=lambda each: (each.before or 0.0) - each.after)

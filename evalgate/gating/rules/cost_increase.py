@@ -41,11 +41,8 @@ def _check(context: GateContext, baseline: RunRecord, limit: float) -> Check:
     was, now = figure(before, "dollars", after), figure(after, "dollars", before)
     rose = f"The cost per trial rose from {was} to {now}"
     if at_least(limit, _increase(math.fsum(old[case_id] for case_id in shared), after)):
-        return replace(
-            check,
-            state="undecided",
-            message=f"The result depends on cases that have no cost in this run. {rose} on the others.",
-        )
+        message = f"The result depends on cases that have no cost in this run. {rose} on the others."
+        return replace(check, state="undecided", message=message)
     dearer = sorted((case_id for case_id in rises if rises[case_id] > 0), key=lambda each: -rises[each])
     message = f"{rose}, by more than the limit of {figure(limit, 'share')}."
     return replace(check, state="failed", message=message, cases=dearer)

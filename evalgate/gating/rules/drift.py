@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 
-from evalgate.core.check import Check, Rule, figure
+from evalgate.core.check import Check, figure, regression_rule
 from evalgate.core.history import Drift, History
 from evalgate.core.trial import at_least, tidy
 from evalgate.gating.context import GateContext
@@ -12,16 +12,7 @@ from evalgate.gating.noise_test import UNDECIDED, not_compared
 from evalgate.util.phrases import listed
 
 PLACE = 1.5
-MAX_DRIFT = Rule(
-    "max_drift",
-    "quality has drifted",
-    2,
-    "Drift",
-    bound="drop",
-    about="quality",
-    compares=True,
-    holds_on_main=True,
-)
+MAX_DRIFT = regression_rule("max_drift", "quality has drifted", 2, "Drift", bound="drop", holds_on_main=True)
 CLEAR = 3.0  # Standard errors.
 MAX_COMMITS = 8
 
@@ -50,9 +41,8 @@ def drift_of(context: GateContext) -> Drift | None:
 
 def _where_it_dropped(context: GateContext, history: History, own: float) -> str:
     drops = [*((run.commit, run.fall) for run in history.since_reference), (context.run.stats.commit, own)]
-    largest = sorted(
-        ((drop, commit) for commit, drop in drops if commit and drop > 0), key=lambda each: -each[0]
-    )
+    known = [(drop, commit) for commit, drop in drops if commit and drop > 0]
+    largest = sorted(known, key=lambda each: -each[0])
     named = listed((f"{commit[:7]} ({figure(drop)})" for drop, commit in largest), MAX_COMMITS)
     return f" It dropped at {named}." if named else ""
 

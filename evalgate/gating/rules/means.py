@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from evalgate.core.check import Check, Rule
+from evalgate.core.check import Check, Rule, regression_rule
 from evalgate.core.history import rose_and_dropped
 from evalgate.core.result import CaseResult, Measure, sample, score_of
 from evalgate.core.trial import TOLERANCE, at_least, mean, scorer_of
@@ -24,15 +24,8 @@ from evalgate.gating.slices import Slice, implied_slices, scorer_slices, tag_sli
 from evalgate.gating.statistics import Estimate, estimate_drop, estimate_level, variance
 
 PLACE = 1
-MAX_REGRESSION = Rule(
-    "max_regression",
-    "quality regressed",
-    1,
-    "Mean score",
-    bound="drop",
-    about="quality",
-    compares=True,
-    is_of_a_mean=True,
+MAX_REGRESSION = regression_rule(
+    "max_regression", "quality regressed", 1, "Mean score", bound="drop", is_of_a_mean=True
 )
 PASS_RATE_REGRESSION = replace(
     MAX_REGRESSION, key="pass_rate.max_regression", label="Pass rate", unit="share"
@@ -69,7 +62,7 @@ def _reported(results: Sequence[CaseResult], measure: Measure) -> float | None:
     return mean(values) if values else None
 
 
-def _holds_without_errors(part: Slice, measure: Measure, floor: float) -> bool:
+def _passes_without_errors(part: Slice, measure: Measure, floor: float) -> bool:
     samples = [sample(result, measure, without_errors=True) for result in part.results]
     levels = [each.filled(1.0) for each in samples if each.values or each.missing]
     return not levels or at_least(mean(levels), floor)
@@ -83,9 +76,8 @@ def _naming(check: Check, shortfalls: dict[str, float]) -> Check:
 class _Means:
     def __init__(self, context: GateContext) -> None:
         self._context, self._whole = context, whole_suite(context)
-        self._slices = [
-            part for part in (*scorer_slices(context), *tag_slices(context)) if part.limits.limits_a_mean
-        ]
+        slices = (*scorer_slices(context), *tag_slices(context))
+        self._slices = [part for part in slices if part.limits.limits_a_mean]
         self._blocking_slices = sum(not part.only_warns for part in self._slices)
         self._implied = [*implied_slices(context)]
         self._among_implied = IMPLIED_CAUTION * (len(self._implied) + 1)
@@ -94,9 +86,8 @@ class _Means:
         context = self._context
         for name in context.gate.scorers.keys() - {*context.report.scorer_names, *context.part_names}:
             if scorer_of(name, context.report.scorer_names) and not context.report.filtered:
-                yield Check(
-                    UNGIVEN_SCORE, "undecided", f"gate.scorers names '{name}', and no case has that score."
-                )
+                message = f"gate.scorers names '{name}', and no case has that score."
+                yield Check(UNGIVEN_SCORE, "undecided", message)
         for part in [self._whole, *self._slices, *self._implied]:
             limits = part.limits
             if limits.max_regression is not None:
@@ -185,15 +176,13 @@ class _Means:
             message = f"{check.message} Main meets it on average, and this is within the noise."
             return replace(check, state="noise", message=message)
         if context.gate.every_case_must_pass:
-            check = replace(
-                check, message=f"{check.message} With no limit on quality under `gate`, every case must pass."
-            )
+            message = f"{check.message} With no limit on quality under `gate`, every case must pass."
+            check = replace(check, message=message)
         levels = {each.id: _reported([each], measure) for each in part.results}
-        check = _naming(
-            check, {case_id: limit - level for case_id, level in levels.items() if level is not None}
-        )
+        shortfalls = {case_id: limit - level for case_id, level in levels.items() if level is not None}
         floor = limit - allowance(context, measured)
-        return replace(check, is_from_errors=part.has_errors and _holds_without_errors(part, measure, floor))
+        is_from_errors = part.has_errors and _passes_without_errors(part, measure, floor)
+        return replace(_naming(check, shortfalls), is_from_errors=is_from_errors)
 
 
 def checks(context: GateContext) -> Iterator[Check]:

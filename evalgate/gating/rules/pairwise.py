@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from evalgate.core.check import Check, Rule, figure
+from evalgate.core.check import Check, figure, regression_rule
 from evalgate.core.matchup import added_crashes, matchup
 from evalgate.core.preference import PairwiseTally, Preference
 from evalgate.core.trial import at_least, mean, tidy
@@ -13,15 +13,7 @@ from evalgate.gating.statistics import FALSE_ALARMS, sign_test
 from evalgate.util.phrases import count
 
 PLACE = 4
-PAIRWISE = Rule(
-    "pairwise",
-    "the judge prefers the baseline",
-    1,
-    "Pairwise net loss",
-    "share",
-    about="quality",
-    compares=True,
-)
+PAIRWISE = regression_rule("pairwise", "the judge prefers the baseline", 1, "Pairwise net loss", "share")
 _NOT_ASKED = Preference(
     "unjudged", "No judge has compared these outputs. Give `evalgate run` this baseline and these criteria."
 )
@@ -75,9 +67,8 @@ def _check(context: GateContext, counted: PairwiseTally, limit: float) -> Check:
         return replace(check, state="undecided", message=f"{UNDECIDED}: {counted.about_unjudged}")
     if 2 * counted.flips > counted.judged:
         message = f"The judge flipped with the order in {counted.flips:,} of {count(counted.judged, 'case')}"
-        return replace(
-            check, state="undecided", message=f"{message}. Choose another with `evalgate calibrate`."
-        )
+        message += ". Choose another with `evalgate calibrate`."
+        return replace(check, state="undecided", message=message)
     if not at_least(limit, net_loss) and sign_test(shared, 0) >= FALSE_ALARMS:
         message = f"{summary}, and so few cases cannot tell that from chance. Add cases, up to five at least."
         return replace(check, state="undecided", message=message, cases=counted.ids("loss"))
