@@ -63,9 +63,8 @@ class Contrast:
         total = len(cases)
         known = [(high, low, spread) for high, low, spread in cases if high and low]
         noise = sum(spread * (1 / len(high) + 1 / len(low)) for high, low, spread in known)
-        return cls(
-            tidy(sum(mean(high) - mean(low) for high, low, _ in known) / total), math.sqrt(noise) / total
-        )
+        gain = sum(mean(high) - mean(low) for high, low, _ in known)
+        return cls(tidy(gain / total), math.sqrt(noise) / total)
 
     def is_over(self, errors: float = Z) -> bool:
         return self.gain > errors * self.error + TOLERANCE

@@ -53,9 +53,7 @@ async def with_tested_causes(
 ) -> Outcome:
     """Tests a red run's edits. Only an experiment may clear a change; an unfinished one clears nothing."""
     run, baseline, verdict = outcome.run, outcome.baseline, outcome.verdict
-    if not (
-        _needs_experiments(suite, outcome) and baseline.run and verdict is not None and verdict.comparison
-    ):
+    if verdict is None or not (_needs_experiments(suite, outcome) and baseline.run and verdict.comparison):
         return outcome
     mode: CacheMode = "only" if recordings.mode == "only" or options.replay else "use"
     recordings = replace(
@@ -69,20 +67,17 @@ async def with_tested_causes(
     seen = request_diffs(run, baseline.run, verdict.comparison) or []
     async with contextlib.AsyncExitStack() as stack:
         try:
-            ablation = await stack.enter_async_context(
-                open_ablation(suite, options, recordings, "Testing the edits")
-            )
+            opening = open_ablation(suite, options, recordings, "Testing the edits")
+            ablation = await stack.enter_async_context(opening)
         except CouldNotRun as error:
             return replace(outcome, verdict=replace(verdict, experiments=Experiments(stopped=str(error))))
         investigation = Investigation(ablation, run, baseline.run, verdict.comparison, seen)
         found = investigation.found
         try:
             await investigation.examine()
-            anew = (
-                await against_todays_provider(investigation, ablation, outcome)
-                if investigation.provider_may_have_changed
-                else None
-            )
+            anew = None
+            if investigation.provider_may_have_changed:
+                anew = await against_todays_provider(investigation, ablation, outcome)
             # On main, a provider change is what the red run is there to say.
             verdict = verdict if anew is None or outcome.trigger.leaves_baseline else anew
             if anew is not None and anew.comparison and anew.regresses:
@@ -94,9 +89,8 @@ async def with_tested_causes(
         except (Stopped, EvalgateError) as error:
             found.stopped = str(error)
     run = _with_ablation_usage(run, ablation, found, {*run.recordings, *baseline.run.recordings})
-    return replace(
-        outcome, run=run, verdict=replace(verdict, causes=investigation.causes(), experiments=found)
-    )
+    verdict = replace(verdict, causes=investigation.causes(), experiments=found)
+    return replace(outcome, run=run, verdict=verdict)
 
 
 def _located(cause: Cause, root: Path, in_git: bool) -> Cause:
@@ -105,11 +99,8 @@ def _located(cause: Cause, root: Path, in_git: bool) -> Cause:
     piece = max(re.split("…|<ignored>", line), key=len).strip()
     if len(piece) < SHORTEST_PIECE or "\0" in piece:
         return cause
-    scope = (
-        ["--untracked", "-e", piece, "--", ":/"]
-        if in_git
-        else ["--no-index", "--exclude-standard", "-e", piece]
-    )
+    outside_git = ["--no-index", "--exclude-standard", "-e", piece]
+    scope = ["--untracked", "-e", piece, "--", ":/"] if in_git else outside_git
     said = ask_git(root, "grep", "-I", "-n", "-z", "--fixed-strings", "--max-count=2", *scope) or ""
     places = [each.split("\0", 2) for each in said.split("\n") if each.count("\0") > 1]
     places = [place for place in places if place[2].strip() == piece] or places

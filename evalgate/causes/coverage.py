@@ -28,11 +28,9 @@ def _droppable(request: SentRequest, rules: Sequence[Json]) -> Iterator[tuple[Pa
     for (part, _), text in request.parts.items():
         lines = text.split("\n")
         if part == SYSTEM_PROMPT:
-            yield from (
-                (part, line, LineUndo.of(part, text, at, 1, (), rules))
-                for at, line in enumerate(lines)
-                if line.strip()
-            )
+            for at, line in enumerate(lines):
+                if line.strip():
+                    yield part, line, LineUndo.of(part, text, at, 1, (), rules)
         elif part.kind is PartKind.DESCRIPTION and text.strip():
             yield part, text, LineUndo.of(part, text, 0, len(lines), (), rules)
 
@@ -43,9 +41,8 @@ def prompt_lines(run: RunRecord) -> list[PromptLine]:
     for result in run.report.results:
         for request in requests_in(next(iter(run.transcripts_of(result.id)), [])):
             for part, text, undo in _droppable(request, run.stats.ignore or ()):
-                undos = found.setdefault((part, undo.found), PromptLine(part, text)).undos.setdefault(
-                    result.id, []
-                )
+                line = found.setdefault((part, undo.found), PromptLine(part, text))
+                undos = line.undos.setdefault(result.id, [])
                 undos += [undo] * (undo not in undos)
     return [line for line in found.values() if len(line.undos) > 1 or run.report.total == 1]
 
@@ -58,11 +55,8 @@ async def _missed_by(
     dropped = [case for case in cases if arm.undos[case.id]]
     for taken in range(1, trials + 1):
         await arm.take(ablation, {case.id: taken for case in dropped})
-        dropped = [
-            case
-            for case in dropped
-            if not at_least(max(arm.scores(case), default=1.0), min(sample(case).values))
-        ]
+        best = {case.id: max(arm.scores(case), default=1.0) for case in dropped}
+        dropped = [case for case in dropped if not at_least(best[case.id], min(sample(case).values))]
     return dropped
 
 

@@ -31,9 +31,8 @@ class Experiment:
         self._waiting = self._waiting if number else [*self.replayed]
         if not self._waiting:
             return request
-        sent = SentRequest(
-            request.provider, request.path, redact_json(without_images(as_the_model_sees(request.body or {})))
-        )
+        body = redact_json(without_images(as_the_model_sees(request.body or {})))
+        sent = SentRequest(request.provider, request.path, body)
         old = self._waiting.pop(counterpart(sent, self._waiting, rules, case_text))
         differences = differences_between(old, sent, rules, case_text)
         self.found += [(number, difference) for difference in differences]

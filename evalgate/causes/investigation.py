@@ -30,13 +30,8 @@ class Investigation:
         comparison: Comparison,
         seen: list[RequestDiff],
     ) -> None:
-        self._ablation, self._run, self._baseline, self._comparison, self._seen = (
-            ablation,
-            run,
-            baseline,
-            comparison,
-            seen,
-        )
+        self._ablation, self._run, self._baseline = ablation, run, baseline
+        self._comparison, self._seen = comparison, seen
         unfit = {*comparison.changed, *run.stats.replayed_cases}
         self._changes = {change.new.id: change for change in comparison.changes if change.new.id not in unfit}
         sides = (side for change in comparison.changes for side in (change.old, change.new))
@@ -61,9 +56,8 @@ class Investigation:
 
     def causes(self) -> list[Cause]:
         listed = (as_cause(edit, self._comparison, self._run.stats.ignore) for edit in self.edits)
-        return in_order(
-            replace(cause, **self._findings.get(number, {})) for number, cause in enumerate(listed)
-        )
+        tested = (replace(cause, **self._findings.get(number, {})) for number, cause in enumerate(listed))
+        return in_order(tested)
 
     def _dropped(self, comparison: Comparison) -> list[Change]:
         """The cases that dropped, the clearest first. Ties are mixed: neighbours often share a cause."""
@@ -99,11 +93,8 @@ class Investigation:
             self.found.in_code += [setup.case_id] if now and not at_least(now[0], best[setup.case_id]) else []
         self.all_undone.undos = self._undos(self._seen, self._changes)
         # What first shows in a later call may come back in a shape that no undo fits.
-        first = {
-            (each.case_id, each.difference.undo)
-            for each in self._seen
-            if not each.call and each.difference.undo
-        }
+        in_first_call = (each for each in self._seen if not each.call and each.difference.undo)
+        first = {(each.case_id, each.difference.undo) for each in in_first_call}
         is_certain = all((each.case_id, each.difference.undo) in first for each in self._seen)
         return self._is_all_undone and is_certain and not self.found.in_code
 
@@ -121,18 +112,12 @@ class Investigation:
         least = LEAST_VARIANCE * (change.before - change.after) ** 2
         return max(least, variance([score for each in samples for score in each]) or 0.0)
 
-    def _as_it_is(self, change: Change) -> list[float]:
-        return self.control.scores(change.new) or sample(change.new).values
-
     def _gain(self, arm: Arm) -> Contrast:
-        cases = [
-            (
-                arm.scores(each.new),
-                self._as_it_is(each),
-                self._spread(each, self.control.scores(each.new), sample(each.new).values),
-            )
-            for each in self._cases
-        ]
+        """How much higher the cases score in the arm than they do with no edit undone."""
+        cases = []
+        for each in self._cases:
+            control, own = self.control.scores(each.new), sample(each.new).values
+            cases.append((arm.scores(each.new), control or own, self._spread(each, control, own)))
         return Contrast.of(cases)
 
     def _shortfall(self) -> Contrast:
@@ -143,10 +128,8 @@ class Investigation:
     async def _take(self, arm: Arm, trials: int) -> None:
         """Takes an arm's trials. A noisy case may have been chosen by bad luck, so it is also rerun as is."""
         ids = [each.new.id for each in self._cases if arm is self.all_undone or arm.undos[each.new.id]]
-        for own, wanted in (
-            (arm, ids),
-            (self.control, ids if self.is_noisy and arm is self.all_undone else []),
-        ):
+        for_control = ids if self.is_noisy and arm is self.all_undone else []
+        for own, wanted in ((arm, ids), (self.control, for_control)):
             self._trials_left -= sum(max(0, trials - len(own.trials[case_id])) for case_id in wanted)
             if self._trials_left < 0:
                 raise Stopped("they would have cost more than two runs of the suite")
@@ -164,9 +147,8 @@ class Investigation:
         return False
 
     def _name(self, number: int, arm: Arm) -> None:
-        tried = [
-            each for each in self._cases if arm.scores(each.new) and each.new.id in ids_in(self.edits[number])
-        ]
+        saw_it = ids_in(self.edits[number])
+        tried = [each for each in self._cases if arm.scores(each.new) and each.new.id in saw_it]
         fixed = [each for each in tried if mean(arm.scores(each.new)) > (each.before + each.after) / 2]
         ids = {"recovered": [each.new.id for each in fixed], "tried": [each.new.id for each in tried]}
         self._findings[number] = {"finding": "cause", "ignore": None, **ids}
@@ -213,16 +195,14 @@ class Investigation:
             dropped = [each for each in dropped if any(self._run.transcripts_of(each.new.id))]
         # A case that replayed the baseline's calls as they were has had the first experiment already.
         self.found.in_code = [each.new.id for each in dropped if each.new.id not in self._changes]
-        is_only_the_provider_left = await self.replay(
-            each.new.id for each in dropped if each.new.id in self._changes
-        )
+        live = (each.new.id for each in dropped if each.new.id in self._changes)
+        is_only_the_provider_left = await self.replay(live)
         self.edits = grouped(self._seen)
         self._choose(dropped)
         if not self._cases:
             return
-        self.edits_matter = await self._helps(
-            self.all_undone, mean([each.before - each.after for each in self._cases])
-        )
+        drop = mean([each.before - each.after for each in self._cases])
+        self.edits_matter = await self._helps(self.all_undone, drop)
         if self.is_noisy and not self.edits_matter and not self._shortfall().is_over():
             await self._take(self.all_undone, ROUNDS)
         has_hint = self._shortfall().is_over(Z if self.edits_matter else HINT_OF_PROVIDER_CHANGE)

@@ -55,10 +55,8 @@ def request_diffs(run: RunRecord, baseline: RunRecord, comparison: Comparison) -
         for number, transcript in enumerate(new):
             if transcript or not result.trials[number].fault:
                 pair = old[min(number, len(old) - 1)], requests_in(transcript)
-                seen += [
-                    RequestDiff(case_id, *each)
-                    for each in _differences(*pair, run.stats.ignore, as_text(result.input))
-                ]
+                differences = _differences(*pair, run.stats.ignore, as_text(result.input))
+                seen += [RequestDiff(case_id, *each) for each in differences]
     return seen if seen or is_known else None
 
 
@@ -80,9 +78,8 @@ def grouped(seen: Sequence[RequestDiff]) -> list[SeenEdit]:
         part, words, line = each.difference.part, each.difference.edits, each.difference.line
         own = lines[each.case_id, part, words]
         own += [line] if line not in own and part == SYSTEM_PROMPT else []
-        edits[
-            (part, None) if each.difference.suggestion else (part, words, own.index(line) if own else 0)
-        ].append(each)
+        occurrence = own.index(line) if own else 0
+        edits[(part, None) if each.difference.suggestion else (part, words, occurrence)].append(each)
     lone = {key: edit[0].difference.part for key, edit in edits.items() if len(ids_in(edit)) == 1}
     times = Counter(part for part in lone.values() if part.kind is PartKind.TOOL_RESULT)
     for key, part in lone.items():
@@ -107,9 +104,8 @@ def as_cause(edit: SeenEdit, comparison: Comparison, rules: Sequence[Json] | Non
     where = f"{first.part}, line {first.line}" if has_line else str(first.part)
     dropped = [case_id for case_id in ids if case_id in comparison.dropped_ids]
     # A date that breaks the cases must not be overlooked.
-    ignore = (
-        ignore_line([*(rules or ()), *suggestion]) if suggestion and 2 * len(dropped) <= len(ids) else None
-    )
+    may_ignore = suggestion and 2 * len(dropped) <= len(ids)
+    ignore = ignore_line([*(rules or ()), *suggestion]) if may_ignore else None
     finding: Finding | None = "untested" if comparison.moved_ids.isdisjoint(ids) else None
     is_of_lines = bool(has_line) or first.part == SYSTEM_PROMPT
     return Cause(where, before, after, ids, dropped, is_of_lines, ignore, finding)

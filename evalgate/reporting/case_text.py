@@ -35,11 +35,8 @@ def _scores(trial: Trial) -> Iterator[str]:
     for name, score in trial.scores.items():
         yield f"{name} {figure(score)}"
         own = trial.details.get(name, {})
-        notes = [
-            own.get("reason"),
-            own.get("predicted") and f"Its label: {own['predicted']}",
-            own.get("warning"),
-        ]
+        predicted = own.get("predicted") and f"Its label: {own['predicted']}"
+        notes = [own.get("reason"), predicted, own.get("warning")]
         notes += [f"Grades out of {own['scale']}: {_grades(own['grades'])}"] if "grades" in own else []
         notes += [own.get("rubric") and f"Rubric: {own['rubric']}", *map(_vote, own.get("votes", ()))]
         yield from map(_indented, filter(None, notes))

@@ -15,15 +15,11 @@ def _what(cause: Cause) -> str:
 
 
 def about_cause(cause: Cause) -> str:
-    cases, dropped = (
-        count(len(cause.cases), "case"),
-        f"{len(cause.regressed):,}" if cause.regressed else "none",
-    )
+    cases = count(len(cause.cases), "case")
+    dropped = f"{len(cause.regressed):,}" if cause.regressed else "none"
     if cause.finding == "cause":
-        tried = count(len(cause.tried or ()), "case")
-        return (
-            f"This is the cause. With {_what(cause)}, {len(cause.recovered or ()):,} of {tried} pass again."
-        )
+        recovered, tried = len(cause.recovered or ()), count(len(cause.tried or ()), "case")
+        return f"This is the cause. With {_what(cause)}, {recovered:,} of {tried} pass again."
     if cause.ignore:
         said = f"A date, a time or an id differs, so {cases} could not be replayed."
         return f"{said} {dropped.capitalize()} dropped."

@@ -48,10 +48,8 @@ def _dialogues(now: Trace, before: Trace | None, length: int) -> Iterator[Item]:
     if not old or old == new:
         yield "Dialogue, as before" if old else "Dialogue", "\n".join(new)
         return
-    same = next(
-        (n for n, pair in enumerate(zip(old, new, strict=False)) if pair[0] != pair[1]),
-        min(len(old), len(new)),
-    )
+    differing = (n for n, (was, said) in enumerate(zip(old, new, strict=False)) if was != said)
+    same = next(differing, min(len(old), len(new)))
     sides = around_difference("\n".join(old[same:]), "\n".join(new[same:]), length, MAX_LINES)
     for title, text in zip(("Before", "After"), sides, strict=True):
         yield f"{title}, from turn {same + 1}", text or "(It had ended.)"

@@ -31,9 +31,8 @@ def _without_middle(before: str, after: str, length: int) -> tuple[str, str]:
 
 def around_difference(before: str, after: str, length: int, max_lines: int | None = None) -> tuple[str, str]:
     """Cuts both texts to about `length` characters, around where they differ."""
-    if max(len(before), len(after)) <= length and not (
-        max_lines and max(before.count("\n"), after.count("\n")) >= max_lines
-    ):
+    has_many_lines = max_lines and max(before.count("\n"), after.count("\n")) >= max_lines
+    if max(len(before), len(after)) <= length and not has_many_lines:
         return before, after
     if before == after:
         return (f"{before[:length]}{GAP}",) * 2 if len(before) > length else (before, after)

@@ -12,7 +12,7 @@ from evalgate.reporting.evidence import differing_fields, evidence
 from evalgate.reporting.gaps import by_edit, gaps_in_question, sides
 from evalgate.reporting.next_step import about_acceptance, next_step
 from evalgate.reporting.rerun import rerun_commands
-from evalgate.reporting.rule_rows import rows, slices_held
+from evalgate.reporting.rule_rows import rows, slices_passed
 from evalgate.util.phrases import count
 from evalgate.util.values import as_text
 
@@ -38,9 +38,8 @@ def _template() -> jinja2.Template:
 
 def _is_clear(check: Check) -> bool:
     """Whether its row of the table says all that there is to say."""
-    return (
-        check.fails and bool(check.rule.label) and not (check.singles_out_cases or check.rule.holds_on_main)
-    )
+    needs_words = check.singles_out_cases or check.rule.holds_on_main
+    return check.fails and bool(check.rule.label) and not needs_words
 
 
 def _quoted(check: Check) -> str:
@@ -52,28 +51,22 @@ def summary(outcome: Outcome, room: int = MAX_BYTES) -> str:
     report, verdict = outcome.run.report, outcome.verdict
     if verdict is None:
         assert report.shard
-        shard = f"shard {report.shard.index} of {report.shard.count}"
-        return (
-            f"### {escaping.prose(report.suite)}: {shard}\n\n{wording.tally(outcome)}. No rule was applied.\n"
-        )
+        title = f"{escaping.prose(report.suite)}: shard {report.shard.index} of {report.shard.count}"
+        return f"### {title}\n\n{wording.tally(outcome)}. No rule was applied.\n"
     comparison = verdict.comparison
     dropped = wording.dropped(outcome)
     dropped_ids = {change.new.id for change in dropped}
     failing = [r for r in report.results if r.status in ("failed", "error") and r.id not in dropped_ids]
     failing.sort(key=lambda result: (result.status != "error", result.score))
     regressed = [change for change in dropped if not change.is_noise]
-    beside_the_table = [
-        str(check)
-        for check in verdict.checks
-        if check.warns and (not check.rule.label or check.rule.holds_on_main)
-    ]
+    warning = (check for check in verdict.checks if check.warns)
+    beside_the_table = [str(check) for check in warning if not check.rule.label or check.rule.holds_on_main]
     added = set(comparison.added if comparison else ())
     lost = wording.lost_pairs(outcome)
     blamed = list(dict.fromkeys([*(change.new.id for change in regressed), *(new.id for new, _, _ in lost)]))
     has_rules = not report.settings.gate.every_case_must_pass
-    quoted = [
-        _quoted(check) for check in verdict.checks if check.blocks and not (has_rules and _is_clear(check))
-    ]
+    blocking = (check for check in verdict.checks if check.blocks)
+    quoted = [_quoted(check) for check in blocking if not (has_rules and _is_clear(check))]
     means = wording.slice_means(outcome)
     context = {
         "words": wording,
@@ -82,7 +75,7 @@ def summary(outcome: Outcome, room: int = MAX_BYTES) -> str:
             wording.about_pairwise(verdict),
             *certainty(outcome),
             about_acceptance(outcome),
-            slices_held(verdict),
+            slices_passed(verdict),
         ],
         "evidence_of": evidence,
         "fields_of": differing_fields,
@@ -123,9 +116,7 @@ def failure(suite: str, message: str, *, inconclusive: bool) -> str:
     mark, finding = ("⚠️", "inconclusive") if inconclusive else ("❌", "could not run")
     title = f"{mark} {escaping.prose(suite)}: {finding}"
     why = escaping.block(message, 4000)
-    fix = (
-        "Run the job again once that is over."
-        if inconclusive
-        else "Fix that. `evalgate check` tests it on a laptop."
-    )
+    fix = "Fix that. `evalgate check` tests it on a laptop."
+    if inconclusive:
+        fix = "Run the job again once that is over."
     return f"### {title}\n\n{why}\n\nNothing is known about the quality of this commit.\n\n**Next:** {fix}\n"

@@ -32,12 +32,9 @@ def _acceptance(verdict: Verdict, trigger: Trigger) -> str:
     return f"To go ahead without a comparison, accept the change with {how}."
 
 
-def _again(trigger: Trigger) -> str:
-    return "run it again" if trigger.kind == "local" else "run the job again"
-
-
 def _after_no_verdict(outcome: Outcome, verdict: Verdict) -> str:
-    report, again = outcome.run.report, _again(outcome.trigger)
+    report = outcome.run.report
+    again = "run it again" if outcome.trigger.kind == "local" else "run the job again"
     rules = {check.rule.key for check in verdict.checks if check.blocks}
     if report.stopped_by == "budget":
         return f"Raise `budget`, or lower `max_repeats`, and {again}."
@@ -45,13 +42,11 @@ def _after_no_verdict(outcome: Outcome, verdict: Verdict) -> str:
         return "Go on with `--resume`."
     if RERUN.key in rules:
         return "Push a new commit."
-    if report.has_too_many_errors or any(
-        trial.fault == "unjudged" for each in report.results for trial in each.trials
-    ):
+    has_unjudged = any(trial.fault == "unjudged" for each in report.results for trial in each.trials)
+    if report.has_too_many_errors or has_unjudged:
         return f"Fix the cause of the errors, and {again}."
-    if report.stopped_by == "lock" or any(
-        each.status == "skipped" and not each.is_set_aside for each in report.results
-    ):
+    has_skips = any(each.status == "skipped" and not each.is_set_aside for each in report.results)
+    if report.stopped_by == "lock" or has_skips:
         return f"Once the cause of the skipped cases is gone, {again}. Recorded calls are free."
     return f"Fix what is said above, and {again}."
 

@@ -32,9 +32,8 @@ def _embedded(value: Json) -> str:
 def _document(title: str, body: str, script: str = "") -> str:
     style = _asset("report.css")
     policy = f"default-src 'none'; style-src {_allowed(style)}; script-src {_allowed(script)}"
-    return Template(_asset("page.html")).substitute(
-        policy=policy, style=style, title=escape(title), body=body
-    )
+    template = Template(_asset("page.html"))
+    return template.substitute(policy=policy, style=style, title=escape(title), body=body)
 
 
 def static_page(title: str, body: str) -> str:

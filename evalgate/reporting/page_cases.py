@@ -47,9 +47,8 @@ class PageCases:
         baseline = outcome.baseline
         self._changes = _changes(verdict)
         self._preferences = verdict.pairwise.preferences if verdict.pairwise else {}
-        self._rescored = (
-            {each.new.id: each.old for each in verdict.comparison.changes} if verdict.comparison else {}
-        )
+        compared = verdict.comparison.changes if verdict.comparison else ()
+        self._rescored = {each.new.id: each.old for each in compared}
         self._old = baseline.run.report.by_id if baseline.run else {}
         self._past = outcome.run.history.trials if outcome.run.history else {}
         self._quarantined = outcome.run.report.quarantined
@@ -122,11 +121,10 @@ class PageCases:
             shown |= self._trace(trace)
             shown["isTheDialogue"] = "dialogue" in shown and looks_like_messages(output)
         if transcript := trial.transcript and trial.transcript.get():
-            if not (fits := len(whole := to_json(transcript)) <= 4 * self._length):
+            shown["transcript"] = transcript
+            if len(whole := to_json(transcript)) > 4 * self._length:
                 self._cut[whole] = None
-            shown["transcript"] = (
-                transcript if fits else "Too long for this page. It is in the folder `cases`."
-            )
+                shown["transcript"] = "Too long for this page. It is in the folder `cases`."
         return shown
 
     def _trials(self, result: CaseResult, old_output: str | None = None) -> dict[str, Json]:
@@ -179,10 +177,8 @@ class PageCases:
         if change := self._changes.get(result.id):
             case["change"] = change
         if preference := self._preferences.get(result.id):
-            case["pairwise"] = {
-                "result": preference.result,
-                "reasons": [preference.reason, preference.reversed_reason],
-            }
+            reasons = [preference.reason, preference.reversed_reason]
+            case["pairwise"] = {"result": preference.result, "reasons": reasons}
         if old:
             case["old"] = self._before(old)
         return case | self._for_the_search() if self._cut else case

@@ -11,7 +11,7 @@ from evalgate.reporting.certainty import certainty
 from evalgate.reporting.gaps import gap_lines
 from evalgate.reporting.next_step import about_acceptance, next_step
 from evalgate.reporting.page_cases import MAX_EDITS
-from evalgate.reporting.rule_rows import Row, rows, slices_held
+from evalgate.reporting.rule_rows import Row, rows, slices_passed
 from evalgate.util.values import Json
 
 MAX_CONFUSIONS = 50
@@ -47,22 +47,13 @@ def _cause(number: int, cause: Cause) -> dict[str, Json]:
 
 
 def _findings(outcome: Outcome, verdict: Verdict) -> dict[str, Json]:
-    reasons = [f"{check.name}: {check.message}" for check in verdict.checks if check.blocks]
+    blocking = [f"{check.name}: {check.message}" for check in verdict.checks if check.blocks]
+    reasons = [wording.warn_only(verdict), *gap_lines(outcome), *blocking, wording.about_crashes(verdict)]
     return {
         "verdict": verdict.verdict,
         "headline": wording.headline(verdict),
         "rules": [*map(_rule, rows(outcome))],
-        "reasons": [
-            *filter(
-                None,
-                [
-                    wording.warn_only(verdict),
-                    *gap_lines(outcome),
-                    *reasons,
-                    wording.about_crashes(verdict),
-                ],
-            )
-        ],
+        "reasons": [*filter(None, reasons)],
         "warnings": verdict.warnings,
         "causes": [_cause(*each) for each in enumerate((verdict.causes or ())[:MAX_EDITS], 1)],
         "totals": {"causes": len(verdict.causes or ()), "confusions": len(verdict.confusions)},
@@ -80,7 +71,7 @@ def _findings(outcome: Outcome, verdict: Verdict) -> dict[str, Json]:
             *cause_wording.about_experiments(verdict),
             wording.about_drift(outcome),
             *certainty(outcome),
-            slices_held(verdict),
+            slices_passed(verdict),
             about_acceptance(outcome),
             cause_wording.NO_CAUSE if verdict.causes == [] else "",
         ],

@@ -71,13 +71,11 @@ def rows(outcome: Outcome) -> list[Row]:
         for check in (outcome.verdict.checks if outcome.verdict is not None else ())
         if check.rule.label and not (check.subject and check.state in ("passed", "unchecked"))
     ]
-    return [
-        _row(check, outcome.run.report.has_repeats)
-        for check in sorted(shown, key=lambda c: (bool(c.subject), c.subject and not c.blocks))
-    ]
+    shown.sort(key=lambda check: (bool(check.subject), check.subject and not check.blocks))
+    return [_row(check, outcome.run.report.has_repeats) for check in shown]
 
 
-def slices_held(verdict: Verdict) -> str:
+def slices_passed(verdict: Verdict) -> str:
     passed = sum(bool(check.subject) and check.state == "passed" for check in verdict.checks)
     kinds = " and ".join(sorted({check.section for check in verdict.checks if check.section}, reverse=True))
     return f"{count(passed, 'limit')} on {kinds} passed." if passed else ""

@@ -18,12 +18,7 @@ def _finding(suite: SuiteEnding) -> tuple[str, str]:
 
 def _needs_details(suite: SuiteEnding) -> bool:
     verdict = suite.outcome.verdict if suite.outcome else None
-    return (
-        verdict is None
-        or not verdict.passed
-        or verdict.accepted
-        or bool(verdict.warnings or verdict.weakened)
-    )
+    return verdict is None or not verdict.passed or verdict.accepted or bool(verdict.warnings)
 
 
 def _headline(suites: SuiteSet) -> str:
@@ -36,11 +31,8 @@ def _about_vanished(suites: SuiteSet) -> str:
     if not suites.vanished:
         return ""
     said = f"The baseline has suites that were not run: {listed(suites.vanished, 20)}."
-    return (
-        f"{said} If that is meant, accept it with {how_to_accept(suites.trigger)}."
-        if suites.has_gap
-        else said
-    )
+    advice = f" If that is meant, accept it with {how_to_accept(suites.trigger)}." if suites.has_gap else ""
+    return said + advice
 
 
 def _row(suite: SuiteEnding) -> list[str]:
@@ -50,13 +42,8 @@ def _row(suite: SuiteEnding) -> list[str]:
     report, stats = outcome.run.report, outcome.run.stats
     drop = outcome.verdict.regression if outcome.verdict is not None else None
     cost = figure(stats.spend, "dollars") if stats.usage else "–"
-    return [
-        *cells,
-        f"{report.passed:,} of {report.total:,}",
-        figure(report.mean_score),
-        wording.change_between(drop, 0.0),
-        cost,
-    ]
+    passed = f"{report.passed:,} of {report.total:,}"
+    return [*cells, passed, figure(report.mean_score), wording.change_between(drop, 0.0), cost]
 
 
 def _details(suite: SuiteEnding, room: int) -> str:

@@ -12,7 +12,7 @@ from evalgate.reporting.certainty import certainty
 from evalgate.reporting.escaping import for_log, one_line
 from evalgate.reporting.gaps import gap_lines
 from evalgate.reporting.next_step import about_acceptance, next_step
-from evalgate.reporting.rule_rows import rows, slices_held
+from evalgate.reporting.rule_rows import rows, slices_passed
 from evalgate.util.phrases import count
 from evalgate.util.values import as_text
 
@@ -69,15 +69,8 @@ def _closing_lines(outcome: Outcome) -> Iterator[str]:
         return
     if verdict.comparison and report.scorer_names:
         yield f"{', '.join(wording.counts(outcome))} {wording.against(outcome)}"
-    yield from filter(
-        None,
-        [
-            wording.change_of_model(outcome),
-            wording.about_drift(outcome),
-            wording.about_pairwise(verdict),
-            *certainty(outcome),
-        ],
-    )
+    remarks = [wording.change_of_model(outcome), wording.about_drift(outcome)]
+    yield from filter(None, [*remarks, wording.about_pairwise(verdict), *certainty(outcome)])
     for each in verdict.confusions[:MAX_CAUSES]:
         before = "" if each.before is None else f"{wording.case_count(each.before)} → "
         given = one_line(each.given, 60) or "no label"
@@ -86,16 +79,15 @@ def _closing_lines(outcome: Outcome) -> Iterator[str]:
     for cause in (verdict.causes or ())[:MAX_CAUSES]:
         yield f"What changed: {cause_place(cause)}. {about_cause(cause)}"
         yield from cause_diff(cause, 4, 200)
-        yield from (
-            [f"If it is new in each run, put this under `target`: {cause.ignore}"] if cause.ignore else ()
-        )
+        if cause.ignore:
+            yield f"If it is new in each run, put this under `target`: {cause.ignore}"
     if more := (verdict.causes or [])[MAX_CAUSES:]:
         yield f"… and {count(len(more), 'more edit')}, which verdict.json lists"
     yield from about_experiments(verdict)
     yield from (f"Warning: {warning}" for warning in verdict.warnings[:MAX_ROWS])
     yield from gap_lines(outcome)
     yield from (f"Reason: {reason}" for reason in verdict.reasons[:MAX_ROWS])
-    yield from filter(None, [wording.about_crashes(verdict), slices_held(verdict)])
+    yield from filter(None, [wording.about_crashes(verdict), slices_passed(verdict)])
     step = next_step(outcome)
     yield from filter(None, [about_acceptance(outcome), wording.warn_only(verdict), step and f"Next: {step}"])
 

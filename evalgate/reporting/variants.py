@@ -84,12 +84,9 @@ def page(variants: Variants) -> str:
     rows = ["".join(_element("th", heading) for heading in HEADINGS)]
     rows += ["".join(_element("td", cell) for cell in (each.name, *_cells(each))) for each in variants.every]
     table = f'<div class="scroll"><table><tr>{"</tr><tr>".join(rows)}</tr></table></div>'
-    first, title = (
-        variants.every[0],
-        f"{variants.every[0].run.report.suite}: {count(len(variants.every), 'variant')}",
-    )
+    first = variants.every[0]
+    title = f"{first.run.report.suite}: {count(len(variants.every), 'variant')}"
     remarks = "".join(_element("p", remark) for remark in _remarks(variants))
     lost = (part for variant in variants.every if variant.lost for part in _lost_cases(variant, first))
-    return static_page(
-        title, f"<header>{_element('h1', title)}{table}{remarks}</header><main>{''.join(lost)}</main>"
-    )
+    header = f"<header>{_element('h1', title)}{table}{remarks}</header>"
+    return static_page(title, f"{header}<main>{''.join(lost)}</main>")

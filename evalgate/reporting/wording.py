@@ -71,13 +71,10 @@ def needs_a_look(outcome: Outcome) -> bool:
 
 def counts(outcome: Outcome) -> list[str]:
     """What became of the cases. Without scorers, no score can have moved."""
-    comparison = outcome.comparison
-    report = outcome.run.report
-    return (
-        changes(comparison, report, needs_a_look(outcome))
-        if comparison and report.scorer_names
-        else tally(outcome).split(", ")
-    )
+    comparison, report = outcome.comparison, outcome.run.report
+    if comparison and report.scorer_names:
+        return changes(comparison, report, needs_a_look(outcome))
+    return tally(outcome).split(", ")
 
 
 def changes(comparison: Comparison, report: Report, is_open: bool) -> list[str]:
@@ -90,11 +87,8 @@ def changes(comparison: Comparison, report: Report, is_open: bool) -> list[str]:
     unchanged = sum(each.after == each.before and each.new.id not in edited for each in comparison.changes)
     parts.append(f"{unchanged:,} unchanged")
     failing = {result.id for result in report.results if result.status in ("failed", "error")}
-    for what, ids in (
-        ("added", comparison.added),
-        ("removed", comparison.removed),
-        ("edited", comparison.changed),
-    ):
+    edits = {"added": comparison.added, "removed": comparison.removed, "edited": comparison.changed}
+    for what, ids in edits.items():
         fail = len(failing.intersection(ids))
         which = "it fails" if len(ids) == 1 else f"{fail:,} {'fails' if fail == 1 else 'fail'}"
         parts += [f"{len(ids):,} {what}" + f" ({which})" * bool(fail)] if ids else []
@@ -129,17 +123,11 @@ def dropped(outcome: Outcome) -> list[Change]:
     if verdict is None or not verdict.comparison:
         return []
     tags = {check.subject for check in verdict.checks if check.blocks and check.section == "tags"}
-    singling_out = (
-        check for check in verdict.checks if check.singles_out_cases and check.rule.about == "quality"
-    )
-    named = {case_id for check in singling_out for case_id in check.cases}
-    blamed = {
-        each.new.id for each in verdict.comparison.regressed if tags.intersection(each.new.tags)
-    } | named
-    return sorted(
-        verdict.comparison.regressed,
-        key=lambda each: (each.is_noise, each.new.id not in blamed, each.after - each.before),
-    )
+    singling_out = (each for each in verdict.checks if each.singles_out_cases)
+    blamed = {case_id for check in singling_out if check.rule.about == "quality" for case_id in check.cases}
+    drops = verdict.comparison.regressed
+    blamed |= {each.new.id for each in drops if tags.intersection(each.new.tags)}
+    return sorted(drops, key=lambda c: (c.is_noise, c.new.id not in blamed, c.after - c.before))
 
 
 def spending(outcome: Outcome) -> str:
@@ -162,10 +150,8 @@ def trend(outcome: Outcome) -> list[tuple[PastRun, float]]:
     history = outcome.run.history
     if not (history and outcome.baseline.run) or outcome.run.why_no_baseline:
         return []
-    drops = itertools.accumulate(
-        (run.fall for run in history.runs[:0:-1]), initial=history.runs[-1].mean_score
-    )
-    levels = [*drops][::-1]
+    drops = (run.fall for run in history.runs[:0:-1])
+    levels = [*itertools.accumulate(drops, initial=history.runs[-1].mean_score)][::-1]
     # Where today's mean has cases that were not paired, a level could lie off the scale.
     beyond = max(0.0, max(levels) - 1) + min(0.0, *levels)
     return [(run, tidy(level - beyond)) for run, level in zip(history.runs, levels, strict=True)]
@@ -180,10 +166,8 @@ def about_drift(outcome: Outcome) -> str:
     if any(check.name == "max_drift" and check.message for check in verdict.checks):
         return ""
     limit = outcome.run.report.settings.gate.drift_limit
-    said = (
-        f"Drift: the mean score has dropped by {figure(verdict.drift.drop)} since the run of "
-        f"{history.reference.title}"
-    )
+    drop, since = figure(verdict.drift.drop), history.reference.title
+    said = f"Drift: the mean score has dropped by {drop} since the run of {since}"
     return f"{said}." if limit is None else f"{said}; the limit is {figure(limit)}."
 
 
@@ -223,15 +207,9 @@ def why_in_a_line(result: CaseResult) -> str:
 
 def slice_means(outcome: Outcome) -> list[tuple[str, str, float | None, float]]:
     """Kind, name, and mean score before and after. With a baseline, on shared cases and the worst first."""
-    report = outcome.run.report
-    comparison = outcome.comparison
-    kinds = {
-        "Scorer": (report.by_scorer, comparison.by_scorer if comparison else {}),
-        "Tag": (
-            {tag: totals.mean_score for tag, totals in report.by_tag.items()},
-            comparison.by_tag if comparison else {},
-        ),
-    }
+    report, comparison = outcome.run.report, outcome.comparison or Comparison()
+    by_tag = {tag: totals.mean_score for tag, totals in report.by_tag.items()}
+    kinds = {"Scorer": (report.by_scorer, comparison.by_scorer), "Tag": (by_tag, comparison.by_tag)}
     means: list[tuple[str, str, float | None, float]] = [
         (kind, name, *compared[name]) if name in compared else (kind, name, None, scores[name])
         for kind, (scores, compared) in kinds.items()
@@ -250,9 +228,8 @@ def about_pairwise(verdict: Verdict) -> str:
     flips = f" ({tally.flips:,} where the judge flipped)" if tally.flips else ""
     length = f" The mean length went from {tally.length_before:,.0f} to {tally.length_after:,.0f} characters."
     unjudged = f", {len(ids):,} unjudged" if (ids := tally.ids("unjudged")) else ""
-    return f"Pairwise: {tally.wins:,} won, {tally.losses:,} lost, {tally.ties:,} tied{flips}{unjudged}." + (
-        length if tally.length_after else ""
-    )
+    said = f"Pairwise: {tally.wins:,} won, {tally.losses:,} lost, {tally.ties:,} tied{flips}{unjudged}."
+    return said + length if tally.length_after else said
 
 
 def lost_pairs(outcome: Outcome) -> list[tuple[CaseResult, CaseResult, str]]:
