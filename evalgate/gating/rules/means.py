@@ -84,7 +84,7 @@ class _Means:
 
     def checks(self) -> Iterator[Check]:
         context = self._context
-        for name in context.gate.scorers.keys() - {*context.report.scorer_names, *context.part_names}:
+        for name in sorted(context.gate.scorers.keys() - {*context.report.scorer_names, *context.part_names}):
             if scorer_of(name, context.report.scorer_names) and not context.report.filtered:
                 message = f"gate.scorers names '{name}', and no case has that score."
                 yield Check(UNGIVEN_SCORE, "undecided", message)
