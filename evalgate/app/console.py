@@ -88,7 +88,7 @@ def progress() -> Watcher:
 
 
 def as_failure(error: BaseException) -> EvalgateError:
-    """Nothing that goes wrong may end with exit code 1, which says that a rule failed."""
+    """Any error as an EvalgateError, so that none ends with exit code 1, which says that a rule failed."""
     if isinstance(error, EvalgateError):
         return error
     if isinstance(error, KeyboardInterrupt):

@@ -52,7 +52,7 @@ class Judging:
 
     @classmethod
     def of_pairs(cls, path: Path | None, judge: str | None) -> "Judging":
-        """By eval.yml's `pairwise`, or by criteria that suit any task."""
+        """Judges pairs by eval.yml's `pairwise`, or by criteria that suit any task."""
         config = _config(path)
         pairwise = config.settings.gate.pairwise or Pairwise(criteria=GENERAL_CRITERIA)
         if judge:

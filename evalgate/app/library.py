@@ -51,7 +51,7 @@ Entry = Mapping[str, Any] | Callable[..., Any]
 
 @dataclass(frozen=True)
 class _ReportOfRun(Report):
-    """What run.json would hold goes along, for the limits on cost and latency."""
+    """A report that carries its run's stats, for the limits on cost and latency."""
 
     stats: RunStats = field(default_factory=RunStats, repr=False, compare=False)
 
@@ -150,7 +150,7 @@ def _run_of(report: Report | FilePath) -> RunRecord:
 
 
 def _has_own_rules(report: Report, given: object) -> bool:
-    """`run_eval` sets none, so the limits that `gate` is given loosen nothing."""
+    """Whether a baseline has rules of its own. `run_eval` sets none, so `gate`'s limits loosen nothing."""
     return not isinstance(given, Report) and not report.settings.gate.every_case_must_pass
 
 

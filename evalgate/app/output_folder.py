@@ -110,7 +110,7 @@ class OutputFolder:
             )
 
     def _set_baseline_aside(self) -> None:
-        """A run that does not pass must not become the baseline of its own rerun."""
+        """Keeps a copy of the baseline, so that a failed run does not become the baseline of its rerun."""
         kept = self.path / KEPT_BASELINE
         if self.holds_baseline and not (kept / REPORT).exists():
             (kept / CASE_FILES).mkdir(parents=True, exist_ok=True)
@@ -136,7 +136,7 @@ class OutputFolder:
 
     @contextlib.contextmanager
     def reserved(self) -> Iterator[None]:
-        """For a whole run, so that it is known to be writable before anything is paid for."""
+        """Locks the folder for a whole run, and checks that it is writable before anything is paid for."""
         with self._writing(), tempfile.TemporaryFile(dir=self.path, buffering=0) as probe:
             probe.write(b"probe")
         with locked(self.path):
@@ -182,6 +182,6 @@ class OutputFolder:
             _write_outcome(folder, outcome)
 
     def fill_from(self, source: Path) -> None:
-        """With a run that was made elsewhere."""
+        """Replaces the folder's run with one that was made elsewhere."""
         with self._replacing_run() as folder:
             shutil.copytree(source, folder, dirs_exist_ok=True)

@@ -22,7 +22,7 @@ from evalgate.util.files.text import is_within
 
 
 def find_reports(patterns: Sequence[str]) -> list[Path]:
-    """Each is a report, its folder, a folder of such folders, or a glob."""
+    """The reports that the patterns name: each a report, its folder, a folder of those, or a glob."""
     found: list[Path] = []
     for pattern in patterns:
         for path in map(Path, [pattern] if Path(pattern).exists() else sorted(glob.glob(pattern))):
@@ -56,7 +56,7 @@ def _with_threshold(report: Report, threshold: float) -> Report:
 
 
 def _folder(options: RunOptions, config: Config | None, paths: Sequence[Path], first: Report) -> Path | None:
-    """None where the default folder holds the baseline or a shard, which must not be written over."""
+    """The folder to write to. None where the default one holds the baseline or a shard, which must stay."""
     if options.out:
         return options.out
     folder = default_folder(config.root if config else Path(), first.suite)
@@ -72,7 +72,7 @@ def regate(
     suite: str | None = None,
     is_relayed: bool = False,
 ) -> tuple[Outcome, Path | None]:
-    """Gives the outcome, and the folder that it was written to.
+    """Merges and gates stored reports. Gives the outcome, and the folder that it was written to.
 
     The reports must be of `suite`. A relayed one has been gated already, under rules that are not at hand.
     """

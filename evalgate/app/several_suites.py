@@ -31,7 +31,7 @@ def is_glob(pattern: str) -> bool:
 
 
 def are_several(patterns: Sequence[str]) -> bool:
-    """A glob stands for several even while it matches one."""
+    """Whether the patterns name several suites. A glob does, even while it matches only one."""
     return len(patterns) > 1 or any(map(is_glob, patterns))
 
 
@@ -43,7 +43,7 @@ def _matches(pattern: str, root: Path | None = None) -> list[Path]:
 
 
 def find_suites(patterns: Sequence[str]) -> dict[str, Path]:
-    """Their files, by their names."""
+    """The file of each suite that the patterns name, by the suite's name."""
     suites: dict[str, Path] = {}
     for pattern in patterns:
         if not (paths := _matches(pattern) if is_glob(pattern) else [find_config(Path(pattern))]):
@@ -62,7 +62,7 @@ def find_suites(patterns: Sequence[str]) -> dict[str, Path]:
 
 
 def suites_in_commit(patterns: Sequence[str], ref: str, git_variables: Mapping[str, str]) -> dict[str, str]:
-    """Those that the globs match there."""
+    """The file of each suite that the globs match in that commit, by the suite's name."""
     globs = [*filter(is_glob, patterns)]
     if not globs or not (top := ask_git(Path(), "rev-parse", "--show-toplevel")):
         return {}
@@ -73,7 +73,7 @@ def suites_in_commit(patterns: Sequence[str], ref: str, git_variables: Mapping[s
 
 
 def ending_of(name: str, config: Path, run: Callable[[], Outcome]) -> SuiteEnding:
-    """What goes wrong in one suite does not hide the others' verdicts."""
+    """Runs one suite, and returns its outcome or its error, so that it cannot hide the others' verdicts."""
     try:
         return SuiteEnding(name, shown(config), run())
     except Exception as error:
@@ -111,7 +111,7 @@ def run_suites(
 def evaluate_several(
     patterns: Sequence[str], options: RunOptions, show: Callable[[SuiteEnding, Path], None]
 ) -> SuiteSet:
-    """`options.out`, and a given baseline, hold a folder for each suite."""
+    """Runs and gates several suites. `options.out`, and a given baseline, hold a folder for each suite."""
     suites, sources, out = find_suites(patterns), options.baselines, options.out
     before = read_suite_list(sources.report) if sources.report else {}
     if sources.report and not before:

@@ -56,7 +56,7 @@ def _gated(run: RunRecord, baseline: Baseline, options: RunOptions) -> Outcome:
 
 
 def gate_stored_run(run: RunRecord, found: Baseline, options: RunOptions) -> Outcome:
-    """The same path for a run whose trials have been taken already. It calls and writes nothing."""
+    """Gates a run whose trials have been taken already. It calls and writes nothing."""
     digests = {path: mark for files in run.report.scorer_files.values() for path, mark in files.items()}
     return without_repeats(_gated(run, prepare_baseline(found, run.report.results, digests), options))
 

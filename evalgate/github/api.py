@@ -69,7 +69,7 @@ class Api:
         self._root, self._api_url = f"/repos/{job.repository}", job.api_url
 
     def _request(self, method: str, path: str, query: Json = None, body: Json = None) -> Json:
-        """A path that starts with a slash is outside the repository."""
+        """Sends a request. A path is within the repository, unless it starts with a slash."""
         url = path if path.startswith("/") else f"{self._root}/{path}".rstrip("/")
         with _explained():
             return self._requester.requestJsonAndCheck(method, url, parameters=query, input=body)[1]
@@ -78,7 +78,7 @@ class Api:
         return self._request("GET", path, query)
 
     def get_if_there(self, path: str, *, or_allowed: bool = False, **query: Json) -> Json:
-        """None for what does not exist. A 403 may be a rate limit, so it is an error unless `or_allowed`."""
+        """`get`, or None if it is missing. A 403 may be a rate limit, and raises unless `or_allowed`."""
         try:
             return self.get(path, **query)
         except ApiError as error:
@@ -90,7 +90,7 @@ class Api:
         return self._request(method, path, body=body)
 
     def pages(self, path: str, key: str = "", **query: Json) -> Iterator[tuple[list[Json], bool]]:
-        """Each is fetched when it is reached. Gives its items, and whether another follows."""
+        """Yields each page's items, and whether another follows. A page is fetched when it is reached."""
         as_sent: Any = lambda _requester, _headers, item: item  # noqa: E731
         listed = PaginatedList(as_sent, self._requester, f"{self._root}/{path}", query, list_item=key)
         with _explained():
@@ -106,7 +106,7 @@ class Api:
                 raise too_many(max_pages)
 
     def download(self, path: str, file: Path) -> bool:
-        """False if it has expired."""
+        """Saves an artifact's archive to the file. Returns False if it has expired."""
         for tries_left in reversed(range(DOWNLOAD_TRIES)):
             try:
                 status, headers, _ = self._requester.requestJson("GET", f"{self._root}/{path}")
@@ -125,7 +125,7 @@ class Api:
 
 
 def _save(url: str, file: Path) -> None:
-    """The address is signed, and is another host's, so the token stays here."""
+    """Downloads from a signed address. That is another host's, so the token is not sent."""
     deadline = time.monotonic() + DOWNLOAD_SECONDS
     with requests.get(url, stream=True, timeout=REQUEST_SECONDS) as response, file.open("wb") as saved:
         response.raise_for_status()

@@ -17,7 +17,7 @@ _TRANSCRIPT = re.compile(_SUITE_FOLDER + r"cases/[A-Za-z0-9_-]{1,100}\.transcrip
 
 
 def _unpack_transcripts(archive: zipfile.ZipFile, folder: Path) -> None:
-    """As many as there is room for. They only explain a verdict, so one can be done without."""
+    """Unpacks the transcripts that there is room for. They only explain a verdict, so they are optional."""
     room = limits.TRANSCRIPT_BYTES
     for member in archive.infolist()[: 2 * limits.CASES]:
         is_usual = member.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)

@@ -32,7 +32,7 @@ HOW_TO_GET_ONE = (
 
 
 class Artifacts:
-    """Those of one name. GitHub lists forks' among the repository's own."""
+    """The artifacts of one name. GitHub lists forks' among the repository's own."""
 
     def __init__(self, job: Job, api: Api, name: str, scratch: Path, files: Collection[str]) -> None:
         self._job, self._api, self._name, self._scratch, self._files = job, api, name, scratch, files
@@ -42,13 +42,13 @@ class Artifacts:
         self._listing, self._part = Listing(api, name), ""
 
     def of_suite(self, name: str) -> "Artifacts":
-        """Its folder in those of several suites. What one has listed and fetched serves all."""
+        """A view of one suite's folder in the artifacts of several. The views share what is fetched."""
         own = copy.copy(self)
         own._part, own._passed_over, own._faulty, own._downloads = name, [], None, 0
         return own
 
     def suites_in_baseline(self, event_context: EventContext, workflow: str | None) -> dict[str, str] | None:
-        """None where the commit that the change was made on has left no list."""
+        """The suites in the base commit's artifact. None where that commit has left no list."""
         commit = event_context.base_commit
         folder = commit and self.of_commit(commit, event_context.branches, workflow)
         return read_suite_list(folder) if folder else None
@@ -77,7 +77,7 @@ class Artifacts:
         return not (workflow and path) or Path(path).name == Path(workflow).name
 
     def of_earlier_push(self, pull_request: Json, *, only_this_commit: bool = False) -> Path | None:
-        """The newest from the pull request's own branch, of this very commit if there is one."""
+        """Fetches the newest artifact of the pull request's branch, of this very commit if there is one."""
         job, workflow = self._job, self._job.workflow
         home, branch, head = (at(pull_request, f"head.{key}") for key in ("repo.id", "ref", "sha"))
 
@@ -102,7 +102,7 @@ class Artifacts:
     def _of_commit(
         self, commit: str, branches: list[str], workflow: str | None, *, is_far: bool = False
     ) -> Iterator[Json]:
-        """The newest first. For a commit far back, it takes fewer requests to read the whole list."""
+        """A commit's artifacts, newest first. For one far back, the whole list takes fewer requests."""
         listing, seen = self._listing, set()
 
         def could_have_one(run: Json) -> bool:
@@ -122,14 +122,14 @@ class Artifacts:
                 yield artifact
 
     def of_commit(self, commit: str, branches: list[str], workflow: str | None) -> Path | None:
-        """What a push of it has left, or a later run on it."""
+        """Fetches the artifact that a push of this commit has left, or a later run on it."""
         for artifact in self._of_commit(commit, branches, workflow):
             if not artifact["expired"] and self._is_trusted(artifact, workflow):
                 return self._fetch(artifact)
         return None
 
     def latest(self, branch: str) -> Path | None:
-        """The newest that can be a baseline. A rerun keeps its id, so ids give the order of the pushes."""
+        """Fetches the branch's newest usable baseline. Run ids order the pushes: a rerun keeps its id."""
         listed = sorted(self._listing.first_page, key=lambda each: (-each["workflow_run"]["id"], -each["id"]))
         for artifact in itertools.chain(listed, self._listing.of_runs(bool, branch=branch, event="push")):
             may_serve = self._downloads < MAX_DOWNLOADS and self._is_candidate(artifact, [branch])
@@ -161,7 +161,7 @@ class Artifacts:
         return is_from_home and (branch in branches or is_queued)
 
     def baseline(self, event_context: EventContext, workflow: str | None) -> Baseline:
-        """That of the commit that the change was made on, or of its nearest ancestor that has one."""
+        """The baseline of the commit that the change was made on, or of its nearest ancestor with one."""
         try:
             return self._nearest(event_context, workflow)
         except (ApiError, EvalgateError) as error:

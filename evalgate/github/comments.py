@@ -28,7 +28,7 @@ class Comment:
 
     @cached_property
     def _login(self) -> str | None:
-        """Only a person's token may ask who it is."""
+        """The login of the token's owner, or None. Only a person's token may ask who it is."""
         login: str | None = at(self._api.get_if_there("/user", or_allowed=True), "login")
         return login
 
@@ -46,7 +46,7 @@ class Comment:
 
     @cached_property
     def _found(self) -> Json:
-        """As it was when this run began."""
+        """The comment as it was when this run began."""
         return self.find()
 
     def says_accepted(self) -> bool:
@@ -74,7 +74,7 @@ class Comment:
         return is_overtaken and self._job.attempt == 1
 
     def post(self, text: str, *, accepted: bool, failed_suites: Collection[str], only_updates: bool) -> bool:
-        """False if a newer run has the word."""
+        """Creates or updates the comment. Returns False if a newer run has taken it over."""
         state = f"head={self._head} run={self._job.run_id} accepted={self._head if accepted else ''}"
         for tries_left in reversed(range(TRIES)):
             # Looked up each time, since a request that failed may have created it all the same.

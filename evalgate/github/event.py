@@ -61,7 +61,7 @@ class EventContext:
 
     @cached_property
     def pull_request(self) -> Json:
-        """As the event has it, or as GitHub has it now where the event names none."""
+        """The pull request: as the event has it, or as GitHub has it now where the event names none."""
         event = self._job.event
         if queued := re.search(r"/pr-(\d+)-\w+$", at(event, "merge_group.head_ref") or ""):
             return self._api.get_if_there(f"pulls/{queued[1]}")
@@ -75,7 +75,7 @@ class EventContext:
 
     @property
     def branches(self) -> list[str]:
-        """Those whose pushes may give the baseline, the target first."""
+        """The branches whose pushes may give the baseline, the target first."""
         event = self._job.event
         target = at(event, "merge_group.base_ref") or at(self.pull_request, "base.ref") or self._job.branch
         names = [target, at(self.pull_request, "stack.base.ref"), at(event, "repository.default_branch")]

@@ -62,7 +62,7 @@ class Job:
         )
 
     def git_variables(self, token: str) -> dict[str, str]:
-        """They give one git process the token, for this server alone, in place of any that it has."""
+        """The variables that give one git process the token, for this server alone, in place of its own."""
         key = f"http.{self.server_url}/.extraheader"
         login = base64.b64encode(f"x-access-token:{token}".encode())
         variables = {"GIT_CONFIG_COUNT": "2", "GIT_CONFIG_KEY_0": key, "GIT_CONFIG_VALUE_0": ""}

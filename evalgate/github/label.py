@@ -17,7 +17,7 @@ MAX_COMMITS = 10
 
 
 def _head_when_labelled(api: Api, pull_request: Json) -> str | None:
-    """GitHub does not say, but the last run before then does. A commit's own date could be forged."""
+    """The head commit when the label was added, by the last run before then: commit dates can be forged."""
     added = [
         event["created_at"]
         for event in api.items(f"issues/{pull_request['number']}/events", MAX_PAGES)
@@ -54,7 +54,7 @@ def is_accepted(job: Job, api: Api, pull_request: Json, comment: Comment) -> boo
 
 
 def was_merged_accepted(api: Api, commits: Iterable[str]) -> bool:
-    """Whether any of them came with a pull request that has the label."""
+    """Whether any of the commits came with a merged pull request that has the label."""
     latest = itertools.islice(commits, MAX_COMMITS)
     asked = (api.get_if_there(f"commits/{commit}/pulls") or () for commit in latest)
     merged = (pull for pulls in asked for pull in pulls if pull.get("merged_at"))

@@ -54,7 +54,7 @@ class Listing:
         return self._runs[number]
 
     def of_runs(self, could_have_one: Callable[[Json], bool], **query: Json) -> Iterator[Json]:
-        """Those of the newest runs first. Each run is asked when it is reached."""
+        """The artifacts of the matching runs, newest first. Each run is asked when it is reached."""
         found = self._api.get_if_there("actions/runs", per_page=PAGE_SIZE, **query) if self.has_more else None
         runs = sorted(filter(could_have_one, at(found, "workflow_runs") or ()), key=lambda run: -run["id"])
         for run in runs[:MAX_RUNS]:

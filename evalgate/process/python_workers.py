@@ -108,7 +108,7 @@ class _Nursery:
                     os.close(fd)
 
     async def ask(self, message: bytes, fds: list[int]) -> Json:
-        """Empty if the nursery is gone. Shielded, since an unread reply would answer the next question."""
+        """Its reply, empty if it is gone. Shielded, since an unread reply would answer the next question."""
         return await asyncio.shield(self._exchange(message, fds))
 
     async def close(self) -> None:

@@ -39,7 +39,7 @@ class Raised(Exception):
         self._given = type, message, types, status, exit_code
 
     def __reduce__(self) -> tuple[object, ...]:
-        """So that it can come back from a cluster."""
+        """Makes it picklable, so that it can come back from a cluster."""
         return Raised, self._given
 
 
@@ -90,7 +90,7 @@ class Worker:
 
     @classmethod
     async def with_line(cls) -> tuple["Worker", int, int]:
-        """With the other ends of its channel and its log."""
+        """A worker that has no process yet, and the other ends of its channel and its log."""
         ours, theirs = socket.socketpair()
         read_end, write_end = os.pipe()
         return cls(await Channel.over(ours), *await watch(read_end)), theirs.detach(), write_end
@@ -127,7 +127,7 @@ class Runtime(ABC):
 
 
 class WorkerPool:
-    """As many workers as there are calls at once. With `fresh`, no worker answers twice."""
+    """Keeps as many workers as there are calls at once. With `fresh`, no worker answers twice."""
 
     def __init__(self, runtime: Runtime, outside_cases: Interlude, *, fresh: bool = False) -> None:
         self._runtime, self._outside_cases, self._fresh = runtime, outside_cases, fresh
@@ -172,7 +172,7 @@ class WorkerPool:
         return line
 
     async def call(self, request: Mapping[str, Json], clock: Clock) -> Json:
-        """`request` is what `worker_calls.answer` takes."""
+        """Calls the function in a worker. `request` is what `worker_calls.answer` takes."""
         worker, is_reusable = await self._take(request, clock), False
         try:
             worker.log.clear()
@@ -193,7 +193,7 @@ class WorkerPool:
         return self._value_of(reply)
 
     async def _tear_down(self, workers: list[Worker]) -> None:
-        """pytest's shared fixtures."""
+        """Has the workers tear down pytest's shared fixtures, and notes what fails."""
         if self._function.kind == "pytest" and workers:
             with contextlib.suppress(TimeoutError, EvalgateError):
                 async with self._outside_cases(), asyncio.timeout(CONTROL_SECONDS):

@@ -27,7 +27,7 @@ Edit = tuple[str, str]
 
 
 def shared_start(texts: Sequence[str] | Sequence[list[str]]) -> int:
-    """What the first and the last in sorted order share, all do."""
+    """The length of the start that all share. It is enough to compare the first and the last in order."""
     first, last = min(texts), max(texts)
     differing = itertools.compress(itertools.count(), map(operator.ne, first, last))
     return next(differing, min(len(first), len(last)))
@@ -75,7 +75,7 @@ class Difference:
     undo: Undo | None = field(default=None, compare=False)
 
     def sides(self) -> tuple[str, str]:
-        """Before and after."""
+        """The text before and after the edits, with long unchanged stretches cut."""
         first, *between, last = self.around
         kept = [
             f"…{_end_of(first)}" if len(first) > 2 * CONTEXT else first,
@@ -105,7 +105,7 @@ def _difference(part: Part, line: int | None, before: str, after: str) -> Differ
 
 
 def _line_by_line(old: list[str], new: list[str], span: Span) -> Iterator[Span]:
-    """Edits that only stand side by side are told apart: one line may hold the date, and the next a rule."""
+    """Splits a span into the edits of single lines: one line may hold the date, and the next a rule."""
     from rapidfuzz.fuzz import ratio
 
     start, end, new_start, new_end = span
@@ -126,7 +126,7 @@ def _line_by_line(old: list[str], new: list[str], span: Span) -> Iterator[Span]:
 
 @functools.lru_cache(maxsize=64)  # One prompt is sent in every case.
 def _hunks(before: str, after: str) -> list[tuple[int, list[str], list[str]]]:
-    """Where each is in the new text, with its old lines and its new ones."""
+    """The changed stretches: where each is in the new text, with its old lines and its new ones."""
     old, new = (text.split("\n") if text else [] for text in (before, after))
     spans = [each for span in _changed_spans(old, new) for each in _line_by_line(old, new, span)]
     spans = spans if len(spans) <= MAX_HUNKS else [(0, len(old), 0, len(new))]
@@ -178,7 +178,7 @@ def _without_fields(request: SentRequest, rules: Sequence[Json], case_text: str)
 def differences_between(
     old: SentRequest, new: SentRequest, rules: Sequence[Json] | None, case_text: str = ""
 ) -> list[Difference]:
-    """`rules` are those of `ignore`, and None without `record`."""
+    """The edits from `old` to `new`. `rules` are those of `ignore`, and None without `record`."""
     if old.is_same(new):
         return []
     was, now = (_without_fields(request, rules or (), case_text) for request in (old, new))

@@ -132,7 +132,7 @@ class Gateway:
         return path
 
     def open_endpoint(self, environment: Mapping[str, str], own: Collection[str] = ()) -> GatewayEndpoint:
-        """`own` are the variables that eval.yml gives the target."""
+        """Opens an address for one worker. `own` are the variables that eval.yml gives the target."""
         add_secret(token := secrets.token_hex(16))
         url = f"{self._url}/{token}"
         variables = client_variables(url, environment, own, self._models, self._google_login)
@@ -201,7 +201,7 @@ class Gateway:
         return reply_to(request, reply)
 
     async def _pass_on(self, incoming: web.Request, request: ModelRequest, attempt: Attempt) -> web.Response:
-        """Unrecorded. What is paid for has an unknown price."""
+        """Passes a call on without recording it. If it is a paid one, its price is unknown."""
         if not self._models.may_call:
             why = f"`record` does not pass {incoming.method} {request.path} on, with `cache: only`"
             return _refusal(404, why)

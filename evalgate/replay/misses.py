@@ -14,7 +14,7 @@ from evalgate.util.redaction import redact_json
 def explain_miss(
     request: ModelRequest, log: CallLog, exchange: Exchange | None, baseline: Transcripts | None
 ) -> str:
-    """Empty if nothing is known. An exchange is the target's own call."""
+    """Why the request has no recording, or empty if unknown. Only the target's calls have an exchange."""
     if request.own_model and request.own_model.title:
         return f"It is {clip(request.own_model.title, 200)}."
     if exchange is None:

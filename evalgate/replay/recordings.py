@@ -22,7 +22,7 @@ CHECK_LENGTH = 20  # A line ends with the digest of its reply.
 
 
 class Store:
-    """One file a recording, so that runs can share it without a lock."""
+    """The local cache of recordings. It has a file for each, so that runs can share it without a lock."""
 
     def __init__(self, cache_folder: Path, limit: int = limits.STORE_BYTES) -> None:
         self._cache_folder, self._limit = cache_folder, limit
@@ -66,7 +66,7 @@ class Store:
 
 @dataclass
 class Recordings:
-    """The baseline's come first, so that a call that did not change has the baseline's very reply."""
+    """The recordings that a run may replay. The baseline's come first, so an unchanged call has its reply."""
 
     mode: CacheMode
     store: Store | None = None
@@ -90,7 +90,7 @@ class Recordings:
             yield self.store.get(key), "cache"
 
     def find(self, key: str) -> Found | None:
-        """An aged one serves only if there is no other."""
+        """The recording for a key, if it may be replayed. An aged one serves only if there is no other."""
         aged = None
         for line, source in self._lines(key) if self.mode in ("use", "only") else ():
             if line and (recording := Recording.from_line(line, key)):
@@ -106,7 +106,7 @@ class Recordings:
         return (recording.made or 0.0) < self.fresh_since
 
     def find_and_move(self, old_key: str, key: str) -> Found | None:
-        """From now on it answers the new key alone."""
+        """Finds a recording under a former key, and moves it to the new key in the store."""
         if not (found := self.find(old_key)):
             return None
         recording = replace(found[0], key=key)

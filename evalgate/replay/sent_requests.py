@@ -56,7 +56,7 @@ SPEAKERS = {"system": PartKind.SYSTEM, "user": PartKind.USER, "assistant": PartK
 
 
 def as_the_model_sees(body: dict[str, Json]) -> dict[str, Json]:
-    """Without the labels that clients add for their own bookkeeping."""
+    """The body without the labels that clients add for their own bookkeeping."""
     seen = {key: value for key, value in body.items() if key not in _LABELS}
     if isinstance(items := seen.get("input"), list):
         seen["input"] = [*map(_without_id, items)]
@@ -64,7 +64,7 @@ def as_the_model_sees(body: dict[str, Json]) -> dict[str, Json]:
 
 
 def _without_id(item: Json) -> Json:
-    """Unless the id is all that the provider has to go by."""
+    """The item without its id, unless that is all that the provider has to go by."""
     has_id = isinstance(item, dict) and "id" in item
     if not has_id or item.get("type") == "reasoning" or item.keys() <= {"id", "type"}:
         return item
@@ -72,7 +72,7 @@ def _without_id(item: Json) -> Json:
 
 
 def schemas_in_order(body: dict[str, Json] | None) -> list[Json]:
-    """As texts, since the order of a schema's keys changes what a model writes."""
+    """The body's schemas as texts, since the order of a schema's keys changes what a model writes."""
     return [to_json(body[key]) for key in _SCHEMA_KEYS if body.get(key)] if body else []
 
 
@@ -83,7 +83,7 @@ def _as_lines(value: Json, *, keep_order: bool = False) -> str:
 
 
 def tool_keys(body: dict[str, Json]) -> tuple[str, ...]:
-    """Gemini has a `toolConfig` too, which is a parameter."""
+    """The keys that may hold the body's tools. Bedrock's is `toolConfig`, which for Gemini is a parameter."""
     return ("toolConfig",) if first_of(body.get("toolConfig"), "tools") else TOOL_KEYS
 
 
@@ -92,7 +92,7 @@ def tool_name(tool: dict[str, Json]) -> str:
 
 
 def declared_tools(given: Json) -> dict[str, dict[str, Json]]:
-    """By name, the very mappings that describe them."""
+    """The declared tools by name. The mappings are the request's own, not copies."""
     given = given.get("tools") if isinstance(given, dict) else given  # Bedrock's are within `toolConfig`.
     entries = [each for each in given if isinstance(each, dict)] if isinstance(given, list) else []
     every = (first_of(entry, *DECLARATION_KEYS) or [unwrapped(entry)] for entry in entries)
@@ -108,7 +108,7 @@ def _tools(given: Json) -> Iterator[tuple[Part, str]]:
 
 
 def said_in(item: Json) -> list[Message]:
-    """The provider has accepted it, so what cannot be read here is only left out."""
+    """The messages in an item of a history. The provider has accepted it, so an unreadable one gives none."""
     try:
         return [Message("user", item)] if isinstance(item, str) else list(read_messages(item))
     except ValueError:
@@ -160,7 +160,7 @@ class SentRequest:
 
 
 def requests_in(transcript: list[Json]) -> list[SentRequest]:
-    """With what each has of earlier ones put back. Empty if it is damaged."""
+    """A transcript's requests, with what each repeats of earlier ones put back. Empty if it is damaged."""
     requests: list[SentRequest] = []
     try:
         for entry in transcript:

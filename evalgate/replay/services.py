@@ -37,14 +37,14 @@ _PRIVATE_HEADER = re.compile(
 
 
 def _is_credential(name: str, value: Json) -> bool:
-    """A bare `key` may as well be a setting, unless it is a known secret or is missing, as on a fork."""
+    """Whether a parameter is a credential. A bare `key` is one if a known secret, or missing as on a fork."""
     if name.lower() in ("key", "token"):
         return value in ("", "None", "undefined") or holds_secret(str(value))
     return bool(_CREDENTIAL.fullmatch(name))
 
 
 def _without_credentials(pairs: list[tuple[str, Json]]) -> list[Json]:
-    """So that a run with another key, or with none, has the same recording."""
+    """The pairs, sorted and without credentials, so that a run with another key or none replays."""
     for value in (value for name, value in pairs if _CREDENTIAL.fullmatch(name) and isinstance(value, str)):
         add_secret(value)
     kept = sorted((pair for pair in pairs if not _is_credential(*pair)), key=lambda pair: pair[0])
@@ -82,14 +82,14 @@ def response_of(reply: Reply, sent: bytes) -> web.Response:
 
 
 def _lasting_body(data: bytes, content_type: str) -> bytes:
-    """Without a multipart boundary and the ids of JSON-RPC."""
+    """The body without what is new in each call: a multipart boundary and the ids of JSON-RPC."""
     if boundary := re.search(r'(?i)^multipart/.*boundary="?([^";]+)', content_type):
         return data.replace(boundary[1].encode(), b"boundary")
     return to_json(without_ids(call)).encode() if (call := _json_rpc_in(data)) else data
 
 
 def is_listening(incoming: web.Request) -> bool:
-    """An MCP client may wait for the server's own messages. Such a stream has no end, and is optional."""
+    """Whether an MCP client waits for the server's own messages. That stream is endless and optional."""
     return incoming.method == "GET" and any(name in incoming.headers for name in _MCP_HEADERS)
 
 
@@ -109,7 +109,7 @@ class Service:
 
     @property
     def ending(self) -> str:
-        """The target joins its paths to the variable as it would to the real URL."""
+        """The real URL's trailing slash, if any, so that the target joins its paths as it would there."""
         return "/" if self._url.endswith("/") else ""
 
     async def request_of(self, incoming: web.Request, raw_path: str, log: CallLog) -> ModelRequest:

@@ -28,7 +28,7 @@ from evalgate.util.values import Json, as_items, first_of, to_json
 
 @functools.lru_cache(maxsize=256)
 def _comparable_lines(text: str, rules: str) -> tuple[str, ...]:
-    """As a transcript has them, and without the values that are new in each trial."""
+    """The text's lines as a transcript has them, and without the values that are new in each trial."""
     return tuple(Volatile([*KINDS, *json.loads(rules)]).replaced(redact(text)).split("\n"))
 
 
@@ -52,7 +52,7 @@ class LineUndo:
     def of(
         cls, part: Part, text: str, start: int, length: int, old: Sequence[str], rules: Sequence[Json] = ()
     ) -> "LineUndo":
-        """`text` is the edited one, in which `length` lines from `start` on are new."""
+        """The undo of an edit to `text`, in which `length` lines from `start` on are new."""
         lines = _comparable_lines(text, written := to_json(rules))
         at = min(start, len(lines) - 1)
         found = lines[at : at + max(1, length)]
@@ -118,7 +118,7 @@ def _undo_lines(body: dict[str, Json], undos: Sequence[LineUndo]) -> None:
 
 
 def _restore(now: dict[str, Json], old: Mapping[str, Json], keys: Collection[str]) -> None:
-    """In the old order, which matters in a schema."""
+    """Gives these keys their old values, in the old order, which matters in a schema."""
     merged = {key: value for key, value in old.items() if key in keys or key in now}
     merged |= {key: value for key, value in now.items() if key not in keys}
     now.clear()

@@ -60,7 +60,7 @@ def checked(answer: Answer, context: TrialContext) -> Answer:
 
 
 def with_whole_trace(answer: Answer, observed: Trace, target: TargetSettings) -> Answer:
-    """What the target reports comes first, then what its model calls show, then what its output does."""
+    """Completes the trace from what the target reports, then its model calls, then its output."""
     output, trace, spoken = answer.output, with_observed_calls(answer.trace, observed), NO_TRACE
     if not (isinstance(output, str) or target.keeps_messages):
         output, spoken = reply_in(output)
@@ -79,7 +79,7 @@ def with_whole_trace(answer: Answer, observed: Trace, target: TargetSettings) ->
 
 
 def check_is_picked(answer: Answer, scorers: ScorerSet) -> None:
-    """Else a source or a log in the mapping could pass for the answer."""
+    """Raises if a scorer of prose would read a whole mapping, where a log could pass for the answer."""
     for name, scorer in scorers.scorers.items():
         if scorer.reads_prose and not (scorer.extract or scorer.extract_last):
             keys = sorted(

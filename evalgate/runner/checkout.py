@@ -39,7 +39,7 @@ class Checkout:
         self._at_first = self._stamps()
 
     def _untracked(self) -> Iterator[str]:
-        """The suite's own first, since only so many are looked at."""
+        """The files that git does not track: the suite's own first, since only so many are looked at."""
         yield from self._untracked_in(self._root)
         if self._project != self._root:
             yield from self._untracked_in(self._project)
@@ -59,7 +59,7 @@ class Checkout:
                     yield name
 
     def _stamps(self) -> dict[str, tuple[int, int]]:
-        """An empty file holds no data, and is left out."""
+        """The size and time of each untracked file. An empty one holds no data, and is left out."""
         stamps = {}
         for name in itertools.islice(self._untracked(), MAX_FILES):
             with contextlib.suppress(OSError):
@@ -68,7 +68,7 @@ class Checkout:
         return stamps
 
     def files(self) -> dict[str, str]:
-        """A digest of each that git does not track, as it was when the run began."""
+        """A digest of each file that git does not track, as it was when the run began."""
         digests, room = {}, MAX_BYTES_READ
         for name, stamp in sorted(self._at_first.items(), key=lambda item: item[1][0]):
             room -= stamp[0]

@@ -33,7 +33,7 @@ def variables_for(room: Path) -> dict[str, str]:
 
 
 def fix_times(room: Path) -> None:
-    """So that a listing is the same in each run. A hard link shares its time with a file elsewhere."""
+    """Gives all files one time, so that listings are stable. Hard links keep theirs, which is shared."""
     for parent, folders, files in os.walk(room):
         for path in (os.path.join(parent, name) for name in (".", *folders, *files)):
             with contextlib.suppress(OSError):
@@ -42,7 +42,7 @@ def fix_times(room: Path) -> None:
 
 
 def wipe(folder: Path) -> None:
-    """Also what a target has made read-only."""
+    """Deletes a folder, also what a target has made read-only."""
     shutil.rmtree(folder, ignore_errors=True)
     if folder.exists():
         folder.chmod(0o700)

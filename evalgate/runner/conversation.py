@@ -40,7 +40,7 @@ class Conversation:
         return replace(self._last, trace=trace)
 
     async def _play(self) -> str | None:
-        """Gives what ended it, unless that was a fault."""
+        """Plays the turns, and returns what ended the conversation, or None after a fault."""
         case = self._context.case
         for turn in case.turns:
             if not await self._turn(turn["user"]):
@@ -57,7 +57,7 @@ class Conversation:
         return "max_turns"
 
     def _new_calls(self, trace: Trace) -> list[Json]:
-        """A target may return its whole history each time."""
+        """The tool calls of the latest turn. A target may return its whole history each time."""
         calls, earlier = trace.tool_calls or [], self._calls or []
         told = [call for message in trace.messages or () for call in message.get("tool_calls", ())]
         latest = next(reversed(turns_of(trace.messages or [])), [])
@@ -66,7 +66,7 @@ class Conversation:
         return calls[len(earlier) :] if has_history else calls
 
     async def _turn(self, text: str) -> bool:
-        """Whether it was answered."""
+        """Sends one message of the user's, and returns whether it was answered."""
         self._messages.append({"role": "user", "content": text})
         number, before = (len(self._messages) + 1) // 2, self._last.trace
         answer = self._last = await self._ask(replace(self._context, input=self._said, turn=number))

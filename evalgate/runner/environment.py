@@ -17,7 +17,7 @@ from evalgate.util.redaction import redact_error
 
 
 class Environment:
-    """With a cleanroom or an endpoint, it serves one attempt at a time. Without, all attempts share one."""
+    """Where attempts run: one at a time with a cleanroom or an endpoint, and otherwise all in one."""
 
     def __init__(self, settings: TargetSettings, resources: Resources, side_calls: SideCalls | None) -> None:
         self._settings, self._resources = settings, resources

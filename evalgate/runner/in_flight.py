@@ -46,7 +46,7 @@ TRIES_ALONE, PAUSE_SECONDS = 5, 0.5
 
 
 class InFlight(Generic[T]):
-    """`most` falls whenever the machine has no open file or process to spare."""
+    """Works on up to `most` items at once, and on fewer once open files or processes run out."""
 
     def __init__(self, most: int, may_go_on: Callable[[], bool], do: Callable[[T], Awaitable[None]]) -> None:
         self.most, self._may_go_on, self._do = most, may_go_on, do

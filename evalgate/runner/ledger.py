@@ -25,14 +25,14 @@ MAX_WARNINGS = 5
 
 
 def _is_replay(usage: Usage) -> bool:
-    """Code that ran beside a replayed judge has still given a new answer."""
+    """Whether a trial was only replayed. Code that ran beside a replayed judge has given a new answer."""
     calls = [call for call in usage.calls if call.role != "import"]
     has_no_new_answer = usage.seconds is None or any(call.role == "target" for call in calls)
     return bool(calls) and has_no_new_answer and all(call.replayed for call in calls)
 
 
 def _is_timed(usage: Usage) -> bool:
-    """The time of the flex tier says nothing of the product's."""
+    """Whether a trial's latency counts. That of the flex tier says nothing of the product's."""
     used_flex = any(call.is_flex and call.role == "target" for call in usage.calls)
     return usage.seconds is not None and not used_flex
 
@@ -68,7 +68,7 @@ class TrialLedger:
         self.round(trial_id.trial)[trial_id.position] = trial
 
     def want_counts(self, counts: Mapping[str, tuple[int, int]]) -> None:
-        """By id, a case's trials and retrials."""
+        """Sets how many trials and retrials each of these cases is to have, by id."""
         for position in self.positions if counts else ():
             if (case_id := self.suite.cases[position].id) in counts:
                 self.wanted[position], self.retrials[position] = counts[case_id]
@@ -81,7 +81,7 @@ class TrialLedger:
                 self.retrials[position] = 0 if further.pending else self.retrials[position] + 1
 
     def pending(self) -> list[TrialId]:
-        """Every case's first trial comes before any second one."""
+        """The trials that are still to be taken. Every case's first trial comes before any second one."""
         own = {position: wanted + self.retrials[position] for position, wanted in self.wanted.items()}
         return [
             TrialId(position, trial)
@@ -185,7 +185,7 @@ class TrialLedger:
         )
 
     def _case_costs(self, *, target_has_calls: bool) -> dict[str, float]:
-        """Errors and outages are left out, since they would make a case look cheap.
+        """The mean cost of each case's scored trials. Errors and outages would make a case look cheap.
 
         So is a case for which a target that reports its own usage has reported none.
         """

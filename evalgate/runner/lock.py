@@ -51,7 +51,7 @@ def _place(source: Any, repository: list[str], folder: str) -> list[object]:
 
 
 def _corpus_name(suite: Suite) -> str:
-    """The same in every checkout of a repository, also in one that adds a case."""
+    """The lock's name: the same in each checkout of a repository, even one that adds a case."""
     sources = suite.settings.cases if isinstance(suite.settings, SuiteFile) else None
     entries = as_items(sources)
     origin = ask_git(suite.root, "config", "remote.origin.url")
@@ -69,7 +69,7 @@ def _this_run(suite: Suite) -> str:
 
 
 async def _wait_for_turn(take: Callable[[], Awaitable[str | None]], seconds: float, say: Say) -> None:
-    """`take` gives the holder, or None once the lock is ours."""
+    """Polls until the lock is ours. `take` gives its holder, or None once it has been taken."""
     deadline, named = time.monotonic() + seconds, None
     while (holder := await take()) is not None:
         if holder != named:
@@ -163,7 +163,7 @@ async def _redis_lock(
 def corpus_lock(
     suite: Suite, shard: tuple[int, int] | None, say: Say
 ) -> contextlib.AbstractAsyncContextManager[IsHeld]:
-    """Shards of one run share a Redis lock. Gives a function that tells whether it is still held."""
+    """Holds the suite's lock, and gives a test of whether it still does. Shards share a Redis lock."""
     settings = suite.settings.lock
     if settings and settings.redis is not None:
         return _redis_lock(suite, settings, shard, say)

@@ -16,7 +16,7 @@ from evalgate.util.progress import Watcher
 
 @dataclass(frozen=True)
 class BaselineSources:
-    """In the order in which they count. The suite's own `baseline` comes after the first two."""
+    """Where a baseline may come from, by priority. The suite's own `baseline` comes after the first two."""
 
     report: Path | None = None
     ref: str | None = None  # A commit to run the suite on.
@@ -28,7 +28,7 @@ class BaselineSources:
 
 @dataclass
 class SharedLimits:
-    """For runs that follow each other on one budget, and within one set of rate limits."""
+    """The spending and the rate limits that runs share when they follow each other."""
 
     spent: float = 0.0
     pacers: dict[str, Pacer] = field(default_factory=dict)

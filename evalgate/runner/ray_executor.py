@@ -25,7 +25,7 @@ CLOSE_SECONDS = 30
 
 
 class _RemoteRunner:
-    """Opens on first use, so that a restarted actor needs nothing more from the driver."""
+    """A TrialRunner as a Ray actor. It opens on first use, so a restart needs nothing from the driver."""
 
     def __init__(self, suite: Suite, recordings: Recordings, share: float, variables: dict[str, str]) -> None:
         os.environ.update(variables)
@@ -35,7 +35,7 @@ class _RemoteRunner:
         self._opening: asyncio.Future[TrialRunner] | None = None
 
     async def perform(self, trial_id: TrialId | None) -> Trial | Exception | None:
-        """An error is returned, since Ray would wrap a raised one in its traceback."""
+        """Performs a trial, or only opens. An error is returned: Ray would wrap a raised one."""
         with keeping_secrets(self._secrets):
             if not self._opening:
                 self._opening = asyncio.ensure_future(self._stack.enter_async_context(self._runner.opened()))
@@ -79,7 +79,7 @@ class RayExecutor:
 
 
 async def _comes_back(actor: Any) -> bool:
-    """Ray refuses calls at once while it restarts an actor, which would use up a trial's tries."""
+    """Waits for an actor to restart, and says whether it did. Refused calls would use up a trial's tries."""
     from ray.exceptions import ActorUnavailableError, RayError
 
     with contextlib.suppress(RayError, TimeoutError):
@@ -94,7 +94,7 @@ async def _comes_back(actor: Any) -> bool:
 
 @contextlib.contextmanager
 def _local_cluster(ray: Any) -> Iterator[dict[str, str]]:
-    """Gives the variables that actors must have back."""
+    """Runs a cluster on this machine, and gives the variables that actors must have back."""
     home = os.environ.get("HOME", str(Path.home()))
     parent = None if len(tempfile.gettempdir()) < 25 else "/tmp"  # Its sockets' paths must stay short.
     with tempfile.TemporaryDirectory(prefix="ray-", dir=parent, ignore_cleanup_errors=True) as scratch:

@@ -24,9 +24,9 @@ def check_access(trials: Collection[Trial], *, is_whole_suite: bool) -> None:
 
 
 def check_rejections(trials: Mapping[int, Trial], failed_before: Collection[int]) -> None:
-    """`trials` has one for each case, by position.
+    """Raises if a model rejected every live call in the same way. `trials` has one for each case's position.
 
-    A rejected request is never replayed, so a few bad cases can be the only live calls of a sound suite.
+    A rejected request is never replayed, so a few bad cases can be the only live calls of a working suite.
     """
     rejected: dict[str, dict[int, str]] = defaultdict(dict)
     for position, trial in trials.items():
@@ -46,7 +46,7 @@ def check_rejections(trials: Mapping[int, Trial], failed_before: Collection[int]
 
 
 def check_calls_are_seen(trials: Collection[Trial]) -> None:
-    """For a suite with a `budget`, whose target would otherwise spend unnoticed."""
+    """Raises if no call of the target was seen, since it could then spend its `budget` unnoticed."""
     is_seen = any(call.role == "target" for trial in trials for call in trial.usage.calls)
     if not is_seen and any(not trial.fault for trial in trials):
         raise EvalgateError(f"`budget` cannot be kept: {UNSEEN_CALLS}. Or remove `budget`.")

@@ -81,7 +81,7 @@ def record_of(scheduler: Scheduler, options: RunOptions, recordings: Recordings)
 def run_trials(
     suite: Suite, options: RunOptions, baseline: Baseline = NO_BASELINE, recordings: Recordings | None = None
 ) -> RunRecord:
-    """A whole run, for callers that have no use for a partial one."""
+    """Takes all the trials of a run. After a signal it raises, and gives no partial record."""
     recordings = recordings or recordings_for(suite, options)
     run = record_of(scheduler := Scheduler(suite, options, baseline, recordings), options, recordings)
     if scheduler.signal:

@@ -173,7 +173,7 @@ class Scheduler:
             raise
 
     async def _take_free_trials(self, executor: Executor) -> None:
-        """A case that only replays the baseline's calls takes all its trials, so chance cannot move it."""
+        """Takes all trials of the cases that only replay the baseline's calls, so chance cannot move them."""
         ledger, most = self.ledger, self._suite.settings.max_trials
         if not self._suite.calls_models:
             return
@@ -253,7 +253,7 @@ class Scheduler:
         self.ledger.stop("budget", f"the budget of ${self._suite.settings.budget:g} is spent")
 
     def _may_go_on(self, *, is_free: bool) -> bool:
-        """Asked only where there is more to do, so that a last call may cross the budget."""
+        """Whether another trial may start. It is not asked after the last, which may cross the budget."""
         budget = self._suite.settings.budget
         if not self._holds_lock():
             self.ledger.stop("lock", "the lock was lost")

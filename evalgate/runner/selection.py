@@ -28,7 +28,7 @@ class Selection:
         return bool(self.tags or self.ids) or self.among is not None
 
     def positions(self, suite: Suite) -> list[int]:
-        """A case is taken if it has one of the tags or one of the ids."""
+        """The positions of the selected cases: those with one of the tags or one of the ids."""
         cases = suite.cases
         positions = list(range(len(cases)))
         if self.tags or self.ids:

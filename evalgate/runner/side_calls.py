@@ -29,7 +29,7 @@ class SideCalls:
             raise CouldNotRun(f"A call at import time, or in a shared fixture, failed. {error}") from None
 
     def hand_over_imports(self, usage: Usage) -> None:
-        """They travel with a trial, into a checkpoint or back from a cluster. Their role marks them."""
+        """Moves the import's calls, marked by role, to a trial, to reach a checkpoint or Ray's driver."""
         own = self._imports.usage
         usage.calls += own.calls
         usage.recordings |= own.recordings
@@ -39,7 +39,7 @@ class SideCalls:
 
     @contextlib.asynccontextmanager
     async def scorer_start(self, log: CallLog | None) -> AsyncIterator[Start]:
-        """One with an endpoint of its own. Without a log, it is for loading the scorers."""
+        """Lends a Start with an endpoint of its own. Without a log, it is for loading the scorers."""
         if not self._idle:
             endpoint = self.gateway.open_endpoint(self._launcher.environment)
             self._idle.append((endpoint, Start(self._launcher.root, endpoint.variables)))

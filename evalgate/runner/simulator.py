@@ -58,7 +58,7 @@ def _move_in(reply: str, *, is_first: bool) -> Move:
 
 
 async def next_move(simulator: Judge, said: Messages, context: TrialContext) -> Move:
-    """Raises Unjudged."""
+    """Asks the simulator for the user's next message. Raises Unjudged if it gives no usable one."""
     assert context.case.simulated_user
     task = simulator_task(context.case.simulated_user, said, context.session)
     return await simulator.ask(task, SIMULATOR, context, lambda reply, _: _move_in(reply, is_first=not said))

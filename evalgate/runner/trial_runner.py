@@ -115,7 +115,7 @@ class TrialRunner:
 
     @property
     def failed_teardowns(self) -> list[str]:
-        """Those of shared fixtures, once it is closed."""
+        """The errors of shared fixtures' teardowns, once the runner is closed."""
         return self._resources.code.launcher.failed_teardowns
 
     def scorer_files(self) -> dict[str, dict[str, str]]:
@@ -245,7 +245,7 @@ class TrialRunner:
             return trial
 
     async def _answer(self, context: TrialContext, environment: Environment) -> Answer:
-        """The target's own failure is an answer too, so that what led up to it is kept."""
+        """Asks the target. Its own failure is an answer too, so that what led up to it is kept."""
         calls, is_watched = context.calls, self._suite.sees_model_calls
         first_call = len(calls.transcript) if is_watched else 0
         try:
@@ -259,7 +259,7 @@ class TrialRunner:
         return with_whole_trace(answer, observed, self._suite.target)
 
     def _trial_of(self, answer: Answer, context: TrialContext) -> Trial:
-        """Text is masked as it enters a trial. Scorers see it as it was."""
+        """An unscored trial for the answer. Its text is masked, while scorers see it as it was."""
         trial = Trial(self._spool.park(redact_json(answer.output)), usage=context.calls.usage)
         if answer.warning:
             trial.warnings = (answer.warning,)

@@ -15,7 +15,7 @@ def _kept_baseline(path: Path) -> Path | None:
 
 
 def check_is_no_failed_attempt(path: Path) -> None:
-    """For a baseline in the output folder: it may be this very change, which dropped against another one."""
+    """Raises if a baseline in the output folder may be this very change, which failed against another."""
     verdict = beside(path, VERDICT)
     if verdict and not _kept_baseline(path) and not did_pass(path) and read_stats(path).history:
         raise EvalgateError(
@@ -25,7 +25,7 @@ def check_is_no_failed_attempt(path: Path) -> None:
 
 
 def read_baseline(path: Path) -> Baseline:
-    """Of a folder whose run did not pass against the one before it there, it is still that one."""
+    """Reads a baseline. If a folder's run failed against the one before it there, that is still the one."""
     return as_baseline(read_run(_kept_baseline(path) or path), shown(path))
 
 

@@ -14,7 +14,7 @@ _UNSAFE = re.compile(r"[^A-Za-z0-9_]+")
 
 
 def file_stem(case_id: str) -> str:
-    """The hash keeps ids apart that differ only in letter case or in what a file name cannot hold."""
+    """A case's file name. The hash keeps ids apart that differ only in letter case or unsafe characters."""
     readable = _UNSAFE.sub("-", case_id[:60]).strip("-") or "case"
     return f"{readable}-{hashlib.sha256(case_id.encode(errors='replace')).hexdigest()[:10]}"
 

@@ -22,7 +22,7 @@ def dump_history(history: History, report: Report) -> str:
 
 
 def load_history(stored: Json, report: Report) -> History:
-    """Raises ValueError, LookupError or TypeError for anything that is not this report's whole history."""
+    """Reads a history. Raises ValueError, LookupError or TypeError unless it is this report's, and whole."""
     if stored["format"] != FORMAT:
         raise ValueError(f"it has format {stored['format']}")
     if stored["cases"] != _cases_digest(report):

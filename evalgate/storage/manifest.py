@@ -14,12 +14,12 @@ MANIFEST = ".evalgate-manifest.json"
 
 
 def _mark(path: Path) -> str:
-    """Tells a file from another that has taken its name since."""
+    """A digest of a file's beginning, which tells it from another that has taken its name since."""
     return hashlib.sha256(beginning_of(path)).hexdigest()[:16]
 
 
 def write_manifest(folder: Path) -> None:
-    """For a folder that holds nothing but a run."""
+    """Writes the manifest of a folder that holds nothing but a run."""
     marks = {name: _mark(folder / name) for name in FILES if (folder / name).is_file()}
     cases = sorted(os.listdir(folder / CASE_FILES)) if (folder / CASE_FILES).is_dir() else []
     write_whole(folder / MANIFEST, [to_json({"files": marks, "cases": cases})])

@@ -37,7 +37,7 @@ class Recording:
 
     @classmethod
     def from_line(cls, line: str, key: str) -> "Recording | None":
-        """None if it is damaged."""
+        """Reads a line of recordings.jsonl. None if it is damaged."""
         with contextlib.suppress(ValueError, TypeError, KeyError, RecursionError):
             stored = json.loads(line)
             made, flex = stored.get("made") and float(stored["made"]), bool(stored.get("flex"))

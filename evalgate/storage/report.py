@@ -214,7 +214,7 @@ def _load_result(stored: _StoredResult, report: _StoredReport, spool: Spool) -> 
 
 
 def load(data: Json, spool: Spool) -> Report:
-    """Raises ValueError, LookupError or TypeError for anything that is not a whole report."""
+    """Reads a report. Raises ValueError, LookupError or TypeError unless it is a whole one."""
     stored = TypeAdapter(_StoredReport).validate_python(with_unset_defaults(with_stop_cause(data)))
     results = [_load_result(result, stored, spool) for result in stored["results"]]
     if len({result.id for result in results}) != len(results) or data.get("total") != len(results):

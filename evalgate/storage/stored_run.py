@@ -42,7 +42,7 @@ def _damaged(path: Path, error: Exception) -> EvalgateError:
 
 
 def folder_of(path: Path) -> Path | None:
-    """None for a report that has been taken out of its folder."""
+    """The folder of a run, or None for a report that has been taken out of its folder."""
     return path if path.is_dir() else path.parent if path.name == REPORT else None
 
 
@@ -78,7 +78,7 @@ def read_stats(run: Path) -> RunStats:
 
 
 def _transcripts(path: Path, case_id: str) -> list[list[Json]]:
-    """That of each trial. They are read when they are asked for, which those of a replayed case never are."""
+    """The transcript of each of a case's trials. They are read on demand, so never for a replayed case."""
     file = beside(path, f"{CASE_FILES}/{case_files.file_stem(case_id)}{case_files.TRANSCRIPT}")
     with contextlib.suppress(EvalgateError):
         if file and isinstance(trials := _read_json(file, limits.FILE_BYTES), list):
@@ -87,7 +87,7 @@ def _transcripts(path: Path, case_id: str) -> list[list[Json]]:
 
 
 def _history(path: Path, report: Report) -> tuple[History | None, str]:
-    """With why there is none. It never ends a run."""
+    """The run's history, or None and why there is none. A damaged one never ends a run."""
     if not (file := beside(path, HISTORY)):
         return None, "is missing" if beside(path, STATS) else ""
     try:
@@ -103,7 +103,7 @@ def _day_of(stats: RunStats) -> str:
 
 
 def read_run(path: Path) -> RunRecord:
-    """`path` is a report, or its folder."""
+    """Reads a stored run. `path` is a report, or its folder."""
     report, whole_path = read_report(path), path.absolute()
     stats = read_stats(path)
     return RunRecord(
@@ -125,7 +125,7 @@ def add_transcripts(path: Path, report: Report) -> None:
 
 
 def read_verdict(path: Path) -> Json:
-    """None if it has none."""
+    """The run's verdict.json, or None if it has none."""
     file = beside(path, VERDICT)
     return _read_json(file, limits.FILE_BYTES) if file else None
 

@@ -37,7 +37,7 @@ class _TestsOwn(Reported):
 
 @dataclass
 class _OnDemand(Recordings):
-    """Few tests call a model while they are imported, so the baseline's are not fetched until one does."""
+    """Recordings that fetch the baseline's only when needed, since few tests call a model at import."""
 
     stored: Callable[[], RecordingLines] = dict
 
@@ -90,7 +90,7 @@ def tests_of(target: PytestTarget, config: Config, stored: Callable[[], Recordin
 
 
 def scorers_of_tests(tests: list[Case], out_of: float) -> tuple[list[Scorer], dict[str, list[Scorer]]]:
-    """That of every test, and by id that of those whose score does not tell whether they pass."""
+    """The scorer of every test, and by id a second one for tests whose score does not say if they pass."""
     success: list[Scorer] = [_TestsOwn(name=SUCCESS, weight=0.0, required=1.0)]
     own = {case.id: success for case in tests if case.test and case.test.records_score}
     return [_TestsOwn(name=SCORE, scale=out_of)], own

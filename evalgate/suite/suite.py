@@ -65,7 +65,7 @@ class Suite:
     column_roles: dict[str, dict[str, str]] = field(default_factory=dict)  # By source of cases.
 
     def for_history(self, baseline: RunRecord) -> "Suite":
-        """Without `max_repeats`, it takes further trials once a case has shown itself to be flaky."""
+        """The suite to run against this baseline: a flaky case there raises an unset `max_repeats`."""
         settings = self.settings
         is_unset = settings.max_repeats is None and settings.repeats < NOISY_REPEATS
         if not is_unset or isinstance(self.target, StoredOutputs) or not is_noisy(baseline):
@@ -82,13 +82,13 @@ class Suite:
 
     @cached_property
     def scorer_functions(self) -> dict[str, str]:
-        """By the name of each Python scorer."""
+        """The function of each Python scorer, by the scorer's name."""
         named = (item for each in (self.shared, *self.own.values()) for item in each.scorers.items())
         return {name: scorer.function for name, scorer in named if isinstance(scorer, PythonScorer)}
 
     @cached_property
     def simulator(self) -> Judge | None:
-        """If any case needs it."""
+        """The model or code that plays the user, if any case needs it."""
         is_live = not isinstance(self.target, StoredOutputs)
         is_needed = is_live and any(case.simulated_user for case in self.cases)
         return self.settings.simulator if is_needed else None
@@ -119,7 +119,7 @@ class Suite:
 
     @cached_property
     def given_trials(self) -> dict[str, int]:
-        """By id, where a file has decided how many there are."""
+        """The number of each case's trials, by id, where a file of outputs has decided it."""
         answers, settings = self.stored_answers, self.settings
         if isinstance(self.target, ResultsTarget):
             return {case.id: len(answers.get(case.id, ())) or 1 for case in self.cases}
@@ -134,12 +134,12 @@ class Suite:
 
     @cached_property
     def sees_model_calls(self) -> bool:
-        """Those of the target."""
+        """Whether the target's model calls pass through evalgate."""
         return bool(self.target.record) or isinstance(self.target, ModelTarget)
 
     @cached_property
     def has_sessions(self) -> bool:
-        """For all cases or none, since a worker would keep the last one in its environment."""
+        """Whether cases get a session id. All or none do: a worker's environment would keep the last."""
         return self.target.always_gets_session or any(case.is_conversation for case in self.cases)
 
     @cached_property
@@ -201,7 +201,7 @@ class Suite:
 
     @cached_property
     def digest(self) -> str:
-        """Of all that decides the report. Shards must agree on it, and so must a run and its resumption."""
+        """A digest of all that decides the report. Shards, and a run and its resumption, must share it."""
         settings = self.settings
         return digest(
             [[case.id, list(case.tags)] for case in self.cases],

@@ -9,7 +9,7 @@ OUTAGE_STATUSES = (408, 429, 502, 503, 504, 529)
 
 
 def is_provider_outage(status: int) -> bool:
-    """Wider than OUTAGE_STATUSES: a 500 from the user's own service may be the very bug under test."""
+    """Whether a provider is down. Wider than OUTAGE_STATUSES, as a user's own 500 may be the bug."""
     return status in (*OUTAGE_STATUSES, 409, 424, 425) or status >= 498
 
 

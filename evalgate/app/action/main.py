@@ -35,7 +35,7 @@ NewStep = Callable[[str], Step]
 
 
 def _report(suite: SuiteEnding, folder: Path) -> None:
-    """In the log, and in the pull request's diff."""
+    """Shows a suite's result in the log, and as annotations in the pull request's diff."""
     title = f"evalgate {suite.name}"
     if not (outcome := suite.outcome):
         annotate("error", str(suite.ending), title, suite.config)
@@ -91,7 +91,7 @@ def _run_one(inputs: Inputs, new_step: NewStep) -> int:
 
 
 def _suites_before(step: Step) -> dict[str, str]:
-    """The base commit's artifact knows them. Without one, its files do."""
+    """The baseline's suites: from the base commit's artifact, or else from its files."""
     context, inputs = step.event_context, step.inputs
     if inputs.baseline:
         return read_suite_list(inputs.baseline)

@@ -29,7 +29,7 @@ NEEDS_WRITE = " Commenting needs `pull-requests: write`, which a fork's token la
 
 class Step:
     def __init__(self, inputs: Inputs, job: Job, files: RunnerFiles, scratch: Path, name: str) -> None:
-        """`name` is that of its comment."""
+        """`name` identifies the step's comment on the pull request."""
         self.inputs, self.job, self._files, self.scratch, self.name = inputs, job, files, scratch, name
         self.api = Api(job, inputs.token)
         self.event_context = EventContext(job, self.api)
@@ -94,7 +94,7 @@ class Step:
 
     @property
     def baseline_workflow(self) -> str | None:
-        """A nightly run has a workflow of its own, and is compared with that of the pushes."""
+        """The workflow whose runs may give the baseline. A nightly run takes that of the pushes."""
         own = None if self.event_context.kind == "schedule" else self.job.workflow
         return self.inputs.baseline_workflow or own
 

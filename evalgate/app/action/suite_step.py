@@ -51,7 +51,7 @@ class SuiteStep:
             return EarlierAttempt(None, "lost" if job.attempt > 1 else None)
 
     def _stored_baseline(self) -> Baseline:
-        """The nearest."""
+        """The stored baseline that is the fewest commits behind."""
         found = []
         for artifacts in self.baselines:
             found.append(baseline := artifacts.baseline(self.step.event_context, self.step.baseline_workflow))

@@ -20,7 +20,7 @@ _RUNNER_FILES = ("GITHUB_OUTPUT", "GITHUB_ENV", "GITHUB_PATH", "GITHUB_STATE", "
 
 
 def withhold_tokens(token: str) -> None:
-    """From every process that is started from here on."""
+    """Hides the tokens and the runner's variables from every process that is started from here on."""
     add_secret(token)
     for name, value in list(os.environ.items()):
         is_the_runners = name.startswith(("INPUT_", "ACTIONS_")) or name in (*_TOKENS, *_RUNNER_FILES)
@@ -29,7 +29,7 @@ def withhold_tokens(token: str) -> None:
 
 
 def install_extras(names: list[str]) -> None:
-    """In the container. The host action has installed them already."""
+    """Installs the extras in the container. The host action has installed them already."""
     folder = Path(__file__).parents[3] / "requirements"
     for name in (name for name in names if name not in EXTRAS):
         raise EvalgateError(f"The input `extras` has no '{name}'. {suggest(name, EXTRAS)}")
@@ -41,7 +41,7 @@ def install_extras(names: list[str]) -> None:
 
 
 def run_setup(line: str, scratch: Path) -> None:
-    """On the host it installs into the job's environment. Elsewhere it gets one, apart from evalgate's."""
+    """Runs the input `setup`: on the host in the job's environment, elsewhere in a new virtual one."""
     if "EVALGATE_HOST_PYTHON" not in os.environ:
         folder = scratch / "venv"
         venv.create(folder, with_pip=True, symlinks=True)
@@ -59,7 +59,7 @@ def run_setup(line: str, scratch: Path) -> None:
 
 
 def hand_back(workspace: Path) -> None:
-    """The container runs as root, whose files a self-hosted runner could not remove."""
+    """Gives root's files to the workspace's owner, since a self-hosted runner could not remove them."""
     owner = workspace.stat()
     if os.geteuid() != 0 or owner.st_uid == 0:
         return

@@ -53,7 +53,7 @@ class _Demand:
 
 
 def _demands(suite: Suite) -> dict[tuple[str, str], _Demand]:
-    """By role and model, for one trial of every case."""
+    """The calls and tokens that one trial of every case needs, by role and model."""
     demands: dict[tuple[str, str], _Demand] = defaultdict(_Demand)
     for case in suite.cases:
         turns, user = max(len(case.turns), 1), case.simulated_user
@@ -150,7 +150,7 @@ def _about_columns(suite: Suite) -> Iterator[str]:
 
 
 def _check_programs(suite: Suite) -> None:
-    """What a shell line starts, or `setup` makes, is known only once it runs."""
+    """Raises if a command's program is missing. Shell lines and what `setup` makes cannot be checked."""
     judges = suite.judges
     for owner in judges if suite.target.setup or suite.in_cleanroom else [suite.target, *judges]:
         command = getattr(owner, "command", None)

@@ -95,7 +95,7 @@ def _without(path: Path, overrides: Sequence[str], key: str) -> dict[str, Suite]
 
 
 def _run_variants(suites: dict[str, Suite], out: Path, watcher: Watcher) -> Named:
-    """All have been loaded before any is paid for."""
+    """Runs each variant. They come loaded, so that none is paid for if another cannot load."""
     make_ignored_folder(out)
     options, runs = RunOptions(watcher=watcher), []
     for number, (name, suite) in enumerate(suites.items(), 1):

@@ -27,7 +27,7 @@ from evalgate.util.redaction import add_secret
 
 
 def _repository(root: Path) -> str:
-    """The token goes to GitHub or to GITHUB_API_URL, and never to wherever a remote may point."""
+    """The repository's OWNER/NAME. The token goes to GitHub or GITHUB_API_URL, never to a remote's host."""
     if named := os.environ.get("GITHUB_REPOSITORY"):
         return named
     remote = ask_git(root, "remote", "get-url", "origin") or ""
@@ -90,7 +90,7 @@ class _Puller:
         yield f"The report of {commit[:7]} is in {kept}"
 
     def pull_request(self, number: int) -> Iterator[str]:
-        """With the very baseline that it was compared with, since the branch may have moved on."""
+        """Pulls its report, and the very baseline that it was compared with: the branch may have moved on."""
         pull = self._api.get(f"pulls/{number}")
         if not (source := self._first(lambda each: each.of_earlier_push(pull))):
             raise EvalgateError(

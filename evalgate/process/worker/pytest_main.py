@@ -28,7 +28,7 @@ class CollectionError(Exception):
 
 
 def _hook(**options: bool) -> Callable[[Any], Any]:
-    """As `pytest.hookimpl`, which cannot be imported before its absence can be reported."""
+    """Marks a hook like `pytest.hookimpl`, since pytest may be missing, which is reported later."""
 
     def marked(method: Any) -> Any:
         method.pytest_impl = options
@@ -38,14 +38,14 @@ def _hook(**options: bool) -> Callable[[Any], Any]:
 
 
 def _keep_no_bytecode() -> None:
-    """pytest's own goes by size and second too."""
+    """Stops pytest caching the user's bytecode, which goes by size and second and could hide an edit."""
     rewrite: Any = sys.modules["_pytest.assertion.rewrite"]
     write = rewrite._write_pyc
     rewrite._write_pyc = lambda *given: worker_calls.is_under_test(str(given[-1])) or write(*given)
 
 
 class Tests(worker_main.Program):
-    """It is a plugin too."""
+    """The program that runs one test at a time. It is also the pytest plugin that takes over the loop."""
 
     spare_files = 1  # That of pytest's faulthandler.
 
@@ -68,7 +68,7 @@ class Tests(worker_main.Program):
 
     @_hook(hookwrapper=True)
     def pytest_cmdline_main(self, config: Any) -> Iterator[None]:
-        """Which tests run, where and how often is evalgate's to say."""
+        """Overrides the options for which tests run, where and how often: evalgate decides that."""
         own = {"numprocesses": 0, "dist": "no", "tx": [], "maxfail": 0, "lf": False, "stepwise": False}
         vars(config.option).update(own)
         yield
@@ -114,7 +114,7 @@ class Tests(worker_main.Program):
             self._has_failed_fixture = True
 
     def _tear_down_all_but_that_of(self, item: Any) -> None:
-        """pytest does it after a test, but here the next one is not known until it is asked for."""
+        """Tears down the fixtures that `item` does not need. pytest cannot: the next test was not known."""
         state = self._session._setupstate
         if not set(state.stack) <= set(item.listchain() if item else ()):
             try:

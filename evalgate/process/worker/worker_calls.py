@@ -57,7 +57,7 @@ def jsonable(value: Any) -> Any:
 
 
 def any_jsonable(value: Any) -> Any:
-    """For a target with `fields`, of whose value only parts are wanted."""
+    """Like `jsonable`, but takes any object: a target with `fields` needs only parts of its value."""
     with contextlib.suppress(TypeError):
         return jsonable(value)
     if isinstance(value, (set, frozenset)):
@@ -71,7 +71,7 @@ _encode_any = json.JSONEncoder(default=any_jsonable, ensure_ascii=False).encode
 
 
 def _http_status(error: BaseException) -> int | None:
-    """As requests, httpx, urllib, aiohttp and the SDKs built on them each give it."""
+    """The error's HTTP status, as requests, httpx, urllib, aiohttp and the SDKs on them each give it."""
     for holder in (error, getattr(error, "response", None)):
         for name in ("status_code", "status", "code"):
             status = getattr(holder, name, None)
@@ -104,14 +104,14 @@ def describe(error: BaseException) -> dict[str, Any]:
 
 
 def _instructions(function: Callable[..., Any]) -> list[dis.Instruction]:
-    """The bytecode tells what the source cannot: whether `python -O` has dropped the assertions."""
+    """The function's bytecode. Unlike the source, it tells whether `python -O` has removed the assertions."""
     function = inspect.unwrap(getattr(function, "func", function))
     code = getattr(function, "__code__", None) or getattr(type(function).__call__, "__code__", None)
     return list(dis.get_instructions(code)) if code else []
 
 
 def _asserts(function: Callable[..., Any]) -> bool:
-    """With the statement, or with a call such as assertEqual."""
+    """Whether the function asserts, with the statement or with a call such as assertEqual."""
     named = (
         each for each in _instructions(function) if each.opname != "LOAD_CONST" and "FAST" not in each.opname
     )
@@ -129,7 +129,7 @@ def _returns_a_value(function: Callable[..., Any]) -> bool:
 
 
 def passes_by_silence(scorer: Callable[..., Any]) -> bool:
-    """One that only asserts. Any other that returns nothing has a bug, which must not score 1."""
+    """Whether a scorer only asserts. Any other that returns nothing has a bug, which must not score 1."""
     return _asserts(scorer) and not _returns_a_value(scorer)
 
 

@@ -48,12 +48,12 @@ class Line:
         self._replies.flush()
 
     def receive(self) -> Any:
-        """None when there is no more to do."""
+        """The next request, or None when there is no more to do."""
         return json.loads(self._requests.readline().decode() or "null")
 
     @contextlib.contextmanager
     def outside_the_case(self) -> Iterator[None]:
-        """What happens within is off the case's clock, and its model calls belong to no case."""
+        """Takes the block off the case's clock. Its model calls belong to no case."""
         self.send('"shared"')
         self.receive()
         try:
@@ -73,7 +73,7 @@ class Program:
         self.function: Callable[..., Any] | None = None
 
     def load(self, then: Callable[[], None]) -> None:
-        """`then` never returns."""
+        """Loads the function, and calls `then`, which never returns."""
         self.function = worker_calls.load(self.setup["function"])
         then()
 
@@ -89,7 +89,7 @@ class Program:
             request = line.receive()
 
     def is_spent(self) -> bool:
-        """The next case would fail on its first print."""
+        """Whether this worker must be replaced, since the next case would fail on its first print."""
         return not _can_print()
 
 
@@ -157,7 +157,7 @@ def open_files() -> int:
 
 
 def keep_no_bytecode() -> None:
-    """Cached bytecode goes by size and second, so it could hide an edit to the code under test."""
+    """Stops Python caching the user's bytecode, which goes by size and second and could hide an edit."""
     loader: Any = importlib.machinery.SourceFileLoader
     write, is_own = loader.set_data, worker_calls.is_under_test
     loader.set_data = lambda self, path, *a, **k: None if is_own(path) else write(self, path, *a, **k)

@@ -15,7 +15,7 @@ from evalgate.util.values import Json, as_text
 
 
 def with_stop_cause(stored: dict[str, Json]) -> dict[str, Json]:
-    """1.0 said only in words why a run had stopped."""
+    """Adds `stopped_by`, since 1.0 said only in words why a run had stopped."""
     is_budget = as_text(stored.get("stopped")).startswith("the budget")
     return {"stopped_by": "budget" if is_budget else None} | stored
 
@@ -26,13 +26,13 @@ def was_set_aside(trial: Mapping[str, Json]) -> bool:
 
 
 def with_unset_defaults(stored: dict[str, Json]) -> dict[str, Json]:
-    """Up to 1.1, `protect: false` was also written where nobody had set it. `unprotected` now says so."""
+    """Unsets a `protect: false` that nobody set, as written up to 1.1. `unprotected` now marks a real one."""
     is_default = stored["gate"].get("protect") is False and not stored.get("unprotected")
     return stored | {"gate": stored["gate"] | {"protect": None}} if is_default else stored
 
 
 def with_case_costs(stats: RunStats, report: Report) -> RunStats:
-    """1.0 has only their sum, which is shared out evenly."""
+    """Adds the costs of cases to stats of 1.0, which have only their sum, by sharing it out evenly."""
     if stats.case_costs is not None or stats.cost_per_trial is None:
         return stats
     ids = [result.id for result in report.results if result.is_scored]
@@ -42,7 +42,7 @@ def with_case_costs(stats: RunStats, report: Report) -> RunStats:
 def with_todays_fingerprints(
     report: Report, cases: Sequence[Case], fingerprint: Callable[[Case], str]
 ) -> Report:
-    """Up to 1.1, a fingerprint left out an expected answer from a column such as `ground_truth`.
+    """Updates fingerprints that, up to 1.1, left out an expected answer in a column such as `ground_truth`.
 
     1.0 did not read that answer, so its outputs are to be scored again. 1.1 did, and marked that by raising
     each scorer's revision.
@@ -67,7 +67,7 @@ def with_todays_fingerprints(
 
 
 def output_and_trace(output: Json, trace: Trace) -> tuple[Json, Trace]:
-    """Up to 1.1, a mapping with `output` was scored whole if it had keys that evalgate did not know."""
+    """Splits a mapping with `output` that, up to 1.1, was scored whole because it had unknown keys."""
     if isinstance(output, dict) and "output" in output:
         with contextlib.suppress(ValueError):
             return None if output.get("error") else output["output"], reported_trace(output).over(trace)
