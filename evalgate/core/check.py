@@ -44,9 +44,10 @@ class Rule:
 
     key: str
     headline: str = ""  # For a run that fails it.
-    rank: int = 9  # Of several failed rules, the lowest gives the headline.
+    rank: int = 9  # The lowest failed one gives the headline: 1 a regression, 2 a floor, 3 edits, 5 cost.
     label: str = ""  # A rule without one is no row of the table.
-    unit: Unit = "score"
+    unit: Unit = "score"  # How `figure` writes its values.
+    # What its limit is on: the value itself, the drop from the baseline's, or the rise as a share of that.
     bound: Literal["floor", "ceiling", "drop", "rise"] = "ceiling"
     # The outputs' quality, their cost or time, what the change did to the suite, or anything else.
     about: Literal["quality", "effort", "change", "run"] = "run"

@@ -17,6 +17,7 @@ SliceKind = Literal["scorers", "tags", "classes"]
 SLICE_KINDS: tuple[SliceKind, ...] = get_args(SliceKind)
 # The limits that can block a drop in quality. While none is set, every case must pass.
 ON_QUALITY = {"min_pass_rate", "min_mean_score", "min_macro_f1", "max_regression", "max_broken", "max_drift"}
+# The limits that are checked on the calls and seconds in run.json, which a report's trials lack.
 ON_EFFORT = {"max_cost", "max_cost_increase", "max_latency_p95"}
 
 
