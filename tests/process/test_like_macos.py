@@ -14,6 +14,7 @@ def no_proc(event, arguments):
 
 sys.addaudithook(no_proc)
 sys.platform, sys.argv = "darwin", sys.argv[2:]
+sys.path[0] = os.path.dirname(sys.argv[0])
 runpy.run_path(sys.argv[0], run_name="__main__")
 """
 

@@ -37,7 +37,14 @@ def test_untouched_cases_differ_by_exactly_0_and_a_rerun_changes_nothing(project
     shutil.rmtree(project.path / ".evalgate")
     same = project.run("--baseline", "base").exits(0)
     assert (same.verdict["regression"], same.stats["live_calls"], trials_of(same)) == (0, 0, {4})
-    edit = ("--set", "target.prompt={{ input }}{{ ' ' if input < 'c14' else '' }}", "--baseline", "base")
+    edit = (
+        "--set",
+        "blame=false",
+        "--set",
+        "target.prompt={{ input }}{{ ' ' if input < 'c14' else '' }}",
+        "--baseline",
+        "base",
+    )
     first, again = project.run(*edit, out="first"), project.run(*edit, out="again")
     assert set(first.verdict["regressed"] + first.verdict["improved"]) <= {
         "c0",
