@@ -16,12 +16,16 @@ OPENING = timedelta(seconds=60)  # A label that a pull request is opened with is
 MAX_COMMITS = 10
 
 
+def _accepts(label: Json) -> bool:
+    return str(at(label, "name")).lower() == ACCEPT_LABEL
+
+
 def _head_when_labelled(api: Api, pull_request: Json) -> str | None:
     """The head commit when the label was added, by the last run before then: commit dates can be forged."""
     added = [
         event["created_at"]
         for event in api.items(f"issues/{pull_request['number']}/events", MAX_PAGES)
-        if event.get("event") == "labeled" and at(event, "label.name") == ACCEPT_LABEL
+        if event.get("event") == "labeled" and _accepts(event.get("label"))
     ]
     if not added:
         return None
@@ -43,8 +47,8 @@ def _came_with_the_opening(added: str, pull_request: Json) -> bool:
 def is_accepted(job: Job, api: Api, pull_request: Json, comment: Comment) -> bool:
     # A job that is run again has the event and the labels of its first time.
     current = api.get_if_there(f"pulls/{pull_request['number']}") if job.attempt > 1 else None
-    is_there = any(label["name"] == ACCEPT_LABEL for label in at(current or pull_request, "labels") or ())
-    if at(job.event, "action") == "labeled" and at(job.event, "label.name") == ACCEPT_LABEL:
+    is_there = any(map(_accepts, at(current or pull_request, "labels") or ()))
+    if at(job.event, "action") == "labeled" and _accepts(job.event.get("label")):
         return is_there or not current
     if not is_there:
         return False
@@ -58,4 +62,4 @@ def was_merged_accepted(api: Api, commits: Iterable[str]) -> bool:
     latest = itertools.islice(commits, MAX_COMMITS)
     asked = (api.get_if_there(f"commits/{commit}/pulls") or () for commit in latest)
     merged = (pull for pulls in asked for pull in pulls if pull.get("merged_at"))
-    return any(label["name"].lower() == ACCEPT_LABEL for pull in merged for label in pull.get("labels") or ())
+    return any(_accepts(label) for pull in merged for label in pull.get("labels") or ())
