@@ -15,6 +15,7 @@ from evalgate.github.job import PULL_REQUEST_EVENTS, Job, at
 from evalgate.github.listing import Listing
 from evalgate.storage.baseline import read_baseline
 from evalgate.storage.folder import REPORT
+from evalgate.storage.stored_run import read_stats
 from evalgate.storage.suite_list import read_suite_list
 from evalgate.util.errors import EvalgateError
 from evalgate.util.values import Json
@@ -38,6 +39,7 @@ class Artifacts:
         self._job, self._api, self._name, self._scratch, self._files = job, api, name, scratch, files
         self._passed_over: list[str] = []  # Why, for each that would otherwise have served.
         self._faulty: Report | None = None  # The latest of those that ran the whole suite.
+        self._last_good: str | None = None  # The commit that those were compared with, however far back.
         self._downloads, self._fetched = 0, set[int]()
         self._listing, self._part = Listing(api, name), ""
 
@@ -45,6 +47,7 @@ class Artifacts:
         """A view of one suite's folder in the artifacts of several. The views share what is fetched."""
         own = copy.copy(self)
         own._part, own._passed_over, own._faulty, own._downloads = name, [], None, 0
+        own._last_good = None
         return own
 
     def suites_in_baseline(self, event_context: EventContext, workflow: str | None) -> dict[str, str] | None:
@@ -186,17 +189,20 @@ class Artifacts:
         for behind, commit in enumerate(event_context.ancestry.first_parents(start) if start else ()):
             if left is None and behind == NEAR_COMMITS:
                 left = commits_with_one(listing.every_page)
-            for artifact in self._of_commit(commit, branches, workflow, is_far=left is not None):
+            may_serve = self._downloads < MAX_DOWNLOADS or commit == self._last_good
+            for artifact in (
+                self._of_commit(commit, branches, workflow, is_far=left is not None) if may_serve else ()
+            ):
                 if baseline := self._as_baseline(artifact, workflow):
                     branch = artifact["workflow_run"]["head_branch"]
                     return replace(
                         baseline, branch=branch, commit=commit, behind=behind, passed_over=self._faulty
                     )
             reached.add(commit)
-            is_new = self._part and self._downloads >= MAX_DOWNLOADS
-            if is_new or (left is not None and left <= reached):
+            is_spent = self._downloads >= MAX_DOWNLOADS and self._last_good in (None, *reached)
+            if (is_spent and self._part) or (left is not None and left <= reached):
                 break
-            if self._downloads >= MAX_DOWNLOADS:
+            if is_spent:
                 raise ApiError(f"none of the last {self._downloads} runs can serve. {self._passed_over[0]}")
         if listing.cut_short:
             raise listing.cut_short
@@ -214,6 +220,9 @@ class Artifacts:
             return read_baseline(folder)
         except UnfitBaseline as error:
             self._passed_over.append(f"The last one cannot serve: {error.why}.")
+            self._last_good = self._last_good or next(
+                (each.commit for each in read_stats(folder).history[-1:]), None
+            )
             if error.report and not (self._faulty or error.report.filtered or error.report.shard):
                 self._faulty = error.report
             return None
