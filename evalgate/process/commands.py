@@ -5,6 +5,8 @@ import contextlib
 import os
 import shlex
 import signal
+import subprocess
+import tempfile
 from collections.abc import AsyncIterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +20,7 @@ from evalgate.util.redaction import redact
 KEPT_LOG_BYTES = 8192
 SHOWN_LOG_CHARACTERS = 1500
 DRAIN_SECONDS = 0.5
+STEP_SECONDS = 1800
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _NODE_SUFFIXES = (".js", ".mjs", ".cjs", ".ts")
 SCRIPT_SUFFIXES = {".py", ".sh", *_NODE_SUFFIXES, ".rb", ".pl", ".go", ".php", ".jq", ".awk", ".R"}
@@ -198,3 +201,27 @@ async def command_run(
         yield finished
     finally:
         await _end(transport, process)
+
+
+def run_step(command: str | list[str], cwd: Path, env: Mapping[str, str]) -> str | None:
+    """Runs a build or an installation to its end. Gives how it failed, with the end of its log, if it did."""
+    with tempfile.TemporaryFile() as log:
+        process = subprocess.Popen(
+            argv(command),
+            cwd=cwd,
+            env=env,
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            start_new_session=True,
+        )
+        try:
+            ending = (code := process.wait(STEP_SECONDS)) and describe_exit(code)
+        except subprocess.TimeoutExpired:
+            ending = f"it did not end within {STEP_SECONDS} s"
+        finally:
+            kill_group(process.pid)
+            process.wait()
+        log.seek(max(0, log.seek(0, os.SEEK_END) - KEPT_LOG_BYTES))
+        (tail := LogTail()).data_received(log.read())
+    return f"({ending}) {tail.text()}".strip() if ending else None
