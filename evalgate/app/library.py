@@ -134,6 +134,7 @@ def run_eval(
         raise EvalgateError(f"run_eval: `{key}` works only in eval.yml. A baseline goes to gate().")
     learn_secrets(root, None)
     parts = _cases(cases, root), _target(target), _scorers(scorers, weights or {})
+    parts[1].run_build(root, _in_run_eval)
     suite = assemble(checked, root, *parts, where=_in_run_eval)
     suite.warnings += column_warnings(suite)
     if out is not None:

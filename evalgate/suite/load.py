@@ -65,6 +65,7 @@ def load_suite(config: Config, stored: Callable[[], RecordingLines] = dict) -> S
     if settings.cases is None and not isinstance(target, LangSmithTarget | ResultsTarget | PytestTarget):
         raise EvalgateError(f"{config.where()}: `cases` is missing. Add it, such as `cases: cases.jsonl`.")
     learn_secrets(config.root, target)
+    target.run_build(config.root, config.where)
     reader = CaseReader(config.root, config.root / CACHE_FOLDER, config.where)
     cases = with_ids(reader.read(settings.cases or []))
     stored_answers: StoredAnswers = {}

@@ -1,5 +1,6 @@
 """What every target has in common."""
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection
 from pathlib import Path
@@ -10,13 +11,15 @@ from pydantic import BeforeValidator, Field, model_validator
 from evalgate.core.answer import Answer
 from evalgate.core.case import Case
 from evalgate.core.trace import Trace
+from evalgate.process.commands import run_step
 from evalgate.process.context import Resources, TrialContext
 from evalgate.process.fields import WHOLE, Fields
 from evalgate.process.launcher import Launcher, Start
 from evalgate.providers.dialects.dialogue import reply_in
 from evalgate.providers.dialects.reasoning import with_reasoning, without_reasoning
 from evalgate.replay.settings import Record
-from evalgate.util.sections import Command, Flag, Strict, Text, key_error
+from evalgate.util.errors import EvalgateError
+from evalgate.util.sections import Command, Flag, Strict, Text, Texts, key_error
 from evalgate.util.values import Json
 from evalgate.util.variables import expand
 
@@ -52,6 +55,8 @@ class TargetSettings(Strict):
     isolation: Literal["none", "cleanroom"] | None = Field(
         None, description="Default: cleanroom for task folders."
     )
+    build: Text | None = Field(None, description="Makes what git does not hold, once for each commit.")
+    shared: Texts = Field([], description="Paths outside git that the base commit uses as they are.")
     setup: Command | None = Field(None, description="Runs before each attempt.")
     teardown: Command | None = Field(None, description="Runs after each attempt and its scorers.")
     record: Annotated[
@@ -91,11 +96,14 @@ class TargetSettings(Strict):
         """These settings, with the files that they name read or checked and their kind's defaults set."""
         return self
 
+    def own_variables(self) -> dict[str, str]:
+        return {name: expand(value, f"target.env.{name}") for name, value in self.env.items()}
+
     def variables(
         self, launcher: Launcher, gateway: "Gateway | None"
     ) -> tuple[dict[str, str], "GatewayEndpoint | None"]:
         """The environment variables for one of its processes, and the gateway endpoint that they lead to."""
-        own = {name: expand(value, f"target.env.{name}") for name, value in self.env.items()}
+        own = self.own_variables()
         if not gateway:
             return own, None
         endpoint = gateway.open_endpoint(launcher.environment | own, own)
@@ -103,6 +111,12 @@ class TargetSettings(Strict):
         unwanted = {name for name in endpoint.variables if self.env.get(name) == ""}
         variables = own | endpoint.variables
         return {name: value for name, value in variables.items() if name not in unwanted}, endpoint
+
+    def run_build(self, root: Path, where: Callable[..., str]) -> None:
+        if self.build:
+            variables = {**os.environ, **self.own_variables(), "EVALGATE_ROOT": str(root)}
+            if failure := run_step(self.build, root, variables):
+                raise EvalgateError(f"{where('target', 'build')}: `build` failed {failure}")
 
     def furnish(self, folder: Path, root: Path) -> None:
         """Puts what the target needs into a fresh cleanroom."""
@@ -112,6 +126,10 @@ class TargetSettings(Strict):
 
     def columns_seen(self, case: Case) -> Collection[str] | None:
         """The keys of the case's metadata that reach the target. None where it may read them all."""
+        return None
+
+    def why_no_base(self, root: Path) -> str | None:
+        """Why no other commit can ever give answers of its own."""
         return None
 
     @property

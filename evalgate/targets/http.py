@@ -5,6 +5,7 @@ import contextlib
 import json
 import re
 from collections.abc import Collection
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
@@ -186,6 +187,13 @@ class HttpTarget(TargetSettings):
 
     def columns_seen(self, case: Case) -> Collection[str]:
         return columns_in(self.http.body, case)
+
+    def why_no_base(self, root: Path) -> str | None:
+        if self.serve:
+            return None
+        return (
+            "A base commit would be answered by the same service. Have evalgate start it with `target.serve`."
+        )
 
     @property
     def runs_code(self) -> bool:

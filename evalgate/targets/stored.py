@@ -1,10 +1,13 @@
 """Outputs that exist already: in a file, or in a LangSmith experiment."""
 
+from pathlib import Path
+
 from pydantic import Field
 
 from evalgate.core.answer import Answer
 from evalgate.process.context import Resources, TrialContext
 from evalgate.process.failures import meaning_of
+from evalgate.process.git import ask_git
 from evalgate.targets.base import Target, TargetSettings
 from evalgate.util.errors import CaseError, Skipped, Unavailable
 from evalgate.util.sections import Positive, Text
@@ -29,6 +32,11 @@ class StoredOutputs(TargetSettings):
 
     def open(self, resources: Resources) -> Target:
         return _Rows()
+
+    def why_no_base(self, root: Path) -> str | None:
+        if not self.file or self.build or ask_git(root, "ls-files", "--", self.file):
+            return None
+        return f"A base commit has no {self.file}, since that is not in git. Have `target.build` write it."
 
     @property
     def may_give_context(self) -> bool:
