@@ -1,16 +1,17 @@
 """One run of a suite, from eval.yml to the output folder."""
 
+import contextlib
 import functools
 from dataclasses import replace
 
-from evalgate.app.base_commit import evaluate_base
-from evalgate.app.finding import find_baseline, on_base_commit
+from evalgate.app.base_commit.running import BaseCommit, why_no_base
 from evalgate.app.output_folder import OutputFolder
 from evalgate.app.suite_run import gate_stored_run, run_suite
-from evalgate.core.baseline import Baseline
+from evalgate.core.baseline import Baseline, UnusableBase
 from evalgate.core.outcome import Outcome, Trigger
 from evalgate.core.usage import RecordingLines
 from evalgate.process.worktrees import remove_abandoned_worktrees
+from evalgate.replay.recordings import Recordings
 from evalgate.runner.options import RunOptions
 from evalgate.runner.running import recordings_for
 from evalgate.runner.selection import Selection
@@ -23,7 +24,7 @@ from evalgate.util.errors import CouldNotRun, EvalgateError, MissingKey
 
 def _checked_suite(config: Config, options: RunOptions) -> Suite:
     def stored() -> RecordingLines:
-        baseline = find_baseline(options.baselines, config.committed_baseline)
+        baseline = options.baselines.find(config.committed_baseline)
         return baseline.run.recordings if baseline.run else {}
 
     suite, selection = load_suite(config, functools.cache(stored)), options.selection
@@ -39,49 +40,77 @@ def _checked_suite(config: Config, options: RunOptions) -> Suite:
     return suite
 
 
+def _base_commit(suite: Suite, options: RunOptions, stored: Baseline) -> tuple[BaseCommit | None, Baseline]:
+    """The base commit if it is to be run, and the stored baseline with why it cannot be."""
+    sources, missing = options.baselines, suite.settings.gate.missing_baseline
+    is_wanted = (stored.behind if stored.run else missing != "fail") and not options.selection.shard
+    if not (ref := sources.ref or (is_wanted and sources.base_commit())):
+        return None, stored
+    if (why := why_no_base(suite)) and sources.ref:
+        raise EvalgateError(f"{why} Or use --baseline.")
+    try:
+        if not why:
+            return BaseCommit(ref, suite, options), stored
+    except EvalgateError as error:
+        if sources.ref:
+            raise
+        return None, Baseline(
+            passed_over=stored.latest, problem=f"{stored.problem} {error}".strip(), lookup_failed=True
+        )
+    is_needed = not stored.run and missing != "warn"
+    return None, replace(
+        stored, problem=f"{stored.problem} {why}".strip(), lookup_failed=stored.lookup_failed or is_needed
+    )
+
+
+def _run_base(
+    base: BaseCommit, suite: Suite, options: RunOptions, stored: Baseline, recordings: Recordings
+) -> Baseline:
+    """The baseline that the base commit gives. Raises UnusableBase."""
+    own, selection = base.load(recordings), options.selection
+    # The change's own `warn` is not enough, since it could hide its own baseline.
+    is_waived = {each.settings.gate.missing_baseline for each in (own, suite)} == {"warn"}
+    if is_waived and not (options.baselines.ref or stored.run):
+        return stored
+    needed = Selection(
+        among={suite.cases[at].id for at in selection.positions(suite)} if selection.filters else None
+    )
+    if not needed.positions(own):
+        return Baseline(problem=f"The base commit {base.commit[:7]} has none of these cases.")
+    options.watcher.say(f"Evaluating the base commit {base.commit[:7]}.")
+    baseline = base.as_baseline(base.run(own, needed, recordings))
+    if baseline.run and stored.run:  # It takes its place in the history, as its push would have.
+        pushed = gate_stored_run(baseline.run, stored, RunOptions(trigger=Trigger("push"))).run
+        baseline = replace(baseline, run=replace(baseline.run, history=pushed.history))
+    return baseline
+
+
 def _run(config: Config, suite: Suite, options: RunOptions) -> Outcome:
-    selection = options.selection
-    positions = replace(selection, shard=None).positions(suite)
     remove_abandoned_worktrees(suite.root)
     recordings = recordings_for(suite, options)
-    needed = Selection(among={suite.cases[at].id for at in positions} if selection.filters else None)
-    sources, runs_base = (
-        options.baselines,
-        suite.settings.gate.missing_baseline != "fail" and not selection.shard,
-    )
-    on_base = RunOptions(options.config, options.overrides, selection=needed, watcher=options.watcher)
-    on_base = replace(on_base, baselines=replace(sources, report=None))
-
-    def evaluate_commit(ref: str) -> Baseline:
-        return evaluate_base(ref, suite, on_base, recordings)
-
-    baseline = find_baseline(sources, config.committed_baseline, evaluate_commit)
-    if not baseline.run and runs_base:
-        fresh = on_base_commit(sources, baseline, evaluate_commit)
-        is_waived = suite.settings.gate.missing_baseline == "warn" and not fresh.run
-        baseline = baseline if is_waived else fresh
-    if selection.among is not None and not baseline.run:
-        # Nothing is there to compare with, and cases that still fail must not pass for fixed.
-        suite.settings = suite.settings.model_copy(update={"gate": suite.settings.gate.with_a_floor()})
-    try:
-        outcome = run_suite(suite, options, baseline, recordings)
-    except MissingKey as error:
-        if options.trigger.is_from_fork and not baseline.run:
-            raise CouldNotRun(f"There is no baseline whose calls this fork could replay. {error}") from None
-        raise
-    checks = outcome.verdict.checks if outcome.verdict is not None else ()
-    if not (baseline.run and any(check.is_against_stale_baseline for check in checks)):
-        return outcome
-    # Where the base commit has changed nothing, it replays that baseline, and the change's trials stand.
-    recordings = replace(
-        recordings, earlier=recordings.earlier | outcome.run.recordings | baseline.run.recordings
-    )
-    stale, baseline = baseline, on_base_commit(sources, baseline, evaluate_commit)
-    if baseline.run and baseline.was_evaluated:
-        # It takes its place in the history, as its push would have.
-        pushed = gate_stored_run(baseline.run, stale, replace(on_base, trigger=Trigger("push"))).run
-        baseline = replace(baseline, run=replace(baseline.run, history=pushed.history))
-    return run_suite(suite, replace(options, earlier_attempt=outcome.run, resume=False), baseline, recordings)
+    stored = Baseline() if options.baselines.ref else options.baselines.find(config.committed_baseline)
+    base, baseline = _base_commit(suite, options, stored)
+    if (stored.run and not baseline.run) or base:  # What has not changed since is replayed.
+        recordings = replace(
+            recordings, earlier=recordings.earlier | (stored.run.recordings if stored.run else {})
+        )
+    with base or contextlib.nullcontext():
+        try:
+            baseline = _run_base(base, suite, options, stored, recordings) if base else baseline
+        except UnusableBase as error:
+            assert base
+            baseline = base.unused(error, stored)
+        if options.selection.among is not None and not baseline.run:
+            # Nothing is there to compare with, and cases that still fail must not pass for fixed.
+            suite.settings = suite.settings.model_copy(update={"gate": suite.settings.gate.with_a_floor()})
+        try:
+            return run_suite(suite, options, baseline, recordings, base)
+        except MissingKey as error:
+            if options.trigger.is_from_fork and not baseline.run:
+                raise CouldNotRun(
+                    f"There is no baseline whose calls this fork could replay. {error}"
+                ) from None
+            raise
 
 
 def evaluate(options: RunOptions) -> Outcome:

@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from evalgate.app.finding import find_baseline
 from evalgate.app.output_folder import OutputFolder
 from evalgate.app.suite_run import gate_stored_run
 from evalgate.core.gate_settings import GateSettings
@@ -97,7 +96,7 @@ def regate(
     if config and not is_relayed:
         report = _with_threshold(run.report, config.settings.threshold)
         run = replace(run, report=with_rules(report, config.settings.gate, config.where))
-    baseline = find_baseline(options.baselines, config.committed_baseline if config else lambda: None)
+    baseline = options.baselines.find(config.committed_baseline if config else lambda: None)
     outcome = gate_stored_run(run, baseline, options)
     verdict = outcome.verdict
     if is_relayed and verdict and verdict.passed and not verdict.accepted and not all(map(did_pass, paths)):

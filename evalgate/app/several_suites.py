@@ -7,13 +7,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from evalgate.app.base_commit import resolve_commit
 from evalgate.app.console import as_failure, tell
 from evalgate.app.evaluate import evaluate
 from evalgate.core.outcome import Outcome, Trigger
 from evalgate.core.suite_set import SuiteEnding, SuiteSet
 from evalgate.gating.policy import blocks_a_vanished_suite
-from evalgate.process.git import ask_git
+from evalgate.process.git import fetched_commit, top_of
 from evalgate.process.worktrees import temporary_worktree
 from evalgate.reporting import suite_table
 from evalgate.runner.options import RunOptions, SharedLimits
@@ -33,6 +32,12 @@ def is_glob(pattern: str) -> bool:
 def are_several(patterns: Sequence[str]) -> bool:
     """Whether the patterns name several suites. A glob does, even while it matches only one."""
     return len(patterns) > 1 or any(map(is_glob, patterns))
+
+
+def folder_of_suite(pattern: str) -> Path:
+    """The nearest folder that exists, of a suite that the pattern names."""
+    path = next(iter(_matches(pattern)), Path(pattern)).absolute()
+    return next(each for each in path.parents if each.is_dir())
 
 
 def _matches(pattern: str, root: Path | None = None) -> list[Path]:
@@ -64,10 +69,10 @@ def find_suites(patterns: Sequence[str]) -> dict[str, Path]:
 def suites_in_commit(patterns: Sequence[str], ref: str, git_variables: Mapping[str, str]) -> dict[str, str]:
     """The file of each suite that the globs match in that commit, by the suite's name."""
     globs = [*filter(is_glob, patterns)]
-    if not globs or not (top := ask_git(Path(), "rev-parse", "--show-toplevel")):
+    if not globs or not (top := top_of(folder_of_suite(globs[0]))):
         return {}
-    with temporary_worktree(Path(top), resolve_commit(Path(top), ref, git_variables)) as tree:
-        here = tree / Path.cwd().relative_to(Path(top).resolve())
+    with temporary_worktree(top, fetched_commit(top, ref, git_variables), git_variables) as tree:
+        here = Path(os.path.normpath(tree.path / os.path.relpath(Path.cwd(), top)))
         paths = (path for pattern in globs for path in _matches(os.path.relpath(pattern), here))
         return {peek_name(path): os.path.relpath(path, here) for path in paths}
 

@@ -1,11 +1,13 @@
 """The one path from a loaded suite to its verdict, for the command line, the action and the library."""
 
+import contextlib
 from dataclasses import replace
 
+from evalgate.app.base_commit.running import BaseCommit
 from evalgate.app.output_folder import OutputFolder
 from evalgate.causes.blame import with_located_causes, with_tested_causes
 from evalgate.causes.request_diffs import causes
-from evalgate.core.baseline import NO_BASELINE, Baseline
+from evalgate.core.baseline import NO_BASELINE, Baseline, UnusableBase
 from evalgate.core.outcome import Outcome
 from evalgate.core.run import RunRecord
 from evalgate.gating.baseline.history import as_successor, next_history
@@ -62,7 +64,11 @@ def gate_stored_run(run: RunRecord, found: Baseline, options: RunOptions) -> Out
 
 
 def run_suite(
-    suite: Suite, options: RunOptions, found: Baseline = NO_BASELINE, recordings: Recordings | None = None
+    suite: Suite,
+    options: RunOptions,
+    found: Baseline = NO_BASELINE,
+    recordings: Recordings | None = None,
+    base: BaseCommit | None = None,
 ) -> Outcome:
     """Prepares the baseline, runs the trials, decides, finds the causes and writes the output folder.
 
@@ -70,7 +76,16 @@ def run_suite(
     """
     baseline, recordings = _prepared_for(suite, found), recordings or recordings_for(suite, options)
     suite = suite.for_history(baseline.run) if baseline.run else suite
-    run = record_of(scheduler := Scheduler(suite, options, baseline, recordings), options, recordings)
+    scheduler = Scheduler(suite, options, baseline, recordings)
+    with base.noting_reads() if base else contextlib.nullcontext():
+        to_the_end(scheduler.to_the_end())
+    if base and (baseline.was_evaluated or baseline.lookup_failed) and not scheduler.signal:
+        try:
+            base.check_files(scheduler.ledger.record(), recordings, has_run=bool(baseline.run))
+        except UnusableBase as error:
+            baseline = base.unused(error, replace(baseline, problem=""))
+    scheduler.ledger.for_baseline += base.usages if base else ()
+    run = record_of(scheduler, options, recordings)
     if isinstance(suite.target, PytestTarget | ResultsTarget):
         baseline = matched(baseline, run.report.results)  # Only its result tells some tests' old selves.
     outcome = _gated(run, baseline, options)

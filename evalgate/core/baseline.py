@@ -34,6 +34,14 @@ CANNOT_RUN_BASE = (
 )
 
 
+class UnusableBase(Exception):
+    """The base commit could not be made as it should be. The message has the file and the remedy."""
+
+
+class BaseFailed(UnusableBase):
+    """The base commit could not be loaded or run. A file that it lacks may be why."""
+
+
 class UnfitBaseline(EvalgateError):
     """Raised for a readable report that nothing may be compared with, such as a filtered one."""
 

@@ -49,7 +49,7 @@ class Ancestry:
 class EventContext:
     def __init__(self, job: Job, api: Api) -> None:
         self._job, self._api = job, api
-        self.ancestry = Ancestry(api, job.workspace)
+        self.ancestry = Ancestry(api, job.checkout)
 
     @property
     def kind(self) -> Literal["pull_request", "push", "schedule"]:
@@ -94,7 +94,7 @@ class EventContext:
         pull = self.pull_request
         stated: str | None = at(pull, "base.sha")  # It can lag behind the branch by hours.
         head = at(pull, "head.sha")
-        if stated and head and job.sha != head == commit_of(job.workspace):
+        if stated and head and job.sha != head == commit_of(job.checkout):
             # The head was checked out, not the test merge.
             compared = self._api.get_if_there(f"compare/{stated}...{head}", per_page=1)
             return at(compared, "merge_base_commit.sha") or stated
@@ -116,7 +116,7 @@ class EventContext:
 
     def check_checkout(self) -> None:
         job = self._job
-        if job.event_name == "pull_request_target" and commit_of(job.workspace) == job.sha:
+        if job.event_name == "pull_request_target" and commit_of(job.checkout) == job.sha:
             raise EvalgateError(
                 "Under pull_request_target the target branch is checked out, so this would say nothing of "
                 "the pull request. Use the event `pull_request`."

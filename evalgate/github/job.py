@@ -3,15 +3,18 @@
 import base64
 import json
 import re
+import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from evalgate.process.git import ask_git
 from evalgate.util.errors import EvalgateError
 from evalgate.util.files.text import read_text
 from evalgate.util.values import Json
 
 PULL_REQUEST_EVENTS = ("pull_request", "pull_request_target")
+_SSH_SERVER = re.compile(r"ssh://[^/]+/|[\w.-]+@[\w.-]+:")
 
 
 def at(value: Json, path: str) -> Json:
@@ -35,6 +38,7 @@ class Job:
     api_url: str
     server_url: str
     workspace: Path
+    checkout: Path = Path()  # The repository, which `path:` of actions/checkout puts below the workspace.
 
     @classmethod
     def from_environment(cls, environment: Mapping[str, str]) -> "Job":
@@ -62,12 +66,22 @@ class Job:
         )
 
     def git_variables(self, token: str) -> dict[str, str]:
-        """The variables that give one git process the token, for this server alone, in place of its own."""
-        key = f"http.{self.server_url}/.extraheader"
-        login = base64.b64encode(f"x-access-token:{token}".encode())
-        variables = {"GIT_CONFIG_COUNT": "2", "GIT_CONFIG_KEY_0": key, "GIT_CONFIG_VALUE_0": ""}
-        header = {"GIT_CONFIG_KEY_1": key, "GIT_CONFIG_VALUE_1": f"Authorization: Basic {login.decode()}"}
-        return variables | header if token else {}
+        """Variables that give one git process the token, for this server alone, in place of any other."""
+        key, login = (
+            f"http.{self.server_url}/.extraheader",
+            base64.b64encode(f"x-access-token:{token}".encode()),
+        )
+        settings = [(key, ""), (key, f"Authorization: Basic {login.decode()}")]
+        # With `ssh-key`, the checkout has SSH addresses, for which the token is no good.
+        if ssh := _SSH_SERVER.match(ask_git(self.checkout, "config", "remote.origin.url") or ""):
+            path = (
+                self.repository if shutil.which("ssh") else ""
+            )  # The key may open submodules that it does not.
+            settings.append((f"url.{self.server_url}/{path}.insteadOf", ssh[0] + path))
+        variables = {"GIT_CONFIG_COUNT": str(len(settings))}
+        for number, (name, value) in enumerate(settings):
+            variables |= {f"GIT_CONFIG_KEY_{number}": name, f"GIT_CONFIG_VALUE_{number}": value}
+        return variables if token else {}
 
     @property
     def run_url(self) -> str:

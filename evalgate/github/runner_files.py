@@ -1,7 +1,10 @@
 """What a step tells the runner: outputs, the job summary and annotations."""
 
+import itertools
 import os
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 
 from evalgate.reporting.escaping import for_log, one_line
 
@@ -14,10 +17,26 @@ def _escaped(text: str, also: str = "") -> str:
     return text
 
 
-def annotate(level: str, message: str, title: str, file: str | None = None, line: int | None = None) -> None:
-    properties = {"file": file, "line": str(line or ""), "title": title}
-    pairs = (f"{key}={_escaped(one_line(text, 200), ':,')}" for key, text in properties.items() if text)
-    print(f"::{level} {','.join(pairs)}::{_escaped(for_log(message)[:4000])}", flush=True)
+@dataclass(frozen=True)
+class Annotation:
+    level: str
+    message: str
+    title: str
+    file: str | None = None  # From the top of the repository.
+    line: int | None = None
+
+
+def annotate(lists: Iterable[Sequence[Annotation]]) -> None:
+    """Prints as many of each level as the runner keeps for a step. The lists take turns."""
+    room: dict[str, int] = defaultdict(lambda: MAX_ANNOTATIONS)
+    for each in filter(None, itertools.chain.from_iterable(itertools.zip_longest(*lists))):
+        if room[each.level]:
+            room[each.level] -= 1
+            properties = {"file": each.file, "line": str(each.line or ""), "title": each.title}
+            pairs = (
+                f"{key}={_escaped(one_line(text, 200), ':,')}" for key, text in properties.items() if text
+            )
+            print(f"::{each.level} {','.join(pairs)}::{_escaped(for_log(each.message)[:4000])}", flush=True)
 
 
 class RunnerFiles:

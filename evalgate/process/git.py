@@ -2,32 +2,50 @@
 
 import os
 import subprocess
+from collections.abc import Mapping
 from pathlib import Path
 
 from evalgate.util.errors import EvalgateError
 from evalgate.util.redaction import redact
 
 GIT_SECONDS = 300
+_VERIFY = ("rev-parse", "--verify", "--quiet", "--end-of-options")
 
 
-def git(folder: Path, *arguments: str, **variables: str) -> str:
+def _trusted(folder: Path) -> list[str]:
+    """Options that let git work in a repository of another user, if the folder is that user's too."""
+    for top in (folder := folder.resolve(), *folder.parents):
+        if (top / ".git").exists():
+            is_own = (top / ".git").stat().st_uid == folder.stat().st_uid
+            return ["-c", f"safe.directory={top}"] if is_own else []
+    return []
+
+
+def git(folder: Path, *arguments: str, stdin: str = "", **variables: str) -> str:
+    name = next(word for word in arguments if not (word.startswith("-") or "=" in word))
     try:
         finished = subprocess.run(
-            ["git", "-c", "core.hooksPath=/dev/null", "-c", "protocol.ext.allow=never", *arguments],
+            [
+                "git",
+                "-c",
+                "core.hooksPath=/dev/null",
+                "-c",
+                "protocol.ext.allow=never",
+                *_trusted(folder),
+                *arguments,
+            ],
             cwd=folder,
             env={**os.environ, "GIT_TERMINAL_PROMPT": "0", **variables},
-            stdin=subprocess.DEVNULL,
+            input=os.fsencode(stdin),
             capture_output=True,
             timeout=GIT_SECONDS,
         )
     except OSError as error:
         raise EvalgateError(f"git cannot be started: {error.strerror}. Install it.") from None
     except subprocess.TimeoutExpired:
-        raise EvalgateError(f"git {arguments[0]} did not end within {GIT_SECONDS} s.") from None
+        raise EvalgateError(f"git {name} did not end within {GIT_SECONDS} s.") from None
     if finished.returncode:
-        raise EvalgateError(
-            f"git {arguments[0]} failed: {redact(os.fsdecode(finished.stderr)).strip()[-500:]}"
-        )
+        raise EvalgateError(f"git {name} failed: {redact(os.fsdecode(finished.stderr)).strip()[-500:]}")
     return os.fsdecode(finished.stdout).removesuffix("\n")
 
 
@@ -39,8 +57,41 @@ def ask_git(folder: Path, *arguments: str, **variables: str) -> str | None:
         return None
 
 
+def git_paths(folder: Path, *arguments: str, **variables: str) -> list[Path]:
+    """The paths that a command lists with `-z`."""
+    return [folder / name for name in git(folder, *arguments, **variables).split("\0") if name]
+
+
+def top_of(folder: Path) -> Path | None:
+    """The top folder of the repository that holds this one."""
+    top = ask_git(folder, "rev-parse", "--show-toplevel")
+    return Path(top).resolve() if top else None
+
+
+def submodules_of(top: Path) -> dict[str, str]:
+    """By path, the commit of each submodule."""
+    entries = (entry.partition("\t") for entry in git(top, "ls-files", "--stage", "-z").split("\0"))
+    return {name: about.split()[1] for about, _, name in entries if about.startswith("160000")}
+
+
+def fetched_commit(top: Path, ref: str, variables: Mapping[str, str]) -> str:
+    """The commit that `ref` names, from origin if the repository lacks it."""
+    if commit := ask_git(top, *_VERIFY, f"{ref}^{{commit}}", **variables):
+        return commit
+    options = ["--depth=1"] if ask_git(top, "rev-parse", "--is-shallow-repository") == "true" else []
+    options += ["--quiet", "--no-tags", "--no-recurse-submodules", "--end-of-options"]
+    try:
+        git(top, "fetch", *options, "origin", ref, **variables)
+        return git(top, *_VERIFY, "FETCH_HEAD^{commit}")
+    except EvalgateError as error:
+        raise EvalgateError(
+            f"The base commit '{ref}' is not in this repository, and could not be fetched. "
+            f"Check the name, and that the job has `contents: read`. {error}"
+        ) from None
+
+
 def commit_of(folder: Path, ref: str = "HEAD") -> str | None:
-    return ask_git(folder, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
+    return ask_git(folder, *_VERIFY, f"{ref}^{{commit}}")
 
 
 def parents_of(folder: Path, commit: str) -> list[str] | None:

@@ -1,6 +1,7 @@
 """The trials that a run has finished, and the report and the stats that they add up to."""
 
 import itertools
+import time
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -54,6 +55,7 @@ class TrialLedger:
     scorer_files: dict[str, dict[str, str]] = field(default_factory=dict)
     for_baseline: list[Usage] = field(default_factory=list)
     started: str = field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
+    clock: float = field(default_factory=time.monotonic)
 
     def stop(self, cause: StopCause, why: str) -> None:
         if not self.stopped:
@@ -109,10 +111,10 @@ class TrialLedger:
     def _usages(self) -> list[Usage]:
         return self.for_baseline + [trial.usage for trial in self._every_trial()]
 
-    def record(self, commit: str | None = None, seconds: float = 0.0) -> RunRecord:
+    def record(self, commit: str | None = None) -> RunRecord:
         recordings = {key: line for usage in self._usages() for key, line in usage.recordings.items()}
         report = self._report()
-        when = {"commit": commit, "started": self.started, "seconds": seconds}
+        when = {"commit": commit, "started": self.started, "seconds": round(time.monotonic() - self.clock, 3)}
         return RunRecord(report, self._stats(report.results).model_copy(update=when), recordings)
 
     @property

@@ -9,6 +9,7 @@ from evalgate.core.outcome import Trigger
 from evalgate.core.run import RunRecord
 from evalgate.providers.pacing import Pacer
 from evalgate.runner.selection import Selection
+from evalgate.storage.baseline import read_baseline
 from evalgate.storage.folder import default_folder
 from evalgate.suite.file import find_config, peek_name
 from evalgate.util.progress import Watcher
@@ -16,7 +17,7 @@ from evalgate.util.progress import Watcher
 
 @dataclass(frozen=True)
 class BaselineSources:
-    """Where a baseline may come from, by priority. The suite's own `baseline` comes after the first two."""
+    """Where a baseline can come from."""
 
     report: Path | None = None
     ref: str | None = None  # A commit to run the suite on.
@@ -24,6 +25,12 @@ class BaselineSources:
     stored: Callable[[], Baseline] = lambda: NO_BASELINE
     base_commit: Callable[[], str | None] = lambda: None
     git_variables: Mapping[str, str] = field(default_factory=dict, repr=False)  # To fetch that commit.
+    setup: list[str] | None = None  # What the CI system has installed the change's dependencies with.
+
+    def find(self, committed: Callable[[], Path | None]) -> Baseline:
+        """The stored baseline: the report that was given, else the suite's own, else the CI system's."""
+        path = self.report or committed()
+        return read_baseline(path) if path else self.stored()
 
 
 @dataclass

@@ -66,10 +66,8 @@ def to_the_end(work: Coroutine[None, None, T]) -> T:
 
 
 def record_of(scheduler: Scheduler, options: RunOptions, recordings: Recordings) -> RunRecord:
-    """Has the scheduler take its trials, and adds them up. After a signal, the record is partial."""
-    clock, ledger = time.monotonic(), scheduler.ledger
-    to_the_end(scheduler.to_the_end())
-    run = ledger.record(commit_of(ledger.suite.root), round(time.monotonic() - clock, 3))
+    """The trials that the scheduler has taken, added up. After a signal, the record is partial."""
+    run = scheduler.ledger.record(commit_of(scheduler.ledger.suite.root))
     if options.earlier_attempt or not all(result.is_scored for result in run.report.results):
         # What was not reached this time must still be there for the next rerun.
         run = replace(run, recordings=recordings.earlier | run.recordings)
@@ -83,7 +81,7 @@ def run_trials(
 ) -> RunRecord:
     """Takes all the trials of a run. After a signal it raises, and gives no partial record."""
     recordings = recordings or recordings_for(suite, options)
-    run = record_of(scheduler := Scheduler(suite, options, baseline, recordings), options, recordings)
+    to_the_end((scheduler := Scheduler(suite, options, baseline, recordings)).to_the_end())
     if scheduler.signal:
         raise Interrupted(scheduler.signal)
-    return run
+    return record_of(scheduler, options, recordings)

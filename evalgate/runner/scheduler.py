@@ -57,10 +57,7 @@ class Scheduler:
         self.ledger.want_counts(plan.counts)
         self.signal: int | None = None
         self._share = 1 / selection.shard[1] if selection.shard else 1.0
-        # A baseline that was made just now has been paid for out of the same budget.
-        for result in old.report.results if old else ():
-            self.ledger.for_baseline += [trial.usage for trial in result.trials if trial.usage.calls]
-        self._spend = options.shared_limits.spent + sum(usage.spend for usage in self.ledger.for_baseline)
+        self._spend = options.shared_limits.spent
         self._max_in_flight = max_in_flight(suite)
         self._holds_lock: IsHeld = lambda: True
 

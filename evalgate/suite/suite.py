@@ -72,6 +72,11 @@ class Suite:
             return self
         return replace(self, settings=settings.model_copy(update={"max_repeats": NOISY_REPEATS}))
 
+    def with_trials(self, trials: int) -> "Suite":
+        """The suite for a run that only takes so many trials of each case."""
+        settings = self.settings.model_copy(update={"repeats": trials, "max_repeats": trials})
+        return replace(self, settings=settings, pairwise=None)
+
     def scorer_set(self, case: Case) -> ScorerSet:
         return self.own.get(case.id, self.shared)
 

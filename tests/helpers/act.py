@@ -86,6 +86,7 @@ class ActRepository(GitRepository):
         for leftover in ("evalgate-out", "shards", ".evalgate"):  # A real job starts from a fresh checkout.
             shutil.rmtree(project.path / leftover, ignore_errors=True)
         variables = self.variables(run, sha, ref) | {"RUN": str(run["id"])}
+        variables |= {name: value for name, value in project.env.items() if name == "GITHUB_SERVER_URL"}
         command = [
             *("act", run["event"], "--eventpath", self.write_event(event), "--bind", "--pull=false"),
             *("--action-offline-mode", "--no-cache-server", "--container-daemon-socket", "-"),

@@ -6,22 +6,31 @@ import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 from pathlib import Path
 
 from evalgate.app.action.inputs import Inputs
 from evalgate.app.action.step import Step
 from evalgate.app.action.suite_step import SuiteStep
 from evalgate.app.action.workspace import hand_back, withhold_tokens
-from evalgate.app.console import as_program, show, show_outcome
+from evalgate.app.console import as_program, show, show_outcome, tell
 from evalgate.app.regate import suite_named_in
-from evalgate.app.several_suites import are_several, ending_of, find_suites, run_suites, suites_in_commit
+from evalgate.app.several_suites import (
+    are_several,
+    ending_of,
+    find_suites,
+    folder_of_suite,
+    run_suites,
+    suites_in_commit,
+)
 from evalgate.core.outcome import Outcome
 from evalgate.core.suite_set import SuiteEnding
 from evalgate.github.api import ApiError
 from evalgate.github.artifacts import SEVERAL
 from evalgate.github.job import Job
-from evalgate.github.runner_files import MAX_ANNOTATIONS, RunnerFiles, annotate
+from evalgate.github.runner_files import Annotation, RunnerFiles
+from evalgate.process.git import top_of
 from evalgate.reporting import markdown, suite_table
 from evalgate.reporting.cause_wording import about_cause
 from evalgate.storage.folder import default_folder
@@ -34,22 +43,31 @@ SUITES = "suites"  # Names the folder and the comment of several.
 NewStep = Callable[[str], Step]
 
 
-def _report(suite: SuiteEnding, folder: Path) -> None:
-    """Shows a suite's result in the log, and as annotations in the pull request's diff."""
-    title = f"evalgate {suite.name}"
+def _report(step: Step, suite: SuiteEnding, folder: Path) -> None:
+    """Shows a suite's result in the log, and gives the step its annotations."""
+
+    def add(level: str, found: Iterable[tuple[str, str | None, int | None]]) -> None:
+        title, top = f"evalgate {suite.name}", step.job.checkout
+        own = [
+            Annotation(level, text, title, file and os.path.relpath(file, top), line)
+            for text, file, line in found
+        ]
+        step.annotations.append(own)
+
     if not (outcome := suite.outcome):
-        annotate("error", str(suite.ending), title, suite.config)
-        return
+        tell(f"Error: {suite.ending}")
+        return add("error", [(str(suite.ending), suite.config, None)])
     show_outcome(outcome, folder)
-    if (verdict := outcome.verdict) is None:
-        return
-    for cause in [each for each in verdict.causes or () if each.file and each.finding][:MAX_ANNOTATIONS]:
-        level = "error" if cause.finding == "cause" else "notice"
-        annotate(level, about_cause(cause), title, cause.file, cause.line)
-    for reason in verdict.reasons[:MAX_ANNOTATIONS]:
-        annotate("warning" if verdict.only_warns else "error", reason, title, suite.config)
-    for warning in verdict.warnings[: MAX_ANNOTATIONS - 1]:
-        annotate("warning", warning, title)
+    if (verdict := outcome.verdict) is not None:
+        add(
+            "warning" if verdict.only_warns else "error",
+            ((each, suite.config, None) for each in verdict.reasons),
+        )
+        for level, findings in (("error", ["cause"]), ("notice", ["harmless", "untested"])):
+            causes = (each for each in verdict.causes or () if each.file and each.finding in findings)
+            add(level, ((about_cause(each), each.file, each.line) for each in causes))
+        add("warning", ((each, None, None) for each in verdict.warnings))
+    return None
 
 
 def _has_news(suite: SuiteEnding) -> bool:
@@ -76,7 +94,7 @@ def _run_one(inputs: Inputs, new_step: NewStep) -> int:
         own, baselines = step.artifacts(artifact), [step.artifacts(f"evalgate-{name}")]
         return SuiteStep(step, config, name, folder, own, baselines).evaluate()
 
-    _report(suite := ending_of(name, config, run), folder)
+    _report(step, suite := ending_of(name, config, run), folder)
     if isinstance(outcome := suite.ending, EvalgateError):
         return _publish_failure(step, outcome, artifact)
     report, verdict = outcome.run.report, outcome.verdict
@@ -112,14 +130,14 @@ def _run_several(inputs: Inputs, new_step: NewStep) -> int:
         step.prepare()
         suites, before = find_suites(inputs.configs), _suites_before(step)
     except EvalgateError as failure:
-        annotate("error", str(failure), "evalgate")
+        step.annotations.append([Annotation("error", str(failure), "evalgate")])
         return _publish_failure(step, failure, SEVERAL)
     shutil.rmtree(folder, ignore_errors=True)  # Else an old report could be uploaded as a new one.
 
     def run(name: str, config: Path) -> SuiteEnding:
         own, alone = step.artifacts(SEVERAL).of_suite(name), step.artifacts(f"evalgate-{name}")
         part = SuiteStep(step, config, name, folder / name, own, [own, alone], is_one_of_several=True)
-        _report(ending := ending_of(name, config, part.evaluate), part.folder)
+        _report(step, ending := ending_of(name, config, part.evaluate), part.folder)
         return ending
 
     together = run_suites(suites, before, step.trigger, folder, run)
@@ -140,6 +158,7 @@ def main() -> None:
         withhold_tokens(inputs.token)
         logging.getLogger("github").setLevel(logging.CRITICAL)
         os.chdir(job.workspace)
+        job = replace(job, checkout=top_of(folder_of_suite(inputs.configs[0])) or job.workspace)
         try:
             new_step = functools.partial(Step, inputs, job, RunnerFiles(environment), Path(scratch))
             code = (_run_several if are_several(inputs.configs) else _run_one)(inputs, new_step)

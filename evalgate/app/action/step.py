@@ -18,7 +18,7 @@ from evalgate.github.comments import Comment
 from evalgate.github.event import EventContext
 from evalgate.github.job import Job, at
 from evalgate.github.label import is_accepted, was_merged_accepted
-from evalgate.github.runner_files import RunnerFiles, annotate
+from evalgate.github.runner_files import Annotation, RunnerFiles, annotate
 from evalgate.providers.pacing import Pacer
 from evalgate.storage.folder import EXPERIMENTS, HISTORY, RECORDINGS, REPORT, STATS, VERDICT
 from evalgate.util.errors import EvalgateError
@@ -34,10 +34,12 @@ class Step:
         self.api = Api(job, inputs.token)
         self.event_context = EventContext(job, self.api)
         self.pacers: dict[str, Pacer] = {}
+        self.annotations: list[list[Annotation]] = [[]]  # The first list is of the step itself.
         self._known_artifacts: dict[str, Artifacts] = {}
 
     def warn(self, message: str) -> None:
-        annotate("warning", message, f"evalgate {self.name}")
+        tell(f"Warning: {message}")
+        self.annotations[0].append(Annotation("warning", message, f"evalgate {self.name}"))
 
     @cached_property
     def pull_request(self) -> Json:
@@ -124,6 +126,10 @@ class Step:
         blank = dict.fromkeys(("verdict", "pass-rate", "mean-score", "regression", "report-dir"), "")
         self._files.set_outputs(blank | outputs)
         self._files.add_summary(summary)
+        self._post(summary, outcomes, has_news=has_news)
+        annotate(self.annotations)
+
+    def _post(self, summary: str, outcomes: Mapping[str, Outcome], *, has_news: bool) -> None:
         is_part = self.inputs.shard or self.job.event_name == "merge_group"
         if is_part or self.inputs.comment == "false" or not self.comment:
             return

@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from evalgate.app.action.step import Step
+from evalgate.app.action.workspace import BASH
 from evalgate.app.console import progress, tell
 from evalgate.app.evaluate import evaluate
 from evalgate.app.regate import find_reports, regate
@@ -41,7 +42,7 @@ class SuiteStep:
         try:
             folder = self.artifacts.of_earlier_push(step.pull_request, only_this_commit=True)
             said = False if step.inputs.shard else step.says_failed(self.name)
-            commit, may_have_failed = commit_of(job.workspace), step.event_context.may_have_failed_before
+            commit, may_have_failed = commit_of(job.checkout), step.event_context.may_have_failed_before
             return earlier_attempt(folder, commit, said, may_have_failed)
         except ApiError as error:
             message = f"An earlier attempt could not be looked up: {error}."
@@ -91,6 +92,7 @@ class SuiteStep:
                 self._stored_baseline,
                 step.event_context.base_commit_if_known,
                 step.job.git_variables(inputs.token),
+                [*BASH, inputs.setup] if inputs.setup else None,
             ),
             earlier_recordings=self._earlier_recordings,
             earlier_attempt=self._earlier_attempt.run,

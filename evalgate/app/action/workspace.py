@@ -13,6 +13,7 @@ from evalgate.util.phrases import suggest
 from evalgate.util.redaction import add_secret
 
 SETUP_SECONDS = 1800
+BASH = ("bash", "-eo", "pipefail", "-c")
 EXTRAS = ("azure", "bedrock", "langsmith", "ray", "redis", "vertex")
 _TOKENS = ("GITHUB_TOKEN", "GH_TOKEN")
 # Through these a process could set the step's outputs, or the environment of later steps.
@@ -47,7 +48,7 @@ def run_setup(line: str, scratch: Path) -> None:
         venv.create(folder, with_pip=True, symlinks=True)
         os.environ["VIRTUAL_ENV"] = str(folder)
         os.environ["PATH"] = f"{folder / 'bin'}{os.pathsep}{os.environ.get('PATH', os.defpath)}"
-    command = ["bash", "-eo", "pipefail", "-c", line]
+    command = [*BASH, line]
     try:
         code = subprocess.call(command, stdin=subprocess.DEVNULL, timeout=SETUP_SECONDS)
     except subprocess.TimeoutExpired:

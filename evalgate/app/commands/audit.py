@@ -41,16 +41,11 @@ class Audited:
     not_replayed: list[CaseResult] | None  # None where no call of the target is recorded.
 
 
-def _with_trials(suite: Suite, trials: int) -> Suite:
-    settings = suite.settings.model_copy(update={"repeats": trials, "max_repeats": trials})
-    return replace(suite, settings=settings, pairwise=None)
-
-
 def _not_replayed(suite: Suite, first: RunRecord, watcher: Watcher) -> list[CaseResult] | None:
     if not first.recordings or not suite.sees_model_calls:
         return None
     # Replay is free, and so needs no budget.
-    once = _with_trials(replace(suite, settings=suite.settings.model_copy(update={"budget": None})), 1)
+    once = replace(suite, settings=suite.settings.model_copy(update={"budget": None})).with_trials(1)
     second = run_trials(once, RunOptions(watcher=watcher), Baseline(first), Recordings("only")).report
     was_scored = {result.id for result in first.report.results if not result.trials[0].fault}
     return [result for result in second.results if result.status == "skipped" and result.id in was_scored]
@@ -61,7 +56,7 @@ def _audit_suite(config: Config, trials: int, watcher: Watcher) -> Audited:
     if suite.settings.cache == "only" and suite.calls_models:
         raise EvalgateError(f"{config.where('cache')}: an audit makes live calls. Add `--set cache=use`.")
     options = RunOptions(watcher=watcher)
-    run = run_trials(_with_trials(suite, trials), options, recordings=Recordings("refresh"))
+    run = run_trials(suite.with_trials(trials), options, recordings=Recordings("refresh"))
     report = run.report
     taken = min(sum(trial.fault != "skipped" for trial in each.trials) for each in report.results)
     if report.stopped and taken < FEWEST_TRIALS:

@@ -9,7 +9,6 @@ from pathlib import Path
 
 from evalgate.app.commands.options import ConfigArgument, SetOption
 from evalgate.app.console import show
-from evalgate.app.finding import find_baseline
 from evalgate.core.case import target_view
 from evalgate.core.check import figure
 from evalgate.core.stats import add_dollars
@@ -168,7 +167,7 @@ async def _loaded_models(suite: Suite) -> Models:
 def command(config: ConfigArgument = Path("eval.yml"), overrides: SetOption = None) -> None:
     loaded = read_config(config, overrides or ())
     suite, settings = load_suite(loaded), loaded.settings
-    find_baseline(BaselineSources(), loaded.committed_baseline)
+    BaselineSources().find(loaded.committed_baseline)
     _check_programs(suite)
     if settings.lock and settings.lock.redis:
         expand(settings.lock.redis, "lock.redis")

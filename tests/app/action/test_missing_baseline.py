@@ -1,16 +1,13 @@
 """On a pull request, no baseline is no pass."""
 
-import base64
 import re
-import shutil
-import subprocess
-from urllib.parse import urlencode
 
 import pytest
 
-from tests.helpers.github_server import FORK, TOKEN, GitRepository, refusal
+from tests.helpers.git_server import as_checked_out, serve_git
+from tests.helpers.github_server import FORK, TOKEN, GitRepository
 from tests.helpers.project import ECHO, numbered
-from tests.helpers.server import Response, Server, closed_url
+from tests.helpers.server import Server, closed_url
 
 pytestmark = pytest.mark.long
 
@@ -44,26 +41,6 @@ def test_a_stacked_change_is_not_blamed_for_its_parents_drop(project, repository
     ]
 
 
-def serve_git(project, request):
-    """git's own HTTP backend, for those who have the token."""
-    if base64.b64encode(f"x-access-token:{TOKEN}".encode()).decode() not in request.headers.get(
-        "authorization", ""
-    ):
-        return refusal(403)
-    variables = {
-        "GIT_PROJECT_ROOT": str(project.scratch),
-        "GIT_HTTP_EXPORT_ALL": "1",
-        "GIT_PROTOCOL": request.headers.get("git-protocol", ""),
-        "REQUEST_METHOD": request.method,
-        "PATH_INFO": request.path,
-        "QUERY_STRING": urlencode(request.query, doseq=True),
-        "CONTENT_TYPE": request.headers.get("content-type", ""),
-    }
-    said = subprocess.check_output(["git", "http-backend"], input=request.data, env=project.env | variables)
-    head, _, body = said.partition(b"\r\n\r\n")
-    return Response(body, headers=dict(line.split(": ", 1) for line in head.decode().splitlines()))
-
-
 def test_a_shallow_checkout_without_credentials_fetches_the_base_and_keeps_the_token_from_the_target(
     project, repository
 ):
@@ -73,14 +50,8 @@ def test_a_shallow_checkout_without_credentials_fetches_the_base_and_keeps_the_t
     base = repository.advance()
     project.edit("app.py", "return text", "return text.replace('0', '')")
     pull = repository.open_or_update()
-    project.git("clone", "--quiet", "--bare", ".", project.scratch / "shop")
-    shutil.rmtree(project.path / ".git")
-    project.git("init", "--quiet")
-    project.git("fetch", "--quiet", "--depth=1", f"file://{project.scratch}/shop", "main")
-    project.git("reset", "--quiet", "FETCH_HEAD")
     with Server(lambda request: serve_git(project, request)) as origin:
-        project.git("remote", "add", "origin", f"{origin.url}/shop")
-        project.env["GITHUB_SERVER_URL"] = origin.url
+        as_checked_out(project, origin.url)
         repository.pull_request(pull).exits(1, f"against {base[:7]}", "quality regressed")
     assert not re.search(
         f"{TOKEN}|(?i:authorization)", seen.read_text() + (project.path / ".git/config").read_text()

@@ -5,7 +5,9 @@ import os
 import pytest
 
 from tests.helpers.act import ActRepository
+from tests.helpers.git_server import as_checked_out, serve_git
 from tests.helpers.github_server import FORK
+from tests.helpers.server import Server
 
 pytestmark = pytest.mark.slow
 GOOD, WORSE = "MIN_RELEVANCE = 1.5", "MIN_RELEVANCE = 3.0"
@@ -131,3 +133,22 @@ def test_the_pull_request_that_adds_evalgate_is_compared_with_its_base(project, 
     repository.pull_request().exits(1, "Evaluating the base commit")
     assert "quality regressed" in github.comments[0]["body"]
     assert f"against `{base[:7]}`" in github.comments[0]["body"]
+
+
+def test_the_container_gives_the_base_its_own_dependencies(project, github):
+    """From one commit of a private repository, with no credentials stored."""
+    repository = ActRepository(project, github, "basic.yml")
+    setup = "id: evalgate\n        with: {setup: pip install -r requirements.txt}"
+    project.edit(".github/workflows/evalgate.yml", "id: evalgate", setup)
+    project.write("requirements.txt", "six==1.16.0\n")
+    project.edit("bot.py", GOOD, "import six\nMIN_RELEVANCE = 1.5 if six.__version__ == '1.16.0' else 3.0")
+    project.commit()
+    project.git("lfs", "install", "--local")
+    project.git("lfs", "track", "help.md")
+    project.git("add", "--renormalize", "help.md")
+    base = repository.advance()
+    project.write("requirements.txt", "six==1.17.0\n")
+    pull = repository.open_or_update()
+    with Server(lambda request: serve_git(project, request)) as origin:
+        as_checked_out(project, origin.url)
+        repository.pull_request(pull).exits(1, f"against {base[:7]}", "quality regressed")

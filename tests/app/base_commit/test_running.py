@@ -44,6 +44,8 @@ def test_a_base_that_cannot_run_is_no_baseline(project):
     project.write(".gitignore", "index")
     project.suite(numbered(20), app, **LIMIT).commit()
     project.write("index", "wrong")
+    project.run("--base", "HEAD").exits(3, "reads `index`", "shared: [index]")
+    (project.path / "index").unlink()
     project.run("--base", "HEAD").exits(3, "95.0% of its trials were errors", "FileNotFoundError")
 
 

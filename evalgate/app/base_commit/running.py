@@ -1,0 +1,218 @@
+"""The base commit as one side of the comparison: made when it is first needed, run, and checked."""
+
+import contextlib
+import os
+import shutil
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from evalgate.app.base_commit.change_files import ChangeFiles
+from evalgate.app.base_commit.evidence import behaves_otherwise, line_of_the_change
+from evalgate.app.base_commit.guard import INSTALL
+from evalgate.app.base_commit.making import Workplace
+from evalgate.core.baseline import BaseFailed, Baseline, UnusableBase
+from evalgate.core.run import RunRecord
+from evalgate.core.usage import Usage
+from evalgate.process.file_reads import Reads, noting_reads
+from evalgate.process.git import ask_git, commit_of, fetched_commit, top_of
+from evalgate.process.worktrees import Worktree, temporary_worktree
+from evalgate.replay.recordings import Recordings
+from evalgate.runner.options import RunOptions
+from evalgate.runner.running import run_trials
+from evalgate.runner.selection import Selection
+from evalgate.suite.file import find_config, read_config
+from evalgate.suite.load import load_suite
+from evalgate.suite.suite import Suite
+from evalgate.targets.function import PythonTarget
+from evalgate.targets.pytest import PytestTarget
+from evalgate.util.errors import EvalgateError, Interrupted
+from evalgate.util.phrases import clip
+
+CONFIRMED_CASES, CONFIRMING_TRIALS = 10, 6
+
+
+def why_no_base(suite: Suite) -> str | None:
+    """Why this suite can never be run on another commit."""
+    if top_of(suite.root) is None:
+        return "A base commit needs a git repository, and the suite is in none."
+    return suite.target.why_no_base(suite.root)
+
+
+def _copy(path: Path, tree: Worktree) -> None:
+    (place := tree.moved(path)).unlink(missing_ok=True)
+    if os.path.lexists(path):
+        place.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy2(path, place, follow_symlinks=False)
+
+
+class BaseCommit(contextlib.ExitStack):
+    """Its worktrees last until it is closed."""
+
+    def __init__(self, ref: str, change: Suite, options: RunOptions) -> None:
+        super().__init__()
+        self._change, self._options, self._variables = change, options, options.baselines.git_variables
+        self._top = top_of(change.root) or change.root
+        self._files = ChangeFiles.of(self._top, is_committed=options.trigger.needs_baseline)
+        self._config = change.root / find_config(options.config).name
+        self._ref, self.commit = ref, fetched_commit(self._top, ref, self._variables)
+        self._reads = Reads()
+        self._is_explained = False  # It is known why it cannot be used.
+        self._workplace: Workplace | None = None
+        self._built: set[Path] = set()  # The change's files outside git that the base had before it ran.
+        self.usages: list[Usage] = []  # Of every trial that was taken for it.
+
+    def _former_config(self, tree: Worktree) -> Path:
+        """The suite's file in the worktree. A commit without a suite gets the files that it lacks."""
+        if not (path := tree.moved(self._config)).exists():
+            renames = ("diff", "--no-ext-diff", "--find-renames", "--diff-filter=R", "--name-status", "-z")
+            words = (ask_git(self._top, *renames, self.commit, **self._variables) or "").split("\0")
+            former = dict(zip(words[2::3], words[1::3], strict=False))
+            if name := former.get(self._config.relative_to(self._top).as_posix()):
+                return tree.path / name
+            answers = self._change.target.file and (self._change.root / self._change.target.file).resolve()
+            for new in {*self._files.tracked, self._config}:
+                if new.is_file() and new != answers and not tree.moved(new).exists():
+                    _copy(new, tree)
+        return path
+
+    def _load(self, workplace: Workplace, path: Path, recordings: Recordings) -> Suite:
+        config = read_config(path, self._options.overrides)
+        if target := config.settings.target:
+            workplace.prepare(target, config.root)
+            is_own = target.interpreter not in (None, self._change.target.interpreter)
+            interpreter = (
+                target.interpreter if is_own and "/" not in str(target.interpreter) else workplace.interpreter
+            )
+            target = target.model_copy(update={"interpreter": interpreter, "build": None})
+            config = replace(config, settings=config.settings.model_copy(update={"target": target}))
+        with workplace.entered():
+            return load_suite(config, lambda: recordings.earlier)
+
+    @contextlib.contextmanager
+    def _explaining(self) -> Iterator[None]:
+        """Whatever keeps it from running is a reason not to use it."""
+        try:
+            yield
+        except Interrupted:
+            raise
+        except EvalgateError as error:
+            place = f"{self._workplace.tree.path}/" if self._workplace else "\0"
+            raise BaseFailed(str(error).replace(place, "")) from None
+
+    def _take(self, suite: Suite, selection: Selection, recordings: Recordings) -> RunRecord:
+        own = RunOptions(
+            selection=selection, shared_limits=self._options.shared_limits, watcher=self._options.watcher
+        )
+        run = run_trials(suite, own, recordings=recordings)
+        self.usages += [trial.usage for result in run.report.results for trial in result.trials]
+        return run
+
+    def load(self, recordings: Recordings) -> Suite:
+        """Makes the worktree, and loads its suite. Raises UnusableBase."""
+        with self._explaining():
+            tree = self.enter_context(temporary_worktree(self._top, self.commit, self._variables))
+            tree.complete(self._top, self._variables)
+            self._workplace = Workplace(tree, self._files, self._change, self._options.baselines)
+            suite = self._load(self._workplace, self._former_config(tree), recordings)
+        self._built = {path for path in self._files.outside_git if tree.moved(path).exists()}
+        return suite
+
+    def run(self, suite: Suite, selection: Selection, recordings: Recordings) -> RunRecord:
+        """Takes the trials of its suite, and checks that they were its own code's. Raises UnusableBase."""
+        workplace = self._workplace
+        assert workplace
+        target, guard = suite.target, workplace.guard
+        is_guarded = isinstance(target, PythonTarget | PytestTarget) or not target.runs_code
+        try:
+            with self._explaining(), workplace.entered(), guard.watching():
+                run = self._take(suite, selection, recordings)
+        finally:
+            guard.check(runs_programs=not is_guarded or bool(target.setup or self._change.target.build))
+        if found := line_of_the_change(run, workplace.differing, workplace.tree):
+            line, path = clip(found[0], 200), guard.shown(found[1])
+            raise UnusableBase(f"it sent the line '{line}', which only the change's {path} has. {INSTALL}")
+        return run
+
+    def noting_reads(self) -> contextlib.AbstractContextManager[None]:
+        """For the change's trials, to learn which files outside git they use."""
+        written = self._workplace.written if self._workplace else ()
+        return noting_reads([*written, *self._files.outside_git, *self._files.stand_ins], self._reads)
+
+    def _behaves_alike_in_a_worktree(self, run: RunRecord, recordings: Recordings) -> bool:
+        """Runs the change itself in a worktree that is made as the base's was."""
+        self._options.watcher.say("Running the change in a worktree too, to see what it needs outside git.")
+        with temporary_worktree(self._top, commit_of(self._top) or self.commit, self._variables) as tree:
+            tree.complete(self._top, self._variables)
+            workplace = Workplace(
+                tree, self._files, self._change, replace(self._options.baselines, setup=None)
+            )
+            for path in workplace.differing:
+                _copy(path, tree)
+            suite, results = self._load(workplace, tree.moved(self._config), recordings), run.report.by_id
+            with workplace.entered():
+                replaying = replace(recordings, earlier=recordings.earlier | run.recordings)
+                there = self._take(suite.with_trials(1), Selection(among=results), replaying).report.by_id
+                differing = [
+                    each
+                    for each in results
+                    if each not in there or behaves_otherwise(results[each], there[each])
+                ]
+                differing.sort(key=lambda each: each in there and results[each].score == there[each].score)
+                if not (again := Selection(among=differing[:CONFIRMED_CASES])).among:
+                    return True
+                there = self._take(
+                    suite.with_trials(CONFIRMING_TRIALS), again, Recordings("off")
+                ).report.by_id
+        here = self._take(
+            self._change.with_trials(CONFIRMING_TRIALS), again, Recordings("off")
+        ).report.results
+        return all(each.id in there and not behaves_otherwise(each, there[each.id]) for each in here)
+
+    def _lacking(self, path: Path, verb: str) -> UnusableBase:
+        entry = os.path.relpath(self._files.outside_git.get(path, path), self._change.root)
+        return UnusableBase(
+            f"the change's run {verb} `{path.relative_to(self._top)}`, which git does not hold. Under "
+            f"`target`, add `build: COMMAND` to make it from each commit's files, or `shared: [{entry}]` "
+            "if both commits may use it as it is"
+        )
+
+    def check_files(self, run: RunRecord, recordings: Recordings, *, has_run: bool) -> None:
+        """Raises UnusableBase if the base lacks a file outside git that this run of the change needs."""
+        if not self._workplace or self._is_explained:
+            return
+        for path in self._reads.read.intersection(self._workplace.written):
+            raise self._workplace.overwrote(path)
+        tree, entries = self._workplace.tree, self._files.outside_git
+        read, unseen = (
+            sorted({self._files.stand_ins.get(path, path) for path in each} & entries.keys() - self._built)
+            for each in (self._reads.read, self._reads.unseen)
+        )
+        for path in (each for each in read if not (has_run and tree.moved(entries[each]).exists())):
+            raise self._lacking(path, "reads")
+        # What is left may be a cache, which the base has begun for itself, or may not be used at all.
+        doubtful = [
+            *read,
+            *unseen,
+            *(each for each in self._files.too_large if not tree.moved(each).is_symlink()),
+        ]
+        with self._explaining():
+            if doubtful and not (has_run and self._behaves_alike_in_a_worktree(run, recordings)):
+                raise self._lacking(doubtful[0], "may need")
+
+    def as_baseline(self, run: RunRecord) -> Baseline:
+        """Raises UnusableBase for a run that nothing may be compared with."""
+        run = replace(run, report=replace(run.report, filtered=False))
+        if why := run.why_no_baseline:
+            raise BaseFailed(why)
+        return Baseline(
+            run, None if self.commit.startswith(self._ref) else self._ref, self.commit, was_evaluated=True
+        )
+
+    def unused(self, error: UnusableBase, stored: Baseline) -> Baseline:
+        """What a run is left with when this commit could not be used."""
+        self._is_explained = not isinstance(error, BaseFailed)
+        problem = f"The base commit {self.commit[:7]} could not be used: {str(error).rstrip('.')}."
+        return Baseline(
+            passed_over=stored.latest, problem=f"{problem} {stored.problem}".strip(), lookup_failed=True
+        )
