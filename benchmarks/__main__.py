@@ -4,6 +4,7 @@ from pathlib import Path
 
 from benchmarks import (
     actions,
+    base_commit,
     blame,
     causes,
     extraction,
@@ -25,6 +26,7 @@ PARTS = {
     "bbh": speed.big_bench_hard,
     "page": page.measure,
     "overhead": overhead.measure,
+    "base": base_commit.measure,
     "targets": targets.measure,
     "extraction": extraction.measure,
     "agent": long_agent.measure,
