@@ -5,6 +5,7 @@ import glob
 import itertools
 import os
 import re
+import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,6 +13,7 @@ from pathlib import Path
 from evalgate.process.git import ask_git, git_paths, submodules_of
 from evalgate.process.worktrees import Worktree
 from evalgate.storage.folder import REPORT, STATS
+from evalgate.util.files.text import beginning_of
 
 MAX_IN_FOLDER = 5000
 _ENV_FILE = re.compile(r"\.env(\..*|rc)?|.*\.env|\.npmrc")
@@ -45,6 +47,8 @@ class ChangeFiles:
     for_logs: list[Path] = field(default_factory=list)  # Folders outside git with nothing else in them.
     lent: list[Path] = field(default_factory=list)  # Files that both commits use without being told to.
 
+    listed_at: float = field(default_factory=time.time)
+
     @classmethod
     def of(cls, top: Path, *, is_committed: bool) -> "ChangeFiles":
         """Lists the checkout. Once the change is committed, no file outside git is part of it."""
@@ -58,6 +62,7 @@ class ChangeFiles:
             if found and not is_committed:
                 said = ask_git(repository, "check-ignore", "-z", "--stdin", stdin="\0".join(map(str, found)))
                 ignored = {*map(Path, (said or "").split("\0"))}
+                ignored |= {path for path in found if b"\0" in beginning_of(path)}  # Nobody types these.
                 files.new += [path for path in found if path not in ignored]
                 found = {path: entry for path, entry in found.items() if path in ignored}
             files.outside_git |= found

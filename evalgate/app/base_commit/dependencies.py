@@ -17,6 +17,7 @@ PYTHON_FILES = re.compile(
 NODE_FILES = re.compile(r"(.*/)?((package(-lock)?|npm-shrinkwrap)\.json|(yarn|bun)\.lock|pnpm-lock\.yaml)")
 _MANIFESTS = ("pyproject.toml", "package.json")  # Only some of their keys are about dependencies.
 _OF_DEPENDENCIES = re.compile(r"(?i).*dependenc.*|overrides|resolutions|sources")
+_OF_ENTRY_POINTS = re.compile(r"(gui-)?scripts|entry-points|plugins")
 _NAME = re.compile(r"(?:@[\w.-]+/)?[\w.-]+")
 _Entry = tuple[str, ...]
 
@@ -37,7 +38,7 @@ def _leaves(value: Json, keys: _Entry = ()) -> Iterator[_Entry]:
         yield *keys, str(value)
 
 
-def _entries(path: Path) -> set[_Entry]:
+def _entries(path: Path, keys: re.Pattern[str] = _OF_DEPENDENCIES) -> set[_Entry]:
     text = path.read_text(encoding="utf-8-sig", errors="replace") if path.is_file() else ""
     for parse in (json.loads, tomllib.loads):
         try:
@@ -45,7 +46,7 @@ def _entries(path: Path) -> set[_Entry]:
         except ValueError:
             continue
         is_manifest = path.name in _MANIFESTS
-        return {each for each in leaves if not is_manifest or any(map(_OF_DEPENDENCIES.fullmatch, each[:-1]))}
+        return {each for each in leaves if not is_manifest or any(map(keys.fullmatch, each[:-1]))}
     return {(" ".join(re.sub(r"(^|\s)#.*", "", line).split()),) for line in text.splitlines()}
 
 
@@ -58,13 +59,19 @@ def _names(entries: Iterable[_Entry]) -> set[str]:
 class EditedDependencies:
     files: dict[str, Path]  # By the key of each package, a file that edits it.
     removed: set[str]
+    entry_points: bool  # Whether it has removed one, or pointed it elsewhere.
 
     @classmethod
     def of(cls, kind: re.Pattern[str], differing: Iterable[Path], tree: Worktree) -> "EditedDependencies":
         files, before, now = dict[str, Path](), set[str](), set[str]()
+        entry_points = False
         for path in differing:
             if kind.fullmatch(path.relative_to(tree.checkout).as_posix()):
                 old, new = _entries(tree.moved(path)), _entries(path)
                 files |= dict.fromkeys(_names(old ^ new), path)
                 before, now = before | _names(old - new), now | _names(new)
-        return cls(files, before - now)
+                if path.name == "pyproject.toml":
+                    entry_points |= not _entries(tree.moved(path), _OF_ENTRY_POINTS) <= _entries(
+                        path, _OF_ENTRY_POINTS
+                    )
+        return cls(files, before - now, entry_points)

@@ -10,6 +10,7 @@ import sys
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 from evalgate.app.base_commit.dependencies import EditedDependencies, package_key
 from evalgate.core.baseline import UnusableBase
@@ -21,8 +22,17 @@ from evalgate.util.files.text import beginning_of
 MAX_LOOKED_AT = 5000
 _SYSTEM_FOLDERS = {Path(name) for name in ("/usr/bin", "/usr/sbin", "/bin", "/sbin")}
 _GUARDED = re.compile(rb"#![^\n]*(python|node)|#!/bin/sh\n'''exec'")  # The guard runs within these.
+# What libraries keep for themselves is the same whichever commit fetched it.
+_OF_LIBRARIES = re.compile(
+    r"/(proc|sys|dev)/.*|.*\.(pyc|log|lock)(\.\d+)?|.*/(site-packages|node_modules|nltk_data|data-gym-cache"
+    r"|\.?(huggingface|torch|tiktoken.*|chroma|matplotlib|fontconfig|pip|uv|npm|aws|azure|gcloud))/.*"
+)
 _COMPILED = ("main.go", "Cargo.toml")
-INSTALL = "Under `target`, add the line that installs it from the checkout, such as `build: pip install .`"
+INSTALL = (
+    "Under `target`, add the line that makes it from the checkout in the way that you do, such as "
+    "`build: pip install .` or `build: npm run build`"
+)
+KEEP_INSIDE = "Keep such files in the repository's folder, or name it under `target.shared`"
 PIN = (
     "Under `target`, add the line that installs the dependencies, such as "
     "`build: pip install -r requirements.txt` or `build: npm ci`, or give it to the action as `setup`"
@@ -58,7 +68,9 @@ class Guard:
     differing: Collection[Path]
     tracked: Collection[Path]
     lent: list[Path]  # What both commits use of the checkout.
+    since: float  # When the change's run began.
     refused: dict[Path, str] = field(default_factory=dict)  # Installed code that is the change's, with why.
+    of_installers: set[Path] = field(default_factory=set)  # New files outside that `build` has read.
     _reads: Reads = field(default_factory=Reads)
     _watched: dict[Path, str] = field(default_factory=dict)
 
@@ -93,6 +105,7 @@ class Guard:
             "checkout": self.tree.checkout,
             "worktree": self.tree.path,
             "lent": self.lent,
+            "since": self.since,
         }
         rules |= {"own": [self.tree.scratch, PROGRAMS], "refused": [*self.refused], "sizes": [*self._by_size]}
         (self.folder / "guard.json").write_text(
@@ -155,11 +168,23 @@ class Guard:
         with noting_reads(self._watched, self._reads):
             yield
 
+    def _noted(self) -> list[list[str]]:
+        lines = self._log.read_text(encoding="utf-8").splitlines() if self._log.exists() else ()
+        return [json.loads(line) for line in dict.fromkeys(lines) if line.endswith("]")]
+
+    def files(self, kind: Literal["wrote", "fresh"]) -> set[Path]:
+        """Those outside its worktree that the base wrote, or that it read after someone had written them."""
+        paths = (Path(what) for each, what in self._noted() if each == kind)
+        own = (path for path in paths if not _OF_LIBRARIES.fullmatch(str(path)))
+        return {path for path in own if not any(map(path.is_relative_to, self.lent))}
+
     def check(self, *, runs_programs: bool) -> None:
         """Raises UnusableBase. Reads by any process count only where one is started that has no guard."""
-        lines = self._log.read_text(encoding="utf-8").splitlines() if self._log.exists() else ()
-        noted = [json.loads(line) for line in dict.fromkeys(lines) if line.endswith("]")]
-        for kind, what in noted:
+        for path in sorted(self.files("fresh") - self.files("wrote") - self.of_installers):
+            raise UnusableBase(
+                f"it read {self.shown(path)}, which the change's run has written. {KEEP_INSIDE}"
+            )
+        for kind, what in (noted := self._noted()):
             if kind == "missing":
                 raise UnusableBase(f"it needs {what}, which the change has removed. {PIN}")
             if why := kind in ("file", "module") and self._why_not(Path(what)):

@@ -76,8 +76,9 @@ class Workplace:
         self._interpreter = interpreter_for(change.root, change.target.interpreter)
         self._layers = make_layers([self._interpreter, "python", "python3"], files.environments, tree)
         self._installed = InstalledCode(tree, files.tracked)
-        self.guard = Guard(tree, {*self.differing}, {*files.tracked}, [*files.lent, *files.environments])
-        self.written: list[Path] = []  # By its build, outside the worktree.
+        lent = [*files.lent, *files.environments]
+        self.guard = Guard(tree, {*self.differing}, {*files.tracked}, lent, files.listed_at)
+        self._written: set[Path] = set()
         self._shared: list[Path] = []
         self._variables: dict[str, str] = {}
 
@@ -85,6 +86,15 @@ class Workplace:
     def interpreter(self) -> str:
         layer = self._layers.get(Path(shutil.which(self._interpreter) or "").parent.resolve())
         return str(layer.python) if layer else self._interpreter
+
+    def left_outside(self) -> dict[Path, int]:
+        """The files outside the worktree that its build or its trials wrote, with their times."""
+        return _stamps((), self._written | self.guard.files("wrote"))
+
+    @property
+    def stale(self) -> dict[Path, Path]:
+        """From each installed file that lacks the change's edit, and from its bytecode, to its source."""
+        return dict(self._installed.stale(self.differing))
 
     def _lend_node_packages(self) -> None:
         manifests = (path for path in self._files.tracked if path.name == "package.json" and path.is_file())
@@ -97,6 +107,16 @@ class Workplace:
                     self.guard.refuse_edited(name, [package], self._in_node)
                     if name in own and self.differing:
                         self.guard.refuse_copy(package)
+        for programs in program_folders() if self.differing else ():  # Installed with `npm i -g`.
+            for package in (programs.parent / "lib/node_modules" / name for name in own if name):
+                if package.is_dir() and not package.is_symlink():
+                    self.guard.refuse_copy(package)
+
+    def _refuse_entry_points(self, paths: Iterable[Path]) -> None:
+        for path in paths:
+            self.guard.refuse_copy(path)
+            if path.is_relative_to(self.tree.checkout):  # Its layer has been given a copy.
+                self.tree.moved(path).unlink(missing_ok=True)
 
     def _rules_for_python(self) -> dict[str, object]:
         """What base_guard.py needs besides, to lead imports into the worktree."""
@@ -108,6 +128,10 @@ class Workplace:
                 tops = [
                     Path(each["folder"], top) for top in each["tops"] if not top.startswith("__editable__")
                 ]
+                if each["url"].startswith("file:") and self._in_python.entry_points:
+                    self._refuse_entry_points(
+                        Path(each["folder"], name).resolve() for name in each["entry_points"]
+                    )
                 is_own = any(root.is_relative_to(top) for root in installed.copies for top in tops)
                 if not (is_own or each["name"] in _INSTALLERS or each["url"].startswith("file:")):
                     self.guard.refuse_edited(each["name"], tops, self._in_python)
@@ -149,8 +173,8 @@ class Workplace:
 
     def overwrote(self, path: Path) -> UnusableBase:
         return UnusableBase(
-            f"preparing it wrote to {self.guard.shown(path)}, which the change uses too. Have `build` and "
-            "`setup` write only into the repository and the active virtual environment"
+            f"it wrote to {self.guard.shown(path)}, which the change uses too. Have `build`, `setup` and the "
+            "target write only into the repository and the active virtual environment"
         )
 
     def _install(self, line: str | list[str], folder: Path, own: Mapping[str, str]) -> str | None:
@@ -167,13 +191,17 @@ class Workplace:
         failure = run_step(line, folder, variables)
         for path, _ in sorted(before.items() ^ _stamps(folders, self._shared).items()):
             raise self.overwrote(path)
-        self.written += [path for path, _ in _stamps((), named).items() - named_before.items()]
+        self._written |= {path for path, _ in _stamps((), named).items() - named_before.items()}
         return failure
 
     def prepare(self, target: TargetSettings, root: Path) -> None:
         """Lends, installs and builds, for the target as the worktree's eval.yml in `root` has it."""
         tree, guard, change = self.tree, self.guard, self._change
         self._shared = self._files.named_by(change.root, [*change.target.shared, *target.shared])
+        outside = (Path(each).expanduser() for each in (*change.target.shared, *target.shared))
+        guard.lent += [
+            each for each in outside if each.is_absolute() and not each.is_relative_to(tree.checkout)
+        ]
         answers = change.target.file and change.root / change.target.file  # Each commit must give its own.
         self._shared = [each for each in self._shared if not (answers and answers.is_relative_to(each))]
         guard.lent += self._shared
@@ -195,20 +223,19 @@ class Workplace:
                 failure = self._install(build, root, own)
             if failure:
                 raise BaseFailed(f"`build` failed there {failure}")
+        guard.of_installers |= guard.files("fresh") | self._written
         self._check_generated()
         for folder in self._files.for_logs:
             tree.moved(folder).mkdir(parents=True, exist_ok=True)
 
     def _check_generated(self) -> None:
         """An installed package may hold files that its build has made from the change's."""
-        for path, place in self._installed.generated():
-            is_built = any(
-                Path(each.below["site"], path.parent.name).exists() for each in self._layers.values()
-            )
+        for root, path, place in self._installed.generated():
+            is_built = any(Path(each.below["site"], root.name).exists() for each in self._layers.values())
             if path.name == "_version.py" and not place.exists() and place.parent.is_dir():
                 shutil.copy(path, place)
             elif not (place.exists() or is_built):
-                raise UnusableBase(f"it lacks {self.guard.shown(path)}, which is not in git. {INSTALL}")
+                raise UnusableBase(f"it lacks {self.guard.shown(path)}, which installing made. {INSTALL}")
 
     def entered(self) -> contextlib.AbstractContextManager[None]:
         """Processes that are started within this are the base's."""

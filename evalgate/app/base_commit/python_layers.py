@@ -141,9 +141,19 @@ class InstalledCode:
                 else:
                     self.without_source.append(root)
 
-    def generated(self) -> Iterator[tuple[Path, Path]]:
-        """The installed files that a build has made, each with the place where the base would have it."""
+    def generated(self) -> Iterator[tuple[Path, Path, Path]]:
+        """The installed files that a build has made, each between its package and its place in the base."""
         for root, source in self.copies.items():
             for path in _files_of(root):
                 if (own := source / path.relative_to(root)) not in self._by_name.get(path.name, ()):
-                    yield path, self._tree.moved(own)
+                    yield root, path, self._tree.moved(own)
+
+    def stale(self, differing: Iterable[Path]) -> Iterator[tuple[Path, Path]]:
+        """The installed files that lack an edit of the change, each with its source."""
+        for own in differing:
+            for root, source in self.copies.items():
+                if own.is_relative_to(source) and (copy := root / own.relative_to(source)).is_file():
+                    old = self._tree.moved(own)
+                    if old.is_file() and old.read_bytes() == copy.read_bytes():
+                        bytecode = copy.parent.glob(f"__pycache__/{copy.stem}.*")
+                        yield from ((each, own) for each in (copy, *bytecode))

@@ -26,7 +26,7 @@ from evalgate.suite.load import load_suite
 from evalgate.suite.suite import Suite
 from evalgate.targets.function import PythonTarget
 from evalgate.targets.pytest import PytestTarget
-from evalgate.util.errors import EvalgateError, Interrupted
+from evalgate.util.errors import CouldNotRun, EvalgateError, Interrupted
 from evalgate.util.phrases import clip
 
 CONFIRMED_CASES, CONFIRMING_TRIALS = 10, 6
@@ -57,6 +57,7 @@ class BaseCommit(contextlib.ExitStack):
         self._config = change.root / find_config(options.config).name
         self._ref, self.commit = ref, fetched_commit(self._top, ref, self._variables)
         self._reads = Reads()
+        self._taken_over: set[Path] = set()  # What the base has written, and the change has read.
         self._is_explained = False  # It is known why it cannot be used.
         self._workplace: Workplace | None = None
         self._built: set[Path] = set()  # The change's files outside git that the base had before it ran.
@@ -134,10 +135,16 @@ class BaseCommit(contextlib.ExitStack):
             raise UnusableBase(f"it sent the line '{line}', which only the change's {path} has. {INSTALL}")
         return run
 
-    def noting_reads(self) -> contextlib.AbstractContextManager[None]:
+    @contextlib.contextmanager
+    def noting_reads(self) -> Iterator[None]:
         """For the change's trials, to learn which files outside git they use."""
-        written = self._workplace.written if self._workplace else ()
-        return noting_reads([*written, *self._files.outside_git, *self._files.stand_ins], self._reads)
+        workplace = self._workplace
+        left, stale = (workplace.left_outside(), workplace.stale) if workplace else ({}, {})
+        with noting_reads([*left, *stale, *self._files.outside_git, *self._files.stand_ins], self._reads):
+            yield
+        # One that both write, such as a counter, is a shared resource and no answer of the base's.
+        untouched = left.items() & workplace.left_outside().items() if workplace else ()
+        self._taken_over |= {path for path, _ in untouched} & self._reads.read
 
     def _behaves_alike_in_a_worktree(self, run: RunRecord, recordings: Recordings) -> bool:
         """Runs the change itself in a worktree that is made as the base's was."""
@@ -181,8 +188,13 @@ class BaseCommit(contextlib.ExitStack):
         """Raises UnusableBase if the base lacks a file outside git that this run of the change needs."""
         if not self._workplace or self._is_explained:
             return
-        for path in self._reads.read.intersection(self._workplace.written):
+        for path in sorted(self._taken_over):
             raise self._workplace.overwrote(path)
+        for path in self._reads.read.intersection(stale := self._workplace.stale):
+            raise CouldNotRun(
+                f"The run loaded an installed copy of `{stale[path].relative_to(self._top)}` that lacks your "
+                "edit. Install the project again, or as editable."
+            )
         tree, entries = self._workplace.tree, self._files.outside_git
         read, unseen = (
             sorted({self._files.stand_ins.get(path, path) for path in each} & entries.keys() - self._built)

@@ -55,8 +55,18 @@ def note_if_suspect(path: str) -> None:
 
 def on_event(event: str, arguments: tuple[Any, ...]) -> None:
     if event == "open" and isinstance(arguments[0], (str, os.PathLike)):
-        if arguments[2] & os.O_ACCMODE != os.O_WRONLY:
-            note_if_suspect(os.fsdecode(arguments[0]))
+        path, mode = os.fsdecode(arguments[0]), arguments[2] & os.O_ACCMODE
+        if mode != os.O_WRONLY:
+            note_if_suspect(path)
+        if not is_within(real := os.path.realpath(path), RULES["own"]):
+            if mode != os.O_WRONLY and os.path.isfile(real) and os.path.getmtime(real) > RULES["since"]:
+                note("fresh", real)
+            if mode != os.O_RDONLY:
+                note("wrote", real)
+    elif event == "os.rename" and not is_within(
+        real := os.path.realpath(os.fsdecode(arguments[1])), RULES["own"]
+    ):
+        note("wrote", real)
     elif event in ("subprocess.Popen", "os.system", "os.exec", "os.posix_spawn"):
         note("program", "")
 

@@ -36,6 +36,9 @@ def distributions(folder: str) -> Iterator[dict[str, Any]]:
                 "url": url,
                 "tops": sorted(tops),
                 "files": own,
+                "entry_points": [
+                    name for name in files if name.endswith("/entry_points.txt") or "../bin/" in name
+                ],
             }
 
 

@@ -89,7 +89,7 @@ def test_a_long_outage_does_not_end_in_no_baseline_yet(project, repository):
         project.recorded(outputs, gate=gate)
         repository.push()
     project.recorded([True, False], gate=gate)
-    repository.pull_request().exits(3, "none of the last 10 runs can serve")
+    repository.pull_request().exits(3, "the baseline is 10 commits behind")
 
 
 @pytest.mark.parametrize(
