@@ -9,6 +9,7 @@ from typing import Literal
 
 from evalgate.process.commands import SCRIPT_SUFFIXES, Finished
 from evalgate.process.workers import Raised
+from evalgate.providers.faults import SAYS_NO_CREDIT
 from evalgate.util.errors import OUTAGE_STATUSES, CaseError, EvalgateError, MachineLimit, Unavailable
 from evalgate.util.values import as_text
 
@@ -160,6 +161,8 @@ def classify(
         return EvalgateError(f"The model could not be called: {failure.text} Check the API key.")
     if not status and _SAYS_MACHINE_LIMIT.search(failure.message):
         return MachineLimit(failure.text)
+    if SAYS_NO_CREDIT.search(words):
+        return Unavailable(failure.text, is_final=True)
     rate_limit = bool(status == 429 or types & _RATE_LIMIT_TYPES or _SAYS_RATE_LIMIT.search(words))
     says_unreachable = not status and _SAYS_NO_CONNECTION.search(words)
     unreachable = failure.unreachable or types & _OUTAGE_TYPES or says_unreachable

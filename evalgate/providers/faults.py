@@ -8,12 +8,12 @@ import time
 from collections.abc import Mapping
 from email.utils import parsedate_to_datetime
 
-from evalgate.util.errors import CaseError, EvalgateError, QuotaSpent, Unavailable, is_provider_outage
+from evalgate.util.errors import CaseError, EvalgateError, Unavailable, is_provider_outage
 from evalgate.util.phrases import clip
 from evalgate.util.redaction import redact
 from evalgate.util.values import Json, as_text
 
-_QUOTA = re.compile(
+SAYS_NO_CREDIT = re.compile(
     r"insufficient_quota|credit_balance_exhausted|(spend|usage)_limit_(exceeded|reached)"
     r"|billing_(error|hard_limit)"
     r"|credit balance is too low|reached your specified (workspace )?API usage limits",
@@ -120,8 +120,8 @@ def fault_of(provider: str, status: int, body: str, headers: Mapping[str, str]) 
     message = f"{provider} answered {status}: {clip(' '.join(as_text(said).split()), 400)}"
     status = _real_status(error) if status == 200 else status
     words = _own_words(error)
-    if status == 402 or _QUOTA.search(words):
-        return QuotaSpent(message)
+    if status == 402 or SAYS_NO_CREDIT.search(words):
+        return Unavailable(message, is_final=True)
     if status == 429 and _TOO_LARGE.search(as_text(said)):
         return Rejected(message, 413, body)  # It is over the limit by itself, so waiting cannot help.
     if status == 429 or (status == 400 and _RATE_LIMITED.search(as_text(said))):

@@ -12,7 +12,7 @@ from typing import TypeVar
 
 from evalgate.core.usage import Usage
 from evalgate.util.clock import Clock, TimedOut
-from evalgate.util.errors import CaseError, QuotaSpent, Skipped, Unavailable
+from evalgate.util.errors import CaseError, Skipped, Unavailable
 from evalgate.util.phrases import clip
 from evalgate.util.progress import current_watcher
 
@@ -111,10 +111,10 @@ class Pacer:
             usage.retries += tries.count > 0
             try:
                 result = await send()
-            except QuotaSpent as error:
-                self._given_up = f"Quota or credit is spent: {error}"
-                raise Skipped(self._given_up) from None
             except Unavailable as refusal:
+                if refusal.is_final:
+                    self._given_up = f"Quota or credit is spent: {refusal}"
+                    raise Skipped(self._given_up) from None
                 if clock:
                     clock.excuse(sent.at)
                 self.count_tokens(-tokens)

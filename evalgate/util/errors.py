@@ -37,7 +37,7 @@ class Interrupted(EvalgateError):
 
     def __init__(self, signal: int, message: str = "Interrupted.") -> None:
         super().__init__(message)
-        self.exit_code = 128 + signal
+        self.signal, self.exit_code = signal, 128 + signal
 
 
 class CaseError(Exception):
@@ -80,8 +80,10 @@ class Unavailable(Exception):
         rate_limit: bool = False,
         retry_after: float | None = None,
         stalled: bool = False,
+        is_final: bool = False,
     ) -> None:
         super().__init__(message)
+        self.is_final = is_final  # The account has no quota or credit left, so waiting will not help.
         self.stalled = stalled  # No answer came at all, so each try costs a whole timeout.
         self.rate_limit = rate_limit
         self.retry_after = retry_after
@@ -98,10 +100,6 @@ class MachineLimit(Exception):
 def is_machine_limit(error: BaseException) -> bool:
     limits = (errno.EMFILE, errno.ENFILE, errno.EAGAIN, errno.ENOMEM)
     return isinstance(error, MachineLimit) or (isinstance(error, OSError) and error.errno in limits)
-
-
-class QuotaSpent(Exception):
-    """The account has no quota or credit left: waiting will not help."""
 
 
 def missing_extra(feature: str, extra: str) -> EvalgateError:

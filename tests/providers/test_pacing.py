@@ -6,7 +6,7 @@ import pytest
 from evalgate.core.usage import Usage
 from evalgate.providers.pacing import Pacer
 from evalgate.util.clock import Clocks
-from evalgate.util.errors import QuotaSpent, Skipped, Unavailable
+from evalgate.util.errors import Skipped, Unavailable
 from tests.helpers.fake_time import in_fake_time
 
 
@@ -57,7 +57,7 @@ def test_a_wait_over_max_wait_skips_every_call_at_once():
 
 def test_a_spent_quota_is_not_asked_again():
     def respond(now):
-        raise QuotaSpent("No credit.")
+        raise Unavailable("No credit.", is_final=True)
 
     assert paced(Pacer(60), respond, calls=5) == ([0], 5)
 
