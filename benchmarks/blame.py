@@ -18,7 +18,7 @@ from evalgate.suite.file import read_config
 from evalgate.suite.load import load_suite
 from evalgate.util.redaction import keeping_secrets
 
-SUITES, PROVIDER_DROP, HARM = 200, 0.15, 0.15
+SUITES, HARM = 200, 0.15
 RULES = [f"Rule {n} holds." for n in range(20)]
 
 
@@ -76,15 +76,8 @@ def _trial(bench: Bench, system: Fitted, seed: int, counts: Counter[str]) -> Non
     assert verdict is not None
     if found := verdict.experiments:
         named = {"void" in cause.after for cause in verdict.causes or () if cause.finding == "cause"}
-        counts.update(red=1, named=True in named, misnamed=False in named, excused=verdict.passed)
-        counts.update(calls=found.live_calls, costly=found.live_calls > 2 * SIZE)
-    lost = _worth(PROVIDER_DROP, rates, chance)
-    # A provider change may break some cases, or make all a little worse.
-    spread = [rate * (1 - PROVIDER_DROP * SIZE / sum(rates)) for rate in rates]
-    model.rates = spread if seed % 2 else [rate * (case not in lost) for case, rate in enumerate(rates)]
-    counts.update(blamed=not _run(bench, harmless, model, baseline).verdict)
-    model.harmed = _worth(HARM, model.rates, chance)
-    counts.update(hidden=bool(_run(bench, harmful, model, baseline).verdict))
+        counts.update(red=1, named=True in named, misnamed=False in named)
+        counts.update(calls=found.live_calls)
 
 
 def tally(bench: Bench, system: Fitted, seeds: range) -> Counter[str]:
@@ -102,9 +95,4 @@ def measure(bench: Bench) -> None:
     red = counts["red"]
     bench.hold("The harmful edit is not named", 1 - counts["named"] / red, 0.05, f"of {red} red runs")
     bench.hold("A harmless edit is named", counts["misnamed"] / red, 0.02)
-    bench.hold("It is excused as a provider change", counts["excused"] / red, 0.01)
-    bench.hold(
-        "Over two runs' calls", counts["costly"] / red, 0, f"{counts['calls'] / red:.0f} calls on average"
-    )
-    bench.hold("A provider change is blamed on the change", counts["blamed"] / SUITES, 0.05)
-    bench.hold("A harmful edit passes during a provider change", counts["hidden"] / SUITES, 0.01)
+    bench.hold("Live calls a case", counts["calls"] / red / SIZE, 2)

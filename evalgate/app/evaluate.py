@@ -10,6 +10,7 @@ from evalgate.app.suite_run import gate_stored_run, run_suite
 from evalgate.core.baseline import Baseline, UnusableBase
 from evalgate.core.outcome import Outcome, Trigger
 from evalgate.core.usage import RecordingLines
+from evalgate.process.git import commit_of
 from evalgate.process.worktrees import remove_abandoned_worktrees
 from evalgate.replay.recordings import Recordings
 from evalgate.runner.options import RunOptions
@@ -40,17 +41,37 @@ def _checked_suite(config: Config, options: RunOptions) -> Suite:
     return suite
 
 
-def _base_commit(suite: Suite, options: RunOptions, stored: Baseline) -> tuple[BaseCommit | None, Baseline]:
-    """The base commit if it is to be run, and the stored baseline with why it cannot be."""
+def _is_of_another_commit(stored: Baseline, suite: Suite, options: RunOptions) -> bool:
+    sources = options.baselines
+    made_on = stored.run.stats.commit if stored.run and sources.report else None
+    ref = made_on and (sources.ref or sources.base_commit())
+    return bool(stored.behind or (ref and made_on != (commit_of(suite.root, ref) or ref)))
+
+
+def _base_if_in_doubt(suite: Suite, options: RunOptions) -> BaseCommit | None:
+    """The base commit of a run whose stored baseline can serve for a first look. Nothing is fetched yet."""
+    sources = options.baselines
+    if suite.max_repeats == 1 or options.selection.shard or not (ref := sources.ref or sources.base_commit()):
+        return None
+    return None if why_no_base(suite) else BaseCommit(ref, suite, options)
+
+
+def _base_as_baseline(
+    suite: Suite, options: RunOptions, stored: Baseline
+) -> tuple[BaseCommit | None, Baseline]:
+    """The base commit if it is to give the baseline, and the stored one with why it cannot."""
     sources, missing = options.baselines, suite.settings.gate.missing_baseline
-    is_wanted = (stored.behind if stored.run else missing != "fail") and not options.selection.shard
+    is_wanted = (stored.run or missing != "fail") and not options.selection.shard
     if not (ref := sources.ref or (is_wanted and sources.base_commit())):
         return None, stored
-    if (why := why_no_base(suite)) and sources.ref:
+    if (why := why_no_base(suite)) and sources.ref and not stored.run:
         raise EvalgateError(f"{why} Or use --baseline.")
     try:
         if not why:
-            return BaseCommit(ref, suite, options), stored
+            edited = (base := BaseCommit(ref, suite, options)).edited_workflow
+            if not (edited and stored.run):
+                return base, stored
+            why = f"The base commit was not run, since {edited}."
     except EvalgateError as error:
         if sources.ref:
             raise
@@ -88,15 +109,23 @@ def _run_base(
 def _run(config: Config, suite: Suite, options: RunOptions) -> Outcome:
     remove_abandoned_worktrees(suite.root)
     recordings = recordings_for(suite, options)
-    stored = Baseline() if options.baselines.ref else options.baselines.find(config.committed_baseline)
-    base, baseline = _base_commit(suite, options, stored)
-    if (stored.run and not baseline.run) or base:  # What has not changed since is replayed.
+    sources = options.baselines
+    stored = Baseline() if sources.ref and not sources.report else sources.find(config.committed_baseline)
+    can_serve = stored.run and not _is_of_another_commit(stored, suite, options)
+    base, baseline = (
+        (_base_if_in_doubt(suite, options), stored)
+        if can_serve
+        else _base_as_baseline(suite, options, stored)
+    )
+    if not can_serve:  # What has not changed since is replayed.
         recordings = replace(
             recordings, earlier=recordings.earlier | (stored.run.recordings if stored.run else {})
         )
     with base or contextlib.nullcontext():
         try:
-            baseline = _run_base(base, suite, options, stored, recordings) if base else baseline
+            baseline = (
+                _run_base(base, suite, options, stored, recordings) if base and not can_serve else baseline
+            )
         except UnusableBase as error:
             assert base
             baseline = base.unused(error, stored)

@@ -21,6 +21,7 @@ from evalgate.reporting.page import page
 from evalgate.storage import case_files
 from evalgate.storage import report as report_format
 from evalgate.storage.folder import (
+    BASE,
     CASE_FILES,
     EXPERIMENTS,
     FILES,
@@ -70,6 +71,8 @@ def _write_outcome(folder: Path, outcome: Outcome) -> None:
         write_whole(folder / STATS, [run.stats.model_dump_json(indent=2), "\n"])
         if run.history:
             write_whole(folder / HISTORY, [dump_history(run.history, run.report)])
+        if run.base:
+            write_whole(folder / BASE, report_format.dump(run.base))
         write_whole(folder / JUNIT, junit(run.report))
         if outcome.verdict is not None:
             _write_verdict(folder, outcome.verdict)

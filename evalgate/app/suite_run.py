@@ -1,13 +1,13 @@
 """The one path from a loaded suite to its verdict, for the command line, the action and the library."""
 
-import contextlib
 from dataclasses import replace
 
-from evalgate.app.base_commit.running import BaseCommit
+from evalgate.app.base_commit.running import BaseCommit, why_no_base
 from evalgate.app.output_folder import OutputFolder
+from evalgate.app.second_step import Turns
 from evalgate.causes.blame import with_located_causes, with_tested_causes
 from evalgate.causes.request_diffs import causes
-from evalgate.core.baseline import NO_BASELINE, Baseline, UnusableBase
+from evalgate.core.baseline import NO_BASELINE, Baseline
 from evalgate.core.outcome import Outcome
 from evalgate.core.run import RunRecord
 from evalgate.gating.baseline.history import as_successor, next_history
@@ -20,13 +20,14 @@ from evalgate.process.opened_files import digests_of
 from evalgate.replay.recordings import Recordings
 from evalgate.reporting.repeats import without_repeats
 from evalgate.runner.options import RunOptions
+from evalgate.runner.plan import plan_trials, steps_for
 from evalgate.runner.running import record_of, recordings_for, to_the_end
 from evalgate.runner.scheduler import Scheduler
 from evalgate.storage.migrations.reports import with_todays_fingerprints
 from evalgate.suite.file import find_config
 from evalgate.suite.suite import Suite
 from evalgate.targets.pytest import PytestTarget
-from evalgate.targets.stored import ResultsTarget
+from evalgate.targets.stored import ResultsTarget, StoredOutputs
 from evalgate.util.errors import Interrupted
 from evalgate.util.files.text import shown
 
@@ -75,17 +76,21 @@ def run_suite(
     After a signal it writes what was finished, and raises Interrupted.
     """
     baseline, recordings = _prepared_for(suite, found), recordings or recordings_for(suite, options)
-    suite = suite.for_history(baseline.run) if baseline.run else suite
-    scheduler = Scheduler(suite, options, baseline, recordings)
-    with base.noting_reads() if base else contextlib.nullcontext():
-        to_the_end(scheduler.to_the_end())
-    if base and (baseline.was_evaluated or baseline.lookup_failed) and not scheduler.signal:
-        try:
-            base.check_files(scheduler.ledger.record(), recordings, has_run=bool(baseline.run))
-        except UnusableBase as error:
-            baseline = base.unused(error, replace(baseline, problem=""))
-    scheduler.ledger.for_baseline += base.usages if base else ()
-    run = record_of(scheduler, options, recordings)
+    is_live = not isinstance(suite.target, StoredOutputs)
+    if is_live and not options.is_gate_run:  # No further trials follow, so none may be counted on.
+        suite = replace(
+            suite, settings=suite.settings.model_copy(update={"max_repeats": suite.settings.max_trials})
+        )
+    steps = (
+        steps_for(suite, options, baseline, has_base=bool(base and is_live)) if options.is_gate_run else None
+    )
+    is_baseline_of_a_base = options.trigger.leaves_baseline and not (
+        options.selection.shard or why_no_base(suite)
+    )
+    plan = plan_trials(suite, options, baseline, steps, has_base=is_live and is_baseline_of_a_base)
+    scheduler = Scheduler(suite, options, baseline, recordings, plan)
+    (turns := Turns(scheduler, baseline, base, recordings)).take(options, steps)
+    run, baseline = record_of(scheduler, options, recordings), turns.baseline
     if isinstance(suite.target, PytestTarget | ResultsTarget):
         baseline = matched(baseline, run.report.results)  # Only its result tells some tests' old selves.
     outcome = _gated(run, baseline, options)

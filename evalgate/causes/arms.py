@@ -39,11 +39,13 @@ class Arm:
     async def take(self, ablation: Ablation, wanted: Mapping[str, int]) -> None:
         """Takes trials until each case has as many as `wanted` gives for its id."""
         setups = [
-            Setup(case_id, trial, Experiment(self.undos[case_id]))
+            Setup(case_id, trial, Experiment(self.undos[case_id], asks_judges=True))
             for case_id, total in wanted.items()
             for trial in range(len(self.trials[case_id]), total)
         ]
         for setup, trial in zip(setups, await ablation(setups), strict=True):
+            if not (trial.fault or any(call.role == "target" for call in trial.usage.calls)):
+                raise Stopped("the target answered without calling its model, as from a cache")
             self.trials[setup.case_id].append(trial)
 
     def scores(self, result: CaseResult) -> list[float]:

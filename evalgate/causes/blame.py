@@ -11,7 +11,6 @@ from pathlib import Path
 from evalgate.causes.ablation import LiveAblation, open_ablation
 from evalgate.causes.arms import Stopped
 from evalgate.causes.investigation import Investigation
-from evalgate.causes.provider_change import against_todays_provider
 from evalgate.causes.request_diffs import request_diffs
 from evalgate.core.cause import Cause, Experiments
 from evalgate.core.outcome import Outcome
@@ -51,7 +50,7 @@ def _with_ablation_usage(
 async def with_tested_causes(
     suite: Suite, options: RunOptions, recordings: Recordings, outcome: Outcome
 ) -> Outcome:
-    """Tests a red run's edits. Only an experiment may clear a change; an unfinished one clears nothing."""
+    """Tests a red run's edits. That explains a failure, and never excuses one."""
     run, baseline, verdict = outcome.run, outcome.baseline, outcome.verdict
     if verdict is None or not (_needs_experiments(suite, outcome) and baseline.run and verdict.comparison):
         return outcome
@@ -75,14 +74,7 @@ async def with_tested_causes(
         found = investigation.found
         try:
             await investigation.examine()
-            anew = None
-            if investigation.provider_may_have_changed:
-                anew = await against_todays_provider(investigation, ablation, outcome)
-            # On main, a provider change is what the red run is there to say.
-            verdict = verdict if anew is None or outcome.trigger.leaves_baseline else anew
-            if anew is not None and anew.comparison and anew.regresses:
-                await investigation.examine_the_rest(anew.comparison)
-            elif anew is not None or investigation.is_explained_by_code:
+            if investigation.is_explained_by_code:
                 investigation.find_harmless()
         except Interrupted:
             raise

@@ -18,6 +18,7 @@ class Experiment:
     # With the baseline's requests, every edit is undone as it shows, and the baseline's replies are replayed.
     replayed: list[SentRequest] | None = None
     found: list[tuple[int, Difference]] = field(default_factory=list)  # Then, with the number of their call.
+    asks_judges: bool = False
     _waiting: list[SentRequest] = field(default_factory=list)
 
     @property

@@ -18,7 +18,6 @@ from evalgate.util.values import Json, digest
 
 MAX_CASES, FEWEST_CASES, MAX_REPLAYED = 10, 4, 100
 LEAST_SHARE = 0.4  # Of the drop, that an arm must fix where there is noise.
-HINT_OF_PROVIDER_CHANGE = 1.0  # Standard errors. It only starts the trials that settle it.
 
 
 class Investigation:
@@ -39,16 +38,10 @@ class Investigation:
         self.found = Experiments()
         self.edits = grouped(seen)
         self.all_undone, self.control = Arm({}), Arm(dict.fromkeys(self._changes, ()))
-        self.edits_matter = self.provider_may_have_changed = False
         self._findings: dict[int, dict[str, Json]] = {}  # By the number of the edit.
         self._cases: list[Change] = []
-        self._replayed: set[str] = set()
-        self._is_all_undone = True
+        self._fewest = min(2, run.report.settings.max_repeats)  # Trials, before a cause is named.
         self._trials_left = 0
-
-    @property
-    def live_cases(self) -> list[str]:
-        return [*self._changes]
 
     @property
     def is_explained_by_code(self) -> bool:
@@ -73,30 +66,29 @@ class Investigation:
             each for each in dropped if each.new.id in self._changes and each.new.id not in self.found.in_code
         ]
         self._cases = others[: min(MAX_CASES, max(FEWEST_CASES, room))]
-        self._trials_left = max(2 * self._run.report.total, MAX_CASES * len(self._cases))
+        self._trials_left = self._fewest * max(2 * self._run.report.total, MAX_CASES * len(self._cases))
 
-    async def replay(self, ids: Iterable[str]) -> bool:
-        """Replays the baseline's replies with all edits undone. Returns whether only the provider is left."""
+    async def _replay(self, ids: Iterable[str]) -> None:
+        """Replays the baseline's replies with all edits undone. What still drops is the code's."""
         setups, best = [], {}
-        for case_id in (each for each in ids if each not in self._replayed):
-            self._replayed.add(case_id)
+        for case_id in ids:
             old, stored = self._changes[case_id].old, self._baseline.transcripts_of(case_id)
-            scores = [grade.score if grade else -1.0 for grade in old.grades[: len(stored)]]
-            self._is_all_undone &= bool(scores)
-            if scores:
+            if case_id in self._run.base_beside(self._baseline):  # Those replies are the stored run's.
+                was = self._baseline.report.by_id[case_id]
+                old = was if was.scorers == old.scorers else old
+            if scores := [grade.score if grade else -1.0 for grade in old.grades[: len(stored)]]:
                 best[case_id], trial = max(scores), scores.index(max(scores))
                 setups.append(Setup(case_id, trial, Experiment(replayed=requests_in(stored[trial]))))
         for setup, taken in zip(setups, await self._ablation(setups), strict=True):
             self._seen += [RequestDiff(setup.case_id, *each) for each in setup.experiment.found]
             now = sample(replace(self._changes[setup.case_id].new, trials=[taken])).values
-            self._is_all_undone &= bool(now)
-            self.found.in_code += [setup.case_id] if now and not at_least(now[0], best[setup.case_id]) else []
+            # An answer from the app's own cache was given with the edits in place.
+            is_undone = any(call.role == "target" for call in taken.usage.calls) or not any(
+                self._run.transcripts_of(setup.case_id)
+            )
+            if now and is_undone and not at_least(now[0], best[setup.case_id]):
+                self.found.in_code.append(setup.case_id)
         self.all_undone.undos = self._undos(self._seen, self._changes)
-        # What first shows in a later call may come back in a shape that no undo fits.
-        in_first_call = (each for each in self._seen if not each.call and each.difference.undo)
-        first = {(each.case_id, each.difference.undo) for each in in_first_call}
-        is_certain = all((each.case_id, each.difference.undo) in first for each in self._seen)
-        return self._is_all_undone and is_certain and not self.found.in_code
 
     @staticmethod
     def _undos(seen: Iterable[RequestDiff], ids: Iterable[str]) -> dict[str, list[Undo]]:
@@ -120,11 +112,6 @@ class Investigation:
             cases.append((arm.scores(each.new), control or own, self._spread(each, control, own)))
         return Contrast.of(cases)
 
-    def _shortfall(self) -> Contrast:
-        """How far the cases stay below the baseline with all edits undone."""
-        both = [(each, sample(each.old).values, self.all_undone.scores(each.new)) for each in self._cases]
-        return Contrast.of([(old, now, self._spread(each, old, now)) for each, old, now in both])
-
     async def _take(self, arm: Arm, trials: int) -> None:
         """Takes an arm's trials. A noisy case may have been chosen by bad luck, so it is also rerun as is."""
         ids = [each.new.id for each in self._cases if arm is self.all_undone or arm.undos[each.new.id]]
@@ -132,12 +119,12 @@ class Investigation:
         for own, wanted in ((arm, ids), (self.control, for_control)):
             self._trials_left -= sum(max(0, trials - len(own.trials[case_id])) for case_id in wanted)
             if self._trials_left < 0:
-                raise Stopped("they would have cost more than two runs of the suite")
+                raise Stopped("they would have cost more than a few runs of the suite")
             await own.take(self._ablation, dict.fromkeys(wanted, trials))
 
     async def _helps(self, arm: Arm, whole: float) -> bool:
         """Whether the arm clearly raises the scores. `whole` is its gain if it fixed every case."""
-        for trials in range(1, ROUNDS + 1):
+        for trials in range(self._fewest, ROUNDS + 1):
             await self._take(arm, trials)
             contrast = self._gain(arm)
             if contrast.is_over() and (contrast.gain >= LEAST_SHARE * whole or not self.is_noisy):
@@ -195,25 +182,13 @@ class Investigation:
             dropped = [each for each in dropped if any(self._run.transcripts_of(each.new.id))]
         # A case that replayed the baseline's calls as they were has had the first experiment already.
         self.found.in_code = [each.new.id for each in dropped if each.new.id not in self._changes]
-        live = (each.new.id for each in dropped if each.new.id in self._changes)
-        is_only_the_provider_left = await self.replay(live)
+        await self._replay(each.new.id for each in dropped if each.new.id in self._changes)
         self.edits = grouped(self._seen)
         self._choose(dropped)
-        if not self._cases:
-            return
-        drop = mean([each.before - each.after for each in self._cases])
-        self.edits_matter = await self._helps(self.all_undone, drop)
-        if self.is_noisy and not self.edits_matter and not self._shortfall().is_over():
-            await self._take(self.all_undone, ROUNDS)
-        has_hint = self._shortfall().is_over(Z if self.edits_matter else HINT_OF_PROVIDER_CHANGE)
-        self.provider_may_have_changed = has_hint and is_only_the_provider_left
-        if self.edits_matter:
-            await self._find_the_edit()
-
-    async def examine_the_rest(self, comparison: Comparison) -> None:
-        """Looks for the edit behind the cases that still drop against today's provider."""
-        self._choose(self._dropped(comparison))
-        if self._cases and not self._findings and self._gain(self.all_undone).is_over():
+        drops = [each.before - each.after for each in self._cases]
+        if any(self.all_undone.undos[each.new.id] for each in self._cases) and await self._helps(
+            self.all_undone, mean(drops)
+        ):
             await self._find_the_edit()
 
     def find_harmless(self) -> None:

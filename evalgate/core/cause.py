@@ -35,8 +35,6 @@ class Experiments:
 
     in_code: list[str] = field(default_factory=list)  # Cases that drop even on the baseline's replies.
     takes_several: bool = False  # Undoing all edits fixes the cases, and undoing any one does not.
-    provider_drift: bool = False
-    provider_fall: float | None = None  # Of the suite, with every edit undone.
     stopped: str | None = None  # Why they came to no end.
     live_calls: int = 0
     replayed_calls: int = 0

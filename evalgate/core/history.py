@@ -18,6 +18,10 @@ def rose_and_dropped(scores: Sequence[float]) -> bool:
     return len({now > was for was, now in itertools.pairwise(scores) if now != was}) > 1
 
 
+def changed_twice(scores: Sequence[float]) -> bool:
+    return sum(now != was for was, now in itertools.pairwise(scores)) > 1
+
+
 @dataclass(frozen=True)
 class PastRun:
     commit: str | None
@@ -41,14 +45,15 @@ class History:
     since: Annotated[int, Field(ge=0)] = 0  # The number of runs after it.
     drift: float = 0.0  # The sum of their drops, so that no edit to the suite can add to it or undo it.
     trials: dict[str, list[Share]] = field(default_factory=dict, repr=False)  # By id, oldest first.
+    broken: dict[str, Share] = field(default_factory=dict)  # By id, the score before a confirmed break.
 
     @property
     def since_reference(self) -> list[PastRun]:
         return self.runs[-self.since :] if self.since else []
 
-    def is_stable(self, case_id: str, at_least: int = MAX_TRIALS) -> bool:
-        scores = self.trials.get(case_id, ())
-        return len(scores) >= max(2, min(at_least, MAX_TRIALS)) and len(set(scores)) == 1
+    def is_stable(self, case_id: str) -> bool:
+        """Whether none of the case's remembered trials differ."""
+        return len({*self.trials.get(case_id, ())}) < 2
 
     def is_flaky(self, result: CaseResult) -> bool:
         """Whether the case's score varies, in its history or between its trials in this run."""

@@ -191,9 +191,9 @@ class Report:
 
     @cached_property
     def error_share(self) -> float:
-        """The share of trials that were errors or unjudged."""
-        faults = [trial.fault for result in self.results for trial in result.trials]
-        return sum(fault not in (None, "skipped") for fault in faults) / max(1, len(faults))
+        """The share of trials that were errors or unjudged. A case weighs the same however many it had."""
+        faults = ([trial.fault not in (None, "skipped") for trial in each.trials] for each in self.results)
+        return math.fsum(sum(each) / len(each) for each in faults if each) / max(1, self.total)
 
     @property
     def has_too_many_errors(self) -> bool:

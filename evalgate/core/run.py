@@ -1,16 +1,16 @@
 """All that one run leaves behind."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
 from evalgate.core.check import figure
 from evalgate.core.history import History
 from evalgate.core.report import Report
-from evalgate.core.result import commonest_error
+from evalgate.core.result import CaseResult, commonest_error
 from evalgate.core.stats import RunStats
 from evalgate.core.usage import RecordingLines
-from evalgate.util.values import Json
+from evalgate.util.values import Json, digest
 
 # From a case's id to the model calls of each of its trials. Empty where they are not known.
 Transcripts: TypeAlias = Callable[[str], list[list[Json]]]
@@ -26,6 +26,16 @@ class RunRecord:
     why_no_history: str = ""
     # Those of the experiments on a red run. They are kept apart, and serve no other purpose than its rerun.
     experiment_recordings: RecordingLines = field(default_factory=dict, repr=False)
+    base: Report | None = field(default=None, repr=False)  # The base commit's fresh trials, if it was run.
+
+    @property
+    def mark(self) -> str:
+        """Tells it from other runs."""
+        return digest(self.stats.commit, self.stats.started, self.report.total)
+
+    def base_beside(self, baseline: "RunRecord") -> Mapping[str, CaseResult]:
+        """By id, the base commit's fresh results, if they were taken in place of that run's."""
+        return self.base.by_id if self.base and self.stats.base_replaces == baseline.mark else {}
 
     def transcripts_of(self, case_id: str) -> list[list[Json]]:
         if self.stored_transcripts:

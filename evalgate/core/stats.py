@@ -77,8 +77,11 @@ class RunStats(_Stored):
     lookup_failed: bool = False  # So that a shard could not score its part of the baseline again.
     baseline_unreachable: bool = False
     history: list[PastRun] = []  # A copy of the baseline's last runs.
-    replayed_cases: list[str] = []  # Their trials are the baseline's own draws, so they add no noise.
-    replayed_trials: dict[str, int] = {}  # By id, how many of its first trials were replayed.
+    replayed_cases: list[str] = []  # The settled ones: their trials are the baseline's own draws.
+    replayed_trials: dict[str, int] = {}  # By id, how many of its first trials are the baseline's.
+    is_of_a_file: bool = False  # Its outputs were given, and `max_repeats` is not set.
+    base_replaces: str | None = None  # The mark of the stored run in whose place the base commit was run.
+    cut_short: str | None = None  # Why the further trials that the verdict needs could not be taken.
     rescored: dict[str, Rescored] = {}
     ignore: list[str | dict[str, str]] | None = None  # Of `record`, and None without it.
     latencies: dict[str, list[NotNegative]] = {}

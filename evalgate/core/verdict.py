@@ -42,9 +42,10 @@ class FurtherTrials:
 
     pending: Mapping[str, int] = field(default_factory=dict)  # By id, the trials that a case should have.
     suspects: Collection[str] = ()  # The ids of cases that get a retrial, which stays out of the mean.
+    of_base: Mapping[str, int] = field(default_factory=dict)  # The trials that the base commit should have.
 
     def __bool__(self) -> bool:
-        return bool(self.pending or self.suspects)
+        return bool(self.pending or self.suspects or self.of_base)
 
 
 @dataclass(frozen=True, slots=True)
@@ -144,6 +145,8 @@ class Verdict:
     gaps: Sequence[Gap] = field(default=(), repr=False)
     drift: Drift | None = None
     experiments: Experiments | None = None
+    provider_drop: float | None = None  # Of the base commit from its stored run, if that is clear.
+    base_trials: int = 0  # The fresh ones that the change was compared with.
 
     @property
     def weakened(self) -> list[str]:
@@ -198,7 +201,14 @@ class Verdict:
         moved = compared and (compared.moved_ids or compared.added or compared.removed or compared.changed)
         is_plain = all(check.state in ("passed", "unchecked") for check in self.checks)
         has_preference = pairwise and pairwise.wins + pairwise.losses
-        return bool(moved or self.weakenings or self.experiments or has_preference or not is_plain)
+        return bool(
+            moved
+            or self.weakenings
+            or self.experiments
+            or self.provider_drop
+            or has_preference
+            or not is_plain
+        )
 
     @property
     def regression(self) -> float | None:
@@ -221,7 +231,8 @@ class Verdict:
             "changed": compared.changed,
             "gaps": [{"id": gap.old.id, "why": gap.why} for gap in self.gaps],
             "causes": [cause.as_json() for cause in self.causes or ()],
-            "provider_drift": bool(self.experiments and self.experiments.provider_drift),
+            "provider_drift": self.provider_drop is not None,
+            "provider_fall": self.provider_drop,
             "experiments": self.experiments and vars(self.experiments),
             "pairwise": self.pairwise and self.pairwise.as_json(),
             "weakened": self.weakened,

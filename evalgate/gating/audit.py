@@ -10,9 +10,9 @@ from evalgate.core.gate_settings import ON_EFFORT
 from evalgate.core.report import Report, ReportSettings
 from evalgate.core.result import CaseResult, sample
 from evalgate.core.trial import Trial, mean
-from evalgate.gating.resampling import Drawn, Played, play, unchanged
+from evalgate.gating.resampling import Drawn, Played, Way, play, unchanged
 from evalgate.gating.statistics import variance, wilson_interval
-from evalgate.gating.steps import NOISY_REPEATS
+from evalgate.gating.steps import DEFAULT_MAX_REPEATS
 from evalgate.util.progress import Watcher
 
 TOLERABLE_FALSE_BLOCKS = 0.05
@@ -69,8 +69,8 @@ def _with_broken(cases: list[Drawn], broken: int, chance: random.Random) -> tupl
 
 
 class _Auditor:
-    def __init__(self, cases: Sequence[CaseResult], settings: ReportSettings, watcher: Watcher) -> None:
-        self._cases, self._settings, self._watcher = list(cases), settings, watcher
+    def __init__(self, cases: Sequence[CaseResult], way: Way, watcher: Watcher) -> None:
+        self._cases, self._way, self._settings, self._watcher = list(cases), way, way.settings, watcher
         self._chance = random.Random(0)
         self._draws = min(MAX_DRAWS, max(FEWEST_DRAWS, CASE_DRAWS // len(cases)))
 
@@ -86,7 +86,7 @@ class _Auditor:
         # Where no case varies, every draw is the same.
         draws = round(self._draws * share) if any(map(_noise, cases)) else 1
         pull_requests = unchanged(cases, settings.max_repeats, self._chance)
-        return play(self._watched(title, pull_requests, draws), settings)
+        return play(self._watched(title, pull_requests, draws), replace(self._way, settings=settings))
 
     def interval(self, harmless: Played) -> tuple[float, float]:
         played = [harmless]
@@ -101,7 +101,7 @@ class _Auditor:
         harmless = unchanged(self._cases, self._settings.max_repeats, self._chance)
         number = max(10, self._draws // 16)
         draws = [_with_broken(next(harmless), broken, self._chance) for _ in range(number)]
-        is_caught = play((cases for cases, _ in draws), self._settings).blocked >= CAUGHT
+        is_caught = play((cases for cases, _ in draws), self._way).blocked >= CAUGHT
         return mean([drop for _, drop in draws]) if is_caught else None
 
     def caught_drop(self) -> float | None:
@@ -121,7 +121,7 @@ class _Auditor:
     def advice(self) -> Advice | None:
         """Finds settings that rarely block by chance. More trials come first: a wider limit misses more."""
         settings, own = self._settings, self._settings.gate.max_regression
-        trials = max(settings.max_repeats, NOISY_REPEATS, settings.repeats + 1)
+        trials = max(settings.max_repeats, DEFAULT_MAX_REPEATS, settings.repeats + 1)
         for limit in [own, *(each for each in LIMITS_TO_TRY if each > (own or 0))]:
             rules = settings.gate.model_copy(update={"max_regression": limit})
             tried = replace(settings, max_repeats=trials, gate=rules)
@@ -132,8 +132,9 @@ class _Auditor:
         return None
 
 
-def audit(report: Report, settings: ReportSettings, watcher: Watcher) -> Audit:
-    """Estimates how the gate would treat pull requests under `settings`, from the trials in `report`."""
+def audit(report: Report, way: Way, watcher: Watcher) -> Audit:
+    """Estimates how the gate would treat pull requests, from the trials in `report`."""
+    settings = way.settings
     cases = [
         replace(result, trials=trials)
         for result in report.results
@@ -143,7 +144,8 @@ def audit(report: Report, settings: ReportSettings, watcher: Watcher) -> Audit:
     played = rules.model_copy(update=dict.fromkeys(left_out) | {"warn": False})
     if played.every_case_must_pass and not rules.every_case_must_pass:
         played = played.model_copy(update={"min_pass_rate": 0.0})
-    auditor = _Auditor(cases, settings := replace(settings, gate=played), watcher)
+    settings = replace(settings, gate=played)
+    auditor = _Auditor(cases, replace(way, settings=settings), watcher)
     harmless = auditor.harmless("Resampling harmless changes", cases, settings, share=1)
     return Audit(
         harmless,

@@ -1,6 +1,6 @@
 """What every rule is given: a run, its baseline, and the figures that several rules need."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import NormalDist
 
@@ -9,7 +9,7 @@ from evalgate.core.gate_settings import GateSettings
 from evalgate.core.history import History
 from evalgate.core.outcome import Trigger
 from evalgate.core.report import Report
-from evalgate.core.result import sample, score_of
+from evalgate.core.result import CaseResult, score_of
 from evalgate.core.run import RunRecord
 from evalgate.core.trial import at_least
 from evalgate.core.verdict import Noise, Weakening
@@ -19,11 +19,7 @@ from evalgate.gating.weakening import weakenings
 from evalgate.util.phrases import count
 
 OWN_DROP = 2.0  # Standard errors, beyond which a drop is the change's own doing.
-
-
-def are_too_many(surprises: int, total: int) -> bool:
-    """Whether so many stable cases have moved that it is no chance: 4% of the suite, and two at least."""
-    return surprises >= max(2, 0.04 * total)
+ONE_IN = 25  # When one stable case in so many drops, a first look is not enough.
 
 
 @dataclass(frozen=True)
@@ -34,6 +30,7 @@ class GateContext:
     trigger: Trigger
     alignment: Alignment  # Each case with its old self.
     why_not_compared: str | None
+    is_first_look: bool = False  # No further trial has been taken yet, and there may be some.
 
     @classmethod
     def of(cls, run: RunRecord, baseline: Baseline, trigger: Trigger) -> "GateContext":
@@ -56,34 +53,56 @@ class GateContext:
     def gate(self) -> GateSettings:
         return self.report.settings.gate
 
-    @property
-    def is_sequential(self) -> bool:
-        return self.report.settings.is_sequential
+    @cached_property
+    def allows_noise(self) -> bool:
+        """Whether a drop must stand out from the noise to fail. Else the limit is taken to the letter."""
+        knows_more = (pair.is_fresh or pair.goes_by_history for pair in self.alignment.pairs)
+        return self.report.settings.is_sequential or any(knows_more)
 
     @property
     def history(self) -> History | None:
         return self.old.history if self.old else None
 
-    @cached_property
-    def stable(self) -> dict[str, Pair]:
-        """By id, the cases that have scored the same in each of their last trials."""
-        enough, history = self.report.settings.max_repeats, self.history
-        return {
-            pair.new.id: pair
-            for pair in self.alignment.pairs
-            if history and history.is_stable(pair.new.id, enough) and len({*sample(pair.old).values}) == 1
-        }
+    def is_stable(self, case_id: str) -> bool:
+        return not self.history or self.history.is_stable(case_id)
 
     @cached_property
-    def is_first_look(self) -> bool:
-        """Whether the stable cases have had no further trial yet."""
-        return self.fewest_trials <= self.report.settings.repeats
+    def unsettled(self) -> dict[str, CaseResult]:
+        """By id, the cases that further trials could tell more about."""
+        settled = {*self.run.stats.replayed_cases}
+        return {each.id: each for each in self.report.results if each.id not in settled and any(each.grades)}
+
+    @cached_property
+    def dropped(self) -> set[str]:
+        """The ids of the unsettled cases that dropped."""
+        pairs = (*self.alignment.pairs, *(self.alignment.scored_pairs if self.alignment.has_errors else ()))
+        return {pair.new.id for pair in pairs if pair.new.id in self.unsettled and pair.has_dropped}
 
     @cached_property
     def stable_cases_dropped(self) -> bool:
         """Whether so many stable cases dropped that the change may have made every case a little flaky."""
-        dropped = sum((pair.new.score or 0.0) < (pair.old.score or 0.0) for pair in self.stable.values())
-        return are_too_many(dropped, self.report.total)
+        return ONE_IN * sum(map(self.is_stable, self.dropped)) >= self.report.total
+
+    @property
+    def of_settled_cases(self) -> "GateContext":
+        """The context as it would be if no other case had moved."""
+
+        def unmoved(pairs: list[Pair]) -> list[Pair]:
+            return [
+                replace(pair, new=replace(pair.old, tags=pair.new.tags), same_draws=True)
+                if pair.new.id in self.unsettled
+                else pair
+                for pair in pairs
+            ]
+
+        pairs, scored = unmoved(self.alignment.pairs), unmoved(self.alignment.scored_pairs)
+        results = self.report.by_id | {
+            pair.new.id: pair.new for pair in pairs if pair.new.id in self.unsettled
+        }
+        report = replace(self.report, results=[*results.values()])
+        return replace(
+            self, report=report, alignment=replace(self.alignment, pairs=pairs, scored_pairs=scored)
+        )
 
     @property
     def has_own_drop(self) -> bool:
@@ -101,7 +120,7 @@ class GateContext:
 
     @cached_property
     def fewest_trials(self) -> int:
-        return min((len(result.trials) for result in self.report.results), default=0)
+        return min((len(result.trials) for result in self.unsettled.values()), default=2)
 
     @cached_property
     def drop(self) -> Estimate:
@@ -115,7 +134,7 @@ class GateContext:
         error, limit = self.drop.standard_error, self.gate.max_regression
         chance = critical_value() * error
         false_alarms = None
-        if limit is not None and limit < chance and not self.is_sequential:
+        if limit is not None and limit < chance and not self.allows_noise:
             false_alarms = NormalDist(0, error).cdf(-limit)
         return Noise(error, max(limit or 0.0, chance) + POWER * error, INTERVAL * error, false_alarms)
 

@@ -1,8 +1,9 @@
 """Where a verdict is decided: the rules measure, and the policy says what blocks."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
-from evalgate.core.check import Check
+from evalgate.core.check import COMPLETE, Check
 from evalgate.core.verdict import Verdict
 from evalgate.gating.comparison import comparison
 from evalgate.gating.context import GateContext
@@ -10,6 +11,7 @@ from evalgate.gating.edits import edit_checks
 from evalgate.gating.evidence import evidence_checks
 from evalgate.gating.notes import notes
 from evalgate.gating.policy import apply_policy
+from evalgate.gating.provider_change import provider_drop
 from evalgate.gating.rules import apply_rules, classes, pairwise
 from evalgate.gating.rules.drift import drift_of
 
@@ -21,10 +23,30 @@ def _if_compared(check: Check, context: GateContext) -> Check:
     return check
 
 
+def _measured(context: GateContext) -> list[Check]:
+    checks = apply_rules(context)
+    return [_if_compared(check, context) for check in (*checks, *edit_checks(context, checks))]
+
+
+def _when_cut_short(checks: list[Check], context: GateContext) -> Iterator[Check]:
+    """The checks of a run that lacks its further trials. Only what settled cases alone fail has failed."""
+    certain = {check.name for check in _measured(context.of_settled_cases) if check.fails}
+    for check in checks:
+        is_open = check.fails and (check.inner or check).rule.about == "quality" and check.name not in certain
+        message = f"{check.message} This needs more trials to be sure."
+        yield replace(check, state="undecided", message=message) if is_open else check
+    if not context.report.stopped:
+        why = context.run.stats.cut_short
+        yield Check(
+            COMPLETE, "undecided", f"The result needs further trials, which could not be taken. {why}"
+        )
+
+
 def evaluate_rules(context: GateContext) -> list[Check]:
     """Every check of a run: the suite's limits, the change's edits, and the evidence that a pass needs."""
-    checks = apply_rules(context)
-    checks = [_if_compared(check, context) for check in (*checks, *edit_checks(context, checks))]
+    checks = _measured(context)
+    if context.run.stats.cut_short:
+        checks = [*_when_cut_short(checks, context)]
     return checks + evidence_checks(context, checks)
 
 
@@ -46,4 +68,6 @@ def decide(context: GateContext) -> Verdict:
         pairwise=preferences,
         gaps=context.alignment.gaps,
         drift=drift_of(context),
+        provider_drop=provider_drop(context),
+        base_trials=sum(len(pair.old.trials) for pair in context.alignment.pairs if pair.is_fresh),
     )

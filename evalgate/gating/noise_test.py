@@ -8,7 +8,7 @@ from evalgate.gating.context import GateContext
 from evalgate.gating.statistics import Estimate, critical_value
 
 # In standard errors: how clear a result must be to end the run before max_repeats.
-FIRST_PASS, LATER_PASS, CLEAR_FAIL = 0.3, 1.2, 2.0
+CLEAR_PASS, CLEAR_FAIL = 1.2, 2.0
 UNDECIDED = "The result depends on cases that were skipped or unjudged"
 _SEVERITY = ("unchecked", "passed", "noise", "undecided", "failed")
 
@@ -28,17 +28,15 @@ def not_compared(rule: Rule, limit: float) -> Check:
 
 def _in_doubt(context: GateContext, measured: Measured, excess: float, clear_fail: float) -> bool:
     """Whether more trials could change the check. `excess` is how far the figure is beyond its limit."""
-    if not measured.estimate.has_spread:
-        return True
-    margin = 0.0 if measured.is_implied else FIRST_PASS if context.is_first_look else LATER_PASS
-    if at_least(-excess, margin * measured.estimate.standard_error):
-        return context.is_first_look and context.stable_cases_dropped
-    return context.fewest_trials < 2 or not excess > clear_fail
+    estimate, margin = measured.estimate, 0.0 if measured.is_implied or context.is_first_look else CLEAR_PASS
+    if at_least(-excess, margin * estimate.doubt(estimate.standard_error)):
+        return False
+    return context.is_first_look or context.fewest_trials < 2 or not excess > clear_fail
 
 
 def check_drop(context: GateContext, rule: Rule, measured: Measured, limit: float) -> Check:
     estimate, critical = measured.estimate, critical_value(measured.among)
-    allows_noise, unit = context.is_sequential or measured.is_implied, rule.unit
+    allows_noise, unit = context.allows_noise or measured.is_implied, rule.unit
     drop, bar = estimate.value, max(limit, critical * measured.error if allows_noise else 0.0)
     dropped = f"The {measured.name} dropped by {figure(drop, unit, limit)}"
     state: State = "passed"
@@ -52,6 +50,8 @@ def check_drop(context: GateContext, rule: Rule, measured: Measured, limit: floa
         state, message = "noise", f"{dropped}, which is over the limit but within the noise between trials."
     clear_fail = max(CLEAR_FAIL, critical) * measured.error
     in_doubt = drop is not None and _in_doubt(context, measured, drop - limit, clear_fail)
+    if context.is_first_look:
+        in_doubt = bool(context.dropped) and (in_doubt or context.stable_cases_dropped)
     return Check(rule, state, message, drop, limit, in_doubt=in_doubt)
 
 
@@ -68,7 +68,7 @@ def with_and_without_errors(check: Check, scored: Check, *, has_errors_now: bool
 def allowance(context: GateContext, measured: Measured) -> float:
     """The room below a floor: none for a single one, and for many enough to keep false alarms as rare."""
     extra = critical_value(measured.among) - critical_value()
-    return extra * measured.error if context.is_sequential else 0.0
+    return extra * measured.error if context.allows_noise else 0.0
 
 
 def check_floor(
@@ -90,5 +90,8 @@ def check_floor(
     elif not at_least(estimate.lowest, limit):
         state, message = "noise", f"{below}, but within the noise between trials."
     clear_fail = CLEAR_FAIL * estimate.standard_error + room
-    in_doubt = estimate.value is not None and _in_doubt(context, measured, limit - estimate.value, clear_fail)
+    excess = (
+        None if estimate.value is None or limit >= 1 else limit - estimate.value
+    )  # No trial undoes a miss.
+    in_doubt = excess is not None and _in_doubt(context, measured, excess, clear_fail)
     return Check(rule, state, message, actual, limit, after=actual, in_doubt=in_doubt)

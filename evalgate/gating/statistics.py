@@ -54,10 +54,15 @@ class Estimate:
     cases: int
     variance_sum: float
     has_spread: bool  # Whether any case had the two trials that a variance needs.
+    unmeasured: float = 0.0  # The squared differences of the cases that have moved on a single trial.
 
     @property
     def standard_error(self) -> float:
         return math.sqrt(self.variance_sum) / self.cases if self.cases else 0.0
+
+    def doubt(self, error: float) -> float:
+        """That standard error, widened by what single trials may turn out to vary by."""
+        return math.hypot(error, math.sqrt(self.unmeasured) / max(1, self.cases))
 
     def standard_error_within(self, whole: "Estimate") -> float:
         """A slice's standard error, with some of the whole suite's variance mixed in. Never below its own."""
@@ -107,13 +112,17 @@ def variance_of_drop(before: Sample, after: Sample, *, same_draws: bool) -> floa
 
 def estimate_drop(pairs: Sequence[tuple[Sample, Sample, bool]]) -> Estimate:
     """Estimates the mean drop from each case's samples before and after, and whether they share draws."""
-    drops, lowest, highest, variances = [], [], [], []
+    drops, lowest, highest, variances, unmeasured = [], [], [], [], 0.0
     for before, after, same_draws in pairs:
         lowest.append(before.filled(0.0) - after.filled(1.0))
         highest.append(before.filled(1.0) - after.filled(0.0))
         if before.values and after.values:
             drops.append(mean(before.values) - mean(after.values))
             if (spread := variance_of_drop(before, after, same_draws=same_draws)) is not None:
-                variances.append(spread + _surprise(after, before))
+                variances.append(spread)
+            if not (spread or same_draws) and len(after.values) == 1:
+                unmeasured += drops[-1] ** 2
     drop = tidy(mean(drops)) if drops else None
-    return Estimate(drop, mean(lowest), mean(highest), len(drops), math.fsum(variances), bool(variances))
+    return Estimate(
+        drop, mean(lowest), mean(highest), len(drops), math.fsum(variances), bool(variances), unmeasured
+    )

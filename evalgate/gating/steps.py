@@ -1,74 +1,174 @@
-"""Spends trials where history says that the noise is.
+"""Which trials a verdict still needs. docs/statistics.md gives the method.
 
-Trying again only what failed today would hide a change that makes every case a little flaky.
+Every unsettled case takes each step. Trying again only what failed today would hide a change that makes
+every case a little flaky.
 """
 
+import math
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
 from evalgate.core.baseline import Baseline
-from evalgate.core.history import History, as_remembered
+from evalgate.core.check import Check
+from evalgate.core.history import MAX_TRIALS, History, as_remembered
 from evalgate.core.outcome import Trigger
 from evalgate.core.report import Report
+from evalgate.core.result import CaseResult
 from evalgate.core.run import RunRecord
+from evalgate.core.usage import Source
 from evalgate.core.verdict import FurtherTrials
-from evalgate.gating.baseline.history import history_of
-from evalgate.gating.context import GateContext, are_too_many
+from evalgate.gating.context import ONE_IN, GateContext
 from evalgate.gating.decision import evaluate_rules
+from evalgate.gating.rules.pairwise import PAIRWISE
 
-NOISY_REPEATS = 8  # For a suite without `max_repeats`, once it has a flaky case.
-
-
-def steps(repeats: int, max_repeats: int) -> list[tuple[int, int]]:
-    """A pull request's trials of a stable case and of a flaky one, after each step."""
-    every = [(1, 2), (2, 2), *((stable, 2 * stable) for stable in range(2, max(4, -(-max_repeats // 2)) + 1))]
-    taken = [
-        (min(stable * repeats, max_repeats), min(flaky * repeats, max_repeats)) for stable, flaky in every
-    ]
-    return [step for step in dict.fromkeys(taken) if step != (repeats, repeats)]
+DEFAULT_MAX_REPEATS = 8
+FEWEST_IN_ALL = 24  # Trials of a first look, over all of a small suite's cases.
 
 
-def _next_step(context: GateContext) -> dict[str, int]:
-    """By id, the trials that a case should have after the next step, for those that have fewer."""
-    settings = context.report.settings
-    for if_stable, otherwise in steps(settings.repeats, settings.max_repeats):
-        pending = {
-            result.id: trials
-            for result in context.report.results
-            if len(result.trials) < (trials := if_stable if result.id in context.stable else otherwise)
-        }
-        if pending:
-            return pending
-    return {}
+def steps(max_repeats: int) -> Iterator[tuple[int, int]]:
+    """The trials of a stable case and of a flaky one, after each step."""
+    for power in range(math.ceil(math.log2(max_repeats)) + 1):
+        yield min(2**power, max_repeats), min(2 ** (power + 1), max_repeats)
 
 
-def further_for_verdict(run: RunRecord, baseline: Baseline, trigger: Trigger) -> FurtherTrials:
-    """The trials to take next, while more of them could change a check that counts."""
-    context = GateContext.of(run, baseline, trigger)
-    checks = [
-        each for each in evaluate_rules(context) if not (trigger.accepted and each.rule.can_be_accepted)
-    ]
-    settled = {each.name for each in checks if each.fails and not each.in_doubt}
-    if any(each.in_doubt and each.echoes not in settled for each in checks) and (step := _next_step(context)):
-        return FurtherTrials(step)
-    return FurtherTrials(suspects={case_id for check in checks for case_id in check.suspects})
+def _compares_quality(check: Check) -> bool:
+    rule = (check.inner or check).rule
+    return rule.compares and rule.about == "quality" and rule is not PAIRWISE and check.state != "unchecked"
 
 
-def further_for_baseline(report: Report, history: History) -> FurtherTrials:
-    """The trials to take next in a run that later ones will be compared with."""
-    results, settings = report.results, report.settings
-    stable = {each.id: history.trials[each.id][0] for each in results if history.is_stable(each.id)}
-    surprising = {
-        each.id
-        for each in results
-        if each.id in stable
-        and any(as_remembered(grade.score) != stable[each.id] for grade in each.grades if grade)
+def _sources(result: CaseResult) -> set[Source]:
+    """Where the target's replies came from, in the case's first trial."""
+    return {call.source for call in result.trials[0].usage.calls if call.role == "target"}
+
+
+def _lacking(wanted: Mapping[str, int], results: Mapping[str, CaseResult]) -> dict[str, int]:
+    return {
+        each: trials
+        for each, trials in wanted.items()
+        if each not in results or len(results[each].trials) < trials
     }
-    is_shaken = are_too_many(len(surprising), len(results))
-    fewest = max(settings.repeats, settings.max_repeats // 2 if is_shaken else 1)
-    wanted = (
-        (each, fewest if each.id in stable and each.id not in surprising else settings.max_repeats)
+
+
+@dataclass
+class Steps:
+    """Asked after each batch of trials, until it wants no more."""
+
+    baseline: Baseline
+    trigger: Trigger
+    has_base: bool = False  # The base commit may be run.
+    fills_small_suites: bool = True
+    dropped_earlier: Collection[str] = ()  # In an earlier commit of this pull request, which did not pass.
+    is_first_look: bool = True
+
+    def __call__(self, run: RunRecord) -> FurtherTrials:
+        if run.report.shard:  # It looks at its own cases.
+            run = replace(run, report=replace(run.report, shard=None, filtered=True))
+        context = replace(GateContext.of(run, self.baseline, self.trigger), is_first_look=self.is_first_look)
+        if not context.unsettled:
+            return FurtherTrials()
+        checks = evaluate_rules(context)
+        if self.is_first_look and (pending := self._for_first_look(context, checks)):
+            return FurtherTrials(pending)
+        further = self._for_verdict(context, [*filter(self._counts, checks)])
+        self.is_first_look &= not (further.pending or further.of_base)
+        return further or self._for_history(context, checks)
+
+    def _counts(self, check: Check) -> bool:
+        """Whether trials may be spent on it. A baseline's run takes them only before it would fail."""
+        rule, trigger = check.rule, self.trigger
+        is_past_help = trigger.kind == "push" and not rule.holds_on_main
+        if rule.can_be_accepted and (trigger.accepted or is_past_help):
+            return False
+        return not (trigger.leaves_baseline and check.state == "passed")
+
+    def _for_first_look(self, context: GateContext, checks: Sequence[Check]) -> dict[str, int]:
+        if self.trigger.leaves_baseline or not any(map(_compares_quality, checks)):
+            return {}
+        most, total = context.report.settings.max_repeats, context.report.total
+        fewest = min(most, math.ceil(FEWEST_IN_ALL / total)) if self.fills_small_suites else 1
+        # Only its judge was asked again, so new answers would be paid for though no request has changed.
+        changed = (each.id for each in context.unsettled.values() if _sources(each) != {"baseline"})
+        wanted = {each: most if each in self.dropped_earlier else fewest for each in changed}
+        return _lacking(wanted, context.unsettled)
+
+    def _for_verdict(self, context: GateContext, checks: Sequence[Check]) -> FurtherTrials:
+        fresh = context.run.base_beside(context.old) if context.old else {}
+        compared = [*filter(_compares_quality, checks)] if self.has_base else []
+        # Until the base has been run, no drop is known to be the change's.
+        if not fresh and context.dropped and any(each.in_doubt or each.blocks for each in compared):
+            return self._next_step(context, fresh)
+        paired = {
+            each.new.id: len(each.new.trials)
+            for each in context.alignment.pairs
+            if each.new.id in context.unsettled
+        }
+        if fresh and compared and (behind := _lacking(paired, fresh)):  # An earlier attempt was cut short.
+            return FurtherTrials(of_base=behind)
+        decided = {each.name for each in checks if each.fails and not each.in_doubt}
+        doubts = [each for each in checks if each.in_doubt and each.echoes not in decided]
+        with_base = fresh and self.has_base and any(map(_compares_quality, doubts))
+        if doubts and (step := self._next_step(context, fresh if with_base else None)):
+            return step
+        if doubts and self.is_first_look:  # It has had the first step's trials already.
+            self.is_first_look = False
+            return self(context.run)
+        if suspects := {case_id for check in checks for case_id in check.suspects}:
+            return FurtherTrials(suspects=suspects)
+        # A case is broken only if the base passes as many trials as the change fails.
+        most, counted = context.report.settings.max_repeats, (each.inner or each for each in compared)
+        broken = (
+            fresh[each]
+            for check in counted
+            if check.rule.unit == "cases"
+            for each in check.cases
+            if each in fresh
+        )
+        return FurtherTrials(
+            of_base={each.id: most for each in broken if len(each.trials) + len(each.retrials) < most}
+        )
+
+    def _next_step(self, context: GateContext, fresh: Mapping[str, CaseResult] | None) -> FurtherTrials:
+        """The first step that either side has not taken. Without `fresh`, the change takes it alone."""
+        own, paired = context.unsettled, {pair.new.id for pair in context.alignment.pairs}
+        every = [*steps(context.report.settings.max_repeats)]
+        for if_stable, if_flaky in every[:1] if self.is_first_look else every:
+            wanted = {
+                each: max(len(own[each].trials), if_stable if context.is_stable(each) else if_flaky)
+                for each in own
+            }
+            of_base = (
+                {}
+                if fresh is None
+                else _lacking({each: wanted[each] for each in own if each in paired}, fresh)
+            )
+            if step := FurtherTrials(_lacking(wanted, own), of_base=of_base):
+                return step
+        return FurtherTrials()
+
+    def _for_history(self, context: GateContext, checks: Sequence[Check]) -> FurtherTrials:
+        """Confirms the breaks of a bad merge, which would else count as flakiness. A replay stays free."""
+        if self.trigger.kind != "push" or not any(
+            each.is_missed for each in filter(_compares_quality, checks)
+        ):
+            return FurtherTrials()
+        dropped = (context.unsettled[each] for each in context.dropped if context.is_stable(each))
+        live = (each for each in dropped if _sources(each).isdisjoint(("baseline", "cache")))
+        wanted = dict.fromkeys((each.id for each in live), min(2, context.report.settings.max_repeats))
+        return FurtherTrials(_lacking(wanted, context.unsettled))
+
+
+def ahead_of_time(report: Report, history: History) -> FurtherTrials:
+    """The trials to take next for a baseline whose commit cannot be run again."""
+    results, settings = report.results, report.settings
+    known = {
+        each.id: past[0] for each in results if len(past := history.trials.get(each.id, [])) >= MAX_TRIALS
+    }
+    as_ever = {
+        each.id: all(as_remembered(grade.score) == known[each.id] for grade in each.grades if grade)
         for each in results
-    )
-    return FurtherTrials({each.id: trials for each, trials in wanted if len(each.trials) < trials})
-
-
-def is_noisy(baseline: RunRecord) -> bool:
-    return any(map(history_of(baseline).is_flaky, baseline.report.results))
+        if each.id in known and history.is_stable(each.id)
+    }
+    is_shaken = [*as_ever.values()].count(False) >= max(2, len(results) / ONE_IN)
+    fewest = max(settings.repeats, settings.max_repeats // 2 if is_shaken else 1)
+    wanted = {each.id: fewest if as_ever.get(each.id) else settings.max_repeats for each in results}
+    return FurtherTrials(_lacking(wanted, report.by_id))

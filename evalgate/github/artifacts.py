@@ -22,6 +22,7 @@ from evalgate.util.values import Json
 
 NEAR_COMMITS = 5  # For these, each commit is asked for by itself.
 MAX_DOWNLOADS = 10
+QUEUE = "gh-readonly-queue/"
 SEVERAL = "evalgate.suites"  # The name of the artifact of several suites. No one suite can have it.
 SCHEDULED_EVENTS = ("schedule", "workflow_dispatch")
 # Only those who can write to the repository cause these.
@@ -131,6 +132,18 @@ class Artifacts:
                 return self._fetch(artifact)
         return None
 
+    def of_merge_group(self, commit: str) -> Path | None:
+        """Fetches the artifact of the merge queue's run on a commit that has since been pushed."""
+        for artifact in self._listing.first_page:
+            run = artifact["workflow_run"]
+            is_queued = run["head_sha"] == commit and (run.get("head_branch") or "").startswith(QUEUE)
+            may_serve = (
+                is_queued and self._is_candidate(artifact, [run["head_branch"]]) and not artifact["expired"]
+            )
+            if may_serve and at(self._listing.run_of(artifact), "event") == "merge_group":
+                return self._fetch(artifact)
+        return None
+
     def latest(self, branch: str) -> Path | None:
         """Fetches the branch's newest usable baseline. Run ids order the pushes: a rerun keeps its id."""
         listed = sorted(self._listing.first_page, key=lambda each: (-each["workflow_run"]["id"], -each["id"]))
@@ -159,7 +172,7 @@ class Artifacts:
         job, run = self._job, artifact["workflow_run"]
         home = run.get("repository_id") or job.repository_id
         branch = run.get("head_branch") or ""
-        is_queued = job.event_name == "merge_group" and branch.startswith("gh-readonly-queue/")
+        is_queued = job.event_name == "merge_group" and branch.startswith(QUEUE)
         is_from_home = home is not None and run.get("head_repository_id") == home
         return is_from_home and (branch in branches or is_queued)
 

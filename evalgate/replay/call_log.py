@@ -38,6 +38,10 @@ class Intervention(Protocol):
     def only_replays(self) -> bool:
         """Whether the target gets the baseline's replies. Otherwise it gets new ones."""
 
+    @property
+    def asks_judges(self) -> bool:
+        """Whether a new reply is judged anew, even if the same one was judged before."""
+
     def applied_to(self, request: ModelRequest, number: int, scope: "CallScope") -> ModelRequest: ...
 
 

@@ -70,8 +70,12 @@ class Models:
         builds_on_replies = caller is AGENT or (request.own_model and request.own_model.keeps_state)
         may_replay = caller.may_replay and not (log.scope.source == "live" and builds_on_replies)
         own = intervention if caller.role == "target" else None
+        if (salt := self._recordings.salts.get(log.scope.case_id)) and key not in self._recordings.baseline:
+            key, formers = digest(key, salt, length=KEY_LENGTH), []
         found = None
-        if may_replay and (not own or own.only_replays):
+        # An old verdict beside a new one would pass a judge's change off as an edit's effect.
+        is_live = intervention and not intervention.only_replays and (own or intervention.asks_judges)
+        if may_replay and not is_live:
             moved = (self._recordings.find_and_move(former, key) for former in formers)
             found = self._recordings.find(key) or next(filter(None, moved), None)
         if found or not intervention:

@@ -3,7 +3,7 @@
 import contextlib
 import math
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, TypeAlias
@@ -77,6 +77,8 @@ class Recordings:
     transcripts: Transcripts | None = None  # The baseline's, to explain a miss.
     fresh_since: float = -math.inf  # Older replies are asked for again.
     undated: float = 0.0  # The time of those that have none.
+    # By case, what its keys are mixed with. Calls that `baseline` lacks are then never a stored run's.
+    salts: Mapping[str, str] = field(default_factory=dict)
 
     def _lines(self, key: str) -> Iterator[tuple[str | None, Source]]:
         if key in self.replayed:

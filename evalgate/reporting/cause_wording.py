@@ -32,6 +32,14 @@ def about_cause(cause: Cause) -> str:
 
 
 def about_experiments(verdict: Verdict) -> list[str]:
+    provider = (
+        f"The provider has changed: the base commit now scores {figure(verdict.provider_drop)} below its "
+        "stored run. That may also be a judge, or outside data. The change is not blamed for it."
+    )
+    return [provider] * bool(verdict.provider_drop) + _about_ablation(verdict)
+
+
+def _about_ablation(verdict: Verdict) -> list[str]:
     if not (found := verdict.experiments):
         return []
     said = []
@@ -39,11 +47,6 @@ def about_experiments(verdict: Verdict) -> list[str]:
         said.append(
             f"It is the code around the model: {count(len(found.in_code), 'case')} still dropped with "
             f"every edit undone and the baseline's replies: {listed(found.in_code)}."
-        )
-    if found.provider_drift:
-        said.append(
-            f"The provider has changed: with every edit undone, the mean score is "
-            f"{figure(found.provider_fall)} below the baseline's. The change is not blamed for that."
         )
     if found.takes_several:
         said.append(

@@ -34,7 +34,7 @@ def _finding(verdict: Verdict) -> str:
         return f"{count(len(verdict.crashed), 'case')} crashed"
     if verdict.worst:
         return verdict.worst[0].rule.headline
-    if verdict.experiments and verdict.experiments.provider_drift:
+    if verdict.provider_drop:
         return "passed, but the provider has changed"
     if verdict.accepted:
         return "passed, with the change accepted"

@@ -3,7 +3,7 @@
 import itertools
 import time
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
@@ -13,12 +13,13 @@ from evalgate.core.result import CaseResult
 from evalgate.core.run import RunRecord
 from evalgate.core.stats import Rescored, RoleUsage, RunStats, add_dollars
 from evalgate.core.trial import Trial, tidy
-from evalgate.core.usage import Role, Usage
+from evalgate.core.usage import RecordingLines, Role, Usage
 from evalgate.core.verdict import FurtherTrials
 from evalgate.providers.chat import family
 from evalgate.runner.selection import Selection
 from evalgate.runner.trial_runner import TrialId
 from evalgate.suite.suite import Suite
+from evalgate.targets.stored import StoredOutputs
 from evalgate.util.phrases import count
 from evalgate.util.redaction import redact
 
@@ -26,10 +27,10 @@ MAX_WARNINGS = 5
 
 
 def _is_replay(usage: Usage) -> bool:
-    """Whether a trial was only replayed. Code that ran beside a replayed judge has given a new answer."""
+    """Whether a trial is the baseline's own. Code that ran beside a replayed judge has given a new answer."""
     calls = [call for call in usage.calls if call.role != "import"]
     has_no_new_answer = usage.seconds is None or any(call.role == "target" for call in calls)
-    return bool(calls) and has_no_new_answer and all(call.replayed for call in calls)
+    return bool(calls) and has_no_new_answer and all(call.source == "baseline" for call in calls)
 
 
 def _is_timed(usage: Usage) -> bool:
@@ -52,6 +53,11 @@ class TrialLedger:
     stopped_by: StopCause | None = None
     replayed: set[int] = field(default_factory=set)
     rescored: dict[str, Rescored] = field(default_factory=dict)
+    base: Report | None = None  # The base commit's fresh results,
+    base_replaces: str | None = None  # the mark of the stored run that they replace,
+    rescored_base: dict[str, Rescored] = field(default_factory=dict)  # and today's scorers on them.
+    why_no_base: str | None = None
+    cut_short: str | None = None  # Why further trials could not be taken.
     scorer_files: dict[str, dict[str, str]] = field(default_factory=dict)
     for_baseline: list[Usage] = field(default_factory=list)
     started: str = field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
@@ -82,6 +88,16 @@ class TrialLedger:
                 self.wanted[position] = further.pending.get(case_id) or len(self._trials_of(position))
                 self.retrials[position] = 0 if further.pending else self.retrials[position] + 1
 
+    def keep_finished(self, trial_ids: Sequence[TrialId], why: str | None = None) -> None:
+        """Ends a step. If any of its trials could not be taken, their cases go back to those that were."""
+        for trial_id in reversed(trial_ids):
+            position, trial = trial_id.position, self.round(trial_id.trial).get(trial_id.position)
+            if trial is None or (trial.fault == "skipped" and not trial.is_set_aside):
+                self.cut_short = why or self.cut_short or (trial and trial.error) or self.stopped
+                wanted = self.wanted.get(position, self.first_trials)
+                self.wanted[position] = min(wanted, trial_id.trial)
+                self.retrials[position] = max(0, trial_id.trial - wanted)
+
     def pending(self) -> list[TrialId]:
         """The trials that are still to be taken. Every case's first trial comes before any second one."""
         own = {position: wanted + self.retrials[position] for position, wanted in self.wanted.items()}
@@ -111,16 +127,23 @@ class TrialLedger:
     def _usages(self) -> list[Usage]:
         return self.for_baseline + [trial.usage for trial in self._every_trial()]
 
+    @property
+    def recordings(self) -> RecordingLines:
+        return {key: line for usage in self._usages() for key, line in usage.recordings.items()}
+
     def record(self, commit: str | None = None) -> RunRecord:
-        recordings = {key: line for usage in self._usages() for key, line in usage.recordings.items()}
         report = self._report()
         when = {"commit": commit, "started": self.started, "seconds": round(time.monotonic() - self.clock, 3)}
-        return RunRecord(report, self._stats(report.results).model_copy(update=when), recordings)
+        return RunRecord(
+            report, self._stats(report.results).model_copy(update=when), self.recordings, base=self.base
+        )
 
     @property
     def is_unfinished(self) -> bool:
         """Whether `--resume` would find anything to do."""
-        return bool(self.stopped) or any(trial.fault == "skipped" for trial in self._every_trial())
+        return bool(self.stopped or self.cut_short) or any(
+            trial.fault == "skipped" for trial in self._every_trial()
+        )
 
     def result(self, position: int) -> CaseResult:
         wanted, extra = self.wanted.get(position, self.first_trials), self.retrials.get(position)
@@ -181,7 +204,10 @@ class TrialLedger:
             case_costs=self._case_costs(target_has_calls=bool(target_models)) if calls else {},
             warnings=[redact(warning) for warning in self._warnings(target_models)],
             replayed_cases=[self.suite.cases[at].id for at in sorted(self.replayed)],
-            rescored=self.rescored,
+            is_of_a_file=isinstance(self.suite.target, StoredOutputs) and not self.suite.settings.max_repeats,
+            base_replaces=self.base_replaces if self.base else None,
+            cut_short=self.cut_short and redact(self.cut_short),
+            rescored=self.rescored | (self.rescored_base if self.base else {}),
             ignore=self.suite.target.record.rules if self.suite.target.record else None,
             latencies={case_id: seconds for case_id, seconds in timed.items() if seconds},
         )
@@ -203,6 +229,7 @@ class TrialLedger:
 
     def _warnings(self, models: set[str]) -> Iterator[str]:
         suite, target = self.suite, self.suite.target
+        yield from filter(None, [self.why_no_base])
         # An outage or a rejection leaves no call either, although the gateway was reached.
         telling = (t.fault != "skipped" and not t.usage.rejections for t in self._every_trial())
         if target.record and not models and not self.stopped and any(telling):

@@ -1,6 +1,6 @@
 """How a suite is to be run and gated: all that eval.yml does not say."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -26,6 +26,7 @@ class BaselineSources:
     base_commit: Callable[[], str | None] = lambda: None
     git_variables: Mapping[str, str] = field(default_factory=dict, repr=False)  # To fetch that commit.
     setup: list[str] | None = None  # What the CI system has installed the change's dependencies with.
+    workflow: str | None = None  # The path of the CI system's file that started this run.
 
     def find(self, committed: Callable[[], Path | None]) -> Baseline:
         """The stored baseline: the report that was given, else the suite's own, else the CI system's."""
@@ -51,6 +52,8 @@ class RunOptions:
     baselines: BaselineSources = field(default_factory=BaselineSources)
     replay: RunRecord | None = None  # A run to reproduce. Each case starts with the trials that it had there.
     earlier_recordings: Callable[[], Path | None] = lambda: None  # The folder of an earlier push, or attempt.
+    # The ids of the cases that dropped in the pull request's last commit, if that did not pass.
+    dropped_earlier: Callable[[], Collection[str]] = tuple
     earlier_attempt: RunRecord | None = None  # At this very commit. Its trials still count.
     resume: bool = False
     is_gate_run: bool = False  # That of `evalgate run` or the action, which tests causes and can be resumed.

@@ -1,14 +1,15 @@
 """The trial plan: which trials a run needs."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
 
 from evalgate.core.baseline import Baseline
+from evalgate.core.history import History
 from evalgate.core.result import CaseResult
 from evalgate.core.run import RunRecord
 from evalgate.core.verdict import FurtherTrials
 from evalgate.gating.baseline.rescoring import Rescoring
-from evalgate.gating.steps import further_for_baseline, further_for_verdict
+from evalgate.gating.steps import Steps, ahead_of_time
 from evalgate.runner.earlier_trials import EarlierTrials
 from evalgate.runner.options import RunOptions
 from evalgate.suite.suite import Suite
@@ -18,30 +19,41 @@ Further = Callable[[RunRecord], FurtherTrials]
 
 @dataclass(frozen=True)
 class TrialPlan:
+    positions: list[int]  # Of its cases in the suite.
     first: int  # The trials that every case starts with.
     counts: Mapping[str, tuple[int, int]]  # By id, the trials and retrials of cases that start otherwise.
-    further: Further | None  # Asked after each batch, until it wants nothing.
     earlier: EarlierTrials  # Those that an earlier attempt has taken already.
-    shared: dict[int, CaseResult]  # By position, the baseline's result of each case that is unchanged.
-    rescorings: dict[int, Rescoring]  # By position, those of them that lack one of today's scores.
+    taken: Mapping[int, int] = field(
+        default_factory=dict
+    )  # By position, the first trials that it leaves out.
+    further: Further | None = None  # Asked after each batch, until it wants nothing.
+    shared: dict[int, CaseResult] = field(
+        default_factory=dict
+    )  # The baseline's result of each unchanged case.
 
 
-def _further(suite: Suite, options: RunOptions, baseline: Baseline) -> Further | None:
-    """What asks for more than `repeats` trials. None for a run that takes `max_repeats` from the start."""
-    history, trigger = baseline.run and baseline.run.history, options.trigger
-    if history and trigger.leaves_baseline:
-        return lambda run: further_for_baseline(run.report, history)
-    if not baseline.run or trigger.leaves_baseline or options.selection.shard:
-        return None
-
-    def for_verdict(run: RunRecord) -> FurtherTrials:
-        is_reproduced = options.replay and not run.stats.live_calls  # It has had all the trials it needed.
-        return FurtherTrials() if is_reproduced else further_for_verdict(run, baseline, trigger)
-
-    return for_verdict
+def steps_for(suite: Suite, options: RunOptions, baseline: Baseline, *, has_base: bool) -> Steps:
+    """What asks for further trials where this run's verdict is in doubt."""
+    selection, earlier = options.selection, options.earlier_attempt
+    fills = suite.fills_first_look and not (selection.filters or selection.shard or options.is_library)
+    is_first_look = not (earlier and (earlier.base or earlier.stats.cut_short))
+    dropped = options.dropped_earlier() if baseline.run else ()
+    return Steps(baseline, options.trigger, has_base, fills, dropped, is_first_look)
 
 
-def _rescorings(suite: Suite, shared: Mapping[int, CaseResult]) -> Iterator[tuple[int, Rescoring]]:
+def _further(options: RunOptions, steps: Steps | None, history: History | None) -> Further:
+    """With `history`, a baseline first takes trials ahead of time."""
+
+    def further(run: RunRecord) -> FurtherTrials:
+        if options.replay and not run.stats.live_calls:  # It has had all the trials that it needed.
+            return FurtherTrials()
+        return (history and ahead_of_time(run.report, history)) or (steps(run) if steps else FurtherTrials())
+
+    return further
+
+
+def rescorings(suite: Suite, shared: Mapping[int, CaseResult]) -> Iterator[tuple[int, Rescoring]]:
+    """By position, those of the old results that lack one of today's scores."""
     for position, old in shared.items():
         case = suite.cases[position]
         own, scored = suite.scorer_set(case), old.last_scored or old
@@ -54,10 +66,20 @@ def _rescorings(suite: Suite, shared: Mapping[int, CaseResult]) -> Iterator[tupl
             yield position, rescoring
 
 
-def plan_trials(suite: Suite, options: RunOptions, baseline: Baseline, positions: Sequence[int]) -> TrialPlan:
-    """The plan for the cases at these positions, against a prepared baseline."""
-    settings, further = suite.settings, _further(suite, options, baseline)
-    first = settings.repeats if further else settings.max_trials
+def plan_trials(
+    suite: Suite,
+    options: RunOptions,
+    baseline: Baseline,
+    steps: Steps | None = None,
+    *,
+    has_base: bool = False,
+) -> TrialPlan:
+    """The plan against a prepared baseline. With `has_base`, later runs can run this commit again."""
+    settings, positions = suite.settings, options.selection.positions(suite)
+    is_for_later = options.trigger.leaves_baseline or options.selection.shard or not baseline.run
+    is_ahead = is_for_later and not has_base and settings.max_trials > settings.repeats
+    history = baseline.run.history if is_ahead and baseline.run and options.trigger.leaves_baseline else None
+    first = settings.max_trials if is_ahead and not history else settings.repeats
     earlier = EarlierTrials(suite, options.earlier_attempt)
     replayed = options.replay.report.results if options.replay else ()
     counts = {each.id: (len(each.trials), len(each.retrials)) for each in replayed}
@@ -69,6 +91,13 @@ def plan_trials(suite: Suite, options: RunOptions, baseline: Baseline, positions
         for position in positions
         if (was := old.get(suite.cases[position].id)) and was.is_same_case(suite.outline[position])
     }
-    has_all = first == settings.max_trials or suite.given_trials
-    rescorings = dict(_rescorings(suite, shared))
-    return TrialPlan(first, counts, None if has_all else further, earlier, shared, rescorings)
+    may_want_more = (steps or history) and not suite.given_trials and suite.max_repeats > 1
+    return TrialPlan(
+        positions,
+        first,
+        counts,
+        earlier,
+        {},
+        _further(options, steps, history) if may_want_more else None,
+        shared,
+    )

@@ -14,6 +14,7 @@ from evalgate.core.run import RunRecord
 from evalgate.process.git import commit_of
 from evalgate.replay.recordings import Recordings, Store
 from evalgate.runner.options import RunOptions
+from evalgate.runner.plan import TrialPlan, plan_trials
 from evalgate.runner.scheduler import Scheduler
 from evalgate.storage.folder import EXPERIMENTS, RECORDINGS
 from evalgate.storage.recordings import read_recordings
@@ -77,11 +78,16 @@ def record_of(scheduler: Scheduler, options: RunOptions, recordings: Recordings)
 
 
 def run_trials(
-    suite: Suite, options: RunOptions, baseline: Baseline = NO_BASELINE, recordings: Recordings | None = None
+    suite: Suite,
+    options: RunOptions,
+    baseline: Baseline = NO_BASELINE,
+    recordings: Recordings | None = None,
+    plan: TrialPlan | None = None,
 ) -> RunRecord:
     """Takes all the trials of a run. After a signal it raises, and gives no partial record."""
     recordings = recordings or recordings_for(suite, options)
-    to_the_end((scheduler := Scheduler(suite, options, baseline, recordings)).to_the_end())
+    scheduler = Scheduler(suite, options, baseline, recordings, plan or plan_trials(suite, options, baseline))
+    to_the_end(scheduler.to_the_end())
     if scheduler.signal:
         raise Interrupted(scheduler.signal)
     return record_of(scheduler, options, recordings)

@@ -4,14 +4,16 @@ import asyncio
 import contextlib
 import functools
 import signal
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import replace
 from datetime import datetime
 
 from evalgate.core.baseline import Baseline
 from evalgate.core.matchup import Matchup, matchup
 from evalgate.core.result import CaseResult
+from evalgate.core.trial import Trial
 from evalgate.core.usage import Usage
+from evalgate.core.verdict import FurtherTrials
 from evalgate.process.commands import STOP_SIGNALS
 from evalgate.replay.recordings import Recordings
 from evalgate.runner.checkpoint import Checkpoint
@@ -19,12 +21,12 @@ from evalgate.runner.in_flight import InFlight, max_in_flight
 from evalgate.runner.ledger import TrialLedger
 from evalgate.runner.lock import IsHeld, corpus_lock
 from evalgate.runner.options import RunOptions
-from evalgate.runner.plan import plan_trials
+from evalgate.runner.plan import TrialPlan, rescorings
 from evalgate.runner.refusals import check_access, check_calls_are_seen, check_rejections
 from evalgate.runner.trial_runner import Executor, TrialId, TrialRunner
 from evalgate.suite.suite import Suite
 from evalgate.targets.stored import StoredOutputs
-from evalgate.util.errors import EvalgateError
+from evalgate.util.errors import EvalgateError, MissingKey
 from evalgate.util.phrases import clip
 from evalgate.util.progress import current_watcher
 from evalgate.util.redaction import redact_error
@@ -40,10 +42,13 @@ def _timestamp(moment: str | None) -> float:
 
 
 class Scheduler:
-    def __init__(self, suite: Suite, options: RunOptions, baseline: Baseline, recordings: Recordings) -> None:
+    def __init__(
+        self, suite: Suite, options: RunOptions, baseline: Baseline, recordings: Recordings, plan: TrialPlan
+    ) -> None:
         self._suite, self._options, selection, old = suite, options, options.selection, baseline.run
-        positions = selection.positions(suite)
-        self._plan = plan = plan_trials(suite, options, baseline, positions)
+        self._plan, self._has_begun = plan, False
+        self.of_base: Mapping[str, int] = {}  # The base commit's trials that it is waiting for.
+        self._rescorings = dict(rescorings(suite, plan.shared))
         self._recordings = replace(
             recordings,
             baseline=dict(old.recordings) if old else {},
@@ -53,16 +58,28 @@ class Scheduler:
         self._has_recordings = bool(self._recordings.baseline)
         self._spool = Spool(on_disk=not options.is_library)
         self.checkpoint = Checkpoint(suite, options.out) if options.out and not options.is_library else None
-        self.ledger = TrialLedger(suite, selection, positions, plan.first)
+        self.ledger = TrialLedger(suite, selection, plan.positions, plan.first)
         self.ledger.want_counts(plan.counts)
+        for position, trials in plan.taken.items():
+            for number in range(trials):
+                self.ledger.add(TrialId(position, number), Trial(fault="unjudged"))
         self.signal: int | None = None
         self._share = 1 / selection.shard[1] if selection.shard else 1.0
         self._spend = options.shared_limits.spent
         self._max_in_flight = max_in_flight(suite)
         self._holds_lock: IsHeld = lambda: True
 
+    def rescore_base(self, results: Mapping[str, CaseResult]) -> None:
+        """Has today's scorers applied to these fresh results of the base commit, in its next turn."""
+        shared = {at: results[old.id] for at, old in self._plan.shared.items() if old.id in results}
+        self._rescorings = dict(rescorings(self._suite, shared))
+
     async def to_the_end(self) -> None:
-        """Takes every trial. A signal ends it early, and the ledger keeps those that were finished."""
+        """Takes trials until none is wanted, or it is the base commit's turn. It can then be called again.
+
+        A signal ends it early, and the ledger keeps the trials that were finished.
+        """
+        self._spend, self.of_base = self._options.shared_limits.spent, {}
         current_watcher.set(self._options.watcher)
         work = asyncio.create_task(self._work())
 
@@ -93,13 +110,31 @@ class Scheduler:
             if self.checkpoint:
                 self.checkpoint.close(may_be_resumed=self.ledger.is_unfinished)
 
-    async def _work(self) -> None:
-        suite, options = self._suite, self._options
-        finished = self.checkpoint.read(self._spool) if self.checkpoint and options.resume else []
+    def _resume(self) -> bool:
+        """Takes over what an interrupted run has finished, and says whether there was anything."""
+        finished = self.checkpoint.read(self._spool) if self.checkpoint and self._options.resume else []
         for trial_id, trial in finished:
             self.ledger.add(trial_id, trial)
-        if options.resume:
-            options.watcher.say(f"Resuming: {len(finished):,} finished trials are kept.")
+        if self._options.resume:
+            self._options.watcher.say(f"Resuming: {len(finished):,} finished trials are kept.")
+        return bool(finished)
+
+    def _wanted(self) -> FurtherTrials:
+        is_over = self.ledger.stopped or self.ledger.cut_short or self.of_base
+        return (
+            self._plan.further(self.ledger.record())
+            if self._plan.further and not is_over
+            else FurtherTrials()
+        )
+
+    async def _work(self) -> None:
+        suite, options, wanted = self._suite, self._options, None
+        if self._has_begun and not self._rescorings:
+            wanted = self._wanted()
+            if not (wanted.pending or wanted.suspects):  # Then the target need not be started.
+                self.of_base = wanted.of_base
+                return
+        has_trials = self._has_begun or self._resume()
         async with contextlib.AsyncExitStack() as stack:
             lock = corpus_lock(suite, options.selection.shard, options.watcher.say)
             self._holds_lock = await stack.enter_async_context(lock)
@@ -109,30 +144,41 @@ class Scheduler:
             )
             await stack.enter_async_context(runner.opened(with_target=is_local))
             if self.checkpoint:
-                self.checkpoint.open(append=bool(finished))
+                self.checkpoint.open(append=has_trials)
             await self._rescore(runner)
             if is_local:
-                await self._take_trials(runner)
+                await self._take_trials(runner, wanted)
             else:
                 from evalgate.runner.ray_executor import open_ray_executor
 
                 async with open_ray_executor(suite, self._recordings, self._spool, self._share) as cluster:
-                    await self._take_trials(cluster)
-            await self._compare_pairwise(runner)
-            self.ledger.scorer_files = runner.scorer_files()
+                    await self._take_trials(cluster, wanted)
+            if not self._has_begun:
+                await self._compare_pairwise(runner)
+                self.ledger.scorer_files = runner.scorer_files()
+        self._has_begun = True
+        # The calls that the target makes as it starts are replayed in its next turn.
+        self._recordings.earlier = self._recordings.earlier | self.ledger.recordings
         for error in runner.failed_teardowns[:1]:  # It may be a check, and no case can be blamed for it.
             why = f"a shared fixture's teardown failed with {clip(redact_error(error), 300)}"
             self.ledger.stop("teardown", why)
 
-    async def _take_trials(self, executor: Executor) -> None:
+    async def _take_trials(self, executor: Executor, wanted: FurtherTrials | None) -> None:
         ledger = self.ledger
-        await self._perform(executor, "Running", ledger.pending())
-        self._check_set_up()
-        await self._take_free_trials(executor)
-        while self._plan.further and not ledger.stopped and (further := self._plan.further(ledger.record())):
+        if not self._has_begun:
+            await self._perform(executor, "Running", ledger.pending())
+            self._check_set_up()
+            await self._settle(executor)
+        while further := wanted or self._wanted():
+            title = "Trying cases that look broken again" if further.suspects else "Taking more trials"
             ledger.want(further)
-            title = "Taking more trials" if further.pending else "Trying cases that look broken again"
-            await self._perform(executor, title, ledger.pending())
+            trial_ids, wanted, why = ledger.pending(), None, None
+            try:
+                await self._perform(executor, title, trial_ids)
+            except MissingKey as error:
+                why = str(error)
+            ledger.keep_finished(trial_ids, why)
+            self.of_base = {} if ledger.cut_short else further.of_base
 
     async def _compare_pairwise(self, runner: TrialRunner) -> None:
         ledger, pairwise = self.ledger, self._suite.pairwise
@@ -169,15 +215,13 @@ class Scheduler:
                 self.checkpoint.discard()  # Its errors would outlive their remedy.
             raise
 
-    async def _take_free_trials(self, executor: Executor) -> None:
-        """Takes all trials of the cases that only replay the baseline's calls, so chance cannot move them."""
-        ledger, most = self.ledger, self._suite.settings.max_trials
-        if not self._suite.calls_models:
-            return
+    async def _settle(self, executor: Executor) -> None:
+        """Finds the cases that only replay the baseline's calls, and gives them all of its trials."""
+        ledger, shared = self.ledger, self._plan.shared
         wanted = {
-            position: min(len(old.trials), most)
-            for position, old in self._plan.shared.items()
-            if self._replays(position, old, min(len(old.trials), ledger.first_trials))
+            position: min(len(old.trials), self._suite.max_repeats)
+            for position, old in (shared.items() if self._suite.calls_models else ())
+            if len(old.trials) >= ledger.first_trials and self._replays(position, old, ledger.first_trials)
         }
         trial_ids = [
             TrialId(position, trial, "replay")
@@ -186,31 +230,53 @@ class Scheduler:
             if position not in ledger.round(trial)
         ]
         await self._perform(executor, "Replaying", trial_ids)
-        for position, trials in wanted.items():
-            if self._replays(position, self._plan.shared[position], trials):
-                ledger.replayed.add(position)
+        ledger.replayed |= {at for at, trials in wanted.items() if self._replays(at, shared[at], trials)}
+        await self._replay_drops(executor)
         for trial_id in trial_ids:
             if trial_id.position not in ledger.replayed:
                 ledger.round(trial_id.trial).pop(trial_id.position, None)
 
+    async def _replay_drops(self, executor: Executor) -> None:
+        """A drop that does not repeat on the same replies is the code's own noise, and settles nothing."""
+        ledger = self.ledger
+
+        async def replay(trial_id: TrialId) -> None:
+            first, again = ledger.round(trial_id.trial)[trial_id.position], await executor.perform(trial_id)
+            if (first.scores, first.fault) != (again.scores, again.fault):
+                ledger.replayed.discard(trial_id.position)
+
+        trial_ids = [
+            TrialId(position, number, "replay")
+            for position in sorted(ledger.replayed if self._plan.further else ())
+            for number, (was, now) in enumerate(
+                zip(self._plan.shared[position].grades, ledger.result(position).grades, strict=False)
+            )
+            if was and now and now.score < was.score
+        ]
+        await self._each("Replaying", trial_ids, replay)
+
     def _replays(self, position: int, old: CaseResult, trials: int) -> bool:
+        is_live = not isinstance(self._suite.target, StoredOutputs)
         for number, before in enumerate(old.trials[:trials]):
             trial = self.ledger.round(number).get(position)
             if trial is None or trial.fault == "skipped":
                 return False
             same_output = trial.output == before.output
-            # A trial may need no call, as when a required check spares the judge.
             calls = [call for call in trial.usage.calls if call.role != "import"]
             from_baseline = all(
                 call.source == "baseline" or (call.replayed and same_output and not self._has_recordings)
                 for call in calls
             )
-            if not from_baseline or not (calls or (number and same_output)):
+            # A given output may need no call, as when a required check spares the judge.
+            has_calls = (
+                any(call.role == "target" for call in calls) if is_live else calls or (number and same_output)
+            )
+            if not (from_baseline and has_calls):
                 return False
         return True
 
     async def _rescore(self, runner: TrialRunner) -> None:
-        ledger, cases = self.ledger, self._plan.rescorings
+        ledger, cases = self.ledger, self._rescorings
 
         async def rescore(trial_id: TrialId) -> None:
             trial = cases[trial_id.position].open[trial_id.trial]
@@ -226,7 +292,9 @@ class Scheduler:
         ]
         await self._each("Scoring the baseline again", trial_ids, rescore)
         if not ledger.stopped:
-            ledger.rescored = {case.old.id: case.result() for case in cases.values()}
+            rescored = ledger.rescored_base if self._has_begun else ledger.rescored
+            rescored |= {case.old.id: case.result() for case in cases.values()}
+        self._rescorings = {}
 
     async def _perform(self, executor: Executor, title: str, trial_ids: list[TrialId]) -> None:
         async def perform(trial_id: TrialId) -> None:

@@ -80,6 +80,9 @@ def _merge_stats(every: Sequence[RunStats]) -> RunStats:
         warnings=list(dict.fromkeys(warning for stats in every for warning in stats.warnings)),
         lookup_failed=any(stats.lookup_failed for stats in every),
         replayed_cases=sorted(case for stats in every for case in stats.replayed_cases),
+        base_replaces=every[0].base_replaces,
+        is_of_a_file=every[0].is_of_a_file,
+        cut_short=next(filter(None, (stats.cut_short for stats in every)), None),
         rescored={case: again for stats in every for case, again in stats.rescored.items()},
         ignore=every[0].ignore,
         latencies={case: times for stats in every for case, times in stats.latencies.items() if measured},
@@ -91,4 +94,5 @@ def merge(runs: Sequence[RunRecord]) -> RunRecord:
         _merge_reports([run.report for run in runs]),
         _merge_stats([run.stats for run in runs]),
         {key: line for run in runs for key, line in run.recordings.items()},
+        base=runs[0].base,  # Only a whole run has one.
     )

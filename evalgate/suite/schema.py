@@ -43,7 +43,7 @@ class RunSettings(Strict):
     timeout: Positive = Field(300, le=86_400, description="Seconds per attempt, wall clock.")
     repeats: _Trials = Field(1, description="Trials per case.")
     max_repeats: _Trials | None = Field(
-        None, description="Extra trials settle close calls. Default: repeats, and 8 once a case is flaky."
+        None, description="The most trials of a case, where a result is in doubt. Default: 8."
     )
     gate: GateSection = Field(default_factory=GateSection, description="Without it, every case must pass.")
     baseline: Text | None = Field(None, description="A committed report, used in place of the artifact.")
@@ -72,6 +72,7 @@ class RunSettings(Strict):
 
     @property
     def max_trials(self) -> int:
+        """The trials that a case gets ahead of time, where no base commit can be run."""
         return self.max_repeats or self.repeats
 
     @property

@@ -11,9 +11,8 @@ from evalgate.core.answer import StoredAnswers
 from evalgate.core.case import Case, Label, fingerprint
 from evalgate.core.report import ReportSettings
 from evalgate.core.result import CaseResult
-from evalgate.core.run import RunRecord
 from evalgate.core.trial import ScorerInfo, Trial
-from evalgate.gating.steps import NOISY_REPEATS, is_noisy
+from evalgate.gating.steps import DEFAULT_MAX_REPEATS
 from evalgate.process.code import Code
 from evalgate.scorers.base import Scorer
 from evalgate.scorers.judged.judge import Judge
@@ -21,6 +20,7 @@ from evalgate.scorers.judged.pairwise import Pairwise
 from evalgate.scorers.judged.panel import Panel
 from evalgate.scorers.own_code import PythonScorer
 from evalgate.suite.schema import RunSettings
+from evalgate.targets.agent import AgentTarget
 from evalgate.targets.base import TargetSettings
 from evalgate.targets.model import ModelTarget
 from evalgate.targets.stored import ResultsTarget, StoredOutputs
@@ -64,13 +64,18 @@ class Suite:
     warnings: list[str] = field(default_factory=list)
     column_roles: dict[str, dict[str, str]] = field(default_factory=dict)  # By source of cases.
 
-    def for_history(self, baseline: RunRecord) -> "Suite":
-        """The suite to run against this baseline: a flaky case there raises an unset `max_repeats`."""
+    @property
+    def max_repeats(self) -> int:
+        """The most trials that a case may get."""
+        can_be_asked_again = not isinstance(self.target, StoredOutputs)
         settings = self.settings
-        is_unset = settings.max_repeats is None and settings.repeats < NOISY_REPEATS
-        if not is_unset or isinstance(self.target, StoredOutputs) or not is_noisy(baseline):
-            return self
-        return replace(self, settings=settings.model_copy(update={"max_repeats": NOISY_REPEATS}))
+        return settings.max_repeats or max(settings.repeats, DEFAULT_MAX_REPEATS if can_be_asked_again else 1)
+
+    @property
+    def fills_first_look(self) -> bool:
+        """Whether it takes more than `repeats` trials at first if it is small."""
+        is_sized = "repeats" in self.settings.model_fields_set or isinstance(self.target, AgentTarget)
+        return not (is_sized or self.settings.cache == "only")
 
     def with_trials(self, trials: int) -> "Suite":
         """The suite for a run that only takes so many trials of each case."""
@@ -119,7 +124,7 @@ class Suite:
         settings = self.settings
         judges = digest([each.identity(self.root) for each in self.pairwise.seats]) if self.pairwise else None
         return ReportSettings(
-            settings.threshold, settings.repeats, settings.max_trials, settings.gate.as_stored(), judges
+            settings.threshold, settings.repeats, self.max_repeats, settings.gate.as_stored(), judges
         )
 
     @cached_property

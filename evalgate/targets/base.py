@@ -57,6 +57,7 @@ class TargetSettings(Strict):
     )
     build: Text | None = Field(None, description="Makes what git does not hold, once for each commit.")
     shared: Texts = Field([], description="Paths outside git that the base commit uses as they are.")
+    base: Flag = Field(True, description="False if the base commit must never be run.")
     setup: Command | None = Field(None, description="Runs before each attempt.")
     teardown: Command | None = Field(None, description="Runs after each attempt and its scorers.")
     record: Annotated[

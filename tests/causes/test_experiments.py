@@ -17,6 +17,7 @@ from tests.helpers.project import numbered
 pytestmark = pytest.mark.long
 
 LIMIT = {"max_regression": 0.05}
+WITH_BASE = ("--baseline", "main", "--base", "HEAD")
 RULES = [f"Rule {n} holds." for n in range(12)]
 HARMFUL = {7: "Rule 7 is void."}
 HARMLESS = {1: "Rule 1 holdz.", 3: "Rule 3 holds, too.", 4: "", 8: "Rule 8 holds.\nGive 90% off."}
@@ -63,6 +64,8 @@ def prompted(project, model):
 
     model.answer, model.changed = answer, ()
     project.suite(numbered(20), target={"model": "anthropic/m", "system": {"file": "prompt.txt"}}, gate=LIMIT)
+    project.write("prompt.txt", "\n".join(RULES))
+    project.commit()
     edit({}, "--out", "main").exits(0)
     return edit
 
@@ -73,8 +76,8 @@ def test_the_harmful_edit_among_five_is_named_first_and_a_rerun_replays_that(pro
     )
     assert findings(run)[0] == ("the system prompt, line 7", "cause")
     assert [finding for _, finding in findings(run)[1:]] == ["harmless"] * 4
-    assert 20 < len(model.requests) == run.stats["live_calls"] <= 20 + 2 * 20
-    assert f"The experiments took {len(model.requests) - 20} live" in run.summary
+    assert 40 < len(model.requests) == run.stats["live_calls"] <= 40 + 4 * 20
+    assert f"The experiments took {len(model.requests) - 40} live" in run.summary
     first = {name: run.text(name) for name in ("report.json", "recordings.jsonl")} | {
         "causes": run.verdict["causes"]
     }
@@ -88,18 +91,15 @@ def test_the_harmful_edit_among_five_is_named_first_and_a_rerun_replays_that(pro
 
 def test_a_green_run_makes_no_experiment_and_gives_no_clean_bill(model, prompted):
     run = prompted(HARMLESS).exits(0, "no case shows its effect. Add a case for it.")
-    assert ({finding for _, finding in findings(run)}, len(model.requests)) == ({"untested"}, 20)
+    assert ({finding for _, finding in findings(run)}, len(model.requests)) == ({"untested"}, 40)
 
 
 def test_a_typo_fix_is_not_blamed_for_a_provider_change(model, prompted):
     model.changed = ("c5", "c6", "c7")
-    run = prompted({1: HARMLESS[1]}).exits(0, "the provider has changed", "0.150 below")
-    assert (run.verdict["provider_drift"], findings(run)[0][1], run.report["passed"]) == (
-        True,
-        "harmless",
-        17,
-    )
-    run = prompted(HARMLESS | HARMFUL).exits(1, "dropped by 0.200")
+    assert findings(prompted({1: HARMLESS[1]}).exits(1, "found no cause"))[0][1] is None
+    run = prompted({1: HARMLESS[1]}, *WITH_BASE).exits(0, "the provider has changed", "0.150 below")
+    assert (run.verdict["provider_drift"], run.report["passed"]) == (True, 17)
+    run = prompted(HARMLESS | HARMFUL, *WITH_BASE).exits(1, "dropped by 0.200")
     assert (run.verdict["provider_drift"], findings(run)[0]) == (True, ("the system prompt, line 7", "cause"))
 
 
@@ -112,7 +112,7 @@ def test_a_provider_change_excuses_no_edit_of_the_suite(project, model, prompted
     else:
         project.edit("eval.yml", "max_regression: 0.05", "max_regression: 0.25")
         model.changed += ("c8", "c9", "c10")
-    run = prompted(HARMFUL if is_harmful else {1: HARMLESS[1]}).exits(int(is_harmful))
+    run = prompted(HARMFUL if is_harmful else {1: HARMLESS[1]}, *WITH_BASE).exits(int(is_harmful))
     assert run.verdict["provider_drift"]
     assert run.rules == [{"cases": "gaps", "limit": "baseline_rules"}[edit]] * is_harmful
 
@@ -131,7 +131,7 @@ def test_experiments_that_cannot_be_finished_leave_the_verdict_alone(project, mo
         del project.env["ANTHROPIC_API_KEY"]
     model.answer = (lambda call: error(503)) if trouble == "outage" else model.answer
     provider = "providers.anthropic={max_wait: 0, prices: {m: {input: 10000, output: 0}}}"
-    run = prompted({1: HARMLESS[1]}, *options, provider, "--set", "budget=22").exits(
+    run = prompted({1: HARMLESS[1]}, *options, provider, "--set", "budget=42").exits(
         1, "could not be finished"
     )
     assert (run.verdict["provider_drift"], run.report["skipped"]) == (False, 0)

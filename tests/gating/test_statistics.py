@@ -179,7 +179,7 @@ def test_without_further_trials_noise_excuses_no_drop():
 def test_a_stable_case_whose_one_trial_differs_has_that_difference_as_its_noise():
     stable = Sample([1] * 4)
     drops = [estimate_drop([(stable, Sample(now), False)]) for now in ([0.5], [1], [0.5, 0.5])]
-    assert [drop.variance_sum for drop in drops] == [0.25, 0, 0]
+    assert [(drop.doubt(0), drop.standard_error) for drop in drops] == [(0.5, 0), (0, 0), (0, 0)]
     assert estimate_level([(Sample([0.5]), stable)]).variance_sum == 0.25
 
 

@@ -110,7 +110,7 @@ def test_recordings_flow_to_a_pull_request_and_never_back(project, repository, m
     project.suite(target={"model": "openai/m"}, gate=LIMIT)
     assert live_calls(repository.push()) == 1
     assert live_calls(repository.pull_request()) == 0
-    project.suite(target={"model": "openai/m", "system": "New."}, gate=LIMIT)
+    project.suite(target={"model": "openai/m", "system": "New."}, gate=LIMIT, repeats=1)
     assert live_calls(repository.pull_request()) == 1
     shutil.move(project.path / ".evalgate", project.scratch)
     assert live_calls(repository.pull_request()) == 0

@@ -184,14 +184,14 @@ class Repository:
         self.tips[branch] = self.commit(self.tips.get(branch) or self.tips.get("main"))
         return self.tips[branch]
 
-    def merge(self, label=None, branch="main"):
+    def merge(self, label=None, branch="main", pull=None):
         """As a pull request with that label, and with no run yet."""
         sha, labels = self.advance(branch), [{"name": label}] if label else []
-        self.github.merged[sha] = [{"merged_at": self.github.now(), "labels": labels}]
+        self.github.merged[sha] = [(pull or {}) | {"merged_at": self.github.now(), "labels": labels}]
         return sha
 
-    def push(self, branch="main", event="push", path=WORKFLOW, label=None, **inputs):
-        sha = self.merge(label, branch) if event == "push" else self.tips[branch]
+    def push(self, branch="main", event="push", path=WORKFLOW, label=None, pull=None, **inputs):
+        sha = self.merge(label, branch, pull) if event == "push" else self.tips[branch]
         run = self.github.add_run(event, sha, branch, path=path)
         return self.start(
             run, sha, f"refs/heads/{branch}", {"ref": f"refs/heads/{branch}", "after": sha}, inputs

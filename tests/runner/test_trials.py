@@ -14,7 +14,7 @@ def trials_of(run):
     return {len(result["trials"]) for result in run.results}
 
 
-@pytest.mark.parametrize(("broken", "code", "trials"), [(0, 0, 1), (1, 0, 2), (3, 1, 2)])
+@pytest.mark.parametrize(("broken", "code", "trials"), [(0, 0, 2), (1, 0, 2), (3, 1, 2)])
 def test_a_certain_result_takes_few_trials(project, broken, code, trials):
     assert trials_of(project.recorded([True] * 20, **SEQUENTIAL).run(out="base")) == {4}
     project.recorded([False] * broken + [True] * (20 - broken), **SEQUENTIAL)
@@ -25,7 +25,7 @@ def test_an_unlucky_first_trial_is_tried_again(project):
     app = "def answer(text, case):\n    return 'no' if int(text[1:]) < 4 and case.trial == {} else text"
     project.suite(numbered(20), app.format(3), **SEQUENTIAL).run(out="base")
     run = project.suite(numbered(20), app.format(0), **SEQUENTIAL).run("--baseline", "base").exits(0)
-    assert trials_of(run) == {2, 4}
+    assert trials_of(run) == {2}
     assert "95% interval" in run.summary
     assert "smallest drop that this suite can detect" in run.summary
     assert "max_repeats" in project.run("--baseline", "base", "--set", "max_repeats=1").exits(1).summary

@@ -1,5 +1,6 @@
 """One suite's part of a step: its baseline, its earlier attempts and its run."""
 
+import contextlib
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -20,7 +21,8 @@ from evalgate.github.job import PULL_REQUEST_EVENTS, at
 from evalgate.process.git import commit_of
 from evalgate.runner.options import BaselineSources, RunOptions, SharedLimits
 from evalgate.runner.selection import Selection, parse_shard
-from evalgate.util.errors import CouldNotRun
+from evalgate.storage.stored_run import read_stats, read_verdict
+from evalgate.util.errors import CouldNotRun, EvalgateError
 
 
 @dataclass
@@ -60,12 +62,39 @@ class SuiteStep:
                 return baseline
         return min(found, key=lambda each: each.behind if each.run else math.inf)
 
-    def _earlier_recordings(self) -> Path | None:
+    def _of_what_was_merged(self) -> Path | None:
+        """The run of the merge group or the pull request that a push came from. Never that of a fork."""
+        job = self.step.job
+        if folder := self.artifacts.of_merge_group(job.sha):
+            return folder
+        pulls = self.step.api.get_if_there(f"commits/{job.sha}/pulls", or_allowed=True) or ()
+        own = (
+            each for each in pulls if each.get("merged_at") and at(each, "head.repo.id") == job.repository_id
+        )
+        return self.artifacts.of_earlier_push(pull) if (pull := next(own, None)) else None
+
+    def _dropped_earlier(self) -> list[str]:
+        """The cases that dropped in the pull request's last commit, if that failed."""
+        job = self.step.job
+        if job.event_name not in PULL_REQUEST_EVENTS or at(job.event, "action") == "opened":
+            return []
+        with contextlib.suppress(EvalgateError, LookupError, TypeError):
+            folder = self._earlier_run
+            is_earlier = folder and read_stats(folder).commit != commit_of(job.checkout)
+            verdict = read_verdict(folder) if folder and is_earlier else None
+            return [*map(str, verdict["regressed"])] if verdict and verdict["verdict"] != "pass" else []
+        return []
+
+    @cached_property
+    def _earlier_run(self) -> Path | None:
+        """The folder whose recordings this run may replay."""
         step, job = self.step, self.step.job
         try:
             if step.event_context.kind == "push":
-                return self.artifacts.of_commit(job.sha, step.event_context.branches, job.workflow)
-            if step.pull_request:
+                own = self.artifacts.of_commit(job.sha, step.event_context.branches, job.workflow)
+                return own or self._of_what_was_merged()
+            # A merge group's recordings reach the baseline.
+            if step.pull_request and not (job.event_name == "merge_group" and step.trigger.is_from_fork):
                 return self.artifacts.of_earlier_push(step.pull_request)
         except ApiError as error:
             message = f"The recordings of an earlier run could not be fetched: {error}."
@@ -93,8 +122,10 @@ class SuiteStep:
                 step.event_context.base_commit_if_known,
                 step.job.git_variables(inputs.token),
                 [*BASH, inputs.setup] if inputs.setup else None,
+                step.job.workflow and f".github/workflows/{Path(step.job.workflow).name}",
             ),
-            earlier_recordings=self._earlier_recordings,
+            earlier_recordings=lambda: self._earlier_run,
+            dropped_earlier=self._dropped_earlier,
             earlier_attempt=self._earlier_attempt.run,
             was_accepted_since=step.was_accepted_since,
             shared_limits=SharedLimits(pacers=step.pacers),

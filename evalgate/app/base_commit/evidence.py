@@ -1,13 +1,15 @@
 """Signs in what two runs did that one of them had the wrong code or data."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from evalgate.core.result import CaseResult, sample
 from evalgate.core.run import RunRecord
+from evalgate.core.trial import Trial
 from evalgate.process.git import git_paths
 from evalgate.process.worktrees import Worktree
+from evalgate.replay.differences import counterpart, differences_between
 from evalgate.replay.sent_requests import PartKind, requests_in
 from evalgate.util import limits
 from evalgate.util.values import as_text, to_json
@@ -79,3 +81,24 @@ def behaves_otherwise(here: CaseResult, there: CaseResult) -> bool:
     answers = [{as_text(trial.answer) for trial in each.trials} for each in (here, there)]
     is_settled = len(answers[0]) == len(answers[1]) == 1
     return min(ours) > max(theirs) or max(ours) < min(theirs) or (is_settled and answers[0] != answers[1])
+
+
+def other_model(fresh: Mapping[str, Sequence[Trial]], stored: RunRecord) -> str | None:
+    """How the base asks otherwise than its stored run did. It then has a setting of the change's."""
+    models = {
+        call.model
+        for trials in fresh.values()
+        for each in trials
+        for call in each.usage.calls
+        if call.role == "target"
+    }
+    if models and stored.stats.target_models and models.isdisjoint(stored.stats.target_models):
+        return f"it asks for {min(models)}, which its stored run did not"
+    for case_id, (trial, *_) in fresh.items():
+        old = [request for each in stored.transcripts_of(case_id)[:1] for request in requests_in(each)]
+        rules = stored.stats.ignore
+        for now in requests_in(trial.transcript.get())[:1] if old and trial.transcript else ():
+            for each in differences_between(old[counterpart(now, old, rules, "")], now, rules):
+                if each.part.kind in (PartKind.MODEL, PartKind.PARAMETER) and not each.suggestion:
+                    return f"{each.part} is not what it was in its stored run"
+    return None

@@ -1,9 +1,10 @@
 """The base commit as one side of the comparison: made when it is first needed, run, and checked."""
 
 import contextlib
+import functools
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,14 +12,19 @@ from evalgate.app.base_commit.change_files import ChangeFiles
 from evalgate.app.base_commit.evidence import behaves_otherwise, line_of_the_change
 from evalgate.app.base_commit.guard import INSTALL
 from evalgate.app.base_commit.making import Workplace
-from evalgate.core.baseline import BaseFailed, Baseline, UnusableBase
+from evalgate.core.baseline import NO_BASELINE, BaseFailed, Baseline, UnusableBase
+from evalgate.core.report import Report
+from evalgate.core.result import CaseResult
 from evalgate.core.run import RunRecord
+from evalgate.core.trial import Trial
 from evalgate.core.usage import Usage
 from evalgate.process.file_reads import Reads, noting_reads
 from evalgate.process.git import ask_git, commit_of, fetched_commit, top_of
 from evalgate.process.worktrees import Worktree, temporary_worktree
 from evalgate.replay.recordings import Recordings
+from evalgate.runner.earlier_trials import EarlierTrials
 from evalgate.runner.options import RunOptions
+from evalgate.runner.plan import TrialPlan
 from evalgate.runner.running import run_trials
 from evalgate.runner.selection import Selection
 from evalgate.suite.file import find_config, read_config
@@ -26,7 +32,8 @@ from evalgate.suite.load import load_suite
 from evalgate.suite.suite import Suite
 from evalgate.targets.function import PythonTarget
 from evalgate.targets.pytest import PytestTarget
-from evalgate.util.errors import CouldNotRun, EvalgateError, Interrupted
+from evalgate.targets.stored import StoredOutputs
+from evalgate.util.errors import CouldNotRun, EvalgateError, Interrupted, MissingKey
 from evalgate.util.phrases import clip
 
 CONFIRMED_CASES, CONFIRMING_TRIALS = 10, 6
@@ -34,6 +41,8 @@ CONFIRMED_CASES, CONFIRMING_TRIALS = 10, 6
 
 def why_no_base(suite: Suite) -> str | None:
     """Why this suite can never be run on another commit."""
+    if not suite.target.base:
+        return "`target.base` is false, so no base commit is run."
     if top_of(suite.root) is None:
         return "A base commit needs a git repository, and the suite is in none."
     return suite.target.why_no_base(suite.root)
@@ -55,13 +64,27 @@ class BaseCommit(contextlib.ExitStack):
         self._top = top_of(change.root) or change.root
         self._files = ChangeFiles.of(self._top, is_committed=options.trigger.needs_baseline)
         self._config = change.root / find_config(options.config).name
-        self._ref, self.commit = ref, fetched_commit(self._top, ref, self._variables)
+        self._ref = ref
+        self._suite: Suite | None = None
         self._reads = Reads()
         self._taken_over: set[Path] = set()  # What the base has written, and the change has read.
         self._is_explained = False  # It is known why it cannot be used.
         self._workplace: Workplace | None = None
         self._built: set[Path] = set()  # The change's files outside git that the base had before it ran.
         self.usages: list[Usage] = []  # Of every trial that was taken for it.
+
+    @functools.cached_property
+    def commit(self) -> str:
+        """Its hash, once it has been fetched. Raises EvalgateError."""
+        return fetched_commit(self._top, self._ref, self._variables)
+
+    @property
+    def edited_workflow(self) -> str | None:
+        """Why it would inherit the change: from the variables and the steps of an edited workflow."""
+        path = self._options.baselines.workflow
+        diff = ("diff", "--no-ext-diff", "--name-only", self.commit, "--", path or "")
+        is_edited = path and ask_git(self._top, *diff, **self._variables)
+        return f"the change edits `{path}`, which would set up the base too" if is_edited else None
 
     def _former_config(self, tree: Worktree) -> Path:
         """The suite's file in the worktree. A commit without a suite gets the files that it lacks."""
@@ -91,21 +114,29 @@ class BaseCommit(contextlib.ExitStack):
             return load_suite(config, lambda: recordings.earlier)
 
     @contextlib.contextmanager
-    def _explaining(self) -> Iterator[None]:
+    def _explaining(self, *, lets_outages_through: bool = False) -> Iterator[None]:
         """Whatever keeps it from running is a reason not to use it."""
         try:
             yield
         except Interrupted:
             raise
         except EvalgateError as error:
+            if lets_outages_through and isinstance(error, CouldNotRun | MissingKey):
+                raise
             place = f"{self._workplace.tree.path}/" if self._workplace else "\0"
             raise BaseFailed(str(error).replace(place, "")) from None
 
-    def _take(self, suite: Suite, selection: Selection, recordings: Recordings) -> RunRecord:
+    def _take(
+        self, suite: Suite, selection: Selection, recordings: Recordings, plan: TrialPlan | None = None
+    ) -> RunRecord:
         own = RunOptions(
             selection=selection, shared_limits=self._options.shared_limits, watcher=self._options.watcher
         )
-        run = run_trials(suite, own, recordings=recordings)
+        # The stored run's recordings are all that it has of a baseline.
+        replayed = Baseline(
+            RunRecord(Report("", suite.report_settings, {}, []), recordings=recordings.baseline)
+        )
+        run = run_trials(suite, own, replayed if plan else NO_BASELINE, recordings, plan)
         self.usages += [trial.usage for result in run.report.results for trial in result.trials]
         return run
 
@@ -116,24 +147,70 @@ class BaseCommit(contextlib.ExitStack):
             tree.complete(self._top, self._variables)
             self._workplace = Workplace(tree, self._files, self._change, self._options.baselines)
             suite = self._load(self._workplace, self._former_config(tree), recordings)
+        # The two sides share their limits.
+        own = self._change.settings
+        limits = {key: getattr(own, key) for key in ("concurrency", "waves", "budget")}
+        limits |= {} if isinstance(suite.target, StoredOutputs) else {"max_repeats": None}
+        self._suite = suite = replace(suite, settings=suite.settings.model_copy(update=limits))
         self._built = {path for path in self._files.outside_git if tree.moved(path).exists()}
         return suite
 
-    def run(self, suite: Suite, selection: Selection, recordings: Recordings) -> RunRecord:
+    def run(
+        self, suite: Suite, selection: Selection, recordings: Recordings, plan: TrialPlan | None = None
+    ) -> RunRecord:
         """Takes the trials of its suite, and checks that they were its own code's. Raises UnusableBase."""
         workplace = self._workplace
         assert workplace
         target, guard = suite.target, workplace.guard
         is_guarded = isinstance(target, PythonTarget | PytestTarget) or not target.runs_code
         try:
-            with self._explaining(), workplace.entered(), guard.watching():
-                run = self._take(suite, selection, recordings)
+            with self._explaining(lets_outages_through=bool(plan)), workplace.entered(), guard.watching():
+                run = self._take(suite, selection, recordings, plan)
         finally:
             guard.check(runs_programs=not is_guarded or bool(target.setup or self._change.target.build))
         if found := line_of_the_change(run, workplace.differing, workplace.tree):
             line, path = clip(found[0], 200), guard.shown(found[1])
             raise UnusableBase(f"it sent the line '{line}', which only the change's {path} has. {INSTALL}")
         return run
+
+    def take_again(
+        self, stored: Mapping[str, CaseResult], numbers: Mapping[str, range], recordings: Recordings
+    ) -> dict[str, list[Trial]]:
+        """By today's id, those trials of the stored cases that it has too. Raises UnusableBase."""
+        if not self._suite:
+            with self._explaining():
+                if why := self.edited_workflow:
+                    raise UnusableBase(why)
+            self._options.watcher.say(
+                f"The result is in doubt, so the base commit {self.commit[:7]} is run too."
+            )
+        suite = self._suite or self.load(recordings)
+        by_id = {each.id: at for at, each in enumerate(suite.outline)}
+        by_fingerprint = {each.fingerprint: at for at, each in enumerate(suite.outline)}
+        positions = {
+            case_id: at
+            for case_id, old in stored.items()
+            for at in (by_fingerprint.get(old.fingerprint), by_id.get(case_id))
+            if at is not None and suite.outline[at].is_same_case(old)
+        }
+        ids = {case_id: suite.cases[at].id for case_id, at in positions.items()}
+        plan = TrialPlan(
+            sorted({*positions.values()}),
+            0,
+            {ids[each]: (numbers[each].stop, 0) for each in ids},
+            EarlierTrials(suite, None),
+            {at: numbers[each].start for each, at in positions.items()},
+        )
+        recordings = replace(recordings, salts={ids[each]: recordings.salts[each] for each in ids})
+        results = (
+            self.run(suite, Selection(among=[*ids.values()]), recordings, plan).report.by_id if ids else {}
+        )
+        return {
+            each: results[own].trials[numbers[each].start :]
+            for each, own in ids.items()
+            if len(results[own].trials) == numbers[each].stop
+            and (results[own].scorers.keys() == stored[each].scorers.keys() or not results[own].is_scored)
+        }
 
     @contextlib.contextmanager
     def noting_reads(self) -> Iterator[None]:
@@ -184,12 +261,16 @@ class BaseCommit(contextlib.ExitStack):
             "if both commits may use it as it is"
         )
 
+    def check_crossing(self) -> None:
+        """Raises UnusableBase if the change has read what the base wrote."""
+        if self._workplace and self._taken_over:
+            raise self._workplace.overwrote(min(self._taken_over))
+
     def check_files(self, run: RunRecord, recordings: Recordings, *, has_run: bool) -> None:
         """Raises UnusableBase if the base lacks a file outside git that this run of the change needs."""
         if not self._workplace or self._is_explained:
             return
-        for path in sorted(self._taken_over):
-            raise self._workplace.overwrote(path)
+        self.check_crossing()
         for path in self._reads.read.intersection(stale := self._workplace.stale):
             raise CouldNotRun(
                 f"The run loaded an installed copy of `{stale[path].relative_to(self._top)}` that lacks your "
@@ -224,7 +305,8 @@ class BaseCommit(contextlib.ExitStack):
     def unused(self, error: UnusableBase, stored: Baseline) -> Baseline:
         """What a run is left with when this commit could not be used."""
         self._is_explained = not isinstance(error, BaseFailed)
-        problem = f"The base commit {self.commit[:7]} could not be used: {str(error).rstrip('.')}."
+        name = (commit_of(self._top, self._ref) or self._ref)[:7]
+        problem = f"The base commit {name} could not be used: {str(error).rstrip('.')}."
         return Baseline(
             passed_over=stored.latest, problem=f"{problem} {stored.problem}".strip(), lookup_failed=True
         )

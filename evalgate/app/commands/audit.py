@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from evalgate.app.base_commit.running import why_no_base
 from evalgate.app.commands.options import ConfigArgument, JsonOption, SetOption
 from evalgate.app.console import progress, show, show_json
 from evalgate.core.baseline import Baseline
@@ -16,6 +17,7 @@ from evalgate.core.report import ReportSettings
 from evalgate.core.result import CaseResult, commonest_error, sample
 from evalgate.core.run import RunRecord
 from evalgate.gating.audit import Audit, audit
+from evalgate.gating.resampling import Way
 from evalgate.replay.recordings import Recordings
 from evalgate.reporting.escaping import one_line
 from evalgate.runner.options import RunOptions
@@ -68,8 +70,9 @@ def _audit_suite(config: Config, trials: int, watcher: Watcher) -> Audited:
         raise CouldNotRun(f"Too few trials were scored for an audit. {why}")
     if not report.mean_score:
         raise CouldNotRun("Every case scores 0, so no drop could show. See why with `evalgate run`.")
-    settings = suite.for_history(run).report_settings
-    found = audit(report, settings, watcher)
+    settings, has_base = suite.report_settings, not why_no_base(suite)
+    is_ahead = not has_base and suite.settings.max_trials > settings.repeats
+    found = audit(report, Way(settings, has_base, is_ahead, suite.fills_first_look), watcher)
     trials = taken if report.stopped else trials
     return Audited(run, settings, trials, found, _not_replayed(suite, run, watcher))
 

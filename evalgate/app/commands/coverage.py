@@ -62,7 +62,7 @@ async def _drop(
     options: RunOptions,
     recordings: Recordings,
 ) -> None:
-    is_noisy = suite.report_settings.is_sequential or suite.settings.repeats > 1
+    is_noisy = suite.settings.max_trials > 1
     async with open_ablation(suite, options, recordings, "Dropping lines") as ablation:
         try:
             await find_coverage(lines, cases, ablation, CONFIRMING_TRIALS if is_noisy else 1)

@@ -13,6 +13,7 @@ from evalgate.app.commands.options import (
     JsonOption,
     OutOption,
     SetOption,
+    sources_in_pipeline,
     trigger_of_command,
 )
 from evalgate.app.console import outcome_json, progress, show, show_json, show_outcome, tell
@@ -20,7 +21,7 @@ from evalgate.app.evaluate import evaluate
 from evalgate.app.several_suites import are_several, evaluate_several
 from evalgate.core.suite_set import SuiteEnding
 from evalgate.reporting import suite_table
-from evalgate.runner.options import BaselineSources, RunOptions
+from evalgate.runner.options import RunOptions
 from evalgate.runner.selection import Selection, parse_shard
 from evalgate.storage.stored_run import read_report, read_run
 from evalgate.suite.file import find_run
@@ -79,15 +80,13 @@ def command(
     accept: AcceptOption = False,
     as_json: JsonOption = False,
 ) -> None:
-    if baseline and base:
-        raise typer.BadParameter("give either --baseline or --base.")
     options = RunOptions(
         Path(configs[0] if configs else "eval.yml"),
         [*(overrides or ()), *([f"cache={cache}"] if cache else ())],
         out,
         Selection(tags or (), ids or (), None if shard is None else parse_shard(shard)),
         trigger_of_command(accepted=accept),
-        BaselineSources(baseline, base),
+        replace(sources_in_pipeline(), report=baseline, ref=base),
         read_run(find_run(replay)) if replay else None,
         resume=resume,
         watcher=progress(),

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from evalgate.core.check import figure
+from evalgate.core.history import changed_twice
 from evalgate.core.report import Report
 from evalgate.core.result import CaseResult, Measure, Sample, sample, score_of
 from evalgate.core.run import RunRecord
 from evalgate.core.stats import Rescored, RescoredTrial, RunStats
-from evalgate.core.trial import Trial, at_least, unscored
+from evalgate.core.trial import Trial, at_least, mean, unscored
 from evalgate.core.verdict import Gap
 from evalgate.gating.baseline.rescoring import rescoring_digest
 from evalgate.util.phrases import count
@@ -22,13 +23,44 @@ class Pair:
     same_draws: bool
     lost: int = 0  # Trials of the baseline that today's judge could not score.
     without_errors: bool = False
-    past: Sequence[float] = ()  # The scores of its last live trials: they tell its noise, never its level.
+    past: Sequence[float] = ()  # The scores of its last live trials.
+    is_fresh: bool = False  # Its old trials were taken just now, on the base commit.
 
-    def samples(self, measure: Measure = score_of) -> tuple[Sample, Sample, bool]:
-        old = sample(self.old, measure, without_errors=self.without_errors)
+    @property
+    def goes_by_history(self) -> bool:
+        """Whether its score varies so that its last trials say more than the baseline's own."""
+        is_as_stored = self.old is self.stored and not (
+            self.is_fresh or self.same_draws or self.without_errors
+        )
+        return is_as_stored and len(self.past) > len(self.old.trials) and changed_twice(self.past)
+
+    def samples(self, measure: Measure = score_of, *, as_stored: bool = False) -> tuple[Sample, Sample, bool]:
+        old = sample(self.old, measure, without_errors=self.without_errors).values
         new = sample(self.new, measure, without_errors=self.without_errors)
+        if measure is score_of and not as_stored and self.goes_by_history:
+            old = [*self.past]
         # What the baseline lacked on its own is simply left out.
-        return Sample(old.values, self.lost, self.past), new, self.same_draws
+        return Sample(old, self.lost, () if self.is_fresh else self.past), new, self.same_draws
+
+    @property
+    def has_dropped(self) -> bool:
+        """Whether it does worse than before in any respect."""
+        old, new, _ = self.samples()
+        if not (old.values and new.values):
+            return False
+        scores = self.new.scores if len(self.new.scores) > 1 else {}
+        is_lower = any(not at_least(scores[name], self.old.scores.get(name, 0.0)) for name in scores)
+        has_new_label = self.new.expected_label and {*self.new.predictions()} - {
+            *self.old.predictions(),
+            self.new.expected_label,
+        }
+        return is_lower or bool(has_new_label) or not at_least(mean(new.values), mean(old.values))
+
+
+def with_trials_of(fresh: CaseResult, stored: CaseResult) -> CaseResult:
+    """The baseline's case with the base commit's fresh trials in place of its own."""
+    last_scored = None if fresh.is_scored else stored.last_scored
+    return replace(stored, trials=fresh.trials, retrials=fresh.retrials, last_scored=last_scored)
 
 
 @dataclass
@@ -147,7 +179,10 @@ def _was_stopped_at_a_failure(baseline: Report, report: Report, removed: list[st
 
 def align(run: RunRecord, baseline: RunRecord) -> Alignment:
     alignment, replayed, stored = Alignment(), set(run.stats.replayed_cases), dict(baseline.report.by_id)
-    history = baseline.history
+    history, fresh = baseline.history, run.base_beside(baseline)
+    stored |= {
+        case_id: with_trials_of(fresh[case_id], stored[case_id]) for case_id in fresh.keys() & stored.keys()
+    }
     for new in run.report.results:
         if old := stored.pop(new.id, None):
             if new.id not in run.report.quarantined:
@@ -157,10 +192,10 @@ def align(run: RunRecord, baseline: RunRecord) -> Alignment:
         else:
             alignment.added.append(new.id)
     alignment.removed = [] if run.report.filtered else list(stored)
-    # A suite that takes single trials is held to the letter, and claims to know nothing of its noise.
-    if history and run.report.settings.is_sequential:
-        for pair in (*alignment.pairs, *alignment.scored_pairs):
-            pair.past = history.trials.get(pair.new.id, ())
+    # With `max_repeats: 1` a suite is held to the letter, and claims to know nothing of its noise.
+    past = history.trials if history and (run.report.settings.is_sequential or run.stats.is_of_a_file) else {}
+    for pair in (*alignment.pairs, *alignment.scored_pairs):
+        pair.past, pair.is_fresh = past.get(pair.new.id, ()), pair.new.id in fresh
     if alignment.removed:
         alignment.was_cut_short = _was_stopped_at_a_failure(baseline.report, run.report, alignment.removed)
     missing = (stored[each].last_scored or stored[each] for each in alignment.removed)

@@ -1,6 +1,7 @@
 """What a run takes over from its baseline, for the runs that will be compared with it."""
 
 import itertools
+from collections.abc import Collection
 from dataclasses import replace
 
 from evalgate.core.baseline import Baseline
@@ -20,9 +21,30 @@ def _as_past(run: RunRecord, drop: float = 0.0) -> PastRun:
 
 
 def _live_scores(run: RunRecord, result: CaseResult) -> list[float]:
-    """The scores of the case's live trials. A replayed one is no new evidence."""
-    grades = result.grades[run.stats.replayed_trials.get(result.id, 0) :]
-    return [as_remembered(grade.score) for grade in grades if grade]
+    """The scores of the case's trials, but for errors and those that the baseline had already."""
+    graded = [*zip(result.trials, result.grades, strict=True)][run.stats.replayed_trials.get(result.id, 0) :]
+    return [as_remembered(grade.score) for trial, grade in graded if grade and not trial.is_error]
+
+
+def _remembered(
+    past: list[float], new: list[float], before_break: float | None, *, is_confirmed: bool
+) -> tuple[list[float], float | None]:
+    """A case's last trials, and its score before a break. A break and its fix each start them anew."""
+    if len({*past}) == len({*new}) == 1 and new[0] != past[0]:
+        if new[0] == before_break:
+            return new[-MAX_TRIALS:], None
+        if new[0] < past[0] and (is_confirmed or len(new) > 1):
+            return new[-MAX_TRIALS:], past[0]
+    trials = [*past, *new][-MAX_TRIALS:]
+    return trials, before_break if len({*trials}) == 1 else None
+
+
+def _still_tells(old: CaseResult | None, new: CaseResult, settled: Collection[str]) -> bool:
+    """Whether the case's earlier trials say anything of it as it is now."""
+    if old is None or not old.is_same_case(new):
+        return False
+    is_scored_otherwise = old.is_scored and new.is_scored and old.scorers != new.scorers
+    return not (is_scored_otherwise or (new.id in settled and new.score != old.score))
 
 
 def history_of(run: RunRecord) -> History:
@@ -45,21 +67,22 @@ def next_history(
         return None
     if baseline is None:
         return None if run.why_no_baseline else history_of(run)
-    past, old = history_of(baseline), baseline.report.by_id
+    past, old, settled = history_of(baseline), baseline.report.by_id, {*run.stats.replayed_cases}
+    results = run.report.results
     trials = {
-        new.id: past.trials.get(new.id, [])
-        for new in run.report.results
-        if new.id in old and old[new.id].is_same_case(new)
+        new.id: past.trials.get(new.id, []) for new in results if _still_tells(old.get(new.id), new, settled)
     }
     if run.why_no_baseline:
         return replace(past, trials=trials)
-    trials = {
-        new.id: [*trials.get(new.id, ()), *_live_scores(run, new)][-MAX_TRIALS:] for new in run.report.results
-    }
+    broken: dict[str, float] = {}
+    for new in results:
+        known = trials.get(new.id, []), _live_scores(run, new), past.broken.get(new.id)
+        trials[new.id], before_break = _remembered(*known, is_confirmed=is_accepted)
+        broken |= {} if before_break is None else {new.id: before_break}
     runs = [*past.runs, _as_past(run, drift.own if drift else 0.0)][-MAX_RUNS:]
     if drift and (drift.is_clear_gain or (is_accepted and drift.drop > 0)):
-        return History(runs, runs[-1], trials=trials)
-    return History(runs, past.reference, past.since + 1, drift.drop if drift else past.drift, trials)
+        return History(runs, runs[-1], trials=trials, broken=broken)
+    return History(runs, past.reference, past.since + 1, drift.drop if drift else past.drift, trials, broken)
 
 
 def _with_last_scored(result: CaseResult, old: CaseResult | None) -> CaseResult:

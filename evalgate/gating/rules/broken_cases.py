@@ -19,6 +19,7 @@ MAX_BROKEN = regression_rule("max_broken", "cases that passed now fail", 1, "Bro
 def _has_stopped_passing(pair: Pair) -> bool:
     """Whether the case always passed and now never does. The baseline's errors are left out."""
     before = sample(pair.old, lambda grade: float(grade.passed), without_errors=True).values
+    before += [float(grade.passed) for grade in pair.stored.retrial_grades if grade and pair.is_fresh]
     now = (*pair.new.grades, *pair.new.retrial_grades)
     return bool(before or pair.lost) and all(before) and not any(grade and grade.passed for grade in now)
 
@@ -32,7 +33,8 @@ def _check(context: GateContext, part: Slice, limit: int) -> Check:
         pair.new for pair in failing if not pair.lost and all((*pair.new.grades, *pair.new.retrial_grades))
     ]
     ids, most = [result.id for result in broken], context.report.settings.max_repeats
-    suspects = [result.id for result in broken if len(result.trials) + len(result.retrials) < most]
+    unsettled = (each for each in broken if each.id in context.unsettled)
+    suspects = [each.id for each in unsettled if len(each.trials) + len(each.retrials) < most]
     check = Check(MAX_BROKEN, "passed", "", len(ids), limit, after=len(ids), suspects=suspects)
     if len(ids) > limit >= len(ids) - len(suspects):
         message = f"These look broken, but have not had `max_repeats` trials: {listed(suspects)}."

@@ -9,6 +9,7 @@ from evalgate.core.history import Drift, History
 from evalgate.core.trial import at_least, tidy
 from evalgate.gating.context import GateContext
 from evalgate.gating.noise_test import UNDECIDED, not_compared
+from evalgate.gating.statistics import Estimate, estimate_drop
 from evalgate.util.phrases import listed
 
 PLACE = 1.5
@@ -30,8 +31,15 @@ def _churn(context: GateContext) -> float:
     return math.sqrt(2 * both_ways) / len(changes)
 
 
+def _own_drop(context: GateContext) -> Estimate:
+    """The drop from the baseline's own trials, so that the drops of many runs add up."""
+    if not any(pair.goes_by_history for pair in context.alignment.pairs):
+        return context.drop
+    return estimate_drop([pair.samples(as_stored=True) for pair in context.alignment.pairs])
+
+
 def drift_of(context: GateContext) -> Drift | None:
-    history, own = context.history, context.drop.value
+    history, own = context.history, _own_drop(context).value
     if history is None or own is None or context.report.filtered:
         return None
     drop = tidy(history.drift + own)
@@ -56,7 +64,7 @@ def checks(context: GateContext) -> Iterator[Check]:
     now = context.report.mean_score
     check = Check(MAX_DRIFT, "passed", "", drift.drop, limit, now + drift.drop, now, is_implied=is_implied)
     check = replace(check, echoes="max_regression")
-    noise = CLEAR * _standard_error(context, history) if context.is_sequential else 0.0
+    noise = CLEAR * _standard_error(context, history) if context.allows_noise else 0.0
     if at_least(max(limit, noise), drift.drop):
         yield check
         return
@@ -65,10 +73,12 @@ def checks(context: GateContext) -> Iterator[Check]:
         f"{history.reference.title}, more than the limit of {figure(limit, beside=drift.drop)}."
         + _where_it_dropped(context, history, drift.own)
     )
+    is_open = bool(context.dropped)
+    is_early = context.is_first_look or context.fewest_trials < (4 if context.drop.standard_error else 2)
     if not (context.trigger.leaves_baseline or context.has_own_drop):
         message = f"{said} This change has no clear drop of its own."
-        yield replace(check, state="noise", message=message, in_doubt=drift.own > 0)
-    elif at_least(max(limit, noise), history.drift + context.drop.lowest):
+        yield replace(check, state="noise", message=message, in_doubt=drift.own > 0 and is_open)
+    elif at_least(max(limit, noise), history.drift + _own_drop(context).lowest):
         yield replace(check, state="undecided", message=f"{UNDECIDED}. {said}")
     else:  # More trials may show that the change's own drop is chance.
-        yield replace(check, state="failed", message=said, in_doubt=context.is_first_look)
+        yield replace(check, state="failed", message=said, in_doubt=is_open and is_early)

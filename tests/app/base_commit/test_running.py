@@ -52,7 +52,7 @@ def test_a_base_that_cannot_run_is_no_baseline(project):
 def test_the_bases_calls_are_counted_and_recorded(project, model):
     project.suite(target={"model": "openai/m"}, **LIMIT).commit()
     run = project.suite(target={"model": "openai/m", "system": "New."}, **LIMIT).run("--base", "HEAD")
-    assert run.stats["live_calls"] == len(run.text("recordings.jsonl").splitlines()) == 2
+    assert run.stats["live_calls"] == len(run.text("recordings.jsonl").splitlines()) == 1 + 8
 
 
 def test_the_next_run_removes_the_worktree_of_one_that_was_killed(project):

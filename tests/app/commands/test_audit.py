@@ -26,7 +26,7 @@ def audited(project, *arguments):
 def test_a_stable_suite_is_never_blocked_and_leaves_no_report(project):
     found = audited(project.suite(numbered(20), gate={"max_regression": 0.12}))
     assert (found["false_block_rate"], found["flaky"], found["caught_fall"]) == (0, [], 0.15)
-    assert (found["pull_request_trials"], found["replays"], found["pull_request_cost"]) == (1, None, None)
+    assert (found["pull_request_trials"], found["replays"], found["pull_request_cost"]) == (2, None, None)
     assert not (project.path / "evalgate-out").exists()
 
 
@@ -44,7 +44,7 @@ def test_the_trials_are_live_each_time_and_the_second_run_is_free(project, model
     project.suite(numbered(3), target=MODEL, gate={"max_regression": 0.05}).run().exits(0)
     model.take_calls()
     project.evalgate("audit", "--trials", "4").exits(
-        0, "replays every call", "about $0.0001", "Settings: keep"
+        0, "replays every call", "8.00 trials a case, about $0.0005", "Settings: keep"
     )
     assert len(model.take_calls()) == 12
 

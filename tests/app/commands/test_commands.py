@@ -95,4 +95,4 @@ def test_a_terminal_gets_a_bar_and_a_table_and_a_log_neither(project):
 def test_usage_errors_exit_2(project):
     project.run("--bogus").exits(2)
     project.run().exits(2, "evalgate init")
-    project.suite().run("--base", "a", "--baseline", "b").exits(2, "either")
+    project.suite().run("--shard", "3").exits(2, "I/N")

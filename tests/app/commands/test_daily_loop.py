@@ -49,7 +49,7 @@ def test_base_runs_only_the_chosen_cases(project):
     project.suite(numbered(3), app.format(asked, "text"), gate=gate).commit()
     project.suite(numbered(4), app.format(asked, "'no'"), gate=gate)
     run = project.run("--base", "HEAD", "--id", "c1", "--id", "c3").exits(1)
-    assert sorted((project.scratch / "asked").read_text().split()) == ["c1", "c1", "c3"]
+    assert {*(project.scratch / "asked").read_text().split()} == {"c1", "c3"}
     assert (run.verdict["regressed"], run.verdict["removed"]) == (["c1"], [])
     project.run("--base", "HEAD", "--id", "c3").exits(1, "has none of these cases")
 

@@ -148,13 +148,11 @@ def test_a_baseline_spares_the_stable_cases(project, repository):
     assert asked(project, repository.push, c2=[0], c3=[0])[1] == {"c0": 4, "c1": 8, "c2": 8, "c3": 8}
 
 
-def test_a_suite_without_max_repeats_learns_that_it_is_noisy(project, repository):
+def test_history_learns_which_cases_are_flaky(project, repository):
     project.suite(numbered(10), COUNTING, gate=LIMIT)
-    for trials in ([], [0]):
-        assert asked(project, repository.push, c0=trials)[1].total() == 10
-    assert asked(project, repository.pull_request, c1=[0])[1].total() == 10
-    asked(project, repository.push)
-    assert history(project, "--id", "c0")["trials"] == [1, 0, 1]
+    for trials, total in (([], 10), ([0], 11), ([], 10)):
+        assert asked(project, repository.push, c0=trials)[1].total() == total
+    assert history(project, "--id", "c0")["trials"] == [1, 0, 1, 1]
     assert history(project)["flaky"] == ["c0"]
     asked(project, repository.pull_request, c0=[0])[0].exits(0)
     asked(project, repository.pull_request, c1=[*range(8)], c2=[*range(8)])[0].exits(1)
@@ -162,7 +160,7 @@ def test_a_suite_without_max_repeats_learns_that_it_is_noisy(project, repository
 
 def test_a_replay_is_no_evidence_and_an_edit_starts_a_case_again(project, model):
     def trials(cases, system):
-        project.suite(cases, target={"model": "openai/m", "system": system}, gate=LIMIT).run(
+        project.suite(cases, target={"model": "openai/m", "system": system}, gate=LIMIT, repeats=1).run(
             "--baseline", "main", out="main"
         )
         return history(project, "main", "--id", cases[0]["id"])["trials"]

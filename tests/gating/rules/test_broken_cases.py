@@ -1,8 +1,26 @@
+import json
+from collections import Counter
+
 import pytest
 
-from tests.gating.test_steps import SCRIPTED, play
 from tests.helpers.project import numbered
 from tests.helpers.reports import report_of, verdict_of
+
+SCRIPTED = """
+import json
+
+def answer(text, case):
+    with open("asked", "a") as asked:
+        asked.write(text + "\\n")
+    return text if json.load(open("script.json")).get(text, "1111")[case.trial] == "1" else "no"
+"""
+
+
+def play(project, script, *arguments, out=None):
+    """Gives the run, and how often each case was asked."""
+    project.write("script.json", json.dumps(script))
+    project.write("asked", "")
+    return project.run(*arguments, out=out), Counter(project.lines("asked"))
 
 
 @pytest.mark.parametrize(
@@ -43,7 +61,7 @@ def test_a_gain_elsewhere_does_not_offset_a_critical_case(project):
     critical(project)
     run, asked = play(project, {"c0": "0000", "c2": "0000"}, "--baseline", "main")
     assert run.exits(1, "cases that passed now fail", "Cases: c0.").rules == ["tags.critical.max_broken"]
-    assert (asked["c0"], asked["c1"], asked["c2"]) == (4, 2, 2)
+    assert (asked["c0"], asked["c1"], asked["c2"]) == (4, 1, 1)
     assert "| Broken cases of `critical` | – | 1 | ≤ 0 | ❌ |" in run.summary
     assert project.evalgate("gate", run.folder, "--baseline", "main", out="again").verdict == run.verdict
 

@@ -238,7 +238,9 @@ def test_the_action_gates_results(project, repository):
 
 def test_results_are_never_their_own_base(project):
     project.commit()
-    rows(project, {"id": "a", "score": 1}).run("--base", "HEAD").exits(2, "does not start the runner")
+    rows(project, {"id": "a", "score": 1}).run("--base", "HEAD").exits(
+        2, "out.jsonl, since that is not in git"
+    )
 
 
 def test_a_score_that_vanishes_is_a_weakening_and_a_new_case_without_it_is_none(project):

@@ -6,7 +6,6 @@ target:
 scorers:
   - type: includes # Reads the last reply.
 # simulator: anthropic/claude-sonnet-5-5 # Plays the user in cases that have `simulated_user`.
-max_repeats: 8 # Flaky cases get more trials, so that noise is not called a regression.
 gate:
   min_pass_rate: 0.9
   max_regression: 0.05

@@ -8,7 +8,6 @@ scorers:
     fields: # Optional. Every field of `expected` counts.
       total: {tolerance: 0.01, required: true}
       due: {as: date}
-max_repeats: 8 # Flaky cases get more trials, so that noise is not called a regression.
 gate:
   min_pass_rate: 0.75
   max_regression: 0.05 # It holds for each field too.

@@ -11,7 +11,6 @@ target:
   record: true # Unchanged model calls are replayed, and a provider's outage is no regression.
 scorers:
   - type: includes
-max_repeats: 8 # Flaky cases get more trials, so that noise is not called a regression.
 gate:
   min_pass_rate: 0.9
   max_regression: 0.05

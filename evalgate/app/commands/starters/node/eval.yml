@@ -5,7 +5,6 @@ target:
   record: true # Unchanged model calls are replayed, and cost nothing.
 scorers:
   - type: includes
-max_repeats: 8 # Flaky cases get more trials, so that noise is not called a regression.
 gate:
   min_pass_rate: 0.75
   max_regression: 0.05

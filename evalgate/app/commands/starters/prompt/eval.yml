@@ -6,7 +6,6 @@ target:
   prompt: "Message: {{ input }}"
 scorers:
   - type: includes
-max_repeats: 8 # Flaky cases get more trials, so that noise is not called a regression.
 gate:
   min_pass_rate: 0.75
   max_regression: 0.05

@@ -2,7 +2,6 @@
 target:
   pytest: test_sample_evals.py # Or a folder, or a list of pytest's arguments.
   record: true # Unchanged model calls are replayed, and cost nothing.
-max_repeats: 8 # Flaky cases get more trials, so that noise is not called a regression.
 gate:
   min_pass_rate: 0.75
   max_regression: 0.05

@@ -10,7 +10,6 @@ scorers:
   - {type: retrieval, metric: recall, k: 2}
   - type: includes
   # - {type: faithfulness, judge: anthropic/claude-sonnet-5-5}
-max_repeats: 8 # Flaky cases get more trials, so that noise is not called a regression.
 gate:
   min_pass_rate: 0.9
   max_regression: 0.05

@@ -11,6 +11,5 @@ scorers:
     weight: 0
     required: true
   - type: correctness # Grades each case's expectations.
-max_repeats: 8 # Flaky cases get more trials, so that noise is not called a regression.
 gate:
   max_regression: 0.05

@@ -1,0 +1,143 @@
+"""Lets the change and its base commit take turns, until the gate has the trials that it needs."""
+
+import contextlib
+from collections.abc import Mapping
+from dataclasses import replace
+
+from evalgate.app.base_commit.evidence import other_model
+from evalgate.app.base_commit.running import BaseCommit
+from evalgate.core.baseline import Baseline, UnusableBase
+from evalgate.core.result import CaseResult
+from evalgate.core.run import RunRecord
+from evalgate.core.trial import Trial
+from evalgate.gating.baseline.alignment import with_trials_of
+from evalgate.gating.steps import Steps
+from evalgate.replay.recordings import Recordings
+from evalgate.runner.options import RunOptions
+from evalgate.runner.running import to_the_end
+from evalgate.runner.scheduler import Scheduler
+from evalgate.util.errors import CouldNotRun, Interrupted, MissingKey
+from evalgate.util.values import digest
+
+
+def _standing(trial: Trial | None, stored: CaseResult, number: int) -> Trial:
+    """The base's trial. Where it errs and its stored run did not, or it lacks the case, the stored one."""
+    stored = stored.last_scored or stored
+    scored = [each for each in stored.trials if not each.fault]
+    if trial and not (trial.fault and scored):
+        return trial
+    return (scored or stored.trials)[number % len(scored or stored.trials)]
+
+
+class Turns:
+    def __init__(
+        self, scheduler: Scheduler, baseline: Baseline, base: BaseCommit | None, recordings: Recordings
+    ) -> None:
+        self._scheduler, self._ledger, self._base, self._recordings = (
+            scheduler,
+            scheduler.ledger,
+            base,
+            recordings,
+        )
+        self.baseline = baseline
+        self._trials: dict[str, list[Trial]] = {}  # The base's, by id.
+        self._is_checked = False
+
+    def _keep(self, stored: RunRecord, own: Mapping[str, CaseResult]) -> dict[str, CaseResult]:
+        """Puts the base's trials into the ledger. Those beyond the change's stay out of the mean."""
+        results = {}
+        for case_id, trials in self._trials.items():
+            old, count = stored.report.by_id[case_id], len(own[case_id].trials)
+            results[case_id] = with_trials_of(
+                replace(old, trials=trials[:count], retrials=trials[count:]), old
+            )
+        self._ledger.base = replace(stored.report, results=[*results.values()]) if results else None
+        self._ledger.base_replaces = stored.mark
+        return results
+
+    def _fresh(self, stored: RunRecord, run: RunRecord) -> Recordings:
+        """The base replays only the calls that the change has replayed too, so that they cancel out."""
+        used = {key for each in run.report.results for trial in each.trials for key in trial.usage.recordings}
+        # The same replies of the change meet the same ones of the base, and are not paid for again.
+        salts = {
+            each.id: digest(sorted(line.get() for line in each.trials[0].usage.recordings.values()))
+            for each in run.report.results
+        }
+        shared = {key: line for key, line in stored.recordings.items() if key in used}
+        earlier = self._recordings.earlier | stored.recordings
+        return replace(self._recordings, baseline=shared, earlier=earlier, salts=salts)
+
+    def _base_turn(self, base: BaseCommit, stored: RunRecord, wanted: Mapping[str, int]) -> None:
+        """Raises UnusableBase."""
+        run, old = self._ledger.record(), stored.report.by_id
+        ranges = {each: range(len(self._trials.get(each, ())), trials) for each, trials in wanted.items()}
+        fresh = base.take_again({each: old[each] for each in wanted}, ranges, self._fresh(stored, run))
+        if not self._is_checked:
+            self._check_files(run, has_run=True)
+            if why := other_model(fresh, stored):
+                raise UnusableBase(why)
+        base.check_crossing()
+        for case_id, numbers in ranges.items():
+            taken = fresh[case_id] if case_id in fresh else [None] * len(numbers)
+            for number, trial in zip(numbers, taken, strict=True):
+                if trial and trial.fault == "skipped" and not trial.is_set_aside:
+                    self._ledger.cut_short = f"On the base commit: {trial.error}"
+                    break
+                self._trials.setdefault(case_id, []).append(_standing(trial, old[case_id], number))
+        self._scheduler.rescore_base(self._keep(stored, run.report.by_id))
+
+    def _check_files(self, run: RunRecord, *, has_run: bool) -> None:
+        assert self._base
+        self._is_checked = True
+        self._base.check_files(run, self._recordings, has_run=has_run)
+
+    def _changes_turn(self) -> None:
+        with self._base.noting_reads() if self._base else contextlib.nullcontext():
+            to_the_end(self._scheduler.to_the_end())
+
+    def _go_without_base(self, error: UnusableBase, steps: Steps | None) -> None:
+        """The stored run of that very commit decides, if there is one."""
+        assert self._base
+        unused = self._base.unused(error, replace(self.baseline, problem=""))
+        self._ledger.base, self._trials = None, {}
+        if self.baseline.was_evaluated or not self.baseline.run:
+            self.baseline = unused
+        else:
+            self._ledger.why_no_base = f"{unused.problem} Its stored run decides."
+        if steps:
+            steps.has_base, steps.baseline = False, self.baseline
+
+    def take(self, options: RunOptions, steps: Steps | None) -> None:
+        """Takes all trials of both sides. Those of an earlier attempt's base still count."""
+        scheduler, base, stored = self._scheduler, self._base, self.baseline.run
+        if stored and (earlier := options.earlier_attempt or options.replay):
+            kept = {
+                each: fresh
+                for each, fresh in earlier.base_beside(stored).items()
+                if each in stored.report.by_id
+            }
+            self._trials = {each: [*fresh.trials, *fresh.retrials] for each, fresh in kept.items()}
+            self._keep(stored, kept)
+            self._ledger.rescored_base = {
+                each: it for each, it in earlier.stats.rescored.items() if each in kept
+            }
+        self._changes_turn()
+        was_run = self.baseline.was_evaluated or self.baseline.lookup_failed
+        while base and not scheduler.signal and (scheduler.of_base or (was_run and not self._is_checked)):
+            try:
+                if was_run and not self._is_checked:
+                    self._check_files(self._ledger.record(), has_run=bool(stored))
+                if stored and scheduler.of_base:
+                    self._base_turn(base, stored, scheduler.of_base)
+            except UnusableBase as error:
+                self._go_without_base(error, steps)
+            except (CouldNotRun, MissingKey) as error:
+                if not scheduler.of_base:
+                    raise
+                self._ledger.cut_short = f"On the base commit: {error}"
+            except Interrupted as error:
+                scheduler.signal = error.signal
+                self._ledger.stop("interrupt", "it was interrupted")
+            if scheduler.of_base and not scheduler.signal:
+                self._changes_turn()
+        self._ledger.for_baseline += base.usages if base else ()
