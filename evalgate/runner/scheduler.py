@@ -23,6 +23,7 @@ from evalgate.runner.lock import IsHeld, corpus_lock
 from evalgate.runner.options import RunOptions
 from evalgate.runner.plan import TrialPlan, rescorings
 from evalgate.runner.refusals import check_access, check_calls_are_seen, check_rejections
+from evalgate.runner.settling import Settling
 from evalgate.runner.trial_runner import Executor, TrialId, TrialRunner
 from evalgate.suite.suite import Suite
 from evalgate.targets.stored import StoredOutputs
@@ -216,64 +217,15 @@ class Scheduler:
             raise
 
     async def _settle(self, executor: Executor) -> None:
-        """Finds the cases that only replay the baseline's calls, and gives them all of its trials."""
-        ledger, shared = self.ledger, self._plan.shared
-        wanted = {
-            position: min(len(old.trials), self._suite.max_repeats)
-            for position, old in (shared.items() if self._suite.calls_models else ())
-            if len(old.trials) >= ledger.first_trials and self._replays(position, old, ledger.first_trials)
-        }
-        trial_ids = [
-            TrialId(position, trial, "replay")
-            for position, trials in wanted.items()
-            for trial in range(trials)
-            if position not in ledger.round(trial)
-        ]
-        await self._perform(executor, "Replaying", trial_ids)
-        ledger.replayed |= {at for at, trials in wanted.items() if self._replays(at, shared[at], trials)}
-        await self._replay_drops(executor)
-        for trial_id in trial_ids:
-            if trial_id.position not in ledger.replayed:
-                ledger.round(trial_id.trial).pop(trial_id.position, None)
+        settling = Settling(self.ledger, self._plan.shared, has_recordings=self._has_recordings)
 
-    async def _replay_drops(self, executor: Executor) -> None:
-        """A drop that does not repeat on the same replies is the code's own noise, and settles nothing."""
-        ledger = self.ledger
+        async def replay_again(trial_id: TrialId) -> None:
+            settling.confirm(trial_id, await executor.perform(trial_id))
 
-        async def replay(trial_id: TrialId) -> None:
-            first, again = ledger.round(trial_id.trial)[trial_id.position], await executor.perform(trial_id)
-            if (first.scores, first.fault) != (again.scores, again.fault):
-                ledger.replayed.discard(trial_id.position)
-
-        trial_ids = [
-            TrialId(position, number, "replay")
-            for position in sorted(ledger.replayed if self._plan.further else ())
-            for number, (was, now) in enumerate(
-                zip(self._plan.shared[position].grades, ledger.result(position).grades, strict=False)
-            )
-            if was and now and now.score < was.score
-        ]
-        await self._each("Replaying", trial_ids, replay)
-
-    def _replays(self, position: int, old: CaseResult, trials: int) -> bool:
-        is_live = not isinstance(self._suite.target, StoredOutputs)
-        for number, before in enumerate(old.trials[:trials]):
-            trial = self.ledger.round(number).get(position)
-            if trial is None or trial.fault == "skipped":
-                return False
-            same_output = trial.output == before.output
-            calls = [call for call in trial.usage.calls if call.role != "import"]
-            from_baseline = all(
-                call.source == "baseline" or (call.replayed and same_output and not self._has_recordings)
-                for call in calls
-            )
-            # A given output may need no call, as when a required check spares the judge.
-            has_calls = (
-                any(call.role == "target" for call in calls) if is_live else calls or (number and same_output)
-            )
-            if not (from_baseline and has_calls):
-                return False
-        return True
+        await self._perform(executor, "Replaying", settling.free_trials)
+        settling.settle()
+        await self._each("Replaying", settling.drops() if self._plan.further else [], replay_again)
+        settling.discard_the_rest()
 
     async def _rescore(self, runner: TrialRunner) -> None:
         ledger, cases = self.ledger, self._rescorings
