@@ -59,6 +59,12 @@ class GateContext:
         knows_more = (pair.is_fresh or pair.goes_by_history for pair in self.alignment.pairs)
         return self.report.settings.is_sequential or any(knows_more)
 
+    @cached_property
+    def continuity(self) -> float:
+        """Half of what one trial moves the mean by, in the second step. Few trials make a coarse scale."""
+        is_second_step = any(pair.is_fresh for pair in self.alignment.pairs)
+        return 0.5 / (self.report.total * max(self.report.trial_counts)) if is_second_step else 0.0
+
     @property
     def history(self) -> History | None:
         return self.old.history if self.old else None

@@ -37,7 +37,8 @@ def _in_doubt(context: GateContext, measured: Measured, excess: float, clear_fai
 def check_drop(context: GateContext, rule: Rule, measured: Measured, limit: float) -> Check:
     estimate, critical = measured.estimate, critical_value(measured.among)
     allows_noise, unit = context.allows_noise or measured.is_implied, rule.unit
-    drop, bar = estimate.value, max(limit, critical * measured.error if allows_noise else 0.0)
+    chance = critical * measured.error + (context.continuity if measured.error else 0.0)
+    drop, bar = estimate.value, max(limit, chance if allows_noise else 0.0)
     dropped = f"The {measured.name} dropped by {figure(drop, unit, limit)}"
     state: State = "passed"
     message = ""

@@ -91,10 +91,10 @@ def test_it_fails_at_2_standard_errors_beyond_the_limit_once_stable_cases_have_t
     assert second_step([0] * 50, [1] * 50, 0.05) == {2}
 
 
-@pytest.mark.parametrize(("failures", "verdict"), [(2, "pass"), (3, "fail")])
-def test_after_the_last_step_a_drop_must_also_exceed_1_645_standard_errors(failures, verdict):
-    new = [[0] * failures + [1] * (8 - failures), [1] * 8]  # 1.53 and 2.05 of them.
-    assert second_step(new, [[1] * 8] * 2, 0.05) == verdict
+@pytest.mark.parametrize(("drop", "verdict"), [(0.124, "pass"), (0.125, "fail")])
+def test_after_the_last_step_a_drop_must_also_exceed_1_645_standard_errors_and_half_a_trial(drop, verdict):
+    new = [[0.9 - drop, 1.1 - drop] * 4]  # 1.645 of them are 0.0622, and half a trial is 0.0625.
+    assert second_step(new, [[1] * 8], 0.05) == verdict
 
 
 def test_a_floor_never_starts_the_base_and_one_of_1_takes_no_further_trial():
@@ -153,3 +153,17 @@ def test_a_confirmed_break_and_its_fix_do_not_make_a_case_flaky(runs, is_stable)
         run = run_of([scores, 1])
         last = replace(run, history=next_history(run, last, None, is_accepted=False))
     assert last.history.is_stable("c0") == is_stable
+
+
+@pytest.mark.parametrize(("earlier", "verdict"), [(0.24, "pass"), (0.26, "fail")])
+def test_drift_counts_beyond_3_standard_errors(earlier, verdict):
+    scores = [[0, 1]] * 8 + [[1, 1]] * 16  # A standard error of a twelfth.
+    run = baseline_of(scores).run
+    drifted = Baseline(replace(run, history=replace(run.history, drift=earlier)))
+    assert decide(GateContext.of(run_of(scores), drifted, PUSH)).verdict == verdict
+
+
+@pytest.mark.parametrize(("score", "is_own"), [(0.79, True), (0.81, False)])
+def test_a_drop_is_the_changes_own_beyond_2_standard_errors(score, is_own):
+    run = run_of([[score - 0.1, score + 0.1]])
+    assert GateContext.of(run, baseline_of([[1, 1]]), LOCAL).has_own_drop == is_own
