@@ -1,10 +1,10 @@
 """Lets the change and its base commit take turns, until the gate has the trials that it needs."""
 
 import contextlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from evalgate.app.base_commit.evidence import other_model
+from evalgate.app.base_commit.evidence import inherited_setting
 from evalgate.app.base_commit.running import BaseCommit
 from evalgate.core.baseline import Baseline, UnusableBase
 from evalgate.core.result import CaseResult
@@ -17,6 +17,7 @@ from evalgate.runner.options import RunOptions
 from evalgate.runner.running import to_the_end
 from evalgate.runner.scheduler import Scheduler
 from evalgate.util.errors import CouldNotRun, Interrupted, MissingKey
+from evalgate.util.phrases import clip, listed
 from evalgate.util.values import digest
 
 
@@ -41,6 +42,7 @@ class Turns:
         )
         self.baseline = baseline
         self._trials: dict[str, list[Trial]] = {}  # The base's, by id.
+        self._errors: dict[str, str] = {}  # The first of each case whose stored score stands.
         self._is_checked = False
 
     def _keep(self, stored: RunRecord, own: Mapping[str, CaseResult]) -> dict[str, CaseResult]:
@@ -74,7 +76,7 @@ class Turns:
         fresh = base.take_again({each: old[each] for each in wanted}, ranges, self._fresh(stored, run))
         if not self._is_checked:
             self._check_files(run, has_run=True)
-            if why := other_model(fresh, stored):
+            if why := inherited_setting(fresh, stored):
                 raise UnusableBase(why)
         base.check_crossing()
         for case_id, numbers in ranges.items():
@@ -84,7 +86,25 @@ class Turns:
                     self._ledger.cut_short = f"On the base commit: {trial.error}"
                     break
                 self._trials.setdefault(case_id, []).append(_standing(trial, old[case_id], number))
-        self._scheduler.rescore_base(self._keep(stored, run.report.by_id))
+        self._scheduler.take_base(self._keep(stored, run.report.by_id))
+        self._note_faults(fresh, stored)
+
+    def _note_faults(self, fresh: Mapping[str, Sequence[Trial]], stored: RunRecord) -> None:
+        """A judge that fails on most of the base's trials is an outage. Other faults are only told."""
+        trials = [trial for each in fresh.values() for trial in each]
+        unjudged = [trial for trial in trials if trial.fault == "unjudged"]
+        if len(unjudged) > stored.report.settings.gate.max_errors * len(trials):
+            self._ledger.cut_short = f"On the base commit: {unjudged[0].error}"
+        for case_id, own in fresh.items():
+            if stored.report.by_id[case_id].is_scored and (
+                error := next((each.error for each in own if each.is_error), None)
+            ):
+                self._errors.setdefault(case_id, error)
+        if self._errors:
+            self._ledger.about_base = (
+                f"The base commit has errors too, so its stored scores stand for {listed(self._errors)}. "
+                f"The first: {clip(next(iter(self._errors.values())), 200)}"
+            )
 
     def _check_files(self, run: RunRecord, *, has_run: bool) -> None:
         assert self._base
@@ -103,7 +123,7 @@ class Turns:
         if self.baseline.was_evaluated or not self.baseline.run:
             self.baseline = unused
         else:
-            self._ledger.why_no_base = f"{unused.problem} Its stored run decides."
+            self._ledger.about_base = f"{unused.problem} Its stored run decides."
         if steps:
             steps.has_base, steps.baseline = False, self.baseline
 
@@ -128,6 +148,13 @@ class Turns:
                 if was_run and not self._is_checked:
                     self._check_files(self._ledger.record(), has_run=bool(stored))
                 if stored and scheduler.of_base:
+                    if (
+                        not self.baseline.was_evaluated
+                        and stored.stats.overrides != options.mark_of_overrides
+                    ):
+                        raise UnusableBase(
+                            "it would get this run's `--set`, which its stored run did not have"
+                        )
                     self._base_turn(base, stored, scheduler.of_base)
             except UnusableBase as error:
                 self._go_without_base(error, steps)

@@ -80,6 +80,7 @@ class RunStats(_Stored):
     replayed_cases: list[str] = []  # The settled ones: their trials are the baseline's own draws.
     replayed_trials: dict[str, int] = {}  # By id, how many of its first trials are the baseline's.
     is_of_a_file: bool = False  # Its outputs were given, and `max_repeats` is not set.
+    overrides: str | None = None  # A digest of what `--set` did to the target and the scorers.
     base_replaces: str | None = None  # The mark of the stored run in whose place the base commit was run.
     cut_short: str | None = None  # Why the further trials that the verdict needs could not be taken.
     rescored: dict[str, Rescored] = {}

@@ -95,14 +95,18 @@ class Steps:
         fresh = context.run.base_beside(context.old) if context.old else {}
         compared = [*filter(_compares_quality, checks)] if self.has_base else []
         # Until the base has been run, no drop is known to be the change's.
-        if not fresh and context.dropped and any(each.in_doubt or each.blocks for each in compared):
+        has_dropped = context.dropped and any(each.in_doubt or each.blocks for each in compared)
+        has_lost = self.has_base and any(each.rule is PAIRWISE and each.fails for each in checks)
+        if not fresh and (has_dropped or has_lost):
             return self._next_step(context, fresh)
         paired = {
             each.new.id: len(each.new.trials)
             for each in context.alignment.pairs
             if each.new.id in context.unsettled
         }
-        if fresh and compared and (behind := _lacking(paired, fresh)):  # An earlier attempt was cut short.
+        if (
+            fresh and self.has_base and (behind := _lacking(paired, fresh))
+        ):  # An earlier attempt was cut short.
             return FurtherTrials(of_base=behind)
         decided = {each.name for each in checks if each.fails and not each.in_doubt}
         doubts = [each for each in checks if each.in_doubt and each.echoes not in decided]

@@ -56,7 +56,7 @@ class TrialLedger:
     base: Report | None = None  # The base commit's fresh results,
     base_replaces: str | None = None  # the mark of the stored run that they replace,
     rescored_base: dict[str, Rescored] = field(default_factory=dict)  # and today's scorers on them.
-    why_no_base: str | None = None
+    about_base: str | None = None  # A warning, where its stored scores count after all.
     cut_short: str | None = None  # Why further trials could not be taken.
     scorer_files: dict[str, dict[str, str]] = field(default_factory=dict)
     for_baseline: list[Usage] = field(default_factory=list)
@@ -229,7 +229,7 @@ class TrialLedger:
 
     def _warnings(self, models: set[str]) -> Iterator[str]:
         suite, target = self.suite, self.suite.target
-        yield from filter(None, [self.why_no_base])
+        yield from filter(None, [self.about_base])
         # An outage or a rejection leaves no call either, although the gateway was reached.
         telling = (t.fault != "skipped" and not t.usage.rejections for t in self._every_trial())
         if target.record and not models and not self.stopped and any(telling):

@@ -1,5 +1,6 @@
 """How a suite is to be run and gated: all that eval.yml does not say."""
 
+import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,6 +14,9 @@ from evalgate.storage.baseline import read_baseline
 from evalgate.storage.folder import default_folder
 from evalgate.suite.file import find_config, peek_name
 from evalgate.util.progress import Watcher
+from evalgate.util.values import digest
+
+_OF_ANSWERS = re.compile(r"\s*(target(?!\.(build|shared|base|record)\b)|scorers|judge|simulator)\b")
 
 
 @dataclass(frozen=True)
@@ -63,6 +67,12 @@ class RunOptions:
     watcher: Watcher = field(default_factory=Watcher)
     # In someone else's process, signals are not ours to handle, and no file stays open behind the call.
     is_library: bool = False
+
+    @property
+    def mark_of_overrides(self) -> str | None:
+        """A digest of those that could change an answer or a score."""
+        telling = sorted(filter(_OF_ANSWERS.match, self.overrides))
+        return digest(telling) if telling else None
 
     @property
     def suite_name(self) -> str:

@@ -34,7 +34,7 @@ class TrialPlan:
 
 def steps_for(suite: Suite, options: RunOptions, baseline: Baseline, *, has_base: bool) -> Steps:
     """What asks for further trials where this run's verdict is in doubt."""
-    selection, earlier = options.selection, options.earlier_attempt
+    selection, earlier = options.selection, options.earlier_attempt or options.replay
     fills = suite.fills_first_look and not (selection.filters or selection.shard or options.is_library)
     is_first_look = not (earlier and (earlier.base or earlier.stats.cut_short))
     dropped = options.dropped_earlier() if baseline.run else ()
@@ -45,7 +45,10 @@ def _further(options: RunOptions, steps: Steps | None, history: History | None) 
     """With `history`, a baseline first takes trials ahead of time."""
 
     def further(run: RunRecord) -> FurtherTrials:
-        if options.replay and not run.stats.live_calls:  # It has had all the trials that it needed.
+        was_finished = options.replay and not (
+            options.replay.stats.cut_short or options.replay.report.stopped
+        )
+        if was_finished and not run.stats.live_calls:  # It has had all the trials that it needed.
             return FurtherTrials()
         return (history and ahead_of_time(run.report, history)) or (steps(run) if steps else FurtherTrials())
 

@@ -56,7 +56,7 @@ class Scheduler:
             transcripts=old.transcripts_of if old else None,
             undated=_timestamp(old.stats.started if old else None),
         )
-        self._has_recordings = bool(self._recordings.baseline)
+        self._has_recordings = bool(self._recordings.baseline) or recordings.mode in ("off", "refresh")
         self._spool = Spool(on_disk=not options.is_library)
         self.checkpoint = Checkpoint(suite, options.out) if options.out and not options.is_library else None
         self.ledger = TrialLedger(suite, selection, plan.positions, plan.first)
@@ -70,8 +70,8 @@ class Scheduler:
         self._max_in_flight = max_in_flight(suite)
         self._holds_lock: IsHeld = lambda: True
 
-    def rescore_base(self, results: Mapping[str, CaseResult]) -> None:
-        """Has today's scorers applied to these fresh results of the base commit, in its next turn."""
+    def take_base(self, results: Mapping[str, CaseResult]) -> None:
+        """Has today's scorers applied to these fresh results of the base commit, in the next turn."""
         shared = {at: results[old.id] for at, old in self._plan.shared.items() if old.id in results}
         self._rescorings = dict(rescorings(self._suite, shared))
 
@@ -130,7 +130,7 @@ class Scheduler:
 
     async def _work(self) -> None:
         suite, options, wanted = self._suite, self._options, None
-        if self._has_begun and not self._rescorings:
+        if self._has_begun and not (self._rescorings or suite.pairwise):
             wanted = self._wanted()
             if not (wanted.pending or wanted.suspects):  # Then the target need not be started.
                 self.of_base = wanted.of_base
@@ -154,8 +154,10 @@ class Scheduler:
 
                 async with open_ray_executor(suite, self._recordings, self._spool, self._share) as cluster:
                     await self._take_trials(cluster, wanted)
-            if not self._has_begun:
+            if suite.pairwise:
                 await self._compare_pairwise(runner)
+                self.of_base = self.of_base or self._wanted().of_base
+            if not self._has_begun:
                 self.ledger.scorer_files = runner.scorer_files()
         self._has_begun = True
         # The calls that the target makes as it starts are replayed in its next turn.
@@ -183,12 +185,13 @@ class Scheduler:
 
     async def _compare_pairwise(self, runner: TrialRunner) -> None:
         ledger, pairwise = self.ledger, self._suite.pairwise
-        if not pairwise:
-            return
+        assert pairwise
+        fresh = ledger.base.by_id if ledger.base else {}
 
         def matchup_of(position: int) -> Matchup | None:
-            both = matchup(self._plan.shared[position], ledger.result(position), pairwise.criteria)
-            return None if both is None or both.obvious else both
+            old, known = self._plan.shared[position], ledger.preferences.get(position)
+            both = matchup(fresh.get(old.id, old), ledger.result(position), pairwise.criteria)
+            return None if both is None or both.obvious or (known and known.of == both.of) else both
 
         async def compare(trial_id: TrialId) -> None:
             if both := matchup_of(trial_id.position):

@@ -80,6 +80,7 @@ def _merge_stats(every: Sequence[RunStats]) -> RunStats:
         warnings=list(dict.fromkeys(warning for stats in every for warning in stats.warnings)),
         lookup_failed=any(stats.lookup_failed for stats in every),
         replayed_cases=sorted(case for stats in every for case in stats.replayed_cases),
+        overrides=every[0].overrides,
         base_replaces=every[0].base_replaces,
         is_of_a_file=every[0].is_of_a_file,
         cut_short=next(filter(None, (stats.cut_short for stats in every)), None),

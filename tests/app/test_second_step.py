@@ -1,6 +1,7 @@
 """When a first look leaves doubt, the base commit is run beside the change."""
 
 import json
+import re
 from collections import Counter
 
 import pytest
@@ -29,7 +30,7 @@ class Shop:
     def __init__(self, project, model, app=APP, record=True, total=25, target=None, **settings):
         self.project, self.model, self.wrong = project, model, set()
         model.answer = self.answer
-        project.write(".gitignore", "main\nevalgate-out\n")
+        project.write(".gitignore", "main\ncut\nevalgate-out\n")
         project.write("prompt.txt", "old")
         target = {"python": "app:answer", "record": record, **(target or {})}
         project.suite(numbered(total), app, target=target, **{"gate": LIMIT} | settings).commit()
@@ -183,7 +184,10 @@ def test_a_spent_budget_in_the_second_step_is_inconclusive(project, model):
 def test_where_the_base_crashes_its_stored_score_stands(project, model):
     shop = Shop(project, model, blame=False)
     model.answer = lambda call: error(400) if call.prompt in ("old c7", "old c8") else shop.answer(call)
-    assert shop.change("new c7 c8").exits(1).verdict["regressed"] == ["c7", "c8"]
+    assert shop.change("new c7 c8").exits(1, "stored scores stand for c7").verdict["regressed"] == [
+        "c7",
+        "c8",
+    ]
 
 
 def test_a_base_that_inherits_another_model_is_not_used(project, model):
@@ -195,6 +199,54 @@ def test_a_base_that_inherits_another_model_is_not_used(project, model):
         .exits(1, "asks for openai/cheap", "stored run decides")
         .verdict["provider_drift"]
     )
+
+
+def test_a_base_inherits_no_setting_and_no_prompt_from_a_variable(project, model):
+    project.env["PROMPT"] = "old"
+    shop = Shop(project, model, APP.replace("open('prompt.txt').read()", "os.environ['PROMPT']"), blame=False)
+    shop.change("old", "--set", "target.env.PROMPT=new c7 c8").exits(1, "this run's `--set`")
+    project.env["PROMPT"] = "new c7 c8"
+    shop.change("old").exits(1, "the value of PROMPT")
+    project.env["PROMPT"], shop.wrong = "old", FIRST_FIVE
+    shop.change("old", "--set", "concurrency=2", "--cache", "refresh").exits(0, "the provider has changed")
+
+
+def test_a_replay_of_a_run_that_was_cut_short_takes_what_it_lacked(project, model):
+    shop = Shop(project, model, providers={"openai": {"max_wait": 0}}, blame=False)
+    shop.wrong = FIRST_FIVE
+    model.answer = lambda call: error(503) if call.prompt.startswith("old") else shop.answer(call)
+    shop.change("new", "--out", "cut").exits(3)
+    replay = "--replay", "cut"
+    shop.change("new", *replay).exits(3)
+    model.answer = shop.answer
+    shop.change("new", *replay).exits(0, "the provider has changed")
+
+
+def test_a_judge_that_fails_on_the_base_is_an_outage(project, model):
+    shop = Shop(project, model, scorers=[{"type": "correctness", "judge": "openai/j"}], blame=False)
+
+    def babbling(call):
+        if call.graded is None:
+            return shop.answer(call) + "!" * call.prompt.startswith("old")
+        return "Busy." if call.graded.endswith("!") else shop.answer(call)
+
+    model.answer = babbling
+    shop.change("new c7 c8").exits(3, "needs further trials")
+
+
+def test_a_pairwise_loss_is_judged_again_on_the_bases_new_outputs(project, model):
+    pairwise = {"criteria": "Right.", "judge": "openai/j"}
+    shop = Shop(project, model, gate={"pairwise": pairwise}, blame=False)
+
+    def preferring(call):
+        if call.body["model"] != "j":
+            return shop.answer(call)
+        last = re.findall(r">\n(no|c\d+)\n</", call.prompt)[-1]
+        return json.dumps({"rationale": "It is right.", "winner": "first" if last == "no" else "second"})
+
+    model.answer, shop.wrong = preferring, {*FIRST_FIVE, "c5", "c6"}
+    shop.change("new").exits(0)
+    shop.change("new c7 c8 c9 c10 c11 c12").exits(1, "prefers the baseline")
 
 
 def test_a_pipeline_runs_the_base_unless_the_change_edits_its_workflow(project, model):

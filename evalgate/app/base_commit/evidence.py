@@ -1,5 +1,6 @@
 """Signs in what two runs did that one of them had the wrong code or data."""
 
+import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -83,7 +84,7 @@ def behaves_otherwise(here: CaseResult, there: CaseResult) -> bool:
     return min(ours) > max(theirs) or max(ours) < min(theirs) or (is_settled and answers[0] != answers[1])
 
 
-def other_model(fresh: Mapping[str, Sequence[Trial]], stored: RunRecord) -> str | None:
+def inherited_setting(fresh: Mapping[str, Sequence[Trial]], stored: RunRecord) -> str | None:
     """How the base asks otherwise than its stored run did. It then has a setting of the change's."""
     models = {
         call.model
@@ -101,4 +102,10 @@ def other_model(fresh: Mapping[str, Sequence[Trial]], stored: RunRecord) -> str 
             for each in differences_between(old[counterpart(now, old, rules, "")], now, rules):
                 if each.part.kind in (PartKind.MODEL, PartKind.PARAMETER) and not each.suggestion:
                     return f"{each.part} is not what it was in its stored run"
+            was, sent = (
+                " ".join(text for each in side for text in each.parts.values()) for side in (old, [now])
+            )
+            for name, value in os.environ.items():
+                if len(value.split()) > 1 and value in sent and value not in was:
+                    return f"it sends the value of {name}, which its stored run did not"
     return None

@@ -1,11 +1,12 @@
 """`pairwise`: the net loss among a judge's preferences between the baseline's outputs and this run's."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from evalgate.core.check import Check, figure, regression_rule
 from evalgate.core.matchup import added_crashes, matchup
 from evalgate.core.preference import PairwiseTally, Preference
+from evalgate.core.result import CaseResult
 from evalgate.core.trial import at_least, mean, tidy
 from evalgate.gating.context import GateContext
 from evalgate.gating.noise_test import UNDECIDED, not_compared
@@ -19,10 +20,15 @@ _NOT_ASKED = Preference(
 )
 
 
+def _old_results(context: GateContext) -> Mapping[str, CaseResult]:
+    """The baseline's, or the base commit's fresh ones."""
+    return {**context.old.report.by_id, **context.run.base_beside(context.old)} if context.old else {}
+
+
 def tally(context: GateContext) -> PairwiseTally | None:
     if not (context.gate.pairwise and context.old):
         return None
-    stored = context.old.report.by_id
+    stored = _old_results(context)
     preferences, lengths, identical = {}, [], 0
     for new in context.report.results:
         if new.id in stored and (both := matchup(stored[new.id], new, context.gate.pairwise.criteria)):
@@ -36,7 +42,7 @@ def tally(context: GateContext) -> PairwiseTally | None:
 
 def _crashes(context: GateContext, counted: PairwiseTally) -> tuple[int, int]:
     """The cases that crash more than in the baseline, and as many of those that crash less as offset them."""
-    stored = context.old.report.by_id if context.old else {}
+    stored = _old_results(context)
     added = {new.id: added_crashes(stored[new.id], new) for new in context.report.results if new.id in stored}
     crashed = sum(added[case_id] > 0 for case_id in counted.preferences)
     return crashed, min(crashed, sum(each < 0 for each in added.values()))
