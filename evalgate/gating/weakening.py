@@ -115,6 +115,12 @@ def _pairwise_method(report: Report) -> tuple[str | None, str | None]:
     return pairwise.criteria if pairwise else None, report.settings.pairwise_judges
 
 
+def _last_day(report: Report, case_id: str) -> str:
+    """The last day of the case's quarantine. Empty if it is in none."""
+    entries, result = report.settings.gate.quarantine or (), report.by_id[case_id]
+    return max((each.until for each in entries if each.holds(case_id, result.tags, report.day)), default="")
+
+
 def weakenings(old: Report, new: Report, changed: Collection[str]) -> list[Weakening]:
     now = new.by_id
     kept = [(before, now[before.id]) for before in old.results if before.id in now]
@@ -144,6 +150,10 @@ def weakenings(old: Report, new: Report, changed: Collection[str]) -> list[Weake
         "edited": edited,
         "untagged": untagged,
     }
+    if extended := [
+        each for each in old.quarantined if each in now and _last_day(old, each) < _last_day(new, each)
+    ]:
+        found.append(Weakening("quarantined", f"the quarantine of {listed(extended)} was extended"))
     for kind, ids in of_cases.items():
         what = "put in quarantine" if kind == "quarantined" else kind
         found += [Weakening(kind, f"{count(len(ids), 'case')} {what}: {listed(ids)}")] if ids else []

@@ -74,3 +74,13 @@ def test_a_new_scorer_weakens_the_suite_only_if_it_dilutes_the_old_ones(project,
     scorers = [{"type": "exact_match"}, {"type": "regex", "pattern": ".", "weight": weight}]
     project.recorded([n >= wrong for n in range(10)], scorers=scorers, gate=gate)
     assert project.run("--baseline", "main").exits(int(bool(said))).verdict["weakened"] == said
+
+
+@pytest.mark.parametrize(("until", "code"), [("2999-01-01", 1), ("2899-01-01", 0), ("2799-01-01", 0)])
+def test_extending_a_quarantine_weakens_a_protected_suite(project, until, code):
+    def suite(until):
+        gate = {"max_regression": 0.05, "protect": True, "quarantine": [{"id": "c0", "until": until}]}
+        return project.recorded([False, True, True], gate=gate)
+
+    suite("2899-01-01").run(out="main").exits(0)
+    suite(until).run("--baseline", "main").exits(code, "the quarantine of c0 was extended" * code)
