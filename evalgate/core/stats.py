@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Self
+from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, computed_field
 
@@ -72,7 +72,10 @@ class RunStats(_Stored):
     answering_models: list[str] = []  # As the replies name them, which may be what an alias stands for.
     unpriced_models: list[str] = []
     cost_per_trial: NotNegative | None = None
-    case_costs: dict[str, NotNegative] | None = None  # Per scored trial, for the cases that had one.
+    case_costs: dict[str, NotNegative] | None = (
+        None  # The target's, per scored trial of the cases that had one.
+    )
+    case_costs_of: Literal["target", "all"] = "all"  # Up to 1.2, they included the judges.
     warnings: list[str] = []
     lookup_failed: bool = False  # So that a shard could not score its part of the baseline again.
     baseline_unreachable: bool = False

@@ -202,6 +202,7 @@ class TrialLedger:
             unpriced_models=sorted({call.model for call in calls if call.cost is None}),
             cost_per_trial=None if self.suite.target.record and not target_models else add_dollars(costs),
             case_costs=self._case_costs(target_has_calls=bool(target_models)) if calls else {},
+            case_costs_of="target",
             warnings=[redact(warning) for warning in self._warnings(target_models)],
             replayed_cases=[self.suite.cases[at].id for at in sorted(self.replayed)],
             is_of_a_file=isinstance(self.suite.target, StoredOutputs) and not self.suite.settings.max_repeats,
@@ -213,7 +214,7 @@ class TrialLedger:
         )
 
     def _case_costs(self, *, target_has_calls: bool) -> dict[str, float]:
-        """The mean cost of each case's scored trials. Errors and outages would make a case look cheap.
+        """The target's mean cost in each case's scored trials. Errors and outages would make it look cheap.
 
         So is a case for which a target that reports its own usage has reported none.
         """
@@ -223,7 +224,7 @@ class TrialLedger:
             calls = [call for trial in scored for call in trial.usage.calls if call.is_cost_of_trial]
             is_known = is_watched or any(call.role == "target" or not target_has_calls for call in calls)
             if scored and is_known:
-                total = sum(call.cost or 0.0 for call in calls)
+                total = sum(call.cost or 0.0 for call in calls if call.role == "target")
                 costs[self.suite.cases[position].id] = tidy(total / len(scored))
         return costs
 

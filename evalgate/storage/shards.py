@@ -74,6 +74,7 @@ def _merge_stats(every: Sequence[RunStats]) -> RunStats:
         replayed_trials={case: trials for stats in every for case, trials in stats.replayed_trials.items()},
         unpriced_models=sorted({model for stats in every for model in stats.unpriced_models}),
         cost_per_trial=add_dollars(stats.cost_per_trial for stats in every),
+        case_costs_of="target",
         case_costs=None
         if any(stats.case_costs is None for stats in every)
         else {case: cost for stats in every for case, cost in (stats.case_costs or {}).items()},

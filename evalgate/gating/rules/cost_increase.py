@@ -1,4 +1,4 @@
-"""`max_cost_increase`: the cost of the cases that both runs have, as a share of the baseline's."""
+"""`max_cost_increase`: the target's cost on the cases that both runs have, as a share of the baseline's."""
 
 import math
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ from evalgate.core.run import RunRecord
 from evalgate.core.trial import at_least
 from evalgate.gating.context import GateContext
 from evalgate.gating.noise_test import not_compared
-from evalgate.gating.rules.ceilings import known_cost, why_no_cost
+from evalgate.gating.rules.ceilings import why_no_cost
 
 PLACE = 6
 MAX_COST_INCREASE = Rule(
@@ -24,7 +24,7 @@ def _increase(before: float, after: float) -> float:
 def _check(context: GateContext, baseline: RunRecord, limit: float) -> Check:
     rule = MAX_COST_INCREASE
     for whose, stats in (("The cost", context.run.stats), ("The baseline's cost", baseline.stats)):
-        if known_cost(stats) is None:
+        if not stats.target_models or not {*stats.target_models}.isdisjoint(stats.unpriced_models):
             return Check(rule, "undecided", f"{whose} is unknown: {why_no_cost(stats)}.", limit=limit)
     old, new = baseline.stats.case_costs or {}, context.run.stats.case_costs or {}
     shared = [pair.new.id for pair in context.alignment.pairs if pair.new.id in old]

@@ -32,11 +32,17 @@ def with_unset_defaults(stored: dict[str, Json]) -> dict[str, Json]:
 
 
 def with_case_costs(stats: RunStats, report: Report) -> RunStats:
-    """Adds the costs of cases to stats of 1.0, which have only their sum, by sharing it out evenly."""
-    if stats.case_costs is not None or stats.cost_per_trial is None:
+    """Gives older stats the target's cost of each case. 1.0 has only a sum, and 1.2 includes the judges."""
+    costs = stats.case_costs
+    if costs is None and stats.cost_per_trial is not None:
+        ids = [result.id for result in report.results if result.is_scored]
+        costs = {each: stats.cost_per_trial / len(ids) for each in ids}
+    if costs is None or stats.case_costs_of == "target":
         return stats
-    ids = [result.id for result in report.results if result.is_scored]
-    return stats.model_copy(update={"case_costs": {each: stats.cost_per_trial / len(ids) for each in ids}})
+    spent = {role: usage.cost or 0.0 for role, usage in stats.usage.items() if role != "import"}
+    share = spent.get("target", 0.0) / total if (total := sum(spent.values())) else 1.0
+    costs = {case_id: cost * share for case_id, cost in costs.items()}
+    return stats.model_copy(update={"case_costs": costs, "case_costs_of": "target"})
 
 
 def with_todays_fingerprints(

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from tests.helpers.project import numbered
@@ -45,3 +47,26 @@ def test_an_unknown_cost_is_no_pass_and_a_rise_can_be_accepted(project):
     costing(project, [100], providers={}).run("--baseline", "main").exits(3, "no price is known")
     (project.path / "main/run.json").unlink()
     costing(project, [100]).run("--baseline", "main").exits(3, "The baseline's cost is unknown")
+
+
+@pytest.mark.parametrize("is_of_1_2", [False, True])
+@pytest.mark.parametrize(
+    ("target", "judge", "code"), [("dear", "judge", 1), ("own", "dearer", 0), ("own", "unpriced", 0)]
+)
+def test_only_the_target_counts(project, model, target, judge, code, is_of_1_2):
+    def suite(target, judge):
+        prices = {"own": 100, "dear": 270, "judge": 2000, "dearer": 5000}
+        return project.suite(
+            target={"model": f"openai/{target}"},
+            scorers=[{"type": "correctness", "judge": f"openai/{judge}"}],
+            providers={
+                "openai": {"prices": {name: {"input": each, "output": 0} for name, each in prices.items()}}
+            },
+            gate={"max_cost_increase": 0.2},
+        )
+
+    stats = suite("own", "judge").run(out="main").exits(0).stats
+    if is_of_1_2:
+        del stats["case_costs_of"]
+        project.write("main/run.json", json.dumps(stats | {"case_costs": {"c0": stats["cost_per_trial"]}}))
+    suite(target, judge).run("--baseline", "main").exits(code, "rose by 170.0%" * code)
