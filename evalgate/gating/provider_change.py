@@ -7,7 +7,7 @@ from evalgate.core.trial import TOLERANCE, mean, tidy
 from evalgate.gating.context import GateContext
 from evalgate.gating.statistics import variance
 
-CLEAR = 2.5  # Standard errors. The base is run when the stored run looks lucky, so this is strict.
+CLEAR = 3.0  # Standard errors. The base is run when the stored run looks lucky, so this is strict.
 
 
 def provider_drop(context: GateContext) -> float | None:

@@ -134,9 +134,9 @@ def test_a_case_that_has_changed_twice_is_compared_with_its_mean(past, is_of_a_f
 
 
 @pytest.mark.parametrize(
-    ("dropped", "rose", "is_named"), [(1, 0, False), (2, 0, True), (4, 1, False), (5, 1, True)]
+    ("dropped", "rose", "is_named"), [(1, 0, False), (2, 0, True), (5, 1, False), (6, 1, True)]
 )
-def test_a_provider_change_is_named_beyond_2_5_standard_errors(dropped, rose, is_named):
+def test_a_provider_change_is_named_beyond_3_standard_errors(dropped, rose, is_named):
     baseline = baseline_of([1] * 10 + [0] * 10)
     today = [0] * dropped + [1] * (10 - dropped + rose) + [0] * (10 - rose)
     verdict = decide(GateContext.of(beside(run_of(today), baseline, today), baseline, LOCAL))
