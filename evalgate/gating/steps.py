@@ -38,7 +38,7 @@ def _compares_quality(check: Check) -> bool:
 
 def _sources(result: CaseResult) -> set[Source]:
     """Where the target's replies came from, in the case's first trial."""
-    return {call.source for call in result.trials[0].usage.calls if call.role == "target"}
+    return {call.source for call in result.trials[0].usage.calls if call.role in ("target", "services")}
 
 
 def _lacking(wanted: Mapping[str, int], results: Mapping[str, CaseResult]) -> dict[str, int]:

@@ -48,6 +48,7 @@ class ChangeFiles:
     lent: list[Path] = field(default_factory=list)  # Files that both commits use without being told to.
 
     listed_at: float = field(default_factory=time.time)
+    turns: list[tuple[float, float]] = field(default_factory=list)  # When the change's trials ran.
 
     @classmethod
     def of(cls, top: Path, *, is_committed: bool) -> "ChangeFiles":

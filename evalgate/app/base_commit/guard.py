@@ -7,7 +7,7 @@ import os
 import re
 import shutil
 import sys
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -68,9 +68,9 @@ class Guard:
     differing: Collection[Path]
     tracked: Collection[Path]
     lent: list[Path]  # What both commits use of the checkout.
-    since: float  # When the change's run began.
+    since: float  # When this run began.
+    changes_turns: Sequence[tuple[float, float]]  # When each of the change's began and ended.
     refused: dict[Path, str] = field(default_factory=dict)  # Installed code that is the change's, with why.
-    of_installers: set[Path] = field(default_factory=set)  # New files outside that `build` has read.
     _reads: Reads = field(default_factory=Reads)
     _watched: dict[Path, str] = field(default_factory=dict)
 
@@ -180,10 +180,12 @@ class Guard:
 
     def check(self, *, runs_programs: bool) -> None:
         """Raises UnusableBase. Reads by any process count only where one is started that has no guard."""
-        for path in sorted(self.files("fresh") - self.files("wrote") - self.of_installers):
-            raise UnusableBase(
-                f"it read {self.shown(path)}, which the change's run has written. {KEEP_INSIDE}"
-            )
+        for path in sorted(self.files("fresh") - self.files("wrote")):
+            written = path.stat().st_mtime if path.exists() else 0.0
+            if any(start <= written <= end for start, end in self.changes_turns):
+                raise UnusableBase(
+                    f"it read {self.shown(path)}, which the change's run has written. {KEEP_INSIDE}"
+                )
         for kind, what in (noted := self._noted()):
             if kind == "missing":
                 raise UnusableBase(f"it needs {what}, which the change has removed. {PIN}")

@@ -77,7 +77,7 @@ class Workplace:
         self._layers = make_layers([self._interpreter, "python", "python3"], files.environments, tree)
         self._installed = InstalledCode(tree, files.tracked)
         lent = [*files.lent, *files.environments]
-        self.guard = Guard(tree, {*self.differing}, {*files.tracked}, lent, files.listed_at)
+        self.guard = Guard(tree, {*self.differing}, {*files.tracked}, lent, files.listed_at, files.turns)
         self._written: set[Path] = set()
         self._shared: list[Path] = []
         self._variables: dict[str, str] = {}
@@ -223,7 +223,6 @@ class Workplace:
                 failure = self._install(build, root, own)
             if failure:
                 raise BaseFailed(f"`build` failed there {failure}")
-        guard.of_installers |= guard.files("fresh") | self._written
         self._check_generated()
         for folder in self._files.for_logs:
             tree.moved(folder).mkdir(parents=True, exist_ok=True)

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import os
 import shutil
+import time
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -218,7 +219,9 @@ class BaseCommit(contextlib.ExitStack):
         workplace = self._workplace
         left, stale = (workplace.left_outside(), workplace.stale) if workplace else ({}, {})
         with noting_reads([*left, *stale, *self._files.outside_git, *self._files.stand_ins], self._reads):
+            start = time.time()
             yield
+            self._files.turns.append((start, time.time()))
         # One that both write, such as a counter, is a shared resource and no answer of the base's.
         untouched = left.items() & workplace.left_outside().items() if workplace else ()
         self._taken_over |= {path for path, _ in untouched} & self._reads.read

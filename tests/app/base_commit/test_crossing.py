@@ -30,3 +30,13 @@ def test_a_binary_file_that_nobody_has_ignored_yet_is_no_part_of_the_change(proj
     project.commit()
     (project.path / "index.bin").write_bytes(b"\0\0")
     against_head(project).exits(3, UNUSABLE, "`index.bin`")
+
+
+def test_nor_does_the_base_get_the_changes_answers_from_it(project, tmp_path_factory):
+    project.env["ANSWERS"] = str(tmp_path_factory.mktemp("before"))
+    shop(project, CACHED).write("logic.py", GOOD)
+    project.commit()
+    project.run(out="../main").exits(0)
+    project.env["ANSWERS"] = str(tmp_path_factory.mktemp("now"))
+    project.write("logic.py", HARMFUL)
+    against_head(project, "--baseline", "../main").exits(1, "which the change's run has written")
