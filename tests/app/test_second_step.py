@@ -249,6 +249,26 @@ def test_a_pairwise_loss_is_judged_again_on_the_bases_new_outputs(project, model
     shop.change("new c7 c8 c9 c10 c11 c12").exits(1, "prefers the baseline")
 
 
+def test_a_command_in_waves_takes_turns_with_its_base(project):
+    project.write("bot.sh", 'read text; test -e "$HOME/$text" && echo no || echo "$text"')
+    project.suite(numbered(6), target={"command": "sh bot.sh"}, waves=2, gate=LIMIT).commit()
+    project.run(out="../main").exits(0)
+    for case in ("c0", "c1"):
+        project.write(f"{project.env['HOME']}/{case}", "")
+    project.run("--baseline", "../main", "--base", "HEAD").exits(0, "the provider has changed")
+    project.edit("bot.sh", "test -e", "test $text = c5 -o -e")
+    assert project.run("--baseline", "../main", "--base", "HEAD").exits(1).verdict["regressed"] == ["c5"]
+
+
+def test_a_shard_takes_more_trials_only_if_its_own_cases_are_in_doubt(project, model):
+    shop = Shop(project, model, record=False)
+    for prompt, most, code in (("new", 1, 0), ("new c7 c8 c9", 2, 1)):
+        for shard in (1, 2):
+            shop.change(prompt, "--shard", f"{shard}/2", "--out", f"cut/{shard}")
+        run = project.evalgate("gate", "cut", "--baseline", "main", out="evalgate-out/all").exits(code)
+        assert max(len(each["trials"]) for each in run.results) == most
+
+
 def test_a_pipeline_runs_the_base_unless_the_change_edits_its_workflow(project, model):
     shop = Shop(project, model, blame=False)
     shop.wrong, workflow = FIRST_FIVE, ".github/workflows/evals.yml"

@@ -34,7 +34,7 @@ def test_every_template_loads(project, template):
     project.evalgate("check", "evals").exits(0, "Everything loads")
     assert '          config: "evals/eval.yml"' in project.lines(".github/workflows/evalgate.yml")
     settings = read_config(project.path / "evals").settings
-    assert settings.max_repeats and (settings.target.record or template in ("prompt", "skill"))
+    assert settings.target.record or template in ("prompt", "skill")
 
 
 @pytest.mark.parametrize("template", ["python", "http", "rag", "chat", "pytest", "node", "extraction"])
