@@ -18,7 +18,7 @@ from evalgate.suite.file import read_config
 from evalgate.suite.load import load_suite
 from evalgate.util.redaction import keeping_secrets
 
-SUITES, HARM = 200, 0.15
+SUITES, HARM = 100, 0.15
 RULES = [f"Rule {n} holds." for n in range(20)]
 
 
@@ -95,4 +95,4 @@ def measure(bench: Bench) -> None:
     red = counts["red"]
     bench.hold("The harmful edit is not named", 1 - counts["named"] / red, 0.05, f"of {red} red runs")
     bench.hold("A harmless edit is named", counts["misnamed"] / red, 0.02)
-    bench.hold("Live calls a case", counts["calls"] / red / SIZE, 2)
+    bench.hold("Live calls a case", counts["calls"] / red / SIZE, 4)

@@ -31,15 +31,13 @@ def _standing(trial: Trial | None, stored: CaseResult, number: int) -> Trial:
 
 
 class Turns:
+    """`baseline` is what the run is left to be compared with, once the trials are taken."""
+
     def __init__(
         self, scheduler: Scheduler, baseline: Baseline, base: BaseCommit | None, recordings: Recordings
     ) -> None:
-        self._scheduler, self._ledger, self._base, self._recordings = (
-            scheduler,
-            scheduler.ledger,
-            base,
-            recordings,
-        )
+        self._scheduler, self._ledger = scheduler, scheduler.ledger
+        self._base, self._recordings = base, recordings
         self.baseline = baseline
         self._trials: dict[str, list[Trial]] = {}  # The base's, by id.
         self._errors: dict[str, str] = {}  # The first of each case whose stored score stands.
@@ -127,20 +125,21 @@ class Turns:
         if steps:
             steps.has_base, steps.baseline = False, self.baseline
 
+    def _take_over(self, earlier: RunRecord, stored: RunRecord) -> None:
+        """Keeps the base's trials of an earlier attempt, so that a rerun is no second chance."""
+        kept = {each: it for each, it in earlier.base_beside(stored).items() if each in stored.report.by_id}
+        self._trials = {each: [*fresh.trials, *fresh.retrials] for each, fresh in kept.items()}
+        self._keep(stored, kept)
+        self._ledger.rescored_base = {each: it for each, it in earlier.stats.rescored.items() if each in kept}
+
     def take(self, options: RunOptions, steps: Steps | None) -> None:
-        """Takes all trials of both sides. Those of an earlier attempt's base still count."""
+        """Takes all trials of both sides."""
         scheduler, base, stored = self._scheduler, self._base, self.baseline.run
         if stored and (earlier := options.earlier_attempt or options.replay):
-            kept = {
-                each: fresh
-                for each, fresh in earlier.base_beside(stored).items()
-                if each in stored.report.by_id
-            }
-            self._trials = {each: [*fresh.trials, *fresh.retrials] for each, fresh in kept.items()}
-            self._keep(stored, kept)
-            self._ledger.rescored_base = {
-                each: it for each, it in earlier.stats.rescored.items() if each in kept
-            }
+            self._take_over(earlier, stored)
+        is_set_alike = self.baseline.was_evaluated or (
+            stored and stored.stats.overrides == options.mark_of_overrides
+        )
         self._changes_turn()
         was_run = self.baseline.was_evaluated or self.baseline.lookup_failed
         while base and not scheduler.signal and (scheduler.of_base or (was_run and not self._is_checked)):
@@ -148,13 +147,8 @@ class Turns:
                 if was_run and not self._is_checked:
                     self._check_files(self._ledger.record(), has_run=bool(stored))
                 if stored and scheduler.of_base:
-                    if (
-                        not self.baseline.was_evaluated
-                        and stored.stats.overrides != options.mark_of_overrides
-                    ):
-                        raise UnusableBase(
-                            "it would get this run's `--set`, which its stored run did not have"
-                        )
+                    if not is_set_alike:
+                        raise UnusableBase("it would get this run's `--set`, unlike its stored run")
                     self._base_turn(base, stored, scheduler.of_base)
             except UnusableBase as error:
                 self._go_without_base(error, steps)
