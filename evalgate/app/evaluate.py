@@ -112,23 +112,18 @@ def _run(config: Config, suite: Suite, options: RunOptions) -> Outcome:
     sources = options.baselines
     stored = Baseline() if sources.ref and not sources.report else sources.find(config.committed_baseline)
     can_serve = stored.run and not _is_of_another_commit(stored, suite, options)
-    base, baseline = (
-        (_base_if_in_doubt(suite, options), stored)
-        if can_serve
-        else _base_as_baseline(suite, options, stored)
-    )
-    if not can_serve:  # What has not changed since is replayed.
-        recordings = replace(
-            recordings, earlier=recordings.earlier | (stored.run.recordings if stored.run else {})
-        )
+    if can_serve:
+        base, baseline = _base_if_in_doubt(suite, options), stored
+    else:
+        base, baseline = _base_as_baseline(suite, options, stored)
+        older = stored.run.recordings if stored.run else {}  # What has not changed since is replayed.
+        recordings = replace(recordings, earlier=recordings.earlier | older)
     with base or contextlib.nullcontext():
-        try:
-            baseline = (
-                _run_base(base, suite, options, stored, recordings) if base and not can_serve else baseline
-            )
-        except UnusableBase as error:
-            assert base
-            baseline = base.unused(error, stored)
+        if base and not can_serve:
+            try:
+                baseline = _run_base(base, suite, options, stored, recordings)
+            except UnusableBase as error:
+                baseline = base.unused(error, stored)
         if options.selection.among is not None and not baseline.run:
             # Nothing is there to compare with, and cases that still fail must not pass for fixed.
             suite.settings = suite.settings.model_copy(update={"gate": suite.settings.gate.with_a_floor()})

@@ -76,18 +76,14 @@ def run_suite(
     After a signal it writes what was finished, and raises Interrupted.
     """
     baseline, recordings = _prepared_for(suite, found), recordings or recordings_for(suite, options)
-    is_live = not isinstance(suite.target, StoredOutputs)
-    if is_live and not options.is_gate_run:  # No further trials follow, so none may be counted on.
-        suite = replace(
-            suite, settings=suite.settings.model_copy(update={"max_repeats": suite.settings.max_trials})
-        )
-    steps = (
-        steps_for(suite, options, baseline, has_base=bool(base and is_live)) if options.is_gate_run else None
-    )
-    is_baseline_of_a_base = options.trigger.leaves_baseline and not (
-        options.selection.shard or why_no_base(suite)
-    )
-    plan = plan_trials(suite, options, baseline, steps, has_base=is_live and is_baseline_of_a_base)
+    is_live, steps = not isinstance(suite.target, StoredOutputs), None
+    if options.is_gate_run:
+        steps = steps_for(suite, options, baseline, has_base=bool(base and is_live))
+    elif is_live:  # No further trials follow, so none may be counted on.
+        suite = suite.with_settings(max_repeats=suite.settings.max_trials)
+    is_whole_baseline = options.trigger.leaves_baseline and not options.selection.shard
+    will_be_a_base = is_live and is_whole_baseline and not why_no_base(suite)
+    plan = plan_trials(suite, options, baseline, steps, will_be_a_base=will_be_a_base)
     scheduler = Scheduler(suite, options, baseline, recordings, plan)
     (turns := Turns(scheduler, baseline, base, recordings)).take(options, steps)
     run, baseline = record_of(scheduler, options, recordings), turns.baseline

@@ -52,9 +52,9 @@ class Investigation:
         tested = (replace(cause, **self._findings.get(number, {})) for number, cause in enumerate(listed))
         return in_order(tested)
 
-    def _dropped(self, comparison: Comparison) -> list[Change]:
+    def _dropped(self) -> list[Change]:
         """The cases that dropped, the clearest first. Ties are mixed: neighbours often share a cause."""
-        dropped = [change for change in comparison.regressed if change.new.id not in self._comparison.changed]
+        dropped = [each for each in self._comparison.regressed if each.new.id not in self._comparison.changed]
         return sorted(
             dropped, key=lambda each: (each.is_noise, each.after - each.before, digest(each.new.id))
         )
@@ -176,7 +176,7 @@ class Investigation:
                 self._findings.clear()  # Undoing one alone changes nothing where it takes several.
 
     async def examine(self) -> None:
-        dropped = self._dropped(self._comparison)[:MAX_REPLAYED]
+        dropped = self._dropped()[:MAX_REPLAYED]
         # A case without calls may rest on those at import time, which no undo reaches.
         if "import" in self._run.stats.usage:
             dropped = [each for each in dropped if any(self._run.transcripts_of(each.new.id))]

@@ -49,6 +49,20 @@ def _lacking(wanted: Mapping[str, int], results: Mapping[str, CaseResult]) -> di
     }
 
 
+def _base_lacks(context: GateContext, fresh: Mapping[str, CaseResult]) -> dict[str, int]:
+    """The trials that would bring the base level with the change, after an attempt that was cut short."""
+    paired = (pair.new for pair in context.alignment.pairs if pair.new.id in context.unsettled)
+    return _lacking({each.id: len(each.trials) for each in paired}, fresh)
+
+
+def _base_retrials(checks: Sequence[Check], fresh: Mapping[str, CaseResult], most: int) -> dict[str, int]:
+    """The base's trials of broken cases. It must pass as many as the change fails."""
+    counted = (check.inner or check for check in checks)
+    ids = (each for check in counted if check.rule.unit == "cases" for each in check.cases)
+    broken = (fresh[each] for each in ids if each in fresh)
+    return {each.id: most for each in broken if len(each.trials) + len(each.retrials) < most}
+
+
 @dataclass
 class Steps:
     """Asked after each batch of trials, until it wants no more."""
@@ -99,14 +113,7 @@ class Steps:
         has_lost = self.has_base and any(each.rule is PAIRWISE and each.fails for each in checks)
         if not fresh and (has_dropped or has_lost):
             return self._next_step(context, fresh)
-        paired = {
-            each.new.id: len(each.new.trials)
-            for each in context.alignment.pairs
-            if each.new.id in context.unsettled
-        }
-        if (
-            fresh and self.has_base and (behind := _lacking(paired, fresh))
-        ):  # An earlier attempt was cut short.
+        if fresh and self.has_base and (behind := _base_lacks(context, fresh)):
             return FurtherTrials(of_base=behind)
         decided = {each.name for each in checks if each.fails and not each.in_doubt}
         doubts = [each for each in checks if each.in_doubt and each.echoes not in decided]
@@ -118,18 +125,7 @@ class Steps:
             return self(context.run)
         if suspects := {case_id for check in checks for case_id in check.suspects}:
             return FurtherTrials(suspects=suspects)
-        # A case is broken only if the base passes as many trials as the change fails.
-        most, counted = context.report.settings.max_repeats, (each.inner or each for each in compared)
-        broken = (
-            fresh[each]
-            for check in counted
-            if check.rule.unit == "cases"
-            for each in check.cases
-            if each in fresh
-        )
-        return FurtherTrials(
-            of_base={each.id: most for each in broken if len(each.trials) + len(each.retrials) < most}
-        )
+        return FurtherTrials(of_base=_base_retrials(compared, fresh, context.report.settings.max_repeats))
 
     def _next_step(self, context: GateContext, fresh: Mapping[str, CaseResult] | None) -> FurtherTrials:
         """The first step that either side has not taken. Without `fresh`, the change takes it alone."""

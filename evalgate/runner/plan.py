@@ -23,13 +23,9 @@ class TrialPlan:
     first: int  # The trials that every case starts with.
     counts: Mapping[str, tuple[int, int]]  # By id, the trials and retrials of cases that start otherwise.
     earlier: EarlierTrials  # Those that an earlier attempt has taken already.
-    taken: Mapping[int, int] = field(
-        default_factory=dict
-    )  # By position, the first trials that it leaves out.
+    taken: Mapping[int, int] = field(default_factory=dict)  # By position, the first trials to leave out.
     further: Further | None = None  # Asked after each batch, until it wants nothing.
-    shared: dict[int, CaseResult] = field(
-        default_factory=dict
-    )  # The baseline's result of each unchanged case.
+    shared: dict[int, CaseResult] = field(default_factory=dict)  # The baseline's unchanged cases.
 
 
 def steps_for(suite: Suite, options: RunOptions, baseline: Baseline, *, has_base: bool) -> Steps:
@@ -75,12 +71,12 @@ def plan_trials(
     baseline: Baseline,
     steps: Steps | None = None,
     *,
-    has_base: bool = False,
+    will_be_a_base: bool = False,
 ) -> TrialPlan:
-    """The plan against a prepared baseline. With `has_base`, later runs can run this commit again."""
+    """The plan against a prepared baseline. With `will_be_a_base`, later runs can run this commit."""
     settings, positions = suite.settings, options.selection.positions(suite)
     is_for_later = options.trigger.leaves_baseline or options.selection.shard or not baseline.run
-    is_ahead = is_for_later and not has_base and settings.max_trials > settings.repeats
+    is_ahead = is_for_later and not will_be_a_base and settings.max_trials > settings.repeats
     history = baseline.run.history if is_ahead and baseline.run and options.trigger.leaves_baseline else None
     first = settings.max_trials if is_ahead and not history else settings.repeats
     earlier = EarlierTrials(suite, options.earlier_attempt)
@@ -95,12 +91,5 @@ def plan_trials(
         if (was := old.get(suite.cases[position].id)) and was.is_same_case(suite.outline[position])
     }
     may_want_more = (steps or history) and not suite.given_trials and suite.max_repeats > 1
-    return TrialPlan(
-        positions,
-        first,
-        counts,
-        earlier,
-        {},
-        _further(options, steps, history) if may_want_more else None,
-        shared,
-    )
+    further = _further(options, steps, history) if may_want_more else None
+    return TrialPlan(positions, first, counts, earlier, further=further, shared=shared)

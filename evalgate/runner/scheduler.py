@@ -52,7 +52,7 @@ class Scheduler:
         self._rescorings = dict(rescorings(suite, plan.shared))
         self._recordings = replace(
             recordings,
-            baseline=dict(old.recordings) if old else {},
+            baseline=dict(old.recordings if old else recordings.baseline),
             transcripts=old.transcripts_of if old else None,
             undated=_timestamp(old.stats.started if old else None),
         )

@@ -77,10 +77,12 @@ class Suite:
         is_sized = "repeats" in self.settings.model_fields_set or isinstance(self.target, AgentTarget)
         return not (is_sized or self.settings.cache == "only")
 
+    def with_settings(self, **settings: object) -> "Suite":
+        return replace(self, settings=self.settings.model_copy(update=settings))
+
     def with_trials(self, trials: int) -> "Suite":
         """The suite for a run that only takes so many trials of each case."""
-        settings = self.settings.model_copy(update={"repeats": trials, "max_repeats": trials})
-        return replace(self, settings=settings, pairwise=None)
+        return replace(self.with_settings(repeats=trials, max_repeats=trials), pairwise=None)
 
     def scorer_set(self, case: Case) -> ScorerSet:
         return self.own.get(case.id, self.shared)

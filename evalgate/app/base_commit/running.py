@@ -13,8 +13,7 @@ from evalgate.app.base_commit.change_files import ChangeFiles
 from evalgate.app.base_commit.evidence import behaves_otherwise, line_of_the_change
 from evalgate.app.base_commit.guard import INSTALL
 from evalgate.app.base_commit.making import Workplace
-from evalgate.core.baseline import NO_BASELINE, BaseFailed, Baseline, UnusableBase
-from evalgate.core.report import Report
+from evalgate.core.baseline import BaseFailed, Baseline, UnusableBase
 from evalgate.core.result import CaseResult
 from evalgate.core.run import RunRecord
 from evalgate.core.trial import Trial
@@ -133,11 +132,7 @@ class BaseCommit(contextlib.ExitStack):
         own = RunOptions(
             selection=selection, shared_limits=self._options.shared_limits, watcher=self._options.watcher
         )
-        # The stored run's recordings are all that it has of a baseline.
-        replayed = Baseline(
-            RunRecord(Report("", suite.report_settings, {}, []), recordings=recordings.baseline)
-        )
-        run = run_trials(suite, own, replayed if plan else NO_BASELINE, recordings, plan)
+        run = run_trials(suite, own, recordings=recordings, plan=plan)
         self.usages += [trial.usage for result in run.report.results for trial in result.trials]
         return run
 
@@ -152,7 +147,7 @@ class BaseCommit(contextlib.ExitStack):
         own = self._change.settings
         limits = {key: getattr(own, key) for key in ("concurrency", "waves", "budget")}
         limits |= {} if isinstance(suite.target, StoredOutputs) else {"max_repeats": None}
-        self._suite = suite = replace(suite, settings=suite.settings.model_copy(update=limits))
+        self._suite = suite = suite.with_settings(**limits)
         self._built = {path for path in self._files.outside_git if tree.moved(path).exists()}
         return suite
 

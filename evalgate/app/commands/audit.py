@@ -1,7 +1,7 @@
 """`evalgate audit`: takes the trials, and sees whether a second run would replay them."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
@@ -47,7 +47,7 @@ def _not_replayed(suite: Suite, first: RunRecord, watcher: Watcher) -> list[Case
     if not first.recordings or not suite.sees_model_calls:
         return None
     # Replay is free, and so needs no budget.
-    once = replace(suite, settings=suite.settings.model_copy(update={"budget": None})).with_trials(1)
+    once = suite.with_settings(budget=None).with_trials(1)
     second = run_trials(once, RunOptions(watcher=watcher), Baseline(first), Recordings("only")).report
     was_scored = {result.id for result in first.report.results if not result.trials[0].fault}
     return [result for result in second.results if result.status == "skipped" and result.id in was_scored]
