@@ -90,7 +90,7 @@ def ending_of(name: str, config: Path, run: Callable[[], Outcome]) -> SuiteEndin
 def run_suites(
     suites: Mapping[str, Path],
     before: Mapping[str, str],
-    trigger: Trigger,
+    trigger_of: Callable[[str | None], Trigger],
     out: Path | None,
     run: Callable[[str, Path], SuiteEnding],
 ) -> SuiteSet:
@@ -104,7 +104,8 @@ def run_suites(
     vanished = {
         name: file for name, file in before.items() if name not in files and file not in files.values()
     }
-    together = SuiteSet(endings, trigger, vanished, bool(vanished) and blocks_a_vanished_suite(trigger))
+    has_gap = any(blocks_a_vanished_suite(trigger_of(name)) for name in vanished)
+    together = SuiteSet(endings, trigger_of(None), vanished, has_gap)
     if out:
         make_ignored_folder(out)
         # A gap stays on the list, or this folder would forget it as the baseline of its own rerun.
@@ -139,4 +140,4 @@ def evaluate_several(
         show(ending := ending_of(name, config, functools.partial(evaluate, own)), own.folder)
         return ending
 
-    return run_suites(suites, before, options.trigger, out, run)
+    return run_suites(suites, before, lambda _: options.trigger, out, run)

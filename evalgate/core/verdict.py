@@ -14,7 +14,7 @@ from evalgate.core.result import CaseResult
 from evalgate.core.trial import TOLERANCE
 from evalgate.util.values import Json
 
-ACCEPT_LABEL = "evalgate-accept"
+ACCEPT_LABEL = "evalgate-accept"  # With a colon and a name after it, it accepts that suite alone.
 MAX_OLD_OUTPUTS = 100
 EXIT_CODES = {"pass": 0, "fail": 1, "inconclusive": 3}
 WeakeningKind = Literal["rules", "scorers", "removed", "edited", "skipped", "quarantined", "untagged"]

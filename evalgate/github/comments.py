@@ -15,7 +15,7 @@ TRIES = 3
 ACTIONS_BOT = "github-actions[bot]"
 # Only the second line is read, so that nothing quoted further down can pass for it.
 _STATE = re.compile(
-    r".*\r?\n<!-- evalgate-state head=(?P<head>\w*) run=(?P<run>\d+) accepted=(?P<accepted>\w*)"
+    r".*\r?\n<!-- evalgate-state head=(?P<head>\w*) run=(?P<run>\d+) accepted=(?P<accepted>\S*)"
     r"(?: failed=(?P<failed>\w+)(?P<suites>\S*))? -->"
 )
 
@@ -49,10 +49,13 @@ class Comment:
         """The comment as it was when this run began."""
         return self.find()
 
-    def says_accepted(self) -> bool:
-        """Whether an earlier run saw the label being added on this very commit."""
+    def says_accepted(self, suite: str | None) -> bool:
+        """Whether an earlier run saw that suite's label, or the one for all, being added on this commit."""
         state = _STATE.match(at(self._found, "body") or "")
-        return bool(state and state["accepted"] == self._head)
+        return bool(state and self._acceptance(suite) in state["accepted"].split(","))
+
+    def _acceptance(self, suite: str | None) -> str:
+        return self._head if suite is None else f"{self._head}:{quote(suite)}"
 
     def _failed_in(self, state: re.Match[str] | None) -> set[str]:
         """The suites that an earlier run of this very merge has failed."""
@@ -73,9 +76,17 @@ class Comment:
         is_overtaken = bool(state and state["head"] == self._head and int(state["run"]) > self._job.run_id)
         return is_overtaken and self._job.attempt == 1
 
-    def post(self, text: str, *, accepted: bool, failed_suites: Collection[str], only_updates: bool) -> bool:
+    def post(
+        self,
+        text: str,
+        *,
+        accepted: Collection[str | None],
+        failed_suites: Collection[str],
+        only_updates: bool,
+    ) -> bool:
         """Creates or updates the comment. Returns False if a newer run has taken it over."""
-        state = f"head={self._head} run={self._job.run_id} accepted={self._head if accepted else ''}"
+        labels = ",".join(map(self._acceptance, accepted))
+        state = f"head={self._head} run={self._job.run_id} accepted={labels}"
         for tries_left in reversed(range(TRIES)):
             # Looked up each time, since a request that failed may have created it all the same.
             existing = self.find()

@@ -35,6 +35,7 @@ class Step:
         self.event_context = EventContext(job, self.api)
         self.pacers: dict[str, Pacer] = {}
         self.annotations: list[list[Annotation]] = [[]]  # The first list is of the step itself.
+        self._labels: dict[str | None, bool] = {}  # Whether each suite's label counts. None is for all.
         self._known_artifacts: dict[str, Artifacts] = {}
 
     def warn(self, message: str) -> None:
@@ -59,35 +60,33 @@ class Step:
             return self.comment.says_failed(suite) if self.comment else None
         return None
 
-    @cached_property
-    def _is_accepted(self) -> bool:
+    def _has_label(self, suite: str | None) -> bool:
         try:
-            if self.comment and not self.inputs.shard:
-                return is_accepted(self.job, self.api, self.pull_request, self.comment)
+            if self.comment and not self.inputs.shard and suite not in self._labels:
+                self._labels[suite] = is_accepted(self.job, self.api, self.pull_request, self.comment, suite)
         except ApiError as error:
             self.warn(
                 f"The accept label could not be tied to this commit: {error}. Remove it and add it again."
             )
-        return False
+        return self._labels.setdefault(suite, False)
 
-    def was_accepted_since(self, baseline: Baseline) -> bool:
+    def was_accepted_since(self, suite: str, baseline: Baseline) -> bool:
         if self.event_context.kind != "push":
             return False
         commits = self.event_context.ancestry.first_parents(self.job.sha)
         try:
-            return was_merged_accepted(self.api, itertools.islice(commits, baseline.behind + 1))
+            return was_merged_accepted(self.api, itertools.islice(commits, baseline.behind + 1), suite)
         except ApiError as error:
             self.warn(f"The labels of the merged pull request could not be looked up: {error}.")
             return False
 
-    @cached_property
-    def trigger(self) -> Trigger:
+    def trigger(self, suite: str | None = None) -> Trigger:
         number = self.pull_request["number"] if self.pull_request else None
         kind, home = self.event_context.kind, at(self.pull_request, "head.repo.id")
         # A relayed report has been compared already, perhaps with a base commit that its job ran.
         needs_baseline = kind == "pull_request" and not self.is_relay
         is_from_fork = home not in (None, self.job.repository_id)
-        accepted = self._is_accepted or self.inputs.accept == "true"
+        accepted = self._has_label(None) or self._has_label(suite) or self.inputs.accept == "true"
         return Trigger(kind, accepted, needs_baseline, is_from_fork, pull_request=number)
 
     @property
@@ -142,7 +141,7 @@ class Step:
         try:
             if not self.comment.post(
                 f"{summary}\n<sub>{link}</sub>\n",
-                accepted=self._is_accepted,
+                accepted=[suite for suite in (None, *self._labels.keys() - {None}) if self._has_label(suite)],
                 failed_suites=failed,
                 only_updates=self.inputs.comment == "changes" and not has_news,
             ):

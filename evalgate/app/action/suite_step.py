@@ -4,7 +4,7 @@ import contextlib
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from evalgate.app.action.step import Step
@@ -94,7 +94,7 @@ class SuiteStep:
                 own = self.artifacts.of_commit(job.sha, step.event_context.branches, job.workflow)
                 return own or self._of_what_was_merged()
             # A merge group's recordings reach the baseline.
-            if step.pull_request and not (job.event_name == "merge_group" and step.trigger.is_from_fork):
+            if step.pull_request and not (job.event_name == "merge_group" and step.trigger().is_from_fork):
                 return self.artifacts.of_earlier_push(step.pull_request)
         except ApiError as error:
             message = f"The recordings of an earlier run could not be fetched: {error}."
@@ -114,7 +114,7 @@ class SuiteStep:
             [f"cache={inputs.cache}"] if inputs.cache else (),
             self.folder,
             Selection(shard=parse_shard(inputs.shard) if inputs.shard else None),
-            replace(step.trigger, earlier_failure=self._earlier_attempt.failure),
+            replace(step.trigger(self.name), earlier_failure=self._earlier_attempt.failure),
             BaselineSources(
                 inputs.baseline and self._own(inputs.baseline),
                 None,
@@ -127,7 +127,7 @@ class SuiteStep:
             earlier_recordings=lambda: self._earlier_run,
             dropped_earlier=self._dropped_earlier,
             earlier_attempt=self._earlier_attempt.run,
-            was_accepted_since=step.was_accepted_since,
+            was_accepted_since=partial(step.was_accepted_since, self.name),
             shared_limits=SharedLimits(pacers=step.pacers),
             watcher=progress(),
         )

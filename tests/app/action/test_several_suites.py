@@ -122,3 +122,22 @@ def test_python_and_two_node_suites_get_one_comment_from_one_step(project, githu
     assert "#### ❌ tags: quality regressed" in comment["body"], step.said
     assert comment["body"].count("✅ quality held") == 2
     assert (len(model.requests), github.artifacts[-1]["name"]) == (1, "evalgate.suites")
+
+
+def test_a_label_with_a_name_accepts_that_suite_alone(project, repository):
+    def verdicts(step):
+        return [json.loads(step.text(f"{name}/verdict.json"))["verdict"] for name in ("chat", "faq")]
+
+    def both(*outputs):
+        for name, output in zip(("chat", "faq"), outputs, strict=True):
+            cases = [{"input": each, "expected": each} for each in "ab"]
+            write(project, name, cases=cases, target={"command": output})
+
+    both("cat", "cat")
+    repository.push(config=GLOB).exits(0)
+    both("echo a", "echo a")
+    pull = repository.open_or_update()
+    assert verdicts(repository.pull_request(pull, "Evalgate-Accept:CHAT", config=GLOB)) == ["pass", "fail"]
+    repository.pull_request(pull, "evalgate-accept:faq", config=GLOB).exits(0)
+    assert verdicts(repository.pull_request(config=GLOB)) == ["fail", "fail"]  # A new commit.
+    assert verdicts(repository.push(label="evalgate-accept:faq", config=GLOB)) == ["fail", "pass"]
