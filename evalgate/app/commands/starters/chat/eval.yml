@@ -7,5 +7,5 @@ scorers:
   - type: includes # Reads the last reply.
 # simulator: anthropic/claude-sonnet-5-5 # Plays the user in cases that have `simulated_user`.
 gate:
-  min_pass_rate: 0.9
   max_regression: 0.05
+  # min_pass_rate: 0.9 # A floor. It also holds for cases that are added as bug reports.

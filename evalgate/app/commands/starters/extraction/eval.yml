@@ -9,5 +9,5 @@ scorers:
       total: {tolerance: 0.01, required: true}
       due: {as: date}
 gate:
-  min_pass_rate: 0.75
   max_regression: 0.05 # It holds for each field too.
+  # min_pass_rate: 0.75 # A floor. It also holds for cases that are added as bug reports.
