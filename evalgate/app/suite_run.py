@@ -23,7 +23,7 @@ from evalgate.runner.options import RunOptions
 from evalgate.runner.plan import plan_trials, steps_for
 from evalgate.runner.running import record_of, recordings_for, to_the_end
 from evalgate.runner.scheduler import Scheduler
-from evalgate.storage.migrations.reports import with_todays_fingerprints
+from evalgate.storage.migrations.reports import with_skills_under_test, with_todays_fingerprints
 from evalgate.suite.file import find_config
 from evalgate.suite.suite import Suite
 from evalgate.targets.pytest import PytestTarget
@@ -36,6 +36,7 @@ def _prepared_for(suite: Suite, found: Baseline) -> Baseline:
     if not found.run:
         return prepare_baseline(found, suite.outline, {}) if found.passed_over else found
     report = with_todays_fingerprints(found.run.report, suite.cases, suite.fingerprint)
+    report = with_skills_under_test(report, suite.cases, suite.outline)
     paths = [path for files in report.scorer_files.values() for path in files]
     found = replace(found, run=replace(found.run, report=report))
     return prepare_baseline(found, suite.outline, digests_of(suite.root, paths) if paths else {})

@@ -4,12 +4,13 @@ import contextlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
-from evalgate.core.case import Case
+from evalgate.core.case import Case, fingerprint
 from evalgate.core.report import Report
 from evalgate.core.result import CaseResult
 from evalgate.core.stats import RunStats
 from evalgate.core.trace import Trace
 from evalgate.providers.dialects.dialogue import reported_trace
+from evalgate.util.files.digests import files_digest
 from evalgate.util.redaction import redact_json
 from evalgate.util.values import Json, as_text
 
@@ -70,6 +71,23 @@ def with_todays_fingerprints(
         return replace(old, fingerprint=fingerprint(case), scorers=scorers, last_scored=last_scored)
 
     return replace(report, results=[*map(migrated, report.results)]) if by_id else report
+
+
+def with_skills_under_test(report: Report, cases: Sequence[Case], outline: Sequence[CaseResult]) -> Report:
+    """Updates the fingerprints that, up to 1.2, covered a skill's own files where a case listed them."""
+    todays = {
+        fingerprint(replace(case, files_digest=files_digest(case.files))): result
+        for case, result in zip(cases, outline, strict=True)
+        if case.files and all(path.is_file() for path in case.files)
+    }
+
+    def migrated(old: CaseResult) -> CaseResult:
+        if not (now := todays.get(old.fingerprint)):
+            return old
+        earlier = old.last_scored and migrated(old.last_scored)
+        return replace(old, fingerprint=now.fingerprint, surroundings=now.surroundings, last_scored=earlier)
+
+    return replace(report, results=[*map(migrated, report.results)]) if todays else report
 
 
 def output_and_trace(output: Json, trace: Trace) -> tuple[Json, Trace]:

@@ -7,9 +7,9 @@ from evalgate.core.case import Case
 from evalgate.suite.cases.columns import Columns
 from evalgate.suite.cases.from_rows import fields_of
 from evalgate.util.errors import EvalgateError
-from evalgate.util.files.digests import data_digest
+from evalgate.util.files.digests import files_digest
 from evalgate.util.files.rows import SkillEval
-from evalgate.util.values import as_items, as_text, digest, first_of
+from evalgate.util.values import as_items, as_text, first_of
 
 
 def _file(name: str, folders: Sequence[Path], where: str) -> Path:
@@ -20,6 +20,11 @@ def _file(name: str, folders: Sequence[Path], where: str) -> Path:
     if not (found := next((folder / name for folder in folders if (folder / name).exists()), None)):
         raise EvalgateError(f"{where}: there is no file '{name}'. Paths start at the skill's folder.")
     return found
+
+
+def _is_under_test(path: Path, source: Path) -> bool:
+    """Whether the file is part of the skill, and not of its evals."""
+    return (source.parent.parent / "SKILL.md").is_file() and not path.is_relative_to(source.parent)
 
 
 def skill_case(row: SkillEval, columns: Columns, where: str, source: Path) -> Case:
@@ -37,6 +42,6 @@ def skill_case(row: SkillEval, columns: Columns, where: str, source: Path) -> Ca
     }
     if places:
         case.files = places
-        digests = {place: data_digest(path.parent, [path.name]) for path, place in places.items()}
-        case.files_digest = digest(digests)
+        given = {path: place for path, place in places.items() if not _is_under_test(path, source)}
+        case.files_digest = files_digest(given)
     return case

@@ -3,7 +3,7 @@
 import glob
 import hashlib
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from evalgate.util.values import digest
@@ -27,3 +27,9 @@ def data_digest(root: Path, patterns: Iterable[str]) -> str:
             raise ValueError(f"no file matches '{pattern}'. Paths start at the folder of eval.yml.")
         files |= {os.path.relpath(path, root): file_digest(path) for path in paths if path.suffix != ".pyc"}
     return digest(files)
+
+
+def files_digest(places: Mapping[Path, str]) -> str:
+    """A digest of files and the names that they are given. Empty without any."""
+    digests = {place: data_digest(path.parent, [path.name]) for path, place in places.items()}
+    return digest(digests) if digests else ""
