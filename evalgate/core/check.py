@@ -56,10 +56,6 @@ class Rule:
     is_of_a_mean: bool = False  # Its cases are simply all that dropped or failed.
     is_last_resort: bool = False  # It blocks only a run that nothing else blocks.
 
-    @property
-    def can_be_accepted(self) -> bool:
-        return self.compares or self.about == "change"
-
 
 @dataclass(frozen=True)
 class Check:
@@ -77,6 +73,7 @@ class Check:
     cases: Sequence[str] = ()  # The ids of those behind it.
     basis: str = ""  # Which cases its figures are of, where the two runs differ in that.
     is_from_errors: bool = False  # It failed, and would not have without this run's errors.
+    is_mains_fault: bool = False  # A floor that the baseline misses too, while the change is no worse.
     is_advisory: bool = False  # The suite asks only to be warned of it.
     waiver: Waiver | None = None
     is_against_stale_baseline: bool = False  # It is undecided for that alone.
@@ -91,6 +88,10 @@ class Check:
     @property
     def name(self) -> str:
         return f"{self.section}.{self.subject}.{self.rule.key}" if self.section else self.rule.key
+
+    @property
+    def can_be_accepted(self) -> bool:
+        return self.rule.compares or self.rule.about == "change" or self.is_mains_fault
 
     @property
     def is_missed(self) -> bool:

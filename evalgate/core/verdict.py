@@ -190,6 +190,11 @@ class Verdict:
         return [check for check in self.checks if check.fails and check.rule.rank == rank]
 
     @property
+    def is_mains_fault(self) -> bool:
+        """Whether it fails only floors that the baseline misses as well."""
+        return bool(self.worst) and all(check.is_mains_fault for check in self.checks if check.fails)
+
+    @property
     def rests_on_edits(self) -> bool:
         """Whether some rule passes only because the change has edited the suite or its rules."""
         return any(check.fails and check.rule in (GAPS, BASELINE_RULES) for check in self.checks)

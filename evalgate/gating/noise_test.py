@@ -96,3 +96,14 @@ def check_floor(
     )  # No trial undoes a miss.
     in_doubt = excess is not None and _in_doubt(context, measured, excess, clear_fail)
     return Check(rule, state, message, actual, limit, after=actual, in_doubt=in_doubt)
+
+
+def against_main(context: GateContext, check: Check, before: float | None, drop: Estimate) -> Check:
+    """A failed floor, marked if the baseline misses it too and the change is no worse on the shared cases."""
+    if before is None or context.trigger.leaves_baseline or at_least(before, check.limit or 0.0):
+        return check
+    if not at_least(CLEAR_FAIL * drop.standard_error, drop.highest):
+        return replace(check, in_doubt=check.in_doubt or (context.is_first_look and bool(context.dropped)))
+    level = figure(before, check.rule.unit, check.limit)
+    message = f"{check.message} Main is at fault: it has {level} itself, and this change is no worse."
+    return replace(check, message=message, is_mains_fault=True)

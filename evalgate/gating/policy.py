@@ -19,10 +19,12 @@ def _weighed(check: Check, context: GateContext, *, is_blocked: bool) -> Check:
         return replace(check, waiver="superseded")
     if check.is_advisory:
         return replace(check, waiver="warned")
-    if not rule.can_be_accepted:
+    if not check.can_be_accepted:
         return check
     if trigger.accepted:
         return replace(check, waiver="accepted")
+    if check.is_mains_fault:
+        return check
     if trigger.kind == "push" and not rule.holds_on_main:  # The change is merged, and past help.
         return replace(check, waiver="warned")
     if check.fails and baseline.behind and trigger.needs_baseline and context.gate.missing_baseline == "run":

@@ -91,7 +91,7 @@ class Steps:
         """Whether trials may be spent on it. A baseline's run takes them only before it would fail."""
         rule, trigger = check.rule, self.trigger
         is_past_help = trigger.kind == "push" and not rule.holds_on_main
-        if rule.can_be_accepted and (trigger.accepted or is_past_help):
+        if check.can_be_accepted and (trigger.accepted or is_past_help):
             return False
         return not (trigger.leaves_baseline and check.state == "passed")
 

@@ -38,7 +38,7 @@ def _template() -> jinja2.Template:
 
 def _is_clear(check: Check) -> bool:
     """Whether its row of the table says all that there is to say."""
-    needs_words = check.singles_out_cases or check.rule.holds_on_main
+    needs_words = check.singles_out_cases or check.rule.holds_on_main or check.is_mains_fault
     return check.fails and bool(check.rule.label) and not needs_words
 
 

@@ -15,15 +15,17 @@ def how_to_accept(trigger: Trigger) -> str:
 def _acceptance(verdict: Verdict, trigger: Trigger) -> str:
     how = how_to_accept(trigger)
     if verdict.accepted:
-        return f"This change was accepted with {how}. Floors still apply."
+        return f"This change was accepted with {how}."
     failed = [check for check in verdict.checks if check.fails]
     has_regressed = not verdict.crashed and any(check.rule.compares for check in failed)
     about_the_change = [check for check in verdict.checks if check.blocks and check.rule.about == "change"]
     is_stale = any(check.is_against_stale_baseline for check in verdict.checks)
+    if failed and all(check.is_mains_fault for check in failed):
+        return f"To go ahead all the same, accept this change with {how}."
     if not (has_regressed or about_the_change or is_stale):
         return ""
     what = "regression" if has_regressed else "change"
-    if firm := [check.name for check in failed if not check.rule.can_be_accepted]:
+    if firm := [check.name for check in failed if not check.can_be_accepted]:
         return f"Accepting the {what} would not make this pass, since it also fails {listed(firm, 3)}."
     if has_regressed:
         return f"If the regression is intended, accept it with {how}."
@@ -60,6 +62,8 @@ def next_step(outcome: Outcome) -> str:
         fix = _after_no_verdict(outcome, verdict)
     elif wording.needs_a_look(outcome):
         fix = "Review the edits."
+    elif verdict.is_mains_fault:
+        fix = "Fix the failing cases on main."
     elif verdict.crashed:
         fix = "Fix the crash."
     elif any(cause.finding == "cause" for cause in verdict.causes or ()):

@@ -30,6 +30,8 @@ def warn_only(verdict: Verdict) -> str:
 def _finding(verdict: Verdict) -> str:
     if verdict.verdict == "inconclusive":
         return "inconclusive"
+    if verdict.is_mains_fault:
+        return "main is below the bar"
     if verdict.crashed:
         return f"{count(len(verdict.crashed), 'case')} crashed"
     if verdict.worst:

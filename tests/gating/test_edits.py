@@ -1,5 +1,7 @@
 """A pass that rests on the change's own edits is none, and an ordinary edit needs no label."""
 
+import json
+
 import pytest
 
 from tests.helpers.project import numbered
@@ -139,3 +141,36 @@ def test_cases_that_failed_may_go_although_they_had_some_marks(project):
     settings = {"scorers": [{"type": "exact_match"}, {"type": "regex", "pattern": "."}], "gate": LIMIT}
     project.recorded(DROP, **settings).run(out="main")
     project.recorded(DROP[5:], numbered(20)[5:], **settings).run("--baseline", "main").exits(0)
+
+
+@pytest.mark.parametrize("gate", [{"min_pass_rate": 0.9}, {"min_macro_f1": 0.9}, {}], ids=str)
+def test_a_floor_that_main_misses_too_can_be_accepted_unless_the_change_is_worse(project, gate):
+    def run(outputs, *options):
+        return project.recorded(outputs, scorers=[{"type": "label"}], gate=gate).run(*options)
+
+    run(DROP, "--out", "main").exits(1, "quality is below the bar")
+    same = run(DROP, "--baseline", "main").exits(1, "main is below the bar", "accept this change")
+    assert "Main is at fault" in same.summary
+    run(DROP, "--baseline", "main", "--accept").exits(0)
+    worse = run([False, *DROP[:-1]], "--baseline", "main", "--accept").exits(1)
+    assert "at fault" not in worse.summary
+
+
+def test_a_skills_own_files_are_under_test_although_a_case_lists_them(project):
+    def run(*options):
+        evals = [{"id": 1, "prompt": "a", "expected_output": "Hi", "files": ["SKILL.md", "evals/in.txt"]}]
+        project.write("skill/evals/evals.json", json.dumps({"evals": evals}))
+        settings = {"target": {"command": "cat SKILL.md in.txt"}, "scorers": [{"type": "includes"}]}
+        project.suite("skill/evals/evals.json", **settings, gate=LIMIT | {"protect": True})
+        return project.run(*options)
+
+    project.write("skill/SKILL.md", "Hi there")
+    project.write("skill/evals/in.txt", "one")
+    run("--out", "main").exits(0)
+    project.write("skill/SKILL.md", "Hi, there")
+    run("--baseline", "main").exits(0, "quality held")
+    project.write("skill/SKILL.md", "Bye")
+    run("--baseline", "main").exits(1, "quality regressed")
+    project.write("skill/SKILL.md", "Hi there")
+    project.write("skill/evals/in.txt", "two")
+    assert "protect" in run("--baseline", "main").exits(1).rules

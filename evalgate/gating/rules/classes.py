@@ -15,6 +15,7 @@ from evalgate.gating.baseline.alignment import Pair
 from evalgate.gating.context import GateContext
 from evalgate.gating.noise_test import (
     Measured,
+    against_main,
     check_drop,
     check_floor,
     not_compared,
@@ -189,6 +190,9 @@ class _Classes:
             check = replace(check, before=figure_of(old)(old.matrix.scores))
         if check.state != "failed":
             return check
+        if old.cases and (label is None or label in old.matrix.expected):
+            before = figure_of(old)(old.matrix.scores)
+            check = against_main(self._context, check, before, _drop(*self._paired, figure_of(old)))
         at_best = self._has_errors and figure_of(now)(self._side(errors_are_missing=True).matrix.at_best)
         is_from_errors = self._has_errors and at_best >= limit
         return replace(check, cases=now.behind(label, name), is_from_errors=is_from_errors)

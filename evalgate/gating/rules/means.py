@@ -14,6 +14,7 @@ from evalgate.gating.context import GateContext
 from evalgate.gating.noise_test import (
     CLEAR_FAIL,
     Measured,
+    against_main,
     allowance,
     check_drop,
     check_floor,
@@ -168,8 +169,9 @@ class _Means:
             measured = replace(measured, error=error, among=self._blocking_slices)
         check = check_floor(context, rule, measured, _reported(part.results, measure), limit)
         shared, total = len(part.pairs), len(part.results)
-        before = _reported([pair.old for pair in part.pairs], measure) if shared == total else None
-        check = replace(check, before=before, basis=context.basis(shared, total, is_floor=True))
+        before = _reported([pair.old for pair in part.pairs], measure)
+        basis = context.basis(shared, total, is_floor=True)
+        check = replace(check, before=before if shared == total else None, basis=basis)
         if check.state != "failed":
             return check
         if self._is_bad_luck(part, rule, limit, estimate):
@@ -178,6 +180,7 @@ class _Means:
         if context.gate.every_case_must_pass:
             message = f"{check.message} With no limit on quality under `gate`, every case must pass."
             check = replace(check, message=message)
+        check = against_main(context, check, before, _drop(part.pairs, measure))
         levels = {each.id: _reported([each], measure) for each in part.results}
         shortfalls = {case_id: limit - level for case_id, level in levels.items() if level is not None}
         floor = limit - allowance(context, measured)
