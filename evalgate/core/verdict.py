@@ -146,6 +146,7 @@ class Verdict:
     drift: Drift | None = None
     experiments: Experiments | None = None
     provider_drop: float | None = None  # Of the base commit from its stored run, if that is clear.
+    broken: Sequence[str] = ()  # The ids of the cases that always passed, and now always fail.
     base_trials: int = 0  # The fresh ones that the change was compared with.
 
     @property
@@ -230,6 +231,7 @@ class Verdict:
             "drift": self.drift and self.drift.drop,
             "regressed": [change.new.id for change in regressed],
             "baseline_outputs": {each.new.id: each.old.output for each in regressed[:MAX_OLD_OUTPUTS]},
+            "broken": list(self.broken),
             "improved": [change.new.id for change in compared.improved],
             "added": compared.added,
             "removed": compared.removed,

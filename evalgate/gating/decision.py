@@ -69,5 +69,6 @@ def decide(context: GateContext) -> Verdict:
         gaps=context.alignment.gaps,
         drift=drift_of(context),
         provider_drop=provider_drop(context),
+        broken=next((check.cases for check in verdict.checks if check.name == "max_broken"), ()),
         base_trials=sum(len(pair.old.trials) for pair in context.alignment.pairs if pair.is_fresh),
     )

@@ -123,9 +123,14 @@ class Steps:
         if doubts and self.is_first_look:  # It has had the first step's trials already.
             self.is_first_look = False
             return self(context.run)
-        if suspects := {case_id for check in checks for case_id in check.suspects}:
-            return FurtherTrials(suspects=suspects)
-        return FurtherTrials(of_base=_base_retrials(compared, fresh, context.report.settings.max_repeats))
+        # A limit that nobody has set is not worth trials once the run has failed.
+        open_checks = [each for each in checks if not (each.is_implied and decided - {each.name})]
+        for is_implied in (False, True):
+            alike = (check for check in open_checks if check.is_implied == is_implied)
+            if suspects := {case_id for check in alike for case_id in check.suspects}:
+                return FurtherTrials(suspects=suspects)
+        retried = _base_retrials(open_checks, fresh, context.report.settings.max_repeats)
+        return FurtherTrials(of_base=retried if self.has_base else {})
 
     def _next_step(self, context: GateContext, fresh: Mapping[str, CaseResult] | None) -> FurtherTrials:
         """The first step that either side has not taken. Without `fresh`, the change takes it alone."""

@@ -38,6 +38,8 @@ def _in_rules(old: GateSettings, new: GateSettings) -> Iterator[str]:
         is_eased = now.warn or (now.max_regression or 0) > (old.max_regression or 0)
         if is_eased and not (was.warn or was.max_regression is not None):
             yield f"max_regression no longer holds for the scorer {name} alone"
+    if old.max_regression is not None and old.max_broken is None and new.max_broken:
+        yield f"max_broken of {new.max_broken} replaces the limit that max_regression implies"
     before, after = old.drift_limit, new.drift_limit
     is_newly_set = old.max_drift is None and new.max_drift is not None
     if is_newly_set and before is not None and (after is None or after > before):

@@ -36,10 +36,16 @@ def _finding(verdict: Verdict) -> str:
         return f"{count(len(verdict.crashed), 'case')} crashed"
     if verdict.worst:
         return verdict.worst[0].rule.headline
-    if verdict.provider_drop:
-        return "passed, but the provider has changed"
-    if verdict.accepted:
+    if verdict.accepted and not verdict.provider_drop:
         return "passed, with the change accepted"
+    buts = ["the provider has changed"] if verdict.provider_drop else []
+    buts += [f"{count(len(verdict.broken), 'case')} broke"] if verdict.broken else []
+    return f"{_of_a_pass(verdict)}, but {' and '.join(buts)}" if buts else _of_a_pass(verdict)
+
+
+def _of_a_pass(verdict: Verdict) -> str:
+    if verdict.provider_drop:
+        return "passed"
     if verdict.regression is None and not verdict.pairwise:
         return "passed, not compared"
     if verdict.regression is None or any(check.waiver == "warned" for check in verdict.checks):

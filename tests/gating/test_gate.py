@@ -125,7 +125,7 @@ SCORES = st.sampled_from([0, 0.25, 0.5, 1])
 def test_without_variance_the_verdict_is_the_plain_rules(pairs, limit):
     before, after = zip(*pairs, strict=True)
     assume(any(before) and any(after))
-    report = report_of([[score] * 2 for score in after], max_repeats=4, max_regression=limit)
+    report = report_of([[score] * 2 for score in after], max_repeats=2, max_regression=limit, max_broken=20)
     baseline = report_of([[score] * 4 for score in before])
     assert not is_in_doubt(report, baseline)
     lost = sum((old >= 0.7) - (new >= 0.7) for old, new in pairs)
@@ -176,7 +176,13 @@ def test_a_scorers_pass_rate_is_against_its_required_or_else_the_threshold(requi
 def test_the_verdict_keeps_the_checks_that_only_rendering_leaves_out():
     report, baseline = report_of([0] * 5 + [1] * 5, max_regression=0.05), report_of([1] * 12)
     decided = decide(context_of(report, baseline))
-    assert [check.name for check in decided.checks if check.fails] == ["max_regression", "max_drift", "gaps"]
+    assert [check.name for check in decided.checks if check.fails] == [
+        "max_regression",
+        "max_drift",
+        "max_broken",
+        "gaps",
+        "gaps",
+    ]
     assert [reason.rule for reason in verdict_of(report, baseline).reasons] == ["max_regression"]
 
 

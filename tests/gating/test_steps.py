@@ -56,11 +56,11 @@ def test_the_steps():
 )
 def test_a_first_look_passes_while_fewer_than_one_stable_case_in_25_dropped(total, dropped, passes):
     run = run_of([0] * dropped + [1] * (total - dropped))
-    assert bool(Steps(baseline_of([1] * total), LOCAL, has_base=True)(run)) != passes
+    assert bool(Steps(baseline_of([1] * total), LOCAL, has_base=True)(run).of_base) != passes
 
 
 def test_flaky_cases_may_drop_up_to_the_limit_and_then_get_two_trials():
-    past = {f"c{n}": [0, 1] for n in range(3)}
+    past = {f"c{n}": [1, 0, 1] for n in range(3)}
     assert not Steps(baseline_of([1] * 40, past), LOCAL)(run_of([0] * 2 + [1] * 38))
     further = Steps(baseline_of([1] * 40, past), LOCAL, has_base=True)(run_of([0] * 3 + [1] * 37))
     assert further.pending == dict.fromkeys(past, 2)
@@ -81,8 +81,8 @@ def test_settled_cases_are_not_run_again_and_decide_alone():
 
 
 def test_with_one_trial_a_side_it_passes_at_1_2_squared_differences_inside_the_limit():
-    new = [0] + [1] * 99  # A drop of 0.01, which is also its standard error.
-    assert (second_step(new, [1] * 100, 0.022), second_step(new, [1] * 100, 0.0219)) == ("pass", {2})
+    new = [0.75] + [1] * 24  # A drop of 0.01, which is also its standard error.
+    assert (second_step(new, [1] * 25, 0.022), second_step(new, [1] * 25, 0.0219)) == ("pass", {2})
 
 
 def test_it_fails_at_2_standard_errors_beyond_the_limit_once_stable_cases_have_two_trials():
@@ -117,7 +117,7 @@ def test_a_push_takes_more_only_before_it_would_fail():
     assert len(Steps(baseline_of([1] * 25), PUSH)(run_of([0] * 5 + [1] * 20)).pending) == 25
 
 
-@pytest.mark.parametrize(("settled", "verdict"), [(1, "inconclusive"), (2, "fail")])
+@pytest.mark.parametrize(("settled", "verdict"), [(0, "inconclusive"), (1, "fail")])
 def test_a_run_that_was_cut_short_fails_only_on_its_settled_cases(settled, verdict):
     run = run_of([0] * 5 + [1] * 25, cut_short="Down.", replayed_cases=["c0", "c1"][:settled])
     assert decide(GateContext.of(run, baseline_of([1] * 30), LOCAL)).verdict == verdict
