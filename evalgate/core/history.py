@@ -1,9 +1,9 @@
 """What each run passes on to the next: the baselines before it, and each case's last live trials."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 from pydantic import Field
 
@@ -38,14 +38,30 @@ class PastRun:
         return ", ".join(filter(None, parts)) or "an earlier commit"
 
 
+class Reference(NamedTuple):
+    """The score that a case's drift is measured from."""
+
+    stable: Share | None  # None once the case has turned out to be noisy.
+    mean: Share  # Of its first live runs.
+    runs: Annotated[int, Field(ge=1)] = 1
+
+    @property
+    def score(self) -> float:
+        return self.mean if self.stable is None else self.stable
+
+
 @dataclass(frozen=True)
 class History:
     runs: list[PastRun]  # Oldest first.
-    reference: PastRun  # Drift is measured from it. It may have dropped out of `runs`.
+    reference: PastRun  # The first run, or the last to move the references. It may have left `runs`.
     since: Annotated[int, Field(ge=0)] = 0  # The number of runs after it.
-    drift: float = 0.0  # The sum of their drops, so that no edit to the suite can add to it or undo it.
+    drift: Annotated[float, Field(ge=-1, le=MAX_RUNS)] = 0.0  # As of the last run.
     trials: dict[str, list[Share]] = field(default_factory=dict, repr=False)  # By id, oldest first.
     broken: dict[str, Share] = field(default_factory=dict)  # By id, the score before a confirmed break.
+    references: dict[str, Reference] = field(default_factory=dict, repr=False)  # By id.
+    deleted: dict[str, Share] = field(default_factory=dict)  # By id, the drops of cases that went while down.
+    unexplained: Share = 0.0  # Drift from format 1 that belongs to no case.
+    failed_at: Share = 0.0  # The drift at which main was last red, until it is within the limit again.
 
     @property
     def since_reference(self) -> list[PastRun]:
@@ -67,8 +83,14 @@ def as_remembered(score: float) -> float:
 
 @dataclass(frozen=True)
 class Drift:
-    """Where a run stands against the reference."""
+    """Where a run stands against its cases' references."""
 
     drop: float
-    own: float  # The part of it since the baseline.
-    is_clear_gain: bool
+    lowest: float  # If the skipped and unjudged trials had all passed.
+    standard_error: float
+    own: float  # The drop since the baseline.
+    drops: Mapping[str, float] = field(repr=False)  # By id, of the cases that count. A gain is negative.
+    references: Mapping[str, Reference] = field(repr=False)  # The baseline's, for the cases as they are now.
+    deleted: Mapping[str, float] = field(repr=False)
+    cases: int  # That the mean is over.
+    failed_at: float = 0.0  # What the next run is to remember.

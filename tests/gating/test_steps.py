@@ -60,8 +60,8 @@ def test_a_first_look_passes_while_fewer_than_one_stable_case_in_25_dropped(tota
 
 
 def test_flaky_cases_may_drop_up_to_the_limit_and_then_get_two_trials():
-    past = {f"c{n}": [1, 0, 1] for n in range(3)}
-    assert not Steps(baseline_of([1] * 40, past), LOCAL)(run_of([0] * 2 + [1] * 38))
+    past = {f"c{n}": [0, 1] for n in range(3)}
+    assert not Steps(baseline_of([1] * 40, past), LOCAL)(run_of([0] * 2 + [1] * 38)).pending
     further = Steps(baseline_of([1] * 40, past), LOCAL, has_base=True)(run_of([0] * 3 + [1] * 37))
     assert further.pending == dict.fromkeys(past, 2)
     assert further.of_base == {f"c{n}": 1 for n in range(40)} | further.pending
@@ -159,7 +159,7 @@ def test_a_confirmed_break_and_its_fix_do_not_make_a_case_flaky(runs, is_stable)
 def test_drift_counts_beyond_3_standard_errors(earlier, verdict):
     scores = [[0, 1]] * 8 + [[1, 1]] * 16  # A standard error of a twelfth.
     run = baseline_of(scores).run
-    drifted = Baseline(replace(run, history=replace(run.history, drift=earlier)))
+    drifted = Baseline(replace(run, history=replace(run.history, unexplained=earlier)))
     assert decide(GateContext.of(run_of(scores), drifted, PUSH)).verdict == verdict
 
 

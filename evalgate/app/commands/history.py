@@ -36,7 +36,7 @@ def _lines(history: History, flaky: list[str]) -> Iterator[str]:
         yield f"{cells}  {listed(run.models, 3)}{'  ← reference' * (run == history.reference)}".rstrip()
     reference = history.reference
     yield f"\nReference: {reference.title}, which scored {figure(reference.mean_score)}."
-    yield f"Change since then, on paired cases: {signed(-history.drift)}"
+    yield f"Drift since then: {figure(history.drift)}"
     if drops := sorted((run for run in history.runs if run.fall > 0), key=lambda run: -run.fall):
         yield "\nLargest drops:"
         yield from (f"  {figure(run.fall)} at {run.title}" for run in drops[:SHOWN_DROPS])

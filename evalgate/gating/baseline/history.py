@@ -9,6 +9,7 @@ from evalgate.core.history import MAX_RUNS, MAX_TRIALS, Drift, History, PastRun,
 from evalgate.core.result import CaseResult
 from evalgate.core.run import RunRecord
 from evalgate.core.trial import tidy
+from evalgate.gating.baseline.references import first_references, next_references
 
 RUNS_IN_STATS = 20
 
@@ -56,7 +57,7 @@ def history_of(run: RunRecord) -> History:
         replace(now, fall=tidy(was.mean_score - now.mean_score)) for was, now in itertools.pairwise(runs)
     ]
     trials = {result.id: _live_scores(run, result)[-MAX_TRIALS:] for result in run.report.results}
-    return History(runs, runs[-1], trials=trials)
+    return History(runs, runs[-1], trials=trials, references=first_references(run.report.results))
 
 
 def next_history(
@@ -73,16 +74,28 @@ def next_history(
         new.id: past.trials.get(new.id, []) for new in results if _still_tells(old.get(new.id), new, settled)
     }
     if run.why_no_baseline:
-        return replace(past, trials=trials)
+        return replace(past, trials=trials, references=dict(drift.references) if drift else past.references)
     broken: dict[str, float] = {}
+    live: set[str] = set()
     for new in results:
         known = trials.get(new.id, []), _live_scores(run, new), past.broken.get(new.id)
+        live |= {new.id} if known[1] else set()
         trials[new.id], before_break = _remembered(*known, is_confirmed=is_accepted)
         broken |= {} if before_break is None else {new.id: before_break}
     runs = [*past.runs, _as_past(run, drift.own if drift else 0.0)][-MAX_RUNS:]
-    if drift and (drift.is_clear_gain or (is_accepted and drift.drop > 0)):
-        return History(runs, runs[-1], trials=trials, broken=broken)
-    return History(runs, past.reference, past.since + 1, drift.drop if drift else past.drift, trials, broken)
+    history = replace(past, runs=runs, since=past.since + 1, trials=trials, broken=broken)
+    if drift is None:
+        return history
+    is_accepted &= max(drift.drop, drift.own) > 0
+    references, has_moved = next_references(drift, run.report, trials, live, is_accepted=is_accepted)
+    if is_accepted:
+        return History(runs, runs[-1], trials=trials, broken=broken, references=references)
+    raised = sum(references[each].score - drift.references[each].score for each in drift.drops)
+    drop = max(0.0, tidy(drift.drop + has_moved * raised / drift.cases))
+    history = replace(history, reference=runs[-1], since=0) if has_moved and not drop else history
+    return replace(
+        history, drift=drop, references=references, deleted=dict(drift.deleted), failed_at=drift.failed_at
+    )
 
 
 def _with_last_scored(result: CaseResult, old: CaseResult | None) -> CaseResult:

@@ -2,8 +2,9 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
+from typing import TypeVar
 
 from evalgate.core.baseline import Baseline
 from evalgate.core.report import Report
@@ -11,6 +12,7 @@ from evalgate.core.result import CaseResult
 from evalgate.core.run import RunRecord
 from evalgate.util.values import digest
 
+T = TypeVar("T")
 # From the surest sign that two results are of one case to the weakest. Ids that number the rows shift.
 _SIGNS: tuple[Callable[[CaseResult], Hashable], ...] = (
     lambda case: (case.id, case.fingerprint),
@@ -82,9 +84,16 @@ def with_todays_ids(run: RunRecord, results: Sequence[CaseResult]) -> RunRecord:
         return run
     former, costs = {new: old for old, new in ids.items()}, run.stats.case_costs or {}
 
-    history = run.history and replace(
-        run.history, trials={ids.get(key, key): each for key, each in run.history.trials.items()}
-    )
+    def rekeyed(by_id: Mapping[str, T]) -> dict[str, T]:
+        return {ids.get(key, key): each for key, each in by_id.items()}
+
+    if history := run.history:
+        history = replace(
+            history,
+            trials=rekeyed(history.trials),
+            broken=rekeyed(history.broken),
+            references=rekeyed(history.references),
+        )
 
     def renamed(old: CaseResult) -> CaseResult:
         earlier = old.last_scored and renamed(old.last_scored)
@@ -93,7 +102,7 @@ def with_todays_ids(run: RunRecord, results: Sequence[CaseResult]) -> RunRecord:
     return replace(
         run,
         report=replace(run.report, results=[*map(renamed, run.report.results)]),
-        stats=run.stats.model_copy(update={"case_costs": {ids.get(key, key): costs[key] for key in costs}}),
+        stats=run.stats.model_copy(update={"case_costs": rekeyed(costs)}),
         history=history,
         stored_transcripts=lambda case_id: run.transcripts_of(former.get(case_id, case_id)),
     )
