@@ -120,8 +120,18 @@ class Comparison:
 
 
 @dataclass(frozen=True)
+class Regrading:
+    """What an edit of scorers, rubrics or judges does to the baseline's own outputs."""
+
+    before: float
+    after: float
+    now_failing: list[str]
+    now_passing: list[str]
+
+
+@dataclass(frozen=True)
 class Weakening:
-    """One way in which a change has made the suite easier to pass."""
+    """An edit that may make the suite easier to pass. Only a looser rule is sure to."""
 
     kind: WeakeningKind
     message: str
@@ -147,11 +157,13 @@ class Verdict:
     experiments: Experiments | None = None
     provider_drop: float | None = None  # Of the base commit from its stored run, if that is clear.
     broken: Sequence[str] = ()  # The ids of the cases that always passed, and now always fail.
+    regrading: Regrading | None = None
     base_trials: int = 0  # The fresh ones that the change was compared with.
 
     @property
     def weakened(self) -> list[str]:
-        return [each.message for each in self.weakenings]
+        is_stricter = self.regrading and self.regrading.after < self.regrading.before
+        return [each.message for each in self.weakenings if not (is_stricter and each.kind == "scorers")]
 
     @property
     def crashed(self) -> list[CaseResult]:
@@ -160,7 +172,10 @@ class Verdict:
 
     @property
     def warnings(self) -> list[str]:
-        weakenings = (f"The suite was weakened: {weakening}." for weakening in self.weakened)
+        weakenings = (
+            f"The suite was {'weakened' if each.kind == 'rules' else 'edited'}: {each.message}."
+            for each in self.weakenings
+        )
         return [*dict.fromkeys(str(check) for check in self.checks if check.warns), *self.notes, *weakenings]
 
     @property
@@ -243,5 +258,6 @@ class Verdict:
             "experiments": self.experiments and vars(self.experiments),
             "pairwise": self.pairwise and self.pairwise.as_json(),
             "weakened": self.weakened,
+            "regrading": self.regrading and vars(self.regrading),
             "accepted": self.accepted,
         }

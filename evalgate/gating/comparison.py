@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from evalgate.core.result import CaseResult
 from evalgate.core.trial import mean
-from evalgate.core.verdict import Change, Comparison, Noise
+from evalgate.core.verdict import Change, Comparison, Noise, Regrading
 from evalgate.gating.baseline.alignment import Alignment, Pair
 from evalgate.gating.statistics import variance_of_drop
 
@@ -47,3 +47,15 @@ def comparison(alignment: Alignment, drop: float | None, noise: Noise | None) ->
     return Comparison(
         changes, alignment.added, alignment.removed, alignment.changed, drop, noise, scorers, tags
     )
+
+
+def regrading(alignment: Alignment) -> Regrading | None:
+    """The baseline's score under its own scorers and rubrics, and under today's. None if they are the same."""
+    sides = [(pair.stored, alignment.regraded.get(pair.new.id, pair.old)) for pair in alignment.pairs]
+    if not (alignment.rescored or alignment.recomputed or alignment.regraded):
+        return None
+    sides = [(was, now) for was, now in sides if was.is_scored and now.is_scored]
+    flipped = [now for was, now in sides if was.status != now.status]
+    ids = ([each.id for each in flipped if each.status == status] for status in ("failed", "passed"))
+    before, after = _means([(was.score or 0.0, now.score or 0.0) for was, now in sides])
+    return Regrading(before, after, next(ids), next(ids)) if sides else None

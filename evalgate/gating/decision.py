@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from evalgate.core.check import COMPLETE, Check
 from evalgate.core.verdict import Verdict
-from evalgate.gating.comparison import comparison
+from evalgate.gating.comparison import comparison, regrading
 from evalgate.gating.context import GateContext
 from evalgate.gating.edits import edit_checks
 from evalgate.gating.evidence import evidence_checks
@@ -70,5 +70,6 @@ def decide(context: GateContext) -> Verdict:
         drift=drift_of(context),
         provider_drop=provider_drop(context),
         broken=next((check.cases for check in verdict.checks if check.name == "max_broken"), ()),
+        regrading=regrading(context.alignment),
         base_trials=sum(len(pair.old.trials) for pair in context.alignment.pairs if pair.is_fresh),
     )

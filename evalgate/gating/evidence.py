@@ -9,6 +9,7 @@ from evalgate.gating.context import GateContext
 from evalgate.util.phrases import count, listed
 
 PROTECT = Rule("protect", "the suite was weakened", 4, about="change")
+PROTECT_EDITS = replace(PROTECT, headline="a protected suite was edited")
 MISSING_BASELINE = Rule("missing_baseline", "there is no baseline", 4, about="change")
 NEWLY_SKIPPED = Rule("max_skipped", about="change")
 NO_SCORE = Rule("no_score", "every case scores 0", 2, is_last_resort=True)
@@ -18,7 +19,10 @@ def _of_the_run(context: GateContext) -> Iterator[Check]:
     latest, alignment, earlier = context.baseline.latest, context.alignment, context.trigger.earlier_failure
     if context.weakenings and latest and latest.settings.gate.protect:
         said = listed((each.message for each in context.weakenings), 3)
-        yield Check(PROTECT, "failed", f"The change weakens a protected suite: {said}.")
+        if any(each.kind == "rules" for each in context.weakenings):
+            yield Check(PROTECT, "failed", f"The change weakens a protected suite: {said}.")
+        else:
+            yield Check(PROTECT_EDITS, "failed", f"The change edits a protected suite: {said}.")
     # A test may skip itself for want of a key, and then no floor would see it.
     ids = [gap.old.id for gap in alignment.gaps if gap.new and gap.new.is_set_aside]
     if not at_least(context.gate.max_skipped * context.run.report.total, len(ids)):

@@ -155,7 +155,7 @@ def weakenings(old: Report, new: Report, changed: Collection[str]) -> list[Weake
     if extended := [
         each for each in old.quarantined if each in now and _last_day(old, each) < _last_day(new, each)
     ]:
-        found.append(Weakening("quarantined", f"the quarantine of {listed(extended)} was extended"))
+        found.append(Weakening("rules", f"the quarantine of {listed(extended)} was extended"))
     for kind, ids in of_cases.items():
         what = "put in quarantine" if kind == "quarantined" else kind
         found += [Weakening(kind, f"{count(len(ids), 'case')} {what}: {listed(ids)}")] if ids else []

@@ -83,9 +83,14 @@ def summary(outcome: Outcome, room: int = MAX_BYTES) -> str:
         "fields": [row[1:] for row in means if row[0] == "Field"],
         "edits": by_edit(gaps := gaps_in_question(outcome)),
         "gaps": gaps,
-        "weakened": [
-            each.message for each in verdict.weakenings if not (gaps and each.kind in _IN_THE_TABLE_OF_EDITS)
-        ],
+        "weakenings": {
+            "weakens": [each for each in verdict.weakenings if each.kind == "rules"],
+            "edits": [
+                each
+                for each in verdict.weakenings
+                if each.kind not in ("rules", *(_IN_THE_TABLE_OF_EDITS if gaps else ()))
+            ],
+        },
         "sides_of": sides,
         "next_step": next_step(outcome),
         "is_open": wording.needs_a_look(outcome),

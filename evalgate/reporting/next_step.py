@@ -29,7 +29,7 @@ def _acceptance(verdict: Verdict, trigger: Trigger) -> str:
         return f"Accepting the {what} would not make this pass, since it also fails {listed(firm, 3)}."
     if has_regressed:
         return f"If the regression is intended, accept it with {how}."
-    if verdict.verdict == "fail" and (verdict.rests_on_edits or verdict.weakened):
+    if verdict.verdict == "fail" and (verdict.rests_on_edits or verdict.weakenings):
         return f"If these edits are meant, accept them with {how}."
     return f"To go ahead without a comparison, accept the change with {how}."
 

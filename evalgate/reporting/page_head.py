@@ -70,6 +70,7 @@ def _findings(outcome: Outcome, verdict: Verdict) -> dict[str, Json]:
             wording.about_pairwise(verdict),
             *cause_wording.about_experiments(verdict),
             wording.about_drift(outcome),
+            wording.about_regrading(verdict),
             *certainty(outcome),
             slices_passed(verdict),
             about_acceptance(outcome),

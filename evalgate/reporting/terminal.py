@@ -69,7 +69,11 @@ def _closing_lines(outcome: Outcome) -> Iterator[str]:
         return
     if verdict.comparison and report.scorer_names:
         yield f"{', '.join(wording.counts(outcome))} {wording.against(outcome)}"
-    remarks = [wording.change_of_model(outcome), wording.about_drift(outcome)]
+    remarks = [
+        wording.change_of_model(outcome),
+        wording.about_drift(outcome),
+        wording.about_regrading(verdict),
+    ]
     yield from filter(None, [*remarks, wording.about_pairwise(verdict), *certainty(outcome)])
     for each in verdict.confusions[:MAX_CAUSES]:
         before = "" if each.before is None else f"{wording.case_count(each.before)} → "

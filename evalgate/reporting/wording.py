@@ -179,6 +179,16 @@ def about_drift(outcome: Outcome) -> str:
     return f"{said}." if limit is None else f"{said}; the limit is {figure(limit)}."
 
 
+def about_regrading(verdict: Verdict) -> str:
+    if not (effect := verdict.regrading):
+        return ""
+    before, after = figure(effect.before, beside=effect.after), figure(effect.after, beside=effect.before)
+    level = f"stays at {after}" if before == after else f"goes from {before} to {after}"
+    flips = {"fail": effect.now_failing, "pass": effect.now_passing}
+    cases = "".join(f" Cases that then {verb}: {listed(ids, 10)}." for verb, ids in flips.items() if ids)
+    return f"Scored the new way, the baseline {level}.{cases}"
+
+
 def sparkline(scores: list[float]) -> str:
     low, span = min(scores), max(max(scores) - min(scores), 0.05)
     return "".join("▁▂▃▄▅▆▇█"[round((score - low) / span * 7)] for score in scores)

@@ -174,3 +174,23 @@ def test_a_skills_own_files_are_under_test_although_a_case_lists_them(project):
     project.write("skill/SKILL.md", "Hi there")
     project.write("skill/evals/in.txt", "two")
     assert "protect" in run("--baseline", "main").exits(1).rules
+
+
+@pytest.mark.parametrize("is_of_each_case", [False, True])
+def test_the_comment_says_what_a_stricter_rubric_does_to_main(project, model, is_of_each_case):
+    def run(rubric, *options, **gate):
+        cases = numbered(20, **{"rubric": rubric} if is_of_each_case else {})
+        scorer = {"type": "rubric", "judge": "openai/judge"} | ({} if is_of_each_case else {"rubric": rubric})
+        return project.suite(cases, scorers=[scorer], gate=LIMIT | gate).run(*options)
+
+    def judge(call):
+        is_rejected = "Be strict" in json.dumps(call.body) and call.graded in ("c3", "c4")
+        return call.verdict(1 if is_rejected else call.top_grade)
+
+    model.answer = judge
+    run("Be kind.", "--out", "main")
+    run("Be kind.", "--out", "protected", protect=True)
+    summary = run("Be strict.", "--baseline", "main").exits(0).summary
+    assert "the baseline goes from 1.000 to 0.900. Cases that then fail: c3, c4." in summary
+    assert "weaken" not in summary
+    assert run("Be strict.", "--baseline", "protected", protect=True).exits(1).rules == ["protect"]

@@ -79,6 +79,7 @@ class Alignment:
     not_rescored: dict[str, None] = field(default_factory=dict)  # Edited scorers, whose old scores stand.
     reformatted: dict[str, None] = field(default_factory=dict)
     uncorrected: dict[str, None] = field(default_factory=dict)
+    regraded: dict[str, CaseResult] = field(default_factory=dict)  # The old outputs, under an edited rubric.
     recomputed: bool = False
     rescored: bool = False
     was_cut_short: bool = False  # By another runner, which stopped at a failure.
@@ -159,6 +160,7 @@ class Alignment:
                 is_expected = old.expected != new.expected
                 self.gaps.append(Gap("expected edited" if is_expected else "checks edited", scored, new))
                 return
+            self.regraded |= {new.id: new} if old.checks != new.checks else {}
             new, stats = known, RunStats()
         is_paired = self._pair(old, new, stats, same_draws)
         if not any(new.grades):
