@@ -28,6 +28,7 @@ from evalgate.storage.folder import (
     HISTORY,
     JUNIT,
     KEPT_BASELINE,
+    OLD_CASES,
     OUTPUTS,
     PAGE,
     RECORDINGS,
@@ -71,8 +72,9 @@ def _write_outcome(folder: Path, outcome: Outcome) -> None:
         write_whole(folder / STATS, [run.stats.model_dump_json(indent=2), "\n"])
         if run.history:
             write_whole(folder / HISTORY, [dump_history(run.history, run.report)])
-        if run.base:
-            write_whole(folder / BASE, report_format.dump(run.base))
+        for name, report in ((BASE, run.base), (OLD_CASES, run.old_cases)):
+            if report:
+                write_whole(folder / name, report_format.dump(report))
         write_whole(folder / JUNIT, junit(run.report))
         if outcome.verdict is not None:
             _write_verdict(folder, outcome.verdict)

@@ -1,4 +1,4 @@
-"""Lets the change and its base commit take turns, until the gate has the trials that it needs."""
+"""Lets the change, the old cases and the base commit take turns, until the gate has its trials."""
 
 import contextlib
 from collections.abc import Mapping, Sequence
@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from evalgate.app.base_commit.evidence import inherited_setting
 from evalgate.app.base_commit.running import BaseCommit
+from evalgate.app.old_cases.running import OldCases
 from evalgate.core.baseline import Baseline, UnusableBase
 from evalgate.core.result import CaseResult
 from evalgate.core.run import RunRecord
@@ -30,6 +31,12 @@ def _standing(trial: Trial | None, stored: CaseResult, number: int) -> Trial:
     return (scored or stored.trials)[number % len(scored or stored.trials)]
 
 
+def _most_tried(run: RunRecord) -> dict[str, CaseResult]:
+    """By id, today's case or its old version, whichever has had more trials."""
+    results = [*run.report.results, *(run.old_cases.results if run.old_cases else ())]
+    return {each.id: each for each in sorted(results, key=lambda each: len(each.trials))}
+
+
 class Turns:
     """`baseline` is what the run is left to be compared with, once the trials are taken."""
 
@@ -42,6 +49,7 @@ class Turns:
         self._trials: dict[str, list[Trial]] = {}  # The base's, by id.
         self._errors: dict[str, str] = {}  # The first of each case whose stored score stands.
         self._is_checked = False
+        self._old_cases: OldCases | None = None
 
     def _keep(self, stored: RunRecord, own: Mapping[str, CaseResult]) -> dict[str, CaseResult]:
         """Puts the base's trials into the ledger. Those beyond the change's stay out of the mean."""
@@ -57,11 +65,12 @@ class Turns:
 
     def _fresh(self, stored: RunRecord, run: RunRecord) -> Recordings:
         """The base replays only the calls that the change has replayed too, so that they cancel out."""
-        used = {key for each in run.report.results for trial in each.trials for key in trial.usage.recordings}
+        results = [*run.report.results, *(run.old_cases.results if run.old_cases else ())]
+        used = {key for each in results for trial in each.trials for key in trial.usage.recordings}
         # The same replies of the change meet the same ones of the base, and are not paid for again.
         salts = {
             each.id: digest(sorted(line.get() for line in each.trials[0].usage.recordings.values()))
-            for each in run.report.results
+            for each in results
         }
         shared = {key: line for key, line in stored.recordings.items() if key in used}
         earlier = self._recordings.earlier | stored.recordings
@@ -84,7 +93,7 @@ class Turns:
                     self._ledger.cut_short = f"On the base commit: {trial.error}"
                     break
                 self._trials.setdefault(case_id, []).append(_standing(trial, old[case_id], number))
-        self._scheduler.take_base(self._keep(stored, run.report.by_id))
+        self._scheduler.take_base(self._keep(stored, _most_tried(run)))
         self._note_faults(fresh, stored)
 
     def _note_faults(self, fresh: Mapping[str, Sequence[Trial]], stored: RunRecord) -> None:
@@ -110,8 +119,14 @@ class Turns:
         self._base.check_files(run, self._recordings, has_run=has_run)
 
     def _changes_turn(self) -> None:
+        scheduler, old_cases = self._scheduler, self._old_cases
         with self._base.noting_reads() if self._base else contextlib.nullcontext():
-            to_the_end(self._scheduler.to_the_end())
+            to_the_end(scheduler.to_the_end())
+            while old_cases and self.baseline.run and old_cases.take(scheduler.of_old_cases):
+                scheduler.signal = old_cases.signal
+                if scheduler.of_base or scheduler.signal:
+                    break
+                to_the_end(scheduler.to_the_end())
 
     def _go_without_base(self, error: UnusableBase, steps: Steps | None) -> None:
         """The stored run of that very commit decides, if there is one."""
@@ -134,6 +149,14 @@ class Turns:
 
     def take(self, options: RunOptions, steps: Steps | None) -> None:
         """Takes all trials of both sides."""
+        with contextlib.ExitStack() as stack:
+            if self.baseline.run and not options.is_library:
+                self._old_cases = stack.enter_context(
+                    OldCases(self._ledger, options, self.baseline, self._recordings)
+                )
+            self._take(options, steps)
+
+    def _take(self, options: RunOptions, steps: Steps | None) -> None:
         scheduler, base, stored = self._scheduler, self._base, self.baseline.run
         if stored and (earlier := options.earlier_attempt or options.replay):
             self._take_over(earlier, stored)

@@ -35,6 +35,7 @@ class CollectedTest:
     node_id: str
     code: str  # A digest of it, with its parameters.
     records_score: bool
+    path: Path
 
 
 @dataclass(slots=True)
@@ -61,6 +62,8 @@ class Case:
     # The names of its input's variables that the target does not get, and of metadata that it does get.
     withheld: Collection[str] = field(default=(), kw_only=True, repr=False)
     passed_on: Collection[str] = field(default=(), kw_only=True, repr=False)
+    # Of an old case: the paths of the fields that its answer has gained since, and may therefore have.
+    new_fields: Collection[str] = field(default=(), kw_only=True, repr=False, compare=False)
     # Of a promptfoo test: the variables that equal what it expects.
     echoes: Collection[str] | None = field(default=None, kw_only=True, repr=False, compare=False)
     warnings: Sequence[str] = field(default=(), kw_only=True, repr=False, compare=False)

@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, TypeAlias
@@ -10,7 +11,7 @@ from evalgate.core.classes import ClassScores, ConfusionMatrix
 from evalgate.core.gate_settings import GateSettings
 from evalgate.core.result import CaseResult
 from evalgate.core.trial import ScorerInfo, Scorers, at_least, mean, scorer_of, tidy
-from evalgate.util.values import as_text
+from evalgate.util.values import Json, as_text
 
 StopCause: TypeAlias = Literal["budget", "interrupt", "lock", "teardown"]
 
@@ -22,6 +23,7 @@ class ReportSettings:
     max_repeats: int = 1
     gate: GateSettings = field(default_factory=GateSettings)
     pairwise_judges: str | None = None  # Their fingerprint.
+    scorers: Mapping[str, Json] = field(default_factory=dict)  # By name, the options of those without code.
 
     @property
     def is_sequential(self) -> bool:

@@ -41,6 +41,8 @@ class CaseResult:
     # output is right, such as a rubric. Each is empty where there is none.
     surroundings: str = field(default="", repr=False)
     checks: str = field(default="", repr=False)
+    # What else it takes to run the case again, such as its rubric and metadata.
+    definition: Mapping[str, Json] | None = field(default=None, repr=False, compare=False)
     grades: list[Grade | None] = field(init=False, repr=False)
     # The grades behind the case's score: skipped trials count as nothing, and unjudged ones as 0.
     counted: list[Grade] = field(init=False, repr=False)

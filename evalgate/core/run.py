@@ -27,6 +27,7 @@ class RunRecord:
     # Those of the experiments on a red run. They are kept apart, and serve no other purpose than its rerun.
     experiment_recordings: RecordingLines = field(default_factory=dict, repr=False)
     base: Report | None = field(default=None, repr=False)  # The base commit's fresh trials, if it was run.
+    old_cases: Report | None = field(default=None, repr=False)  # The change, on the cases that it edits.
 
     @property
     def mark(self) -> str:

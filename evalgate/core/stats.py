@@ -82,6 +82,8 @@ class RunStats(_Stored):
     history: list[PastRun] = []  # A copy of the baseline's last runs.
     replayed_cases: list[str] = []  # The settled ones: their trials are the baseline's own draws.
     replayed_trials: dict[str, int] = {}  # By id, how many of its first trials are the baseline's.
+    settled_old_cases: list[str] = []
+    edited_helpers: list[str] = []  # Files beside the tests, with whose old versions those were run too.
     is_of_a_file: bool = False  # Its outputs were given, and `max_repeats` is not set.
     overrides: str | None = None  # A digest of what `--set` did to the target and the scorers.
     base_replaces: str | None = None  # The mark of the stored run in whose place the base commit was run.

@@ -17,6 +17,18 @@ from evalgate.util.values import Json
 ACCEPT_LABEL = "evalgate-accept"  # With a colon and a name after it, it accepts that suite alone.
 MAX_OLD_OUTPUTS = 100
 EXIT_CODES = {"pass": 0, "fail": 1, "inconclusive": 3}
+GapKind = Literal[
+    "removed",
+    "input edited",
+    "expected edited",
+    "checks edited",
+    "scorer removed",
+    "scorer edited",
+    "helper edited",
+    "skipped",
+    "unjudged",
+    "quarantined",
+]
 WeakeningKind = Literal["rules", "scorers", "removed", "edited", "skipped", "quarantined", "untagged"]
 
 
@@ -43,9 +55,10 @@ class FurtherTrials:
     pending: Mapping[str, int] = field(default_factory=dict)  # By id, the trials that a case should have.
     suspects: Collection[str] = ()  # The ids of cases that get a retrial, which stays out of the mean.
     of_base: Mapping[str, int] = field(default_factory=dict)  # The trials that the base commit should have.
+    of_old_cases: "FurtherTrials | None" = None  # The change's, on the old versions of cases.
 
     def __bool__(self) -> bool:
-        return bool(self.pending or self.suspects or self.of_base)
+        return bool(self.pending or self.suspects or self.of_base or self.of_old_cases)
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,19 +76,11 @@ class Change:
 class Gap:
     """A score of the baseline that has no counterpart today."""
 
-    why: Literal[
-        "removed",
-        "input edited",
-        "expected edited",
-        "checks edited",
-        "scorer removed",
-        "skipped",
-        "unjudged",
-        "quarantined",
-    ]
+    why: GapKind
     old: CaseResult
     new: CaseResult | None = None
-    scorers: Sequence[str] = ()  # Where only their scores are lost.
+    scorers: Sequence[str] = ()  # Where only the scores of these scorers or fields are lost.
+    measured: CaseResult | None = None  # The change's result on the old case, scored as the baseline was.
 
     @property
     def is_edit(self) -> bool:
@@ -252,6 +257,7 @@ class Verdict:
             "removed": compared.removed,
             "changed": compared.changed,
             "gaps": [{"id": gap.old.id, "why": gap.why} for gap in self.gaps],
+            "old_cases": {gap.old.id: gap.measured.score for gap in self.gaps if gap.measured},
             "causes": [cause.as_json() for cause in self.causes or ()],
             "provider_drift": self.provider_drop is not None,
             "provider_fall": self.provider_drop,

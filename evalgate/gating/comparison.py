@@ -50,7 +50,7 @@ def comparison(alignment: Alignment, drop: float | None, noise: Noise | None) ->
 
 
 def regrading(alignment: Alignment) -> Regrading | None:
-    """The baseline's score under its own scorers and rubrics, and under today's. None if they are the same."""
+    """The baseline's score under its own scorers and rubrics, and under today's. None if none changed."""
     sides = [(pair.stored, alignment.regraded.get(pair.new.id, pair.old)) for pair in alignment.pairs]
     if not (alignment.rescored or alignment.recomputed or alignment.regraded):
         return None

@@ -1,5 +1,6 @@
 """What every rule is given: a run, its baseline, and the figures that several rules need."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import NormalDist
@@ -31,6 +32,7 @@ class GateContext:
     alignment: Alignment  # Each case with its old self.
     why_not_compared: str | None
     is_first_look: bool = False  # No further trial has been taken yet, and there may be some.
+    supposed: Collection[str] = ()  # The ids of old cases that could not be run, and count as 0.
 
     @classmethod
     def of(cls, run: RunRecord, baseline: Baseline, trigger: Trigger) -> "GateContext":
@@ -75,7 +77,7 @@ class GateContext:
     @cached_property
     def unsettled(self) -> dict[str, CaseResult]:
         """By id, the cases that further trials could tell more about."""
-        settled = {*self.run.stats.replayed_cases}
+        settled = {*self.run.stats.replayed_cases, *self.supposed}
         return {each.id: each for each in self.report.results if each.id not in settled and any(each.grades)}
 
     @cached_property
@@ -105,10 +107,11 @@ class GateContext:
         results = self.report.by_id | {
             pair.new.id: pair.new for pair in pairs if pair.new.id in self.unsettled
         }
-        report = replace(self.report, results=[*results.values()])
-        return replace(
-            self, report=report, alignment=replace(self.alignment, pairs=pairs, scored_pairs=scored)
-        )
+        old_pairs = [
+            pair if pair.same_draws else replace(pair, new=pair.old) for pair in self.alignment.old_pairs
+        ]
+        alignment = replace(self.alignment, pairs=pairs, scored_pairs=scored, old_pairs=old_pairs)
+        return replace(self, report=replace(self.report, results=[*results.values()]), alignment=alignment)
 
     @property
     def has_own_drop(self) -> bool:

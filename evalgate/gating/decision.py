@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from evalgate.core.check import COMPLETE, Check
+from evalgate.core.check import COMPLETE, GAPS, Check
 from evalgate.core.verdict import Verdict
 from evalgate.gating.comparison import comparison, regrading
 from evalgate.gating.context import GateContext
@@ -25,7 +25,21 @@ def _if_compared(check: Check, context: GateContext) -> Check:
 
 def _measured(context: GateContext) -> list[Check]:
     checks = apply_rules(context)
-    return [_if_compared(check, context) for check in (*checks, *edit_checks(context, checks))]
+    on_edits = [*edit_checks(context, checks)]
+    # Where no case is as it was, the old ones are all that a rule can compare.
+    inner = (each.inner for each in reversed(on_edits) if each.rule is GAPS and each.inner)
+    on_old_cases = {
+        each.name: replace(each, basis="on the old cases", in_doubt=False, suspects=())
+        for each in inner
+        if not each.is_missed
+    }
+    checks = [
+        on_old_cases.get(each.name, each)
+        if each.state == "unchecked" and context.alignment.old_pairs
+        else each
+        for each in checks
+    ]
+    return [_if_compared(check, context) for check in (*checks, *on_edits)]
 
 
 def _when_cut_short(checks: list[Check], context: GateContext) -> Iterator[Check]:
@@ -57,6 +71,7 @@ def decide(context: GateContext) -> Verdict:
     drop = next((check.actual for check in verdict.checks if check.name == "max_regression"), drop)
     compared = comparison(context.alignment, drop, context.noise) if context.old else None
     errored = [result for result in context.report.results if result.has_error]
+    on_breaks = (check.inner or check for check in verdict.checks)
     preferences = pairwise.tally(context)
     return replace(
         verdict,
@@ -69,7 +84,9 @@ def decide(context: GateContext) -> Verdict:
         gaps=context.alignment.gaps,
         drift=drift_of(context),
         provider_drop=provider_drop(context),
-        broken=next((check.cases for check in verdict.checks if check.name == "max_broken"), ()),
+        broken=[
+            *dict.fromkeys(each for check in on_breaks if check.name == "max_broken" for each in check.cases)
+        ],
         regrading=regrading(context.alignment),
         base_trials=sum(len(pair.old.trials) for pair in context.alignment.pairs if pair.is_fresh),
     )

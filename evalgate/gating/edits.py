@@ -1,10 +1,11 @@
 """Checks that a pass does not rest on the change's own edits to the suite and its rules.
 
 The rules are applied again to the cases as the baseline counts them: with its scorers, weights, threshold
-and tags. First come its own rules, and then those that compare, with each gap counted as 0.
+and tags. First come its own rules. Then each gap is filled with the change's result on the old case, or
+with 0 where that could not be run.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,9 +13,10 @@ from evalgate.core.check import BASELINE_RULES, GAPS, Check, Rule
 from evalgate.core.gate_settings import GateSettings
 from evalgate.core.report import Report
 from evalgate.core.result import CaseResult
-from evalgate.core.trial import Trial, at_least
+from evalgate.core.trial import Trial, at_least, scorer_of
 from evalgate.core.verdict import Gap
-from evalgate.gating.baseline.alignment import Pair, todays_name
+from evalgate.gating.baseline.alignment import Pair
+from evalgate.gating.baseline.old_scoring import scored_as_before, todays_name
 from evalgate.gating.context import GateContext
 from evalgate.gating.noise_test import CLEAR_FAIL
 from evalgate.gating.rules import apply_rules
@@ -22,7 +24,7 @@ from evalgate.gating.rules.drift import MAX_DRIFT
 from evalgate.util.phrases import count
 
 
-def _counted_as_before(pair: Pair, gaps: Mapping[str, Gap]) -> Pair:
+def _counted_as_before(pair: Pair) -> Pair:
     stored, old, new = pair.stored, pair.old, pair.new
     names = {name: todays_name(name, stored, new) for name in stored.scorers}
     # A `required` that is new may have spared a judge, so it stays on both sides.
@@ -33,8 +35,7 @@ def _counted_as_before(pair: Pair, gaps: Mapping[str, Gap]) -> Pair:
 
     def with_old_names(trial: Trial, twin: Trial | None) -> Trial:
         """The trial with scores under the old names. A removed scorer scores the same answer as before."""
-        lost = dict.fromkeys(names, 0.0) if new.id in gaps else stored.scores
-        removed = {**lost, **(twin.scores if twin else {})}
+        removed = {**stored.scores, **(twin.scores if twin else {})}
         scores = {
             name: trial.scores.get(today or "", removed.get(name, 0.0)) for name, today in names.items()
         }
@@ -52,23 +53,35 @@ def _counted_as_before(pair: Pair, gaps: Mapping[str, Gap]) -> Pair:
     )
 
 
+def _supposed(gap: Gap) -> Pair:
+    """The old case, with 0 for each score that is not known."""
+    if gap.new and gap.scorers:
+        return Pair(gap.old, gap.old, scored_as_before(gap.old, gap.new, gap.scorers, {}), False)
+    return Pair(gap.old, gap.old, replace(gap.old, trials=[Trial(fault="target")], retrials=()), False)
+
+
 def _as_before(
     context: GateContext, latest: Report, rules: GateSettings, gaps: Sequence[Gap] = ()
 ) -> GateContext:
-    report, alignment = context.report, context.alignment
-    failed = [Trial(fault="target")] * report.settings.max_repeats
-    zeros = [
-        Pair(gap.old, gap.old, replace(gap.old, trials=failed), False) for gap in gaps if not gap.scorers
-    ]
-    by_id = {gap.old.id: gap for gap in gaps}
+    report, alignment, ids = context.report, context.alignment, {gap.old.id for gap in gaps}
+    measured = [pair for pair in alignment.old_pairs if pair.new.id in ids]
+    supposed = [_supposed(gap) for gap in gaps if not gap.measured]
     pairs, scored_pairs = (
-        [*(_counted_as_before(pair, by_id) for pair in each), *zeros]
+        [*(_counted_as_before(pair) for pair in each if pair.new.id not in ids), *measured, *supposed]
         for each in (alignment.pairs, alignment.scored_pairs)
     )
     settings = replace(report.settings, gate=rules, threshold=latest.settings.threshold)
-    report = replace(report, settings=settings, results=[pair.new for pair in pairs])
-    alignment = replace(alignment, pairs=pairs, scored_pairs=scored_pairs)
-    return replace(context, report=report, alignment=alignment)
+    settled = [
+        *(each for each in context.run.stats.replayed_cases if each not in ids),
+        *(pair.new.id for pair in measured if pair.same_draws),
+    ]
+    return replace(
+        context,
+        run=replace(context.run, stats=context.run.stats.model_copy(update={"replayed_cases": settled})),
+        report=replace(report, settings=settings, results=[pair.new for pair in pairs]),
+        alignment=replace(alignment, pairs=pairs, scored_pairs=scored_pairs),
+        supposed={pair.new.id for pair in supposed},
+    )
 
 
 def _counts_otherwise(context: GateContext, latest: Report) -> bool:
@@ -88,12 +101,48 @@ def _has_got_worse(check: Check, noise: float) -> bool:
     return True
 
 
-def _is_in_question(gap: Gap, latest: Report) -> bool:
-    """Whether this change's edit made the gap. Removing a case that failed is allowed."""
-    if gap.why == "removed" and gap.old.status == "failed":
-        return False
-    case = latest.by_id.get(gap.old.id)
-    return bool(gap.is_edit and case and case.is_same_case(gap.old) and set(gap.scorers) <= set(case.scorers))
+def _may_go(gap: Gap) -> bool:
+    return gap.why == "removed" and gap.old.status == "failed"
+
+
+def gaps_to_measure(gaps: Sequence[Gap], latest: Report | None) -> list[Gap]:
+    """The gaps that this change's edits have made, if any of them could hide a drop."""
+    if latest is None or latest.settings.gate.protect is False:
+        return []
+    cases = ((gap, latest.by_id.get(gap.old.id)) for gap in gaps if gap.is_edit)
+    own = [
+        gap
+        for gap, case in cases
+        if case and case.is_same_case(gap.old) and all(scorer_of(name, case.scorers) for name in gap.scorers)
+    ]
+    # Those that failed are run too, or luck could only count against the change.
+    return own if any(gap.old.score and not _may_go(gap) for gap in own) else []
+
+
+def _gaps_that_count(context: GateContext) -> list[Gap]:
+    gaps = gaps_to_measure(context.alignment.gaps, context.baseline.latest)
+    return [gap for gap in gaps if gap.measured or not _may_go(gap)]
+
+
+def with_old_cases(context: GateContext) -> GateContext | None:
+    """The context in which `gaps` is checked. None unless some old case has been run."""
+    latest, gaps = context.baseline.latest, _gaps_that_count(context)
+    return (
+        _as_before(context, latest, context.gate, gaps)
+        if latest and any(gap.measured for gap in gaps)
+        else None
+    )
+
+
+def _premise(gaps: Sequence[Gap]) -> str:
+    measured = sum(bool(gap.measured) for gap in gaps)
+    run = f"On the old {'version' if measured == 1 else 'versions'} of {count(measured, 'case')}"
+    if not (unknown := sum(bool(gap.old.score) for gap in gaps if not gap.measured)):
+        return f"{run}, the change fails a rule."
+    supposition = (
+        f"{count(unknown, 'old case')} could not be run. Supposing a score of 0 there, a rule would fail."
+    )
+    return f"{supposition} {count(measured, 'other')} could be run." if measured else supposition
 
 
 def _on_edits(rule: Rule, premise: str, inner: Check, context: GateContext, todays: Sequence[Check]) -> Check:
@@ -104,13 +153,14 @@ def _on_edits(rule: Rule, premise: str, inner: Check, context: GateContext, toda
     if not inner.blocks:
         return check
     # What no outage has left open, no rerun will settle.
-    has_outage = not all(all(result.grades) for result in context.report.results)
+    results = (*context.report.results, *(pair.new for pair in context.alignment.old_pairs))
+    has_outage = context.run.stats.cut_short or not all(all(result.grades) for result in results)
     is_open = own.state == "undecided" if own else inner.state == "undecided" and has_outage
     return replace(check, state="undecided" if is_open else "failed", cases=inner.cases)
 
 
 def edit_checks(context: GateContext, todays: Sequence[Check]) -> Iterator[Check]:
-    """The checks under the baseline's rules, and with gaps counted as 0. `todays` are the change's own."""
+    """The checks under the baseline's rules, and with the old cases. `todays` are the change's own."""
     latest = context.baseline.latest
     if not (context.old and latest) or (old := latest.settings.gate).protect is False:
         return
@@ -121,10 +171,20 @@ def edit_checks(context: GateContext, todays: Sequence[Check]) -> Iterator[Check
         for inner in apply_rules(_as_before(context, latest, old)):
             if _has_got_worse(inner, noise):
                 yield _on_edits(BASELINE_RULES, premise, inner, context, todays)
-    gaps = [gap for gap in context.alignment.gaps if _is_in_question(gap, latest)]
-    premise = f"Edits leave {count(len(gaps), 'case')} without a comparison. Counted as 0, they fail a rule."
+    gaps = _gaps_that_count(context)
+    lost = [
+        gap.old.id
+        for gap in gaps
+        if not at_least((gap.measured and gap.measured.score) or 0.0, gap.old.score or 0.0)
+    ]
+    is_measured = all(gap.measured or not gap.old.score for gap in gaps)
     for rules in [context.gate, old][: 1 + has_own_rules] if gaps else ():
-        for inner in apply_rules(_as_before(context, latest, rules, gaps)):
-            if inner.rule.compares and inner.rule.about == "quality" and inner.rule is not MAX_DRIFT:
-                check = _on_edits(GAPS, premise, inner, context, todays)
-                yield replace(check, cases=[gap.old.id for gap in gaps if gap.old.score and check.blocks])
+        before = _as_before(context, latest, rules, gaps)
+        for inner in apply_rules(before):
+            # A supposition would fail a floor that any deletion comes near.
+            counts = inner.rule.compares or (
+                is_measured and lost and _has_got_worse(inner, CLEAR_FAIL * before.drop.standard_error)
+            )
+            if counts and inner.rule.about == "quality" and inner.rule is not MAX_DRIFT:
+                check = _on_edits(GAPS, _premise(gaps), inner, context, todays)
+                yield replace(check, cases=lost if check.blocks else ())

@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from evalgate.core.baseline import Baseline
-from evalgate.core.check import Check
+from evalgate.core.check import GAPS, Check
 from evalgate.core.history import MAX_TRIALS, History, as_remembered
 from evalgate.core.outcome import Trigger
 from evalgate.core.report import Report
@@ -19,6 +19,7 @@ from evalgate.core.usage import Source
 from evalgate.core.verdict import FurtherTrials
 from evalgate.gating.context import ONE_IN, GateContext
 from evalgate.gating.decision import evaluate_rules
+from evalgate.gating.edits import with_old_cases
 from evalgate.gating.rules.pairwise import PAIRWISE
 
 DEFAULT_MAX_REPEATS = 8
@@ -31,8 +32,12 @@ def steps(max_repeats: int) -> Iterator[tuple[int, int]]:
         yield min(2**power, max_repeats), min(2 ** (power + 1), max_repeats)
 
 
+def _inner(check: Check) -> Check:
+    return check.inner or check
+
+
 def _compares_quality(check: Check) -> bool:
-    rule = (check.inner or check).rule
+    rule = _inner(check).rule
     return rule.compares and rule.about == "quality" and rule is not PAIRWISE and check.state != "unchecked"
 
 
@@ -41,7 +46,7 @@ def _sources(result: CaseResult) -> set[Source]:
     return {call.source for call in result.trials[0].usage.calls if call.role in ("target", "services")}
 
 
-def _lacking(wanted: Mapping[str, int], results: Mapping[str, CaseResult]) -> dict[str, int]:
+def lacking(wanted: Mapping[str, int], results: Mapping[str, CaseResult]) -> dict[str, int]:
     return {
         each: trials
         for each, trials in wanted.items()
@@ -52,15 +57,32 @@ def _lacking(wanted: Mapping[str, int], results: Mapping[str, CaseResult]) -> di
 def _base_lacks(context: GateContext, fresh: Mapping[str, CaseResult]) -> dict[str, int]:
     """The trials that would bring the base level with the change, after an attempt that was cut short."""
     paired = (pair.new for pair in context.alignment.pairs if pair.new.id in context.unsettled)
-    return _lacking({each.id: len(each.trials) for each in paired}, fresh)
+    return lacking({each.id: len(each.trials) for each in paired}, fresh)
 
 
 def _base_retrials(checks: Sequence[Check], fresh: Mapping[str, CaseResult], most: int) -> dict[str, int]:
     """The base's trials of broken cases. It must pass as many as the change fails."""
-    counted = (check.inner or check for check in checks)
+    counted = map(_inner, checks)
     ids = (each for check in counted if check.rule.unit == "cases" for each in check.cases)
     broken = (fresh[each] for each in ids if each in fresh)
     return {each.id: most for each in broken if len(each.trials) + len(each.retrials) < most}
+
+
+def _apart(further: FurtherTrials, old_cases: Collection[str]) -> FurtherTrials:
+    """Tells the trials of old cases from those of today's."""
+    todays, old = (
+        FurtherTrials(
+            {each: trials for each, trials in further.pending.items() if (each in old_cases) == is_old},
+            {each for each in further.suspects if (each in old_cases) == is_old},
+        )
+        for is_old in (False, True)
+    )
+    return replace(todays, of_base=further.of_base, of_old_cases=old or None)
+
+
+def as_its_own_suite(run: RunRecord) -> RunRecord:
+    """A shard as a filtered run, so that it can look at its own cases."""
+    return replace(run, report=replace(run.report, shard=None, filtered=True)) if run.report.shard else run
 
 
 @dataclass
@@ -75,17 +97,33 @@ class Steps:
     is_first_look: bool = True
 
     def __call__(self, run: RunRecord) -> FurtherTrials:
-        if run.report.shard:  # It looks at its own cases.
-            run = replace(run, report=replace(run.report, shard=None, filtered=True))
-        context = replace(GateContext.of(run, self.baseline, self.trigger), is_first_look=self.is_first_look)
-        if not context.unsettled:
+        context = GateContext.of(as_its_own_suite(run), self.baseline, self.trigger)
+        context = replace(context, is_first_look=self.is_first_look)
+        before = with_old_cases(context)
+        if not (context.unsettled or (before and before.unsettled)):
             return FurtherTrials()
         checks = evaluate_rules(context)
+        own = [each for each in checks if each.rule is not GAPS]
+        further = self._further(context, own) if context.unsettled else FurtherTrials()
+        has_failed = any(each.fails and not each.in_doubt and self._counts(each) for each in own)
+        if (
+            before
+            and before.unsettled
+            and not (further or has_failed)
+            and self.is_first_look == context.is_first_look
+        ):
+            further = self._further(before, [each for each in checks if each.rule is GAPS])
+            further = _apart(further, run.old_cases.by_id if run.old_cases else ())
+        if not further and self.is_first_look != context.is_first_look:
+            return self(run)
+        return further or self._for_history(context, checks)
+
+    def _further(self, context: GateContext, checks: Sequence[Check]) -> FurtherTrials:
         if self.is_first_look and (pending := self._for_first_look(context, checks)):
             return FurtherTrials(pending)
         further = self._for_verdict(context, [*filter(self._counts, checks)])
         self.is_first_look &= not (further.pending or further.of_base)
-        return further or self._for_history(context, checks)
+        return further
 
     def _counts(self, check: Check) -> bool:
         """Whether trials may be spent on it. A baseline's run takes them only before it would fail."""
@@ -103,7 +141,7 @@ class Steps:
         # Only its judge was asked again, so new answers would be paid for though no request has changed.
         changed = (each.id for each in context.unsettled.values() if _sources(each) != {"baseline"})
         wanted = {each: most if each in self.dropped_earlier else fewest for each in changed}
-        return _lacking(wanted, context.unsettled)
+        return lacking(wanted, context.unsettled)
 
     def _for_verdict(self, context: GateContext, checks: Sequence[Check]) -> FurtherTrials:
         fresh = context.run.base_beside(context.old) if context.old else {}
@@ -115,18 +153,20 @@ class Steps:
             return self._next_step(context, fresh)
         if fresh and self.has_base and (behind := _base_lacks(context, fresh)):
             return FurtherTrials(of_base=behind)
-        decided = {each.name for each in checks if each.fails and not each.in_doubt}
+        decided = {_inner(each).name for each in checks if each.fails and not each.in_doubt}
         doubts = [each for each in checks if each.in_doubt and each.echoes not in decided]
         with_base = fresh and self.has_base and any(map(_compares_quality, doubts))
         if doubts and (step := self._next_step(context, fresh if with_base else None)):
             return step
         if doubts and self.is_first_look:  # It has had the first step's trials already.
             self.is_first_look = False
-            return self(context.run)
+            return FurtherTrials()
         # A limit that nobody has set is not worth trials once the run has failed.
-        open_checks = [each for each in checks if not (each.is_implied and decided - {each.name})]
+        open_checks = [
+            each for each in checks if not (_inner(each).is_implied and decided - {_inner(each).name})
+        ]
         for is_implied in (False, True):
-            alike = (check for check in open_checks if check.is_implied == is_implied)
+            alike = (check for check in open_checks if _inner(check).is_implied == is_implied)
             if suspects := {case_id for check in alike for case_id in check.suspects}:
                 return FurtherTrials(suspects=suspects)
         retried = _base_retrials(open_checks, fresh, context.report.settings.max_repeats)
@@ -144,9 +184,9 @@ class Steps:
             of_base = (
                 {}
                 if fresh is None
-                else _lacking({each: wanted[each] for each in own if each in paired}, fresh)
+                else lacking({each: wanted[each] for each in own if each in paired}, fresh)
             )
-            if step := FurtherTrials(_lacking(wanted, own), of_base=of_base):
+            if step := FurtherTrials(lacking(wanted, own), of_base=of_base):
                 return step
         return FurtherTrials()
 
@@ -159,7 +199,7 @@ class Steps:
         dropped = (context.unsettled[each] for each in context.dropped if context.is_stable(each))
         live = (each for each in dropped if _sources(each).isdisjoint(("baseline", "cache")))
         wanted = dict.fromkeys((each.id for each in live), min(2, context.report.settings.max_repeats))
-        return FurtherTrials(_lacking(wanted, context.unsettled))
+        return FurtherTrials(lacking(wanted, context.unsettled))
 
 
 def ahead_of_time(report: Report, history: History) -> FurtherTrials:
@@ -176,4 +216,4 @@ def ahead_of_time(report: Report, history: History) -> FurtherTrials:
     is_shaken = [*as_ever.values()].count(False) >= max(2, len(results) / ONE_IN)
     fewest = max(settings.repeats, settings.max_repeats // 2 if is_shaken else 1)
     wanted = {each.id: fewest if as_ever.get(each.id) else settings.max_repeats for each in results}
-    return FurtherTrials(_lacking(wanted, report.by_id))
+    return FurtherTrials(lacking(wanted, report.by_id))

@@ -100,3 +100,11 @@ def parents_of(folder: Path, commit: str) -> list[str] | None:
     if text is None:
         return None
     return [line.split()[1] for line in text.partition("\n\n")[0].splitlines() if line.startswith("parent ")]
+
+
+def former_path(top: Path, commit: str, path: Path, variables: Mapping[str, str]) -> Path | None:
+    """Where a file was in that commit, if it has been moved since."""
+    renames = ("diff", "--no-ext-diff", "--find-renames", "--diff-filter=R", "--name-status", "-z")
+    words = (ask_git(top, *renames, commit, **variables) or "").split("\0")
+    name = dict(zip(words[2::3], words[1::3], strict=False)).get(path.relative_to(top).as_posix())
+    return top / name if name else None

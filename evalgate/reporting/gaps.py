@@ -1,23 +1,27 @@
-"""The edits that leave cases without a comparison, as plain text."""
+"""The change's edits to cases, and how it does on their old versions, as plain text."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from evalgate.core.check import GAPS
 from evalgate.core.outcome import Outcome
-from evalgate.core.verdict import Gap
-from evalgate.util.phrases import listed
+from evalgate.core.verdict import Gap, Verdict
+from evalgate.reporting.wording import why_in_a_line
+from evalgate.util.phrases import count, listed
 from evalgate.util.values import Json
 
 _WORDS = {
     "removed": "Removed",
     "skipped": "Skipped on purpose",
-    "quarantined": "Put in quarantine, and not known to be flaky",
+    "quarantined": "Put in quarantine",
     "input edited": "Input edited",
     "expected edited": "Expected answer edited, and the output changed",
     "checks edited": "Test, rubric or own scorers edited, and the output may differ",
     "scorer removed": "Scorer removed, and the output changed",
+    "scorer edited": "Scorer edited, and the output changed",
+    "helper edited": "A file beside the tests edited",
 }
+_STATES = {"passed": "passed", "failed": "failed", "error": "crashed", "skipped": "skipped", None: "not run"}
 
 
 def gaps_in_question(outcome: Outcome) -> list[Gap]:
@@ -29,10 +33,11 @@ def gaps_in_question(outcome: Outcome) -> list[Gap]:
     return sorted(gaps, key=lambda gap: -(gap.old.score or 0.0))
 
 
-def by_edit(gaps: Sequence[Gap]) -> dict[str, list[Gap]]:
+def by_edit(gaps: Sequence[Gap], outcome: Outcome) -> dict[str, list[Gap]]:
     grouped: dict[str, list[Gap]] = defaultdict(list)
     for gap in gaps:
-        grouped[_WORDS[gap.why] + (f" ({listed(gap.scorers)})" if gap.scorers else "")].append(gap)
+        names = outcome.run.stats.edited_helpers if gap.why == "helper edited" else gap.scorers
+        grouped[_WORDS[gap.why] + (f" ({listed(names)})" if names else "")].append(gap)
     return grouped
 
 
@@ -42,14 +47,34 @@ def sides(gap: Gap) -> Iterator[tuple[str, Json]]:
     for title, was, now in (
         ("Input", old.input, new.input),
         ("Expected", old.expected, new.expected),
-        ("Output", old.output, new.worst.output if gap.new else old.output),
+        ("Output", old.output, (gap.measured or new).worst.output if gap.measured or gap.new else old.output),
     ):
         if was != now:
             yield from ((f"{title} before", was), (f"{title} now", now))
         elif was is not None and (title, was) != ("Input", old.id):
             yield title, was
+    if gap.measured and (reason := why_in_a_line(gap.measured)):
+        yield "On the old case", reason
+
+
+def result_of(gaps: Sequence[Gap]) -> str:
+    """How the change does on these old cases."""
+    states = Counter(gap.measured.status if gap.measured else None for gap in gaps)
+    return ", ".join(f"{cases:,} {_STATES[state]}" for state, cases in states.items())
+
+
+def about_old_cases(verdict: Verdict) -> str:
+    measured = [gap for gap in verdict.gaps if gap.measured]
+    if not measured:
+        return ""
+    before = sum(gap.old.status == "passed" for gap in measured)
+    cases = count(len(measured), "old case")
+    return f"The change was also run on {cases}: {result_of(measured)}. The baseline passed {before:,}."
 
 
 def gap_lines(outcome: Outcome) -> list[str]:
-    grouped = by_edit(gaps_in_question(outcome))
-    return [f"{edit}: {listed((gap.old.id for gap in gaps), 10)}" for edit, gaps in grouped.items()]
+    grouped = by_edit(gaps_in_question(outcome), outcome)
+    return [
+        f"{edit}: {listed((gap.old.id for gap in gaps), 10)} ({result_of(gaps)})"
+        for edit, gaps in grouped.items()
+    ]

@@ -9,7 +9,7 @@ from evalgate.core.outcome import Outcome
 from evalgate.reporting import cause_wording, escaping, wording
 from evalgate.reporting.certainty import certainty
 from evalgate.reporting.evidence import differing_fields, evidence
-from evalgate.reporting.gaps import by_edit, gaps_in_question, sides
+from evalgate.reporting.gaps import about_old_cases, by_edit, gaps_in_question, result_of, sides
 from evalgate.reporting.next_step import about_acceptance, next_step
 from evalgate.reporting.rerun import rerun_commands
 from evalgate.reporting.rule_rows import rows, slices_passed
@@ -73,6 +73,7 @@ def summary(outcome: Outcome, room: int = MAX_BYTES) -> str:
         "cause_words": cause_wording,
         "remarks": [
             wording.about_pairwise(verdict),
+            about_old_cases(verdict),
             *certainty(outcome),
             about_acceptance(outcome),
             slices_passed(verdict),
@@ -81,7 +82,7 @@ def summary(outcome: Outcome, room: int = MAX_BYTES) -> str:
         "fields_of": differing_fields,
         "means": [row for row in means if row[0] != "Field"],
         "fields": [row[1:] for row in means if row[0] == "Field"],
-        "edits": by_edit(gaps := gaps_in_question(outcome)),
+        "edits": by_edit(gaps := gaps_in_question(outcome), outcome),
         "gaps": gaps,
         "weakenings": {
             "weakens": [each for each in verdict.weakenings if each.kind == "rules"],
@@ -91,6 +92,7 @@ def summary(outcome: Outcome, room: int = MAX_BYTES) -> str:
                 if each.kind not in ("rules", *(_IN_THE_TABLE_OF_EDITS if gaps else ()))
             ],
         },
+        "result_of": result_of,
         "sides_of": sides,
         "next_step": next_step(outcome),
         "is_open": wording.needs_a_look(outcome),

@@ -8,7 +8,7 @@ from evalgate.core.report import Report
 from evalgate.core.verdict import Verdict
 from evalgate.reporting import cause_wording, wording
 from evalgate.reporting.certainty import certainty
-from evalgate.reporting.gaps import gap_lines
+from evalgate.reporting.gaps import about_old_cases, gap_lines
 from evalgate.reporting.next_step import about_acceptance, next_step
 from evalgate.reporting.page_cases import MAX_EDITS
 from evalgate.reporting.rule_rows import Row, rows, slices_passed
@@ -71,6 +71,7 @@ def _findings(outcome: Outcome, verdict: Verdict) -> dict[str, Json]:
             *cause_wording.about_experiments(verdict),
             wording.about_drift(outcome),
             wording.about_regrading(verdict),
+            about_old_cases(verdict),
             *certainty(outcome),
             slices_passed(verdict),
             about_acceptance(outcome),

@@ -10,7 +10,7 @@ from evalgate.reporting import wording
 from evalgate.reporting.cause_wording import NO_CAUSE, about_cause, about_experiments, cause_diff, cause_place
 from evalgate.reporting.certainty import certainty
 from evalgate.reporting.escaping import for_log, one_line
-from evalgate.reporting.gaps import gap_lines
+from evalgate.reporting.gaps import about_old_cases, gap_lines
 from evalgate.reporting.next_step import about_acceptance, next_step
 from evalgate.reporting.rule_rows import rows, slices_passed
 from evalgate.util.phrases import count
@@ -73,6 +73,7 @@ def _closing_lines(outcome: Outcome) -> Iterator[str]:
         wording.change_of_model(outcome),
         wording.about_drift(outcome),
         wording.about_regrading(verdict),
+        about_old_cases(verdict),
     ]
     yield from filter(None, [*remarks, wording.about_pairwise(verdict), *certainty(outcome)])
     for each in verdict.confusions[:MAX_CAUSES]:

@@ -56,10 +56,13 @@ class TrialLedger:
     base: Report | None = None  # The base commit's fresh results,
     base_replaces: str | None = None  # the mark of the stored run that they replace,
     rescored_base: dict[str, Rescored] = field(default_factory=dict)  # and today's scorers on them.
+    old_cases: RunRecord | None = None  # The change, on the old versions of the cases that it edits.
+    about_old_cases: str | None = None  # A warning, where they could not be run.
     about_base: str | None = None  # A warning, where its stored scores count after all.
     cut_short: str | None = None  # Why further trials could not be taken.
     scorer_files: dict[str, dict[str, str]] = field(default_factory=dict)
     for_baseline: list[Usage] = field(default_factory=list)
+    for_old_cases: list[Usage] = field(default_factory=list)
     started: str = field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
     clock: float = field(default_factory=time.monotonic)
 
@@ -124,18 +127,23 @@ class TrialLedger:
     def _every_trial(self) -> Iterator[Trial]:
         return itertools.chain.from_iterable(finished.values() for finished in self.rounds)
 
-    def _usages(self) -> list[Usage]:
-        return self.for_baseline + [trial.usage for trial in self._every_trial()]
+    def usages(self) -> list[Usage]:
+        return self.for_baseline + self.for_old_cases + [trial.usage for trial in self._every_trial()]
 
     @property
     def recordings(self) -> RecordingLines:
-        return {key: line for usage in self._usages() for key, line in usage.recordings.items()}
+        return {key: line for usage in self.usages() for key, line in usage.recordings.items()}
 
     def record(self, commit: str | None = None) -> RunRecord:
         report = self._report()
         when = {"commit": commit, "started": self.started, "seconds": round(time.monotonic() - self.clock, 3)}
+        stats, old_cases = self._stats(report.results).model_copy(update=when), self.old_cases
         return RunRecord(
-            report, self._stats(report.results).model_copy(update=when), self.recordings, base=self.base
+            report,
+            stats,
+            self.recordings,
+            base=self.base,
+            old_cases=old_cases.report if old_cases and old_cases.report.total else None,
         )
 
     @property
@@ -170,7 +178,7 @@ class TrialLedger:
         )
 
     def _stats(self, results: list[CaseResult]) -> RunStats:
-        every = self._usages()
+        every = self.usages()
         calls = [call for usage in every for call in usage.calls]
         paid = [call for call in calls if not call.replayed]
         # A recorded service uses no tokens.
@@ -205,6 +213,8 @@ class TrialLedger:
             case_costs_of="target",
             warnings=[redact(warning) for warning in self._warnings(target_models)],
             replayed_cases=[self.suite.cases[at].id for at in sorted(self.replayed)],
+            settled_old_cases=self.old_cases.stats.replayed_cases if self.old_cases else [],
+            edited_helpers=self.old_cases.stats.edited_helpers if self.old_cases else [],
             is_of_a_file=isinstance(self.suite.target, StoredOutputs) and not self.suite.settings.max_repeats,
             base_replaces=self.base_replaces if self.base else None,
             cut_short=self.cut_short and redact(self.cut_short),
@@ -230,7 +240,7 @@ class TrialLedger:
 
     def _warnings(self, models: set[str]) -> Iterator[str]:
         suite, target = self.suite, self.suite.target
-        yield from filter(None, [self.about_base])
+        yield from filter(None, [self.about_base, self.about_old_cases])
         # An outage or a rejection leaves no call either, although the gateway was reached.
         telling = (t.fault != "skipped" and not t.usage.rejections for t in self._every_trial())
         if target.record and not models and not self.stopped and any(telling):
@@ -242,7 +252,7 @@ class TrialLedger:
         for judge in suite.judge_models:
             if family(judge) in families:
                 yield f"The judge {judge} is of the same family as the target's model, and may favour it."
-        if unrecorded := sum(usage.unrecorded for usage in self._usages()):
+        if unrecorded := sum(usage.unrecorded for usage in self.usages()):
             yield (
                 f"{count(unrecorded, 'model call')} could not be recorded, since the reply holds a secret. "
                 "Each run asks again."

@@ -48,7 +48,8 @@ class Scheduler:
     ) -> None:
         self._suite, self._options, selection, old = suite, options, options.selection, baseline.run
         self._plan, self._has_begun = plan, False
-        self.of_base: Mapping[str, int] = {}  # The base commit's trials that it is waiting for.
+        self.of_base: Mapping[str, int] = {}  # The base commit's trials that it is waiting for,
+        self.of_old_cases: FurtherTrials | None = None  # and those of the old cases.
         self._rescorings = dict(rescorings(suite, plan.shared))
         self._recordings = replace(
             recordings,
@@ -76,11 +77,11 @@ class Scheduler:
         self._rescorings = dict(rescorings(self._suite, shared))
 
     async def to_the_end(self) -> None:
-        """Takes trials until none is wanted, or it is the base commit's turn. It can then be called again.
+        """Takes trials until none is wanted, or it is another's turn. It can then be called again.
 
         A signal ends it early, and the ledger keeps the trials that were finished.
         """
-        self._spend, self.of_base = self._options.shared_limits.spent, {}
+        self._spend, self.of_base, self.of_old_cases = self._options.shared_limits.spent, {}, None
         current_watcher.set(self._options.watcher)
         work = asyncio.create_task(self._work())
 
@@ -121,19 +122,22 @@ class Scheduler:
         return bool(finished)
 
     def _wanted(self) -> FurtherTrials:
-        is_over = self.ledger.stopped or self.ledger.cut_short or self.of_base
+        is_over = self.ledger.stopped or self.ledger.cut_short or self.of_base or self.of_old_cases
         return (
             self._plan.further(self.ledger.record())
             if self._plan.further and not is_over
             else FurtherTrials()
         )
 
+    def _wait_for(self, wanted: FurtherTrials) -> None:
+        self.of_base, self.of_old_cases = wanted.of_base, wanted.of_old_cases
+
     async def _work(self) -> None:
         suite, options, wanted = self._suite, self._options, None
         if self._has_begun and not (self._rescorings or suite.pairwise):
             wanted = self._wanted()
             if not (wanted.pending or wanted.suspects):  # Then the target need not be started.
-                self.of_base = wanted.of_base
+                self._wait_for(wanted)
                 return
         has_trials = self._has_begun or self._resume()
         async with contextlib.AsyncExitStack() as stack:
@@ -156,7 +160,8 @@ class Scheduler:
                     await self._take_trials(cluster, wanted)
             if suite.pairwise:
                 await self._compare_pairwise(runner)
-                self.of_base = self.of_base or self._wanted().of_base
+                if wanted := self._wanted():
+                    self._wait_for(wanted)
             if not self._has_begun:
                 self.ledger.scorer_files = runner.scorer_files()
         self._has_begun = True
@@ -181,7 +186,7 @@ class Scheduler:
             except MissingKey as error:
                 why = str(error)
             ledger.keep_finished(trial_ids, why)
-            self.of_base = {} if ledger.cut_short else further.of_base
+            self._wait_for(FurtherTrials() if ledger.cut_short else further)
 
     async def _compare_pairwise(self, runner: TrialRunner) -> None:
         ledger, pairwise = self.ledger, self._suite.pairwise

@@ -20,6 +20,7 @@ from evalgate.core.usage import Usage
 from evalgate.process.context import Resources, TrialContext
 from evalgate.process.launcher import Launcher, Start, case_variables
 from evalgate.process.opened_files import data_read
+from evalgate.process.python_workers import interpreter_for
 from evalgate.process.user_code import UserCode
 from evalgate.providers.pacing import Pacer
 from evalgate.replay.call_log import CallLog, CallScope, Intervention, ReplySource
@@ -81,6 +82,10 @@ class TrialRunner:
         self._resources = Resources(
             suite.root, settings.timeout, code, self.models, *stored, self._scorer_start
         )
+        self._for_scorers = self._resources
+        if root := suite.scorer_root:
+            elsewhere = Launcher(root, interpreter_for(suite.root, suite.target.interpreter))
+            self._for_scorers = replace(self._resources, root=root, code=UserCode(elsewhere, self._clocks))
         self._pacer = code.pacer("target", settings.retries)
         self._is_live = not isinstance(suite.target, StoredOutputs)
         self._side_calls: SideCalls | None = None
@@ -100,13 +105,14 @@ class TrialRunner:
                 gateway = Gateway(self.models, record.services, self._suite.root)
                 stack.push_async_callback(gateway.close)
                 await gateway.start()
-                self._side_calls = SideCalls(gateway, self._resources.code.launcher, record.rules)
-            stack.push_async_callback(self._resources.code.launcher.close)
+                self._side_calls = SideCalls(gateway, self._for_scorers.code.launcher, record.rules)
+            for launcher in {self._resources.code.launcher, self._for_scorers.code.launcher}:
+                stack.push_async_callback(launcher.close)
             if with_target:
                 self._target = self._suite.target.open(self._resources)
                 stack.push_async_callback(self._target.close)
                 self._idle.append(await self._new_environment())
-            launcher = self._resources.code.launcher
+            launcher = self._for_scorers.code.launcher
             scorers = [scorer.code for scorer in self._suite.scorers if isinstance(scorer, OwnScorer)]
             async with self._scorer_start(None) as start:
                 for code in self._suite.codes:
@@ -129,7 +135,7 @@ class TrialRunner:
     def _scorer_start(self, log: CallLog | None) -> contextlib.AbstractAsyncContextManager[Start]:
         if self._side_calls:
             return self._side_calls.scorer_start(log)
-        return contextlib.nullcontext(self._resources.code.launcher.at_root)
+        return contextlib.nullcontext(self._for_scorers.code.launcher.at_root)
 
     def _close_environments(self) -> None:
         for environment in self._environments:
@@ -241,11 +247,16 @@ class TrialRunner:
             if answer.is_unpicked:
                 check_is_picked(answer, self._suite.scorer_set(case))
             scored = ScoreContext(case, output, as_text(output), answer.trace, context.folder, answer.scores)
+            context = replace(context, resources=self._for_scorers) if self._suite.scorer_root else context
             await score_trial(trial, self._suite.scorer_set(context.case), scored, context)
             return trial
 
     async def _answer(self, context: TrialContext, environment: Environment) -> Answer:
         """Asks the target. Its own failure is an answer too, so that what led up to it is kept."""
+        if self._is_live and (
+            given := self._suite.stored_answers.get(context.case.id, {}).get(context.trial)
+        ):
+            return given.get()  # An old case that needs only to be scored.
         calls, is_watched = context.calls, self._suite.sees_model_calls
         first_call = len(calls.transcript) if is_watched else 0
         try:

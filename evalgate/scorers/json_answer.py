@@ -22,6 +22,7 @@ from evalgate.util.sections import Flag, Text
 from evalgate.util.values import Json, as_text, parsed, to_json
 
 MAX_MISMATCHES, LONGEST_SIDE = 50, 300
+_IGNORED = FieldOptions.model_construct(ignore=True)
 
 
 def _shown(value: Json) -> str:
@@ -104,7 +105,9 @@ class JsonAnswer(PlainScorer):
         alike = [each for each in found if isinstance(each, type(wanted))]
         given = _answer_among(alike, is_fenced="```" in context.text)
         whole = FieldOptions.model_construct(ordered=self.ordered, key=self.key)
-        comparison = JsonComparison({"": whole} | self.fields)
+        comparison = JsonComparison(
+            {"": whole} | self.fields | dict.fromkeys(context.case.new_fields, _IGNORED)
+        )
         if isinstance(wanted, dict):
             scores = comparison.fields(wanted, {} if given is ABSENT else given)
             value = mean([*scores.values()] or [1.0])

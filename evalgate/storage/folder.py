@@ -6,10 +6,23 @@ PARENT = "evalgate-out"
 REPORT, STATS, VERDICT, RECORDINGS = "report.json", "run.json", "verdict.json", "recordings.jsonl"
 SUMMARY, PAGE, JUNIT, CASE_FILES = "summary.md", "report.html", "junit.xml", "cases"
 HISTORY, EXPERIMENTS, OUTPUTS = "history.json", "experiments.jsonl", "outputs.txt"
-BASE = "base.json"
+BASE, OLD_CASES = "base.json", "old-cases.json"
 KEPT_BASELINE = ".evalgate-baseline"
 # In the order of writing: where the last exists, so does the rest.
-FILES = (STATS, HISTORY, BASE, VERDICT, RECORDINGS, EXPERIMENTS, SUMMARY, PAGE, JUNIT, OUTPUTS, REPORT)
+FILES = (
+    STATS,
+    HISTORY,
+    BASE,
+    OLD_CASES,
+    VERDICT,
+    RECORDINGS,
+    EXPERIMENTS,
+    SUMMARY,
+    PAGE,
+    JUNIT,
+    OUTPUTS,
+    REPORT,
+)
 
 
 def default_folder(root: Path, name: str) -> Path:

@@ -24,7 +24,7 @@ FORMAT = 1
 _OF_A_TAG = ("total", "passed", "pass_rate", "mean_score")
 # What a result has of the trial that stands for it.
 _EVIDENCE = ("output", "error", "details", "tool_calls")
-_DIGESTS = ("surroundings", "checks")
+_OF_THE_CASE = ("surroundings", "checks", "definition")
 
 
 class _Evidence(TypedDict, total=False):
@@ -59,6 +59,7 @@ class _StoredResult(_Evidence):
     pairwise: NotRequired[Preference]
     surroundings: NotRequired[str]
     checks: NotRequired[str]
+    definition: NotRequired[dict[str, Json]]
 
 
 class _StoredReport(TypedDict):
@@ -70,6 +71,7 @@ class _StoredReport(TypedDict):
     gate: dict[str, Json]
     pairwise_judges: NotRequired[str | None]
     scorers: dict[str, ScorerInfo]
+    scorer_options: NotRequired[dict[str, dict[str, Json]]]
     warnings: list[str]
     corpus_commit: str | None
     filtered: bool
@@ -145,7 +147,7 @@ def _dump_result(result: CaseResult, report: Report) -> dict[str, Json]:
             stored["scorers"] = {name: _dump_scorer(info) for name, info in own.items()}
         if left_out := report.scorers.keys() - result.scorers.keys():
             stored["left_out"] = sorted(left_out)
-    stored |= {key: digest for key in _DIGESTS if (digest := getattr(result, key))}
+    stored |= {key: value for key in _OF_THE_CASE if (value := getattr(result, key))}
     if result.retrials:
         stored["retrials"] = [*map(dump_trial, result.retrials)]
     if result.preference:
@@ -168,6 +170,7 @@ def dump(report: Report) -> Iterator[str]:
         **({"day": report.day} if report.day and report.settings.gate.quarantine else {}),
         "pairwise_judges": report.settings.pairwise_judges,
         "scorers": {name: _dump_scorer(info) for name, info in report.scorers.items()},
+        "scorer_options": report.settings.scorers,
         **({"scorer_files": report.scorer_files} if report.scorer_files else {}),
         "warnings": report.warnings,
         "corpus_commit": report.corpus_commit,
@@ -202,7 +205,7 @@ def _load_result(stored: _StoredResult, report: _StoredReport, spool: Spool) -> 
         if any(not trial.fault and unscored(trial.scores, scorers) for trial in every):
             raise ValueError(f"case {stored['id']!r} lacks a score")
         case = stored["id"], stored["input"], stored["expected"], stored["tags"], stored["fingerprint"]
-        further |= {key: value for key, value in stored.items() if key in _DIGESTS}
+        further |= {key: value for key, value in stored.items() if key in _OF_THE_CASE}
         return CaseResult(*case, scorers, report["threshold"], trials, **further)
 
     last = stored.get("last_sound")
@@ -224,7 +227,9 @@ def load(data: Json, spool: Spool) -> Report:
     explained = stored["complete"] or stored["filtered"] or stored["shard"]
     return Report(
         suite=stored["suite"],
-        settings=ReportSettings(*limits, rules, stored.get("pairwise_judges")),
+        settings=ReportSettings(
+            *limits, rules, stored.get("pairwise_judges"), stored.get("scorer_options", {})
+        ),
         scorers=stored["scorers"],
         results=results,
         warnings=stored["warnings"],

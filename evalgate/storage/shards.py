@@ -81,6 +81,8 @@ def _merge_stats(every: Sequence[RunStats]) -> RunStats:
         warnings=list(dict.fromkeys(warning for stats in every for warning in stats.warnings)),
         lookup_failed=any(stats.lookup_failed for stats in every),
         replayed_cases=sorted(case for stats in every for case in stats.replayed_cases),
+        settled_old_cases=[case for stats in every for case in stats.settled_old_cases],
+        edited_helpers=sorted({name for stats in every for name in stats.edited_helpers}),
         overrides=every[0].overrides,
         base_replaces=every[0].base_replaces,
         is_of_a_file=every[0].is_of_a_file,
@@ -92,9 +94,13 @@ def _merge_stats(every: Sequence[RunStats]) -> RunStats:
 
 
 def merge(runs: Sequence[RunRecord]) -> RunRecord:
+    parts = [run.old_cases for run in runs if run.old_cases]
     return RunRecord(
         _merge_reports([run.report for run in runs]),
         _merge_stats([run.stats for run in runs]),
         {key: line for run in runs for key, line in run.recordings.items()},
         base=runs[0].base,  # Only a whole run has one.
+        old_cases=replace(parts[0], results=[each for part in parts for each in part.results])
+        if parts
+        else None,
     )

@@ -14,7 +14,17 @@ from evalgate.core.run import RunRecord
 from evalgate.core.stats import RunStats
 from evalgate.storage import case_files
 from evalgate.storage import report as report_format
-from evalgate.storage.folder import BASE, CASE_FILES, EXPERIMENTS, HISTORY, RECORDINGS, REPORT, STATS, VERDICT
+from evalgate.storage.folder import (
+    BASE,
+    CASE_FILES,
+    EXPERIMENTS,
+    HISTORY,
+    OLD_CASES,
+    RECORDINGS,
+    REPORT,
+    STATS,
+    VERDICT,
+)
 from evalgate.storage.history import load_history
 from evalgate.storage.migrations.reports import with_case_costs
 from evalgate.storage.recordings import read_recordings
@@ -114,6 +124,7 @@ def read_run(path: Path) -> RunRecord:
         *_history(path, report),
         read_recordings(beside(path, EXPERIMENTS)),
         read_report(base) if stats.base_replaces and (base := beside(path, BASE)) else None,
+        read_report(old_cases) if (old_cases := beside(path, OLD_CASES)) else None,
     )
 
 

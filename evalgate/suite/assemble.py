@@ -45,10 +45,10 @@ class _Assembler:
     corrections: Sequence[Label]
     where: Callable[..., str]
     target: TargetSettings
+    interpreter: str
 
     def __post_init__(self) -> None:
         self.default_judge = self.settings.judge
-        self.interpreter = interpreter_for(self.root, self.target.interpreter)
         self.parsed: dict[str, tuple[Scorer, ScorerInfo]] = {}
 
     @cached_property
@@ -177,16 +177,19 @@ def assemble(
     where: Callable[..., str],
     corrections: Sequence[Label] = (),
     reported: Mapping[str, Sequence[Scorer]] | None = None,
+    scorer_root: Path | None = None,
 ) -> Suite:
     """Builds and checks a suite. `reported` has, by case id, the scorers for another runner's scores."""
     reported = reported or {}
     if not cases:
         raise EvalgateError(f"{where('cases')}: there are no cases. Add some.")
     corrections = rank_examples(corrections)
-    assembler = _Assembler(settings, root, corrections, where, target)
+    assembler = _Assembler(
+        settings, scorer_root or root, corrections, where, target, interpreter_for(root, target.interpreter)
+    )
     if isinstance(target, ModelTarget):
         assembler.check_provider(target.model, where("target", "model"))
-    target = target.completed(root, where)
+    given_target, target = target, target.completed(root, where)
     if target.record and not target.runs_code:
         if not isinstance(target, ModelTarget):
             raise EvalgateError(
@@ -216,7 +219,18 @@ def assemble(
     own = {case_id: each for case_id, each in own.items() if case_id not in left_out}
     pairwise = settings.gate.pairwise
     pairwise = pairwise and assembler.seated(pairwise, "pairwise", where("gate", "pairwise"))
-    suite = Suite(settings, root, cases, target, shared, own, pairwise, corrections=corrections)
+    suite = Suite(
+        settings,
+        root,
+        cases,
+        target,
+        shared,
+        own,
+        pairwise,
+        corrections=corrections,
+        given_target=given_target,
+        scorer_root=scorer_root,
+    )
     if inapplicable:
         suite.warnings.append(
             f"No scorer applies to {count(len(inapplicable), 'case')}, which are left out: "

@@ -82,7 +82,7 @@ def tests_of(target: PytestTarget, config: Config, stored: Callable[[], Recordin
             redact(each["id"]),
             redact(each["id"]),
             tags=tuple(each["tags"]),
-            test=CollectedTest(each["id"], each["code"], each["records_score"]),
+            test=CollectedTest(each["id"], each["code"], each["records_score"], Path(each["path"])),
             origin=where,
         )
         for each in tests

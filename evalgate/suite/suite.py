@@ -19,6 +19,7 @@ from evalgate.scorers.judged.judge import Judge
 from evalgate.scorers.judged.pairwise import Pairwise
 from evalgate.scorers.judged.panel import Panel
 from evalgate.scorers.own_code import PythonScorer
+from evalgate.suite.definitions import definition_of, options_of
 from evalgate.suite.schema import RunSettings
 from evalgate.targets.agent import AgentTarget
 from evalgate.targets.base import TargetSettings
@@ -63,6 +64,8 @@ class Suite:
     corpus_commit: str | None = None
     warnings: list[str] = field(default_factory=list)
     column_roles: dict[str, dict[str, str]] = field(default_factory=dict)  # By source of cases.
+    given_target: TargetSettings | None = None  # As eval.yml has it, before it was completed.
+    scorer_root: Path | None = None  # Where its scorers' code and files are, if those are another commit's.
 
     @property
     def max_repeats(self) -> int:
@@ -125,8 +128,9 @@ class Suite:
     def report_settings(self) -> ReportSettings:
         settings = self.settings
         judges = digest([each.identity(self.root) for each in self.pairwise.seats]) if self.pairwise else None
+        options = {name: options_of(each) for name, each in self.shared.scorers.items() if not each.codes}
         return ReportSettings(
-            settings.threshold, settings.repeats, self.max_repeats, settings.gate.as_stored(), judges
+            settings.threshold, settings.repeats, self.max_repeats, settings.gate.as_stored(), judges, options
         )
 
     @cached_property
@@ -171,6 +175,10 @@ class Suite:
     def fingerprints(self) -> list[str]:
         return [*map(self.fingerprint, self.cases)]
 
+    @cached_property
+    def _definitions(self) -> list[dict[str, Json] | None]:
+        return [*map(definition_of, self.cases)]
+
     def _checks(self, case: Case) -> str:
         scorers = self.scorer_set(case).scorers.values() if case.metadata else ()
         columns = {name: case.metadata[name] for each in scorers for name in each.answer_columns(case)}
@@ -193,6 +201,7 @@ class Suite:
             trials,
             surroundings=digest(case.files_digest, simulator) if case.files_digest or simulator else "",
             checks=self._checks(case),
+            definition=self._definitions[position],
             **further,
         )
 

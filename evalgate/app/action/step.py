@@ -20,7 +20,7 @@ from evalgate.github.job import Job, at
 from evalgate.github.label import is_accepted, was_merged_accepted
 from evalgate.github.runner_files import Annotation, RunnerFiles, annotate
 from evalgate.providers.pacing import Pacer
-from evalgate.storage.folder import BASE, EXPERIMENTS, HISTORY, RECORDINGS, REPORT, STATS, VERDICT
+from evalgate.storage.folder import BASE, EXPERIMENTS, HISTORY, OLD_CASES, RECORDINGS, REPORT, STATS, VERDICT
 from evalgate.util.errors import EvalgateError
 from evalgate.util.values import Json
 
@@ -101,7 +101,7 @@ class Step:
 
     def artifacts(self, name: str) -> Artifacts:
         if name not in self._known_artifacts:
-            files = (REPORT, STATS, VERDICT, RECORDINGS, EXPERIMENTS, HISTORY, BASE)
+            files = (REPORT, STATS, VERDICT, RECORDINGS, EXPERIMENTS, HISTORY, BASE, OLD_CASES)
             self._known_artifacts[name] = Artifacts(self.job, self.api, name, self.scratch, files)
         return self._known_artifacts[name]
 

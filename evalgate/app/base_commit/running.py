@@ -19,7 +19,7 @@ from evalgate.core.run import RunRecord
 from evalgate.core.trial import Trial
 from evalgate.core.usage import Usage
 from evalgate.process.file_reads import Reads, noting_reads
-from evalgate.process.git import ask_git, commit_of, fetched_commit, top_of
+from evalgate.process.git import ask_git, commit_of, fetched_commit, former_path, top_of
 from evalgate.process.worktrees import Worktree, temporary_worktree
 from evalgate.replay.recordings import Recordings
 from evalgate.runner.earlier_trials import EarlierTrials
@@ -89,11 +89,8 @@ class BaseCommit(contextlib.ExitStack):
     def _former_config(self, tree: Worktree) -> Path:
         """The suite's file in the worktree. A commit without a suite gets the files that it lacks."""
         if not (path := tree.moved(self._config)).exists():
-            renames = ("diff", "--no-ext-diff", "--find-renames", "--diff-filter=R", "--name-status", "-z")
-            words = (ask_git(self._top, *renames, self.commit, **self._variables) or "").split("\0")
-            former = dict(zip(words[2::3], words[1::3], strict=False))
-            if name := former.get(self._config.relative_to(self._top).as_posix()):
-                return tree.path / name
+            if former := former_path(self._top, self.commit, self._config, self._variables):
+                return tree.moved(former)
             answers = self._change.target.file and (self._change.root / self._change.target.file).resolve()
             for new in {*self._files.tracked, self._config}:
                 if new.is_file() and new != answers and not tree.moved(new).exists():

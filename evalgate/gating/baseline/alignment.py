@@ -10,7 +10,14 @@ from evalgate.core.result import CaseResult, Measure, Sample, sample, score_of
 from evalgate.core.run import RunRecord
 from evalgate.core.stats import Rescored, RescoredTrial, RunStats
 from evalgate.core.trial import Trial, at_least, mean, unscored
-from evalgate.core.verdict import Gap
+from evalgate.core.verdict import Gap, GapKind
+from evalgate.gating.baseline.old_scoring import (
+    edited_scorers,
+    lost_with_the_answer,
+    removed_scorers,
+    scored_as_before,
+    with_the_same_answers,
+)
 from evalgate.gating.baseline.rescoring import rescoring_digest
 from evalgate.util.phrases import count
 
@@ -74,6 +81,7 @@ class Alignment:
     removed: list[str] = field(default_factory=list)
     changed: list[str] = field(default_factory=list)
     gaps: list[Gap] = field(default_factory=list)
+    old_pairs: list[Pair] = field(default_factory=list)  # Those of the gaps that were measured.
     unscored_before: list[str] = field(default_factory=list)
     left_out_scorers: dict[str, None] = field(default_factory=dict)
     not_rescored: dict[str, None] = field(default_factory=dict)  # Edited scorers, whose old scores stand.
@@ -156,17 +164,28 @@ class Alignment:
             return
         if not old.is_same_case(new) or _minds_the_metadata(scored, new, stats):
             self.changed.append(new.id)
-            if not (known := _as_scored_before(scored, new)):
-                is_expected = old.expected != new.expected
-                self.gaps.append(Gap("expected edited" if is_expected else "checks edited", scored, new))
+            if not (known := self._across_an_edit(scored, new)):
                 return
-            self.regraded |= {new.id: new} if old.checks != new.checks else {}
             new, stats = known, RunStats()
         is_paired = self._pair(old, new, stats, same_draws)
         if not any(new.grades):
             self.gaps.append(Gap("skipped" if new.status == "skipped" else "unjudged", scored, new))
-        elif new.is_scored and (lost := removed_scorers(scored, new)) and not _as_scored_before(scored, new):
-            self.gaps.append(Gap("scorer removed", scored, new, lost if is_paired else ()))
+        elif new.is_scored and scored.scorers != new.scorers:
+            removed, edited = removed_scorers(scored, new), edited_scorers(scored, new)
+            if (removed or edited) and not with_the_same_answers(scored, new):
+                lost = [*removed, *edited] if is_paired else ()
+                self.gaps.append(Gap("scorer removed" if removed else "scorer edited", scored, new, lost))
+
+    def _across_an_edit(self, old: CaseResult, new: CaseResult) -> CaseResult | None:
+        """What can be compared of a case whose answer or checks were edited. The rest is a gap."""
+        if known := with_the_same_answers(old, new):
+            self.regraded |= {new.id: new} if old.checks != new.checks else {}
+            return known
+        lost = lost_with_the_answer(old, new)
+        if lost != []:
+            why: GapKind = "expected edited" if old.expected != new.expected else "checks edited"
+            self.gaps.append(Gap(why, old, new, lost or ()))
+        return None if lost is None else scored_as_before(old, new, lost, old.scores)
 
 
 def _was_stopped_at_a_failure(baseline: Report, report: Report, removed: list[str]) -> bool:
@@ -179,6 +198,41 @@ def _was_stopped_at_a_failure(baseline: Report, report: Report, removed: list[st
     return bool(following) and set(following) <= set(removed)
 
 
+def _with_old_cases(gaps: list[Gap], pairs: Sequence[Pair], run: RunRecord) -> tuple[list[Gap], list[Pair]]:
+    """The gaps with the change's results on their old cases, and the pairs that those give."""
+    results = run.old_cases.results if run.old_cases else []
+    found = {(each.id, each.fingerprint): each for each in results}
+    if run.stats.edited_helpers:
+        known = {gap.old.id for gap in gaps}
+        others = (pair for pair in pairs if pair.new.id not in known)
+        gaps = [
+            *gaps,
+            *(Gap("helper edited", pair.stored, pair.new) for pair in others if pair.stored.is_scored),
+        ]
+    # A test's old self may be told only by its result, and so have got another id since it was run.
+    ids = {gap.old.id for gap in gaps}
+    renamed = {each.fingerprint: each for each in results if each.id not in ids}
+    measured, old_pairs = [], []
+    for gap in gaps:
+        old, new = gap.old, gap.new
+        result = found.get((old.id, old.fingerprint)) or renamed.get(old.fingerprint)
+        settled = run.stats.settled_old_cases
+        if (
+            gap.why == "quarantined"
+            and new
+            and new.is_same_case(old)
+            and new.scorers == old.scorers
+            and not result
+        ):
+            result, settled = new, run.stats.replayed_cases
+        if gap.is_edit and result and result.scorers.keys() == old.scorers.keys() and not result.is_set_aside:
+            own = replace(old, trials=result.trials, retrials=result.retrials, preference=result.preference)
+            old_pairs.append(Pair(old, old, own, result.id in settled))
+            gap = replace(gap, measured=own)
+        measured.append(gap)
+    return measured, old_pairs
+
+
 def align(run: RunRecord, baseline: RunRecord) -> Alignment:
     alignment, replayed, stored = Alignment(), set(run.stats.replayed_cases), dict(baseline.report.by_id)
     history, fresh = baseline.history, run.base_beside(baseline)
@@ -189,20 +243,23 @@ def align(run: RunRecord, baseline: RunRecord) -> Alignment:
         if old := stored.pop(new.id, None):
             if new.id not in run.report.quarantined:
                 alignment.add(old, new, run.stats, new.id in replayed)
-            elif new.id not in baseline.report.quarantined and not (history and history.is_flaky(old)):
+            elif new.id not in baseline.report.quarantined:
                 alignment.gaps.append(Gap("quarantined", old.last_scored or old, new))
         else:
             alignment.added.append(new.id)
     alignment.removed = [] if run.report.filtered else list(stored)
     # With `max_repeats: 1` a suite is held to the letter, and claims to know nothing of its noise.
     past = history.trials if history and (run.report.settings.is_sequential or run.stats.is_of_a_file) else {}
-    for pair in (*alignment.pairs, *alignment.scored_pairs):
-        pair.past, pair.is_fresh = past.get(pair.new.id, ()), pair.new.id in fresh
     if alignment.removed:
         alignment.was_cut_short = _was_stopped_at_a_failure(baseline.report, run.report, alignment.removed)
     missing = (stored[each].last_scored or stored[each] for each in alignment.removed)
     gaps = alignment.gaps + [Gap("skipped" if alignment.was_cut_short else "removed", old) for old in missing]
-    return replace(alignment, gaps=[gap for gap in gaps if gap.old.is_scored])
+    alignment.gaps, alignment.old_pairs = _with_old_cases(
+        [gap for gap in gaps if gap.old.is_scored], alignment.pairs, run
+    )
+    for pair in (*alignment.pairs, *alignment.scored_pairs, *alignment.old_pairs):
+        pair.past, pair.is_fresh = past.get(pair.new.id, ()), pair.new.id in fresh
+    return alignment
 
 
 def why_not_compared(
@@ -214,36 +271,25 @@ def why_not_compared(
     may_be_zero: bool = False,
 ) -> str | None:
     """Why the aligned cases say too little for a rule to pass, or None if they say enough."""
-    if not alignment.pairs:
+    paired = {pair.new.id for pair in alignment.pairs}
+    old_pairs = [pair for pair in alignment.old_pairs if pair.new.id not in paired]
+    if not (paired or old_pairs):
         if alignment.left_out_scorers or alignment.unscored_before:
             return f"The {called} has no score that today's scorers would give, so nothing can be compared."
         return f"The {called} shares no case with this run, so nothing can be compared."
     if alignment.was_cut_short:
         return "The runner seems to have stopped at a failure. Run it without -x, --maxfail or --bail."
     smaller, least = min(baseline.total, report.total), report.settings.gate.min_compared
-    if not at_least(alignment.compared, least * smaller):
+    if not at_least(compared := alignment.compared + len(old_pairs), least * smaller):
         return (
-            f"Only {alignment.compared:,} of {count(smaller, 'case')} can be compared with the {called}, "
+            f"Only {compared:,} of {count(smaller, 'case')} can be compared with the {called}, "
             f"and min_compared asks for {figure(least, 'share')}."
         )
-    every = (*alignment.pairs, *alignment.scored_pairs)
+    every = (*alignment.pairs, *alignment.scored_pairs, *old_pairs)
     could_drop = any(pair.lost or any(grade.score for grade in pair.old.grades if grade) for pair in every)
     if not (could_drop or may_be_zero):
         return f"The {called} scores 0 on every compared case, so no drop could show."
     return None
-
-
-def todays_name(name: str, old: CaseResult, new: CaseResult) -> str | None:
-    """The name that one of the old scorers has now. None if it has been removed."""
-    fingerprint = old.scorers[name].fingerprint
-    added = (each for each in new.scorers if each not in old.scorers)
-    alike = (each for each in added if new.scorers[each].fingerprint == fingerprint)
-    return name if name in new.scorers else next(alike, None)
-
-
-def removed_scorers(old: CaseResult, new: CaseResult) -> list[str]:
-    counting = (name for name, info in old.scorers.items() if info.weight or info.required)
-    return [name for name in counting if not todays_name(name, old, new)]
 
 
 def _rescored(stored: CaseResult, new: CaseResult, stats: RunStats) -> Rescored | None:
@@ -261,14 +307,6 @@ def _minds_the_metadata(stored: CaseResult, new: CaseResult, stats: RunStats) ->
         for trial, fresh in zip(stored.trials, again.trials, strict=True)
         for name, score in trial.scores_valid_under(stored.scorers, new.scorers).items()
     )
-
-
-def _as_scored_before(old: CaseResult, new: CaseResult) -> CaseResult | None:
-    """Today's trials with the scores that the baseline gave the same answers. None if any answer is new."""
-    every = [trial if trial.fault else old.twin_of(trial) for trial in (*new.trials, *new.retrials)]
-    if len(known := [*filter(None, every)]) < len(every):
-        return None
-    return replace(old, tags=new.tags, trials=known[: len(new.trials)], retrials=known[len(new.trials) :])
 
 
 def _lacks(name: str, trials: Sequence[Trial], as_stored: Sequence[Trial]) -> bool:

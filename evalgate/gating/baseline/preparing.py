@@ -10,6 +10,8 @@ from evalgate.core.trial import ScorerInfo, Scorers
 from evalgate.gating.baseline.history import history_of
 from evalgate.gating.baseline.matching import matched
 
+OTHER_DATA = "other data"  # The fingerprint of a scorer whose files have changed.
+
 
 def _with_edited_data(report: Report, digests: Mapping[str, str]) -> Report:
     """Gives each scorer whose files have changed another fingerprint, so that it scores again."""
@@ -23,7 +25,7 @@ def _with_edited_data(report: Report, digests: Mapping[str, str]) -> Report:
 
     def marked(scorers: Scorers) -> dict[str, ScorerInfo]:
         return {
-            name: replace(info, fingerprint="other data") if name in edited else info
+            name: replace(info, fingerprint=OTHER_DATA) if name in edited else info
             for name, info in scorers.items()
         }
 

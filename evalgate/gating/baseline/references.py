@@ -51,6 +51,7 @@ def todays_references(
 ) -> tuple[dict[str, Reference], dict[str, float]]:
     """The references of today's cases under today's scorers, and the drops of those deleted while down."""
     pairs = {pair.new.id: pair for pair in alignment.pairs}
+    measured = {gap.old.id: gap.measured for gap in alignment.gaps if gap.measured}
     references, deleted = {}, dict(history.deleted)
     for new in report.results:
         reference, old = history.references.get(new.id), baseline.by_id.get(new.id)
@@ -63,9 +64,12 @@ def todays_references(
         elif old.is_same_case(new) and (old.last_scored or old).scorers == new.scorers:
             references[new.id] = reference
         else:
-            references[new.id] = _carried(reference, old, new)
+            references[new.id] = _carried(reference, measured.get(new.id, old), new)
     for case_id in history.references.keys() & alignment.removed:
-        reference, last = history.references[case_id], level_of(baseline.by_id[case_id])
+        reference, last = (
+            history.references[case_id],
+            level_of(measured.get(case_id) or baseline.by_id[case_id]),
+        )
         last = mean(past) if reference.stable is None and (past := history.trials.get(case_id)) else last
         if last is not None and reference.score - last > TOLERANCE:
             deleted[case_id] = tidy(reference.score - last)

@@ -65,7 +65,7 @@ def _check(context: GateContext, pairs: Sequence[Pair], limit: int) -> Check:
 def _implied(context: GateContext, pairs: Sequence[Pair], max_regression: float) -> Check:
     """No settled case may break. A share of the others may, besides those that fail now and then."""
     settled = {*context.run.stats.replayed_cases}
-    others = [pair for pair in pairs if pair.new.id not in settled]
+    others = [pair for pair in pairs if pair.new.id not in settled and pair.new.id not in context.supposed]
     check = _check(context, [pair for pair in pairs if pair.new.id in settled], 0)
     if check.state == "failed":
         check = replace(

@@ -104,6 +104,7 @@ def described(item: Any, root: str) -> dict[str, Any]:
     given = given.replace(_checkout_of(root).rstrip("/") or root, "")  # A base commit lies elsewhere.
     return {
         "id": item.nodeid,
+        "path": str(item.path),
         "tags": sorted({mark.name for mark in item.iter_markers()} - _NO_TAGS),
         "code": hashlib.sha256(ascii([code or item.nodeid, given]).encode()).hexdigest()[:16],
         "records_score": "'score'" in code and "record_property" in code,

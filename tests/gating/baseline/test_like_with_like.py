@@ -181,7 +181,7 @@ def test_depends_on_makes_a_change_to_a_scorers_file_an_edit(project, depends_on
     project.run(out="base").exits(0)
     project.write("data/right.txt", "c0 no")
     project.recorded([False], scorers=scorers, gate=LIMIT | {"protect": True})
-    assert project.run("--baseline", "base").exits(1).rules == ["protect"]
+    assert project.run("--baseline", "base").exits(1).rules == ["gaps", "protect"]
 
 
 def test_a_masked_output_that_cannot_be_scored_again_still_shows_its_drop(project):

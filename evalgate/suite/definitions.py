@@ -1,0 +1,40 @@
+"""What a report keeps of cases and scorers, so that a later change can be run on them as they were."""
+
+from collections.abc import Mapping
+
+from evalgate.core.case import Case
+from evalgate.core.result import CaseResult
+from evalgate.scorers.base import Scorer
+from evalgate.suite.cases.promptfoo import Assertion
+from evalgate.util.redaction import redact_json
+from evalgate.util.values import Cell, Json, to_json
+
+LONGEST = 20_000  # Characters. A longer case is taken from the base commit.
+_FIELDS = ("metadata", "rubric", "scorers", "turns", "simulated_user")
+_NAMES = ("withheld", "passed_on")
+_MAY_BE_CELLS = ("input", "expected")
+
+
+def options_of(scorer: Scorer) -> Json:
+    return redact_json(scorer.model_dump(mode="json", by_alias=True, exclude_defaults=True, warnings=False))
+
+
+def definition_of(case: Case) -> dict[str, Json] | None:
+    """All of the case that its result does not show, apart from its files."""
+    definition = {name: value for name in _FIELDS if (value := getattr(case, name))}
+    definition |= {name: sorted(names) for name in _NAMES if (names := getattr(case, name))}
+    if cells := [name for name in _MAY_BE_CELLS if isinstance(getattr(case, name), Cell)]:
+        definition["cells"] = cells
+    if any(isinstance(each, Assertion) for each in case.scorers):
+        definition["has_assertions"] = True
+    return redact_json(definition) if definition and len(to_json(definition)) <= LONGEST else None
+
+
+def case_of(result: CaseResult, definition: Mapping[str, Json]) -> Case:
+    """A result's case. It is the right one only if it has that result's fingerprint."""
+    given = {name: getattr(result, name) for name in _MAY_BE_CELLS}
+    given |= {name: Cell(given[name]) for name in _MAY_BE_CELLS if name in definition.get("cells", ())}
+    given |= {name: definition[name] for name in (*_FIELDS, *_NAMES) if name in definition}
+    if definition.get("has_assertions"):
+        given["scorers"] = [Assertion(each) if isinstance(each, dict) else each for each in given["scorers"]]
+    return Case(result.id, tags=result.tags, origin="the baseline", **given)
