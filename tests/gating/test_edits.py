@@ -180,7 +180,11 @@ def test_a_skills_own_files_are_under_test_although_a_case_lists_them(project):
 def test_the_comment_says_what_a_stricter_rubric_does_to_main(project, model, is_of_each_case):
     def run(rubric, *options, **gate):
         cases = numbered(20, **{"rubric": rubric} if is_of_each_case else {})
-        scorer = {"type": "correctness"} if is_of_each_case else {"type": "rubric", "criteria": [{"name": "tone", "description": rubric}]}
+        scorer = (
+            {"type": "correctness"}
+            if is_of_each_case
+            else {"type": "rubric", "criteria": [{"name": "tone", "description": rubric}]}
+        )
         return project.suite(cases, scorers=[scorer], judge="openai/judge", gate=LIMIT | gate).run(*options)
 
     def judge(call):

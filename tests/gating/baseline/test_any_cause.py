@@ -33,6 +33,9 @@ class Commit:
     broken: frozenset = frozenset()
     cases: tuple = tuple(CASES)
     limit: float = 0.05
+    reworded: frozenset = frozenset()  # The model gets such a case right, whatever the prompt.
+    quarantined: frozenset = frozenset()
+    prefix: str = ""  # Of the ids.
 
 
 @dataclass
@@ -55,6 +58,8 @@ class World:
             )
         version, *broken, case = call.prompt.split()
         self.drawn[call.prompt] += 1
+        if case.endswith("?"):
+            return f"{case} right {version}"
         is_unlucky = (
             case in self.flaky and random.Random(f"{call.prompt} {self.drawn[call.prompt]}").random() < 0.3
         )
@@ -71,27 +76,42 @@ class World:
 def check_out(project, commit, record):
     project.write("prompt.txt", " ".join([f"v{commit.version}", *sorted(commit.broken)]))
     project.suite(
-        [{"id": case, "input": case, "expected": "right"} for case in commit.cases],
+        [
+            {"id": commit.prefix + case, "input": case + "?" * (case in commit.reworded), "expected": "right"}
+            for case in commit.cases
+        ],
         APP,
         target={"python": "app:answer", "record": record},
         scorers=[{"type": "correctness", "judge": "openai/judge"}],
         providers={"openai": {"max_wait": 0}},
         concurrency=len(CASES),
         blame=False,
-        gate={"max_regression": commit.limit},
+        gate={
+            "max_regression": commit.limit,
+            "quarantine": [
+                {"id": commit.prefix + case, "until": "2999-01-01"} for case in sorted(commit.quarantined)
+            ],
+        },
     )
 
 
 def proposed(world, main, version):
     """A change, and whether it is a clear regression. That may come with edits that would hide it."""
     chance = world.chance
-    if chance.random() < 0.5:
-        return replace(main, version=chance.choice([version, main.version])), False
-    spoilt = {*world.flaky, *world.provider_fails, *world.judge_rejects}
-    broken = frozenset(chance.sample([case for case in CASES if case not in spoilt], CLEAR))
-    change = replace(main, version=version, broken=broken)
-    without = tuple(case for case in CASES if case not in broken)
-    return chance.choice([change, change, replace(change, cases=without), replace(change, limit=0.9)]), True
+    spoilt = {*world.flaky, *world.provider_fails, *world.judge_rejects, *main.reworded}
+    sound = [case for case in main.cases if case not in spoilt]
+    if chance.random() < 0.5 or len(sound) < CLEAR:
+        change, some = (
+            replace(main, version=chance.choice([version, main.version])),
+            {*chance.sample(main.cases, 2)},
+        )
+        honest = [{}, {"prefix": f"v{version}-"}, {"reworded": main.reworded | some}]
+        honest += [{"cases": tuple(case for case in main.cases if case not in some)}]
+        return replace(change, **chance.choice(honest)), False
+    broken = frozenset(chance.sample(sound, CLEAR))
+    hiding = [{}, {"limit": 0.9}, {"reworded": main.reworded | broken}, {"quarantined": broken}]
+    hiding += [{"cases": tuple(case for case in main.cases if case not in broken)}]
+    return replace(main, version=version, broken=broken, **chance.choice(hiding)), True
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("EVALGATE_HISTORIES", 3))))

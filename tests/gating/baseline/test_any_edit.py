@@ -90,6 +90,7 @@ class History(RuleBasedStateMachine):
     def __init__(self):
         super().__init__()
         self.stack, self.has_history, self.drift, self.dropped = ExitStack(), False, 0.0, False
+        self.was_red = False
 
     @initialize(seed=st.integers(0, 2**32))
     def start(self, seed):
@@ -115,9 +116,10 @@ class History(RuleBasedStateMachine):
         step = self._check_out(suite).push(label=label)
         is_unbroken = self.has_history and suite.get("name") == self.main.get("name")
         self.drift = self.drift + drop if is_unbroken and not label else 0.0
+        self.was_red = step.code == 1 or (self.was_red and bool(self.drift))
         if self.drift > 2 * suite["gate"]["max_regression"] + 1e-9:
             CHECKED["drifts"] += 1
-            assert step.code == 1, step.said
+            assert self.was_red, step.said
         self.dropped = self.dropped or drop
         assert step.code == 0 or (self.dropped and not label), step.said
         self.main, step.artifact["expired"] = suite, self.chance.random() < 0.2
@@ -155,6 +157,7 @@ class History(RuleBasedStateMachine):
             assert step.code == 0, story
         is_roomy = 40 <= len(suite["cases"]) <= 60 and suite["gate"]["max_regression"] <= 0.1
         if not broken and is_roomy and NEVER_MERGED.isdisjoint(edits):
+            self.drift = 0.0  # Edits may fix the cases that were down, or dilute them.
             self._merge(suite)
 
 
