@@ -83,6 +83,7 @@ class RunStats(_Stored):
     replayed_cases: list[str] = []  # The settled ones: their trials are the baseline's own draws.
     replayed_trials: dict[str, int] = {}  # By id, how many of its first trials are the baseline's.
     settled_old_cases: list[str] = []
+    old_case_costs: dict[str, NotNegative] = {}
     edited_helpers: list[str] = []  # Files beside the tests, with whose old versions those were run too.
     is_of_a_file: bool = False  # Its outputs were given, and `max_repeats` is not set.
     overrides: str | None = None  # A digest of what `--set` did to the target and the scorers.

@@ -25,6 +25,7 @@ GapKind = Literal[
     "scorer removed",
     "scorer edited",
     "helper edited",
+    "metadata edited",
     "skipped",
     "unjudged",
     "quarantined",

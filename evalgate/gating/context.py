@@ -149,6 +149,8 @@ class GateContext:
 
     def basis(self, shared: int, total: int, *, is_floor: bool) -> str:
         """Which cases a figure is of, if the runs differ: all for a floor, the shared ones for a drop."""
+        if shared and self.alignment.regraded and not is_floor:
+            return "scored the old way"
         if not shared or (shared == total and not self.alignment.removed):
             return ""
         if is_floor and shared < total:

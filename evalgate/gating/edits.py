@@ -71,13 +71,22 @@ def _as_before(
         for each in (alignment.pairs, alignment.scored_pairs)
     )
     settings = replace(report.settings, gate=rules, threshold=latest.settings.threshold)
+    stats = context.run.stats
     settled = [
         *(each for each in context.run.stats.replayed_cases if each not in ids),
         *(pair.new.id for pair in measured if pair.same_draws),
     ]
     return replace(
         context,
-        run=replace(context.run, stats=context.run.stats.model_copy(update={"replayed_cases": settled})),
+        run=replace(
+            context.run,
+            stats=context.run.stats.model_copy(
+                update={
+                    "replayed_cases": settled,
+                    "case_costs": (stats.case_costs or {}) | stats.old_case_costs,
+                }
+            ),
+        ),
         report=replace(report, settings=settings, results=[pair.new for pair in pairs]),
         alignment=replace(alignment, pairs=pairs, scored_pairs=scored_pairs),
         supposed={pair.new.id for pair in supposed},
@@ -121,7 +130,7 @@ def gaps_to_measure(gaps: Sequence[Gap], latest: Report | None) -> list[Gap]:
 
 def _gaps_that_count(context: GateContext) -> list[Gap]:
     gaps = gaps_to_measure(context.alignment.gaps, context.baseline.latest)
-    return [gap for gap in gaps if gap.measured or not _may_go(gap)]
+    return [gap for gap in gaps if gap.measured or not (_may_go(gap) or gap.why == "metadata edited")]
 
 
 def with_old_cases(context: GateContext) -> GateContext | None:
@@ -155,7 +164,11 @@ def _on_edits(rule: Rule, premise: str, inner: Check, context: GateContext, toda
     # What no outage has left open, no rerun will settle.
     results = (*context.report.results, *(pair.new for pair in context.alignment.old_pairs))
     has_outage = context.run.stats.cut_short or not all(all(result.grades) for result in results)
-    is_open = own.state == "undecided" if own else inner.state == "undecided" and has_outage
+    is_open = (
+        own.state == "undecided"
+        if own
+        else inner.state == "undecided" and (has_outage or inner.rule.about == "effort")
+    )
     return replace(check, state="undecided" if is_open else "failed", cases=inner.cases)
 
 
@@ -185,6 +198,7 @@ def edit_checks(context: GateContext, todays: Sequence[Check]) -> Iterator[Check
             counts = inner.rule.compares or (
                 is_measured and lost and _has_got_worse(inner, CLEAR_FAIL * before.drop.standard_error)
             )
-            if counts and inner.rule.about == "quality" and inner.rule is not MAX_DRIFT:
+            is_of_cost = inner.rule.compares and is_measured and context.run.stats.old_case_costs
+            if counts and (inner.rule.about == "quality" or is_of_cost) and inner.rule is not MAX_DRIFT:
                 check = _on_edits(GAPS, _premise(gaps), inner, context, todays)
                 yield replace(check, cases=lost if check.blocks else ())

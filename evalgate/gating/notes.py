@@ -126,7 +126,11 @@ def _about_quarantine(report: Report, baseline: RunRecord | None, checks: Sequen
 def notes(context: GateContext, checks: Sequence[Check], preferences: PairwiseTally | None) -> list[str]:
     report, old = context.report, context.old
     unchecked = [each for each in checks if each.state == "unchecked" and not each.is_implied]
-    said = [] if context.why_not_compared else [f"{c.name} was not checked: {c.message}" for c in unchecked]
+    said = (
+        []
+        if context.why_not_compared or context.alignment.old_pairs
+        else [f"{c.name} was not checked: {c.message}" for c in unchecked]
+    )
     said += [*report.warnings, *context.run.stats.warnings, *_about_answers(report), *_about_judges(report)]
     said += _about_pairwise(preferences)
     said += _about_baseline(old.report, report, context.alignment) if old else ()

@@ -19,6 +19,7 @@ _WORDS = {
     "checks edited": "Test, rubric or own scorers edited, and the output may differ",
     "scorer removed": "Scorer removed, and the output changed",
     "scorer edited": "Scorer edited, and the output changed",
+    "metadata edited": "Metadata edited, and the output changed",
     "helper edited": "A file beside the tests edited",
 }
 _STATES = {"passed": "passed", "failed": "failed", "error": "crashed", "skipped": "skipped", None: "not run"}

@@ -21,6 +21,7 @@ def _said_once(checks: Sequence[Check], *, edits_decide: bool) -> Iterator[Check
     for check in checks:
         inner = check.inner or check
         topics = [inner.echoes] if inner.echoes else []
+        topics += ["pass_rate.max_regression"] if inner.is_implied and inner.rule.unit == "cases" else []
         if check.inner and not edits_decide:
             topics += [inner.name, "max_regression"] if inner.is_implied else [inner.name]
         is_repeat = any(said.get(topic, 0) >= max(1, _weight(check)) for topic in topics)

@@ -214,6 +214,7 @@ class TrialLedger:
             warnings=[redact(warning) for warning in self._warnings(target_models)],
             replayed_cases=[self.suite.cases[at].id for at in sorted(self.replayed)],
             settled_old_cases=self.old_cases.stats.replayed_cases if self.old_cases else [],
+            old_case_costs=self.old_cases.stats.case_costs or {} if self.old_cases else {},
             edited_helpers=self.old_cases.stats.edited_helpers if self.old_cases else [],
             is_of_a_file=isinstance(self.suite.target, StoredOutputs) and not self.suite.settings.max_repeats,
             base_replaces=self.base_replaces if self.base else None,

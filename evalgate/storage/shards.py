@@ -82,6 +82,7 @@ def _merge_stats(every: Sequence[RunStats]) -> RunStats:
         lookup_failed=any(stats.lookup_failed for stats in every),
         replayed_cases=sorted(case for stats in every for case in stats.replayed_cases),
         settled_old_cases=[case for stats in every for case in stats.settled_old_cases],
+        old_case_costs={case: cost for stats in every for case, cost in stats.old_case_costs.items()},
         edited_helpers=sorted({name for stats in every for name in stats.edited_helpers}),
         overrides=every[0].overrides,
         base_replaces=every[0].base_replaces,

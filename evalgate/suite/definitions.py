@@ -1,9 +1,9 @@
 """What a report keeps of cases and scorers, so that a later change can be run on them as they were."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 from evalgate.core.case import Case
-from evalgate.core.result import CaseResult
 from evalgate.scorers.base import Scorer
 from evalgate.suite.cases.promptfoo import Assertion
 from evalgate.util.redaction import redact_json
@@ -30,11 +30,11 @@ def definition_of(case: Case) -> dict[str, Json] | None:
     return redact_json(definition) if definition and len(to_json(definition)) <= LONGEST else None
 
 
-def case_of(result: CaseResult, definition: Mapping[str, Json]) -> Case:
-    """A result's case. It is the right one only if it has that result's fingerprint."""
-    given = {name: getattr(result, name) for name in _MAY_BE_CELLS}
+def defined(case: Case, definition: Mapping[str, Json]) -> Case:
+    """The case, of which only the input and the expected answer were known, with the rest of it."""
+    given = {name: getattr(case, name) for name in _MAY_BE_CELLS}
     given |= {name: Cell(given[name]) for name in _MAY_BE_CELLS if name in definition.get("cells", ())}
     given |= {name: definition[name] for name in (*_FIELDS, *_NAMES) if name in definition}
     if definition.get("has_assertions"):
         given["scorers"] = [Assertion(each) if isinstance(each, dict) else each for each in given["scorers"]]
-    return Case(result.id, tags=result.tags, origin="the baseline", **given)
+    return replace(case, **given)

@@ -162,9 +162,7 @@ def test_a_schema_may_be_a_file_whose_edit_is_noticed(project):
     project.recorded([{"output": '{"a": 1}'}], scorers=[{"type": "json_schema", "schema": "schema.yml"}])
     project.run(out="base").exits(0)
     project.write("schema.yml", "required: [b]")
-    assert project.run("--baseline", "base").exits(1).verdict["weakened"] == [
-        "the scorer json_schema was edited"
-    ]
+    project.run("--baseline", "base").exits(1, "the scorer json_schema was edited")
 
 
 def test_a_scorers_error_is_no_rate_limit_for_quoting_one():

@@ -17,7 +17,10 @@ from evalgate.targets.pytest import PytestTarget
 
 MAX_SINGLY = 8  # Files that are also tried one at a time.
 _OF_EVALS = re.compile(r"(tests?|testing|evals?)", re.IGNORECASE)
-_OF_TESTS = re.compile(r"(^|/)tests?/|conftest|helper|check|assert|fixture|matcher|judge|golden|expected")
+_FOLDER_OF_TESTS = re.compile(r"(^|/)tests?/")
+_HELPER = re.compile(
+    r"(^|[/_])(conftest|(helper|util|check|assert|assertion|fixture|matcher|judge|scorer)s?|golden|expected)[._/]"
+)
 _FOR_PEOPLE = re.compile(r"(README|CHANGELOG|LICENSE|CONTRIBUTING)(\.\w+)?|\.gitignore")
 
 
@@ -27,6 +30,7 @@ class Version:
 
     files: tuple[Path, ...] = ()
     is_surely_of_tests: bool = True  # Else they may be the product's own, which the rest no longer fits.
+    is_among_tests: bool = True  # They lie in a folder such as `evals`.
     is_the_base: bool = False  # Nothing of the change is left.
 
 
@@ -55,7 +59,8 @@ class OldTests:
         if top and commit:
             with if_possible():
                 since = ("diff", "--no-ext-diff", "--no-renames", "--name-only", "-z", commit)
-                return git_paths(top, *since, **self._sources.variables)
+                new = git_paths(top, "ls-files", "--others", "--exclude-standard", "-z", "*conftest.py")
+                return [*git_paths(top, *since, **self._sources.variables), *new]
         return []
 
     @cached_property
@@ -71,45 +76,54 @@ class OldTests:
             return any(path.parent in test.parents for test in self._tests)
         return any(_OF_EVALS.fullmatch(each.name) for each in above.intersection(path.parents))
 
+    def _is_near(self, path: Path) -> bool:
+        return self._is_beside(path) or any(path.parent == test.parent for test in self._tests)
+
+    def _is_of_tests(self, path: Path, text: str) -> bool:
+        """Whether its place or its name says that it is no part of the product."""
+        if self._is_beside(path) and _FOLDER_OF_TESTS.search(self._name(path)):
+            return True
+        return bool(_HELPER.search(self._name(path))) and (self._is_near(path) or self._is_named(path, text))
+
     def _is_named(self, path: Path, text: str) -> bool:
         """Whether the tests import it from their own folder, or name it as a file of data."""
         if path.suffix != ".py":
-            return path.name in text
+            return bool(re.search(rf"""["'/]{re.escape(path.name)}["']""", text))
         name = path.parent.name if path.stem == "__init__" else path.stem
-        is_near = _OF_TESTS.search(self._name(path)) or any(
-            path.parent == test.parent for test in self._tests
+        return self._is_near(path) and bool(
+            re.search(rf"import .*\b{re.escape(name)}\b|\b{re.escape(name)} import", text)
         )
-        return bool(is_near and re.search(rf"\b{re.escape(name)}\b", text))
+
+    def _text(self) -> str:
+        """That of the tests, and of the helpers in their folders."""
+        conftests = {folder / "conftest.py" for test in self._tests for folder in test.parents}
+        modules = (path for folder in {test.parent for test in self._tests} for path in folder.glob("*.py"))
+        paths = {*self._tests, *conftests, *(each for each in modules if _HELPER.search(each.name))}
+        return "".join(each.read_text(errors="replace") for each in paths if each.is_file())
 
     def _name(self, path: Path) -> str:
         return path.relative_to(self._sources.top or "/").as_posix()
 
     def versions(self) -> Iterator[Version]:
-        """Those with old files beside the tests: all of these at once, and then each that the tests name."""
+        """Those with old files beside the tests: the tests' own at once, and then each that may be."""
         others = [
             each
             for each in self._differing
             if each not in self._tests and not _FOR_PEOPLE.fullmatch(each.name)
         ]
-        conftests = {folder / "conftest.py" for test in self._tests for folder in test.parents}
-        text = "".join(
-            each.read_text(errors="replace")
-            for each in (*self._tests, *conftests)
-            if others and each.is_file()
-        )
-        named = [each for each in others if self._is_named(each, text)]
-        beside = [each for each in others if self._is_beside(each)]
-        if not ((named or beside) and self._sources.checked_out):
+        text = self._text() if others else ""
+        own = {each for each in others if self._is_of_tests(each, text)}
+        used = [each for each in others if each in own or self._is_beside(each) or self._is_named(each, text)]
+        if not (used and self._sources.checked_out):
             return
+        # A new file changes nothing unless another names it, but pytest finds a conftest.py by itself.
         tree = self._sources.checked_out[0]
-        named, beside = ([each for each in paths if tree.moved(each).is_file()] for paths in (named, beside))
-        singly = sorted({*named, *beside}, key=lambda each: (not _OF_TESTS.search(self._name(each)), each))
-        of_tests = [each for each in singly if _OF_TESTS.search(self._name(each))]
-        doubtful = (each for each in singly if not (each in of_tests and each in beside))
-        for files in dict.fromkeys(
-            filter(None, [(*of_tests,), *((each,) for each in [*doubtful][:MAX_SINGLY])])
-        ):
-            yield Version(files, {*files} <= {*of_tests}, {*files} >= {*others})
+        used = [each for each in used if tree.moved(each).is_file() or each.name == "conftest.py"]
+        if files := [each for each in used if each in own]:
+            yield Version((*files,), is_the_base=own >= {*others})
+        for path in [each for each in used if not (each in own and self._is_beside(each))][:MAX_SINGLY]:
+            if [path] != files:
+                yield Version((path,), path in own, self._is_beside(path), [path] == others)
 
     def names(self, version: Version) -> list[str]:
         return [*map(self._name, version.files)]

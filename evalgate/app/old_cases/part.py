@@ -117,16 +117,24 @@ class Part:
                 and not (case.is_conversation or case.test)
             }
 
-    def has_run_other_code(self, run: RunRecord) -> bool:
-        """Whether its old files have turned out to be the product's: they send other requests, or crash."""
-        if self.version.is_surely_of_tests:
-            return False
+    def _beside_todays(self, run: RunRecord) -> list[tuple[CaseResult, CaseResult]]:
         results, todays = self.scheduler.ledger.record().report.results, run.report.by_id
-        both = [
+        return [
             (old, new)
             for old in results
             if (new := todays.get(old.id)) and new.fingerprint == old.fingerprint
         ]
-        return any(
-            _first_request(old) != _first_request(new) or old.has_error > new.has_error for old, new in both
-        )
+
+    def has_crashed(self, run: RunRecord) -> bool:
+        return any(old.has_error > new.has_error for old, new in self._beside_todays(run))
+
+    def has_run_other_code(self, run: RunRecord, *, others_crash: bool) -> bool:
+        """Whether its old files have turned out to be the product's.
+
+        Those send other requests, or no longer fit the rest, just as the old rest does not fit them.
+        """
+        if self.version.is_surely_of_tests:
+            return False
+        if any(_first_request(old) != _first_request(new) for old, new in self._beside_todays(run)):
+            return True
+        return self.has_crashed(run) and (others_crash or not self.version.is_among_tests)

@@ -76,6 +76,8 @@ class OldCases(contextlib.ExitStack):
     def _can_be_asked(self, gap: Gap) -> bool:
         """A file has answers only to today's inputs, and to those of cases that it has not dropped."""
         target = self._change.target
+        if isinstance(target, StoredOutputs) and gap.why == "metadata edited":
+            return False
         if isinstance(target, ResultsTarget):
             return gap.why in ("scorer removed", "scorer edited")
         has_its_input = gap.new is None or gap.new.has_same_input(gap.old)
@@ -104,8 +106,8 @@ class OldCases(contextlib.ExitStack):
     def _of_tests(self, gaps: Sequence[Gap], run: RunRecord) -> list[Part]:
         recordings, edited = self._stored.recordings, {gap.old.id for gap in gaps}
         suite = self._tests.suite(Version(), recordings) if gaps else None
-        parts = self._part(suite, gaps)
-        if self._tried is not None or (gaps and not suite):
+        parts, has_loaded = self._part(suite, gaps), bool(suite)
+        if self._tried is not None:
             return parts
         lacking_ones, old = _without(gaps, parts), self._stored.report.by_id
         kept = ((old.get(new.id), new) for new in run.report.counting.results if new.id not in edited)
@@ -117,7 +119,11 @@ class OldCases(contextlib.ExitStack):
         for version in (
             self._tests.versions() if gaps_to_measure([*gaps, *others], self._baseline.latest) else ()
         ):
-            if wanted := lacking_ones if version.is_the_base else [*gaps, *others]:
+            # Old tests that cannot even be collected need old helpers, and must not be given the old product.
+            if gaps and not (has_loaded or version.is_surely_of_tests):
+                continue
+            on_the_base = gaps if version.is_surely_of_tests else lacking_ones
+            if wanted := on_the_base if version.is_the_base else [*gaps, *others]:
                 suite = self._tests.suite(version, recordings)
                 parts += self._part(suite, wanted, version)
                 if not suite and version.is_surely_of_tests and not version.is_the_base:
@@ -140,12 +146,15 @@ class OldCases(contextlib.ExitStack):
         self.signal = part.scheduler.signal
         if own.stopped_by in ("budget", "lock") or self.signal:
             ledger.stop(own.stopped_by or "interrupt", own.stopped or "")
-        elif not counts or part.has_run_other_code(run):
-            self._parts.remove(part)
-            self._dropped.append(part)
+        elif not counts:
+            self._drop(part)
             return
         if why := own.cut_short or own.stopped:
             ledger.cut_short = f"On the old cases: {why}"
+
+    def _drop(self, part: Part) -> None:
+        self._parts.remove(part)
+        self._dropped.append(part)
 
     def take(self, wanted: FurtherTrials | None) -> bool:
         """Runs the old cases of new gaps, and takes the trials that are wanted. False if there were none."""
@@ -164,6 +173,10 @@ class OldCases(contextlib.ExitStack):
             part.wanted = wanted or FurtherTrials()
             if not (ledger.stopped or ledger.cut_short):
                 self._turn(part, run)
+        crashed = [part for part in new if not part.version.is_surely_of_tests and part.has_crashed(run)]
+        for part in [each for each in new if each in self._parts]:
+            if not ledger.cut_short and part.has_run_other_code(run, others_crash=len(crashed) > 1):
+                self._drop(part)
         self._keep(run)
         if wanted and before == (len(ledger.for_old_cases), len(self._dropped)):
             ledger.cut_short = ledger.cut_short or "Some old cases could not be run again."
@@ -171,19 +184,19 @@ class OldCases(contextlib.ExitStack):
 
     def _keep(self, run: RunRecord) -> None:
         """Puts the results into the ledger. Of the versions of the files beside tests, the worst counts."""
-        ledger, settled = self._ledger, dict[Version, list[str]]()
+        ledger, settled, costs = self._ledger, dict[Version, list[str]](), dict[str, float]()
         versions: dict[Version, dict[str, CaseResult]] = {Version(): {}}
         for part in self._parts:
             record = part.scheduler.ledger.record()
-            key = Version() if part.version.is_the_base else part.version
-            versions.setdefault(key, {}).update(record.report.by_id)
-            settled.setdefault(key, []).extend(record.stats.replayed_cases)
+            versions.setdefault(part.version, {}).update(record.report.by_id)
+            settled.setdefault(part.version, []).extend(record.stats.replayed_cases)
+            costs = (record.stats.case_costs or {}) | costs if record.stats.target_models else costs
         plain = versions[Version()]
-        # Tests that take their parameters from such a file exist only with its old version.
-        for results in versions.values():
-            plain |= {
-                key: each for key, each in results.items() if key not in plain and key in (self._tried or ())
-            }
+        # An old test may exist, or work, only with the old version of such a file.
+        for version, results in versions.items():
+            for key in results.keys() & (self._tried or set()):
+                if key not in plain or (plain[key].has_error and version.is_surely_of_tests):
+                    plain[key] = results[key]
 
         def loss(version: Version) -> float:
             usual = run.report.by_id | plain
@@ -197,6 +210,7 @@ class OldCases(contextlib.ExitStack):
                 *settled.get(worst, ()),
                 *(each for each in settled.get(Version(), ()) if each not in versions[worst]),
             ],
+            case_costs=costs,
             edited_helpers=self._unloadable or self._tests.names(worst),
         )
         results = {} if self._unloadable else plain | versions[worst]

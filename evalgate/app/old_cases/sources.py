@@ -9,7 +9,6 @@ from pathlib import Path
 from pydantic import TypeAdapter
 
 from evalgate.core.case import Case
-from evalgate.core.gate_settings import GateSettings
 from evalgate.core.result import CaseResult
 from evalgate.core.run import RunRecord
 from evalgate.core.trial import ScorerInfo
@@ -22,10 +21,10 @@ from evalgate.scorers.kinds import AnyScorer
 from evalgate.suite.assemble import assemble
 from evalgate.suite.cases.from_rows import with_ids
 from evalgate.suite.cases.sources import CaseReader
-from evalgate.suite.definitions import case_of
+from evalgate.suite.definitions import defined
 from evalgate.suite.file import CACHE_FOLDER, Config, find_config, read_config
 from evalgate.suite.load import read_corrections
-from evalgate.suite.schema import RunSettings
+from evalgate.suite.schema import GateSection, RunSettings
 from evalgate.suite.suite import Suite
 from evalgate.util.errors import EvalgateError, Interrupted
 
@@ -97,7 +96,11 @@ class Sources(contextlib.ExitStack):
         own = self.change.settings
         judging = {"judge": old.judge, "simulator": old.simulator, "providers": old.providers | own.providers}
         return own.model_copy(
-            update=judging | {"gate": GateSettings(), "threshold": self._stored.report.settings.threshold}
+            update=judging
+            | {
+                "gate": GateSection.model_construct(pairwise=own.gate.pairwise),
+                "threshold": self._stored.report.settings.threshold,
+            }
         )
 
     def _assembled(
@@ -125,7 +128,8 @@ class Sources(contextlib.ExitStack):
     def _stored_case(self, old: CaseResult) -> Case | None:
         """A report of 1.2 has no definitions, but today's case may differ only in what that shows."""
         today = self._todays.get(old.id)
-        cases = (case_of(old, each or {}) for each in (old.definition, today and today.definition))
+        shown = Case(old.id, old.input, old.expected, old.tags, origin="the baseline")
+        cases = (defined(shown, each or {}) for each in (old.definition, today and today.definition))
         return next((case for case in cases if self.change.fingerprint(case) == old.fingerprint), None)
 
     @functools.cached_property

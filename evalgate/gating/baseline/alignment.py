@@ -20,6 +20,7 @@ from evalgate.gating.baseline.old_scoring import (
 )
 from evalgate.gating.baseline.rescoring import rescoring_digest
 from evalgate.util.phrases import count
+from evalgate.util.values import first_of
 
 
 @dataclass(slots=True)
@@ -170,11 +171,16 @@ class Alignment:
         is_paired = self._pair(old, new, stats, same_draws)
         if not any(new.grades):
             self.gaps.append(Gap("skipped" if new.status == "skipped" else "unjudged", scored, new))
-        elif new.is_scored and scored.scorers != new.scorers:
-            removed, edited = removed_scorers(scored, new), edited_scorers(scored, new)
-            if (removed or edited) and not with_the_same_answers(scored, new):
-                lost = [*removed, *edited] if is_paired else ()
-                self.gaps.append(Gap("scorer removed" if removed else "scorer edited", scored, new, lost))
+            return
+        are_alike = scored.scorers == new.scorers or not new.is_scored
+        removed, edited = (
+            ([], []) if are_alike else (removed_scorers(scored, new), edited_scorers(scored, new))
+        )
+        if (removed or edited) and not with_the_same_answers(scored, new):
+            lost = [*removed, *edited] if is_paired else ()
+            self.gaps.append(Gap("scorer removed" if removed else "scorer edited", scored, new, lost))
+        elif _has_other_metadata(scored, new) and not with_the_same_answers(scored, new):
+            self.gaps.append(Gap("metadata edited", scored, new))
 
     def _across_an_edit(self, old: CaseResult, new: CaseResult) -> CaseResult | None:
         """What can be compared of a case whose answer or checks were edited. The rest is a gap."""
@@ -186,6 +192,14 @@ class Alignment:
             why: GapKind = "expected edited" if old.expected != new.expected else "checks edited"
             self.gaps.append(Gap(why, old, new, lost or ()))
         return None if lost is None else scored_as_before(old, new, lost, old.scores)
+
+
+def _has_other_metadata(old: CaseResult, new: CaseResult) -> bool:
+    """Whether a value that the target may read was changed or taken away."""
+    if old.fingerprint == new.fingerprint:
+        return False
+    was, now = (first_of(each.definition, "metadata") or {} for each in (old, new))
+    return any(now.get(key) != value for key, value in was.items())
 
 
 def _was_stopped_at_a_failure(baseline: Report, report: Report, removed: list[str]) -> bool:
@@ -252,7 +266,11 @@ def align(run: RunRecord, baseline: RunRecord) -> Alignment:
     past = history.trials if history and (run.report.settings.is_sequential or run.stats.is_of_a_file) else {}
     if alignment.removed:
         alignment.was_cut_short = _was_stopped_at_a_failure(baseline.report, run.report, alignment.removed)
-    missing = (stored[each].last_scored or stored[each] for each in alignment.removed)
+    missing = (
+        stored[each].last_scored or stored[each]
+        for each in alignment.removed
+        if each not in baseline.report.quarantined
+    )
     gaps = alignment.gaps + [Gap("skipped" if alignment.was_cut_short else "removed", old) for old in missing]
     alignment.gaps, alignment.old_pairs = _with_old_cases(
         [gap for gap in gaps if gap.old.is_scored], alignment.pairs, run

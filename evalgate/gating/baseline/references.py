@@ -10,6 +10,7 @@ from evalgate.core.result import CaseResult, sample
 from evalgate.core.trial import TOLERANCE, mean, tidy
 from evalgate.gating.baseline.alignment import Alignment
 from evalgate.gating.statistics import variance
+from evalgate.util.values import as_text
 
 CLEAR = 3.0  # Standard errors.
 
@@ -47,11 +48,11 @@ def _carried(reference: Reference, before: CaseResult | None, after: CaseResult)
 
 
 def todays_references(
-    history: History, baseline: Report, report: Report, alignment: Alignment
+    history: History, baseline: Report, report: Report, alignment: Alignment, *, is_merged: bool
 ) -> tuple[dict[str, Reference], dict[str, float]]:
     """The references of today's cases under today's scorers, and the drops of those deleted while down."""
     pairs = {pair.new.id: pair for pair in alignment.pairs}
-    measured = {gap.old.id: gap.measured for gap in alignment.gaps if gap.measured}
+    measured = {gap.old.id: gap.measured for gap in alignment.gaps if gap.measured and is_merged}
     references, deleted = {}, dict(history.deleted)
     for new in report.results:
         reference, old = history.references.get(new.id), baseline.by_id.get(new.id)
@@ -65,14 +66,21 @@ def todays_references(
             references[new.id] = reference
         else:
             references[new.id] = _carried(reference, measured.get(new.id, old), new)
-    for case_id in history.references.keys() & alignment.removed:
+    # An id that follows from the input changes with it. The expected answer then tells the case.
+    added = (report.by_id[each] for each in (alignment.added if alignment.removed else ()))
+    successors = {as_text(each.expected): each for each in added if each.expected is not None}
+    for case_id in sorted(history.references.keys() & alignment.removed):
         reference, last = (
             history.references[case_id],
             level_of(measured.get(case_id) or baseline.by_id[case_id]),
         )
         last = mean(past) if reference.stable is None and (past := history.trials.get(case_id)) else last
         if last is not None and reference.score - last > TOLERANCE:
-            deleted[case_id] = tidy(reference.score - last)
+            old = measured.get(case_id) or baseline.by_id[case_id]
+            if successor := successors.pop(as_text(old.expected), None):
+                references[successor.id] = _carried(reference, old, successor)
+            else:
+                deleted[case_id] = tidy(reference.score - last)
     return references, deleted
 
 

@@ -40,7 +40,9 @@ def _own_drop(context: GateContext) -> Estimate:
 
 
 def _measured(context: GateContext, history: History, baseline: Report) -> Drift:
-    references, deleted = todays_references(history, baseline, context.run.report, context.alignment)
+    references, deleted = todays_references(
+        history, baseline, context.run.report, context.alignment, is_merged=context.trigger.leaves_baseline
+    )
     drops, lowest, variances, steps = {}, [], [], []
     for result in context.report.results:
         level = level_of(result)
@@ -105,7 +107,8 @@ def checks(context: GateContext) -> Iterator[Check]:
         yield from [not_compared(MAX_DRIFT, limit)] if limit is not None and not is_implied else ()
         return
     now = context.report.mean_score
-    check = Check(MAX_DRIFT, "passed", "", drift.drop, limit, now + drift.drop, now, is_implied=is_implied)
+    before = now + drift.drop if at_least(1.0, now + drift.drop) else None  # Some cases may be gone.
+    check = Check(MAX_DRIFT, "passed", "", drift.drop, limit, before, now, is_implied=is_implied)
     check = replace(check, echoes="max_regression")
     noise = _noise(context, drift)
     if at_least(max(limit, noise), drift.drop):

@@ -33,9 +33,9 @@ def test_a_stable_suite_is_never_blocked_and_leaves_no_report(project):
 def test_a_flaky_suite_is_told_which_settings_to_use(project):
     found = audited(project.suite(numbered(6), FLAKY, max_repeats=1, gate={"max_regression": 0.05}))
     low, high = found["false_block_interval"]
-    # One trial a side drops if the two cases' passes, of four trials in all, lean to the baseline.
-    assert low < 0.33 < high
-    assert abs(found["false_block_rate"] - 0.33) < 0.05
+    # With one trial a side, each of the two cases breaks with a chance of 4/8 × 4/7.
+    assert low < 0.49 < high
+    assert abs(found["false_block_rate"] - 0.49) < 0.05
     assert (found["flaky"], found["settings"]["max_repeats"]) == (["c0", "c1"], 8)
     assert audited(project.suite(numbered(6), FLAKY, gate={"max_regression": 0.05}))["false_block_rate"] < 0.1
 

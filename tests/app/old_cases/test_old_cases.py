@@ -136,6 +136,25 @@ def test_a_field_is_added_and_the_others_are_compared_as_usual(project, place):
     assert len(broken.verdict["regressed"]) == 10
 
 
+def test_metadata_that_the_target_reads_hides_nothing(project):
+    app = (
+        "def answer(text, case):\n    return text if case.metadata['owner'] in open('wrong').read() else 'no'"
+    )
+    change(project, "--out", "main", app=app, wrong=["billing"])
+    cases = numbered(25, owner="sales")
+    change(project, "--baseline", "main", app=app, cases=cases, wrong=["billing", "sales"]).exits(0)
+    app += " + '!'"
+    run = change(
+        project,
+        "--baseline",
+        "main",
+        app=app.replace("text if", "text + ' ' if"),
+        cases=cases,
+        wrong=["sales"],
+    )
+    assert run.exits(1, "Metadata edited").rules == ["gaps"]
+
+
 def test_a_file_of_outputs_has_none_for_a_reworded_case(project):
     project.recorded([True] * 25, gate=LIMIT).run(out="main")
     run = project.recorded([True] * 25, edited(numbered(25), input="Say"), gate=LIMIT).run(
@@ -202,6 +221,19 @@ class TestWithAModel:
         assert {len(each["trials"]) for each in json.loads(run.text("old-cases.json"))["results"]} == {2}
         again = self.run(project, "--replay", run.folder, cases=CASES[5:], wrong=FIVE)
         assert (again.rules, again.stats["live_calls"]) == (["gaps"], 0)
+
+    def test_their_cost_counts(self, project, model):
+        gate, cases = LIMIT | {"max_cost_increase": 0.2}, EDITS["all reworded"][0]
+        self.settings["providers"] = {"openai": {"prices": {"m": {"input": 1, "output": 1}}}}
+        change(project, "--out", "main", gate=gate, **self.settings)
+        self.run(project, cases=cases, gate=gate).exits(0)
+        self.settings["app"] = self.APP.replace("return ask(", "ask('First, ' + text)\n        return ask(")
+        self.run(project, cases=cases, gate=gate).exits(1, "max_cost_increase: The cost per trial rose")
+
+    def test_a_suite_with_only_a_pairwise_judge_has_them_too(self, project):
+        self.settings |= {"scorers": [], "gate": {"pairwise": {"criteria": "Better.", "judge": "openai/j"}}}
+        change(project, "--out", "main", **self.settings)
+        self.run(project, cases=CASES[15:]).exits(0, "15 old cases")
 
     def test_an_outage_on_them_is_inconclusive(self, project, model):
         usual = model.answer

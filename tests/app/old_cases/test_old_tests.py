@@ -104,3 +104,31 @@ def test_old_tests_that_cannot_be_collected_fail_only_gaps(project, bot):
     for name in ("bot.py", bot.tests):
         project.edit(name, "answer", "reply")
     assert bot.run().exits(1, "Supposing a score of 0").rules == ["gaps"]
+
+
+def test_a_helper_that_raised_or_is_imported_by_another_hides_nothing(project):
+    bot = Bot(project, "evals", "rules")
+    project.write("evals/parsing.py", "def read(reply):\n    return [*'abc'].index(reply) + 1\n")
+    project.write(
+        bot.helper, "from parsing import read\ndef is_right(reply, word):\n    return read(reply)\n"
+    )
+    project.commit()
+    project.run(out="main").exits(0)
+    project.write("evals/parsing.py", "def read(reply):\n    return 1\n")
+    bot.is_broken_on("a", "b")
+    assert bot.run().exits(1, "2 crashed").rules == ["gaps"]
+
+
+def test_a_new_conftest_hides_nothing(project, bot):
+    project.write("tests/conftest.py", "import bot\nbot.answer = lambda text: text\n")
+    bot.is_broken_on("a", "b")
+    assert bot.run().exits(1, "conftest.py").rules == ["gaps"]
+
+
+def test_a_helper_may_be_renamed(project, bot):
+    for name in (bot.helper, bot.tests):
+        project.edit(name, "is_right", "matches")
+    bot.run().exits(0, "3 passed")
+    project.edit(bot.helper, "reply == word", "True")
+    bot.is_broken_on("a")
+    assert bot.run().exits(1).rules == ["gaps"]

@@ -135,6 +135,13 @@ def test_a_lost_history_is_said_and_started_again(project, content, said):
     assert len(history(project)["runs"]) == 3
 
 
+@pytest.mark.parametrize("drift", ["-5", "1e308"])
+def test_an_impossible_drift_is_damage(project, drift):
+    project.recorded([True], gate=LIMIT).run(out="main")
+    project.edit("main/history.json", '"drift":0.0', f'"drift":{drift}')
+    project.run("--baseline", "main").exits(0, "history.json is damaged")
+
+
 def asked(project, start, **wrong_trials):
     project.write("wrong.json", json.dumps(wrong_trials))
     project.write("asked", "")
@@ -194,7 +201,7 @@ def test_a_push_asks_again_for_old_replies(project, repository, model):
     assert repository.push().exits(0).stats["live_calls"] == 0
 
 
-def test_quarantine_is_a_gap_unless_the_case_is_flaky(project):
+def test_a_flaky_case_may_be_put_in_quarantine_unless_the_change_breaks_it(project):
     def run(until, *options, **wrong_trials):
         gate = (
             LIMIT
@@ -211,10 +218,8 @@ def test_quarantine_is_a_gap_unless_the_case_is_flaky(project):
         {"id": "c0", "why": "quarantined"}
     ]
     assert '- {id: "c0", until: ' in run(None, "--baseline", "flaky", **always).exits(1).summary
-    assert (
-        run("2999-01-01", "--baseline", "flaky", **always).exits(0, "In quarantine").result["status"]
-        == "failed"
-    )
+    assert run("2999-01-01", "--baseline", "flaky", **always).exits(1).rules == ["gaps"]
+    run("2999-01-01", "--baseline", "flaky", c0=[0]).exits(0, "In quarantine")
     run("2001-01-01", "--baseline", "flaky", **always).exits(1, "ended on 2001-01-01")
     run("soon").exits(2, "eval.yml:", "should be a date")
     project.run("--set", "gate.quarantine=[{tag: x, until: 2999-01-01}]").exits(2, "matches no case")

@@ -58,6 +58,19 @@ def test_a_corrected_answer_leaves_none_and_an_edit_that_fixes_nothing_keeps_it(
     assert Main(wrong(0, 10), wrong(2, 10)).push(wrong(2, 10), edit=corrected).drifts[-1] == 0.2
 
 
+def test_a_case_that_is_reworded_under_a_new_id_can_still_be_fixed():
+    def worded(prefix):
+        def edit(result):
+            name = prefix * (result.id < "c2") + result.id
+            return replace(result, id=name, input=name, fingerprint=name, expected=result.id)
+
+        return edit
+
+    main = Main().push(wrong(0, 10), edit=worded("")).push(wrong(2, 10), edit=worded(""))
+    main.push(wrong(2, 10), edit=worded("new")).push(wrong(0, 10), edit=worded("new"))
+    assert main.drifts == [0, 0.2, 0.2, 0]
+
+
 @pytest.mark.parametrize("accepted", [False, True])
 def test_quarantine_defers_a_drop(accepted):
     held = [{"id": f"c{n}", "until": "2999-01-01"} for n in range(4)]
