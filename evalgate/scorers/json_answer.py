@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal
+from typing import ClassVar, Literal
 
 from pydantic import Field
 
@@ -16,6 +16,7 @@ from evalgate.scorers.json_comparison import ABSENT, FieldOptions, JsonCompariso
 from evalgate.scorers.structured import NO_JSON, json_in
 from evalgate.util import limits
 from evalgate.util.files.json_reader import too_deep
+from evalgate.util.files.json_scanner import json_values
 from evalgate.util.phrases import clip, suggest
 from evalgate.util.redaction import redact
 from evalgate.util.sections import Flag, Text
@@ -46,6 +47,23 @@ def _answer_among(values: list[Json], *, is_fenced: bool) -> Json:
     return values[0] if values else ABSENT
 
 
+def _rivals(given: Json, wanted: Json, text: str) -> list[Json]:
+    """The further answers of an output: records with the expected fields, or lists on lines of their own."""
+    fenced = "\n".join(text.split("```")[1::2])
+    text = fenced if json_values(fenced) else text
+    found: list[Json]
+    if isinstance(wanted, dict):
+        found = [
+            each
+            for each in json_values(text)
+            if isinstance(each, dict) and 2 * len(each.keys() & wanted.keys()) >= max(1, len(wanted))
+        ]
+    else:
+        found = [each for each in map(parsed, text.splitlines()) if isinstance(each, list)]
+        found = found if given in found else []
+    return [*{to_json(each): each for each in found if each != given and not too_deep(each)}.values()]
+
+
 def _complaint(mismatch: Mismatch) -> str:
     place, wanted, given = mismatch.place or "the answer", mismatch.expected, mismatch.given
     if mismatch.is_of_items:
@@ -58,6 +76,8 @@ def _complaint(mismatch: Mismatch) -> str:
 
 
 class JsonAnswer(PlainScorer):
+    revision: ClassVar[int] = 1
+
     type: Literal["json"]
     fields: dict[Text, FieldOptions] = Field(
         {}, description="Options by path. All fields of `expected` count."
@@ -119,6 +139,9 @@ class JsonAnswer(PlainScorer):
         if given is ABSENT:
             kind = "object" if isinstance(wanted, dict) else "list"
             return replace(unreadable(f"the output has no JSON {kind}" if found else NO_JSON), parts=parts)
+        if len(alike) > 1 and (rivals := _rivals(given, wanted, context.text)):
+            value *= 2 / (2 + len(rivals))  # As for a list of one.
+            comparison.mismatches.insert(0, Mismatch("", ABSENT, rivals, is_of_items=True))
         if not (mismatches := comparison.mismatches[:MAX_MISMATCHES]):
             return Score(value, parts=parts)
         reason = clip("; ".join(map(_complaint, mismatches)), 1000)

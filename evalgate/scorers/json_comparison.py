@@ -2,18 +2,19 @@
 
 import itertools
 import math
-import re
 from collections import defaultdict, deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import time
 from fractions import Fraction
-from typing import Literal, Self
+from typing import Literal, NamedTuple, Self, TypeVar
 
 from pydantic import Field, model_validator
 
 from evalgate.core.trial import mean
-from evalgate.scorers.dates import DateOrder, date_in
-from evalgate.scorers.numerals import expected_number
+from evalgate.scorers.amounts import Amount, amount_in
+from evalgate.scorers.dates import DateOrder, is_same_time, moment_in
+from evalgate.util.assignment import best_pairs
 from evalgate.util.normal_text import case_blind, normal_text
 from evalgate.util.phrases import clip
 from evalgate.util.sections import Flag, NotNegative, Strict, Text, key_error
@@ -21,9 +22,21 @@ from evalgate.util.values import Json, as_items, as_text, is_number, to_json
 
 ABSENT = object()
 MAX_NEIGHBOURS = 200  # That an item is tried against, among those that differ from it only in numbers.
+MAX_ASSIGNED = 60  # Items a side, of those that could be each other's twins.
+T = TypeVar("T")
 
-# All of a value that has to be equal, and each number in it that may be off, with its tolerance.
-Form = tuple[str, tuple[tuple[Fraction, Fraction], ...]]
+
+class Measure(NamedTuple):
+    """What may differ in two values that are the same: a number within its tolerance, a unit or a time."""
+
+    value: Fraction = Fraction(0)
+    tolerance: Fraction = Fraction(0)
+    unit: str = ""
+    clock: str = ""
+
+
+# All of a value that has to be equal, and the rest.
+Form = tuple[str, tuple[Measure, ...]]
 
 
 class FieldOptions(Strict):
@@ -44,6 +57,9 @@ class FieldOptions(Strict):
             if getattr(self, one) and getattr(self, other):
                 raise key_error(one, f"does not go with `{other}`. Keep one of them.")
         return self
+
+
+_USUAL = FieldOptions.model_construct()
 
 
 @dataclass(frozen=True)
@@ -67,16 +83,24 @@ def paths_in(value: Json, path: str = "") -> Iterator[str]:
             yield from paths_in(inner, _joined(path, name))
 
 
-def _amount_in(text: str) -> Fraction | None:
-    """Parses a number, which may have a currency code after it or stand in an accountant's brackets."""
-    text = re.sub(r" ?[A-Z]{3}$", "", text.strip())
-    return expected_number(re.sub(r"^\((.*)\)$", r"-\1", text))
+def _fits(one: Measure, other: Measure) -> bool:
+    if one.clock and other.clock:
+        return is_same_time(time.fromisoformat(one.clock), time.fromisoformat(other.clock))
+    return Amount(one.value, one.unit).is_near(Amount(other.value, other.unit), one.tolerance)
 
 
 def _are_near(one: Form, other: Form) -> bool:
-    return one[0] == other[0] and all(
-        abs(a - b) <= room for (a, room), (b, _) in zip(one[1], other[1], strict=True)
-    )
+    return one[0] == other[0] and all(map(_fits, one[1], other[1]))
+
+
+def _best_pairs(wanted: Sequence[T], given: Sequence[T], worth: Callable[[T, T], float]) -> list[tuple[T, T]]:
+    """Pairs as many items as can be, each with its likest. Long lists are taken in blocks."""
+    pairs = []
+    for start in range(0, min(len(wanted), len(given)), MAX_ASSIGNED):
+        ours, theirs = wanted[start : start + MAX_ASSIGNED], given[start : start + MAX_ASSIGNED]
+        table = [[worth(a, b) for b in theirs] for a in ours] if len(ours) * len(theirs) > 1 else [[1.0]]
+        pairs += [(ours[row], theirs[column]) for row, column in best_pairs(table)]
+    return pairs
 
 
 def _unpaired(wanted: list[Form], given: list[Form]) -> tuple[list[int], list[int]]:
@@ -94,28 +118,43 @@ def _unpaired(wanted: list[Form], given: list[Form]) -> tuple[list[int], list[in
             missing.append(at)
         else:
             alike.remove(twin)
-    return sorted(missing), sorted([*extra, *itertools.chain(*waiting.values())])
+    extra += itertools.chain(*waiting.values())
+    by_shape: list[dict[str, list[int]]] = [defaultdict(list), defaultdict(list)]
+    for places, side in zip(by_shape, (wanted, given), strict=True):
+        for at, (shape, _) in enumerate(side):
+            places[shape].append(at)
+    lost, added = {*missing}, {*extra}
+    # An item that has taken another's only twin could have had a different one.
+    for shape in {wanted[at][0] for at in missing} & {given[at][0] for at in extra}:
+        ours, theirs = by_shape[0][shape], by_shape[1][shape]
+        if max(len(ours), len(theirs)) <= MAX_ASSIGNED:
+            pairs = _best_pairs(ours, theirs, lambda a, b: _are_near(wanted[a], given[b]))
+            twins = {a: b for a, b in pairs if _are_near(wanted[a], given[b])}
+            lost.update(ours)
+            added.update(theirs)
+            lost.difference_update(twins)
+            added.difference_update(twins.values())
+    return sorted(lost), sorted(added)
 
 
 class JsonComparison:
     def __init__(self, options: Mapping[str, FieldOptions]) -> None:
-        usual = FieldOptions()
-        self._options: Mapping[str, FieldOptions] = defaultdict(lambda: usual, options)
+        self._options: Mapping[str, FieldOptions] = defaultdict(lambda: _USUAL, options)
         self.mismatches: list[Mismatch] = []
         self.lowest: dict[str, float] = {}  # By path, the lowest score that a field there has had.
 
     def _scalar_form(self, value: Json, options: FieldOptions) -> Form:
         is_date = options.as_ == "date" and isinstance(value, str)
-        if is_date and (day := date_in(value.strip(), options.order)):
-            return f"<{day}>", ()
+        if is_date and (moment := moment_in(value.strip(), options.order)):
+            return f"<{moment.day}>", (Measure(clock=moment.clock.isoformat() if moment.clock else ""),)
         is_read = options.as_ == "number" or options.tolerance is not None
-        number = Fraction(repr(value + 0)) if is_number(value) and math.isfinite(value) else None
+        amount = Amount(Fraction(repr(value + 0))) if is_number(value) and math.isfinite(value) else None
         if isinstance(value, str) and is_read:
-            number = _amount_in(value)
-        if number is not None and options.tolerance:
-            return "#", ((number, Fraction(repr(options.tolerance))),)
-        if number is not None:
-            return str(number), ()
+            amount = amount_in(value)
+        if amount and options.tolerance:
+            return "#", (Measure(amount.value, Fraction(repr(options.tolerance)), amount.unit),)
+        if amount:
+            return str(amount.value), (Measure(unit=amount.unit),) if is_read else ()
         if isinstance(value, str):
             value = normal_text(value).strip()
             value = value if options.case_sensitive else case_blind(value)
@@ -145,8 +184,13 @@ class JsonComparison:
         for items, by_key in ((missing, wanted), (extra, given)):
             keyed = (each for each in items if isinstance(each, dict) and key in each)
             for item in sorted(keyed, key=lambda each: self._form(each, path)):
-                by_key[str(self._form(item[key], _joined(path, key)))].append(item)
-        pairs = [pair for name in wanted for pair in zip(wanted[name], given[name], strict=False)]
+                shape, measures = self._form(item[key], _joined(path, key))
+                by_key[f"{shape}{[each.value for each in measures]}"].append(item)
+
+        def likeness(ours: Json, theirs: Json) -> float:
+            return JsonComparison(self._options).score(ours, theirs, path)
+
+        pairs = [pair for name in wanted for pair in _best_pairs(wanted[name], given[name], likeness)]
         paired = {id(item) for pair in pairs for item in pair}
         for items in (missing, extra):
             items[:] = [item for item in items if id(item) not in paired]

@@ -23,7 +23,10 @@ _WESTERN = r"(?!0)\d{1,3}(?:(?:[,'’\u202f\u2009\u00a0]|\{,\}|\\,|,\\!)\d{3})++
 _INDIAN = r"\d{1,2}(?:,\d\d)+,\d{3}(?!\d)"
 _GROUPED = f"{_WESTERN}|{_INDIAN}|{_SPACED}"
 _POINT = rf"(?:{_GROUPED}|\d++)(?:\.\d++)?|(?<![A-Za-z\d.])\.\d++"
-_CONTINENTAL = _SPACED + r",\d\d?(?!\d)|" r"\d{1,3}(?:\.\d{3})++,\d++|\d{1,3}(?:\.\d{3}){2,}+(?![.\d]?\d)"
+_NARROW = r"(?!0)\d{1,3}(?:[\u202f\u2009\u00a0]\d{3})++"
+_CONTINENTAL = (
+    rf"(?:{_SPACED}|{_NARROW}),\d\d?(?!\d)|" r"\d{1,3}(?:\.\d{3})++,\d++|\d{1,3}(?:\.\d{3}){2,}+(?![.\d]?\d)"
+)
 _COMMA = rf"(?!{_GROUPED})(?<!\d,)\d++(?:,|\{{,\}})\d++(?![,.]\d)"  # In 1,2,3 it parts a list.
 _VULGAR = "[¼-¾⅐-⅞]"
 _RAISED = "[⁺⁻]?[⁰¹²³⁴-⁹]++"
@@ -84,6 +87,9 @@ def _tokens() -> re.Pattern[str]:
 class Reading:
     text: str
     value: Fraction | None  # None for what only has a number in it.
+    digits: str = ""  # Of a plain number.
+    before: str = ""  # The text on each side of them, where its unit may stand.
+    after: str = ""
 
 
 def _decimal(text: str) -> Fraction:
@@ -122,7 +128,10 @@ def _reading(found: re.Match[str]) -> Reading:
         value = _size(found) * _SCALES.get((found["scale"] or "").lower(), 1)
     except (ValueError, ZeroDivisionError):
         return Reading(text, None)
-    return Reading(text, -value if found["minus"] or found["late_minus"] else value)
+    value = -value if found["minus"] or found["late_minus"] else value
+    start = found.start("point" if found["point"] else "continental" if found["continental"] else 0)
+    before, after = found.string[max(0, start - 8) : start], found.string[found.end() :][:40]
+    return Reading(text, value, found["point"] if found.end("point") == found.end() else "", before, after)
 
 
 def _found_in(text: str) -> Iterator[re.Match[str]]:

@@ -40,7 +40,7 @@ def _readings(expected: Json) -> Iterator[Json]:
 
 
 class JsonField(PlainScorer):
-    revision: ClassVar[int] = 1
+    revision: ClassVar[int] = 2
 
     type: Literal["json_field"]
     field: JsonPath
@@ -121,7 +121,7 @@ def _inline_or_path(schema: Any) -> Any:
 
 
 class JsonSchema(Scorer):
-    revision: ClassVar[int] = 1
+    revision: ClassVar[int] = 2
 
     type: Literal["json_schema"]
     schema_: Annotated[Any, AfterValidator(_inline_or_path)] = Field(alias="schema")

@@ -11,6 +11,11 @@ from evalgate.util.values import Json, written_number
 MAX_FALSE_STARTS = 1000
 
 _OPENING = re.compile(r'(?P<json>\{\s*["}]|\[\s*[-\d"\[\]{tfn])')
+# Checkboxes, links and code have brackets too: "- [ ] call", "[1](url)", "items[0]", "string[]".
+_NO_JSON = (
+    r"(?m:^[ \t>]*(?:[-*+]|\d+[.)])[ \t]+\[ ?\])|\[ \](?= +\w)|\[\d*\]\(|(?<=[A-Za-z_)\]])(?<!json)\[\d*\]"
+)
+_IN_PROSE = re.compile(f"{_NO_JSON}|{_OPENING.pattern}")
 
 
 def _no_constant(word: str) -> Json:
@@ -72,7 +77,7 @@ def scan(
 
 def _embedded(text: str) -> Iterator[Json]:
     with contextlib.suppress(TooManyFalseStarts):
-        yield from scan(text)
+        yield from (each for each in scan(text, _IN_PROSE) if not isinstance(each, re.Match))
 
 
 def json_values(text: str) -> list[Json]:
