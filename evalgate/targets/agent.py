@@ -1,6 +1,7 @@
 """A coding agent, with the instructions and skills that are under review."""
 
 import os
+import re
 import shutil
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -20,7 +21,7 @@ from evalgate.targets.base import Target
 from evalgate.targets.command import ProgramTarget
 from evalgate.util.errors import EvalgateError, missing_program
 from evalgate.util.files.digests import NEVER_COPIED
-from evalgate.util.files.text import shown
+from evalgate.util.files.text import read_text, shown
 from evalgate.util.sections import Text, Texts
 
 _LISTED_TIME = r"(?<= )(Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec) [ \d]\d \d\d:\d\d(?= )"
@@ -85,6 +86,13 @@ AGENTS = {
 }
 
 
+def _skill_name(folder: Path) -> str:
+    """The name in its front matter, or else its folder's."""
+    front_matter = re.match(r"---\n(.*?)\n---", read_text(folder / "SKILL.md"), re.DOTALL)
+    name = front_matter and re.search(r"""(?m)^name: *["']?(\w[\w.-]*)["']? *(#.*)?$""", front_matter[1])
+    return name[1] if name else Path(os.path.abspath(folder)).name
+
+
 class _Agent(Target):
     def __init__(self, settings: "AgentTarget", program: str) -> None:
         self._settings, self._agent, self._program = settings, AGENTS[settings.agent], program
@@ -131,13 +139,14 @@ class AgentTarget(ProgramTarget):
 
     def skill_folders(self, root: Path) -> dict[str, Path]:
         """The folder of each skill, by its name."""
-        return {Path(os.path.abspath(root / skill)).name: root / skill for skill in self.skills}
+        return {_skill_name(root / skill): root / skill for skill in self.skills}
 
     def furnish(self, folder: Path, root: Path) -> None:
         agent = AGENTS[self.agent]
         if self.instructions:
             shutil.copyfile(root / self.instructions, folder / agent.instructions)
-        left_out = shutil.ignore_patterns("evals", *NEVER_COPIED)  # A skill's `evals` hold the right answers.
+        # These hold the right answers, where the suite lies within the skill.
+        left_out = shutil.ignore_patterns("evals", "eval.y*ml", "evalgate-out", ".evalgate*", *NEVER_COPIED)
         for name, skill in self.skill_folders(root).items():
             shutil.copytree(skill, folder / agent.skills / name, ignore=left_out, dirs_exist_ok=True)
 

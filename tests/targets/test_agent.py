@@ -9,6 +9,7 @@ from evalgate.core.case import Case
 from evalgate.core.trace import Trace
 from evalgate.scorers.base import ScoreContext
 from evalgate.scorers.skill_used import SkillUsed
+from evalgate.targets.agent import AgentTarget
 from tests.helpers.model_server import KEY
 
 CLAUDE = """\
@@ -94,8 +95,38 @@ def test_the_lift_of_a_skill_leaves_out_whether_it_was_loaded(skill):
         ({"name": "Skill", "arguments": {"skill": "invoice"}, "result": "<tool_use_error>Unknown skill"}, 0),
         ({"name": "shell", "arguments": {"cmd": "cat invoice/SKILL.md"}, "result": "cat: No such file"}, 0),
         ({"name": "shell", "arguments": {"cmd": "ls .agents/skills/invoice"}}, 0),
+        ({"name": "shell", "arguments": {"cmd": "cat notes; ls -l invoice/SKILL.md"}}, 0),
+        ({"name": "shell", "arguments": {"cmd": "cat > invoice/SKILL.md"}}, 0),
+        ({"name": "Write", "arguments": {"file_path": "invoice/SKILL.md"}}, 0),
+        ({"name": "Read", "arguments": {"file_path": "/a b/skills/invoice/SKILL.md"}}, 1),
+        (
+            {
+                "name": "shell",
+                "arguments": {"command": ["bash", "-lc", "cd skills/invoice && head SKILL.md"]},
+            },
+            1,
+        ),
+        (
+            {"name": "Bash", "arguments": {"command": "grep . */SKILL.md"}, "result": "---\nname: invoice\n"},
+            1,
+        ),
     ],
 )
 def test_skill_used(call, score):
     context = ScoreContext(Case(), "", "", Trace(tool_calls=[call]), Path())
     assert SkillUsed(type="skill_used", value="invoice").check(context).value == score
+
+
+@pytest.mark.parametrize(
+    ("task", "should_trigger", "score"),
+    [("/invoice for May", True, 1), ("/invoices", True, 0), ("/invoice", "FALSE", 0), ("A poem", False, 1)],
+)
+def test_a_task_may_name_the_skill_or_forbid_it(task, should_trigger, score):
+    case = Case(input=task, metadata={"should_trigger": should_trigger})
+    context = ScoreContext(case, "", "", Trace(tool_calls=[]), Path())
+    assert SkillUsed(type="skill_used", value="invoice").check(context).value == score
+
+
+def test_a_skill_has_the_name_in_its_front_matter(project):
+    project.write("SKILL.md", "---\nname: haiku\ndescription: Poems.\n---\nWrite.")
+    assert [*AgentTarget(agent="codex", skills=["."]).skill_folders(project.path)] == ["haiku"]
