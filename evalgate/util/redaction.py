@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator, Mapping
 from contextvars import ContextVar
 
+from evalgate.util.secret_parts import without_parts
 from evalgate.util.secrets import PASSWORD_SHAPES, SHORTEST_SECRET, can_be_masked, secrets_in, spellings
 from evalgate.util.values import Json, as_text
 
@@ -21,6 +22,7 @@ _KEY_SHAPES = {
     **dict.fromkeys(
         ("github_pat_", "glpat-", "lsv2_", "gsk_", "xai-", "tvly-", "pplx-"), r"(?=\D{0,200}\d)[\w-]{20,}"
     ),
+    **dict.fromkeys(("npm_", "r8_", "shpat_", "dop_v1_"), r"[A-Za-z\d]{30,}"),
     "hf_": r"[A-Za-z\d]{30,}",
     "ya29.": r"[\w.-]{20,}",
     "hooks.slack.com/": r"\w+/[\w/]{20,}",
@@ -83,8 +85,9 @@ def _has_room_for_key(text: str) -> bool:
 
 def redact(text: str) -> str:
     if len(text) >= SHORTEST_SECRET:
-        for secret in _secrets.get(()):
+        for secret in (secrets := _secrets.get(())):
             text = text.replace(secret, MASK)
+        text = without_parts(text, secrets, MASK) if secrets else text
         for prefix, shape in _KEYS.items() if _has_room_for_key(text) else ():
             if prefix in text:
                 text = shape.sub(MASK, text)

@@ -53,7 +53,7 @@ def can_be_masked(value: str, name: str = "") -> bool:
     return len(value) >= shortest and not _STAND_INS.fullmatch(value.lower())
 
 
-def _is_ordinary(value: str) -> bool:
+def is_ordinary(value: str) -> bool:
     words = re.split(r"[\s_:./-]+", value.strip("_:./- "))
     are_words = len(words) <= 4 and all(len(word) < 20 and _WORD.fullmatch(word) for word in words)
     return are_words and not _UNSPEAKABLE.search(value)
@@ -66,19 +66,19 @@ def secrets_in(name: str, value: str) -> Iterator[str]:
     if "hook" in name.lower() and (path := re.fullmatch(r"https?://[^/]+/(\S+)", value.strip())):
         # Whoever knows a webhook's address can post to it.
         pieces = (path[1], *path[1].split("/"))
-        yield from (piece for piece in pieces if len(piece) >= 2 * SHORTEST_WORD and not _is_ordinary(piece))
+        yield from (piece for piece in pieces if len(piece) >= 2 * SHORTEST_WORD and not is_ordinary(piece))
     is_sure = _SURELY_SECRET.search(name)
     if is_sure or _MAYBE_SECRET.search(name):
         value = re.sub(r"(?i)^(bearer|basic|token) ", "", value)
         # It may be a list of keys.
         parts = re.split(r"""[\s,;"\[\]]+""", value)
         parts = [part for part in parts if len(part) >= 2 * SHORTEST_WORD or "," in value]
-        yield from [value] if is_sure or not _is_ordinary(value) else []
-        yield from (part for part in parts if not _is_ordinary(part))
+        yield from [value] if is_sure or not is_ordinary(value) else []
+        yield from (part for part in parts if not is_ordinary(part))
     yield from (password.strip("\"'{}") for password in WRITTEN_PASSWORD.findall(value))
     if "://" in value:
         yield from URL_PASSWORD.findall(value)
-        yield from (token for token in _URL_TOKEN.findall(value) if not _is_ordinary(token))
+        yield from (token for token in _URL_TOKEN.findall(value) if not is_ordinary(token))
         for parameter, given in _URL_PARAMETER.findall(value):
             yield from secrets_in(parameter, given) if "://" not in given else ()
 

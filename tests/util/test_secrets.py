@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evalgate.util.redaction import add_named_secrets, keeping_secrets, redact, redact_error
+from evalgate.util.redaction import add_named_secrets, add_secret, keeping_secrets, redact, redact_error
 from tests.helpers.project import numbered
 
 LEAKS = """
@@ -101,3 +101,26 @@ def test_a_password_may_be_a_short_word(name):
 )
 def test_a_password_that_an_error_spells_out_is_masked(error):
     assert "Xy7" not in redact_error(error)
+
+
+HEX = "9f8e7d6c5b4a39281706f5e4d3c2b1a0"
+
+
+@pytest.mark.parametrize(
+    ("text", "masked"),
+    [
+        (f"assert '{HEX[:12]}...{HEX[-13:]}' == 'x'", "assert '[redacted]...[redacted]' == 'x'"),
+        (f"Wrong key: {HEX[:4]}****{HEX[-4:]}.", "Wrong key: [redacted]****[redacted]."),
+        (f"{HEX[:20]}\n{HEX[20:]}", "[redacted]\n[redacted]"),
+        (f"key={HEX[5:15]}", "key=[redacted]"),
+        ("word " * 2000 + f"{HEX[:9]}…" + " word" * 2000, "word " * 2000 + "[redacted]…" + " word" * 2000),
+        ("Commit 9f8e7d6, and so on... b1a0 is fine.", None),
+        ("The production database is down...", None),
+    ],
+    ids=range(7),
+)
+def test_a_part_of_a_secret_is_one(text, masked):
+    with keeping_secrets():
+        add_secret(HEX)
+        add_secret("production-database-Xk29fQ7z")
+        assert redact(text) == (masked or text)
