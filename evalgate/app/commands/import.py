@@ -43,7 +43,7 @@ def command(
         int | None, typer.Option(metavar="N", min=1, help="Only so many, the same each time.")
     ] = None,
     keep_personal: Annotated[
-        bool, typer.Option("--keep-personal", help="Leave e-mail addresses, phone and card numbers in.")
+        bool, typer.Option("--keep-personal", help="Leave personal data in, such as e-mail addresses.")
     ] = False,
 ) -> None:
     if out.suffix.lower() not in (".jsonl", ".ndjson") or any(is_same_place(out, path) for path in paths):

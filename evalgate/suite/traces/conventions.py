@@ -1,5 +1,7 @@
 """Reads what a span says of the app's work, in each tracing convention."""
 
+import contextlib
+import json
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -42,12 +44,19 @@ class Operation:
     call_id: str | None = None
 
 
+def _spoken(parts: list[Json]) -> str:
+    """The text of a message's parts, without the model's reasoning."""
+    return "".join(
+        part.get("text", "") for part in parts if not re.search("reason|think|thought", part.get("type", ""))
+    )
+
+
 def _openinference_messages(span: Span, prefix: str) -> list[Json] | None:
     return [
         {
             "role": message.get("role", "assistant"),
             "content": message.get("content")
-            or "".join(part["message_content"].get("text", "") for part in message.get("contents", ())),
+            or _spoken([part["message_content"] for part in message.get("contents", ())]),
             "tool_calls": [call["tool_call"] for call in message.get("tool_calls", ())],
         }
         for message in (each["message"] for each in span.listed(prefix))
@@ -106,12 +115,21 @@ def _google_adk(span: Span) -> Operation | None:
     return Operation("model", first_of(request, "contents"), first_of(response, "content"))
 
 
+def _decoded(value: Json) -> Json:
+    with contextlib.suppress(ValueError):
+        return json.loads(value) if isinstance(value, str) and value.startswith('"') else value
+    return value
+
+
 def _platforms(span: Span) -> Operation | None:
     """Reads Langfuse and MLflow, which both keep a call's arguments and result as they were."""
     if not (kind := as_text(span.get("langfuse.observation.type", "mlflow.spanType")).strip('"').lower()):
         return None
     given = span.get("langfuse.observation.input", "mlflow.spanInputs")
     gave = span.get("langfuse.observation.output", "mlflow.spanOutputs")
+    if as_text(span.get("mlflow.spanType")).startswith('"'):
+        # In MLflow's own export every attribute is JSON, texts too.
+        given, gave = map(_decoded, (given, gave))
     return Operation(_PLATFORM_KINDS.get(kind, "chain"), given, gave, span.name)
 
 

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from evalgate.suite.traces.masking import Masker
+from evalgate.suite.traces.masking.masker import Masker
 from evalgate.suite.traces.reading import DAMAGE, RawTrace, TraceStore
 from evalgate.suite.traces.trace_case import PassedOver, case_in
 from evalgate.util.errors import EvalgateError

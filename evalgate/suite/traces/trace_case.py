@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import json
 import re
 from collections import defaultdict
 from collections.abc import Sequence
@@ -30,6 +31,7 @@ _REQUEST_KEYS = (
 _ANSWER_KEYS = ("answer", "output", "result", "response", "text", "content")
 _ANSWER_TOOL = re.compile(r"final_result.*|json")  # A structured answer may be given as a call.
 _NO_TEXT = re.compile(r'(?<!\\)"type": "(blob|uri|file|(input_)?image(_url)?|document)"')
+_OPENS_AS_JSON = re.compile(r'\s*\[?\s*\{\s*"')
 MAX_WORDS = 3  # An argument that is longer would be worded anew in each run.
 
 
@@ -97,6 +99,32 @@ def _arguments(value: Json) -> Json:
     return value
 
 
+def _texts_among(value: Json) -> list[str]:
+    """The arguments of a traced call that may be the user's request, the likeliest first."""
+    if not (isinstance(value, dict) and {"args", "kwargs"} <= value.keys()):
+        return []
+    if isinstance(named := first_of(value["kwargs"], *_REQUEST_KEYS), str):
+        return [named]
+    texts = [
+        each for each in (*value["args"], *value["kwargs"].values()) if isinstance(each, str) and each.strip()
+    ]
+    return [each for each in texts if " " in each.strip()] or texts  # An id or a setting is one word.
+
+
+def _check_is_whole(value: Json) -> None:
+    """JSON that has stayed text may have been cut by a limit on an attribute's length."""
+    if isinstance(value, str) and _OPENS_AS_JSON.match(value):
+        try:
+            json.loads(value)
+        except json.JSONDecodeError as error:
+            if error.msg.startswith("Unterminated") or (
+                error.msg != "Extra data" and len(value) - error.pos < 40
+            ):
+                raise PassedOver(
+                    "a length limit has cut its messages. Raise OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT"
+                ) from None
+
+
 def _picked(value: Json, keys: Sequence[str]) -> Json:
     value = _arguments(value)
     return first_of(value, *keys) or only_value(value) if isinstance(value, dict) else value
@@ -118,17 +146,23 @@ def _is_one_exchange(work: Sequence[_Work], turns: list[str]) -> bool:
     return is_framed or not last or turns[-1] in last
 
 
-def _request(work: Sequence[_Work]) -> tuple[list[str], list[Message]]:
-    """The user's turns, and their dialogue. The outermost step has them without a template."""
+def _request(work: Sequence[_Work]) -> tuple[list[str], list[Message], bool]:
+    """The user's turns, their dialogue, and whether that is sure. The outermost step has no template."""
+    is_sure = True
     for operation in (each.operation for each in work if each.kind != "tool"):
-        if words := _users_words(dialogue := _messages(operation.given)):
-            return words, dialogue
-        if isinstance(text := _picked(operation.given, _REQUEST_KEYS), str) and text.strip():
-            return [text], []
-    return [], []
+        _check_is_whole(given := operation.given)
+        if words := _users_words(dialogue := _messages(given) or _messages(_picked(given, ["messages"]))):
+            return words, dialogue, is_sure
+        if texts := _texts_among(given):
+            return texts[:1], [], is_sure and len(texts) == 1
+        if isinstance(text := _picked(given, _REQUEST_KEYS), str) and text.strip():
+            return [text], [], is_sure
+        is_sure &= not _arguments(given)  # What a step further in is given may hold a template.
+    return [], [], False
 
 
 def _answer_in(operation: Operation) -> Json:
+    _check_is_whole(operation.gave)
     said = [each for each in _messages(operation.gave) if each.role == "assistant"][-1:]
     if not said:
         value = _picked(operation.gave, _ANSWER_KEYS) if operation.kind == "chain" else operation.gave
@@ -190,7 +224,7 @@ def case_in(spans: Sequence[Span], *, errors: bool) -> dict[str, Json]:
     spans = sorted(spans, key=lambda span: (span.start, span.id))
     if not (work := _own_work(spans)):
         raise PassedOver("it has no call to a model")
-    turns, dialogue = _request(work)
+    turns, dialogue, is_sure = _request(work)
     if not turns:
         switch = next((each for each in work if each.kind == "model"), work[0]).switch
         raise PassedOver(f"it has no content. Set {switch}")
@@ -210,7 +244,7 @@ def case_in(spans: Sequence[Span], *, errors: bool) -> dict[str, Json]:
         return row | {"tags": ["failed"], "metadata": {"error": clip(redact_error(error), 300)}}
     if errors or answer is None:
         raise PassedOver("it did not fail" if errors else "it has no final answer")
-    row |= {} if _is_one_exchange(work, turns) else {"tags": ["unsure"]}
+    row |= {} if is_sure and _is_one_exchange(work, turns) else {"tags": ["unsure"]}
     earlier = [call for message in dialogue if turns[1:] for _, call in message.calls]
     calls = [call for call in (*earlier, *_calls(work)) if not _ANSWER_TOOL.fullmatch(call["name"])]
     expected_calls = [*map(_expected_call, calls[: limits.EXPECTED_CALLS])]

@@ -9,7 +9,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evalgate.suite.traces.masking import Masker
 from evalgate.suite.traces.reading import TraceStore
 from evalgate.suite.traces.span import read_span
 from evalgate.suite.traces.trace_case import PassedOver, case_in
@@ -41,10 +40,6 @@ PYDANTIC_AI = """
         answer("How is the weather in Oslo?")
         print(MessageToJson(encode_spans(kept.get_finished_spans())))
 """
-
-
-def without_personal(value):
-    return Masker(keep_personal=False).masked(value)
 
 
 def said(role, text):
@@ -201,68 +196,6 @@ def test_a_sample_is_the_same_each_time(project):
     assert len(first) == 5 and imported(project, traces[::-1], "--sample", 5)[1] == first
 
 
-@pytest.mark.parametrize(
-    "value",
-    [
-        "Ann.Lee+x@shop.co.uk",
-        "+44 20 7946 0958",
-        "(202) 555-0143",
-        "202-555-0143",
-        "020 7946 0958",
-        "4111 1111 1111 1111",
-    ],
-)
-def test_personal_data_has_one_stand_in(value):
-    first, second = without_personal([f"It is {value}.", {"to": value}])
-    assert value not in first and first == f"It is {second['to']}."
-    assert without_personal({"phone": 2025550143}) != {"phone": 2025550143}
-
-
-def test_ordinary_numbers_stay():
-    text = "Order 1234567890 of 2026-03-04 at 10.30 costs $1,234,567.89, or 0.123456789; "
-    text += "call by 2026-03-05. 4111 1111 1111 1112"
-    assert without_personal(text) == text
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        *(
-            "Meeting 01/02/2026 10:30",
-            "iPhone order 12345678",
-            "mobile revenue was 12500000",
-            "a call on 12.03.2026",
-        ),
-        *("Invoice 0123456789", "+12500000 dollars", "at +37.7749295", "key: something", '{"total":  12}'),
-    ],
-)
-def test_ordinary_text_stays(text):
-    assert without_personal(text) == text
-
-
-@pytest.mark.parametrize(
-    ("before", "value", "after"),
-    [
-        ("password: ", "Hunter2xyz9", ""),
-        ("api_key=", "9f8e7d6c5b4a39281706", "&a=1"),
-        ("Use ", "AKIAABCDEFGHIJKLMNOP", "."),
-        ("Authorization: Basic ", "dXNlcjpwYXNz", ""),
-        ("Bob,", "415-555-2671", ",12"),
-        ("Card no.", "4111111111111111", ""),
-        ("Tel.", "+49 171 1234567", ""),
-        ("On ", "06.12.34.56.78", "."),
-        ("Phones: 1, ", "4155552672", ""),
-        ("我的电话是", "13812345678", "，谢谢"),
-        ("请发邮件到", "bob@corp.example", "谢谢"),
-        ('{"note": "Card:\\n', "4111111111111111", '"}'),
-        ('{"password": "', "open sesame", '"}'),
-    ],
-)
-def test_only_the_value_goes(before, value, after):
-    masked = without_personal(before + value + after)
-    assert value not in masked and masked.startswith(before) and masked.endswith(after)
-
-
 def test_calls_that_are_not_one_exchange():
     def case(*spans, errors=False):
         return case_in([*map(read_span, (span(1, {}, 0), *spans))], errors=errors)
@@ -324,3 +257,64 @@ def test_a_fresh_export_of_pydantic_ai_runs_as_a_suite(project, model, python):
         1,
         "get_weather",
     )
+
+
+@pytest.mark.parametrize(
+    ("name", "question"), [("positional-and-keyword", "Q mixed args"), ("two-positional", "Q two args")]
+)
+def test_the_request_among_a_functions_arguments(project, data, name, question):
+    project.evalgate("import", data / f"traces/langfuse-5.3-otlp-{name}.json").exits(0)
+    [case] = map(json.loads, project.lines("cases.jsonl"))
+    assert (case["input"], case.get("tags")) == (question, None)
+
+
+def test_two_arguments_that_could_each_be_the_request_are_unsure():
+    given = json.dumps({"args": ["Why so?", "Some notes."], "kwargs": {}})
+    observed = {"type": "span", "input": given, "output": "A"}
+    attributes = {f"langfuse.observation.{key}": value for key, value in observed.items()}
+    assert case_in([read_span(span(1, attributes))], errors=False)["tags"] == ["unsure"]
+
+
+def test_mlflows_own_export_quotes_its_texts(project, data):
+    project.evalgate("import", data / "traces/mlflow-3.19-to_json-quoted-answer.json").exits(0)
+    assert [json.loads(line)["expected"][0].isalpha() for line in project.lines("cases.jsonl")] == [True]
+
+
+def test_reasoning_is_no_part_of_the_answer():
+    attributes = {"openinference.span.kind": "LLM", "llm.input_messages.0.message.role": "user"}
+    attributes |= {"llm.input_messages.0.message.content": "Capital?"}
+    for number, (kind, text) in enumerate([("reasoning", "Sydney? No."), ("text", "Canberra")]):
+        part = f"llm.output_messages.0.message.contents.{number}.message_content"
+        attributes |= {f"{part}.type": kind, f"{part}.text": text}
+    assert case_in([read_span(span(1, attributes))], errors=False)["expected"] == "Canberra"
+
+
+@pytest.mark.parametrize("side", ["input", "output"])
+def test_messages_that_a_limit_has_cut_are_passed_over(side):
+    whole = chat(1, 'Is {"a": 1 valid?', history=[said("system", "Secret rules.")])
+    assert case_in([read_span(whole)], errors=False)["input"] == 'Is {"a": 1 valid?'
+    text = whole["attributes"][name := f"gen_ai.{side}.messages"]
+    for length in range(4, len(text)):
+        whole["attributes"][name] = text[:length]
+        with pytest.raises(PassedOver, match="cut"):
+            case_in([read_span(whole)], errors=False)
+
+
+@pytest.mark.parametrize(
+    ("start", "middle", "times", "said"),
+    [
+        (b"", b"[", 20_000, "nested more than 100"),
+        (b'{"a": "', b"x", 20_000_000, "over the limit"),
+        (b"[", b"[],", 1_000_000, "over the limit"),
+        (json.dumps(chat(1, "A")).encode() + b'\n{"a": 1}', b"\n", 200_000, "holds no span"),
+    ],
+    ids=["deep", "long", "wide", "blank"],
+)
+def test_a_small_file_that_holds_too_much_is_refused(project, start, middle, times, said):
+    project.write("traces.json.gz", gzip.compress(start + middle * times))
+    project.evalgate("import", "traces.json.gz").exits(2, "traces.json.gz: after", said)
+
+
+def test_a_long_line_among_short_ones_and_brackets_within_texts_are_read(project):
+    long = {"spans": [chat(n, f'{n} \\"' + "[" * 100_000) for n in range(3, 33)]}
+    assert len(imported(project, [chat(1, "A"), chat(2, "B"), long, chat(33, "C")])[1]) == 33
