@@ -13,7 +13,6 @@ from evalgate.core.check import COMPLETE, Check
 from evalgate.core.outcome import Outcome
 from evalgate.core.verdict import Verdict
 from evalgate.process.commands import STOP_SIGNALS
-from evalgate.process.folder_lock import locked
 from evalgate.process.second_core import meanwhile
 from evalgate.reporting import markdown
 from evalgate.reporting.junit import junit
@@ -38,13 +37,14 @@ from evalgate.storage.folder import (
     VERDICT,
 )
 from evalgate.storage.history import dump_history
-from evalgate.storage.manifest import MANIFEST, own_files, write_manifest
+from evalgate.storage.manifest import own_files, write_manifest
 from evalgate.storage.recordings import dump_recordings
+from evalgate.storage.swap import ASIDE, finish_swap, swap_in
 from evalgate.util.errors import CouldNotRun, EvalgateError
+from evalgate.util.files.folder_lock import locked
 from evalgate.util.files.text import beginning_of, is_same_place, make_ignored_folder, shown, write_whole
 from evalgate.util.redaction import redact_json
 
-ASIDE = ".evalgate-partial-"
 MANY_CASES = 500
 
 
@@ -81,16 +81,6 @@ def _write_outcome(folder: Path, outcome: Outcome) -> None:
         write_whole(folder / REPORT, report_format.dump(run.report))
 
 
-def _move_in(aside: Path, folder: Path) -> None:
-    for name in (name for name in (MANIFEST, CASE_FILES, *FILES) if (aside / name).exists()):
-        if name == CASE_FILES and any((folder / CASE_FILES).glob("*")):  # The user's own files are in there.
-            for path in (aside / CASE_FILES).iterdir():
-                path.replace(folder / CASE_FILES / path.name)
-            (aside / CASE_FILES).rmdir()
-        else:
-            (aside / name).replace(folder / name)
-
-
 class OutputFolder:
     def __init__(self, path: Path, baseline: Path | None = None) -> None:
         """`baseline` is the one that this run was given, which may be in this very folder."""
@@ -101,6 +91,8 @@ class OutputFolder:
 
     def check_is_ours(self, inputs: Iterable[Path] = ()) -> None:
         """Refuses to write over a file that only has the name of one of ours, or that the run reads."""
+        with self._writing() if (self.path / ASIDE).exists() else contextlib.nullcontext():
+            finish_swap(self.path)
         ours = [self.path / name for name in FILES]
         for path in (path for path in inputs if any(is_same_place(path, each) for each in ours)):
             raise EvalgateError(
@@ -147,20 +139,11 @@ class OutputFolder:
         with locked(self.path):
             yield
 
-    def _swap_in(self, aside: Path) -> None:
+    def _check_case_files(self, aside: Path) -> None:
         own, cases = own_files(self.path), self.path / CASE_FILES
         if (aside / CASE_FILES).is_dir() and cases.exists():
             taken = set(os.listdir(cases)).intersection(os.listdir(aside / CASE_FILES))
             self._refuse({cases / name for name in taken} - own)
-        self._set_baseline_aside()
-        blocked = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
-        try:
-            for path in (self.path / REPORT, *own):
-                with contextlib.suppress(OSError):
-                    path.unlink()
-            _move_in(aside, self.path)
-        finally:
-            signal.pthread_sigmask(signal.SIG_SETMASK, blocked)
 
     @contextlib.contextmanager
     def _replacing_run(self, *, ends_baseline: bool = False) -> Iterator[Path]:
@@ -169,10 +152,20 @@ class OutputFolder:
             self.check_is_ours()
             for abandoned in self.path.glob(f"{ASIDE}*"):
                 shutil.rmtree(abandoned, ignore_errors=True)
-            with tempfile.TemporaryDirectory(prefix=ASIDE, dir=self.path) as aside:
-                yield Path(aside)
-                write_manifest(Path(aside))
-                self._swap_in(Path(aside))
+            (aside := self.path / ASIDE).mkdir()
+            try:
+                yield aside
+                write_manifest(aside)
+                self._check_case_files(aside)
+                self._set_baseline_aside()
+            except BaseException:
+                shutil.rmtree(aside, ignore_errors=True)
+                raise
+            blocked = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
+            try:
+                swap_in(self.path)
+            finally:
+                signal.pthread_sigmask(signal.SIG_SETMASK, blocked)
             if ends_baseline or not self.holds_baseline:
                 shutil.rmtree(self.path / KEPT_BASELINE, ignore_errors=True)
 

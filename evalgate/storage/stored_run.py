@@ -28,6 +28,7 @@ from evalgate.storage.folder import (
 from evalgate.storage.history import load_history
 from evalgate.storage.migrations.reports import with_case_costs
 from evalgate.storage.recordings import read_recordings
+from evalgate.storage.swap import finish_swap
 from evalgate.util import limits
 from evalgate.util.errors import EvalgateError
 from evalgate.util.files.text import read_text, shown
@@ -62,6 +63,9 @@ def beside(path: Path, name: str) -> Path | None:
 
 
 def read_report(path: Path) -> Report:
+    if folder := folder_of(path):
+        with contextlib.suppress(OSError):
+            finish_swap(folder)
     path = path / REPORT if path.is_dir() else path
     data = _read_json(path, limits.REPORT_BYTES)
     version = data.get("format") if isinstance(data, dict) else None

@@ -1,3 +1,7 @@
+import json
+import subprocess
+import sys
+
 import pytest
 
 from evalgate.app.output_folder import MANY_CASES, OutputFolder
@@ -62,7 +66,7 @@ def test_nor_is_one_that_failed_against_another_folder(project):
         project.run("--baseline", "evalgate-out/default").exits(2, "its own rerun")
 
 
-@pytest.mark.parametrize(("folder", "total"), [(".evalgate-partial-", 1), ("default/report", 2)])
+@pytest.mark.parametrize(("folder", "total"), [(".evalgate-partial", 1), ("default/report", 2)])
 def test_a_signal_while_writing_leaves_one_whole_run(project, folder, total):
     signals_itself = f"""
         import os, signal, sys
@@ -155,3 +159,30 @@ def test_a_run_from_elsewhere_keeps_the_folders_mode_and_the_users_files(project
         "mine",
         True,
     )
+
+
+KILLED_AT = """
+import os, pathlib, sys
+from evalgate.cli import main
+left = int(sys.argv.pop())
+def counting(step):
+    def counted(path, *others, **options):
+        global left
+        if path.parent.name == ".evalgate-partial" and path.suffix != ".partial" and (left := left - 1) < 0:
+            os.kill(os.getpid(), 9)
+        return step(path, *others, **options)
+    return counted
+pathlib.Path.replace = counting(pathlib.Path.replace)
+main()
+"""
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("moves", [0, 2, 7])
+def test_a_kill_during_the_swap_leaves_one_whole_run(project, moves):
+    project.recorded([True, True]).run(out="out")
+    project.recorded([True, True, True])
+    command = [sys.executable, "-c", KILLED_AT, "run", "--baseline", "out", "--out", "out", str(moves)]
+    assert subprocess.run(command, cwd=project.path, env=project.env, capture_output=True).returncode == -9
+    assert len(json.loads(project.evalgate("history", "out", "--json").exits(0).stdout)["runs"]) == 2
+    assert "history.json" not in project.run("--baseline", "out", out="out").exits(0).said
