@@ -91,9 +91,10 @@ def run_suite(
     if isinstance(suite.target, PytestTarget | ResultsTarget):
         baseline = matched(baseline, run.report.results)  # Only its result tells some tests' old selves.
     outcome = _gated(run, baseline, options)
+    late_signals: list[int] = []
     try:
         if options.is_gate_run:
-            outcome = to_the_end(with_tested_causes(suite, options, recordings, outcome))
+            outcome = to_the_end(with_tested_causes(suite, options, recordings, outcome, late_signals.append))
             outcome = with_located_causes(outcome, suite.root)
     finally:  # An interrupt of the experiments does not cost the run.
         outcome = without_repeats(outcome)
@@ -105,4 +106,7 @@ def run_suite(
         raise Interrupted(scheduler.signal, f"Interrupted.{kept}")
     if scheduler.checkpoint and not scheduler.ledger.is_unfinished:
         scheduler.checkpoint.discard()
+    for number in late_signals:
+        kept = f" The run and its verdict are in {shown(options.out)}." if options.out else ""
+        raise Interrupted(number, f"Interrupted while the edits were tested.{kept}")
     return outcome

@@ -4,7 +4,7 @@ import contextlib
 import math
 import os
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,6 +17,7 @@ from evalgate.core.outcome import Outcome
 from evalgate.core.run import RunRecord
 from evalgate.core.stats import add_dollars
 from evalgate.process.git import ask_git
+from evalgate.process.signals import until_a_signal
 from evalgate.replay.recordings import CacheMode, Recordings
 from evalgate.runner.options import RunOptions
 from evalgate.suite.suite import Suite
@@ -48,7 +49,11 @@ def _with_ablation_usage(
 
 
 async def with_tested_causes(
-    suite: Suite, options: RunOptions, recordings: Recordings, outcome: Outcome
+    suite: Suite,
+    options: RunOptions,
+    recordings: Recordings,
+    outcome: Outcome,
+    on_signal: Callable[[int], None],
 ) -> Outcome:
     """Tests a red run's edits. That explains a failure, and never excuses one."""
     run, baseline, verdict = outcome.run, outcome.baseline, outcome.verdict
@@ -72,9 +77,14 @@ async def with_tested_causes(
             return replace(outcome, verdict=replace(verdict, experiments=Experiments(stopped=str(error))))
         investigation = Investigation(ablation, run, baseline.run, verdict.comparison, seen)
         found = investigation.found
+
+        def interrupt(number: int) -> None:
+            found.stopped = "it was interrupted"
+            on_signal(number)
+
         try:
-            await investigation.examine()
-            if investigation.is_explained_by_code:
+            await until_a_signal(investigation.examine(), interrupt)
+            if investigation.is_explained_by_code and not found.stopped:
                 investigation.find_harmless()
         except Interrupted:
             raise

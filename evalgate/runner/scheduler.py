@@ -1,9 +1,7 @@
 """Takes the trials of a plan, within the budget and the lock, until it is done or interrupted."""
 
-import asyncio
 import contextlib
 import functools
-import signal
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import replace
 from datetime import datetime
@@ -14,7 +12,7 @@ from evalgate.core.result import CaseResult
 from evalgate.core.trial import Trial
 from evalgate.core.usage import Usage
 from evalgate.core.verdict import FurtherTrials
-from evalgate.process.commands import STOP_SIGNALS
+from evalgate.process.signals import until_a_signal
 from evalgate.replay.recordings import Recordings
 from evalgate.runner.checkpoint import Checkpoint
 from evalgate.runner.in_flight import InFlight, max_in_flight
@@ -83,32 +81,15 @@ class Scheduler:
         """
         self._spend, self.of_base, self.of_old_cases = self._options.shared_limits.spent, {}, None
         current_watcher.set(self._options.watcher)
-        work = asyncio.create_task(self._work())
 
         def interrupt(number: int) -> None:
-            if self.signal is None:
-                self.signal = number
-                self.ledger.stop("interrupt", "it was interrupted")
-                work.cancel()
+            self.signal = number
+            self.ledger.stop("interrupt", "it was interrupted")
 
-        loop = asyncio.get_running_loop()
-        signals = () if self._options.is_library else STOP_SIGNALS
-        handlers = {number: signal.getsignal(number) for number in signals}
-        if handlers.get(signal.SIGHUP) is signal.SIG_IGN:  # Under nohup.
-            del handlers[signal.SIGHUP]
-        for number in handlers:
-            loop.add_signal_handler(number, interrupt, number)
         try:
-            await work
-        except asyncio.CancelledError:
-            if self.signal is None:
-                raise
+            await (self._work() if self._options.is_library else until_a_signal(self._work(), interrupt))
         finally:
             self._options.shared_limits.spent = self._spend
-            # The loop would leave the default, which ends the process in the middle of a file.
-            for number, handler in handlers.items():
-                loop.remove_signal_handler(number)
-                signal.signal(number, handler)
             if self.checkpoint:
                 self.checkpoint.close(may_be_resumed=self.ledger.is_unfinished)
 

@@ -1,6 +1,8 @@
 """A red run tests its edits, through the real gateway."""
 
 import json
+import signal
+import time
 
 import pytest
 from hypothesis import assume, given
@@ -242,3 +244,30 @@ def test_coverage_finds_the_lines_that_no_case_would_miss(project, model, agent)
     project.evalgate("coverage", "--set", "cache=off", "--set", prices, "--set", "budget=8").exits(
         3, "not tried"
     )
+
+
+def test_a_signal_keeps_the_verdict_and_counts_the_calls(project, model):
+    settings = {
+        "target": {"model": "openai/m", "system": "Be kind."},
+        "gate": LIMIT,
+        "repeats": 1,
+        "concurrency": 1,
+    }
+    project.suite(numbered(4), **settings).run(out="main")
+    project.edit("eval.yml", "Be kind.", "Be rude.")
+    undone = []
+
+    def answer(call):
+        if "rude" in json.dumps(call.body):
+            return "no"
+        undone.append(call)
+        if len(undone) == 3:
+            process.send_signal(signal.SIGINT)
+            time.sleep(1)
+        return call.prompt
+
+    model.answer = answer
+    run = project.finish(process := project.start("run", "--baseline", "main"))
+    run.exits(130, "Interrupted while the edits were tested")
+    assert (run.verdict["verdict"], run.verdict["experiments"]["live_calls"]) == ("fail", 2)
+    assert run.stats["live_calls"] == 8 + 2
