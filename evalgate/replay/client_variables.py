@@ -10,6 +10,8 @@ from evalgate.providers.dialects.kinds import APIS
 from evalgate.providers.providers import PLACEHOLDER_KEY
 from evalgate.replay.models import Models
 from evalgate.replay.routes import APIS_BY_VARIABLE
+from evalgate.util.redaction import public_url
+from evalgate.util.values import to_json
 
 GOOGLE_LOGIN = "GOOGLE_APPLICATION_CREDENTIALS"
 _SIGNS_OF_VERTEX = (
@@ -46,11 +48,15 @@ def client_variables(
     """The variables that lead clients to the gateway, except a client whose URL the target sets in `own`."""
     direct = ",".join(filter(None, [os.environ.get("no_proxy") or os.environ.get("NO_PROXY"), "127.0.0.1"]))
     variables = {"NO_PROXY": direct, "no_proxy": direct}
+    real: dict[str, str] = {}
     for variable, api in _wanted(environment, models).items():
         if variable not in own and api.url_variable not in own:
             variables[variable] = f"{url}/{variable}{api.base_paths[variable]}"
+            usual = api.url.removesuffix(api.base_path) + api.base_paths[variable]
+            real[variables[variable]] = public_url(environment.get(variable) or usual).rstrip("/")
             if api.key_variables and not any(map(environment.get, api.key_variables)):
                 variables[api.key_variables[0]] = PLACEHOLDER_KEY
+    variables["EVALGATE_REAL_URLS"] = to_json(real)
     if variables.keys() >= APIS["bedrock"].base_paths.keys() and not any(map(environment.get, _AWS_LOGINS)):
         variables[AWS_LOGIN] = f"{url}/{AWS_LOGIN}"
     # Only where Vertex is in use, since all of Google's clients read this login.

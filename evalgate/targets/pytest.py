@@ -1,6 +1,7 @@
 """The user's pytest tests, each of which is a case."""
 
 import math
+import os
 import shlex
 
 from pydantic import Field
@@ -36,7 +37,12 @@ class _Tests(Target):
         case = context.case
         assert case.test
         invocation = Invocation(
-            case.test.node_id, context.start, context.folder, None, context.variables, any_object=True
+            [case.test.node_id, case.test.code],
+            context.start,
+            context.folder,
+            None,
+            context.variables,
+            any_object=True,
         )
         said = await self._calls.call(self._code, invocation, context.calls.clock)
         if "skipped" in said:
@@ -57,6 +63,10 @@ class PytestTarget(WorkerTarget):
     @property
     def code(self) -> NamedFunction:
         return NamedFunction(shlex.join(self.pytest), "pytest")
+
+    def own_variables(self) -> dict[str, str]:
+        """Each process must list a set of parameters in the same order."""
+        return {"PYTHONHASHSEED": os.environ.get("PYTHONHASHSEED", "0")} | super().own_variables()
 
     def open(self, resources: Resources) -> Target:
         return _Tests(self, resources)

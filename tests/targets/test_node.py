@@ -27,6 +27,12 @@ def node(project, program):
         ),
         ("app.cjs", "module.exports = Object.freeze({ answer: (_, test) => ({ output: test.id }) })"),
         ("app.mjs", "export const answer = (text, options = { tail: '' }) => text + options.tail"),
+        ("app.mjs", "export const answer = (_, ctx = {}) => ctx.id"),
+        ("app.mjs", "export const answer = (_, { id } = {}) => id"),
+        ("app.mjs", "export const answer = (text) => new Response(text)"),
+        ("app.mjs", "export const answer = (text) => new Response(text).body"),
+        ("app.mjs", "export function* answer(text) { yield* text }"),
+        ("app.mjs", "export async function* answer(text) { yield* text }"),
     ],
 )
 def test_each_kind_of_module(node, file, source):
@@ -132,3 +138,4 @@ def test_typescript_with_tsx(project, node):
     node(
         "import { Tail } from './tail';\nexport const answer = (text: string) => text + Tail.None", "app.ts"
     ).run().exits(0)
+    node("import { Tail } from './tail.ts';\nexport const answer = (text) => text + Tail.None").run().exits(0)

@@ -2,6 +2,8 @@
 
 import random
 import shutil
+import subprocess
+import sys
 from collections import Counter
 
 import pytest
@@ -329,3 +331,55 @@ def test_a_flaky_suite_gets_the_verdicts_of_a_python_target(project, model, data
         [cause] = run("Refuse.", "--baseline", kind).exits(1).verdict["causes"]
         assert (cause["finding"], cause["after"]) == ("cause", "Refuse.")
     assert blocked[1] <= blocked[0]
+
+
+def test_parameters_from_a_set_keep_their_results(project):
+    tests = """
+        import pytest
+        class Pair:
+            def __init__(self, n): self.n = n
+        @pytest.mark.parametrize("pair", {(f"w{n}", n) for n in range(6)})
+        def test_tuples(pair):
+            assert pair[1] % 2
+        @pytest.mark.parametrize("pair", {Pair(n) for n in range(6)})
+        def test_objects(pair):
+            assert pair.n % 2
+    """
+    suite(project, tests, gate=GATE, repeats=2).run(out="main").exits(0)
+    for _ in range(2):
+        project.run("--baseline", "main").exits(0, "0 cases regressed, 0 improved, 12 unchanged")
+
+
+def test_a_plugin_with_a_loop_of_its_own_is_named(project):
+    del project.env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"]
+    tests = "import pytest\n@pytest.mark.asyncio_cooperative\nasync def test_waits():\n    pass\n"
+    suite(project, tests).run().exits(2, "pytest-asyncio-cooperative", "pytest-asyncio or anyio")
+
+
+def test_a_cassette_works_beside_record(project, model):
+    tests = """
+        import pytest
+        from bot import ask
+        @pytest.mark.vcr
+        def test_taped():
+            assert ask("a") == "a"
+        def test_live():
+            assert ask("b") == "b"
+    """
+    project.write("evals/bot.py", BOT)
+    plugin = ["-p", "pytest_recording.plugin"]
+    suite(project, tests, {"pytest": ["evals", *plugin], "record": True}, repeats=1)
+    taping = [sys.executable, "-m", "pytest", "evals", *plugin, "--record-mode=once"]
+    subprocess.run(taping, cwd=project.path, env=project.env, check=True, capture_output=True)
+    model.take_calls()
+    assert project.run().exits(0).statuses == ["passed", "passed"]
+    assert [call.prompt for call in model.take_calls()] == ["b"]
+
+
+def test_no_part_of_a_key_is_shown(project):
+    project.env["SHOP_API_KEY"] = key = "9f8e7d6c5b4a39281706f5e4d3c2b1a0"
+    run = suite(
+        project, "import os\ndef test_key():\n    key = os.environ['SHOP_API_KEY']\n    assert key == 'x'"
+    ).run()
+    assert "[redacted]...[redacted]" in run.summary
+    assert not any(key[at : at + 8] in run.said + run.text("report.json") for at in range(25))

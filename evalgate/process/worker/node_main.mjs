@@ -47,12 +47,15 @@ function describe(error) {
   return { type: String(type ?? "Error"), message, types, status, exit_code: null };
 }
 
+/** Any file may import TypeScript, so tsx is loaded wherever Node cannot run that by itself. */
 async function allowTypeScript(file) {
+  const isTypeScript = /\.[cm]?tsx?$/.test(file);
+  if (process.features.typescript && !isTypeScript) return;
   let tsx;
   try {
     tsx = createRequire(file).resolve("tsx");
   } catch {
-    if (process.features.typescript) return;
+    if (process.features.typescript || !isTypeScript) return;
     throw new Error(`Node ${process.version} cannot run TypeScript. Install tsx: npm install --save-dev tsx`);
   }
   // tsx would look in the working folder, which may be a cleanroom.
@@ -62,17 +65,42 @@ async function allowTypeScript(file) {
   await import(pathToFileURL(tsx));
 }
 
+/** Whether there is a second parameter for the case. One with a default must be named for it, or take it apart. */
+function takesCase(target) {
+  const second = /^[^(]*\((?:[^,(){}]|\{[^}]*\})*,\s*([\w$]+|\{[^}]*\})/.exec(String(target))?.[1] ?? "";
+  return target.length > 1 || /^(ctx|context|\w*case_?)$|^\{.*\b(id|tags|metadata|trial|session|turn)\b/is.test(second);
+}
+
+/** The text of a Response, a generator or a stream. Any other value stays as it is. */
+async function drained(value, anyObject) {
+  if (value instanceof Response) {
+    const text = await value.text();
+    if (!value.ok) throw Object.assign(new Error(`HTTP ${value.status}: ${text}`), { status: value.status });
+    return anyObject && /json/.test(value.headers.get("content-type")) ? JSON.parse(text) : text;
+  }
+  if (!value?.[Symbol.asyncIterator] && !(value?.[Symbol.iterator] && value.next)) return value;
+  const decoder = new TextDecoder();
+  let text = "";
+  for await (const piece of value) {
+    if (typeof piece !== "string" && !ArrayBuffer.isView(piece)) throw new TypeError("returned a stream that is not of text; yield text, or return the whole answer");
+    text += typeof piece === "string" ? piece : decoder.decode(piece, { stream: true });
+    if (text.length > setup.limit) break;
+  }
+  return text;
+}
+
 async function load() {
   const [name, exported] = setup.function.split(":");
   const file = path.resolve(setup.root, name);
   if (!existsSync(file)) throw new Error(`there is no ${name}. Paths start at the folder of eval.yml`);
-  if (/\.[cm]?tsx?$/.test(file)) await allowTypeScript(file);
+  await allowTypeScript(file);
   const module = await import(pathToFileURL(file));
   // What a CommonJS module exports is its default.
   for (let holder of [module, module.default]) {
     const names = exported.split("."), last = names.pop();
     for (const each of names) holder = holder?.[each];
-    if (typeof holder?.[last] === "function") return holder[last].bind(holder);
+    const found = holder?.[last];
+    if (typeof found === "function") return (value, testCase) => found.call(holder, value, ...(takesCase(found) ? [testCase] : []));
   }
   throw new TypeError(`${name} exports no function ${exported}`);
 }
@@ -119,8 +147,8 @@ async function answer(target, request) {
   try {
     process.chdir(request.cwd);
     Object.assign(process.env, request.env);
-    const given = target.length > 1 ? [request.value, { session: null, turn: 1, ...request.case }] : [request.value];
-    const value = jsonable(await guarded(() => target(...given)), request.any_object);
+    const call = async () => drained(await target(request.value, { session: null, turn: 1, ...request.case }), request.any_object);
+    const value = jsonable(await guarded(call), request.any_object);
     const reply = JSON.stringify({ value: value ?? null });
     return reply.length <= setup.limit ? reply : JSON.stringify({ too_large: true });
   } catch (error) {

@@ -1,11 +1,14 @@
 """Runs a user's tests for evalgate, in the user's own pytest (7 or later). It is worker_main.py otherwise.
 
-The function takes a node id, and runs that test. Given None, it lists the tests.
+The function takes a node id with its digest, and runs that test. Given None, it lists the tests.
 """
 
 from __future__ import annotations
 
 import contextlib
+import functools
+import importlib
+import inspect
 import json
 import os
 import shlex
@@ -44,6 +47,23 @@ def _keep_no_bytecode() -> None:
     rewrite._write_pyc = lambda *given: worker_calls.is_under_test(str(given[-1])) or write(*given)
 
 
+def _show_vcr_the_real_addresses() -> None:
+    """Cassettes match by address, so VCR must not see the gateway's."""
+    if "pytest_recording" in sys.modules:  # It imports VCR only within a test.
+        importlib.import_module("vcr.request")
+    request: Any = getattr(sys.modules.get("vcr.request"), "Request", None)
+    real = json.loads(os.environ.get("EVALGATE_REAL_URLS", "{}"))
+    if request is None or hasattr(request.__init__, "__wrapped__"):
+        return
+
+    @functools.wraps(make := request.__init__)
+    def with_real_address(self: Any, method: str, uri: str, *others: Any, **options: Any) -> None:
+        own = max((each for each in real if str(uri).startswith(each)), key=len, default=None)
+        make(self, method, real[own] + str(uri)[len(own) :] if own else uri, *others, **options)
+
+    request.__init__ = with_real_address
+
+
 class Tests(worker_main.Program):
     """The program that runs one test at a time. It is also the pytest plugin that takes over the loop."""
 
@@ -54,6 +74,7 @@ class Tests(worker_main.Program):
 
         self._then, self._errors = then, list[str]()
         self._reports: list[tuple[Any, Any]] = []
+        self._descriptions: dict[str, dict[str, Any]] = {}
         self._line: worker_main.Line | None = None
         self._has_failed_fixture, self._failed_teardown = False, ""
         _keep_no_bytecode()
@@ -123,16 +144,46 @@ class Tests(worker_main.Program):
             except BaseException as error:
                 self._failed_teardown = f"{type(error).__name__}: {error}"[:LONGEST_REASON]
 
-    def _run(self, node_id: str | None) -> Any:
-        if node_id is None:
-            return [pytest_cases.described(item, self.setup["root"]) for item in self._items.values()]
-        if not (item := self._items.get(node_id)):
+    def _described(self, item: Any) -> dict[str, Any]:
+        """As it was first seen, since a test may change its parameters."""
+        if item.nodeid not in self._descriptions:
+            self._descriptions[item.nodeid] = pytest_cases.described(item, self.setup["root"])
+        return self._descriptions[item.nodeid]
+
+    def _refuse_other_loops(self) -> None:
+        """A plugin that runs its tests in a loop of its own cannot run one at a time."""
+        manager = self._session.config.pluginmanager
+        loops = {
+            each.plugin_name.replace("-", "_") for each in manager.hook.pytest_runtestloop.get_hookimpls()
+        }
+        for item in self._items.values():
+            for name in loops.intersection(mark.name for mark in item.iter_markers()):
+                if inspect.iscoroutinefunction(getattr(item, "function", None)):
+                    raise CollectionError(
+                        f"{item.nodeid} is run by the plugin pytest-{name.replace('_', '-')}, which cannot "
+                        "run one test at a time. Mark it for pytest-asyncio or anyio instead"
+                    )
+
+    def _item(self, node_id: str, code: str) -> Any:
+        """The test. Where parameters come in another order in each process, its number means nothing."""
+        item, name = self._items.get(node_id), node_id.partition("[")[0]
+        if item and self._described(item)["code"] == code:
+            return item
+        others = (each for key, each in self._items.items() if key.partition("[")[0] == name)
+        return next((each for each in others if self._described(each)["code"] == code), item)
+
+    def _run(self, test: list[str] | None) -> Any:
+        if test is None:
+            self._refuse_other_loops()
+            return [*map(self._described, self._items.values())]
+        if not (item := self._item(*test)):
             raise LookupError("pytest has not collected this test. Its id must be the same in each run")
         self._tear_down_all_but_that_of(item)
         item.user_properties.clear()
         item._report_sections.clear()
-        if vars(item).pop("_instance", None):  # Each trial gets an instance of its class.
-            item._obj = None
+        if vars(item).pop("_instance", None) or inspect.ismethod(getattr(item, "_obj", None)):
+            item._obj = None  # Each trial gets an instance of its class.
+        _show_vcr_the_real_addresses()
         item.ihook.pytest_runtest_protocol(item=item, nextitem=item.parent)
         recorded = {
             name: value for name, value in item.user_properties if name in ("score", "input", "output")
