@@ -98,8 +98,8 @@ class Judging:
             where=config.where,
             corrections=[*read_corrections(config), *labels],
         )
-        for case, scorer in itertools.product(suite.cases, suite.scorers):
-            if scorer.needs_context(case):
+        for (case, answer), scorer in itertools.product(outputs, suite.scorers):
+            if answer.trace.context is None and scorer.needs_context(case):
                 raise EvalgateError(f"{case.origin}: '{scorer.title}' needs a `context`. Add that column.")
         suite.stored_answers = {case.id: {None: Parked(answer)} for case, answer in outputs}
         baseline = Baseline(RunRecord(against) if against else None)

@@ -7,6 +7,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from evalgate.core.trace import NO_TRACE, Trace
 from evalgate.util.values import Json, as_text, digest, first_of, is_blank
 
 EXPECTED_NAMES = ("expected_output", "ideal", "target", "answer", "reference")
@@ -15,6 +16,8 @@ TRUTH_NAMES = (
     *("ground_truth", "ground_truths", "ground_truth_answer", "expected_answer", "expected_response"),
     *("reference_answer", "reference_output", "correct_answer", "gold_answer", "golden_answer"),
 )
+
+EXACT_COLUMN = "for_evalgate_"  # With a number. A sheet of labels has each trial as JSON in these.
 
 _ANSWER_KEY = re.compile(
     r".*(?<!un)(expected|rubric).*|.*answers?|scorers|outputs|assert|"
@@ -134,3 +137,4 @@ class Label:
     score: float
     scorer: str | None = None
     note: str | None = None
+    trace: Trace = NO_TRACE

@@ -11,7 +11,7 @@ from evalgate.app.commands.options import JsonOption, JudgeConfigOption, JudgeOp
 from evalgate.app.console import progress, show, show_json
 from evalgate.app.judge_runs import Judging
 from evalgate.core.answer import Answer
-from evalgate.core.case import Label
+from evalgate.core.case import Case, Label
 from evalgate.core.check import figure
 from evalgate.core.gate_settings import GateSettings
 from evalgate.core.matchup import matchup
@@ -28,6 +28,7 @@ from evalgate.suite.cases.stored import (
     read_labels,
     share_in,
 )
+from evalgate.suite.labelled_trials import with_its_trial
 from evalgate.util.errors import CouldNotRun, EvalgateError
 from evalgate.util.files.text import shown
 from evalgate.util.phrases import count, listed, suggest
@@ -52,6 +53,11 @@ def _recorded_agreement(labels: Sequence[Label], column: str) -> Agreement:
     return Agreement(judgements, len(labels) - len(judgements))
 
 
+def _for_one_scorer(case: Case, name: str) -> Case:
+    """The case without the scorers and answers of its own, or of its turns."""
+    return replace(case, id=name, scorers=(), turns=[{"user": turn["user"]} for turn in case.turns])
+
+
 def _live_agreement(labels: Sequence[Label], judging: Judging) -> Agreement:
     names = [scorer.title for scorer in judging.scorers]
     if len(names) > 1:
@@ -65,7 +71,7 @@ def _live_agreement(labels: Sequence[Label], judging: Judging) -> Agreement:
         )
     # One case may be labelled many times, with different outputs.
     outputs = [
-        (replace(label.case, id=f"row {number}", scorers=()), Answer(label.output))
+        (_for_one_scorer(label.case, f"row {number}"), Answer(label.output, trace=label.trace))
         for number, label in enumerate(labels, 1)
     ]
     results = judging.run(outputs, (), progress()).results
@@ -189,5 +195,7 @@ def command(
     elif recorded:
         agreement = _recorded_agreement(rows, recorded)
     else:
-        agreement = _live_agreement(rows, Judging.choose(config, judge, [scorer] if scorer else ()))
+        agreement = _live_agreement(
+            [*map(with_its_trial, rows)], Judging.choose(config, judge, [scorer] if scorer else ())
+        )
     raise typer.Exit(_show_agreement(agreement, min_kappa, is_live=not recorded, as_json=as_json))
