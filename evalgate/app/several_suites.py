@@ -21,6 +21,7 @@ from evalgate.storage.suite_list import SUITE_LIST, dump_suite_list, read_suite_
 from evalgate.suite.file import find_config, peek_name
 from evalgate.util.errors import EvalgateError, Interrupted
 from evalgate.util.files.text import is_same_place, make_ignored_folder, shown, write_whole
+from evalgate.util.values import digest
 
 MAX_SUITES = 100
 
@@ -47,6 +48,11 @@ def _matches(pattern: str, root: Path | None = None) -> list[Path]:
     return [path for path in files if "node_modules" not in path.parts]
 
 
+def _name_of(path: Path) -> str:
+    """A suite whose name is invalid gets one of its own, so that its error stops no other."""
+    return peek_name(path, if_invalid=f"invalid-{digest(shown(path), length=6)}")
+
+
 def find_suites(patterns: Sequence[str]) -> dict[str, Path]:
     """The file of each suite that the patterns name, by the suite's name."""
     suites: dict[str, Path] = {}
@@ -56,7 +62,7 @@ def find_suites(patterns: Sequence[str]) -> dict[str, Path]:
         for path in paths:
             if not path.exists():
                 raise EvalgateError(f"There is no {shown(path)}. Check the path, or take it off the list.")
-            if not is_same_place(first := suites.setdefault(name := peek_name(path), path), path):
+            if not is_same_place(first := suites.setdefault(name := _name_of(path), path), path):
                 raise EvalgateError(
                     f"{shown(first)} and {shown(path)} are both called '{name}'. Give each a `name` of its "
                     "own."

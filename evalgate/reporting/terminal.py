@@ -1,11 +1,13 @@
 """The result on standard output: a table for a terminal, plain lines for a log."""
 
+import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from evalgate.core.check import figure
 from evalgate.core.outcome import Outcome
 from evalgate.core.result import CaseResult
+from evalgate.replay.differences import shared_start
 from evalgate.reporting import wording
 from evalgate.reporting.cause_wording import NO_CAUSE, about_cause, about_experiments, cause_diff, cause_place
 from evalgate.reporting.certainty import certainty
@@ -19,7 +21,7 @@ from evalgate.util.values import as_text
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
-MAX_CASES, MAX_ROWS, MAX_CAUSES = 10, 30, 5
+MAX_CASES, MAX_ROWS, MAX_CAUSES, LONGEST_ID = 10, 30, 5, 40
 _COLOURS = {"pass": "green", "fail": "red", "inconclusive": "yellow", "passed": "green", "failed": "red"}
 
 
@@ -39,21 +41,31 @@ def _why(result: CaseResult) -> str:
     return f"{reason}, got '{one_line(as_text(trial.output), 80)}'"
 
 
+def _shortened(ids: list[str]) -> list[str]:
+    """The ids within a column's width. What they share goes first, and then their middle."""
+    ids = [one_line(each, 1000) for each in ids]
+    if max(map(len, ids), default=0) <= LONGEST_ID:
+        return ids
+    shared = re.match(r".*(::|/)", ids[0][: shared_start(ids)])
+    ids = [f"…{each[shared.end() :]}" for each in ids] if shared else ids
+    half = LONGEST_ID // 2
+    short = [each if len(each) <= LONGEST_ID else f"{each[: half - 1]}…{each[-half:]}" for each in ids]
+    return short if len({*short}) == len({*ids}) else ids
+
+
 def _cases(outcome: Outcome) -> list[tuple[str, str, str]]:
     """Id, what happened and why, for the cases that most deserve a look."""
     dropped = wording.dropped(outcome)
     states = {c.new.id: (c.new, f"{figure(c.before)} → {figure(c.after)}") for c in dropped[:MAX_CASES]}
     reasons = {new.id: reason for new, _, reason in wording.lost_pairs(outcome)[:MAX_CASES]}
-    lost = [
-        (one_line(each, 40), "lost", one_line(reasons[each], 240)) for each in reasons if each not in states
-    ]
+    lost = [(each, "lost", one_line(reasons[each], 240)) for each in reasons if each not in states]
     for status in ("error", "failed", "skipped"):
         for result in outcome.run.report.results:
             if result.status == status and len(states) < MAX_CASES:
                 states.setdefault(result.id, (result, status))
-    return lost + [
-        (one_line(result.id, 40), state, one_line(_why(result), 240)) for result, state in states.values()
-    ]
+    rows = lost + [(result.id, state, one_line(_why(result), 240)) for result, state in states.values()]
+    names = _shortened([row[0] for row in rows])
+    return [(name, *row[1:]) for name, row in zip(names, rows, strict=True)]
 
 
 def _closing_lines(outcome: Outcome) -> Iterator[str]:
@@ -113,7 +125,9 @@ def rich_parts(outcome: Outcome) -> Iterator["RenderableType"]:
     from rich.text import Text
 
     if cases := _cases(outcome):
-        table = Table("Case", Column("Result", no_wrap=True), "Why", box=box.SIMPLE_HEAD)
+        table = Table(
+            Column("Case", overflow="fold"), Column("Result", no_wrap=True), "Why", box=box.SIMPLE_HEAD
+        )
         for case in cases:
             table.add_row(*map(Text, case))
         yield table

@@ -96,7 +96,7 @@ def read_config(path: Path, overrides: Sequence[str] = ()) -> Config:
     return Config(path.absolute().parent.resolve(), settings, where)
 
 
-def peek_name(path: Path, overrides: Sequence[str] = ()) -> str:
+def peek_name(path: Path, overrides: Sequence[str] = (), if_invalid: str = DEFAULT_NAME) -> str:
     """The suite's name even if its file is broken: its old report and comment must still be found."""
     given = [assignment.removeprefix("name=") for assignment in overrides if assignment.startswith("name=")]
     with contextlib.suppress(EvalgateError, ValueError, LookupError, TypeError):
@@ -106,7 +106,7 @@ def peek_name(path: Path, overrides: Sequence[str] = ()) -> str:
         value = parse_yaml(given[-1], "").value if given else parse_yaml(text, "").value["name"]
         name: str = TypeAdapter(SuiteName).validate_python(value)
         return name
-    return DEFAULT_NAME
+    return if_invalid if given else DEFAULT_NAME
 
 
 def find_run(path: Path) -> Path:

@@ -101,3 +101,11 @@ def test_two_models_are_named_when_they_are_compared(project, model):
     assert all(
         "openai/new in place of openai/old" in run.text(name) for name in ("summary.md", "report.html")
     )
+
+
+def test_long_ids_keep_what_tells_them_apart(project):
+    ids = [f"tests/evals/test_customer_support_bot.py::TestRefunds::test_reply[{n}]" for n in "ab"]
+    cases = [{"id": each, "input": each, "expected": "yes"} for each in ids]
+    project.recorded([False, False], cases).run().exits(
+        1, "  …test_reply[a] [failed]", "  …test_reply[b] [failed]"
+    )

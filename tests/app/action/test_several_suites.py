@@ -141,3 +141,9 @@ def test_a_label_with_a_name_accepts_that_suite_alone(project, repository):
     repository.pull_request(pull, "evalgate-accept:faq", config=GLOB).exits(0)
     assert verdicts(repository.pull_request(config=GLOB)) == ["fail", "fail"]  # A new commit.
     assert verdicts(repository.push(label="evalgate-accept:faq", config=GLOB)) == ["fail", "pass"]
+
+
+def test_an_invalid_name_stops_no_other_suite(project):
+    project.edit("evals/faq/eval.yml", "name: faq\n", "")
+    project.edit("evals/chat/eval.yml", "name: chat", "name: chat bot!")
+    project.run(GLOB).exits(2, "PASS  default", "evals/chat/eval.yml:")
