@@ -76,7 +76,7 @@ def test_a_provider_change_is_not_the_changes(project, model, record):
         0.2,
         0,
     )
-    assert "The provider has changed" in run.summary
+    assert ("The provider has changed" in run.summary, run.verdict["drift"]) == (True, 0)
     assert shop.asked == {"new": 25, "old": 25}
     assert project.evalgate("gate", run.folder, "--baseline", "main", out="again").verdict == run.verdict
 

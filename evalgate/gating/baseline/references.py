@@ -131,6 +131,10 @@ def _gained(drift: Drift, trials: Mapping[str, Sequence[float]], settled: Collec
     return lasting if -math.fsum(steps) > CLEAR * math.sqrt(churn(steps)) else []
 
 
+def _level(drift: Drift, case_id: str) -> float:
+    return tidy(min(1.0, max(0.0, drift.references[case_id].score - drift.drops[case_id])))
+
+
 def next_references(
     drift: Drift,
     report: Report,
@@ -146,10 +150,10 @@ def next_references(
     moved = {*drift.drops} if is_accepted else {*_gained(drift, trials, report.by_id.keys() - live)}
     references = dict(drift.references)
     for case_id in (drift.drops.keys() & live) - moved:
-        level = references[case_id].score - drift.drops[case_id]
+        level = _level(drift, case_id)
         references[case_id] = _after_a_live_run(references[case_id], level, trials[case_id])
     for case_id in moved:
-        level = tidy(references[case_id].score - drift.drops[case_id])
+        level = _level(drift, case_id)
         references[case_id] = Reference(None if references[case_id].stable is None else level, level)
     return first_references(each for each in report.results if each.id not in references) | references, bool(
         moved

@@ -43,6 +43,9 @@ def _measured(context: GateContext, history: History, baseline: Report) -> Drift
     references, deleted = todays_references(
         history, baseline, context.run.report, context.alignment, is_merged=context.trigger.leaves_baseline
     )
+    # What the base has lost since its stored run is the provider's doing, and shows on main.
+    fresh = (pair.stored for pair in context.alignment.pairs if pair.is_fresh)
+    moved = {each.id: (level_of(baseline.by_id[each.id]) or 0.0) - (level_of(each) or 0.0) for each in fresh}
     drops, lowest, variances, steps = {}, [], [], []
     for result in context.report.results:
         level = level_of(result)
@@ -50,8 +53,8 @@ def _measured(context: GateContext, history: History, baseline: Report) -> Drift
         if level is None or not (reference := references.get(result.id)):
             continue
         own = sample(result)
-        drops[result.id] = reference.score - level
-        lowest.append(reference.score - own.filled(1.0))
+        drops[result.id] = reference.score - level - moved.get(result.id, 0.0)
+        lowest.append(reference.score - own.filled(1.0) - moved.get(result.id, 0.0))
         past = history.trials.get(result.id, ())
         variances.append(_variance(reference, own.values or [level], past, history.reference.trials))
         steps += [drops[result.id]] if reference.stable is not None and len(own.values) == 1 else []
