@@ -9,6 +9,7 @@ from hypothesis import settings
 
 from tests.helpers import npm
 from tests.helpers.github_server import GitHub, Repository
+from tests.helpers.internet import Internet
 from tests.helpers.model_server import ModelServer
 from tests.helpers.project import REPOSITORY, Project
 
@@ -34,6 +35,14 @@ def model(project):
     with ModelServer() as server:
         # Loading the machine's certificates would take longer than the rest of a run.
         project.env |= server.variables | {"SSL_CERT_DIR": str(project.scratch)}
+        yield server
+
+
+@pytest.fixture
+def internet(project):
+    with Internet(project.scratch) as server:
+        project.env = {name: value for name, value in project.env.items() if "BASE_URL" not in name}
+        project.env |= server.variables
         yield server
 
 

@@ -52,6 +52,7 @@ class Usage:
     retries: int = 0  # Of calls and of attempts.
     waited: float = 0.0  # Seconds, for rate limits and outages.
     unrecorded: int = 0  # Replies that held a secret.
+    tunnelled: int = 0  # Connections to a model's host that the proxy could not open.
     rejections: dict[str, str] = field(default_factory=dict)  # What was said of a request, by model.
     was_denied: bool = False  # The target answered with HTTP 401 or 403.
     met_the_budget: bool = False  # A call was not made, since the budget was spent.

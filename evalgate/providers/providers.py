@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import importlib.util
+import json
 import os
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from dataclasses import replace
@@ -14,6 +15,7 @@ from evalgate.providers import event_frames
 from evalgate.providers.dialects.kinds import APIS, chat_at
 from evalgate.providers.faults import Rejected, fault_of
 from evalgate.providers.logins import LOGINS, Login
+from evalgate.providers.network import Network
 from evalgate.providers.prices import load_price_table
 from evalgate.providers.request import ModelRequest, is_in_background, lacks_usage
 from evalgate.providers.settings import ProviderSettings
@@ -40,24 +42,41 @@ BUILT_IN = ("anthropic", "openai")
 _UNFINISHED = ("queued", "in_progress")
 
 
+def no_key(provider: str, why: str) -> str:
+    return (
+        f"The model at '{provider}' could not be called: {why}. Set it. "
+        "Pull requests from forks get no secrets, so they can only replay recorded calls. "
+        "For those of Dependabot, add it as a Dependabot secret."
+    )
+
+
 class Provider:
-    def __init__(self, name: str, settings: ProviderSettings, clocks: Clocks) -> None:
-        self.name, self.settings, self._clocks = name, settings, clocks
+    def __init__(
+        self,
+        name: str,
+        settings: ProviderSettings,
+        clocks: Clocks,
+        network: Network,
+        env_files: Mapping[str, str],
+    ) -> None:
+        self.name, self.settings, self._clocks, self._network = name, settings, clocks, network
         self.type = settings.type_for(name)
         self.api = APIS[self.type]
         self._clients: dict[str | None, Any] = {}
         self._direct: DirectClient | None = None
         self._refused: set[tuple[str, str]] = set()  # Each a model, and a parameter of ours that it refuses.
         variable = name if name in self.api.base_paths else self.api.url_variable
-        if settings.base_url:
-            self.base_url = expand(settings.base_url, f"providers.{name}.base_url")
-        else:
-            self.base_url = os.environ.get(variable, "").strip() or self.api.url
         # The vendor's key must not be sent to a stranger's server that merely speaks its protocol.
         self.is_vendor = name == self.type or not settings.base_url or self.type not in BUILT_IN
         vendors_variable = next(iter(self.api.key_variables), None) if self.is_vendor else None
         self.key_variable = settings.api_key_env or vendors_variable
-        self.api_key = os.environ.get(self.key_variable or "", "").strip() or None
+        own_key = os.environ.get(self.key_variable or "", "").strip()
+        filed = {} if own_key else env_files  # A key from .env goes to the address that stands beside it.
+        self.api_key = own_key or filed.get(self.key_variable or "")
+        if settings.base_url:
+            self.base_url = expand(settings.base_url, f"providers.{name}.base_url")
+        else:
+            self.base_url = os.environ.get(variable, "").strip() or filed.get(variable) or self.api.url
         add_secret(self.api_key or "")
         root = self.base_url.rstrip("/").removesuffix(self.api.usual_path(self.api.base_paths[variable]))
         self._login = LOGINS.get(self.type, Login)(self.api, settings, root, self.api_key)
@@ -83,16 +102,14 @@ class Provider:
     def check_credentials(self) -> None:
         if not self.has_credentials():
             state = "empty" if self.key_variable in os.environ else "not set"
-            raise MissingKey(
-                f"The model at '{self.name}' could not be called: {self.key_variable} is {state}. Set it. "
-                "Pull requests from forks get no secrets, so they can only replay recorded calls. "
-                "For those of Dependabot, add it as a Dependabot secret."
-            )
+            raise MissingKey(no_key(self.name, f"{self.key_variable} is {state}"))
 
     def _needs_sdk(self, request: ModelRequest) -> bool:
-        """Whether an SDK sends it. A cloud's SDK is only for a `chat_request`, not for a gateway call."""
-        is_clients_own = request.body is None or self.api.records(request.method, request.path)
-        return self.type in BUILT_IN or bool(self.api.sdk and not is_clients_own)
+        """Whether an SDK sends it. A client's own request needs one only for Anthropic's rarer logins."""
+        if not request.forwarded:
+            return True
+        has_login = request.root or request.api_key or self.api_key or not self.key_variable
+        return self.type == "anthropic" and not has_login
 
     def prepare(self, request: ModelRequest) -> None:
         """Loads the SDK and the prices before the first live call. A replay needs neither."""
@@ -156,22 +173,25 @@ class Provider:
         headers = await self._login.headers(ModelRequest(self.name, "", None), "POST", self.base_url, b"")
         return headers["authorization"].removeprefix("Bearer ")
 
-    async def pass_on(
-        self, request: ModelRequest, method: str, headers: Mapping[str, str], data: bytes
-    ) -> "HttpReply":
+    async def pass_on(self, request: ModelRequest, method: str, data: bytes) -> "HttpReply":
         """Sends a request to the path that a client made, with its own credentials or the provider's."""
         from evalgate.providers.direct import DirectClient
 
-        self._direct = self._direct or DirectClient(self.name)
-        url = self._login.root(request) + quote(request.path, safe="/%:@;,=")
-        url += f"?{urlencode(request.query, quote_via=quote)}" if request.query else ""
-        login = await self._login.headers(request, method, url, data)
-        return await self._direct.send(method, url, self._headers | dict(headers) | login, data)
+        assert request.forwarded
+        self._direct = self._direct or DirectClient(self.name, self._network)
+        url = (request.root or self._login.root(request)) + quote(request.path, safe="/%:@;,=")
+        query = {**request.query, **request.forwarded.query}
+        url += f"?{urlencode(query, quote_via=quote)}" if query else ""
+        headers = {**request.forwarded.headers, **request.headers}
+        if not request.root:
+            headers = self._headers | headers | await self._login.headers(request, method, url, data)
+        return await self._direct.send(method, url, headers, data)
 
     async def _send_directly(self, request: ModelRequest) -> str:
         data = b"" if request.body is None else to_json(request.body).encode()
-        headers = {"content-type": "application/json", **request.headers}
-        reply = await self.pass_on(request, request.method, headers, data)
+        signed = request.forwarded and request.forwarded.data
+        data = signed if signed and json.loads(signed) == request.body else data
+        reply = await self.pass_on(request, request.method, data)
         if reply.status != 200:
             raise fault_of(self.name, reply.status, reply.text, reply.headers)
         is_framed = reply.headers.get("content-type") == event_frames.CONTENT_TYPE
@@ -223,7 +243,8 @@ class Provider:
         import aiohttp
         import httpx2
 
-        options = {"headers": self._headers | dict(request.headers), "params": dict(request.query)}
+        own = request.forwarded.headers if request.forwarded else {}
+        options = {"headers": {**self._headers, **own, **request.headers}, "params": dict(request.query)}
         try:
             if request.body is None:
                 response = await client.get(request.path, cast_to=httpx2.Response, options=options)

@@ -81,7 +81,8 @@ def read_reply(provider: str, path: str, body: str) -> Reply:
         if chat:
             _fill_in(reply, chat.read(data))
         else:
-            _fill_in(reply, Completion("", [], None, api_at(path).usage_in(data), data.get("model")))
+            whole = data if isinstance(data, dict) else {}
+            _fill_in(reply, Completion("", [], None, api_at(path).usage_in(whole), whole.get("model")))
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         raise Unavailable(f"{provider} sent a cut-off or malformed reply: {clip(body, 200)!r}") from None
     return reply

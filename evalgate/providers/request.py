@@ -1,7 +1,7 @@
 """One request to a model, or to what stands in its place."""
 
 import re
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from urllib.parse import unquote
 
@@ -23,6 +23,20 @@ class OwnModel:
 
 
 @dataclass(frozen=True)
+class Forwarded:
+    """What the user's own client has sent, besides what decides the reply."""
+
+    headers: Mapping[str, str] = field(repr=False)
+    query: Mapping[str, str] = field(repr=False)  # Its credentials.
+    routing: str = ""  # A digest of the headers by which a router picks the model.
+    key_variables: Sequence[str] = ()  # Those that have given it a credential.
+    missing_key: str | None = None  # Where it has only a placeholder for one: which variables are not set.
+    # Where it was sent, before `path`, if it came through the proxy. It then gets no credential of ours.
+    root: str | None = None
+    data: bytes | None = field(default=None, repr=False)  # The body, if that is signed.
+
+
+@dataclass(frozen=True)
 class ModelRequest:
     provider: str
     path: str
@@ -33,6 +47,11 @@ class ModelRequest:
     own_model: OwnModel | None = None
     is_bearer: bool = False  # How that key was sent.
     region: str | None = None  # The one that an AWS client has signed for.
+    forwarded: Forwarded | None = None  # None for a request that evalgate has made.
+
+    @property
+    def root(self) -> str | None:
+        return self.forwarded.root if self.forwarded else None
 
     @property
     def method(self) -> str:

@@ -22,18 +22,20 @@ class Spending:
         self._settings, self._provider, self._budget = settings, provider, budget
         self._spend = 0.0
 
-    def list_price(self, provider: Provider, tokens: Tokens, *models: str) -> float | None:
+    def list_price(
+        self, provider: Provider, tokens: Tokens, *models: str, url: str | None = None
+    ) -> float | None:
         if tokens == Tokens() and not any(models):
             return 0.0
         vendor = provider.type if provider.is_vendor else None
         names = filter(None, dict.fromkeys(models))
-        prices = (list_price(name, tokens, vendor, provider.base_url) for name in names)
+        prices = (list_price(name, tokens, vendor, url or provider.base_url) for name in names)
         return next((price for price in prices if price is not None), None)
 
-    def price(self, provider_name: str, model: str, tokens: Tokens) -> float | None:
+    def price(self, provider_name: str, model: str, tokens: Tokens, url: str | None = None) -> float | None:
         if own := self._settings[provider_name].prices.get(model):
             return own.of(tokens)
-        return self.list_price(self._provider(provider_name), tokens, model)
+        return self.list_price(self._provider(provider_name), tokens, model, url=url)
 
     def price_anywhere(self, model: str, tokens: Tokens) -> float | None:
         """Prices the usage that a target reports itself, whose model may name no provider."""
@@ -41,7 +43,7 @@ class Spending:
         if provider in self._settings and name:
             return self.price(provider, name, tokens)
         own = (each.prices[model].of(tokens) for each in self._settings.values() if model in each.prices)
-        return next(own, None) or list_price(model, tokens, None, None)
+        return price if (price := next(own, None)) is not None else list_price(model, tokens, None, None)
 
     def count(self, request: ModelRequest, reply: Reply, role: Role, source: Source, usage: Usage) -> None:
         tokens, cost, name = reply.tokens or Tokens(), reply.list_price, request.provider
@@ -67,7 +69,7 @@ class Spending:
         if self._spend >= self._budget:
             usage.met_the_budget = True
             raise Skipped("The budget is spent.")
-        if self.price(request.provider, request.model, Tokens()) is None:
+        if self.price(request.provider, request.model, Tokens(), request.root) is None:
             raise EvalgateError(
                 f"`budget` cannot be kept: the price of {request.model} is unknown. "
                 "Give it in dollars per million tokens: providers: "

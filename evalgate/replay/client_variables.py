@@ -1,13 +1,11 @@
 """The variables that lead the usual clients to the gateway, and let them start without a key."""
 
 import importlib.util
-import os
 from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 
 from evalgate.providers.dialects.dialect import ModelApi
 from evalgate.providers.dialects.kinds import APIS
-from evalgate.providers.providers import PLACEHOLDER_KEY
 from evalgate.replay.models import Models
 from evalgate.replay.routes import APIS_BY_VARIABLE
 from evalgate.util.redaction import public_url
@@ -38,6 +36,12 @@ def _wanted(environment: Mapping[str, str], models: Models) -> dict[str, ModelAp
     return {variable: api for variable, api in APIS_BY_VARIABLE.items() if variable not in unwanted}
 
 
+def key_variables(variables: Collection[str], environment: Mapping[str, str]) -> set[str]:
+    """Those without which the clients that read these variables would not start."""
+    keys = (api.key_variables for variable, api in APIS_BY_VARIABLE.items() if variable in variables)
+    return {names[0] for names in keys if names and not any(map(environment.get, names))}
+
+
 def client_variables(
     url: str,
     environment: Mapping[str, str],
@@ -46,7 +50,7 @@ def client_variables(
     google_login: Callable[[], Path],
 ) -> dict[str, str]:
     """The variables that lead clients to the gateway, except a client whose URL the target sets in `own`."""
-    direct = ",".join(filter(None, [os.environ.get("no_proxy") or os.environ.get("NO_PROXY"), "127.0.0.1"]))
+    direct = ",".join(filter(None, [models.sender.network.no_proxy, "127.0.0.1"]))
     variables = {"NO_PROXY": direct, "no_proxy": direct}
     real: dict[str, str] = {}
     for variable, api in _wanted(environment, models).items():
@@ -54,8 +58,6 @@ def client_variables(
             variables[variable] = f"{url}/{variable}{api.base_paths[variable]}"
             usual = api.url.removesuffix(api.base_path) + api.base_paths[variable]
             real[variables[variable]] = public_url(environment.get(variable) or usual).rstrip("/")
-            if api.key_variables and not any(map(environment.get, api.key_variables)):
-                variables[api.key_variables[0]] = PLACEHOLDER_KEY
     variables["EVALGATE_REAL_URLS"] = to_json(real)
     if variables.keys() >= APIS["bedrock"].base_paths.keys() and not any(map(environment.get, _AWS_LOGINS)):
         variables[AWS_LOGIN] = f"{url}/{AWS_LOGIN}"

@@ -6,6 +6,7 @@ import time
 from collections.abc import Awaitable, Callable
 
 from evalgate.core.usage import Role
+from evalgate.providers.providers import no_key
 from evalgate.providers.replies import Reply, read_reply
 from evalgate.providers.request import ModelRequest
 from evalgate.replay.call_log import AGENT, Caller, CallLog
@@ -16,7 +17,7 @@ from evalgate.replay.rewriting import whole_texts
 from evalgate.replay.sending import Sender
 from evalgate.replay.transcript import Exchange
 from evalgate.storage.recordings import KEY_LENGTH, Recording
-from evalgate.util.errors import EvalgateError, Skipped
+from evalgate.util.errors import EvalgateError, MissingKey, Skipped
 from evalgate.util.redaction import holds_secret
 from evalgate.util.spool import Spool
 from evalgate.util.values import digest
@@ -50,7 +51,7 @@ class Models:
                 send = functools.partial(self.sender.send, log=log, role=caller.role)
                 with contextlib.suppress(*([Skipped] if found else [])):  # An old reply is better than none.
                     reply = normaliser.storable(await (ask(send) if ask else send(request)), request)
-                    self._record(key, reply, log)
+                    self._record(key, reply, log, request)
             if reply is None:
                 assert found
                 reply = self._replay(found, request, log, caller.role)
@@ -88,7 +89,11 @@ class Models:
     def _may_ask_again(self, request: ModelRequest, log: CallLog) -> bool:
         if request.own_model or log.scope.source == "replay" or not self.may_call:
             return False
-        return bool(request.api_key) or self.sender.provider(request.provider).has_credentials()
+        if request.forwarded and request.forwarded.missing_key:
+            return False
+        return (
+            bool(request.api_key or request.root) or self.sender.provider(request.provider).has_credentials()
+        )
 
     def _check_may_send(self, request: ModelRequest, log: CallLog, exchange: Exchange | None) -> None:
         """Raises where no live call can be made, and says what is new in the request."""
@@ -100,7 +105,9 @@ class Models:
             raise Skipped(NOT_RECORDED)
         if self._recordings.mode == "only":
             raise Skipped(f"{NOT_RECORDED} {why()}".strip())
-        if not (request.own_model or request.api_key):
+        if request.forwarded and (names := request.forwarded.missing_key):
+            raise MissingKey(f"{no_key(request.provider, f'{names} is not set')} {why()}".strip())
+        if not (request.own_model or request.api_key or request.root):
             try:
                 self.sender.provider(request.provider).check_credentials()
             except EvalgateError as error:
@@ -123,7 +130,7 @@ class Models:
         log.replays.seconds += reply.seconds if role in ("target", "services") else 0.0
         return reply
 
-    def _record(self, key: str, reply: Reply, log: CallLog) -> None:
+    def _record(self, key: str, reply: Reply, log: CallLog, request: ModelRequest) -> None:
         if self._recordings.mode == "off":
             return
         # A reply with a secret in it cannot be stored, and a masked one would score differently.
@@ -131,10 +138,18 @@ class Models:
             log.usage.unrecorded += 1
             return
         made = round(time.time(), 3)
-        line = Recording(key, reply.body, reply.seconds, reply.list_price, made, reply.is_flex).as_line()
+        names = [*request.forwarded.key_variables] if request.forwarded else []
+        line = Recording(
+            key, reply.body, reply.seconds, reply.list_price, made, reply.is_flex, names
+        ).as_line()
         log.usage.recordings[key] = self._spool.park(line)
         if self._recordings.store:
             self._recordings.store.put(key, line)
+            self._recordings.store.note_key_variables(names)
+
+    @functools.cached_property
+    def key_variables(self) -> set[str]:
+        return self._recordings.key_variables()
 
     async def close(self) -> None:
         await self.sender.close()

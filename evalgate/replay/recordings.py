@@ -3,14 +3,14 @@
 import contextlib
 import math
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, TypeAlias
 
 from evalgate.core.run import Transcripts
 from evalgate.core.usage import RecordingLines, Source
-from evalgate.storage.recordings import Recording
+from evalgate.storage.recordings import Recording, key_variables_of
 from evalgate.util import limits
 from evalgate.util.files.text import make_ignored_folder, write_whole
 
@@ -27,7 +27,7 @@ class Store:
     def __init__(self, cache_folder: Path, limit: int = limits.STORE_BYTES) -> None:
         self._cache_folder, self._limit = cache_folder, limit
         self._folder = cache_folder / "recordings"
-        self._written = False
+        self._written, self._noted = False, set[str]()
 
     def get(self, key: str) -> str | None:
         path = self._folder / f"{key}.json"
@@ -47,6 +47,19 @@ class Store:
                 self._folder.mkdir(exist_ok=True)
                 self._written = True
             write_whole(self._folder / f"{key}.json", [line])
+
+    def key_variables(self) -> list[str]:
+        with contextlib.suppress(OSError):
+            return os.listdir(self._cache_folder / "key-variables")
+        return []
+
+    def note_key_variables(self, names: Collection[str]) -> None:
+        """Keeps each name as an empty file, so that no run need read every recording for them."""
+        for name in {*names} - self._noted:
+            self._noted.add(name)
+            with contextlib.suppress(OSError):
+                (self._cache_folder / "key-variables").mkdir(exist_ok=True)
+                (self._cache_folder / "key-variables" / name).touch()
 
     def remove(self, key: str) -> None:
         with contextlib.suppress(OSError):
@@ -103,6 +116,15 @@ class Recordings:
                     return recording, line, source
                 aged = aged or (recording, line, source)
         return aged
+
+    def key_variables(self) -> set[str]:
+        """Those that gave any of the recorded calls a credential."""
+        lines = (
+            line.get() for each in (self.replayed, self.baseline, self.earlier) for line in each.values()
+        )
+        return {name for line in lines for name in key_variables_of(line)}.union(
+            self.store.key_variables() if self.store else ()
+        )
 
     def is_aged(self, recording: Recording) -> bool:
         return (recording.made or 0.0) < self.fresh_since

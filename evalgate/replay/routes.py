@@ -2,7 +2,9 @@
 
 import os
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
+from urllib.parse import unquote, urlsplit
 
 from aiohttp import web
 
@@ -12,16 +14,26 @@ from evalgate.providers.dialects.kinds import APIS
 from evalgate.providers.direct import passed_on
 from evalgate.providers.providers import PLACEHOLDER_KEY
 from evalgate.providers.replies import Reply
-from evalgate.providers.request import ModelRequest, lacks_usage
+from evalgate.providers.request import Forwarded, ModelRequest, lacks_usage
+from evalgate.replay.credentials import CREDENTIAL_HEADER, CREDENTIAL_PARAMETER, Credentials
 from evalgate.replay.models import Models
 from evalgate.util.errors import EvalgateError
 from evalgate.util.files.server_events import EVENT_STREAM, event_text, parse_events
-from evalgate.util.redaction import add_secret
-from evalgate.util.values import Json, first_of, parsed
+from evalgate.util.redaction import MASK, add_named_secrets, add_secret, redact
+from evalgate.util.values import Json, digest, first_of, parsed
 
 APIS_BY_VARIABLE = {variable: api for api in APIS.values() for variable in api.base_paths}
 _SIGNED_REGION = re.compile(r"^AWS4-\S+ Credential=[^/]+/\d+/([a-z0-9-]+)/")
-_CREDENTIAL_HEADER = re.compile(r"(?i)authorization|(x-(goog-)?)?api-key|x-amz-.*")
+_OF_THE_LOGIN = re.compile(rf"{CREDENTIAL_HEADER.pattern}|x-amz-.*")
+# These choose the model, or its prompt, and so are part of a recording's key.
+_OF_A_ROUTER = re.compile(
+    r"x-portkey-(config|provider|virtual-key|custom-host|azure-(resource|deployment|model).*|vertex-(project|region).*)"
+    r"|helicone-(target-.*|openai-api-base|model-override|fallbacks)|x-litellm-(model|tags)|x-model(-.*)?"
+    r"|azureml-model-deployment|x-ms-model-mesh-model-name"
+)
+_USUAL_HEADERS = re.compile(r"accept.*|content-type|user-agent|x-stainless-.*|authorization")
+_OF_A_MODEL = re.compile(r"/(chat|completions|embed|rerank|feature-extraction)$")
+_STREAMS = re.compile(rb'"stream":\s*true')
 
 
 @dataclass(frozen=True)
@@ -29,9 +41,10 @@ class Route:
     api: ModelApi
     provider: str
     path: str
+    root: str | None = None  # The address before that path, of a call through the proxy.
 
 
-def route_of(incoming: web.Request, variable: str, raw_path: str, models: Models) -> Route:
+def route_of(incoming: web.BaseRequest, variable: str, raw_path: str, models: Models) -> Route:
     api = APIS_BY_VARIABLE[variable]
     route = Route(api, models.sender.provider_for(api.name, variable), api.usual_path(raw_path))
     # JavaScript's AzureOpenAI reads OpenAI's variable too.
@@ -48,26 +61,79 @@ def route_of(incoming: web.Request, variable: str, raw_path: str, models: Models
     return route
 
 
-def request_of(incoming: web.Request, route: Route, body: dict[str, Json] | None) -> ModelRequest:
-    headers, query = incoming.headers, dict(incoming.query)
-    key = headers.get(route.api.key_header or "", "")
-    key = query.pop("key", key) if route.api.key_header == "x-goog-api-key" else key
-    authorization = headers.get("authorization", "")
+def route_at(origin: str, raw_path: str, method: str, models: Models) -> Route:
+    """That of a call through the proxy. Whatever stands before a known path is part of the address."""
+    provider = models.sender.provider_at(urlsplit(origin).hostname or "")
+    splits = [
+        (raw_path[: each.start()], unquote(raw_path[each.start() :]))
+        for each in re.finditer("/", raw_path[:500])
+    ]
+    for api in APIS.values():
+        for start, path in splits:
+            if api.records(method, path):
+                return Route(api, provider, path, origin + start)
+    return Route(APIS["openai"], provider, raw_path, origin)
+
+
+def is_recorded(route: Route, method: str, data: bytes) -> bool:
+    """The known calls, and unstreamed ones in another dialect that are plainly chats or embeddings."""
+    is_like_one = route.root and method == "POST" and _OF_A_MODEL.search(route.path) and data.startswith(b"{")
+    return route.api.records(method, route.path) or bool(is_like_one and not _STREAMS.search(data))
+
+
+def request_of(
+    incoming: web.BaseRequest,
+    route: Route,
+    body: dict[str, Json] | None,
+    credentials: Credentials,
+    routers: Collection[str],
+) -> ModelRequest:
+    """`routers` are the headers that eval.yml says choose the model."""
+    headers = {name.lower(): value for name, value in passed_on(incoming.headers).items()}
+    query = {
+        name: value for name, value in incoming.query.items() if not CREDENTIAL_PARAMETER.fullmatch(name)
+    }
+    in_query = {name: value for name, value in incoming.query.items() if name not in query}
+    variables = credentials.variables_behind(headers | in_query)
+    authorization, key = headers.get("authorization", ""), headers.get(route.api.key_header or "", "")
     signed = _SIGNED_REGION.match(authorization)
-    given = key or ("" if signed else authorization.removeprefix("Bearer").strip())
-    own_key = None if given in ("", PLACEHOLDER_KEY, os.environ.get("ANTHROPIC_AUTH_TOKEN")) else given
-    add_secret(own_key or "")
+    for value in (key, "" if signed else authorization.removeprefix("Bearer"), *in_query.values()):
+        add_secret(value)
+    add_named_secrets({name: value for name, value in headers.items() if not _USUAL_HEADERS.fullmatch(name)})
+    own_key = None
+    if not route.root:  # The provider's login puts its credentials back.
+        key = in_query.pop("key", key) if route.api.key_header == "x-goog-api-key" else key
+        given = key or ("" if signed else authorization.removeprefix("Bearer").strip())
+        own_key = None if given in ("", PLACEHOLDER_KEY, os.environ.get("ANTHROPIC_AUTH_TOKEN")) else given
+        headers = {name: value for name, value in headers.items() if not _OF_THE_LOGIN.fullmatch(name)}
+    # A secret in such a header is left out, since a fork has only a placeholder for it.
+    routing = {
+        name: redact(value).replace(PLACEHOLDER_KEY, MASK)
+        for name, value in headers.items()
+        if name in routers or _OF_A_ROUTER.fullmatch(name)
+    }
+    headers |= {} if body is None else {"content-type": "application/json"}
+    forwarded = Forwarded(
+        route.api.default_headers | headers,
+        in_query,
+        digest(routing) if routing else "",
+        variables,
+        credentials.missing_for(headers | in_query, route.provider),
+        route.root,
+    )
     passed = {name: headers[name] for name in route.api.passed_headers if name in headers}
     region = signed[1] if signed else None
     return ModelRequest(
-        route.provider, route.path, body, query, passed, own_key, is_bearer=not key, region=region
+        route.provider,
+        route.path,
+        body,
+        query,
+        passed,
+        own_key,
+        is_bearer=not key,
+        region=region,
+        forwarded=forwarded,
     )
-
-
-def headers_to_pass_on(incoming: web.Request) -> dict[str, str]:
-    """The client's headers without its credentials, which the provider's login adds."""
-    headers = passed_on(incoming.headers)
-    return {name.lower(): value for name, value in headers.items() if not _CREDENTIAL_HEADER.fullmatch(name)}
 
 
 def reply_to(request: ModelRequest, reply: Reply) -> web.Response:

@@ -2,15 +2,20 @@
 
 import asyncio
 import contextlib
+import functools
 import os
 import re
 import time
 from collections.abc import Mapping
 from dataclasses import replace
+from pathlib import Path
+from urllib.parse import urlsplit
 
 from evalgate.core.usage import Role
 from evalgate.providers.dialects.kinds import APIS
 from evalgate.providers.faults import Rejected
+from evalgate.providers.hosts import short_name
+from evalgate.providers.network import Network
 from evalgate.providers.pacing import Pacer
 from evalgate.providers.providers import BUILT_IN, Provider
 from evalgate.providers.replies import Reply, read_reply
@@ -19,9 +24,10 @@ from evalgate.providers.settings import ProviderSettings
 from evalgate.providers.spending import Spending
 from evalgate.replay.call_log import SHORTEST_STALL, CallLog
 from evalgate.util.clock import Clock, Clocks
-from evalgate.util.errors import Unavailable
+from evalgate.util.errors import EvalgateError, Unavailable
 from evalgate.util.redaction import whole_unicode
 from evalgate.util.values import Json, digest, to_json
+from evalgate.util.variables import from_env_files
 
 _TELLING_HEADER = re.compile(r"-beta$|^x-amzn-bedrock-")
 
@@ -48,8 +54,16 @@ class Sender:
         budget: float | None = None,
         share: float = 1.0,
         pacers: dict[str, Pacer] | None = None,
+        *,
+        root: Path | None = None,
+        own_variables: Mapping[str, str] | None = None,
     ) -> None:
-        """`share` is this process's part of each provider's limits. Runs that share them share `pacers`."""
+        """`share` is this process's part of each provider's limits. Runs that share them share `pacers`.
+
+        `root` is where .env files are looked for, and `own_variables` are the target's.
+        """
+        self.network = Network({**os.environ, **(own_variables or {})})
+        self._root, self._configured = root, providers
         self._settings = dict.fromkeys(BUILT_IN, ProviderSettings()) | dict(providers)
         self._clocks, self._share = clocks, share
         self._named = {settings.type_for(name) for name, settings in providers.items()}
@@ -62,8 +76,39 @@ class Sender:
 
     def provider(self, name: str) -> Provider:
         if name not in self._providers:
-            self._providers[name] = Provider(name, self._settings[name], self._clocks)
+            self._providers[name] = Provider(
+                name, self._settings[name], self._clocks, self.network, self.env_files
+            )
         return self._providers[name]
+
+    @functools.cached_property
+    def env_files(self) -> dict[str, str]:
+        return from_env_files(self._root) if self._root else {}
+
+    @functools.cached_property
+    def own_hosts(self) -> dict[str, str]:
+        """By host, the providers that eval.yml or a variable gives an address."""
+        urls = {}
+        for name in (
+            *BUILT_IN,
+            *(name for name, each in self._configured.items() if each.base_url or name in APIS),
+        ):
+            with contextlib.suppress(EvalgateError, ValueError):  # It is reported if that provider is called.
+                urls[name] = urlsplit(self.provider(name).base_url)
+        return {url.hostname: name for name, url in urls.items() if url.scheme == "https" and url.hostname}
+
+    def provider_at(self, host: str) -> str:
+        """The name under which the calls to a host are paced and priced."""
+        if host not in self.own_hosts:
+            api = next((each.name for each in APIS.values() if urlsplit(each.url).hostname == host), "openai")
+            name = short_name(host)
+            # An entry without an address gives that vendor its prices and limits.
+            given = self._settings.get(name, ProviderSettings())
+            name = host if given.base_url or name in APIS or name in self._providers else name
+            given = self._settings.get(name, ProviderSettings())
+            self._settings[name] = given.model_copy(update={"type": api, "base_url": f"https://{host}"})
+            self.own_hosts[host] = name
+        return self.own_hosts[host]
 
     def _pacer(self, name: str) -> Pacer:
         settings = self._settings[name]
@@ -95,9 +140,11 @@ class Sender:
         if request.own_model:
             return []
         sent = {name.lower(): value for name, value in self._settings[request.provider].headers.items()}
-        every = sent | dict(request.headers)
+        every = ({} if request.root else sent) | dict(request.headers)
         headers = {name: value for name, value in every.items() if _TELLING_HEADER.search(name)}
-        return [self.provider(request.provider).endpoint, request.path, request.query, headers]
+        provider, routing = self.provider(request.provider), request.forwarded and request.forwarded.routing
+        endpoint = f"{provider.type} {request.root}" if request.root else provider.endpoint
+        return [endpoint, request.path, request.query, headers, *filter(None, [routing])]
 
     async def send(self, request: ModelRequest, log: CallLog, role: Role) -> Reply:
         if request.own_model:
@@ -159,7 +206,9 @@ class Sender:
             log.waits.abandoned.discard(digest(request.body))
         if reply.tokens:
             pacer.count_tokens(reply.tokens.input + reply.tokens.output - estimate)
-            reply.list_price = self.spending.list_price(provider, reply.tokens, request.model, reply.model)
+            reply.list_price = self.spending.list_price(
+                provider, reply.tokens, request.model, reply.model, url=request.root
+            )
         return reply
 
     async def close(self) -> None:

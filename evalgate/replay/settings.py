@@ -1,6 +1,8 @@
 """The options of `target.record`."""
 
+import re
 from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
@@ -8,7 +10,7 @@ from evalgate.providers.dialects.kinds import APIS
 from evalgate.replay.volatile import KINDS
 from evalgate.util.patterns import compiled
 from evalgate.util.phrases import suggest
-from evalgate.util.sections import Strict, Text, Texts
+from evalgate.util.sections import Flag, Strict, Text, Texts
 from evalgate.util.values import Json
 
 
@@ -50,6 +52,14 @@ def _services(services: dict[str, ServiceSettings]) -> dict[str, ServiceSettings
     return services
 
 
+def _host(given: str) -> str:
+    """Takes a URL too. `*.` at its start stands for every host below."""
+    host = urlsplit(given if "//" in given else f"//{given}").hostname or ""
+    if not re.fullmatch(r"(\*\.(?=.*\.))?[a-z\d-]+(\.[a-z\d-]+)*", host):
+        raise ValueError(f"'{given}' should be a host, such as llm.example.com.")
+    return host.removeprefix("*")
+
+
 IgnoreRule = Literal["uuid", "timestamp", "date"] | dict[Literal["pattern", "field"], str]
 
 
@@ -59,6 +69,11 @@ class Record(Strict):
     )
     services: Annotated[dict[str, AnyService], AfterValidator(_services)] = Field(
         {}, description="HTTP services to record, by the variable that holds the URL."
+    )
+    proxy: Flag = Field(True, description="Also record clients that have their address in their code.")
+    hosts: list[Annotated[Text, AfterValidator(_host)]] = Field([], description="Further hosts of models.")
+    headers: list[Annotated[Text, AfterValidator(str.lower)]] = Field(
+        [], description="Further headers that choose the model."
     )
 
     @property

@@ -246,8 +246,14 @@ class TrialLedger:
         telling = (t.fault != "skipped" and not t.usage.rejections for t in self._every_trial())
         if target.record and not models and not self.stopped and any(telling):
             yield (
-                "`record` saw no model call. If the target makes any, it must take its endpoint from "
-                "a variable such as OPENAI_BASE_URL, as the official SDKs do."
+                "`record` saw no model call. If the target makes any that no cassette or mock answers, "
+                "add their host to `record.hosts`."
+            )
+        if tunnelled := sum(usage.tunnelled for usage in self.usages()):
+            yield (
+                f"{count(tunnelled, 'connection')} to a model's host could not be recorded, since a client "
+                "refuses the proxy's certificate. Have it trust SSL_CERT_FILE, or read a variable such as "
+                "OPENAI_BASE_URL."
             )
         families = {family(model) for model in models if "/" in model}
         for judge in suite.judge_models:

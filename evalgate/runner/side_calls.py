@@ -11,7 +11,8 @@ from evalgate.util.errors import CaseError, CouldNotRun, Skipped, Unavailable
 from evalgate.util.values import Json
 
 if TYPE_CHECKING:
-    from evalgate.replay.gateway import Gateway, GatewayEndpoint
+    from evalgate.replay.endpoint import GatewayEndpoint
+    from evalgate.replay.gateway import Gateway
 
 
 class SideCalls:

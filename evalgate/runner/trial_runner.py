@@ -38,7 +38,7 @@ from evalgate.suite.suite import Suite
 from evalgate.targets.base import Target
 from evalgate.targets.stored import StoredOutputs
 from evalgate.util.clock import Clocks
-from evalgate.util.errors import CaseError, SetAside, Skipped, StaleReplay, Unavailable
+from evalgate.util.errors import CaseError, RefusedProxy, SetAside, Skipped, StaleReplay, Unavailable
 from evalgate.util.redaction import redact_json
 from evalgate.util.spool import Spool
 from evalgate.util.values import as_text, is_blank
@@ -72,8 +72,11 @@ class TrialRunner:
     ) -> None:
         self._suite, self._spool, settings = suite, spool, suite.settings
         self._clocks = Clocks(settings.timeout)
+        own = suite.target.own_variables() if suite.target.record else None
         budget = settings.budget and settings.budget * share - spent
-        sender = Sender(settings.providers, self._clocks, budget, share, pacers)
+        sender = Sender(
+            settings.providers, self._clocks, budget, share, pacers, root=suite.root, own_variables=own
+        )
         self.models = Models(sender, recordings, spool)
         self._started = time.time()
         launcher = Launcher(suite.root, suite.target.interpreter, {*suite.scorer_functions.values()})
@@ -102,7 +105,7 @@ class TrialRunner:
             if record := self._suite.target.record:
                 from evalgate.replay.gateway import Gateway
 
-                gateway = Gateway(self.models, record.services, self._suite.root)
+                gateway = Gateway(self.models, record, self._suite.root)
                 stack.push_async_callback(gateway.close)
                 await gateway.start()
                 self._side_calls = SideCalls(gateway, self._for_scorers.code.launcher, record.rules)
@@ -219,11 +222,15 @@ class TrialRunner:
             # An outage must not make the target look slow or dear.
             usage.seconds = None
             usage.calls[first_call:] = [replace(call, was_wasted=True) for call in usage.calls[first_call:]]
-            if trial_id.source != "any" or not isinstance(error, StaleReplay):
+            if trial_id.source == "replay" or not isinstance(error, StaleReplay | RefusedProxy):
                 raise
+            if isinstance(error, StaleReplay):
+                if trial_id.source == "live":
+                    raise
+                trial_id = replace(trial_id, source="live")
         usage.rejections.clear()
         usage.retries += 1
-        return await self._attempt(replace(trial_id, source="live"), environment, usage, number)
+        return await self._attempt(trial_id, environment, usage, number)
 
     async def _answer_and_score(
         self, trial_id: TrialId, environment: Environment, usage: Usage, number: int

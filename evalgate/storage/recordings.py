@@ -4,7 +4,7 @@ import contextlib
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from evalgate.core.usage import RecordingLines
@@ -14,7 +14,8 @@ from evalgate.util.values import digest, to_json
 FORMAT = 1
 KEY_LENGTH = 40
 
-
+_UNCHECKED = ("made", "flex", "key_variables")  # Added since 1.0.
+_KEY_VARIABLES = re.compile(r'"key_variables": \[([^]]*)')
 _KEY = re.compile(rf'\{{"key": "([0-9a-f]{{{KEY_LENGTH}}})"')
 
 
@@ -26,14 +27,15 @@ class Recording:
     list_price: float | None
     made: float | None = None  # Seconds since 1970. Up to 1.1 it was not stored.
     flex: bool = False
+    key_variables: list[str] = field(default_factory=list)  # Those that gave the call its credentials.
 
     def as_line(self) -> str:
-        stored = {name: value for name, value in vars(self).items() if value is not False}
+        stored = {name: value for name, value in vars(self).items() if value is not False and value != []}
         return to_json(stored | {"format": FORMAT, "check": self._check})
 
     @property
     def _check(self) -> str:
-        return digest({name: value for name, value in vars(self).items() if name not in ("made", "flex")})
+        return digest({name: value for name, value in vars(self).items() if name not in _UNCHECKED})
 
     @classmethod
     def from_line(cls, line: str, key: str) -> "Recording | None":
@@ -41,10 +43,24 @@ class Recording:
         with contextlib.suppress(ValueError, TypeError, KeyError, RecursionError):
             stored = json.loads(line)
             made, flex = stored.get("made") and float(stored["made"]), bool(stored.get("flex"))
-            recording = cls(key, stored["body"], stored["seconds"], stored["list_price"], made, flex)
+            recording = cls(
+                key,
+                stored["body"],
+                stored["seconds"],
+                stored["list_price"],
+                made,
+                flex,
+                [*stored.get("key_variables", ())],
+            )
             if stored["format"] == FORMAT and stored["check"] == recording._check:
                 return recording
         return None
+
+
+def key_variables_of(line: str) -> list[str]:
+    """As `Recording.from_line` would give them, without reading the reply."""
+    found = _KEY_VARIABLES.search(line[-1000:])
+    return re.findall(r"\w+", found[1]) if found else []
 
 
 def read_recordings(path: Path | None) -> RecordingLines:

@@ -37,13 +37,17 @@ class _TestsOwn(Reported):
 
 @dataclass
 class _OnDemand(Recordings):
-    """Recordings that fetch the baseline's only when needed, since few tests call a model at import."""
+    """Recordings that fetch the baseline's only when they are needed."""
 
     stored: Callable[[], RecordingLines] = dict
 
     def find(self, key: str) -> Found | None:
         self.baseline = self.baseline or self.stored()
         return super().find(key)
+
+    def key_variables(self) -> set[str]:
+        self.baseline = self.baseline or self.stored()
+        return super().key_variables()
 
 
 async def _collect(target: PytestTarget, config: Config, stored: Callable[[], RecordingLines]) -> Json:
@@ -55,9 +59,19 @@ async def _collect(target: PytestTarget, config: Config, stored: Callable[[], Re
 
             mode: CacheMode = "only" if settings.cache == "only" else "use"
             recordings = _OnDemand(mode, Store(root / CACHE_FOLDER), stored=stored)
-            models = Models(Sender(settings.providers, clocks, settings.budget), recordings, Spool())
+            models = Models(
+                Sender(
+                    settings.providers,
+                    clocks,
+                    settings.budget,
+                    root=root,
+                    own_variables=target.own_variables(),
+                ),
+                recordings,
+                Spool(),
+            )
             stack.push_async_callback(models.close)
-            stack.push_async_callback((gateway := Gateway(models, target.record.services, root)).close)
+            stack.push_async_callback((gateway := Gateway(models, target.record, root)).close)
             await gateway.start()
         stack.push_async_callback(launcher.close)
         variables, endpoint = target.variables(launcher, gateway)

@@ -131,8 +131,9 @@ class AgentTarget(ProgramTarget):
             raise EvalgateError(
                 f"{where('target')}: an agent has a folder and a HOME of its own. Remove what sets them."
             )
+        has_proxy = record.proxy and bool({"proxy", "hosts"} & record.model_fields_set)  # It reads variables.
         patterns = ({"pattern": as_measurement(pattern)} for pattern in (*agent.volatile, _LISTED_TIME))
-        record = record.model_copy(update={"ignore": [*record.ignore, *patterns, "date"]})
+        record = record.model_copy(update={"ignore": [*record.ignore, *patterns, "date"], "proxy": has_proxy})
         # The gateway holds the real key, so that the agent's shell cannot read it.
         env = {**agent.variables, **self.env}
         return self.model_copy(update={"isolation": "cleanroom", "record": record, "env": env})

@@ -24,7 +24,8 @@ from evalgate.util.values import Json
 from evalgate.util.variables import expand
 
 if TYPE_CHECKING:
-    from evalgate.replay.gateway import Gateway, GatewayEndpoint
+    from evalgate.replay.endpoint import GatewayEndpoint
+    from evalgate.replay.gateway import Gateway
 
 
 class Target(ABC):
@@ -45,7 +46,7 @@ def _flag_or_options(given: Any) -> Any:
     if isinstance(given, dict | Record):
         return given
     if not isinstance(given, bool):
-        raise ValueError("should be true, false, or a mapping with `ignore` and `services`.")
+        raise ValueError("should be true, false, or a mapping with keys such as `ignore`.")
     return Record() if given else None
 
 

@@ -70,6 +70,10 @@ class StaleReplay(Skipped):
     """A live call builds on a replayed reply that the provider has forgotten. Without replay it may work."""
 
 
+class RefusedProxy(Skipped):
+    """A client has refused the proxy's certificate. Its host is tunnelled now, so another try may work."""
+
+
 class Unavailable(Exception):
     """A rate limit or an outage: worth waiting out."""
 

@@ -1,12 +1,18 @@
-"""`${NAME}` in eval.yml."""
+"""`${NAME}` in eval.yml, and .env files."""
 
+import contextlib
+import io
 import os
 import re
+from collections.abc import Iterator
+from pathlib import Path
 
+from evalgate.util import limits
 from evalgate.util.errors import EvalgateError
 from evalgate.util.redaction import add_named_secrets, add_secret
 
 VARIABLE = re.compile(r"\$\{(\w+)\}")
+_SAMPLES = (".example", ".sample", ".template", ".dist")
 
 
 def expand(text: str, key: str, *, secret: bool = False) -> str:
@@ -27,3 +33,28 @@ def expand(text: str, key: str, *, secret: bool = False) -> str:
     expanded = VARIABLE.sub(variable, text)
     add_named_secrets({key.rpartition(".")[2]: expanded})
     return expanded
+
+
+def env_files(root: Path) -> Iterator[Path]:
+    """The .env files from here upwards, those that take precedence first."""
+    for folder in dict.fromkeys([root, *root.parents, Path.cwd()]):
+        with contextlib.suppress(OSError):
+            paths = (folder / ".env.local", folder / ".env", *sorted(folder.glob(".env.*")))
+            yield from (
+                path for path in dict.fromkeys(paths) if path.is_file() and path.suffix not in _SAMPLES
+            )
+
+
+def variables_in(path: Path) -> dict[str, str]:
+    from dotenv.parser import parse_stream
+
+    with contextlib.suppress(OSError), path.open(encoding="utf-8-sig", errors="replace") as file:
+        lines = parse_stream(io.StringIO(file.read(limits.MB)))
+        return {line.key: line.value for line in lines if line.key and line.value}
+    return {}
+
+
+def from_env_files(root: Path) -> dict[str, str]:
+    """What an app in this folder gets from `.env` and `.env.local`."""
+    paths = [path for path in env_files(root) if path.name in (".env", ".env.local")]
+    return {name: value for path in reversed(paths) for name, value in variables_in(path).items()}

@@ -65,6 +65,7 @@ API = ModelApi(
     [ChatEndpoint(MESSAGES, _read, _join)],
     other_requests=f"POST {MESSAGES}/count_tokens|GET /v1/models",
     passed_headers=("anthropic-beta", "anthropic-version", "anthropic-workspace-id"),
+    default_headers={"anthropic-version": "2023-06-01"},
     key_header="x-api-key",
     sdk="anthropic",
     other_url_variables={"ANTHROPIC_API_URL": "", "ANTHROPIC_API_BASE": ""},

@@ -42,7 +42,8 @@ class ModelApi:
     key_variables: Sequence[str]  # The first holds the key. With any of them, a client asks for no other.
     chats: Sequence[ChatEndpoint]
     other_requests: str = ""  # A regex for "METHOD path". These are recorded too.
-    passed_headers: Sequence[str] = ()  # What the gateway passes on of a client's.
+    passed_headers: Sequence[str] = ()  # Those of a client's that a transcript's request keeps.
+    default_headers: dict[str, str] = field(default_factory=dict)  # For a client that leaves them out.
     key_header: str | None = None  # Without one, the key is sent as a bearer token.
     sdk: Literal["openai", "anthropic"] | None = None  # The one that sends a `chat_request`.
     base_path: str = ""  # What its clients expect at the end of a base URL.

@@ -20,7 +20,7 @@ def _join_chat(events: list[Json], has_end_mark: bool) -> Json:
     calls: list[Json] = []
     at_index: dict[int, Json] = {}
     for event in events:
-        whole |= {key: event[key] for key in ("model", "usage", "service_tier") if event.get(key)}
+        whole |= {key: event[key] for key in ("model", "usage", "x_groq", "service_tier") if event.get(key)}
         for choice in (choice for choice in event.get("choices") or [] if not choice.get("index")):
             delta, finish = choice.get("delta") or {}, choice.get("finish_reason") or finish
             text.append(text_in(delta.get("content")))
@@ -42,8 +42,9 @@ def _join_chat(events: list[Json], has_end_mark: bool) -> Json:
 
 
 def _usage(reply: Json, searches: int = 0) -> Json:
+    usage = reply.get("usage") or first_of(reply.get("x_groq"), "usage")  # Where Groq's streams have it.
     priced = {"service_tier": reply.get("service_tier"), "server_tool_use": {"web_search_requests": searches}}
-    return usage | priced if isinstance(usage := reply.get("usage"), dict) else None
+    return usage | priced if isinstance(usage, dict) else None
 
 
 def _read_chat(reply: Json) -> Completion:

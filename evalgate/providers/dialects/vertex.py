@@ -22,6 +22,7 @@ DIALECT = Dialect(
         other_url_variables={"GOOGLE_VERTEX_BASE_URL": _HOST_IN_PATH},
         usual_path=lambda path: unquote(path).removeprefix(_HOST_IN_PATH),
         key_variables=[],
+        default_headers={},
         key_header="x-goog-api-key",
         chats=[replace(anthropic.API.chats[0], path=_CLAUDE), replace(gemini.API.chats[0], path=_GEMINI)],
         other_requests=f"POST {_MODEL}(countTokens|embedContent|predict|rawPredict)",
