@@ -6,14 +6,18 @@ import json
 import math
 import random
 import socket
+import ssl
 import subprocess
 import sys
 import time
 import urllib.request
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from aiohttp import web
+
+from evalgate.replay.proxy.authority import Authority
 
 SIGMA = 0.5
 
@@ -63,26 +67,34 @@ class Model:
 
 
 def counts(variables: dict[str, str]) -> dict[str, float]:
-    with urllib.request.urlopen(variables["OPENAI_BASE_URL"] + "/counts", timeout=30) as reply:
+    url, unchecked = variables["OPENAI_BASE_URL"] + "/counts", ssl._create_unverified_context()
+    with urllib.request.urlopen(url, timeout=30, context=unchecked) as reply:
         return dict(json.load(reply))
 
 
 @contextlib.contextmanager
-def model_server(median: float = 0.2, per_second: float = 0) -> Iterator[dict[str, str]]:
-    """Gives the variables that point a client at it."""
+def model_server(
+    median: float = 0.2, per_second: float = 0, trust: Path | None = None
+) -> Iterator[dict[str, str]]:
+    """Gives the variables that point a client at it. With `trust`, a file to write, it speaks TLS."""
     with socket.create_server(("127.0.0.1", 0), backlog=1024) as listener:
         command = [sys.executable, __file__, str(listener.fileno()), str(median), str(per_second)]
+        command += [str(trust)] if trust else []
         with subprocess.Popen(command, pass_fds=[listener.fileno()]) as process:
-            url = f"http://127.0.0.1:{listener.getsockname()[1]}/v1"
+            url = f"{'https://localhost' if trust else 'http://127.0.0.1'}:{listener.getsockname()[1]}/v1"
             variables = {"OPENAI_BASE_URL": url, "OPENAI_API_KEY": "benchmark"}
             try:
                 counts(variables)  # Answers once it is up.
-                yield variables
+                yield variables | ({"SSL_CERT_FILE": str(trust)} if trust else {})
             finally:
                 process.kill()
 
 
 if __name__ == "__main__":
-    model, app = Model(*map(float, sys.argv[2:])), web.Application(client_max_size=2**27)
+    model, app = Model(*map(float, sys.argv[2:4])), web.Application(client_max_size=2**27)
     app.add_routes([web.post("/v1/chat/completions", model.chat), web.get("/v1/counts", model.report)])
-    web.run_app(app, sock=socket.socket(fileno=int(sys.argv[1])), print=None, access_log=None, backlog=1024)
+    tls, listener = None, socket.socket(fileno=int(sys.argv[1]))
+    for trust in sys.argv[4:]:
+        Path(trust).write_text((authority := Authority(["localhost"])).certificate)
+        tls = authority.context_for("localhost")
+    web.run_app(app, sock=listener, ssl_context=tls, print=None, access_log=None, backlog=1024)
