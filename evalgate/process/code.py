@@ -70,6 +70,8 @@ class NamedFunction(Code):
         return await launcher.pool(self.name, invocation.start, self.kind).call(request, clock)
 
     def digest(self, root: Path) -> str:
+        if self.kind == "node":
+            return command_digest(root, [self.name.partition(":")[0]])
         return function_digest(root, self.name)
 
 
@@ -96,7 +98,7 @@ class Program(Code):
 
     async def run(self, launcher: Launcher, invocation: Invocation, clock: Clock) -> Json:
         running = command_run(
-            with_script_from(launcher.root, self.command, invocation.folder),
+            with_script_from(invocation.start.imports_from or launcher.root, self.command, invocation.folder),
             cwd=invocation.folder,
             env={**launcher.environment, **invocation.start.variables, **invocation.variables},
             stdin=as_text(invocation.value),

@@ -22,7 +22,7 @@ SHOWN_LOG_CHARACTERS = 1500
 DRAIN_SECONDS = 0.5
 STEP_SECONDS = 1800
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-_NODE_SUFFIXES = (".js", ".mjs", ".cjs", ".ts")
+_NODE_SUFFIXES = (".js", ".mjs", ".cjs", ".ts", ".mts", ".cts", ".tsx")
 SCRIPT_SUFFIXES = {".py", ".sh", *_NODE_SUFFIXES, ".rb", ".pl", ".go", ".php", ".jq", ".awk", ".R"}
 
 

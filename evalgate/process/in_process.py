@@ -5,7 +5,7 @@ import contextlib
 import inspect
 import json
 import threading
-from collections.abc import Callable
+from collections.abc import AsyncIterable, Callable, Iterator
 from concurrent.futures import Future, InvalidStateError
 from typing import Any
 
@@ -18,7 +18,9 @@ from evalgate.process.worker.worker_calls import (
     passes_by_silence,
     takes_case,
 )
+from evalgate.process.worker.worker_values import StreamedText, input_reader
 from evalgate.process.workers import Raised
+from evalgate.util import limits
 from evalgate.util.values import Json, digest
 
 
@@ -57,11 +59,16 @@ async def call_in_process(
     """Calls the function and returns JSON. A case that is a mapping is passed as a worker passes it."""
     if isinstance(case, dict):
         value, case = json.loads(json.dumps(value)), CaseView(**json.loads(json.dumps(case)))
-    arguments = (value, case) if case is not None and takes_case(function) else (value,)
     try:
+        value = value if is_scorer else input_reader(function)(value)
+        arguments = (value, case) if case is not None and takes_case(function) else (value,)
         result = await _in_thread(function, arguments)
         if inspect.isawaitable(result):
             result = await result
+        if isinstance(result, AsyncIterable):
+            result = await StreamedText(limits.OUTPUT_BYTES).of_async(result)
+        if isinstance(result, Iterator):
+            result = await _in_thread(StreamedText(limits.OUTPUT_BYTES).of, (result,))
         if result is None and is_scorer and passes_by_silence(function):
             return True
         return json.loads(json.dumps(result, default=any_jsonable if any_object else jsonable))

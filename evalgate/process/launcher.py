@@ -25,6 +25,7 @@ class Start:
     variables: dict[str, str] = field(default_factory=dict)
     fresh: bool = False  # No process answers twice.
     outside_cases: Interlude = contextlib.nullcontext  # Model calls within it belong to no case.
+    imports_from: Path | None = None  # By default the suite's folder.
 
 
 class Launcher:
@@ -46,7 +47,9 @@ class Launcher:
 
     def pool(self, name: str, start: Start, kind: Kind = "python") -> WorkerPool:
         if (name, start) not in self._pools:
-            function = Function(name, self.root, self._interpreter, kind, name in self._watched)
+            function = Function(
+                name, start.imports_from or self.root, self._interpreter, kind, name in self._watched
+            )
             variables = self.environment | start.variables
             runtime = (Node if kind == "node" else Python)(function, start.folder, variables)
             self._pools[name, start] = WorkerPool(runtime, start.outside_cases, fresh=start.fresh)

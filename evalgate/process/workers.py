@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import json
 import os
+import re
 import socket
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Mapping
@@ -66,12 +67,24 @@ class Function:
         title = f"`pytest {self.name}`" if self.kind == "pytest" else self.name
         return Unloadable(f"{title} cannot be loaded: {why}")
 
+    def _advice(self, module: str) -> str:
+        """Names the folder from which the module could be imported, if one is near."""
+        own = self.root.joinpath(*self.name.partition(":")[0].split(".")).parent
+        for folder in (own, self.root / "src", *self.root.parents[:5]):
+            has_it = (folder / f"{module}.py").is_file() or any(
+                any((folder / module).glob(each)) for each in ("*.py", "*/*.py")
+            )
+            if has_it and folder != self.root and self.kind == "python":
+                place = os.path.relpath(folder, self.root)
+                shorter = ", and name the function from there" if folder == own else ""
+                return f" It is in {place}. Under `target`, add `cwd: {place}`{shorter}."
+        return f" Imports resolve from `target.cwd` or the folder of eval.yml, in {self.interpreter}."
+
     def import_error(self, reply: Json) -> Unloadable:
         add_named_secrets(reply["environment"])
         raised = Raised(**reply["unloadable"])
-        advice = f" Imports resolve from the folder of eval.yml, in {self.interpreter}."
-        lacks_module = "builtins.ModuleNotFoundError" in raised.types
-        error = self.unloadable(f"{raised}{reply['place']}.{advice if lacks_module else ''}")
+        missing = re.match(r"No module named '(\w+)", raised.message)
+        error = self.unloadable(f"{raised}{reply['place']}.{self._advice(missing[1]) if missing else ''}")
         error.raised = raised
         return error
 

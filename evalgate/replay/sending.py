@@ -6,7 +6,7 @@ import functools
 import os
 import re
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -55,15 +55,15 @@ class Sender:
         share: float = 1.0,
         pacers: dict[str, Pacer] | None = None,
         *,
-        root: Path | None = None,
+        folders: Sequence[Path] = (),
         own_variables: Mapping[str, str] | None = None,
     ) -> None:
         """`share` is this process's part of each provider's limits. Runs that share them share `pacers`.
 
-        `root` is where .env files are looked for, and `own_variables` are the target's.
+        `folders` are where .env files are looked for, and `own_variables` are the target's.
         """
         self.network = Network({**os.environ, **(own_variables or {})})
-        self._root, self._configured = root, providers
+        self._folders, self._configured = folders, providers
         self._settings = dict.fromkeys(BUILT_IN, ProviderSettings()) | dict(providers)
         self._clocks, self._share = clocks, share
         self._named = {settings.type_for(name) for name, settings in providers.items()}
@@ -83,7 +83,7 @@ class Sender:
 
     @functools.cached_property
     def env_files(self) -> dict[str, str]:
-        return from_env_files(self._root) if self._root else {}
+        return from_env_files(*self._folders) if self._folders else {}
 
     @functools.cached_property
     def own_hosts(self) -> dict[str, str]:

@@ -29,7 +29,8 @@ class Environment:
             entrance = self._cleanroom.entrance
             self.start = Start(entrance / "work", variables_for(entrance) | variables, fresh=True)
         else:
-            self.start = Start(launcher.root, variables)
+            self.start = Start(settings.folder(launcher.root), variables)
+        self.start = replace(self.start, imports_from=settings.folder(launcher.root))
         if side_calls and self.endpoint:
             importing = functools.partial(side_calls.importing, self.endpoint)
             self.start = replace(self.start, outside_cases=importing)

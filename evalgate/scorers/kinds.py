@@ -8,7 +8,7 @@ from evalgate.scorers.json_answer import JsonAnswer
 from evalgate.scorers.judged.grounding import ContextRecall, Faithfulness
 from evalgate.scorers.judged.rubrics import Conciseness, Correctness, Rubric
 from evalgate.scorers.number import Number
-from evalgate.scorers.own_code import CommandScorer, PythonScorer
+from evalgate.scorers.own_code import CommandScorer, NodeScorer, PythonScorer
 from evalgate.scorers.retrieval import Retrieval
 from evalgate.scorers.skill_used import SkillUsed
 from evalgate.scorers.structured import IsJson, JsonField, JsonSchema
@@ -21,7 +21,8 @@ from evalgate.util.values import as_text
 _OfText = ExactMatch | ClassLabel | Includes | Regex | Similarity | TokenF1 | Number
 _OfJson = JsonAnswer | JsonField | JsonSchema | IsJson
 _Judged = Rubric | Correctness | Conciseness | Faithfulness | ContextRecall
-_Kinds = _OfText | _OfJson | PythonScorer | CommandScorer | ToolCalls | SkillUsed | _Judged | Retrieval
+_Own = PythonScorer | NodeScorer | CommandScorer
+_Kinds = _OfText | _OfJson | _Own | ToolCalls | SkillUsed | _Judged | Retrieval
 
 TYPES = [get_args(kind.model_fields["type"].annotation)[0] for kind in get_args(_Kinds)]
 

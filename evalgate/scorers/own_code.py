@@ -1,4 +1,4 @@
-"""The user's own scorers: a Python function or a command."""
+"""The user's own scorers: a function or a command."""
 
 import json
 import math
@@ -24,7 +24,7 @@ from evalgate.util.errors import CaseError
 from evalgate.util.files.digests import data_digest
 from evalgate.util.phrases import clip
 from evalgate.util.redaction import redact
-from evalgate.util.sections import Command, FunctionName, Texts
+from evalgate.util.sections import Command, ExportName, FunctionName, Texts
 from evalgate.util.values import Json, as_text, to_json, without_nulls
 
 LONGEST_REASON = 2000
@@ -123,6 +123,15 @@ class PythonScorer(ScorerOfFiles):
     @property
     def code(self) -> Code:
         return NamedFunction(self.function)
+
+
+class NodeScorer(ScorerOfFiles):
+    type: Literal["node"]
+    function: ExportName = Field(description="file:function, called as f(output, case).")
+
+    @property
+    def code(self) -> Code:
+        return NamedFunction(self.function, "node")
 
 
 class FunctionScorer(OwnScorer):

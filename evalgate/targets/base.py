@@ -52,6 +52,7 @@ def _flag_or_options(given: Any) -> Any:
 
 class TargetSettings(Strict):
     env: dict[str, Text] = Field({}, description="Variables for the target; ${NAME} reads one of yours.")
+    cwd: Text | None = Field(None, description="The folder that the target starts in, and imports from.")
     fields: Fields | None = Field(None, description="Paths into what the target returns.")
     isolation: Literal["none", "cleanroom"] | None = Field(
         None, description="Default: cleanroom for task folders."
@@ -97,6 +98,15 @@ class TargetSettings(Strict):
     def completed(self, root: Path, where: Callable[..., str]) -> Self:
         """These settings, with the files that they name read or checked and their kind's defaults set."""
         return self
+
+    def folder(self, root: Path) -> Path:
+        """Where it starts and imports from."""
+        return Path(os.path.normpath(root / (self.cwd or "")))
+
+    def surroundings(self, root: Path) -> dict[str, Any]:
+        """What a Sender needs to reach a provider as the target would."""
+        own = self.own_variables() if self.record else None
+        return {"folders": (self.folder(root), root), "own_variables": own}
 
     def own_variables(self) -> dict[str, str]:
         return {name: expand(value, f"target.env.{name}") for name, value in self.env.items()}

@@ -1,11 +1,10 @@
 """A function: named in eval.yml and run in workers, or handed to the library."""
 
-import re
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Annotated, Any
+from typing import Any
 
-from pydantic import AfterValidator, Field
+from pydantic import Field
 
 from evalgate.core.answer import Answer
 from evalgate.core.case import target_view
@@ -16,7 +15,7 @@ from evalgate.process.fields import Fields, returned_answer
 from evalgate.process.launcher import Start
 from evalgate.storage.migrations.reports import output_and_trace
 from evalgate.targets.base import Target, TargetSettings
-from evalgate.util.sections import FunctionName, Text
+from evalgate.util.sections import ExportName, FunctionName
 from evalgate.util.values import Json
 
 
@@ -65,16 +64,8 @@ class PythonTarget(WorkerTarget):
         return _Function(NamedFunction(self.python), self.fields, resources)
 
 
-def _file_and_export(value: str) -> str:
-    if not re.fullmatch(r"[^:]+\.\w+:[\w$.]+", value):
-        raise ValueError(f"should be file:function, such as app/bot.mjs:answer, not {value!r}.")
-    return value
-
-
 class NodeTarget(WorkerTarget):
-    node: Annotated[Text, AfterValidator(_file_and_export)] = Field(
-        description="file:function, called as f(input) or f(input, case)."
-    )
+    node: ExportName = Field(description="file:function, called as f(input) or f(input, case).")
 
     def open(self, resources: Resources) -> Target:
         return _Function(NamedFunction(self.node, "node"), self.fields, resources)

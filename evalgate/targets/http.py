@@ -102,7 +102,8 @@ class _Service(Target):
         if serve := self._settings.serve:
             if start not in self._servers:
                 variables = self._resources.code.launcher.environment | start.variables
-                self._servers[start] = Server(serve, self._endpoint.url, self._resources.root, variables)
+                folder = self._settings.folder(self._resources.root)
+                self._servers[start] = Server(serve, self._endpoint.url, folder, variables)
             await self._servers[start].start(self._session, self._resources.timeout)
 
     def _request(self, context: TrialContext) -> dict[str, Any]:

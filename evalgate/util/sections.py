@@ -4,7 +4,15 @@ import re
 import unicodedata
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationInfo,
+    model_validator,
+)
 from pydantic_core import PydanticCustomError
 
 from evalgate.util.phrases import suggest
@@ -86,3 +94,12 @@ Command = Annotated[str | list[str], BeforeValidator(_command)]
 Texts = Annotated[list[Text], BeforeValidator(as_list, json_schema_input_type=list[str] | str)]
 FunctionName = Annotated[str, BeforeValidator(_function_name)]
 SuiteName = Annotated[str, BeforeValidator(_suite_name)]
+
+
+def _file_and_export(value: str) -> str:
+    if not re.fullmatch(r"[^:]+\.\w+:[\w$.]+", value):
+        raise ValueError(f"should be file:function, such as app/bot.mjs:answer, not {value!r}.")
+    return value
+
+
+ExportName = Annotated[Text, AfterValidator(_file_and_export)]

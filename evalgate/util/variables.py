@@ -35,9 +35,11 @@ def expand(text: str, key: str, *, secret: bool = False) -> str:
     return expanded
 
 
-def env_files(root: Path) -> Iterator[Path]:
-    """The .env files from here upwards, those that take precedence first."""
-    for folder in dict.fromkeys([root, *root.parents, Path.cwd()]):
+def env_files(*folders: Path) -> Iterator[Path]:
+    """The .env files from these folders upwards, those that take precedence first."""
+    for folder in dict.fromkeys(
+        [*(each for start in folders for each in (start, *start.parents)), Path.cwd()]
+    ):
         with contextlib.suppress(OSError):
             paths = (folder / ".env.local", folder / ".env", *sorted(folder.glob(".env.*")))
             yield from (
@@ -54,7 +56,7 @@ def variables_in(path: Path) -> dict[str, str]:
     return {}
 
 
-def from_env_files(root: Path) -> dict[str, str]:
-    """What an app in this folder gets from `.env` and `.env.local`."""
-    paths = [path for path in env_files(root) if path.name in (".env", ".env.local")]
+def from_env_files(*folders: Path) -> dict[str, str]:
+    """What an app in these folders gets from `.env` and `.env.local`."""
+    paths = [path for path in env_files(*folders) if path.name in (".env", ".env.local")]
     return {name: value for path in reversed(paths) for name, value in variables_in(path).items()}

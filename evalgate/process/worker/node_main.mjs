@@ -71,8 +71,16 @@ function takesCase(target) {
   return target.length > 1 || /^(ctx|context|\w*case_?)$|^\{.*\b(id|tags|metadata|trial|session|turn)\b/is.test(second);
 }
 
+/** A scorer may take one object with the output and the case's fields, as those of evalite and autoevals do. */
+function argumentsFor(target, value, testCase, isScorer) {
+  const takesOne = /^[^(]*\(\s*(\{[^}]*\boutput\b[^}]*\}|args|opts)\s*\)/.test(String(target));
+  if (isScorer && takesOne) return [{ ...testCase, output: value }];
+  return takesCase(target) ? [value, testCase] : [value];
+}
+
 /** The text of a Response, a generator or a stream. Any other value stays as it is. */
 async function drained(value, anyObject) {
+  if (value?.textStream && !anyObject) value = value.textStream; // Vercel AI's streamText.
   if (value instanceof Response) {
     const text = await value.text();
     if (!value.ok) throw Object.assign(new Error(`HTTP ${value.status}: ${text}`), { status: value.status });
@@ -92,7 +100,7 @@ async function drained(value, anyObject) {
 async function load() {
   const [name, exported] = setup.function.split(":");
   const file = path.resolve(setup.root, name);
-  if (!existsSync(file)) throw new Error(`there is no ${name}. Paths start at the folder of eval.yml`);
+  if (!existsSync(file)) throw new Error(`there is no ${name}. Paths start at \`cwd\`, or else at the folder of eval.yml`);
   await allowTypeScript(file);
   const module = await import(pathToFileURL(file));
   // What a CommonJS module exports is its default.
@@ -100,7 +108,7 @@ async function load() {
     const names = exported.split("."), last = names.pop();
     for (const each of names) holder = holder?.[each];
     const found = holder?.[last];
-    if (typeof found === "function") return (value, testCase) => found.call(holder, value, ...(takesCase(found) ? [testCase] : []));
+    if (typeof found === "function") return Object.assign((...given) => found.call(holder, ...argumentsFor(found, ...given)), { found });
   }
   throw new TypeError(`${name} exports no function ${exported}`);
 }
@@ -147,11 +155,13 @@ async function answer(target, request) {
   try {
     process.chdir(request.cwd);
     Object.assign(process.env, request.env);
-    const call = async () => drained(await target(request.value, { session: null, turn: 1, ...request.case }), request.any_object);
-    const value = jsonable(await guarded(call), request.any_object);
+    const call = async () => drained(await target(request.value, { session: null, turn: 1, ...request.case }, request.is_scorer), request.any_object);
+    let value = jsonable(await guarded(call), request.any_object);
+    if (request.is_scorer && /\bassert\b/.test(target.found) && !/\breturn\b/.test(target.found)) value ??= true;
     const reply = JSON.stringify({ value: value ?? null });
     return reply.length <= setup.limit ? reply : JSON.stringify({ too_large: true });
   } catch (error) {
+    if (request.is_scorer && error?.name === "AssertionError") return JSON.stringify({ value: { score: 0, reason: error.message } });
     return JSON.stringify({ raised: describe(error), environment: process.env });
   }
 }

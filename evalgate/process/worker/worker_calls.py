@@ -11,9 +11,14 @@ import json
 import os
 import sys
 import traceback
-from collections.abc import Callable
+from collections.abc import AsyncIterable, Callable, Iterator
 from types import SimpleNamespace
 from typing import Any
+
+if __package__:
+    from evalgate.process.worker.worker_values import StreamedText, input_reader
+else:
+    from worker_values import StreamedText, input_reader  # type: ignore[import-not-found, no-redef]
 
 LONGEST_MESSAGE = 20_000
 
@@ -191,14 +196,29 @@ def event_loop() -> Any:
     return loop
 
 
-def answer(function: Callable[..., Any], with_case: bool, request: dict[str, Any], limit: int) -> str:
+class Call:
+    """How a function is to be called."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.function, self.takes_case, self.read_input = (
+            function,
+            takes_case(function),
+            input_reader(function),
+        )
+
+
+def answer(call: Call, request: dict[str, Any], limit: int) -> str:
+    function = call.function
     try:
         os.chdir(request["cwd"])
         os.environ.update(request["env"])
-        arguments = (request["value"], CaseView(**request["case"])) if with_case else (request["value"],)
-        value = function(*arguments)
-        if not isinstance(value, str) and inspect.isawaitable(value):
-            value = event_loop().run_until_complete(value)
+        given = request["value"] if request["is_scorer"] else call.read_input(request["value"])
+        value = function(given, CaseView(**request["case"])) if call.takes_case else function(given)
+        if not isinstance(value, str):
+            value = event_loop().run_until_complete(value) if inspect.isawaitable(value) else value
+            if isinstance(value, AsyncIterable):
+                value = event_loop().run_until_complete(StreamedText(limit).of_async(value))
+            value = StreamedText(limit).of(value) if isinstance(value, Iterator) else value
         if value is None and request["is_scorer"] and passes_by_silence(function):
             value = True
         reply = (_encode_any if request["any_object"] else _encode)({"value": value})

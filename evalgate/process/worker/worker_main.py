@@ -79,9 +79,9 @@ class Program:
 
     def serve(self, line: Line, request: Any) -> None:
         assert self.function
-        with_case = worker_calls.takes_case(self.function)
+        call = worker_calls.Call(self.function)
         while request:
-            reply = worker_calls.answer(self.function, with_case, request, self.setup["limit"])
+            reply = worker_calls.answer(call, request, self.setup["limit"])
             if opened := worker_calls.opened:
                 reply = f'{reply[:-1]}, "opened": {json.dumps(opened)}}}'
                 opened.clear()
