@@ -17,6 +17,7 @@ TRUTH_NAMES = (
     *("reference_answer", "reference_output", "correct_answer", "gold_answer", "golden_answer"),
 )
 
+GENERATED, WRITER = "generated", "written_by"  # The tag, and the key of the metadata, of a model's case.
 EXACT_COLUMN = "for_evalgate_"  # With a number. A sheet of labels has each trial as JSON in these.
 
 _ANSWER_KEY = re.compile(
@@ -69,6 +70,7 @@ class Case:
     new_fields: Collection[str] = field(default=(), kw_only=True, repr=False, compare=False)
     # Of a promptfoo test: the variables that equal what it expects.
     echoes: Collection[str] | None = field(default=None, kw_only=True, repr=False, compare=False)
+    name: str = field(default="", kw_only=True, repr=False, compare=False)  # Its id, if no other has it.
     warnings: Sequence[str] = field(default=(), kw_only=True, repr=False, compare=False)
     origin: str = field(default="", kw_only=True, repr=False, compare=False)
 

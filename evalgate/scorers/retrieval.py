@@ -72,7 +72,10 @@ class Retrieval(PlainScorer):
 
     def check_case(self, case: Case) -> None:
         if not self.relevant(case):
-            raise ValueError("its `expected_ids` is missing or empty. List the ids of the right documents.")
+            raise ValueError(
+                "its `expected_ids` is missing or empty. List the ids of the right documents, or name their "
+                "column: `columns: {expected_ids: COLUMN}`."
+            )
 
     def check(self, context: ScoreContext) -> Score:
         grades, ranking = self.relevant(context.case), _ranking(retrieved(context))[: self.k]

@@ -20,9 +20,9 @@ from evalgate.util.phrases import clip, listed
 from evalgate.util.sections import Flag, Text
 from evalgate.util.values import Json, as_items, as_text, is_blank, looks_like_json, same_json, to_json
 
-COLUMNS = ("expected_calls", "expected_tools", "expected_tool_calls")
+COLUMNS = ("expected_calls", "expected_tools", "expected_tool_calls", "expected_tool_use")
 # What other tools write beside a call, and which asks for nothing.
-_REMARKS = ("id", "call_id", "toolCallId", "type", "index", "description", "reasoning")
+_REMARKS = ("id", "call_id", "toolCallId", "type", "index", "description", "reasoning", "mock_tool_output")
 
 
 def _matcher(wanted: Json) -> tuple[str, Json] | None:

@@ -1,4 +1,7 @@
-"""Names the columns that look as if they mattered, and that reach neither the target nor a scorer."""
+"""Names the columns that look as if they mattered, and reach neither the target nor a scorer.
+
+One that plainly holds checks is an error.
+"""
 
 import re
 from collections.abc import Iterator
@@ -8,6 +11,7 @@ from evalgate.suite.cases.columns import plain
 from evalgate.suite.cases.from_rows import squad_answers
 from evalgate.suite.suite import Suite
 from evalgate.targets.stored import StoredOutputs
+from evalgate.util.errors import EvalgateError
 from evalgate.util.phrases import count
 from evalgate.util.values import as_text, is_blank
 
@@ -18,6 +22,10 @@ _PART_OF_INPUT = re.compile(
 _BACKGROUND = re.compile(r"context|passage|documents?")
 _RIVAL_ANSWER = re.compile(r"gold(label)?|truth|(true|right|final)answer|groundtruth")
 _CHECK = re.compile(r"expected.+|retrieval.+|assert(ion)?s?|checks|criteria|must(not)?(contain|include)")
+
+_PLAINLY_A_CHECK = re.compile(
+    r"assert(ion)?s|checks|graders|must(not)?(contain|include)|expectedtooluse|finalsessionstate"
+)
 
 
 def _about_column(suite: Suite, case: Case, column: str) -> str | None:
@@ -39,6 +47,12 @@ def _about_column(suite: Suite, case: Case, column: str) -> str | None:
         )
     if is_scored:
         return None
+    if _PLAINLY_A_CHECK.fullmatch(name):
+        scorer = "`{type: tool_calls}`" if name == "expectedtooluse" else "a scorer that reads it"
+        raise EvalgateError(
+            f"{case.origin}: no scorer applies the checks in the column {column}. Add {scorer}, "
+            f"or go without them: `columns: {{metadata: [{plain(column)}]}}`."
+        )
     remedy = f"say so: `columns: {{expected: {plain(column)}}}`."
     if case.expected is None and may_be_answer(column) and not _CHECK.fullmatch(name):
         return f"No scorer reads the column {column}. If it is the right answer, {remedy}"

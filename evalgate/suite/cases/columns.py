@@ -13,6 +13,8 @@ from evalgate.util.phrases import listed
 from evalgate.util.values import as_list, to_json
 
 FIELDS = ("id", "input", "expected", "tags", "metadata", "rubric", "scorers")
+# Fields that stay in the metadata, where a scorer or a conversation finds them by name.
+NAMED_FIELDS = ("expected_ids", "expected_calls", "context", "should_trigger", "turns", "simulated_user")
 TAKE_SEVERAL = ("input", "metadata")  # The fields that `columns` can give a list of columns.
 
 _TRUTHS = set(map(spelling, TRUTH_NAMES))
@@ -86,6 +88,9 @@ class Columns:
     def is_column(self, cell: str) -> bool:
         name, is_langsmiths = spelling(cell[:200]), re.fullmatch(r"inputs?[_.]\w+", cell.strip().lower())
         return name in self._known or is_check(cell[:200]) or bool(is_langsmiths)
+
+    def is_mapped(self, field: str) -> bool:
+        return field in self._mapped
 
     def layout(self, columns: tuple[str, ...], where: str) -> Layout:
         if columns not in self._layouts:
@@ -162,7 +167,10 @@ def _column_for(field: str, free: list[str], has_variables: bool, where: str) ->
         found = [column for column in free if spelling(column) in names]
         if len(found) > 1:
             # `answer` is often what an earlier model said.
-            likeliest = min(found, key=lambda c: (spelling(c) == "answer", spelling(c) not in _TRUTHS))
+            # And `query` may be the SQL that answers a `question`.
+            likeliest = min(
+                found, key=lambda c: (spelling(c) in ("answer", "query"), spelling(c) not in _TRUTHS)
+            )
             raise EvalgateError(
                 f"{where}: the columns {listed(found)} could each be `{field}`. Say which in eval.yml:\n"
                 f"  cases:\n    path: {where.rpartition(':')[0]}\n"

@@ -3,14 +3,16 @@
 import ast
 import contextlib
 import json
+import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from evalgate.core.case import Case, fingerprint, is_answer_name, may_be_answer, spelling
-from evalgate.suite.cases.columns import Columns, Layout, is_input_name, normal, plain
+from evalgate.suite.cases.columns import NAMED_FIELDS, Columns, Layout, is_input_name, normal, plain
 from evalgate.suite.cases.conversations import COLUMNS as CONVERSATION_COLUMNS
 from evalgate.suite.cases.conversations import as_input, take_conversation, with_references
+from evalgate.suite.cases.evaluators import scorers_for_evaluators
 from evalgate.suite.cases.promptfoo import read_promptfoo
 from evalgate.util import limits
 from evalgate.util.errors import EvalgateError
@@ -19,6 +21,11 @@ from evalgate.util.files.tables import MissingCell
 from evalgate.util.phrases import clip, listed
 from evalgate.util.redaction import redact
 from evalgate.util.values import Cell, Json, as_text, digest, first_of, is_blank, is_list_of_texts, to_json
+
+_ASKS = re.compile(r"(?i)question$|utterance|natural.?language|(^|_)(nlq?|ask|request)($|_)")
+_CODE = re.compile(
+    r"(?is)\s*(select\b.*\bfrom\b[^?]*$|select \w+\(|with \w+ as|insert into|create table|def \w+\()"
+)
 
 
 def _in_cell(text: str, column: str, where: str) -> Json:
@@ -88,14 +95,35 @@ def _is_conversation(fields: dict[str, Json], metadata: dict[str, Json]) -> bool
     )
 
 
-def _no_input(row: dict[str, Json], layout: Layout, where: str) -> EvalgateError:
-    """The error for a row without input. It suggests the likeliest column, never one with the answer."""
-    others = [column for column in layout.others if not may_be_answer(column)]
-    likeliest = max(others, key=lambda name: (is_input_name(name), len(as_text(row[name]))), default="COLUMN")
+def is_code(value: Json) -> bool:
+    return bool(_CODE.match(as_text(value)[:2000]))
+
+
+def likeliest_input(row: Mapping[str, Json], columns: Iterable[str]) -> str | None:
+    """The column that reads most like a request. Never one with the answer, or with code beside prose."""
+
+    def rank(name: str) -> tuple[int, ...]:
+        text = as_text(row[name]).strip()
+        is_named = is_input_name(name) or bool(_ASKS.search(name))
+        return not is_code(text), is_named, text.endswith(("?", "？")), len(text)
+
+    return max((name for name in columns if not may_be_answer(name)), key=rank, default=None)
+
+
+def _no_input(row: dict[str, Json], layout: Layout, where: str, problem: str = "") -> EvalgateError:
+    problem = problem or f"this case has no input; its columns are {listed(row, 12)}"
+    likeliest = likeliest_input(row, layout.others) or "COLUMN"
     return EvalgateError(
-        f"{where}: this case has no input; its columns are {listed(row, 12)}. Name one `input`, or map it:\n"
+        f"{where}: {problem}. Name one `input`, or map it:\n"
         f"  cases: {{path: FILE, columns: {{input: {plain(likeliest)}}}}}"
     )
+
+
+def _check_guessed_input(row: dict[str, Json], layout: Layout, where: str) -> None:
+    """A column named `query` may hold the SQL that is the answer."""
+    column = layout.fields.get("input", "")
+    if spelling(column) == "query" and is_code(row[column]) and any(map(_ASKS.search, layout.others)):
+        raise _no_input(row, layout, where, f"the column {column} holds code, and may be the answer")
 
 
 def fields_of(
@@ -109,6 +137,7 @@ def fields_of(
     if normal(layout.fields.get("expected", "")) == "outputs":
         fields["expected"] = only_value(fields["expected"])
     others = {column: row[column] for column in layout.others}
+    others |= {name: fields.pop(name) for name in NAMED_FIELDS if name in fields}
     if layout.fields.get("metadata") in layout.passed_on and not _is_mapping(fields["metadata"]):
         others[layout.fields["metadata"]] = fields.pop("metadata")
     scorers = structured(fields["scorers"], list, "scorers", where) if "scorers" in fields else ()
@@ -120,6 +149,10 @@ def fields_of(
             withheld, echoes = test.answers | set(filter(is_answer_name, test.variables)), test.echoes
         others, scorers = test.variables | test.metadata, [*scorers, *test.scorers]
         fields.setdefault("tags", test.metadata.get("tags"))
+    elif not columns.is_mapped("input"):
+        _check_guessed_input(row, layout, where)
+    if "evaluators" in others and "evaluators" not in layout.passed_on:
+        scorers = [*scorers, *scorers_for_evaluators(others.pop("evaluators"), fields.get("expected"), where)]
     if "metadata" in fields:
         others |= structured(fields["metadata"], dict, "metadata", where)
     turns, user = take_conversation(others, where) if _is_conversation(fields, others) else ([], None)
@@ -146,6 +179,9 @@ def fields_of(
         turns=turns or (),
         simulated_user=user,
         withheld=withheld,
+        name=""
+        if layout.is_promptfoo or not isinstance(name := others.get("name"), str)
+        else id_text(name, where),
         echoes=echoes,
         passed_on=layout.passed_on,
         warnings=tuple(cell.warning for cell in row.values() if isinstance(cell, Cell) and cell.warning),
@@ -171,7 +207,7 @@ def _withhold_by_column(cases: list[Case]) -> None:
 
 
 def with_ids(cases: Iterable[Case]) -> list[Case]:
-    """Derives the missing ids from the inputs, and refuses doubled ones."""
+    """Derives the missing ids from the names or else the inputs, and refuses doubled ones."""
     every: list[Case] = []
     unnamed: dict[str, list[Case]] = defaultdict(list)
     for case in cases:
@@ -180,7 +216,11 @@ def with_ids(cases: Iterable[Case]) -> list[Case]:
             raise EvalgateError(
                 f"{case.origin}: more than the limit of {limits.CASES:,} cases. Split the suite."
             )
-        if not case.id:
+    taken = Counter(case.id or case.name for case in every)
+    for case in (case for case in every if not case.id):
+        if case.name and taken[case.name] == 1:
+            case.id = case.name
+        else:
             unnamed[digest(case.input, length=12)].append(case)
     for derived, twins in unnamed.items():
         # Cases with the same input are numbered by their content, so that their order does not matter.
@@ -192,6 +232,7 @@ def with_ids(cases: Iterable[Case]) -> list[Case]:
         if first.setdefault(case.id, case) is not case:
             raise EvalgateError(
                 f"{case.origin}: duplicate id {clip(case.id, 80)!r}, first used at {first[case.id].origin}. "
-                "Give each case its own."
+                "Give each case its own. If that column names the right document, or a topic, say so: "
+                "`columns: {expected_ids: id}`, or `columns: {tags: id}`."
             )
     return every

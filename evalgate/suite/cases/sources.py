@@ -13,7 +13,8 @@ from pydantic import BeforeValidator, Discriminator, Field, Tag, model_validator
 
 from evalgate.core.case import Case
 from evalgate.process.git import git
-from evalgate.suite.cases.columns import FIELDS, TAKE_SEVERAL, Columns
+from evalgate.suite.cases.adk import as_usual_row
+from evalgate.suite.cases.columns import FIELDS, NAMED_FIELDS, TAKE_SEVERAL, Columns
 from evalgate.suite.cases.from_rows import fields_of
 from evalgate.suite.cases.skill_evals import skill_case
 from evalgate.suite.cases.task_folders import read_corpus
@@ -42,8 +43,8 @@ class CaseSource(Strict):
                 raise key_error(
                     "columns", f"`{field}` takes one column. Only input and metadata take a list."
                 )
-            if field not in FIELDS:
-                raise key_error("columns", f"'{field}' is no field of a case. {suggest(field, FIELDS)}")
+            if field not in (known := FIELDS + NAMED_FIELDS):
+                raise key_error("columns", f"'{field}' is no field of a case. {suggest(field, known)}")
         if bool(self.git) != bool(self.ref):
             raise ValueError("`git` and `ref` go together. Give both, so that the corpus is pinned.")
         if not self.git and "path" not in self.model_fields_set:
@@ -154,7 +155,7 @@ class CaseReader:
                 if isinstance(row, SkillEval):
                     yield skill_case(row, columns, place, path)
                 else:
-                    yield fields_of(row, columns, place, folders)[0]
+                    yield fields_of(as_usual_row(row, place), columns, place, folders)[0]
             if not found_any:
                 raise EvalgateError(f"{shown(path)} holds no cases. Add a row, with at least an `input`.")
         columns.check_all_found(where)

@@ -12,7 +12,7 @@ from evalgate.util.files.text import read_text, shown
 from evalgate.util.files.workbooks import read_workbook
 from evalgate.util.files.yaml_reader import Document, parse_yaml
 from evalgate.util.phrases import clip
-from evalgate.util.values import Json, as_text
+from evalgate.util.values import Json, as_items, as_text
 
 Row = tuple[str, dict[str, Json]]
 
@@ -20,7 +20,19 @@ TABLES = (".csv", ".tsv")
 DOCUMENTS = (".json", ".yaml", ".yml")
 SUFFIXES = (".jsonl", ".ndjson", *DOCUMENTS, *TABLES, ".xlsx")
 
-_LIST_KEYS = ("cases", "tests", "examples", "goldens", "samples", "data", "rows", "evals")
+_LIST_KEYS = (
+    "cases",
+    "tests",
+    "examples",
+    "goldens",
+    "samples",
+    "data",
+    "rows",
+    "evals",
+    "eval_cases",
+    "evalcases",
+)
+_OTHER_CHECKS = re.compile(r"assert(ion)?s?|checks|criteria|graders|metrics|rubrics?|scorers")
 _TWO_JSON_LINES = re.compile(r"\s*\{.*\}[ \t]*\n\s*\{")
 
 
@@ -46,7 +58,16 @@ def _list_key(value: Json) -> str | None:
 
 
 def _rows_at(document: dict[str, Json], key: str, name: str) -> list[Json]:
-    """The rows under `key`, each completed with promptfoo's `defaultTest` if the document has one."""
+    """The rows under `key`, each with the checks that the document gives to all of them."""
+    for other in (each for each in document if _OTHER_CHECKS.fullmatch(each) and document[each]):
+        raise EvalgateError(f"{name}: its `{other}` cannot be applied. Move them to `scorers` in eval.yml.")
+    if shared := as_items(document.get("evaluators") or []):  # Those of pydantic-evals.
+        return [
+            row | {"evaluators": [*shared, *as_items(row.get("evaluators") or [])]}
+            if isinstance(row, dict)
+            else row
+            for row in document[key]
+        ]
     defaults = document.get("defaultTest") or {}
     if document.get("scenarios") or not isinstance(defaults, dict):
         raise EvalgateError(

@@ -130,7 +130,7 @@ def test_spaces_and_quotes_in_a_value_keep_their_meaning(project, check, status)
     ).run().statuses == [status]
 
 
-@pytest.mark.parametrize("column", ["gold", "true_answer", "asserts"])
+@pytest.mark.parametrize("column", ["gold", "true_answer", "criteria"])
 def test_a_second_answer_or_a_misspelt_check_is_named(project, column):
     run = project.suite([{"question": "Cusco", "answer": "Cusco", column: "Lima"}]).run()
     run.exits(0, f"No scorer reads the column {column}")
