@@ -20,6 +20,7 @@ from typing import IO, cast
 import ijson
 
 from evalgate.suite.traces.bounded import BoundedJson, OverLimit
+from evalgate.suite.traces.platforms import OWN_KEYS, as_spans
 from evalgate.suite.traces.span import ID_KEYS, TRACE_ID_KEYS, Span, plain_id, read_span, trace_id
 from evalgate.util import limits
 from evalgate.util.errors import EvalgateError
@@ -86,7 +87,7 @@ def _has_one_a_line(path: Path) -> bool:
 
 def _spans_in(value: Json) -> Iterator[Json]:
     for item in as_items(value):
-        inner = first_of(item, *_HOLDERS) if first_of(item, *ID_KEYS) is None else None
+        inner = first_of(item, *_HOLDERS) if first_of(item, *ID_KEYS, *OWN_KEYS) is None else None
         yield from _spans_in(inner) if inner is not None else [item] if item != {} else []
 
 
@@ -94,7 +95,7 @@ def _path_to_spans(file: IO[bytes]) -> str | None:
     """The ijson prefix under which the file has its spans."""
     for prefix, event, value in ijson.parse(BoundedJson(file), multiple_values=True):
         is_listed = event == "start_map" and re.search(r"(^|\.)spans\.item$", prefix)
-        is_span_key = event == "map_key" and value in (*ID_KEYS, "context")
+        is_span_key = event == "map_key" and value in (*ID_KEYS, *OWN_KEYS, "context")
         if is_listed or (is_span_key and prefix in ("", "item", "data.item")):
             return str(prefix)
     return None
@@ -114,12 +115,13 @@ class TraceStore:
 
     def _add(self, given: Json, place: str) -> None:
         try:
-            span = read_span(given)
+            spans = [*map(read_span, as_spans(given))]
         except DAMAGE:
             trace = trace_id(given) if first_of(given, *TRACE_ID_KEYS) else ""
             self._insert(trace, place, damage="a span cannot be read")
         else:
-            self._insert(span.trace, place, span)
+            for span in spans:
+                self._insert(span.trace, place, span)
         self._total += 1
         if time.monotonic() - self._told_at > SECONDS_BETWEEN_NEWS:
             self._told_at = time.monotonic()
@@ -180,7 +182,8 @@ class TraceStore:
             ) from None
         if self._total == before:
             raise EvalgateError(
-                f"{name} holds no spans. Give an export in OTLP JSON, of Jaeger or Tempo, or a list of spans."
+                f"{name} holds no spans. Give an export in OTLP JSON, of Jaeger, Tempo or Langfuse, "
+                "or a list of spans."
             )
 
     def traces(self) -> Iterator[RawTrace]:

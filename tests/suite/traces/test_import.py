@@ -318,3 +318,46 @@ def test_a_small_file_that_holds_too_much_is_refused(project, start, middle, tim
 def test_a_long_line_among_short_ones_and_brackets_within_texts_are_read(project):
     long = {"spans": [chat(n, f'{n} \\"' + "[" * 100_000) for n in range(3, 33)]}
     assert len(imported(project, [chat(1, "A"), chat(2, "B"), long, chat(33, "C")])[1]) == 33
+
+
+def test_langfuses_own_export(project, data):
+    document = json.loads((data / "traces/langfuse-ui-autogen.json").read_text())
+    forms = [json.dumps(document, indent=1), json.dumps([document]), json.dumps(document) + '\n{ "data": []}']
+    for number, text in enumerate(forms):
+        project.write("export.json", text)
+        project.evalgate("import", "export.json", "--out", f"{number}.jsonl").exits(0)
+        [case] = map(json.loads, project.lines(f"{number}.jsonl"))
+        assert (case["input"], case["expected"]) == ("Say 'Hello World!'", "Hello World!")
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        {
+            "id": "a",
+            "traceId": "t",
+            "parentObservationId": None,
+            "type": "SPAN",
+            "input": "Hi?",
+            "output": "Yes",
+        },
+        {
+            "id": "a",
+            "trace_id": "t",
+            "run_type": "chain",
+            "inputs": {"q": "Hi?"},
+            "outputs": {"output": "Yes"},
+        },
+        {
+            "span_id": "a",
+            "root_span_id": "a",
+            "span_attributes": {"type": "task"},
+            "input": "Hi?",
+            "output": "Yes",
+        },
+    ],
+)
+def test_the_rows_of_langfuse_langsmith_and_braintrust(project, row):
+    project.write("rows.json", json.dumps({"data": [row]}))
+    project.evalgate("import", "rows.json").exits(0)
+    assert json.loads(project.lines("cases.jsonl")[0]).items() >= {"input": "Hi?", "expected": "Yes"}.items()
