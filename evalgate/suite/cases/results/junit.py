@@ -9,14 +9,13 @@ from evalgate.core.answer import Answer
 from evalgate.core.case import Case
 from evalgate.core.score import SCORE, Score
 from evalgate.process.failures import meaning_of
-from evalgate.suite.cases.results.scored import ScoredTrial
+from evalgate.suite.cases.results.scored import LONGEST_REASON, ScoredTrial
 from evalgate.util import limits
 from evalgate.util.errors import EvalgateError, SetAside
 from evalgate.util.files.xml_reader import Element, read_elements
 from evalgate.util.phrases import clip
 from evalgate.util.redaction import redact
 
-LONGEST_REASON = 2000
 _PROBLEMS = ("failure", "error", "skipped")
 _NOT_RUN = ("disabled", "notrun", "skipped", "pending")  # As a test's `status`.
 # A failure that begins so is an exception other than an assertion's, and may be an outage.

@@ -5,32 +5,21 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
 
 from evalgate.core.answer import Answer
 from evalgate.core.case import Case
 from evalgate.core.score import SCORE, SUCCESS, Score, share_of
 from evalgate.process.failures import meaning_of
 from evalgate.suite.cases.from_rows import tags_in
-from evalgate.suite.cases.results.scored import ScoredTrial
+from evalgate.suite.cases.results.scored import LONGEST_REASON, ScoredTrial, case_name, told_apart
 from evalgate.util.errors import EvalgateError, Skipped, Unavailable
-from evalgate.util.files.json_reader import parse_json
 from evalgate.util.phrases import clip
 from evalgate.util.redaction import redact, redact_json
-from evalgate.util.values import Json, as_text, digest, is_number
+from evalgate.util.values import Json, as_text, is_number
 
-LONGEST_NAME, LONGEST_REASON = 100, 2000
 _FROM_A_PROVIDER = re.compile(r"API (call )?error|\w*Error: |Rate limit")
+NAME, SIGN = "promptfoo", re.compile(r'\A\s*\{\s*("evalId"|"results"\s*:\s*\{)')
 _CRASHED = 2  # As a `failureReason`.
-
-
-def document_in(text: str, name: str) -> Json:
-    """The `results` of a promptfoo file, or None for JSON of any other kind."""
-    if '"promptIdx"' not in text and '"evalId"' not in text:
-        return None
-    document = parse_json(text, name)
-    results = document.get("results") if isinstance(document, dict) else None
-    return results if isinstance(results, dict) and isinstance(results.get("results"), list) else None
 
 
 def _variant_names(prompts: list[Json]) -> list[str]:
@@ -53,9 +42,7 @@ def _case(result: Json, variants: list[str], where: str) -> Case:
     description = redact(as_text(test.get("description"))).strip()
     values = ", ".join(f"{key}={as_text(value)}" for key, value in variables.items())
     whole = f"{description} ({values})" if description and values else description or values or "test"
-    name = " ".join(whole.split())
-    if name != whole or len(name) > LONGEST_NAME:
-        name = f"{clip(name, LONGEST_NAME)} {digest(description, variables, length=8)}"
+    name = case_name(whole, description, variables)
     variant = variants[result["promptIdx"]] if len(variants) > 1 else ""
     return Case(
         redact(f"{name} [{variant}]" if variant else name),
@@ -89,21 +76,10 @@ def _answer(result: Json, out_of: float, where: str) -> Answer:
     return Answer(output, scores=scores, warning="A score below 0 was clamped." if score < 0 else None)
 
 
-def _told_apart(found: list[ScoredTrial]) -> Iterator[ScoredTrial]:
-    """Gives distinct ids to tests that differ only in their assertions, and so are no repeats."""
-    checks: dict[str, set[str]] = defaultdict(set)
-    for trial in found:
-        checks[trial.case.id].add(digest(trial.case.metadata, length=8))
-    for trial in found:
-        if len(checks[trial.case.id]) > 1:
-            case_id = f"{trial.case.id} {digest(trial.case.metadata, length=8)}"
-            trial = replace(trial, case=replace(trial.case, id=case_id))
-        yield trial
-
-
 def trials(document: Json, name: str, out_of: float) -> Iterator[ScoredTrial]:
     found, where = [], name
     try:
+        document = document["results"]
         variants, stats = _variant_names(document.get("prompts") or []), document.get("stats") or {}
         counted = sum(stats.get(key) or 0 for key in ("successes", "failures", "errors"))
         for number, result in enumerate(document["results"], 1):
@@ -118,4 +94,4 @@ def trials(document: Json, name: str, out_of: float) -> Iterator[ScoredTrial]:
         raise EvalgateError(
             f"{name} has {len(found):,} of the {counted:,} results that it counts. Make it again."
         )
-    return _told_apart(found)
+    return told_apart(found)

@@ -8,7 +8,7 @@ from evalgate.core.case import Case
 from evalgate.core.score import SCORE, Score
 from evalgate.suite.cases.columns import normal
 from evalgate.suite.cases.from_rows import id_text, structured, tags_in
-from evalgate.suite.cases.results.scored import ScoredTrial
+from evalgate.suite.cases.results.scored import LONGEST_REASON, ScoredTrial
 from evalgate.suite.cases.stored import ANSWER_COLUMNS, answer_in, share_in, trial_in
 from evalgate.util.errors import EvalgateError
 from evalgate.util.files.rows import read_rows
@@ -19,12 +19,15 @@ from evalgate.util.values import Json, as_text, is_blank
 _COLUMNS = {*ANSWER_COLUMNS, "score", "scores", "input", "expected", "tags", "reason"}
 
 
+def score_in(value: Json, reason: Json, name: str, where: str, out_of: float) -> Score:
+    return Score(share_in(value, name, where, out_of), clip(as_text(reason), LONGEST_REASON) or None)
+
+
 def _scores(row: dict[str, Json], where: str, out_of: float) -> dict[str, Score]:
     given = {} if is_blank(row.get(SCORE)) else {SCORE: row[SCORE]}
     given |= structured(row.get("scores"), dict, "scores", where)
-    reason = clip(as_text(row.get("reason")), 2000) or None
     return {
-        redact(as_text(name)): Score(share_in(value, name, where, out_of), reason)
+        redact(as_text(name)): score_in(value, row.get("reason"), name, where, out_of)
         for name, value in given.items()
     }
 
