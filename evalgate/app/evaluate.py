@@ -1,7 +1,6 @@
 """One run of a suite, from eval.yml to the output folder."""
 
 import contextlib
-import functools
 from dataclasses import replace
 
 from evalgate.app.base_commit.running import BaseCommit, why_no_base
@@ -9,7 +8,6 @@ from evalgate.app.output_folder import OutputFolder
 from evalgate.app.suite_run import gate_stored_run, run_suite
 from evalgate.core.baseline import Baseline, UnusableBase
 from evalgate.core.outcome import Outcome, Trigger
-from evalgate.core.usage import RecordingLines
 from evalgate.process.git import commit_of
 from evalgate.process.worktrees import remove_abandoned_worktrees
 from evalgate.replay.recordings import Recordings
@@ -24,11 +22,16 @@ from evalgate.util.errors import CouldNotRun, EvalgateError, MissingKey
 
 
 def _checked_suite(config: Config, options: RunOptions) -> Suite:
-    def stored() -> RecordingLines:
-        baseline = options.baselines.find(config.committed_baseline)
-        return baseline.run.recordings if baseline.run else {}
+    def recordings() -> Recordings:
+        baseline = options.baselines.find(config.committed_baseline).run
+        own = recordings_for(config, options)
+        return (
+            replace(own, baseline=baseline.recordings, transcripts=baseline.transcripts_of)
+            if baseline
+            else own
+        )
 
-    suite, selection = load_suite(config, functools.cache(stored)), options.selection
+    suite, selection = load_suite(config, recordings), options.selection
     # A filter that matches nothing is refused before anything is fetched.
     if not replace(selection, shard=None).positions(suite):
         raise EvalgateError(

@@ -27,6 +27,7 @@ from evalgate.storage.migrations.reports import with_skills_under_test, with_tod
 from evalgate.suite.file import find_config
 from evalgate.suite.suite import Suite
 from evalgate.targets.pytest import PytestTarget
+from evalgate.targets.run import RunTarget
 from evalgate.targets.stored import ResultsTarget, StoredOutputs
 from evalgate.util.errors import Interrupted
 from evalgate.util.files.text import shown
@@ -88,7 +89,7 @@ def run_suite(
     scheduler = Scheduler(suite, options, baseline, recordings, plan)
     (turns := Turns(scheduler, baseline, base, recordings)).take(options, steps)
     run, baseline = record_of(scheduler, options, recordings), turns.baseline
-    if isinstance(suite.target, PytestTarget | ResultsTarget):
+    if isinstance(suite.target, PytestTarget | ResultsTarget | RunTarget):
         baseline = matched(baseline, run.report.results)  # Only its result tells some tests' old selves.
     outcome = _gated(run, baseline, options)
     late_signals: list[int] = []

@@ -56,6 +56,20 @@ class Usage:
     rejections: dict[str, str] = field(default_factory=dict)  # What was said of a request, by model.
     was_denied: bool = False  # The target answered with HTTP 401 or 403.
     met_the_budget: bool = False  # A call was not made, since the budget was spent.
+    # Of the calls that it may rest on, and that count for another trial of the same batch.
+    shared: frozenset[Source] = frozenset()
+
+    def add(self, more: "Usage") -> None:
+        self.calls += more.calls
+        self.recordings |= more.recordings
+        self.rejections |= more.rejections
+        self.met_the_budget |= more.met_the_budget
+        self.retries, self.waited = self.retries + more.retries, self.waited + more.waited
+        self.unrecorded, self.tunnelled = self.unrecorded + more.unrecorded, self.tunnelled + more.tunnelled
+
+    @property
+    def has_asked_a_model(self) -> bool:
+        return bool(self.shared) or any(call.role == "target" for call in self.calls)
 
     @property
     def spend(self) -> float:

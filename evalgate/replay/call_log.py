@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Literal, Protocol
 
 from evalgate.core.usage import Role, Usage
+from evalgate.providers.replies import Reply
 from evalgate.providers.request import ModelRequest
 from evalgate.replay.stand_ins import IgnoredValues
 from evalgate.replay.transcript import Transcript
@@ -44,6 +45,9 @@ class Intervention(Protocol):
 
     def applied_to(self, request: ModelRequest, number: int, scope: "CallScope") -> ModelRequest: ...
 
+    def check_reply(self, reply: Reply) -> None:
+        """Raises UnsafeCall for a reply that the target must not get."""
+
 
 @dataclass(frozen=True)
 class CallScope:
@@ -58,6 +62,7 @@ class CallScope:
     ignore_rules: Sequence[Json] | None = None  # None without `record`.
     case_text: str = ""  # What the target is given. No value in it is ignored.
     intervention: Intervention | None = None
+    earlier_calls: int = 0  # Of the same attempt, in logs of their own.
 
 
 @dataclass

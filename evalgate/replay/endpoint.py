@@ -9,10 +9,14 @@ from aiohttp import web
 from yarl import URL
 
 from evalgate.core.usage import ModelCall
+from evalgate.providers.replies import Reply
+from evalgate.providers.request import ModelRequest
 from evalgate.replay.call_log import AGENT, Caller, CallLog
 from evalgate.replay.credentials import Credentials
 from evalgate.replay.stand_ins import GATEWAY
 from evalgate.util.errors import RefusedProxy, Skipped
+
+ReplyTo = Callable[[ModelRequest], Awaitable[Reply]]
 
 
 @dataclass
@@ -25,6 +29,7 @@ class Attempt:
     # What went wrong on the provider's side. It outranks whatever the agent makes of it.
     trouble: Exception | None = None
     in_background: dict[str, str] = field(default_factory=dict)  # Finished responses, by id.
+    reply: ReplyTo | None = None  # For a process that runs many cases, and so has a log for each call.
 
     def raise_trouble(self) -> None:
         if self.trouble:
@@ -66,9 +71,11 @@ class GatewayEndpoint:
         return on_request
 
     @contextlib.asynccontextmanager
-    async def serving(self, log: CallLog, caller: Caller = AGENT) -> AsyncIterator[None]:
+    async def serving(
+        self, log: CallLog, caller: Caller = AGENT, reply: ReplyTo | None = None
+    ) -> AsyncIterator[None]:
         """Calls that arrive within the block are this attempt's."""
-        interrupted, attempt = self.attempt, Attempt(log, caller)
+        interrupted, attempt = self.attempt, Attempt(log, caller, reply=reply)
         self.attempt = attempt
         log.made_up = {**log.made_up, self.url: GATEWAY} if caller is AGENT else log.made_up
         try:

@@ -25,6 +25,7 @@ from evalgate.replay.client_variables import AWS_LOGIN, client_variables, key_va
 from evalgate.replay.credentials import Credentials
 from evalgate.replay.endpoint import Attempt, GatewayEndpoint
 from evalgate.replay.models import Models
+from evalgate.replay.normalising import name_of
 from evalgate.replay.proxy.server import Proxy
 from evalgate.replay.proxy.streaming import stream_through
 from evalgate.replay.routes import (
@@ -43,7 +44,7 @@ from evalgate.util import limits
 from evalgate.util.errors import CaseError, EvalgateError, MachineLimit, Skipped, StaleReplay, Unavailable
 from evalgate.util.files.json_reader import too_deep
 from evalgate.util.redaction import add_secret
-from evalgate.util.values import digest, first_of, parsed
+from evalgate.util.values import first_of, parsed
 
 MAX_CALLS = 2000
 NOT_WORTH_A_RETRY = 424
@@ -62,16 +63,9 @@ async def _google_token(_: web.Request) -> web.Response:
     return web.json_response(google_token())
 
 
-def _name_of(request: ModelRequest) -> str:
-    own = request.own_model
-    return digest(
-        request.provider, request.root, request.path, request.query, own.identity if own else request.body
-    )
-
-
 class Gateway:
     def __init__(self, models: Models, settings: Record, root: Path) -> None:
-        self._models, self._settings, self._root = models, settings, root
+        self.models, self._settings, self._root = models, settings, root
         self._services: dict[str, Service] = {}
         # Each process imports the code again, some of them within a case.
         self._at_import: dict[str, Reply] = {}
@@ -92,7 +86,7 @@ class Gateway:
             self._services[name] = Service(name, settings, self._root)
         await web.TCPSite(self._runner, "127.0.0.1", 0).start()
         self._url = f"http://127.0.0.1:{self._runner.addresses[0][1]}"
-        sender = self._models.sender
+        sender = self.models.sender
         if self._settings.proxy and (sender.network.proxy() or "http").startswith("http"):  # Not SOCKS.
             hosts = dict.fromkeys([*USUAL_HOSTS, *sender.own_hosts, *self._settings.hosts])
             self._proxy = Proxy([*hosts], sender.network, self._endpoints.get)
@@ -116,15 +110,15 @@ class Gateway:
         """Opens an address for one worker. `own` are the variables that eval.yml gives the target."""
         add_secret(token := secrets.token_hex(16))
         url = f"{self._url}/{token}"
-        variables = client_variables(url, environment, own, self._models, self._google_login)
+        variables = client_variables(url, environment, own, self.models, self._google_login)
         variables |= {name: f"{url}/{name}{each.ending}" for name, each in self._services.items()}
-        wanted = key_variables(variables, environment) | self._models.key_variables
-        credentials = Credentials(environment, self._models.sender.env_files, wanted)
+        wanted = key_variables(variables, environment) | self.models.key_variables
+        credentials = Credentials(environment, self.models.sender.env_files, wanted)
         variables |= credentials.variables | (
             self._proxy.variables(token, environment) if self._proxy else {}
         )
         handle = functools.partial(self._handle_proxied, token)
-        self._endpoints[token] = GatewayEndpoint(url, variables, credentials, handle, self._models.may_call)
+        self._endpoints[token] = GatewayEndpoint(url, variables, credentials, handle, self.models.may_call)
         return self._endpoints[token]
 
     async def _handle(self, incoming: web.Request) -> web.StreamResponse:
@@ -151,7 +145,7 @@ class Gateway:
                 return await self._stream(incoming, url, endpoint)
             except (EvalgateError, Unavailable, MachineLimit) as error:
                 return _refusal(502, str(error))
-        route = route_at(str(origin), path, incoming.method, self._models)
+        route = route_at(str(origin), path, incoming.method, self.models)
         is_json = incoming.content_type == "application/json" and "Content-Encoding" not in incoming.headers
         may_be_one = route.api.records(incoming.method, route.path) or (
             is_json and is_recorded(route, incoming.method, b"{")
@@ -180,7 +174,7 @@ class Gateway:
     ) -> web.StreamResponse:
         if names := endpoint.credentials.missing_for({**incoming.headers, **incoming.query}, url.host or ""):
             return _refusal(401, f"{names} is not set")
-        self._direct = self._direct or DirectClient("the host", self._models.sender.network)
+        self._direct = self._direct or DirectClient("the host", self.models.sender.network)
         return await stream_through(incoming, url, self._direct, data)
 
     async def _within(
@@ -188,7 +182,7 @@ class Gateway:
     ) -> web.StreamResponse:
         """Serves a request as part of an attempt, which learns of any trouble."""
         attempt.log.through_gateway += 1
-        if attempt.log.through_gateway > MAX_CALLS and attempt.caller is not IMPORT:
+        if attempt.log.through_gateway > MAX_CALLS and not (attempt.caller is IMPORT or attempt.reply):
             attempt.trouble = CaseError(f"it made more than the limit of {MAX_CALLS:,} model calls")
         handler = asyncio.current_task()
         assert handler
@@ -221,14 +215,14 @@ class Gateway:
                 return web.Response(status=405)
             request = await service.request_of(incoming, raw_path, attempt.log)
             return response_of(await self._reply(request, attempt), data)
-        route = route_of(incoming, variable, raw_path, self._models)
+        route = route_of(incoming, variable, raw_path, self.models)
         if is_recorded(route, incoming.method, data):
             return await self._record(incoming, route, data, endpoint, attempt)
         request = request_of(incoming, route, None, endpoint.credentials, ())
         if refusal := self._note_unrecorded(incoming, request, attempt):
             return refusal
         try:
-            reply = await self._models.sender.provider(route.provider).pass_on(request, incoming.method, data)
+            reply = await self.models.sender.provider(route.provider).pass_on(request, incoming.method, data)
         except Unavailable as outage:
             if incoming.method == "HEAD":  # Clients open a connection early so, and do not mind its fate.
                 return _refusal(502, str(outage))
@@ -265,7 +259,7 @@ class Gateway:
             finished := attempt.in_background.get(request.path.rpartition("/")[2])
         ):
             return web.Response(text=finished, content_type="application/json")
-        if not self._models.may_call:
+        if not self.models.may_call:
             return _refusal(
                 404, f"`record` does not pass {incoming.method} {request.path} on, with `cache: only`"
             )
@@ -273,17 +267,19 @@ class Gateway:
             return _refusal(401, f"{names} is not set")
         if incoming.method == "POST" and _PAID.search(request.path):
             priced = replace(request, body={"model": request.path.strip("/")})
-            self._models.sender.spending.count(
+            self.models.sender.spending.count(
                 priced, Reply(""), attempt.caller.role, "live", attempt.log.usage
             )
         return None
 
     async def _reply(self, request: ModelRequest, attempt: Attempt) -> Reply:
+        if attempt.reply:
+            return await attempt.reply(request)
         if attempt.caller is not IMPORT:
-            known = self._at_import.get(_name_of(request)) if self._at_import else None
+            known = self._at_import.get(name_of(request)) if self._at_import else None
             caller = SERVICE if request.own_model else attempt.caller
-            return known or await self._models.call(request, attempt.log, caller)
-        async with self._import_locks[name := _name_of(request)]:
+            return known or await self.models.call(request, attempt.log, caller)
+        async with self._import_locks[name := name_of(request)]:
             if name not in self._at_import:
-                self._at_import[name] = await self._models.call(request, attempt.log, IMPORT)
+                self._at_import[name] = await self.models.call(request, attempt.log, IMPORT)
         return self._at_import[name]

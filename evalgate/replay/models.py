@@ -39,7 +39,9 @@ class Models:
         normaliser = Normaliser(log, caller)
         portable = normaliser.portable(request)
         if (intervention := log.scope.intervention) and caller.role == "target" and request.body:
-            portable = intervention.applied_to(portable, len(log.transcript), log.scope)
+            portable = intervention.applied_to(
+                portable, log.scope.earlier_calls + len(log.transcript), log.scope
+            )
             request = normaliser.sendable(portable)
         keys = normaliser.claim_keys(portable, self.sender.address_of(request))
         exchange = log.transcript.begin(portable) if caller.role == "target" else None
@@ -61,6 +63,8 @@ class Models:
         noted, reply = normaliser.restored(reply, request)
         if exchange:
             exchange.reply = noted
+        if intervention and caller is AGENT:
+            intervention.check_reply(reply)
         return reply
 
     def _look_up(

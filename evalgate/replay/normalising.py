@@ -23,6 +23,14 @@ def _changed(request: ModelRequest, change: Callable[[Json], Json]) -> ModelRequ
     return replace(request, body=change(request.body))
 
 
+def name_of(request: ModelRequest) -> str:
+    """A digest that is the same for the same request."""
+    own = request.own_model
+    return digest(
+        request.provider, request.root, request.path, request.query, own.identity if own else request.body
+    )
+
+
 class Normaliser:
     """Puts lasting names in the place of a session, a path or an ignored value, and puts those back."""
 

@@ -85,6 +85,10 @@ class Transcript:
         self._exchanges.append(Exchange(replace(request, body=body)))
         return self._exchanges[-1]
 
+    def extend(self, other: "Transcript") -> None:
+        for each in other._exchanges:
+            self.begin(each.request).reply = each.reply
+
     def _answered(self, since: int = 0) -> list[tuple[Exchange, Reply]]:
         return [(each, each.reply) for each in self._exchanges[since:] if each.reply]
 

@@ -11,9 +11,10 @@ from typing import BinaryIO
 from evalgate.core.trial import Trial
 from evalgate.core.usage import ModelCall
 from evalgate.runner.checkout import Checkout, is_source
-from evalgate.runner.trial_runner import TrialId
+from evalgate.runner.trial_id import TrialId
 from evalgate.storage.manifest import own_files
 from evalgate.storage.report import dump_trial, load_trial
+from evalgate.suite.cases.results.reading import files_at
 from evalgate.suite.file import CACHE_FOLDER
 from evalgate.suite.suite import Suite
 from evalgate.util.errors import EvalgateError
@@ -58,10 +59,10 @@ class Checkpoint:
     def __init__(self, suite: Suite, out: Path) -> None:
         self._path = suite.root / CACHE_FOLDER / f"checkpoint-{digest(str(out.resolve()))}.jsonl"
         target = suite.target
-        outputs = file_digest(suite.root / target.file) if target.file else None
+        files = files_at(suite.root / target.file) if target.file and not suite.first_batch else []
         self._checkout = Checkout(suite.root, {out.resolve() / ".gitignore", *own_files(out.resolve())})
         self._head: dict[str, Json] = {
-            "suite": digest(FORMAT, suite.digest, outputs),
+            "suite": digest(FORMAT, suite.digest, [*map(file_digest, files)]),
             "commit": self._checkout.commit,
             "files": self._checkout.files(),
         }

@@ -6,7 +6,7 @@ from evalgate.core.gate_settings import ON_EFFORT
 from evalgate.core.result import CaseResult
 from evalgate.core.run import RunRecord
 from evalgate.core.trial import Trial
-from evalgate.runner.trial_runner import Executor, TrialId
+from evalgate.runner.trial_id import Executor, TrialId
 from evalgate.suite.suite import Suite
 
 

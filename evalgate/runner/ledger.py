@@ -17,7 +17,7 @@ from evalgate.core.usage import RecordingLines, Role, Usage
 from evalgate.core.verdict import FurtherTrials
 from evalgate.providers.chat import family
 from evalgate.runner.selection import Selection
-from evalgate.runner.trial_runner import TrialId
+from evalgate.runner.trial_id import TrialId
 from evalgate.suite.suite import Suite
 from evalgate.targets.stored import StoredOutputs
 from evalgate.util.phrases import count

@@ -5,13 +5,14 @@ import contextlib
 import logging
 import os
 import tempfile
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 from evalgate.core.trial import Trial
 from evalgate.replay.recordings import Recordings
-from evalgate.runner.trial_runner import TrialId, TrialRunner
+from evalgate.runner.trial_id import TrialId
+from evalgate.runner.trial_runner import TrialRunner
 from evalgate.suite.suite import Suite
 from evalgate.util.errors import EvalgateError, MachineLimit, missing_extra
 from evalgate.util.redaction import keeping_secrets
@@ -54,6 +55,9 @@ class RayExecutor:
         self._spool = spool
         self._load = dict.fromkeys(actors, 0)
         self._living = list(actors)
+
+    def expect(self, trial_ids: Iterable[TrialId]) -> None:
+        pass
 
     async def perform(self, trial_id: TrialId) -> Trial:
         from ray.exceptions import RayError

@@ -18,7 +18,7 @@ from evalgate.runner.plan import TrialPlan, plan_trials
 from evalgate.runner.scheduler import Scheduler
 from evalgate.storage.folder import EXPERIMENTS, RECORDINGS
 from evalgate.storage.recordings import read_recordings
-from evalgate.suite.file import CACHE_FOLDER
+from evalgate.suite.file import CACHE_FOLDER, Config
 from evalgate.suite.suite import Suite
 from evalgate.util.errors import Interrupted
 
@@ -26,11 +26,11 @@ T = TypeVar("T")
 SECONDS_A_DAY = 86_400
 
 
-def recordings_for(suite: Suite, options: RunOptions) -> Recordings:
+def recordings_for(suite: Suite | Config, options: RunOptions) -> Recordings:
     """The recordings that a run may replay, besides its baseline's."""
     # What may become a baseline reads nothing that a pull request could have left behind.
     store = None if options.trigger.leaves_baseline else Store(suite.root / CACHE_FOLDER)
-    replays = suite.calls_models and suite.settings.cache in ("use", "only")
+    replays = (isinstance(suite, Config) or suite.calls_models) and suite.settings.cache in ("use", "only")
     folder = options.earlier_recordings() if replays else None
     earlier, experiments = (read_recordings(folder and folder / name) for name in (RECORDINGS, EXPERIMENTS))
     replayed = options.replay.recordings | options.replay.experiment_recordings if options.replay else {}

@@ -22,7 +22,8 @@ from evalgate.runner.options import RunOptions
 from evalgate.runner.plan import TrialPlan, rescorings
 from evalgate.runner.refusals import check_access, check_calls_are_seen, check_rejections
 from evalgate.runner.settling import Settling
-from evalgate.runner.trial_runner import Executor, TrialId, TrialRunner
+from evalgate.runner.trial_id import Executor, TrialId
+from evalgate.runner.trial_runner import TrialRunner
 from evalgate.suite.suite import Suite
 from evalgate.targets.stored import StoredOutputs
 from evalgate.util.errors import EvalgateError, MissingKey
@@ -213,7 +214,8 @@ class Scheduler:
 
         await self._perform(executor, "Replaying", settling.free_trials)
         settling.settle()
-        await self._each("Replaying", settling.drops() if self._plan.further else [], replay_again)
+        executor.expect(drops := settling.drops() if self._plan.further else [])
+        await self._each("Replaying", drops, replay_again)
         settling.discard_the_rest()
 
     async def _rescore(self, runner: TrialRunner) -> None:
@@ -247,6 +249,7 @@ class Scheduler:
             if len(self.ledger.round(0)) == UNSEEN_TRIALS and not self._suite.sees_model_calls:
                 self._check_budget()
 
+        executor.expect(trial_ids)
         await self._each(title, trial_ids, perform)
 
     def _charge(self, usage: Usage) -> None:

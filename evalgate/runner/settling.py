@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from evalgate.core.result import CaseResult
 from evalgate.core.trial import Trial
 from evalgate.runner.ledger import TrialLedger
-from evalgate.runner.trial_runner import TrialId
+from evalgate.runner.trial_id import TrialId
 from evalgate.targets.stored import StoredOutputs
 
 
@@ -32,13 +32,13 @@ class Settling:
         same_output = trial.output == before.output
         calls = [call for call in trial.usage.calls if call.role != "import"]
         from_baseline = all(
-            call.source == "baseline" or (call.replayed and same_output and not self._has_recordings)
-            for call in calls
+            source == "baseline" or (source == "cache" and same_output and not self._has_recordings)
+            for source in (*trial.usage.shared, *(call.source for call in calls))
         )
         if isinstance(self._ledger.suite.target, StoredOutputs):
             # It may need no call, as when a required check spares the judge.
             return from_baseline and bool(calls or (number and same_output))
-        return from_baseline and any(call.role == "target" for call in calls)
+        return from_baseline and trial.usage.has_asked_a_model
 
     def _replays(self, position: int, trials: int) -> bool:
         return all(

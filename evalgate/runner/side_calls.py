@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import AsyncIterator, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from evalgate.core.usage import Usage
@@ -31,11 +32,7 @@ class SideCalls:
 
     def hand_over_imports(self, usage: Usage) -> None:
         """Moves the import's calls, marked by role, to a trial, to reach a checkpoint or Ray's driver."""
-        own = self._imports.usage
-        usage.calls += own.calls
-        usage.recordings |= own.recordings
-        usage.unrecorded += own.unrecorded
-        usage.retries, usage.waited = usage.retries + own.retries, usage.waited + own.waited
+        usage.add(replace(self._imports.usage, rejections={}))
         self._imports.usage = Usage()
 
     @contextlib.asynccontextmanager

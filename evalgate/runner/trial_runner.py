@@ -6,9 +6,8 @@ import functools
 import itertools
 import time
 import uuid
-from collections.abc import AsyncIterator
-from dataclasses import dataclass, replace
-from typing import Protocol
+from collections.abc import AsyncIterator, Iterable
+from dataclasses import replace
 
 from evalgate.core.answer import Answer
 from evalgate.core.case import target_input, target_view
@@ -23,19 +22,25 @@ from evalgate.process.opened_files import data_read
 from evalgate.process.python_workers import interpreter_for
 from evalgate.process.user_code import UserCode
 from evalgate.providers.pacing import Pacer
-from evalgate.replay.call_log import CallLog, CallScope, Intervention, ReplySource
+from evalgate.replay.call_log import Caller, CallLog, CallScope
 from evalgate.replay.models import Models
 from evalgate.replay.recordings import Recordings
 from evalgate.replay.sending import Sender
 from evalgate.runner.answering import check_is_picked, checked, timed_answer, with_whole_trace
+from evalgate.runner.batches import Batches
 from evalgate.runner.conversation import Conversation
 from evalgate.runner.environment import Environment
 from evalgate.runner.scoring import mark, score_trial
 from evalgate.runner.side_calls import SideCalls
+from evalgate.runner.trial_id import TrialId
 from evalgate.scorers.base import ScoreContext
+from evalgate.scorers.judged.judge import Judge
+from evalgate.scorers.judged.prompt import Task
 from evalgate.scorers.own_code import OwnScorer
+from evalgate.suite.batch import OtherRunner
 from evalgate.suite.suite import Suite
 from evalgate.targets.base import Target
+from evalgate.targets.run import RunTarget
 from evalgate.targets.stored import StoredOutputs
 from evalgate.util.clock import Clocks
 from evalgate.util.errors import CaseError, RefusedProxy, SetAside, Skipped, StaleReplay, Unavailable
@@ -44,18 +49,6 @@ from evalgate.util.spool import Spool
 from evalgate.util.values import as_text, is_blank
 
 FIRST_BACKOFF, LONGEST_BACKOFF = 0.25, 8.0
-
-
-@dataclass(frozen=True, slots=True)
-class TrialId:
-    position: int  # Of the case in the suite.
-    trial: int
-    source: ReplySource = "any"
-    intervention: Intervention | None = None
-
-
-class Executor(Protocol):
-    async def perform(self, trial_id: TrialId) -> Trial: ...
 
 
 class TrialRunner:
@@ -72,10 +65,10 @@ class TrialRunner:
     ) -> None:
         self._suite, self._spool, settings = suite, spool, suite.settings
         self._clocks = Clocks(settings.timeout)
-        own = suite.target.own_variables() if suite.target.record else None
+        spent += suite.first_batch.pending_spend if suite.first_batch else 0.0
         budget = settings.budget and settings.budget * share - spent
         sender = Sender(
-            settings.providers, self._clocks, budget, share, pacers, root=suite.root, own_variables=own
+            settings.providers, self._clocks, budget, share, pacers, **suite.target.surroundings(suite.root)
         )
         self.models = Models(sender, recordings, spool)
         self._started = time.time()
@@ -94,7 +87,9 @@ class TrialRunner:
         self._side_calls: SideCalls | None = None
         self._environments: list[Environment] = []
         self._idle: list[Environment] = []
+        self._recordings = recordings
         self._target: Target
+        self._batches: Batches | None = None
 
     @contextlib.asynccontextmanager
     async def opened(self, *, with_target: bool = True) -> AsyncIterator["TrialRunner"]:
@@ -111,7 +106,12 @@ class TrialRunner:
                 self._side_calls = SideCalls(gateway, self._for_scorers.code.launcher, record.rules)
             for launcher in {self._resources.code.launcher, self._for_scorers.code.launcher}:
                 stack.push_async_callback(launcher.close)
-            if with_target:
+            if isinstance(target := self._suite.target, RunTarget):
+                own = self._side_calls.gateway if self._side_calls else None
+                other = OtherRunner.of(target, self._suite.settings, self._resources.code.launcher, own)
+                self._batches = Batches(self._suite, other, self._recordings)
+                self._environments.append(Environment(target, self._resources, None))
+            elif with_target:
                 self._target = self._suite.target.open(self._resources)
                 stack.push_async_callback(self._target.close)
                 self._idle.append(await self._new_environment())
@@ -167,6 +167,10 @@ class TrialRunner:
             case, trial, self._resources, calls, start, start.folder, variables, session, target_input(case)
         )
 
+    def expect(self, trial_ids: Iterable[TrialId]) -> None:
+        if self._batches:
+            self._batches.expect(trial_ids)
+
     async def perform(self, trial_id: TrialId) -> Trial:
         environment = self._environments[0]
         if environment.is_exclusive:
@@ -194,6 +198,12 @@ class TrialRunner:
         assert self._suite.pairwise
         context = self._context(trial_id, self._resources.code.launcher.at_root, usage)
         return await self._suite.pairwise.prefer(both, context)
+
+    async def ask(self, model: Judge, task: Task, usage: Usage) -> str:
+        """What a model says to a task that belongs to no case. Raises Skipped or Unjudged."""
+        context = self._context(TrialId(0, 0), self._resources.code.launcher.at_root, usage)
+        context = replace(context, calls=CallLog(CallScope("no case"), usage))
+        return await model.ask(task, Caller("judges", seat=0), context, lambda text, _: text)
 
     async def _with_retries(self, trial_id: TrialId, environment: Environment) -> Trial:
         usage, root = Usage(), self._suite.root
@@ -240,7 +250,10 @@ class TrialRunner:
             if context.case.is_conversation and self._is_live:
                 ask = functools.partial(self._answer, environment=environment)
                 conversation = Conversation(context, self._suite.settings.simulator, ask)
-            answer = await (conversation.hold() if conversation else self._answer(context, environment))
+            if self._batches:
+                answer = checked(await self._batches.answer(trial_id, context), context)
+            else:
+                answer = await (conversation.hold() if conversation else self._answer(context, environment))
             trial = self._trial_of(answer, context)
             if failure := conversation and conversation.simulator_failure:
                 why = f"The simulator gave no usable message: {failure}"
@@ -253,7 +266,8 @@ class TrialRunner:
             case = case if answer.trace.given is None else replace(case, input=answer.trace.given)
             if answer.is_unpicked:
                 check_is_picked(answer, self._suite.scorer_set(case))
-            scored = ScoreContext(case, output, as_text(output), answer.trace, context.folder, answer.scores)
+            folder = context.folder if self._suite.in_cleanroom else self._suite.root
+            scored = ScoreContext(case, output, as_text(output), answer.trace, folder, answer.scores)
             context = replace(context, resources=self._for_scorers) if self._suite.scorer_root else context
             await score_trial(trial, self._suite.scorer_set(context.case), scored, context)
             return trial

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from pydantic import TypeAdapter
 
-from evalgate.core.case import Case, Label, turn_case
+from evalgate.core.case import GENERATED, WRITER, Case, Label, turn_case
 from evalgate.core.trial import ScorerInfo, scorer_of
 from evalgate.process.code import NamedFunction
 from evalgate.process.python_workers import interpreter_for
@@ -36,6 +36,15 @@ from evalgate.util.phrases import clip, count, listed, suggest
 from evalgate.util.values import Json, as_text, to_json
 
 P = TypeVar("P", bound=Panel)
+
+
+def applies(scorer: Scorer, case: Case) -> bool:
+    """A generated case gets only the suite's scorers that it has the answers for."""
+    try:
+        scorer.check_case(case) if GENERATED in case.tags and WRITER in case.metadata else None
+    except ValueError:
+        return False
+    return scorer.applies_to(case)
 
 
 @dataclass
@@ -91,7 +100,8 @@ class _Assembler:
             scorer = self.seated(scorer, f"the scorer '{scorer.title}'", place)
         if isinstance(scorer, SkillUsed) and scorer.value is None and isinstance(self.target, AgentTarget):
             scorer = scorer.model_copy(update={"value": [*self.target.skill_folders(self.root)] or None})
-        functions = (code.name for code in scorer.codes if isinstance(code, NamedFunction))
+        named = (code for code in scorer.codes if isinstance(code, NamedFunction))
+        functions = (code.name for code in named if code.kind == "python")
         installed = "".join(installed_digest(self.root, name, self.interpreter) or "" for name in functions)
         try:
             return scorer, replace(scorer.info(self.root, self.corrections), installed=installed or None)
@@ -120,7 +130,7 @@ class _Assembler:
         return scorer, info
 
     def own_set(self, case: Case, shared: ScorerSet, reported: Sequence[Scorer]) -> ScorerSet:
-        applying = {name: scorer for name, scorer in shared.scorers.items() if scorer.applies_to(case)}
+        applying = {name: scorer for name, scorer in shared.scorers.items() if applies(scorer, case)}
         scorer_set = ScorerSet(applying, {name: shared.infos[name] for name in applying})
         # A turn that has an answer and no scorers gets those of the suite that look at one.
         usual = [
@@ -194,7 +204,7 @@ def assemble(
         if not isinstance(target, ModelTarget):
             raise EvalgateError(
                 f"{where('target', 'record')}: `record` needs a process that evalgate starts: a python, "
-                "node, pytest or command target, or `serve`. Remove it."
+                "node, pytest or command target, `serve`, or `run` beside `results`. Add one, or remove it."
             )
         target = target.model_copy(update={"record": False})  # Its call is always recorded.
     if target.isolation is None and target.runs_code and any(case.files is not None for case in cases):
@@ -207,7 +217,7 @@ def assemble(
         if case.scorers
         or case.turns
         or case.id in reported
-        or (case.metadata and not all(scorer.applies_to(case) for scorer in scorers))
+        or (case.metadata and not all(applies(scorer, case) for scorer in scorers))
     }
     inapplicable = [case_id for case_id, each in own.items() if shared.has_weight and not each.has_weight]
     if len(inapplicable) == len(cases):

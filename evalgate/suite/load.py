@@ -4,24 +4,27 @@ from collections.abc import Callable
 
 from evalgate.core.answer import StoredAnswers
 from evalgate.core.case import Label
-from evalgate.core.usage import RecordingLines
+from evalgate.replay.recordings import Recordings, Store
 from evalgate.scorers.base import Scorer
 from evalgate.suite.assemble import assemble
 from evalgate.suite.cases.from_rows import with_ids
-from evalgate.suite.cases.results.reading import read_results
+from evalgate.suite.cases.results.reading import stored_results
 from evalgate.suite.cases.sources import CaseReader
 from evalgate.suite.cases.stored import read_answers, read_labels
 from evalgate.suite.file import CACHE_FOLDER, Config
 from evalgate.suite.langsmith.source import read_experiment
 from evalgate.suite.own_secrets import learn_secrets
 from evalgate.suite.pytest_suite import scorers_of_tests, tests_of
-from evalgate.suite.results_suite import cases_of, scorers_of
+from evalgate.suite.results_suite import cases_of, first_batch, scorers_of
 from evalgate.suite.suite import Suite
 from evalgate.suite.unused_columns import column_warnings
 from evalgate.targets.pytest import PytestTarget
+from evalgate.targets.run import RunTarget
 from evalgate.targets.stored import LangSmithTarget, OutputsTarget, ResultsTarget
 from evalgate.util.errors import EvalgateError
 from evalgate.util.phrases import count, listed, suggest
+
+_FINDS_ITS_CASES = LangSmithTarget | ResultsTarget | RunTarget | PytestTarget
 
 
 def read_corrections(config: Config) -> list[Label]:
@@ -50,34 +53,42 @@ def _about_recorded(suite: Suite) -> list[str]:
     if isinstance(suite.target, ResultsTarget) and trials == 1 < (suite.settings.max_repeats or 0):
         warnings.append(
             "`max_repeats` does nothing here, since evalgate does not run these tests. "
-            "With the `pytest` target it does, and also replays their model calls."
+            "Give `target` the line that does, as `run`."
         )
     return warnings
 
 
-def load_suite(config: Config, stored: Callable[[], RecordingLines] = dict) -> Suite:
-    """Loads the suite. `stored` gives the baseline's recordings, for model calls as tests are collected."""
+def load_suite(config: Config, recordings: Callable[[], Recordings] | None = None) -> Suite:
+    """Loads the suite. `recordings` serve the model calls of a target that is run to find its cases."""
     settings, target = config.settings, config.settings.target
+    recordings = recordings or (lambda: Recordings(settings.cache, Store(config.root / CACHE_FOLDER)))
     if target is None:
         raise EvalgateError(
             f"{config.where()}: `target` is missing. Add one, such as `target: {{python: app:answer}}`."
         )
-    if settings.cases is None and not isinstance(target, LangSmithTarget | ResultsTarget | PytestTarget):
+    if settings.cases is None and not isinstance(target, _FINDS_ITS_CASES):
         raise EvalgateError(f"{config.where()}: `cases` is missing. Add it, such as `cases: cases.jsonl`.")
     learn_secrets(config.root, target)
     target.run_build(config.root, config.where)
+    if not target.folder(config.root).is_dir():
+        raise EvalgateError(
+            f"{config.where('target', 'cwd')}: there is no folder {target.cwd}. Paths start at this file's."
+        )
     reader = CaseReader(config.root, config.root / CACHE_FOLDER, config.where)
     cases = with_ids(reader.read(settings.cases or []))
     stored_answers: StoredAnswers = {}
     scorers: list[Scorer] = [*settings.scorers]
     reported = None
-    if isinstance(target, ResultsTarget):
-        scored = read_results(config.root / target.results, target.out_of)
-        cases, stored_answers = cases_of(scored.cases.values(), cases), scored.answers
+    batch = first_batch(target, config, recordings) if isinstance(target, RunTarget) else None
+    if isinstance(target, ResultsTarget | RunTarget):
+        scored = batch.scored if batch else stored_results(config.root / target.results, target.out_of)
+        cases, stored_answers = cases_of(scored.cases.values(), cases), {} if batch else scored.answers
+        if batch and scored.repeats > settings.repeats:
+            settings = settings.model_copy(update={"repeats": scored.repeats})
         shared, reported = scorers_of(scored, cases, target.out_of)
         scorers += shared
     elif isinstance(target, PytestTarget):
-        cases = cases_of(tests_of(target, config, stored), cases)
+        cases = cases_of(tests_of(target, config, recordings), cases)
         shared, reported = scorers_of_tests(cases, target.out_of)
         scorers += shared
     elif isinstance(target, OutputsTarget):
@@ -89,7 +100,7 @@ def load_suite(config: Config, stored: Callable[[], RecordingLines] = dict) -> S
     suite = assemble(
         settings, root, cases, target, scorers, where=where, corrections=corrections, reported=reported
     )
-    suite.stored_answers = stored_answers
+    suite.stored_answers, suite.first_batch = stored_answers, batch
     suite.corpus_commit = " ".join(dict.fromkeys(reader.commits)) or None
     suite.column_roles = {source: roles for source, roles in reader.roles.items() if roles}
     suite.warnings += [*(_about_recorded(suite) if stored_answers else ()), *column_warnings(suite)]

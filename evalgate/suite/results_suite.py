@@ -1,15 +1,21 @@
 """Makes the cases and scorers of a suite whose target is another runner's results."""
 
-from collections.abc import Collection, Iterable, Sequence
+import asyncio
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from evalgate.core.case import Case, Label
 from evalgate.core.score import SCORE, SUCCESS, Score
 from evalgate.core.trial import ScorerInfo
+from evalgate.replay.recordings import Recordings
 from evalgate.scorers.base import PlainScorer, ScoreContext, Scorer
+from evalgate.suite.batch import Batch, OtherRunner
 from evalgate.suite.cases.results.scored import Scored
-from evalgate.util.errors import CaseError
+from evalgate.suite.file import Config
+from evalgate.suite.loading_calls import started
+from evalgate.targets.run import RunTarget
+from evalgate.util.errors import CaseError, EvalgateError
 
 
 class Reported(PlainScorer):
@@ -31,6 +37,21 @@ class Reported(PlainScorer):
         if not context.reported or self.title not in context.reported:
             raise CaseError("the results do not have it")
         return context.reported[self.title]
+
+
+def first_batch(target: RunTarget, config: Config, recordings: Callable[[], Recordings]) -> Batch:
+    """Runs the runner, which alone knows the cases."""
+    settings = config.settings
+    if settings.executor != "local":
+        raise EvalgateError(f"{config.where('executor')}: `run` takes all cases in one process. Remove this.")
+    if settings.budget is not None and not target.record:
+        raise EvalgateError(f"{config.where('budget')}: this needs `record: true` beside `run`. Add it.")
+
+    async def run() -> Batch:
+        async with started(target, config, recordings) as (launcher, gateway):
+            return await OtherRunner.of(target, settings, launcher, gateway).run()
+
+    return asyncio.run(run())
 
 
 def cases_of(found_by_runner: Iterable[Case], listed: list[Case]) -> list[Case]:

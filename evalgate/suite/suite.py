@@ -19,6 +19,7 @@ from evalgate.scorers.judged.judge import Judge
 from evalgate.scorers.judged.pairwise import Pairwise
 from evalgate.scorers.judged.panel import Panel
 from evalgate.scorers.own_code import PythonScorer
+from evalgate.suite.batch import Batch
 from evalgate.suite.definitions import definition_of, options_of
 from evalgate.suite.schema import RunSettings
 from evalgate.targets.agent import AgentTarget
@@ -60,6 +61,7 @@ class Suite:
     own: dict[str, ScorerSet]  # For the cases that have scorers of their own.
     pairwise: Pairwise | None = None  # With its judges filled in.
     stored_answers: StoredAnswers = field(default_factory=dict)
+    first_batch: Batch | None = None  # Of a `run` target. It has told what the cases are.
     corrections: Sequence[Label] = ()
     corpus_commit: str | None = None
     warnings: list[str] = field(default_factory=list)

@@ -14,6 +14,7 @@ from evalgate.targets.function import NodeTarget, PythonTarget
 from evalgate.targets.http import HttpTarget
 from evalgate.targets.model import ModelTarget
 from evalgate.targets.pytest import PytestTarget
+from evalgate.targets.run import RunTarget
 from evalgate.targets.stored import LangSmithTarget, OutputsTarget, ResultsTarget
 from evalgate.util.phrases import suggest
 from evalgate.util.sections import key_error
@@ -26,6 +27,7 @@ KINDS: dict[str, type[TargetSettings]] = {
     "http": HttpTarget,
     "agent": AgentTarget,
     "model": ModelTarget,
+    "run": RunTarget,
     "outputs": OutputsTarget,
     "results": ResultsTarget,
     "langsmith": LangSmithTarget,

@@ -13,18 +13,22 @@ from evalgate.util.errors import CaseError, Skipped, Unavailable
 from evalgate.util.sections import Positive, Text
 
 
+def as_given(answer: Answer) -> Answer:
+    """Raises Skipped for an answer that is none. An outage in a file cannot be waited out."""
+    if answer.skipped:
+        raise answer.skipped
+    if isinstance(outage := meaning_of(answer.error), Unavailable):
+        raise Skipped(outage.explanation)
+    return answer
+
+
 class _Rows(Target):
     async def answer(self, context: TrialContext) -> Answer:
         trials, trial = context.resources.stored_answers.get(context.case.id, {}), context.trial
         row = trials.get(trial) or trials.get(None)
         if row is None:
             raise CaseError(f"no output was recorded for {f'trial {trial} of ' if trials else ''}this case")
-        answer = row.get()
-        if answer.skipped:
-            raise answer.skipped
-        if isinstance(outage := meaning_of(answer.error), Unavailable):  # There is nothing to wait for.
-            raise Skipped(outage.explanation)
-        return answer
+        return as_given(row.get())
 
 
 class StoredOutputs(TargetSettings):
@@ -52,7 +56,7 @@ class OutputsTarget(StoredOutputs):
 
 
 class ResultsTarget(StoredOutputs):
-    results: Text = Field(description="What another runner has scored: promptfoo's JSON, JUnit XML or rows.")
+    results: Text = Field(description="The file in which another runner has left its scores.")
     out_of: Positive = Field(1.0, description="The score that stands for full marks.")
 
     @property

@@ -47,6 +47,10 @@ class CaseError(Exception):
     was_denied = False  # With HTTP 401 or 403.
 
 
+class UnsafeCall(CaseError):
+    """In an experiment, the model has asked for a tool that must not be run."""
+
+
 class Unjudged(Exception):
     """A judge answered, but gave no verdict that can be used."""
 

@@ -29,7 +29,7 @@ STEPS = {
 def agents(tmp_path_factory):
     if "EVALGATE_TEST_AGENTS" in os.environ:
         return os.environ["EVALGATE_TEST_AGENTS"]
-    packages = ["@anthropic-ai/claude-code@2.1.358", "@openai/codex@0.177.3"]
+    packages = [npm.CLAUDE_CODE, "@openai/codex@0.177.3"]
     return str(npm.installed(tmp_path_factory.mktemp("agents"), *packages) / "node_modules/.bin")
 
 

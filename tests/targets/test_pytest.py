@@ -284,10 +284,10 @@ def test_a_test_that_hangs_costs_no_other(project):
     assert suite(project, tests, timeout=1, concurrency=1).run().exits(1).statuses == ["error", "passed"]
 
 
-def test_further_trials_of_results_point_to_this_target(project):
+def test_further_trials_of_results_point_to_run(project):
     project.write("results.jsonl", [{"id": "a", "score": 1}])
     project.write("eval.yml", "target: {results: results.jsonl}\nmax_repeats: 8")
-    project.run().exits(0, "With the `pytest` target")
+    project.run().exits(0, "as `run`")
 
 
 @pytest.mark.slow

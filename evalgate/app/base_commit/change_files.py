@@ -40,6 +40,7 @@ def _repositories(top: Path) -> Iterator[Path]:
 class ChangeFiles:
     top: Path
     repositories: list[Path]  # With its submodules.
+    results: Path | None
     outside_git: dict[Path, Path] = field(default_factory=dict)  # Each file, with its topmost such folder.
     too_large: list[Path] = field(default_factory=list)  # Folders outside git whose files are not listed.
     new: list[Path] = field(default_factory=list)  # Files of the change that git has not been given yet.
@@ -51,9 +52,12 @@ class ChangeFiles:
     turns: list[tuple[float, float]] = field(default_factory=list)  # When the change's trials ran.
 
     @classmethod
-    def of(cls, top: Path, *, is_committed: bool) -> "ChangeFiles":
-        """Lists the checkout. Once the change is committed, no file outside git is part of it."""
-        files = cls(top, [*_repositories(top)])
+    def of(cls, top: Path, results: Path | None, *, is_committed: bool) -> "ChangeFiles":
+        """Lists the checkout. Once the change is committed, no file outside git is part of it.
+
+        `results` is where each commit's runner writes anew.
+        """
+        files = cls(top, [*_repositories(top)], results and Path(os.path.normpath(results)))
         for repository in files.repositories:
             found: dict[Path, Path] = {}
             for entry in git_paths(repository, "ls-files", "--others", "--directory", "-z"):
@@ -70,7 +74,11 @@ class ChangeFiles:
         return files
 
     def _walk(self, path: Path) -> Iterator[Path]:
-        if _LITTER.fullmatch(path.name) or ((path / REPORT).exists() and (path / STATS).exists()):
+        if (
+            _LITTER.fullmatch(path.name)
+            or path == self.results
+            or ((path / REPORT).exists() and (path / STATS).exists())
+        ):
             return
         if is_environment(path):
             self.environments.append(path)

@@ -62,7 +62,8 @@ class BaseCommit(contextlib.ExitStack):
         super().__init__()
         self._change, self._options, self._variables = change, options, options.baselines.git_variables
         self._top = top_of(change.root) or change.root
-        self._files = ChangeFiles.of(self._top, is_committed=options.trigger.needs_baseline)
+        results = change.root / change.target.file if change.first_batch and change.target.file else None
+        self._files = ChangeFiles.of(self._top, results, is_committed=options.trigger.needs_baseline)
         self._config = change.root / find_config(options.config).name
         self._ref = ref
         self._suite: Suite | None = None
@@ -107,8 +108,8 @@ class BaseCommit(contextlib.ExitStack):
             )
             target = target.model_copy(update={"interpreter": interpreter, "build": None})
             config = replace(config, settings=config.settings.model_copy(update={"target": target}))
-        with workplace.entered():
-            return load_suite(config, lambda: recordings.earlier)
+        with workplace.entered(), workplace.guard.watching():
+            return load_suite(config, lambda: recordings)
 
     @contextlib.contextmanager
     def _explaining(self, *, lets_outages_through: bool = False) -> Iterator[None]:
@@ -272,6 +273,8 @@ class BaseCommit(contextlib.ExitStack):
                 "edit. Install the project again, or as editable."
             )
         tree, entries = self._workplace.tree, self._files.outside_git
+        if self._change.first_batch:  # It has run before any read could be noted.
+            self._reads.unseen |= entries.keys()
         read, unseen = (
             sorted({self._files.stand_ins.get(path, path) for path in each} & entries.keys() - self._built)
             for each in (self._reads.read, self._reads.unseen)

@@ -29,6 +29,7 @@ from evalgate.suite.load import load_suite
 from evalgate.suite.suite import Suite
 from evalgate.targets.kinds import kinds_in
 from evalgate.targets.model import ModelTarget
+from evalgate.targets.run import RunTarget
 from evalgate.targets.stored import StoredOutputs
 from evalgate.util.errors import EvalgateError
 from evalgate.util.phrases import count, listed
@@ -166,6 +167,9 @@ async def _loaded_models(suite: Suite) -> Models:
 
 def command(config: ConfigArgument = Path("eval.yml"), overrides: SetOption = None) -> None:
     loaded = read_config(config, overrides or ())
+    if isinstance(target := loaded.settings.target, RunTarget):
+        show(f"Target: run {as_text(target.run)}\neval.yml is valid. Only a run can tell what the cases are.")
+        return
     suite, settings = load_suite(loaded), loaded.settings
     BaselineSources().find(loaded.committed_baseline)
     _check_programs(suite)

@@ -11,6 +11,8 @@ from evalgate.app.old_cases.sources import Sources, if_possible
 from evalgate.core.usage import RecordingLines
 from evalgate.process.git import git_paths
 from evalgate.process.python_workers import interpreter_for
+from evalgate.replay.recordings import Recordings, Store
+from evalgate.suite.file import CACHE_FOLDER
 from evalgate.suite.load import load_suite
 from evalgate.suite.suite import Suite
 from evalgate.targets.pytest import PytestTarget
@@ -152,5 +154,6 @@ class OldTests:
                 given = dict(self._sources.settings(config.settings)) | {"target": target, "cases": None}
                 settings = config.settings.model_copy(update=given | {"scorers": config.settings.scorers})
                 root = place / change.root.relative_to(tree.checkout)
-                return load_suite(replace(config, root=root, settings=settings), lambda: recordings)
+                replayed = Recordings(settings.cache, Store(root / CACHE_FOLDER), recordings)
+                return load_suite(replace(config, root=root, settings=settings), lambda: replayed)
         return None

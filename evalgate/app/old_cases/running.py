@@ -22,6 +22,7 @@ from evalgate.runner.options import RunOptions
 from evalgate.runner.running import to_the_end
 from evalgate.suite.suite import Suite
 from evalgate.targets.pytest import PytestTarget
+from evalgate.targets.run import RunTarget
 from evalgate.targets.stored import ResultsTarget, StoredOutputs
 from evalgate.util.errors import CouldNotRun, EvalgateError, Interrupted, MissingKey
 from evalgate.util.phrases import clip, count
@@ -76,7 +77,9 @@ class OldCases(contextlib.ExitStack):
     def _can_be_asked(self, gap: Gap) -> bool:
         """A file has answers only to today's inputs, and to those of cases that it has not dropped."""
         target = self._change.target
-        if isinstance(target, StoredOutputs) and gap.why == "metadata edited":
+        if isinstance(target, RunTarget) or (
+            isinstance(target, StoredOutputs) and gap.why == "metadata edited"
+        ):
             return False
         if isinstance(target, ResultsTarget):
             return gap.why in ("scorer removed", "scorer edited")
