@@ -1,9 +1,13 @@
 """Real packages for Node."""
 
+import platform
 import shutil
 import subprocess
 
 import pytest
+
+CLAUDE_CODE = "@anthropic-ai/claude-code@2.1.358"
+PROCESSOR = "arm64" if platform.machine() == "aarch64" else "x64"
 
 
 def installed(folder, *packages):

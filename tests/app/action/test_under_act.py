@@ -1,12 +1,14 @@
 """The real container and the real composite action, in the example workflows."""
 
 import os
+import shutil
 
 import pytest
 
 from tests.helpers.act import ActRepository
 from tests.helpers.git_server import as_checked_out, serve_git
-from tests.helpers.github_server import FORK
+from tests.helpers.github_server import FORK, WORKFLOW
+from tests.helpers.project import numbered
 from tests.helpers.server import Server
 
 pytestmark = pytest.mark.slow
@@ -152,3 +154,28 @@ def test_the_container_gives_the_base_its_own_dependencies(project, github):
     with Server(lambda request: serve_git(project, request)) as origin:
         as_checked_out(project, origin.url)
         repository.pull_request(pull).exits(1, f"against {base[:7]}", "quality regressed")
+
+
+@pytest.mark.parametrize("language", ["python", "node"])
+def test_the_workflow_that_init_writes_for_a_repository(project, github, node_modules, language):
+    shutil.rmtree(project.path)
+    project.path.mkdir()
+    repository = ActRepository(project, github, "host.yml")
+    (project.path / WORKFLOW).unlink()
+    project.write("cases.jsonl", numbered(4))
+    if language == "python":
+        project.write("requirements.txt", "six\n")
+        source = project.write("bot.py", "import six\ndef answer(text):\n    return text\n")
+    else:
+        project.write("package.json", "{}")
+        source = project.write("bot.mjs", "export function answer(text) {\n  return text\n}\n")
+    project.evalgate("init").exits(0, "Found the cases")
+    if language == "node":  # The image has no npm either.
+        project.edit(WORKFLOW, 'setup: "npm install"', 'setup: "node --version"')
+        project.edit(WORKFLOW, "      # The host action", "      - run: NODE\n      # The host action")
+        repository.give_node("- run: NODE", node_modules)
+    project.write(".gitignore", "node_modules\n.venv\n")
+    repository.push().exits(0)
+    project.edit(source.name, "return text", "return 'no'")
+    repository.pull_request().exits(1)
+    assert "quality regressed" in github.comments[0]["body"]
