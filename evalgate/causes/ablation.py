@@ -10,7 +10,8 @@ from evalgate.replay.recordings import Recordings
 from evalgate.runner.in_flight import InFlight, max_in_flight
 from evalgate.runner.lock import corpus_lock
 from evalgate.runner.options import RunOptions
-from evalgate.runner.trial_runner import TrialId, TrialRunner
+from evalgate.runner.trial_id import TrialId
+from evalgate.runner.trial_runner import TrialRunner
 from evalgate.suite.suite import Suite
 from evalgate.util.progress import Watcher, current_watcher
 from evalgate.util.spool import Spool
@@ -18,18 +19,19 @@ from evalgate.util.spool import Spool
 
 class LiveAblation:
     def __init__(self, suite: Suite, runner: TrialRunner, watcher: Watcher, title: str) -> None:
-        self._runner, self._watcher, self._title = runner, watcher, title
+        self.runner, self._watcher, self._title = runner, watcher, title
         self._positions = {case.id: position for position, case in enumerate(suite.cases)}
         self._max_in_flight = max_in_flight(suite)
         self.usages: list[Usage] = []
 
     async def __call__(self, setups: Sequence[Setup]) -> list[Trial]:
         trials: dict[int, Trial] = {}
+        ids = [TrialId(self._positions[each.case_id], each.trial, "any", each.experiment) for each in setups]
+        self.runner.expect(ids)
 
         async def take(number: int) -> None:
             setup = setups[number]
-            trial_id = TrialId(self._positions[setup.case_id], setup.trial, intervention=setup.experiment)
-            trial = trials[number] = await self._runner.perform(trial_id)
+            trial = trials[number] = await self.runner.perform(ids[number])
             self.usages.append(trial.usage)
             # A request that the baseline has no reply to only says that its edit could not be undone.
             if trial.fault == "skipped" and not setup.experiment.only_replays:
@@ -50,9 +52,13 @@ class LiveAblation:
 async def open_ablation(
     suite: Suite, options: RunOptions, recordings: Recordings, title: str
 ) -> AsyncIterator[LiveAblation]:
-    """Opens a runner for experiments, within what the run has left of the budget."""
+    """Opens a runner for experiments, within the rest of the budget. Its progress needs a title."""
     current_watcher.set(options.watcher)
     shared = options.shared_limits
     runner = TrialRunner(suite, recordings, Spool(), 1.0, shared.spent, shared.pacers)
     async with corpus_lock(suite, None, options.watcher.say), runner.opened():
-        yield LiveAblation(suite, runner, options.watcher, title)
+        ablation = LiveAblation(suite, runner, options.watcher if title else Watcher(), title)
+        try:
+            yield ablation
+        finally:
+            shared.spent += sum(usage.spend for usage in ablation.usages)

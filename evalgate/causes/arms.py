@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
@@ -35,16 +35,21 @@ Ablation: TypeAlias = Callable[[Sequence[Setup]], Awaitable[list[Trial]]]  # Rai
 class Arm:
     undos: Mapping[str, Sequence[Undo]]  # By id, for each of its cases.
     trials: dict[str, list[Trial]] = field(default_factory=lambda: defaultdict(list))
+    tools: Mapping[str, Collection[str]] | None = None  # By id, the only ones that may be run.
+
+    def _experiment(self, case_id: str) -> Experiment:
+        may_call = None if self.tools is None else self.tools[case_id].__contains__
+        return Experiment(self.undos[case_id], asks_judges=True, may_call=may_call)
 
     async def take(self, ablation: Ablation, wanted: Mapping[str, int]) -> None:
         """Takes trials until each case has as many as `wanted` gives for its id."""
         setups = [
-            Setup(case_id, trial, Experiment(self.undos[case_id], asks_judges=True))
+            Setup(case_id, trial, self._experiment(case_id))
             for case_id, total in wanted.items()
             for trial in range(len(self.trials[case_id]), total)
         ]
         for setup, trial in zip(setups, await ablation(setups), strict=True):
-            if not (trial.fault or any(call.role == "target" for call in trial.usage.calls)):
+            if not (trial.fault or trial.usage.has_asked_a_model):
                 raise Stopped("the target answered without calling its model, as from a cache")
             self.trials[setup.case_id].append(trial)
 

@@ -83,9 +83,7 @@ class Investigation:
             self._seen += [RequestDiff(setup.case_id, *each) for each in setup.experiment.found]
             now = sample(replace(self._changes[setup.case_id].new, trials=[taken])).values
             # An answer from the app's own cache was given with the edits in place.
-            is_undone = any(call.role == "target" for call in taken.usage.calls) or not any(
-                self._run.transcripts_of(setup.case_id)
-            )
+            is_undone = taken.usage.has_asked_a_model or not any(self._run.transcripts_of(setup.case_id))
             if now and is_undone and not at_least(now[0], best[setup.case_id]):
                 self.found.in_code.append(setup.case_id)
         self.all_undone.undos = self._undos(self._seen, self._changes)

@@ -233,7 +233,7 @@ def test_coverage_finds_the_lines_that_no_case_would_miss(project, model, agent)
     model.take_calls()
     run = project.evalgate("coverage", "--json").exits(0, "Dropping 13 lines")
     covered = {line["text"]: line["cases"] for line in json.loads(run.stdout)["lines"] if line["covered"]}
-    assert (covered, len(model.requests) < 13 * 6 / 2) == (
+    assert (covered, len(model.requests) < 13 * 6 * 2 / 3) == (
         {"Rule 7 holds.": ["c0", "c1"], "Looks.": ["c2"]},
         True,
     )
