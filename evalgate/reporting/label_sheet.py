@@ -12,7 +12,8 @@ from evalgate.core.conversation import as_dialogue, calls_as_text
 from evalgate.core.result import CaseResult
 from evalgate.core.trace import document_line
 from evalgate.core.trial import Trial
-from evalgate.util.values import Json, as_text, first_of, is_blank, without_nulls
+from evalgate.util.files.tables import as_cell
+from evalgate.util.values import Json, first_of, is_blank, without_nulls
 
 _LEFT_BLANK = ("score", "note")
 LONGEST_CELL = 30_000  # Excel holds 32,767 characters.
@@ -30,12 +31,6 @@ def to_label(results: Sequence[CaseResult], size: int) -> list[tuple[CaseResult,
     turns = itertools.zip_longest(*(chance.sample(kind, len(kind)) for kind in kinds.values()))
     chosen = [each for turn in turns for each in turn if each][:size]
     return chance.sample(chosen, len(chosen))
-
-
-def _cell(value: Json) -> str:
-    """A value as a CSV cell. A leading space keeps a spreadsheet from taking it for a formula."""
-    text = as_text(value)
-    return f" {text}" if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text
 
 
 def _row(result: CaseResult, trial: Trial) -> dict[str, Json]:
@@ -60,7 +55,9 @@ def _exact(result: CaseResult, trial: Trial) -> dict[str, str]:
     seen = without_nulls({"tool_calls": trace.tool_calls or None, "context": trace.context})
     seen |= {"messages": trace.messages, "ended": trace.ended} if trace.ended else {}
     values = {"input": result.input, "expected": result.expected, "output": trial.output}
-    are_plain = all(each is None or each == _cell(each).strip().replace("\r", "") for each in values.values())
+    are_plain = all(
+        each is None or each == as_cell(each).strip().replace("\r", "") for each in values.values()
+    )
     if are_plain and not (seen or definition.keys() - {"rubric"}):
         return {}
     text = json.dumps(values | {"definition": definition, "trace": seen})
@@ -71,7 +68,7 @@ def _exact(result: CaseResult, trial: Trial) -> dict[str, str]:
 
 
 def label_sheet(chosen: Sequence[tuple[CaseResult, Trial]]) -> str:
-    rows = [{column: _cell(value) for column, value in _row(*each).items()} for each in chosen]
+    rows = [{column: as_cell(value) for column, value in _row(*each).items()} for each in chosen]
     columns = [column for column in rows[0] if any(row[column] for row in rows)]
     exact = [_exact(*each) for each in chosen]
     text = io.StringIO("\ufeff")  # Without that mark, Excel reads UTF-8 as something else.

@@ -11,7 +11,7 @@ from evalgate.util import limits
 from evalgate.util.errors import EvalgateError
 from evalgate.util.files.text import read_text, shown
 from evalgate.util.phrases import clip, listed
-from evalgate.util.values import Cell, looks_like_json
+from evalgate.util.values import Cell, Json, as_text, looks_like_json
 
 SEPARATORS = ",;\t|"
 ROWS_ABOVE_HEADER = 30
@@ -118,3 +118,9 @@ def read_csv(path: Path, is_column: IsColumn) -> Iterator[tuple[str, dict[str, s
     after_first = dict(tops[separator]).get(header_line, [])[1:]
     spaced = any(after_first) and all(cell.startswith(" ") for cell in after_first if cell)
     return records(_csv_lines(text, separator, name, strict=True, spaced=spaced), header_line, name)
+
+
+def as_cell(value: Json) -> str:
+    """A value as a CSV cell. A leading space keeps a spreadsheet from taking it for a formula."""
+    text = as_text(value)
+    return f" {text}" if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text

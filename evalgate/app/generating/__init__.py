@@ -1,0 +1,1 @@
+"""Has a model draft cases, and keeps those that are seen to catch something."""
