@@ -1,6 +1,7 @@
 """A stand-in for Anthropic's API, so that the tutorial needs no key: python toy_model.py [PORT]
 
-It answers with the line of the system prompt that has the most words in common with the question.
+It answers with the line of the system prompt that has the most words in common with the question. Asked for
+cases, it drafts questions from the words of the line under test.
 """
 
 import json
@@ -13,7 +14,16 @@ def words(text: str) -> set[str]:
     return {word[:4] for word in re.findall(r"\w{4,}", text.lower())}
 
 
+def drafts(line: str) -> str:
+    *start, ending = re.split(r" (?=\d|\w+ as )", line.rstrip("."), maxsplit=1)
+    openings = ("Tell me more", "Is it so", "What does that mean", "I have read")
+    cases = [{"input": f"{each}: {' '.join(start)}…?", "expected": ending} for each in openings]
+    return json.dumps({"cases": cases if start else []})
+
+
 def answer(system: str, question: str) -> str:
+    if line := re.search(r"<line-\w+>\n(.*)", question):
+        return drafts(line[1])
     return max(system.splitlines() or ["I do not know."], key=lambda line: len(words(line) & words(question)))
 
 

@@ -93,7 +93,7 @@ def test_the_tutorial_prints_what_it_shows_and_blocks_the_pull_request(project, 
             assert [line for line in block.splitlines() if line.rstrip("…") not in printed] == []
         else:
             run_block(project, info, block)
-    assert steps == [0, 1, 0]
+    assert steps == [0, 1, 0, 0]
     [comment] = repository.github.comments
     assert "quality held" in comment["body"]
 
