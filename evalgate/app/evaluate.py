@@ -18,6 +18,7 @@ from evalgate.storage.baseline import check_is_no_failed_attempt
 from evalgate.suite.file import Config, read_config
 from evalgate.suite.load import load_suite
 from evalgate.suite.suite import Suite
+from evalgate.targets.run import RunTarget
 from evalgate.util.errors import CouldNotRun, EvalgateError, MissingKey
 
 
@@ -31,6 +32,10 @@ def _checked_suite(config: Config, options: RunOptions) -> Suite:
             else own
         )
 
+    if options.selection.shard and isinstance(config.settings.target, RunTarget):
+        raise EvalgateError(
+            "--shard: `run` takes all cases at once, so each shard would pay for all. Remove it."
+        )
     suite, selection = load_suite(config, recordings), options.selection
     # A filter that matches nothing is refused before anything is fetched.
     if not replace(selection, shard=None).positions(suite):

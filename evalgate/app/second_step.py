@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from evalgate.app.base_commit.evidence import inherited_setting
 from evalgate.app.base_commit.running import BaseCommit
+from evalgate.app.new_cases import fixed_by_the_change
 from evalgate.app.old_cases.running import OldCases
 from evalgate.core.baseline import Baseline, UnusableBase
 from evalgate.core.result import CaseResult
@@ -184,4 +185,9 @@ class Turns:
                 self._ledger.stop("interrupt", "it was interrupted")
             if scheduler.of_base and not scheduler.signal:
                 self._changes_turn()
+        is_whole = not (self._ledger.stopped or self._ledger.cut_short or self._ledger.about_base)
+        if base and self.baseline.run and is_whole and not options.replay:
+            self._ledger.fixed_new_cases = fixed_by_the_change(
+                base, self._ledger.suite, self._ledger.record(), self.baseline.run, self._recordings
+            )
         self._ledger.for_baseline += base.usages if base else ()

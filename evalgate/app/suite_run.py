@@ -6,6 +6,7 @@ from evalgate.app.base_commit.running import BaseCommit, why_no_base
 from evalgate.app.output_folder import OutputFolder
 from evalgate.app.second_step import Turns
 from evalgate.causes.blame import with_located_causes, with_tested_causes
+from evalgate.causes.file_edits import NO_FILES, FileEdits
 from evalgate.causes.request_diffs import causes
 from evalgate.core.baseline import NO_BASELINE, Baseline
 from evalgate.core.outcome import Outcome
@@ -43,7 +44,7 @@ def _prepared_for(suite: Suite, found: Baseline) -> Baseline:
     return prepare_baseline(found, suite.outline, digests_of(suite.root, paths) if paths else {})
 
 
-def _gated(run: RunRecord, baseline: Baseline, options: RunOptions) -> Outcome:
+def _gated(run: RunRecord, baseline: Baseline, options: RunOptions, files: FileEdits = NO_FILES) -> Outcome:
     """Decides on a finished run, lists its edits, and adds it to the history. A shard gets no verdict."""
     run, config = as_successor(run, baseline), shown(find_config(options.config))
     if run.report.shard:
@@ -55,7 +56,7 @@ def _gated(run: RunRecord, baseline: Baseline, options: RunOptions) -> Outcome:
         context = replace(context, trigger=replace(options.trigger, accepted=True))
     verdict = decide(context)
     if baseline.run and verdict.comparison:
-        verdict = replace(verdict, causes=causes(run, baseline.run, verdict.comparison))
+        verdict = replace(verdict, causes=causes(run, baseline.run, verdict.comparison, files))
     history = next_history(run, baseline.run, verdict.drift, is_accepted=context.trigger.accepted)
     return Outcome(replace(run, history=history), verdict, baseline, context.trigger, config)
 
@@ -91,11 +92,15 @@ def run_suite(
     run, baseline = record_of(scheduler, options, recordings), turns.baseline
     if isinstance(suite.target, PytestTarget | ResultsTarget | RunTarget):
         baseline = matched(baseline, run.report.results)  # Only its result tells some tests' old selves.
-    outcome = _gated(run, baseline, options)
+    commit = baseline.run and (baseline.commit or baseline.run.stats.commit)
+    files = FileEdits(suite.root, commit) if options.is_gate_run and commit else NO_FILES
+    outcome = _gated(run, baseline, options, files)
     late_signals: list[int] = []
     try:
         if options.is_gate_run:
-            outcome = to_the_end(with_tested_causes(suite, options, recordings, outcome, late_signals.append))
+            outcome = to_the_end(
+                with_tested_causes(suite, options, recordings, outcome, files, late_signals.append)
+            )
             outcome = with_located_causes(outcome, suite.root)
     finally:  # An interrupt of the experiments does not cost the run.
         outcome = without_repeats(outcome)

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from evalgate.causes.ablation import LiveAblation, open_ablation
 from evalgate.causes.arms import Stopped
+from evalgate.causes.file_edits import FileEdits
 from evalgate.causes.investigation import Investigation
 from evalgate.causes.request_diffs import request_diffs
 from evalgate.core.cause import Cause, Experiments
@@ -53,6 +54,7 @@ async def with_tested_causes(
     options: RunOptions,
     recordings: Recordings,
     outcome: Outcome,
+    files: FileEdits,
     on_signal: Callable[[int], None],
 ) -> Outcome:
     """Tests a red run's edits. That explains a failure, and never excuses one."""
@@ -75,7 +77,7 @@ async def with_tested_causes(
             ablation = await stack.enter_async_context(opening)
         except CouldNotRun as error:
             return replace(outcome, verdict=replace(verdict, experiments=Experiments(stopped=str(error))))
-        investigation = Investigation(ablation, run, baseline.run, verdict.comparison, seen)
+        investigation = Investigation(ablation, run, baseline.run, verdict.comparison, seen, files)
         found = investigation.found
 
         def interrupt(number: int) -> None:
@@ -97,9 +99,9 @@ async def with_tested_causes(
 
 def _located(cause: Cause, root: Path, in_git: bool) -> Cause:
     """The cause with its file and line, if its text is in exactly one place in the checkout."""
-    line = next((each for each in cause.after.split("\n") if each.strip()), "")
+    line, below = cause.beside or (next((each for each in cause.after.split("\n") if each.strip()), ""), 0)
     piece = max(re.split("…|<ignored>", line), key=len).strip()
-    if len(piece) < SHORTEST_PIECE or "\0" in piece:
+    if cause.file or len(piece) < SHORTEST_PIECE or "\0" in piece:
         return cause
     outside_git = ["--no-index", "--exclude-standard", "-e", piece]
     scope = ["--untracked", "-e", piece, "--", ":/"] if in_git else outside_git
@@ -108,7 +110,9 @@ def _located(cause: Cause, root: Path, in_git: bool) -> Cause:
     places = [place for place in places if place[2].strip() == piece] or places
     if len(places) != 1:
         return cause
-    return replace(cause, file=shown(Path(os.path.normpath(root / places[0][0]))), line=int(places[0][1]))
+    return replace(
+        cause, file=shown(Path(os.path.normpath(root / places[0][0]))), line=int(places[0][1]) + below
+    )
 
 
 def with_located_causes(outcome: Outcome, root: Path) -> Outcome:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from evalgate.causes.arms import LEAST_VARIANCE, ROUNDS, Ablation, Arm, Contrast, Setup, Stopped, Z
 from evalgate.causes.experiment import Experiment
+from evalgate.causes.file_edits import FileEdits
 from evalgate.causes.request_diffs import RequestDiff, as_cause, grouped, ids_in, in_order
 from evalgate.core.cause import Cause, Experiments
 from evalgate.core.result import sample
@@ -28,15 +29,16 @@ class Investigation:
         baseline: RunRecord,
         comparison: Comparison,
         seen: list[RequestDiff],
+        files: FileEdits,
     ) -> None:
         self._ablation, self._run, self._baseline = ablation, run, baseline
-        self._comparison, self._seen = comparison, seen
+        self._comparison, self._seen, self._files = comparison, seen, files
         unfit = {*comparison.changed, *run.stats.replayed_cases}
         self._changes = {change.new.id: change for change in comparison.changes if change.new.id not in unfit}
         sides = (side for change in comparison.changes for side in (change.old, change.new))
         self.is_noisy = any(variance(sample(side).values) for side in sides)
         self.found = Experiments()
-        self.edits = grouped(seen)
+        self.edits = grouped(seen, files)
         self.all_undone, self.control = Arm({}), Arm(dict.fromkeys(self._changes, ()))
         self._findings: dict[int, dict[str, Json]] = {}  # By the number of the edit.
         self._cases: list[Change] = []
@@ -181,7 +183,7 @@ class Investigation:
         # A case that replayed the baseline's calls as they were has had the first experiment already.
         self.found.in_code = [each.new.id for each in dropped if each.new.id not in self._changes]
         await self._replay(each.new.id for each in dropped if each.new.id in self._changes)
-        self.edits = grouped(self._seen)
+        self.edits = grouped(self._seen, self._files)
         self._choose(dropped)
         drops = [each.before - each.after for each in self._cases]
         if any(self.all_undone.undos[each.new.id] for each in self._cases) and await self._helps(

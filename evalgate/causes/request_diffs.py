@@ -4,11 +4,13 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from evalgate.causes.file_edits import FileEdit, FileEdits
 from evalgate.core.cause import Cause, Finding
 from evalgate.core.run import RunRecord
 from evalgate.core.verdict import Comparison
 from evalgate.replay.differences import Difference, counterpart, differences_between, shared_start, words_of
 from evalgate.replay.sent_requests import SYSTEM_PROMPT, Part, PartKind, SentRequest, requests_in
+from evalgate.replay.undoing import LineUndo
 from evalgate.replay.volatile import KINDS, Volatile, ignore_line
 from evalgate.util.phrases import clip
 from evalgate.util.values import Json, as_text
@@ -22,6 +24,7 @@ class RequestDiff:
     case_id: str
     call: int  # The number of the first call that has it.
     difference: Difference
+    origin: FileEdit | None = None
 
 
 SeenEdit = list[RequestDiff]  # All those of one edit.
@@ -70,17 +73,47 @@ def _in_common(texts: Sequence[str]) -> str:
     return "".join([*every[0][:start], "…", *every[0][len(every[0]) - end :]])
 
 
-def grouped(seen: Sequence[RequestDiff]) -> list[SeenEdit]:
+def _with_origins(seen: Sequence[RequestDiff], files: FileEdits) -> list[RequestDiff]:
+    """An edited document may move others in or out of a request. That is the same edit."""
+    seen = [replace(each, origin=files.of(each.difference)) for each in seen]
+    documents = {
+        (each.case_id, each.difference.part): each.origin
+        for each in seen
+        if each.origin and each.origin.is_of_a_document
+    }
+    elsewhere = {
+        each.difference.edits for each in seen if (each.case_id, each.difference.part) not in documents
+    }
+    cases = len({each.case_id for each in seen})
+    times = Counter(words for _, words in {(each.case_id, each.difference.edits) for each in seen})
+
+    def followed(each: RequestDiff) -> FileEdit | None:
+        origin, words = documents.get((each.case_id, each.difference.part)), each.difference.edits
+        if each.origin or each.difference.suggestion or not origin:
+            return each.origin
+        is_its_own = words in elsewhere or times[words] == cases
+        return origin if not is_its_own or files.is_within(each.difference, origin) else None
+
+    return [replace(each, origin=followed(each)) for each in seen]
+
+
+def grouped(seen: Sequence[RequestDiff], files: FileEdits) -> list[SeenEdit]:
     # The same word may be edited in two lines of one text. A line's number may differ from case to case.
     lines: dict[Hashable, list[int | None]] = defaultdict(list)
     edits: dict[Hashable, SeenEdit] = defaultdict(list)
-    for each in seen:
+    for each in _with_origins(seen, files):
         part, words, line = each.difference.part, each.difference.edits, each.difference.line
         own = lines[each.case_id, part, words]
         own += [line] if line not in own and part == SYSTEM_PROMPT else []
         occurrence = own.index(line) if own else 0
-        edits[(part, None) if each.difference.suggestion else (part, words, occurrence)].append(each)
-    lone = {key: edit[0].difference.part for key, edit in edits.items() if len(ids_in(edit)) == 1}
+        edits[
+            each.origin or ((part, None) if each.difference.suggestion else (part, words, occurrence))
+        ].append(each)
+    lone = {
+        key: edit[0].difference.part
+        for key, edit in edits.items()
+        if len(ids_in(edit)) == 1 and not edit[0].origin
+    }
     times = Counter(part for part in lone.values() if part.kind is PartKind.TOOL_RESULT)
     for key, part in lone.items():
         if times[part] > MAX_LONE_RESULTS:
@@ -108,7 +141,21 @@ def as_cause(edit: SeenEdit, comparison: Comparison, rules: Sequence[Json] | Non
     ignore = ignore_line([*(rules or ()), *suggestion]) if may_ignore else None
     finding: Finding | None = "untested" if comparison.moved_ids.isdisjoint(ids) else None
     is_of_lines = bool(has_line) or first.part == SYSTEM_PROMPT
-    return Cause(where, before, after, ids, dropped, is_of_lines, ignore, finding)
+    cause = Cause(where, before, after, ids, dropped, is_of_lines, ignore, finding)
+    if origin := edit[0].origin:
+        if len({each.edits for each in differences}) > 1 or (
+            first.edits != origin.words and origin.is_of_a_document
+        ):
+            cause = replace(
+                cause, before=clip(origin.before, LONGEST_SIDE), after=clip(origin.after, LONGEST_SIDE)
+            )
+        return replace(cause, file=origin.file, line=origin.line)
+    is_deleted = isinstance(undo := first.undo, LineUndo) and undo.span[0] == undo.span[1]
+    return (
+        replace(cause, beside=(undo.found[0], undo.span[0]))
+        if isinstance(undo, LineUndo) and is_deleted
+        else cause
+    )
 
 
 def in_order(causes: Iterable[Cause]) -> list[Cause]:
@@ -121,8 +168,10 @@ def in_order(causes: Iterable[Cause]) -> list[Cause]:
     return sorted(causes, key=rank)
 
 
-def causes(run: RunRecord, baseline: RunRecord, comparison: Comparison) -> list[Cause] | None:
+def causes(
+    run: RunRecord, baseline: RunRecord, comparison: Comparison, files: FileEdits
+) -> list[Cause] | None:
     """Every edit that the requests show, not yet tested. None where the requests are not known."""
     if (seen := request_diffs(run, baseline, comparison)) is None:
         return None
-    return in_order(as_cause(edit, comparison, run.stats.ignore) for edit in grouped(seen))
+    return in_order(as_cause(edit, comparison, run.stats.ignore) for edit in grouped(seen, files))

@@ -24,9 +24,12 @@ class Cause:
     tried: list[str] | None = None
     file: str | None = None
     line: int | None = None
+    beside: tuple[str, int] | None = None  # For deleted lines: one that has stayed, and how far below it.
 
     def as_json(self) -> dict[str, Json]:
-        return dict(without_nulls(vars(self) | {"is_of_lines": None})) | {"finding": self.finding}
+        return dict(without_nulls(vars(self) | {"is_of_lines": None, "beside": None})) | {
+            "finding": self.finding
+        }
 
 
 @dataclass

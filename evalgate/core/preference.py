@@ -16,6 +16,7 @@ class Preference:
     reason: str = ""
     of: str = ""  # A digest of what was asked, so that it is applied to no other baseline.
     reversed_reason: str = ""  # With this run's output shown first.
+    flip: str = ""  # Of a flip, the place that won in each order, as in "first first".
 
 
 @dataclass(frozen=True)

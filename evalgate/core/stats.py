@@ -77,6 +77,8 @@ class RunStats(_Stored):
     )
     case_costs_of: Literal["target", "all"] = "all"  # Up to 1.2, they included the judges.
     warnings: list[str] = []
+    standing_warnings: list[str] = []  # They hold until eval.yml is edited, so only a new one is told.
+    fixed_new_cases: list[str] = []  # The added cases that pass, and that the base commit fails.
     lookup_failed: bool = False  # So that a shard could not score its part of the baseline again.
     baseline_unreachable: bool = False
     history: list[PastRun] = []  # A copy of the baseline's last runs.

@@ -131,7 +131,9 @@ def notes(context: GateContext, checks: Sequence[Check], preferences: PairwiseTa
         if context.why_not_compared or context.alignment.old_pairs
         else [f"{c.name} was not checked: {c.message}" for c in unchecked]
     )
-    said += [*report.warnings, *context.run.stats.warnings, *_about_answers(report), *_about_judges(report)]
+    known = [*old.report.warnings, *old.stats.standing_warnings, *old.stats.warnings] if old else []
+    said += [each for each in (*report.warnings, *context.run.stats.standing_warnings) if each not in known]
+    said += [*context.run.stats.warnings, *_about_answers(report), *_about_judges(report)]
     said += _about_pairwise(preferences)
     said += _about_baseline(old.report, report, context.alignment) if old else ()
     said += _about_quarantine(context.run.report, old, checks)

@@ -82,8 +82,12 @@ class Difference:
             *(f"{_start_of(text)}…{_end_of(text)}" if len(text) > 4 * CONTEXT else text for text in between),
             f"{_start_of(last)}…" if len(last) > 2 * CONTEXT else last,
         ]
+        return self.whole_sides(kept)
+
+    def whole_sides(self, around: Sequence[str] = ()) -> tuple[str, str]:
+        first, *rest = around or self.around
         before, after = (
-            kept[0] + "".join(edit[side] + text for edit, text in zip(self.edits, kept[1:], strict=True))
+            first + "".join(edit[side] + text for edit, text in zip(self.edits, rest, strict=True))
             for side in (0, 1)
         )
         return before, after
@@ -131,6 +135,14 @@ def _hunks(before: str, after: str) -> list[tuple[int, list[str], list[str]]]:
     spans = [each for span in _changed_spans(old, new) for each in _line_by_line(old, new, span)]
     spans = spans if len(spans) <= MAX_HUNKS else [(0, len(old), 0, len(new))]
     return [(new_start, old[start:end], new[new_start:new_end]) for start, end, new_start, new_end in spans]
+
+
+def edited_lines(before: str, after: str) -> Iterator[tuple[int, str, str, tuple[Edit, ...]]]:
+    """Each changed stretch: where it is in the new text, its two sides, and the edits within it."""
+    for at, removed, added in _hunks(before, after):
+        was, now = "\n".join(removed), "\n".join(added)
+        if was.strip() != now.strip():
+            yield at, was, now, _difference(Part(PartKind.REQUEST), None, was, now).edits
 
 
 def _is_a_text(part: Part, before: str, after: str) -> bool:

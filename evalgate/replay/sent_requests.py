@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -20,6 +21,7 @@ SYSTEM_KEYS = ("system", "instructions", "systemInstruction")
 TOOL_KEYS = ("tools", "functions")
 DECLARATION_KEYS = ("functionDeclarations", "function_declarations")
 _SCHEMA_KEYS = (*TOOL_KEYS, "response_format", "text", "output_config", "output_format", "generationConfig")
+_MADE_UP = re.compile(r"(?i)(tool_?(call|use)_?|call_?)?id|(thought_?)?signature|encrypted_content")
 _LABELS = ("metadata", "client_metadata", "requestMetadata", "user", "safety_identifier", "prompt_cache_key")
 
 
@@ -69,6 +71,12 @@ def _without_id(item: Json) -> Json:
     if not has_id or item.get("type") == "reasoning" or item.keys() <= {"id", "type"}:
         return item
     return {key: value for key, value in item.items() if key != "id"}
+
+
+def _without_ids(value: Json) -> Json:
+    if isinstance(value, dict):
+        return {key: _without_ids(item) for key, item in value.items() if not _MADE_UP.fullmatch(key)}
+    return [*map(_without_ids, value)] if isinstance(value, list) else value
 
 
 def schemas_in_order(body: dict[str, Json] | None) -> list[Json]:
@@ -142,7 +150,9 @@ class SentRequest:
             yield SYSTEM_PROMPT, text_in(system.get("parts") if isinstance(system, dict) else system)
         yield from _messages(first_of(body, *HISTORY_KEYS) or [])
         yield from reversed([*_tools(first_of(body, *tool_keys(body)))])
-        for key in sorted(body.keys() - {"model", *SYSTEM_KEYS, *HISTORY_KEYS, *tool_keys(body)}):
+        for key in sorted(
+            body.keys() - {"model", "previous_response_id", *SYSTEM_KEYS, *HISTORY_KEYS, *tool_keys(body)}
+        ):
             yield Part(PartKind.PARAMETER, key), _as_lines(body[key], keep_order=key in _SCHEMA_KEYS)
 
     @cached_property
@@ -156,7 +166,10 @@ class SentRequest:
 
     @property
     def whole(self) -> dict[tuple[Part, int], str]:
-        return {(Part(PartKind.REQUEST), 1): _as_lines(self.body, keep_order=True)}
+        """As one text, without what the model has made up and the client only hands back."""
+        body = {key: _without_ids(it) if key in HISTORY_KEYS else it for key, it in self.body.items()}
+        body.pop("previous_response_id", None)
+        return {(Part(PartKind.REQUEST), 1): _as_lines(body, keep_order=True)}
 
 
 def requests_in(transcript: list[Json]) -> list[SentRequest]:

@@ -26,27 +26,34 @@ def about_cause(cause: Cause) -> str:
     if cause.finding == "harmless":
         return "It is not the cause." + " No case shows its effect." * (not cause.before)
     if cause.finding == "untested":
-        advice = " Add a case for it." * (not cause.before)
-        return f"{cases} saw this edit, and no score moved, so no case shows its effect.{advice}"
+        return f"{cases} saw this edit, and no score moved, so no case shows its effect."
     return f"{cases} saw this edit, and {dropped} dropped. It was not examined."
 
 
+def about_provider(verdict: Verdict) -> str:
+    return (
+        f"The provider has changed, or a judge or outside data: the base commit now scores "
+        f"{figure(verdict.provider_drop)} below its stored run. The change is not blamed for it."
+    ) * bool(verdict.provider_drop)
+
+
+def leading_causes(verdict: Verdict) -> list[Cause]:
+    """Those that were found to be the cause. Failing that, a failure's only suspect."""
+    causes = verdict.causes or []
+    suspects = [each for each in causes if each.finding is None and each.regressed and not each.ignore]
+    is_open = verdict.verdict == "fail" and not (verdict.experiments and verdict.experiments.in_code)
+    return [each for each in causes if each.finding == "cause"] or suspects * (is_open and len(suspects) == 1)
+
+
 def about_experiments(verdict: Verdict) -> list[str]:
-    provider = (
-        f"The provider has changed: the base commit now scores {figure(verdict.provider_drop)} below its "
-        "stored run. That may also be a judge, or outside data. The change is not blamed for it."
-    )
-    return [provider] * bool(verdict.provider_drop) + _about_ablation(verdict)
-
-
-def _about_ablation(verdict: Verdict) -> list[str]:
+    """What they found besides single causes."""
     if not (found := verdict.experiments):
         return []
     said = []
-    if found.in_code:
+    if found.in_code and not verdict.crashed:
         said.append(
             f"It is the code around the model: {count(len(found.in_code), 'case')} still dropped with "
-            f"every edit undone and the baseline's replies: {listed(found.in_code)}."
+            f"every edit undone and the baseline's replies: {listed(sorted(found.in_code), 3)}."
         )
     if found.takes_several:
         said.append(
@@ -54,15 +61,17 @@ def _about_ablation(verdict: Verdict) -> list[str]:
         )
     if found.stopped:
         said.append(f"The experiments could not be finished: {clip(found.stopped, 300).rstrip('.')}.")
-    elif not said and not any(cause.finding == "cause" for cause in verdict.causes or ()):
+    elif not (said or found.in_code) and not any(cause.finding == "cause" for cause in verdict.causes or ()):
         said.append("The experiments found no cause: undoing the edits made no clear difference.")
-    if found.live_calls or found.replayed_calls:
-        cost = "" if found.cost is None or not found.live_calls else f", for {figure(found.cost, 'dollars')}"
-        said.append(
-            f"The experiments took {found.live_calls:,} live and "
-            f"{count(found.replayed_calls, 'replayed call')}{cost}."
-        )
     return said
+
+
+def cost_of_experiments(verdict: Verdict) -> str:
+    if not ((found := verdict.experiments) and found.live_calls + found.replayed_calls):
+        return ""
+    cost = "" if found.cost is None or not found.live_calls else f", for {figure(found.cost, 'dollars')}"
+    replayed = count(found.replayed_calls, "replayed call")
+    return f"The experiments took {found.live_calls:,} live and {replayed}{cost}."
 
 
 def cause_place(cause: Cause) -> str:

@@ -71,11 +71,3 @@ def about_old_cases(verdict: Verdict) -> str:
     before = sum(gap.old.status == "passed" for gap in measured)
     cases = count(len(measured), "old case")
     return f"The change was also run on {cases}: {result_of(measured)}. The baseline passed {before:,}."
-
-
-def gap_lines(outcome: Outcome) -> list[str]:
-    grouped = by_edit(gaps_in_question(outcome), outcome)
-    return [
-        f"{edit}: {listed((gap.old.id for gap in gaps), 10)} ({result_of(gaps)})"
-        for edit, gaps in grouped.items()
-    ]

@@ -4,27 +4,37 @@ import functools
 
 import jinja2
 
-from evalgate.core.check import GAPS, Check, figure
+from evalgate.core.check import figure
 from evalgate.core.outcome import Outcome
-from evalgate.reporting import cause_wording, escaping, wording
-from evalgate.reporting.certainty import certainty
+from evalgate.core.verdict import Verdict
+from evalgate.reporting import cause_wording, escaping, lead, wording
 from evalgate.reporting.evidence import differing_fields, evidence
-from evalgate.reporting.gaps import about_old_cases, by_edit, gaps_in_question, result_of, sides
-from evalgate.reporting.next_step import about_acceptance, next_step
+from evalgate.reporting.gaps import gaps_in_question, sides
+from evalgate.reporting.next_step import next_step
+from evalgate.reporting.remarks import remarks
 from evalgate.reporting.rerun import rerun_commands
-from evalgate.reporting.rule_rows import rows, slices_passed
+from evalgate.reporting.rule_rows import rows
 from evalgate.util.phrases import count
 from evalgate.util.values import as_text
 
 # GitHub allows 65,536 characters, however it counts them. The rest is room for a comment's own lines.
 MAX_BYTES = 60_000
 TREND_RUNS = 30
-_IN_THE_TABLE_OF_EDITS = ("removed", "edited")
+WORDS_OF_A_PASS, WORDS_OF_A_FAILURE = 80, 200  # Before the folds.
+# How many groups, names in each, reasons and characters of a reason the lead has, until it is short enough.
+_ROOM_OF_THE_LEAD = (
+    (9, 8, 4, 600),
+    (6, 5, 3, 600),
+    (6, 3, 2, 600),
+    (5, 2, 1, 400),
+    (3, 1, 1, 200),
+    (2, 1, 1, 80),
+)
 _ITEMS_AND_LENGTHS = ((10, 800), (10, 300), (5, 200), (2, 100), (1, 40))
 
 
 @functools.cache
-def _template() -> jinja2.Template:
+def _template(name: str) -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("evalgate.reporting"),
         undefined=jinja2.StrictUndefined,
@@ -33,18 +43,28 @@ def _template() -> jinja2.Template:
     )
     filters = (escaping.code, escaping.cell, escaping.block, escaping.prose, as_text, figure, count)
     environment.filters |= {each.__name__: each for each in filters}
-    return environment.get_template("summary.md.j2")
+    return environment.get_template(f"{name}.md.j2")
 
 
-def _is_clear(check: Check) -> bool:
-    """Whether its row of the table says all that there is to say."""
-    needs_words = check.singles_out_cases or check.rule.holds_on_main or check.is_mains_fault
-    return check.fails and bool(check.rule.label) and not needs_words
-
-
-def _quoted(check: Check) -> str:
-    text = check.explanation if check.singles_out_cases and check.rule is not GAPS else check.message
-    return f"{check.name}: {text}" if check.section else text
+def _lead(outcome: Outcome, verdict: Verdict, reasons: list[str]) -> tuple[str, list[str]]:
+    """Its text, and the reasons that it has no room for."""
+    context = {
+        "outcome": outcome,
+        "verdict": verdict,
+        "words": wording,
+        "cause_words": cause_wording,
+        "groups": lead.groups(outcome),
+        "standing": lead.standing(outcome, "`"),
+        "next_step": next_step(outcome),
+    }
+    limit = WORDS_OF_A_PASS if verdict.passed else WORDS_OF_A_FAILURE
+    for most_groups, names, most, length in _ROOM_OF_THE_LEAD:
+        most = min(most, 2) if verdict.verdict == "inconclusive" else most  # The others follow from those.
+        room = {"most_groups": most_groups, "names": names, "length": length}
+        text = _template("lead").render(context | room, reasons=reasons[:most])
+        if len(text.split()) <= limit - 5:  # The action adds a mark of its own.
+            break
+    return text, [each for number, each in enumerate(reasons) if number >= most or len(each) > length]
 
 
 def summary(outcome: Outcome, room: int = MAX_BYTES) -> str:
@@ -53,67 +73,40 @@ def summary(outcome: Outcome, room: int = MAX_BYTES) -> str:
         assert report.shard
         title = f"{escaping.prose(report.suite)}: shard {report.shard.index} of {report.shard.count}"
         return f"### {title}\n\n{wording.tally(outcome)}. No rule was applied.\n"
-    comparison = verdict.comparison
-    dropped = wording.dropped(outcome)
-    dropped_ids = {change.new.id for change in dropped}
-    failing = [r for r in report.results if r.status in ("failed", "error") and r.id not in dropped_ids]
-    failing.sort(key=lambda result: (result.status != "error", result.score))
-    regressed = [change for change in dropped if not change.is_noise]
-    warning = (check for check in verdict.checks if check.warns)
-    beside_the_table = [str(check) for check in warning if not check.rule.label or check.rule.holds_on_main]
-    added = set(comparison.added if comparison else ())
-    lost = wording.lost_pairs(outcome)
-    blamed = list(dict.fromkeys([*(change.new.id for change in regressed), *(new.id for new, _, _ in lost)]))
-    has_rules = not report.settings.gate.every_case_must_pass
-    blocking = (check for check in verdict.checks if check.blocks)
-    quoted = [_quoted(check) for check in blocking if not (has_rules and _is_clear(check))]
-    means = wording.slice_means(outcome)
+    dropped, means = wording.dropped(outcome), wording.slice_means(outcome)
+    first, further = _lead(outcome, verdict, lead.reasons(outcome))
+    added = set(verdict.comparison.added if verdict.comparison else ())
+    gaps, leading = gaps_in_question(outcome), cause_wording.leading_causes(verdict)[:2]
+    edits = [each for each in verdict.weakenings if each.kind != "rules"]
     context = {
         "words": wording,
         "cause_words": cause_wording,
-        "remarks": [
-            wording.about_pairwise(verdict),
-            about_old_cases(verdict),
-            *certainty(outcome),
-            about_acceptance(outcome),
-            slices_passed(verdict),
-        ],
         "evidence_of": evidence,
         "fields_of": differing_fields,
+        "sides_of": sides,
+        "outcome": outcome,
+        "verdict": verdict,
+        "lead": first,
+        "remarks": remarks(outcome),
+        "notes": [*further, *verdict.notes],
+        "edits": [each for each in edits if not (gaps and each.kind in ("removed", "edited"))],
+        "causes": [each for each in verdict.causes or () if each not in leading],
+        "gaps": gaps,
+        "rows": rows(outcome),
         "means": [row for row in means if row[0] != "Field"],
         "fields": [row[1:] for row in means if row[0] == "Field"],
-        "edits": by_edit(gaps := gaps_in_question(outcome), outcome),
-        "gaps": gaps,
-        "weakenings": {
-            "weakens": [each for each in verdict.weakenings if each.kind == "rules"],
-            "edits": [
-                each
-                for each in verdict.weakenings
-                if each.kind not in ("rules", *(_IN_THE_TABLE_OF_EDITS if gaps else ()))
-            ],
-        },
-        "result_of": result_of,
-        "sides_of": sides,
-        "next_step": next_step(outcome),
-        "is_open": wording.needs_a_look(outcome),
-        "outcome": outcome,
-        "report": report,
-        "verdict": verdict,
-        "comparison": comparison,
-        "rows": rows(outcome),
-        "reasons": [*filter(None, [wording.warn_only(verdict), wording.about_crashes(verdict)]), *quoted],
-        "notes": [*beside_the_table, *verdict.notes],
         "trend": [level for _, level in wording.trend(outcome)][-TREND_RUNS:],
-        "regressed": regressed,
+        "is_regression": verdict.verdict == "fail" and not wording.needs_a_look(outcome),
+        "regressed": [change for change in dropped if not change.is_noise],
         "within_noise": [change for change in dropped if change.is_noise],
-        "failing": failing,
+        "failing": wording.failing(outcome),
         "added": [result for result in report.results if result.id in added],
         "skipped": [result for result in report.results if result.status == "skipped"],
-        "lost": lost,
-        "rerun": rerun_commands(outcome, blamed or [result.id for result in failing]),
+        "lost": wording.lost_pairs(outcome),
+        "rerun": rerun_commands(outcome),
     }
     for most, length in _ITEMS_AND_LENGTHS:
-        if len((text := _template().render(context, most=most, length=length)).encode()) <= room:
+        if len((text := _template("summary").render(context, most=most, length=length)).encode()) <= room:
             break
     return text
 
@@ -123,7 +116,7 @@ def failure(suite: str, message: str, *, inconclusive: bool) -> str:
     mark, finding = ("⚠️", "inconclusive") if inconclusive else ("❌", "could not run")
     title = f"{mark} {escaping.prose(suite)}: {finding}"
     why = escaping.block(message, 4000)
-    fix = "Fix that. `evalgate check` tests it on a laptop."
+    fix = "Correct what the message names. `evalgate check` tests that on a laptop."
     if inconclusive:
         fix = "Run the job again once that is over."
     return f"### {title}\n\n{why}\n\nNothing is known about the quality of this commit.\n\n**Next:** {fix}\n"

@@ -1,4 +1,6 @@
-"""What to do about a verdict that is not a pass."""
+"""What to do about a verdict."""
+
+import shlex
 
 from evalgate.core.check import RERUN
 from evalgate.core.outcome import Outcome, Trigger
@@ -50,28 +52,58 @@ def _after_no_verdict(outcome: Outcome, verdict: Verdict) -> str:
     has_skips = any(each.status == "skipped" and not each.is_set_aside for each in report.results)
     if report.stopped_by == "lock" or has_skips:
         return f"Once the cause of the skipped cases is gone, {again}. Recorded calls are free."
-    return f"Fix what is said above, and {again}."
+    if "missing_baseline" in rules:
+        return (
+            f"Let the base commit run, or push to the base branch so that it leaves a baseline. Then {again}."
+        )
+    return f"Remove the obstacle that is named above, and {again}."
+
+
+def _after_a_failure(outcome: Outcome, verdict: Verdict) -> str:
+    check, found = verdict.worst[0], verdict.experiments
+    key = f"`gate.{check.name}`"
+    if wording.needs_a_look(outcome):
+        return "If these edits hide a break, undo them and fix it."
+    if verdict.is_mains_fault:
+        return f"Fix the failing cases on main, or lower {key} there."
+    if verdict.crashed:
+        return f"Fix the crash, starting with the case `{verdict.crashed[0].id}`."
+    if causes := [each for each in verdict.causes or () if each.finding == "cause"]:
+        places = (f"`{each.file}:{each.line}`" if each.file else each.where for each in causes)
+        named = listed(dict.fromkeys(places), 3, 200)
+        return f"Undo or rework the edit {'at' if causes[0].file else 'to'} {named}."
+    if found and found.in_code:
+        return f"Fix what your code does with the reply, starting with `{min(found.in_code)}`."
+    if check.rule.about == "effort":
+        worse = "slower" if check.rule.unit == "seconds" else "cost more"
+        return f"Undo what makes the product {worse}, or raise {key}."
+    dropped = [each.new.id for each in wording.dropped(outcome) if each.new.id in check.cases]
+    if dropped and check.rule.compares:
+        return f"Compare the old and new answers of `{dropped[0]}`, and undo what made it worse."
+    if check.cases:
+        return f"Read why `{check.cases[0]}` fails, and fix the product or the case."
+    return f"Bring the figure back within {key}, or change that limit in eval.yml."
+
+
+def _for_an_untested_edit(outcome: Outcome, verdict: Verdict) -> str:
+    untested = (each for each in verdict.causes or () if each.finding == "untested" and not each.ignore)
+    if not (edit := next((each for each in untested if each.is_of_lines and each.after.strip()), None)):
+        return ""
+    place = f"`{edit.file}:{edit.line}`" if edit.file else f"the edit to {edit.where}"
+    config = [] if outcome.config == "eval.yml" else [outcome.config]
+    baseline = outcome.baseline
+    base = (baseline.commit or (baseline.run and baseline.run.stats.commit) or "main")[:7]
+    command = shlex.join(["evalgate", "generate", *config, "--base", base])
+    return f"No case shows the effect of {place}. To draft some, run `{command}`."
 
 
 def next_step(outcome: Outcome) -> str:
-    """What to do about the verdict. Empty for a pass."""
-    verdict = outcome.verdict
-    if verdict is None or verdict.passed:
+    """What to do about the verdict. For a pass, there is seldom anything."""
+    if (verdict := outcome.verdict) is None:
         return ""
-    if verdict.verdict == "inconclusive":
-        fix = _after_no_verdict(outcome, verdict)
-    elif wording.needs_a_look(outcome):
-        fix = "Review the edits."
-    elif verdict.is_mains_fault:
-        fix = "Fix the failing cases on main."
-    elif verdict.crashed:
-        fix = "Fix the crash."
-    elif any(cause.finding == "cause" for cause in verdict.causes or ()):
-        fix = "Undo or rework the edit that is the cause."
-    elif any(check.cases for check in verdict.worst):
-        fix = "Look at the cases behind the failed rule, and fix what makes them fail."
-    else:
-        fix = "Fix what fails the rule."
+    if verdict.passed:
+        return _for_an_untested_edit(outcome, verdict)
+    fix = (_after_a_failure if verdict.verdict == "fail" else _after_no_verdict)(outcome, verdict)
     return f"{fix} {_acceptance(verdict, outcome.trigger)}".strip()
 
 

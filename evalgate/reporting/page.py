@@ -13,7 +13,7 @@ from evalgate.reporting.page_head import page_head
 from evalgate.util.redaction import redact_json
 from evalgate.util.values import Json, packed
 
-_SCRIPTS = ("elements", "address", "diff", "trace", "scores", "case", "charts", "verdict", "list", "report")
+_SCRIPTS = "elements address diff texts search trace scores case charts verdict list report"
 CASES_AT_ONCE = 50
 
 
@@ -43,10 +43,10 @@ def static_page(title: str, body: str) -> str:
 
 def page(outcome: Outcome) -> Iterator[str]:
     report, cases = outcome.run.report, PageCases(outcome)
-    script = "\n".join(_asset(f"{name}.js") for name in _SCRIPTS)
+    script = "\n".join(_asset(f"{name}.js") for name in _SCRIPTS.split())
     before, _, after = _document(report.suite, _asset("report.html"), script).rpartition("$cases")
     yield f'{before}{{"head": {_embedded(redact_json(page_head(outcome)))}, "cases": ['
     for start in range(0, report.total, CASES_AT_ONCE):
         some = _embedded([*map(cases.of, report.results[start : start + CASES_AT_ONCE])])
         yield f"{',' if start else ''}\n{some[1:-1]}"
-    yield "]}" + after.replace("$script", script)
+    yield '], "removed": ' + _embedded([*cases.removed()]) + "}" + after.replace("$script", script)

@@ -2,12 +2,14 @@
 
 import functools
 from collections import defaultdict
+from collections.abc import Iterator
 
 from evalgate.core.outcome import Outcome
+from evalgate.core.preference import Preference
 from evalgate.core.result import CaseResult, trial_status
 from evalgate.core.trace import NO_TRACE, Trace, document_id, document_text
 from evalgate.core.trial import Grade, Trial
-from evalgate.core.verdict import Change, Verdict
+from evalgate.core.verdict import Change, Gap, Verdict
 from evalgate.providers.dialects.messages import looks_like_messages
 from evalgate.reporting.excerpts import around_difference
 from evalgate.util.values import Json, as_text, to_json
@@ -24,7 +26,7 @@ _PAIRWISE = {"win": "won", "loss": "lost", "flip": "flipped"}
 def _change_of(change: Change) -> str | None:
     if change.after == change.before:
         return None
-    return "noise" if change.is_noise else "regressed" if change.after < change.before else "improved"
+    return "noise" if change.is_noise else "dropped" if change.after < change.before else "improved"
 
 
 def _changes(verdict: Verdict) -> dict[str, str | None]:
@@ -32,9 +34,19 @@ def _changes(verdict: Verdict) -> dict[str, str | None]:
     if not (comparison := verdict.comparison):
         return {}
     changes = {change.new.id: _change_of(change) for change in comparison.changes}
+    if verdict.verdict == "fail":
+        changes |= {case_id: "regressed" for case_id, change in changes.items() if change == "dropped"}
     for case_id, preference in verdict.pairwise.preferences.items() if verdict.pairwise else ():
         changes[case_id] = changes.get(case_id) or _PAIRWISE.get(preference.result)
     return changes | dict.fromkeys(comparison.added, "added") | dict.fromkeys(comparison.changed, "edited")
+
+
+def _winners(preference: Preference) -> list[str]:
+    """Who won with the baseline's output first, and who with this run's. Empty if that is not known."""
+    names = ({"first": "baseline", "second": "run"}, {"first": "run", "second": "baseline"})
+    if preference.flip:
+        return [own.get(place, "tie") for own, place in zip(names, preference.flip.split(), strict=False)]
+    return {"win": ["run"] * 2, "loss": ["baseline"] * 2, "tie": ["tie"] * 2}.get(preference.result, [])
 
 
 def _graded(trial: Trial, grade: Grade | None) -> dict[str, Json]:
@@ -63,6 +75,11 @@ class PageCases:
             for case_id in cause.cases:
                 self._edits[case_id].append(str(number))
         self._gaps = {gap.new.id: gap.why for gap in verdict.gaps if gap.new}
+        gone = verdict.comparison.removed if verdict.comparison else ()
+        asked = {gap.old.id: gap for gap in verdict.gaps if gap.why == "removed"}
+        self._removed = [
+            asked.get(each) or Gap("removed", self._old[each]) for each in gone if each in self._old
+        ]
         self._cut: dict[str, None] = {}  # The whole of each text of the case at hand that has been cut.
         self._search_room = SEARCH_BUDGET
         trials = sum(len(result.trials) + 1 for result in outcome.run.report.results)
@@ -73,7 +90,7 @@ class PageCases:
         if len(text) <= SHORTEST_TEXT or len(text) <= (length := max(SHORTEST_TEXT, self._length // among)):
             return text
         self._cut[text] = None
-        return f"{text[:length]}\n… (cut; all of it is in report.json)"
+        return f"{text[:length]}\n… (cut)"
 
     def _call(self, call: Json, among: int) -> dict[str, Json]:
         texts = {key: self._text(call[key], among) for key in ("arguments", "result") if key in call}
@@ -109,7 +126,8 @@ class PageCases:
         text = as_text(output)
         shown: dict[str, Json] = {"output": text, "scores": trial.scores}
         if old_output is not None and max(len(text), len(old_output)) > self._length:
-            self._cut[text] = None
+            self._cut |= {text: None, old_output: None}
+            shown["whole"] = [[*self._cut].index(each) for each in (old_output, text)]
             shown["before"], shown["output"] = around_difference(old_output, text, self._length)
         elif len(text) > self._length:
             shown["output"] = self._text(text)
@@ -151,6 +169,16 @@ class PageCases:
         self._search_room -= size
         return {"cut": texts}
 
+    def removed(self) -> Iterator[dict[str, Json]]:
+        """The baseline's cases that are gone, each with the change's answer to it if it was asked."""
+        for gap in self._removed:
+            case = self.of(gap.measured or gap.old) | {"status": "removed", "change": None}
+            yield (
+                case
+                if gap.measured
+                else case | {"trials": [{"output": "", "scores": {}}], "score": None, "shown": 0}
+            )
+
     def of(self, result: CaseResult) -> dict[str, Json]:
         old = self._old.get(result.id)
         case: dict[str, Json] = {"id": result.id, "status": result.status, "score": result.score}
@@ -178,7 +206,7 @@ class PageCases:
             case["change"] = change
         if preference := self._preferences.get(result.id):
             reasons = [preference.reason, preference.reversed_reason]
-            case["pairwise"] = {"result": preference.result, "reasons": reasons}
+            case["pairwise"] = {"winners": _winners(preference), "reasons": reasons}
         if old:
             case["old"] = self._before(old)
         return case | self._for_the_search() if self._cut else case

@@ -6,12 +6,12 @@ from evalgate.core.cause import Cause
 from evalgate.core.outcome import Outcome
 from evalgate.core.report import Report
 from evalgate.core.verdict import Verdict
-from evalgate.reporting import cause_wording, wording
-from evalgate.reporting.certainty import certainty
-from evalgate.reporting.gaps import about_old_cases, gap_lines
-from evalgate.reporting.next_step import about_acceptance, next_step
+from evalgate.reporting import cause_wording, lead, wording
+from evalgate.reporting.next_step import next_step
 from evalgate.reporting.page_cases import MAX_EDITS
-from evalgate.reporting.rule_rows import Row, rows, slices_passed
+from evalgate.reporting.remarks import remarks
+from evalgate.reporting.rerun import rerun_commands
+from evalgate.reporting.rule_rows import Row, rows
 from evalgate.util.values import Json
 
 MAX_CONFUSIONS = 50
@@ -35,8 +35,10 @@ def _rule(row: Row) -> dict[str, Json]:
     return {"title": row.title, "figures": figures, "state": row.state, "note": row.note, "view": view}
 
 
-def _cause(number: int, cause: Cause) -> dict[str, Json]:
+def _cause(number: int, cause: Cause, verdict: Verdict) -> dict[str, Json]:
     return {
+        "leads": cause in cause_wording.leading_causes(verdict)[:2],
+        "isCause": cause.finding == "cause",
         "about": f"{cause_wording.cause_title(cause)}. {cause_wording.about_cause(cause)}",
         "diff": cause_wording.cause_diff(cause, 40, 2000),
         "ignore": cause.ignore,
@@ -46,16 +48,36 @@ def _cause(number: int, cause: Cause) -> dict[str, Json]:
     }
 
 
+def _drift(outcome: Outcome, verdict: Verdict) -> Json:
+    drift, history = verdict.drift, outcome.baseline.run and outcome.baseline.run.history
+    if not (drift and history and history.drift > 0 and drift.drop > 0):
+        return None
+    drops = sorted(
+        (each for each in (*drift.drops.items(), *drift.deleted.items()) if each[1] > 0),
+        key=lambda it: -it[1],
+    )
+    limit = outcome.run.report.settings.gate.drift_limit
+    return {
+        "drop": drift.drop,
+        "limit": limit,
+        "since": history.reference.title,
+        "cases": drops[:MAX_CONFUSIONS],
+    }
+
+
 def _findings(outcome: Outcome, verdict: Verdict) -> dict[str, Json]:
-    blocking = [f"{check.name}: {check.message}" for check in verdict.checks if check.blocks]
-    reasons = [wording.warn_only(verdict), *gap_lines(outcome), *blocking, wording.about_crashes(verdict)]
+    edits = (f"The suite was edited: {each.message}." for each in verdict.weakenings if each.kind != "rules")
     return {
         "verdict": verdict.verdict,
         "headline": wording.headline(verdict),
+        "groups": [*map(asdict, lead.groups(outcome))],
         "rules": [*map(_rule, rows(outcome))],
-        "reasons": [*filter(None, reasons)],
-        "warnings": verdict.warnings,
-        "causes": [_cause(*each) for each in enumerate((verdict.causes or ())[:MAX_EDITS], 1)],
+        "reasons": lead.reasons(outcome),
+        "findings": cause_wording.about_experiments(verdict),
+        "warnings": [*verdict.notes, *edits],
+        "drift": _drift(outcome, verdict),
+        "rerun": rerun_commands(outcome),
+        "causes": [_cause(*each, verdict) for each in enumerate((verdict.causes or ())[:MAX_EDITS], 1)],
         "totals": {"causes": len(verdict.causes or ()), "confusions": len(verdict.confusions)},
         "next": next_step(outcome),
         "confusions": [
@@ -66,17 +88,7 @@ def _findings(outcome: Outcome, verdict: Verdict) -> dict[str, Json]:
             }
             for each in verdict.confusions[:MAX_CONFUSIONS]
         ],
-        "remarks": [
-            wording.about_pairwise(verdict),
-            *cause_wording.about_experiments(verdict),
-            wording.about_drift(outcome),
-            wording.about_regrading(verdict),
-            about_old_cases(verdict),
-            *certainty(outcome),
-            slices_passed(verdict),
-            about_acceptance(outcome),
-            cause_wording.NO_CAUSE if verdict.causes == [] else "",
-        ],
+        "remarks": remarks(outcome),
     }
 
 
@@ -84,12 +96,10 @@ def page_head(outcome: Outcome) -> dict[str, Json]:
     report, verdict = outcome.run.report, outcome.verdict
     reference = outcome.run.history and outcome.run.history.reference
     means = wording.slice_means(outcome)
-    facts = [wording.tally(outcome), ", ".join(wording.counts(outcome)), wording.against(outcome)]
-    facts += [wording.change_of_model(outcome), wording.spending(outcome)]
     return {
         "suite": report.suite,
         "partial": _partial(report),
-        "facts": [*dict.fromkeys(filter(None, facts))],
+        "standing": lead.standing(outcome),
         "threshold": report.settings.threshold,
         "slices": [row for row in means if row[0] != "Field"],
         "fields": [[*row[1:], wording.change_between(*row[2:])] for row in means if row[0] == "Field"],

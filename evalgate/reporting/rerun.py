@@ -1,17 +1,25 @@
 """The commands that reproduce a run's failures on a laptop."""
 
 import shlex
-from collections.abc import Iterable
 from pathlib import PurePath
 
 from evalgate.core.outcome import Outcome
+from evalgate.reporting import wording
 from evalgate.storage.folder import PARENT, pulled_name
 
 MAX_IDS = 10
 
 
-def rerun_commands(outcome: Outcome, ids: Iterable[str]) -> str:
-    typable = [case_id for case_id in ids if case_id.isprintable() and len(case_id) <= 200][:MAX_IDS]
+def _worth_a_rerun(outcome: Outcome) -> list[str]:
+    dropped = (change.new.id for change in wording.dropped(outcome) if not change.is_noise)
+    blamed = dict.fromkeys([*dropped, *(new.id for new, _, _ in wording.lost_pairs(outcome))])
+    return [*blamed] or [result.id for result in wording.failing(outcome)]
+
+
+def rerun_commands(outcome: Outcome) -> str:
+    typable = [
+        case_id for case_id in _worth_a_rerun(outcome) if case_id.isprintable() and len(case_id) <= 200
+    ][:MAX_IDS]
     if not typable:
         return ""
     config = [] if outcome.config == "eval.yml" else [outcome.config]

@@ -8,14 +8,19 @@ from evalgate.core.check import figure
 from evalgate.core.outcome import Outcome
 from evalgate.core.result import CaseResult
 from evalgate.replay.differences import shared_start
-from evalgate.reporting import wording
-from evalgate.reporting.cause_wording import NO_CAUSE, about_cause, about_experiments, cause_diff, cause_place
-from evalgate.reporting.certainty import certainty
+from evalgate.reporting import lead, wording
+from evalgate.reporting.cause_wording import (
+    about_cause,
+    about_experiments,
+    about_provider,
+    cause_diff,
+    cause_place,
+)
 from evalgate.reporting.escaping import for_log, one_line
-from evalgate.reporting.gaps import about_old_cases, gap_lines
 from evalgate.reporting.next_step import about_acceptance, next_step
-from evalgate.reporting.rule_rows import rows, slices_passed
-from evalgate.util.phrases import count
+from evalgate.reporting.remarks import remarks
+from evalgate.reporting.rule_rows import rows
+from evalgate.util.phrases import count, listed
 from evalgate.util.values import as_text
 
 if TYPE_CHECKING:
@@ -79,20 +84,13 @@ def _closing_lines(outcome: Outcome) -> Iterator[str]:
     if verdict is None:
         yield from (f"Warning: {warning}" for warning in [*report.warnings, *outcome.run.stats.warnings])
         return
-    if verdict.comparison and report.scorer_names:
-        yield f"{', '.join(wording.counts(outcome))} {wording.against(outcome)}"
-    remarks = [
-        wording.change_of_model(outcome),
-        wording.about_drift(outcome),
-        wording.about_regrading(verdict),
-        about_old_cases(verdict),
-    ]
-    yield from filter(None, [*remarks, wording.about_pairwise(verdict), *certainty(outcome)])
+    yield from filter(None, [wording.change_of_model(outcome), *remarks(outcome)])
     for each in verdict.confusions[:MAX_CAUSES]:
         before = "" if each.before is None else f"{wording.case_count(each.before)} → "
         given = one_line(each.given, 60) or "no label"
         yield f"Confusion: {each.expected} taken for {given}: {before}{wording.case_count(each.after)}"
-    yield from [NO_CAUSE] if verdict.causes == [] else ()
+    yield from (f"Warning: {warning}" for warning in verdict.warnings[:MAX_ROWS])
+    yield from (f"{group.title}: {listed(group.ids, MAX_CASES)}" for group in lead.groups(outcome))
     for cause in (verdict.causes or ())[:MAX_CAUSES]:
         yield f"What changed: {cause_place(cause)}. {about_cause(cause)}"
         yield from cause_diff(cause, 4, 200)
@@ -101,12 +99,10 @@ def _closing_lines(outcome: Outcome) -> Iterator[str]:
     if more := (verdict.causes or [])[MAX_CAUSES:]:
         yield f"… and {count(len(more), 'more edit')}, which verdict.json lists"
     yield from about_experiments(verdict)
-    yield from (f"Warning: {warning}" for warning in verdict.warnings[:MAX_ROWS])
-    yield from gap_lines(outcome)
     yield from (f"Reason: {reason}" for reason in verdict.reasons[:MAX_ROWS])
-    yield from filter(None, [wording.about_crashes(verdict), slices_passed(verdict)])
-    step = next_step(outcome)
-    yield from filter(None, [about_acceptance(outcome), wording.warn_only(verdict), step and f"Next: {step}"])
+    said = [wording.about_crashes(verdict), about_provider(verdict), wording.about_regrading(verdict)]
+    said += [*lead.effort(outcome), about_acceptance(outcome), wording.warn_only(verdict)]
+    yield from filter(None, [*said, (step := next_step(outcome)) and f"Next: {step}"])
 
 
 def plain(outcome: Outcome) -> str:

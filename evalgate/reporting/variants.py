@@ -11,13 +11,22 @@ from evalgate.reporting.wording import why_in_a_line
 from evalgate.util.phrases import clip, count, listed
 from evalgate.util.values import as_text
 
-HEADINGS = ("Variant", "Score", "Change", "95% interval", "Cost of the suite", "Latency (p95)", "Cases lost")
+HEADINGS = (
+    "Variant",
+    "Score",
+    "Change",
+    "95% interval",
+    "Cost of the suite",
+    "Latency (p95)",
+    "Cases lost",
+    "Qualifies",
+)
 MAX_LOST_ON_PAGE = 100
 
 
-def _cells(variant: Variant) -> list[str]:
+def _cells(variant: Variant, variants: Variants) -> list[str]:
     """A variant's cells in the table, all but its name."""
-    interval = variant.interval
+    interval, qualifies = variant.interval, any(variant is each for each in variants.within_limit)
     return [
         figure(variant.run.report.mean_score),
         signed(variant.change) if interval and variant.change is not None else "–",
@@ -25,6 +34,7 @@ def _cells(variant: Variant) -> list[str]:
         figure(variant.cost, "dollars"),
         figure(variant.run.stats.latency_p95, "seconds"),
         f"{len(variant.lost):,}" if interval else "–",
+        "cheapest" if variant is variants.cheapest else "yes" if qualifies else "no",
     ]
 
 
@@ -44,7 +54,10 @@ def _remarks(variants: Variants) -> Iterator[str]:
 
 
 def plain(variants: Variants) -> str:
-    rows = [HEADINGS, *((escaping.one_line(each.name, 60), *_cells(each)) for each in variants.every)]
+    rows = [
+        HEADINGS,
+        *((escaping.one_line(each.name, 60), *_cells(each, variants)) for each in variants.every),
+    ]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows]
     return "\n".join([*lines, "", *(escaping.one_line(remark, 1000) for remark in _remarks(variants))])
@@ -52,7 +65,7 @@ def plain(variants: Variants) -> str:
 
 def markdown(variants: Variants) -> str:
     rows = [HEADINGS, ("---", *["--:"] * (len(HEADINGS) - 1))]
-    rows += [(escaping.cell(each.name), *_cells(each)) for each in variants.every]
+    rows += [(escaping.cell(each.name), *_cells(each, variants)) for each in variants.every]
     table = "\n".join(f"| {' | '.join(row)} |" for row in rows)
     return "\n\n".join([table, *map(escaping.prose, _remarks(variants))]) + "\n"
 
@@ -82,7 +95,10 @@ def _lost_cases(variant: Variant, first: Variant) -> Iterator[str]:
 
 def page(variants: Variants) -> str:
     rows = ["".join(_element("th", heading) for heading in HEADINGS)]
-    rows += ["".join(_element("td", cell) for cell in (each.name, *_cells(each))) for each in variants.every]
+    rows += [
+        "".join(_element("td", cell) for cell in (each.name, *_cells(each, variants)))
+        for each in variants.every
+    ]
     table = f'<div class="scroll"><table><tr>{"</tr><tr>".join(rows)}</tr></table></div>'
     first = variants.every[0]
     title = f"{first.run.report.suite}: {count(len(variants.every), 'variant')}"

@@ -81,15 +81,18 @@ def counts(outcome: Outcome) -> list[str]:
     """What became of the cases. Without scorers, no score can have moved."""
     comparison, report = outcome.comparison, outcome.run.report
     if comparison and report.scorer_names:
-        return changes(comparison, report, needs_a_look(outcome))
+        is_failure = outcome.verdict is not None and outcome.verdict.verdict == "fail"
+        return changes(
+            comparison, report, "regressed" if is_failure and not needs_a_look(outcome) else "dropped"
+        )
     return tally(outcome).split(", ")
 
 
-def changes(comparison: Comparison, report: Report, is_open: bool) -> list[str]:
+def changes(comparison: Comparison, report: Report, verb: str) -> list[str]:
     moved = comparison.regressed, comparison.improved
     regressed, improved = (sum(not change.is_noise for change in side) for side in moved)
     within_noise = sum(map(len, moved)) - regressed - improved
-    parts = [f"{count(regressed, 'case')} {'dropped' if is_open else 'regressed'}", f"{improved:,} improved"]
+    parts = [f"{count(regressed, 'case')} {verb}", f"{improved:,} improved"]
     parts += [f"{within_noise:,} moved within noise"] if within_noise else []
     edited = set(comparison.changed)
     unchanged = sum(each.after == each.before and each.new.id not in edited for each in comparison.changes)
@@ -136,6 +139,14 @@ def dropped(outcome: Outcome) -> list[Change]:
     drops = verdict.comparison.regressed
     blamed |= {each.new.id for each in drops if tags.intersection(each.new.tags)}
     return sorted(drops, key=lambda c: (c.is_noise, c.new.id not in blamed, c.after - c.before))
+
+
+def failing(outcome: Outcome) -> list[CaseResult]:
+    """The cases that fail and have not dropped: errors first, and then by score."""
+    comparison = outcome.comparison or Comparison()
+    own = (each for each in outcome.run.report.results if each.status in ("failed", "error"))
+    others = (each for each in own if each.id not in comparison.dropped_ids)
+    return sorted(others, key=lambda each: (each.status != "error", each.score))
 
 
 def spending(outcome: Outcome) -> str:

@@ -45,7 +45,9 @@ class Batches:
             suite.first_batch,
         )
         self._owners = CallOwners(self._first.scored.cases.values(), self._first.calls)
-        self._replies = replies_in(self._first)
+        self._replies, self._have_calls = replies_in(self._first), set[str]()
+        for call in self._first.calls:
+            self._have_calls.update(self._owners.of(call.request))
         self._repeats = self._first.scored.repeats
         self._expected: dict[tuple[int, int], TrialId] = {}
         self._shares: dict[tuple[int, int], _Share] = {}
@@ -84,6 +86,8 @@ class Batches:
                     waiting.remove(each)
             waiting.append(call)
             call.owners = self._owners.of(call.request)
+            if wanted.keys().isdisjoint(call.owners) and not wanted.keys() <= self._have_calls:
+                call.owners = []  # It may be that of a case whose calls cannot be told.
             if not (case_id := next((each for each in call.owners or wanted if each in wanted), "")):
                 # The runner cannot leave a case out, so that one gets its first reply again.
                 call.reply, call.log.scope = self._replies.get(name_of(call.request)), self._runner.scope()

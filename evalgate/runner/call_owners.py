@@ -48,12 +48,16 @@ class _Texts:
         return [text for word in set(said.split()) for text in self._by_word.get(word, ()) if text in said]
 
     def owners(self, texts: Sequence[str]) -> list[str]:
-        """Those who own most of these texts. Only a text with few owners can name one."""
+        """Those whose texts are here, unless another's hold them all, and more."""
         few = {
             owner for text in texts if len(self._owners[text]) <= MAX_OWNERS for owner in self._owners[text]
         }
-        found = {owner: sum(len(text) for text in texts if owner in self._owners[text]) for owner in few}
-        best = sorted(owner for owner in found if found[owner] == max(found.values()))
+        found = {owner: [text for text in texts if owner in self._owners[text]] for owner in few}
+
+        def holds(one: str, other: str) -> bool:
+            return all(any(part in whole for whole in found[one]) for part in found[other])
+
+        best = sorted(each for each in few if not any(holds(it, each) and not holds(each, it) for it in few))
         return best if len(best) <= MAX_OWNERS else []
 
 

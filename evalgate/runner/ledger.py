@@ -15,7 +15,6 @@ from evalgate.core.stats import Rescored, RoleUsage, RunStats, add_dollars
 from evalgate.core.trial import Trial, tidy
 from evalgate.core.usage import RecordingLines, Role, Usage
 from evalgate.core.verdict import FurtherTrials
-from evalgate.providers.chat import family
 from evalgate.runner.selection import Selection
 from evalgate.runner.trial_id import TrialId
 from evalgate.suite.suite import Suite
@@ -58,6 +57,7 @@ class TrialLedger:
     rescored_base: dict[str, Rescored] = field(default_factory=dict)  # and today's scorers on them.
     old_cases: RunRecord | None = None  # The change, on the old versions of the cases that it edits.
     about_old_cases: str | None = None  # A warning, where they could not be run.
+    fixed_new_cases: list[str] = field(default_factory=list)
     about_base: str | None = None  # A warning, where its stored scores count after all.
     cut_short: str | None = None  # Why further trials could not be taken.
     scorer_files: dict[str, dict[str, str]] = field(default_factory=dict)
@@ -212,6 +212,8 @@ class TrialLedger:
             case_costs=self._case_costs(target_has_calls=bool(target_models)) if calls else {},
             case_costs_of="target",
             warnings=[redact(warning) for warning in self._warnings(target_models)],
+            standing_warnings=[*self.suite.about_judges(target_models)],
+            fixed_new_cases=self.fixed_new_cases,
             replayed_cases=[self.suite.cases[at].id for at in sorted(self.replayed)],
             settled_old_cases=self.old_cases.stats.replayed_cases if self.old_cases else [],
             old_case_costs=self.old_cases.stats.case_costs or {} if self.old_cases else {},
@@ -240,7 +242,7 @@ class TrialLedger:
         return costs
 
     def _warnings(self, models: set[str]) -> Iterator[str]:
-        suite, target = self.suite, self.suite.target
+        target = self.suite.target
         yield from filter(None, [self.about_base, self.about_old_cases])
         # An outage or a rejection leaves no call either, although the gateway was reached.
         telling = (t.fault != "skipped" and not t.usage.rejections for t in self._every_trial())
@@ -255,10 +257,6 @@ class TrialLedger:
                 "refuses the proxy's certificate. Have it trust SSL_CERT_FILE, or read a variable such as "
                 "OPENAI_BASE_URL."
             )
-        families = {family(model) for model in models if "/" in model}
-        for judge in suite.judge_models:
-            if family(judge) in families:
-                yield f"The judge {judge} is of the same family as the target's model, and may favour it."
         if unrecorded := sum(usage.unrecorded for usage in self.usages()):
             yield (
                 f"{count(unrecorded, 'model call')} could not be recorded, since the reply holds a secret. "

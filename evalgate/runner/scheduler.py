@@ -1,7 +1,6 @@
 """Takes the trials of a plan, within the budget and the lock, until it is done or interrupted."""
 
 import contextlib
-import functools
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import replace
 from datetime import datetime
@@ -281,7 +280,12 @@ class Scheduler:
             await do(trial_id)
             advance()
 
-        may_go_on = functools.partial(self._may_go_on, is_free=trial_ids[0].source == "replay")
+        def may_go_on() -> bool:
+            # A batch is paid for at once, and keeps to the budget call by call.
+            goes_on = self._may_go_on(is_free=trial_ids[0].source == "replay" or is_batch)
+            return goes_on or (is_batch and self.ledger.stopped_by == "budget")
+
+        is_batch = bool(self._suite.first_batch)
         in_flight = InFlight(self._max_in_flight, may_go_on, do_and_tell)
         with watcher.stage(title, len(trial_ids)) as advance:
             for start in range(0, len(trial_ids), size):

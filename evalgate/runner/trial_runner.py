@@ -6,7 +6,7 @@ import functools
 import itertools
 import time
 import uuid
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable
 from dataclasses import replace
 
 from evalgate.core.answer import Answer
@@ -199,11 +199,11 @@ class TrialRunner:
         context = self._context(trial_id, self._resources.code.launcher.at_root, usage)
         return await self._suite.pairwise.prefer(both, context)
 
-    async def ask(self, model: Judge, task: Task, usage: Usage) -> str:
+    async def ask(self, model: Judge, task: Task, usage: Usage, read: Callable[[str, bool], str]) -> str:
         """What a model says to a task that belongs to no case. Raises Skipped or Unjudged."""
         context = self._context(TrialId(0, 0), self._resources.code.launcher.at_root, usage)
         context = replace(context, calls=CallLog(CallScope("no case"), usage))
-        return await model.ask(task, Caller("judges", seat=0), context, lambda text, _: text)
+        return await model.ask(task, Caller("judges", seat=0), context, read)
 
     async def _with_retries(self, trial_id: TrialId, environment: Environment) -> Trial:
         usage, root = Usage(), self._suite.root

@@ -4,6 +4,7 @@ from typing import Annotated, Any, get_args
 
 from pydantic import BeforeValidator, Discriminator
 
+from evalgate.scorers.evaluators import Evaluator
 from evalgate.scorers.json_answer import JsonAnswer
 from evalgate.scorers.judged.grounding import ContextRecall, Faithfulness
 from evalgate.scorers.judged.rubrics import Conciseness, Correctness, Rubric
@@ -19,7 +20,7 @@ from evalgate.util.sections import key_error
 from evalgate.util.values import as_text
 
 _OfText = ExactMatch | ClassLabel | Includes | Regex | Similarity | TokenF1 | Number
-_OfJson = JsonAnswer | JsonField | JsonSchema | IsJson
+_OfJson = JsonAnswer | JsonField | JsonSchema | IsJson | Evaluator
 _Judged = Rubric | Correctness | Conciseness | Faithfulness | ContextRecall
 _Own = PythonScorer | NodeScorer | CommandScorer
 _Kinds = _OfText | _OfJson | _Own | ToolCalls | SkillUsed | _Judged | Retrieval

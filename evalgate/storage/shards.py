@@ -79,6 +79,7 @@ def _merge_stats(every: Sequence[RunStats]) -> RunStats:
         if any(stats.case_costs is None for stats in every)
         else {case: cost for stats in every for case, cost in (stats.case_costs or {}).items()},
         warnings=list(dict.fromkeys(warning for stats in every for warning in stats.warnings)),
+        standing_warnings=list(dict.fromkeys(each for stats in every for each in stats.standing_warnings)),
         lookup_failed=any(stats.lookup_failed for stats in every),
         replayed_cases=sorted(case for stats in every for case in stats.replayed_cases),
         settled_old_cases=[case for stats in every for case in stats.settled_old_cases],

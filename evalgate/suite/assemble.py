@@ -1,5 +1,6 @@
 """Makes a suite: checks its cases, target and scorers against each other before anything runs."""
 
+import contextlib
 import itertools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -21,6 +22,7 @@ from evalgate.scorers.judged.panel import Panel
 from evalgate.scorers.judged.prompt import rank_examples
 from evalgate.scorers.judged.rubrics import JudgedScorer
 from evalgate.scorers.kinds import AnyScorer
+from evalgate.scorers.own_code import OwnScorer
 from evalgate.scorers.skill_used import SkillUsed
 from evalgate.scorers.text import Includes
 from evalgate.suite.cases.promptfoo import Assertion
@@ -40,11 +42,12 @@ P = TypeVar("P", bound=Panel)
 
 def applies(scorer: Scorer, case: Case) -> bool:
     """A generated case gets only the suite's scorers that it has the answers for."""
-    try:
-        scorer.check_case(case) if GENERATED in case.tags and WRITER in case.metadata else None
-    except ValueError:
-        return False
-    return scorer.applies_to(case)
+    if GENERATED not in case.tags or WRITER not in case.metadata:
+        return scorer.applies_to(case)
+    with contextlib.suppress(ValueError):
+        scorer.check_case(case)
+        return scorer.applies_to(case) and not isinstance(scorer, OwnScorer)  # That may read any column.
+    return False
 
 
 @dataclass

@@ -1,7 +1,7 @@
 """A suite: its cases, target and scorers, ready to run."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -14,6 +14,7 @@ from evalgate.core.result import CaseResult
 from evalgate.core.trial import ScorerInfo, Trial
 from evalgate.gating.steps import DEFAULT_MAX_REPEATS
 from evalgate.process.code import Code
+from evalgate.providers.chat import family
 from evalgate.scorers.base import Scorer
 from evalgate.scorers.judged.judge import Judge
 from evalgate.scorers.judged.pairwise import Pairwise
@@ -125,6 +126,11 @@ class Suite:
     @cached_property
     def judge_models(self) -> list[str]:
         return sorted({judge.model for judge in self.judges if judge.model})
+
+    def about_judges(self, target_models: Iterable[str]) -> Iterator[str]:
+        families = {family(model) for model in target_models if "/" in model}
+        for judge in (judge for judge in self.judge_models if family(judge) in families):
+            yield f"The judge {judge} is of the same family as the target's model, and may favour it."
 
     @cached_property
     def report_settings(self) -> ReportSettings:

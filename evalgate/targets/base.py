@@ -106,7 +106,13 @@ class TargetSettings(Strict):
     def surroundings(self, root: Path) -> dict[str, Any]:
         """What a Sender needs to reach a provider as the target would."""
         own = self.own_variables() if self.record else None
-        return {"folders": (self.folder(root), root), "own_variables": own}
+        return {"folders": self.env_folders(root), "own_variables": own}
+
+    def env_folders(self, root: Path) -> list[Path]:
+        """Where its code may look for .env files, and above. `load_dotenv` starts beside the caller."""
+        folder = self.folder(root)
+        below = (path.parent for pattern in ("*/.env", "src/*/.env") for path in sorted(folder.glob(pattern)))
+        return [folder, root, *(below if self.runs_code else ())]
 
     def own_variables(self) -> dict[str, str]:
         return {name: expand(value, f"target.env.{name}") for name, value in self.env.items()}

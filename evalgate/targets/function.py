@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from pydantic import Field
@@ -59,6 +60,10 @@ class PythonTarget(WorkerTarget):
 
     def reread(self, output: Json, trace: Trace) -> tuple[Json, Trace]:
         return super().reread(*((output, trace) if self.fields else output_and_trace(output, trace)))
+
+    def env_folders(self, root: Path) -> list[Path]:
+        package = self.python.partition(":")[0].removesuffix(".py").replace("/", ".").split(".")[:-1]
+        return [self.folder(root).joinpath(*package), *super().env_folders(root)]
 
     def open(self, resources: Resources) -> Target:
         return _Function(NamedFunction(self.python), self.fields, resources)

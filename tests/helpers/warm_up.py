@@ -27,5 +27,5 @@ for sdk in (openai, anthropic):
     sdk.DefaultAioHttpClient()
 compiled(".")
 load_price_table()
-markdown._template()
+markdown._template("summary"), markdown._template("lead")
 gc.freeze()

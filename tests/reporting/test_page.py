@@ -25,7 +25,7 @@ def page(program):
 
 
 def ids(page):
-    return page.locator(".case > summary strong").all_inner_texts()
+    return page.locator(".case > .row strong").all_inner_texts()
 
 
 def test_filters_search_diff_and_markup(project, model, page):
@@ -47,8 +47,8 @@ def test_filters_search_diff_and_markup(project, model, page):
         ).as_uri()
     )
 
-    expect(page.locator("h1")).to_have_text("FAIL · default: quality regressed")
-    assert (ids(page), page.locator("figure").count()) == (["c1", "c0", "c2"], 3)
+    expect(page.locator("h1")).to_have_text("FAIL default: quality regressed")
+    assert (ids(page), page.locator("figure").count()) == (["c1", "c0", "c2"], 1)
     for control, value, wanted in (
         ("status", "passed", ["c0", "c2"]),
         ("tag", "fox", ["c1", "c0"]),
@@ -58,14 +58,14 @@ def test_filters_search_diff_and_markup(project, model, page):
         assert ids(page) == wanted
         page.select_option(f"#{control}", "")
 
-    page.locator(".case > summary").first.press("Enter")
+    page.locator(".case .row button").first.press("Enter")
     expect(page.locator("del")).to_have_text("quick")
     expect(page.locator("ins")).to_have_text("slow")
     expect(page.locator(".case[open]")).to_contain_text("jump")
 
     page.keyboard.press("/")
     page.keyboard.type("ONERROR")
-    page.locator(".case > summary").click()
+    page.locator(".case > .row").click()
     expect(page.locator(".case[open]")).to_contain_text(MARKUP)
     assert (ids(page), page.locator("img, b").count(), page.title()) == (["c2"], 0, "default · evalgate")
 
@@ -77,7 +77,7 @@ def test_filters_search_diff_and_markup(project, model, page):
 
 def test_trials_and_transcripts(project, model, page):
     page.goto((project.suite(target={"model": "openai/m"}, repeats=2).run().folder / "report.html").as_uri())
-    page.locator(".case > summary").click()
+    page.locator(".case > .row").click()
     page.get_by_role("button", name="Trial 2").click()
     page.get_by_text("Transcript of").click()
     expect(page.get_by_text("user: c0")).to_be_visible()
@@ -95,6 +95,7 @@ def test_a_cause_is_shown_as_text(project, model, page):
     project.suite(target={"model": "openai/m", "system": "Be kind."}).run(out="base")
     run = project.suite(target={"model": "openai/m", "system": MARKUP}).run("--baseline", "base")
     page.goto((run.folder / "report.html").as_uri())
+    page.get_by_role("button", name="What changed").click()
     expect(page.locator("#causes del")).to_have_text("- Be kind.")
     expect(page.locator("#causes ins")).to_have_text(f"+ {MARKUP}")
 
@@ -115,10 +116,10 @@ def test_the_address_holds_the_view(project, page):
     page.select_option("#status", "failed")
     page.select_option("#tag", "a & b")
     page.locator("#search").press_sequentially("c1")
-    page.locator(".case > summary").click()
+    page.locator(".case > .row").click()
     assert page.url.endswith("#status=failed&tag=a+%26+b&q=c1&case=c1")
     page.reload()
-    expect(page.locator(".case[open] > summary strong")).to_have_text("c1")
+    expect(page.locator(".case[open] > .row strong")).to_have_text("c1")
     expect(page.locator("#search")).to_have_value("c1")
     page.go_back()
     page.go_back()
@@ -126,7 +127,7 @@ def test_the_address_holds_the_view(project, page):
     expect(page.locator("#status")).to_have_value("failed")
     assert ids(page) == ["c0", "c1"]
     page.goto(f"{page.url.partition('#')[0]}#case=c149")
-    expect(page.locator(".case[open] > summary strong")).to_be_in_viewport()
+    expect(page.locator(".case[open] > .row strong")).to_be_in_viewport()
 
 
 def panel(project, model, page):
@@ -230,7 +231,7 @@ def test_the_diff_of_any_two_texts_is_a_shortest_one(project, page):
 def test_a_row_has_its_status_and_its_change_in_words_that_are_explained(project, page):
     scorers = [{"type": "similarity", "value": "abcd"}]
     compared(project, page, [{"output": "x"}], [{"output": "ab"}], view="#status=failed", scorers=scorers)
-    expect(page.locator(".case > summary")).to_contain_text("failedimproved")
+    expect(page.locator(".case > .row")).to_contain_text("failedimproved")
     page.get_by_text("What the words mean").click()
     expect(page.get_by_text("It may still fail.")).to_be_visible()
 
@@ -243,6 +244,7 @@ def test_the_cases_behind_a_broken_tag_rule_come_first_and_are_a_click_away(proj
     page.get_by_role("link", name="Mean score: refunds").click()
     expect(page.locator("#status option[value=failed]")).to_have_text("failed (1)")
     assert ids(page) == ["c399", "c398"]
+    page.get_by_role("button", name="Charts").click()
     page.locator("#charts").get_by_role("link", name="other").click()
     expect(page.locator("#count")).to_have_text("398 of 400 cases")
 
@@ -264,12 +266,13 @@ def test_charts_ids_and_reasons_can_be_read_whole(project, page, width):
         {"id": f"{name}-{n}", "input": "q", "expected": name * 2, "tags": [f"{name}_{n}"]} for n in range(4)
     ]
     page.set_viewport_size({"width": width, "height": 800})
-    compared(project, page, [True] * 4, [True] * 3 + [False], cases, f"#case={name}-3")
+    after, scorers = [True] * 3 + [{"output": name}], [{"type": "similarity"}]
+    compared(project, page, [True] * 4, after, cases, f"#case={name}-3&panel=Charts", scorers=scorers)
     expect(page.locator(".case[open] .reason").last).to_contain_text(f"expected '{name}")
-    assert page.evaluate(CLIPPED, ".slices > span, .case > summary strong, .score, html") == 0
+    assert page.evaluate(CLIPPED, ".slices > span, .case > .row strong, .score, html") == 0
     assert page.evaluate(OVERLAPS) == 0
     assert page.locator("g.then text, g.now text").all_text_contents() == ["0", "1", "4", "3"]
-    assert {"threshold 0.7", "1.000", "0.750"} <= set(page.locator("svg text").all_text_contents())
+    assert {"threshold 0.7"} <= set(page.locator("svg text").all_text_contents())
 
 
 def test_a_traceback_keeps_its_lines_and_a_filtered_run_is_marked(project, page):
@@ -287,6 +290,82 @@ def test_confusions_and_pairwise_verdicts(project, model, page):
     case = compared(
         project, page, [True] * 2, [{"output": "c1"}, True], scorers=[{"type": "label"}], gate=gate
     )
+    page.get_by_role("button", name="Confusions").click()
     expect(page.locator("#confusions td")).to_have_text(["c0", "c1", "0", "1", "c0"])
     page.locator("#confusions").get_by_role("link").click()
     expect(case).to_contain_text("The baseline's output won. Apter.")
+
+
+def test_the_search_agrees_with_the_report_and_counts_the_baseline_apart(project, page):
+    chance, words = random.Random(0), ["alpha", "bravo", "charlie", "delta", "echo"]
+    before, after = ([{"output": " ".join(chance.sample(words, 2))} for _ in range(60)] for _ in range(2))
+    compared(project, page, before, after, scorers=[{"type": "regex", "pattern": "^[a-c]"}])
+    now, old = (
+        json.loads((project.path / it / "report.json").read_text()) for it in ("evalgate-out/default", "base")
+    )
+    for word in words:
+        own, theirs = ({each["id"] for each in it["results"] if word in each["output"]} for it in (now, old))
+        page.fill("#search", word)
+        assert set(ids(page)) == own
+        page.get_by_role("link", name=f"{len(theirs - own)} only in the baseline").click()
+        expect(page.locator(".case")).to_have_count(len(theirs - own))
+        assert set(ids(page)) == theirs - own
+
+
+def test_a_hit_is_marked_in_the_trial_that_has_it(project, page):
+    project.suite(target={"outputs": "outputs.jsonl"})
+    outputs = ["no", "a fine <b>needle</b>"]
+    project.write("outputs.jsonl", [{"id": "c0", "trial": n, "output": it} for n, it in enumerate(outputs)])
+    page.goto(f"{(project.run().folder / 'report.html').as_uri()}#q=FINE+<b>&case=c0")
+    expect(page.locator("[aria-pressed=true]")).to_contain_text("Trial 2")
+    expect(page.locator("mark")).to_have_text("fine <b>")
+
+
+def test_cut_text_can_be_shown_whole_and_the_link_keeps_that(project, page):
+    case = compared(project, page, [{"output": f"{LONG} old"}], [{"output": f"{LONG} new"}], view="#case=c0")
+    assert LONG not in case.inner_text()
+    page.get_by_role("button", name="Show the cut texts whole").click()
+    page.evaluate("navigator.clipboard.writeText = async (text) => (window.copied = text); 0")
+    page.get_by_role("button", name="Copy link").click()
+    page.goto(page.evaluate("copied"))
+    page.reload()
+    assert case.inner_text().count(LONG) == 2
+
+
+def test_json_is_indented_and_folds_and_colour_follows_right_and_wrong(project, page):
+    right, wrong = ({"id": 12345678901234567890, "items": [{"n": n}]} for n in (1, 2))
+    cases = [{"id": "c0", "input": "q", "expected": right}]
+    case = compared(project, page, [{"output": wrong}], [{"output": right}], cases, "#case=c0")
+    expect(case.locator(".wrong del")).to_have_text("2")
+    assert '\n  "id": 12345678901234567890,\n' in case.locator(".right pre").text_content()
+    case.locator(".right summary", has_text="items").click()
+    expect(case.locator(".right ins")).to_be_hidden()
+
+
+@pytest.mark.parametrize("size", [(1280, 720), (390, 844)])
+def test_cases_are_on_the_first_screen_sort_and_include_the_removed(project, page, size):
+    project.recorded([True] * 12, **HOLD).run(out="base")
+    run = project.recorded([True] * 10 + [False], **HOLD).run("--baseline", "base")
+    page.set_viewport_size(dict(zip(("width", "height"), size, strict=True)))
+    page.goto((run.folder / "report.html").as_uri())
+    expect(page.locator(".row").first).to_be_in_viewport()
+    assert ids(page)[:2] == ["c10", "c11"] and not page.locator("figure").count()
+    for _ in range(2):
+        page.get_by_role("columnheader").get_by_role("button", name="Case").click()
+    page.reload()
+    assert ids(page)[:3] == ["c11", "c10", "c9"]
+    page.locator(".row").first.click()
+    expect(page.locator(".case[open]")).to_contain_text("Output in the baselinec11")
+    page.get_by_role("button", name="Run locally").click()
+    expect(page.get_by_text("evalgate run --id c10")).to_be_visible()
+
+
+def test_drift_has_its_limit_and_its_cases(project, page):
+    gate = {"max_regression": 0.1}
+    for number in range(3):
+        options = ["--baseline", f"run{number - 1}"] * bool(number)
+        run = project.recorded([False] * number + [True] * (20 - number), gate=gate | {"max_broken": 1})
+        run = run.run(*options, out=f"run{number}")
+    page.goto(f"{(run.folder / 'report.html').as_uri()}#panel=Drift")
+    expect(page.locator("#drift")).to_contain_text("The limit is 0.200.")
+    expect(page.locator("#drift a")).to_have_text(["c0", "c1"])

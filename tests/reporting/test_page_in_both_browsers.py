@@ -37,7 +37,7 @@ class Reviewer:
         self.do(
             f"search.value = {json.dumps(text)}; search.dispatchEvent(new Event('input', {{bubbles: true}}))"
         )
-        return self.texts(".case > summary strong")
+        return self.texts(".case > .row strong")
 
 
 @pytest.fixture(scope="module", params=["chromium", "firefox-esr"])
@@ -76,7 +76,7 @@ def test_an_edit_lists_its_cases_and_transcripts_are_searched(project, model, re
     )
     assert reviewer.search("be curt") == ["c1"]
     reviewer.click("The case that saw it")
-    assert (reviewer.texts(".case > summary strong"), reviewer.texts(":focus, #cases-title")[0]) == (
+    assert (reviewer.texts(".case > .row strong"), reviewer.texts(":focus, #cases-title")[0]) == (
         ["c1"],
         "Cases",
     )
@@ -99,17 +99,17 @@ def test_each_trial_of_both_runs_can_be_opened_and_linked(project, reviewer):
     reviewer.do(
         "[...document.querySelectorAll('button')].find(n => n.textContent.startsWith('Trial 1')).click()"
     )
-    assert reviewer.page.evaluate("location.hash") == "#case=c0&trial=1"
+    assert reviewer.page.evaluate("location.hash") == "#case=c0&trial=1&then=2"
 
 
 def test_back_keeps_what_show_more_has_shown(project, reviewer):
     reviewer.open(compared(project, [True] * 150, [False] + [True] * 149))
     reviewer.click("Show more")
     reviewer.click("Mean score")
-    assert reviewer.texts(".case > summary strong") == ["c0"]
+    assert reviewer.texts(".case > .row strong") == ["c0"]
     reviewer.do("history.back()")
     assert len(reviewer.texts(".case")) == 150
-    assert reviewer.texts("#next")[0].startswith("Next: Look at the cases")
+    assert reviewer.texts("#next")[0].startswith("Next: Compare the old")
 
 
 def test_a_flip_is_marked_with_both_reasons_and_unrelated_answers_are_not(project, model, reviewer):
@@ -124,6 +124,7 @@ def test_a_flip_is_marked_with_both_reasons_and_unrelated_answers_are_not(projec
     reviewer.open(compared(project, before, after, scorers=[], gate=gate), "#case=c0")
     assert reviewer.texts(".case .flipped") == ["flipped"]
     assert [text.split()[-1] for text in reviewer.texts("p.reason")] == ["True.", "False."]
+    assert reviewer.texts("p.reason strong") == ["The baseline's output won.", "This run's output won."]
     assert reviewer.texts(".unmarked")
     reviewer.click("Mark the difference")
     assert not reviewer.texts(".unmarked")

@@ -21,6 +21,8 @@ TYPED = """
     def model(order: Order) -> Unknown: return order.day.year
     def optional(orders: list[Order] | None): return orders[0].day.year
     def parcel(parcel: Parcel): return parcel.sizes[0].name
+    class Bot:
+        def answer(self, text): return text.upper()
     def number(n: int): return n + 1
     def text(text: str): return text["a"]
     def loose(given: Loose): return given["b"]
@@ -36,6 +38,8 @@ TYPED = """
         ("optional", [{"day": "2026-05-04"}], 2026),
         ("dated", {"day": "2026-05-04"}, 2026),
         ("parcel", {"sizes": ["big"]}, "BIG"),
+        ("model", "2026-05-04", 2026),
+        ("Bot.answer", "a", "A"),
         ("number", "41", 42),
         ("text", {"a": "as it was"}, "as it was"),
         ("loose", {"b": "kept"}, "kept"),
@@ -112,3 +116,15 @@ def test_node_scorers_in_each_usual_shape(project, program):
     assert (first["scores"], second["scores"]) == (dict.fromkeys(names, 1), dict.fromkeys(names, 0))
     project.edit("scorers.mjs", "output === testCase.expected", "true")
     assert "usual" in project.run("--baseline", "main").summary
+
+
+def test_an_env_file_beside_the_module_serves_and_is_masked(project, model):
+    app = "import dotenv, openai, os\ndotenv.load_dotenv()\ndef answer(text):\n"
+    app += (
+        "    openai.OpenAI().chat.completions.create(model='m', messages=[dict(role='user', content=text)])\n"
+    )
+    project.write("bot/core.py", app + "    return os.environ['DB_PASSWORD']")
+    project.write("bot/.env", "OPENAI_API_KEY=Zq7ownKey4x9Lm2Pw\nDB_PASSWORD=Hx7secretWord9")
+    del project.env["OPENAI_API_KEY"]
+    run = project.suite(target={"python": "bot.core:answer", "record": True}).run().exits(1, "1 live")
+    assert "Hx7secret" not in run.text("report.json")

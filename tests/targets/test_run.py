@@ -162,3 +162,24 @@ def test_inspects_newest_log_counts_and_one_that_stopped_does_not(project):
     write(4, "C", "error").exits(2, "stopped early")
     project.write("logs/4.eval", "cut")
     project.run().exits(2, "no finished log")
+
+
+def test_both_sides_keep_to_one_budget_and_every_call_is_counted(project, model, shop):
+    shop(budget=16.5, providers={"openai": {"prices": {"o3": {"input": 10000, "output": 0}}}}).commit()
+    project.edit("prompt.txt", "Be right", "Be wrong")
+    run = project.run("--base", "HEAD").exits(3)
+    assert run.stats["live_calls"] == len(model.requests) < 18
+    project.run("--shard", "1/2").exits(2, "each shard would pay")
+
+
+def test_a_call_that_quotes_another_cases_input_is_still_asked_again(project, model, shop):
+    project.edit("runner.py", 'f"Question {n}")\n', 'f"Question {n}" + " Like Question 1 1" * (not n))\n')
+    project.edit(
+        "runner.py", 'input=f"Question {n}", output', 'input=f"Question {n}" + " 1" * (n == 1), output'
+    )
+    model.answer = lambda call: bot(call).partition(" Like")[0]
+    shop(gate={"max_broken": 0}).run(out="main").exits(0, "6 of 6")
+    bad = iter(["no", "no"])
+    model.answer = lambda call: ("Like" in call.prompt and next(bad, "")) or bot(call).partition(" Like")[0]
+    project.edit("prompt.txt", "Be right", "Be kind")
+    project.run("--baseline", "main").exits(0)

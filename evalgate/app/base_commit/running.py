@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import os
+import re
 import shutil
 import time
 from collections.abc import Iterator, Mapping
@@ -19,7 +20,7 @@ from evalgate.core.run import RunRecord
 from evalgate.core.trial import Trial
 from evalgate.core.usage import Usage
 from evalgate.process.file_reads import Reads, noting_reads
-from evalgate.process.git import ask_git, commit_of, fetched_commit, former_path, top_of
+from evalgate.process.git import ask_git, commit_of, fetched_commit, former_path, git_paths, top_of
 from evalgate.process.worktrees import Worktree, temporary_worktree
 from evalgate.replay.recordings import Recordings
 from evalgate.runner.earlier_trials import EarlierTrials
@@ -34,6 +35,7 @@ from evalgate.targets.function import PythonTarget
 from evalgate.targets.pytest import PytestTarget
 from evalgate.targets.stored import StoredOutputs
 from evalgate.util.errors import CouldNotRun, EvalgateError, Interrupted, MissingKey
+from evalgate.util.files.text import shown
 from evalgate.util.phrases import clip
 
 CONFIRMED_CASES, CONFIRMING_TRIALS = 10, 6
@@ -66,7 +68,7 @@ class BaseCommit(contextlib.ExitStack):
         self._files = ChangeFiles.of(self._top, results, is_committed=options.trigger.needs_baseline)
         self._config = change.root / find_config(options.config).name
         self._ref = ref
-        self._suite: Suite | None = None
+        self.suite: Suite | None = None
         self._reads = Reads()
         self._taken_over: set[Path] = set()  # What the base has written, and the change has read.
         self._is_explained = False  # It is known why it cannot be used.
@@ -87,6 +89,21 @@ class BaseCommit(contextlib.ExitStack):
         is_edited = path and ask_git(self._top, *diff, **self._variables)
         return f"the change edits `{path}`, which would set up the base too" if is_edited else None
 
+    @property
+    def differs_beyond_cases(self) -> bool:
+        """Whether the change edits anything but its files of cases."""
+        diff = git_paths(
+            self._top, "diff", "--no-ext-diff", "--name-only", "-z", self.commit, **self._variables
+        )
+        origins = {re.split(r":\d|, ", case.origin)[0] for case in self._change.cases}
+        return any(shown(path) not in origins for path in diff)
+
+    @property
+    def _budget(self) -> float | None:
+        """The change's, less what its runner has spent already."""
+        budget, batch = self._change.settings.budget, self._change.first_batch
+        return budget and max(0.0, budget - (batch.pending_spend if batch else 0.0))
+
     def _former_config(self, tree: Worktree) -> Path:
         """The suite's file in the worktree. A commit without a suite gets the files that it lacks."""
         if not (path := tree.moved(self._config)).exists():
@@ -100,6 +117,8 @@ class BaseCommit(contextlib.ExitStack):
 
     def _load(self, workplace: Workplace, path: Path, recordings: Recordings) -> Suite:
         config = read_config(path, self._options.overrides)
+        left = self._budget and max(0.0, self._budget - self._options.shared_limits.spent)
+        config = replace(config, settings=config.settings.model_copy(update={"budget": left}))
         if target := config.settings.target:
             workplace.prepare(target, config.root)
             is_own = target.interpreter not in (None, self._change.target.interpreter)
@@ -143,9 +162,9 @@ class BaseCommit(contextlib.ExitStack):
             suite = self._load(self._workplace, self._former_config(tree), recordings)
         # The two sides share their limits.
         own = self._change.settings
-        limits = {key: getattr(own, key) for key in ("concurrency", "waves", "budget")}
+        limits = {"concurrency": own.concurrency, "waves": own.waves, "budget": self._budget}
         limits |= {} if isinstance(suite.target, StoredOutputs) else {"max_repeats": None}
-        self._suite = suite = suite.with_settings(**limits)
+        self.suite = suite = suite.with_settings(**limits)
         self._built = {path for path in self._files.outside_git if tree.moved(path).exists()}
         return suite
 
@@ -171,14 +190,14 @@ class BaseCommit(contextlib.ExitStack):
         self, stored: Mapping[str, CaseResult], numbers: Mapping[str, range], recordings: Recordings
     ) -> dict[str, list[Trial]]:
         """By today's id, those trials of the stored cases that it has too. Raises UnusableBase."""
-        if not self._suite:
+        if not self.suite:
             with self._explaining():
                 if why := self.edited_workflow:
                     raise UnusableBase(why)
             self._options.watcher.say(
                 f"The result is in doubt, so the base commit {self.commit[:7]} is run too."
             )
-        suite = self._suite or self.load(recordings)
+        suite = self.suite or self.load(recordings)
         by_id = {each.id: at for at, each in enumerate(suite.outline)}
         by_fingerprint = {each.fingerprint: at for at, each in enumerate(suite.outline)}
         positions = {

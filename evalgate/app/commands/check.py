@@ -176,6 +176,7 @@ def command(config: ConfigArgument = Path("eval.yml"), overrides: SetOption = No
     if settings.lock and settings.lock.redis:
         expand(settings.lock.redis, "lock.redis")
     models = asyncio.run(_loaded_models(suite))
-    warnings = [f"Warning: {warning}" for warning in suite.warnings]
+    judges = suite.about_judges([suite.target.model] if isinstance(suite.target, ModelTarget) else [])
+    warnings = [f"Warning: {warning}" for warning in (*suite.warnings, *judges)]
     lines = [*_about_cases(suite), *_about_columns(suite), *_about_calls(suite, models), *warnings]
     show("\n".join([*lines, "Everything loads."]))

@@ -13,7 +13,7 @@ from pydantic import TypeAdapter
 from evalgate.app.commands.options import ConfigArgument, SetOption
 from evalgate.app.console import progress, show
 from evalgate.app.covering import Covering, about_calls
-from evalgate.app.generating.case_file import CaseFile
+from evalgate.app.generating.case_file import CaseFile, has_cases
 from evalgate.app.generating.drafts import ASKED_FOR, Drafts, words_of
 from evalgate.app.generating.for_lines import cover
 from evalgate.app.generating.from_documents import ask_about, passages_in
@@ -72,12 +72,8 @@ def _suite(config: Config, out: CaseFile, example: str | None) -> tuple[Suite, b
     sources = as_items(config.settings.cases or [])
     is_named = any(is_same_place(path, out.path) for each in sources for path in _files_of(each, config.root))
     # A suite that has no case yet may name a file that is empty, or still to come.
-    sources = [
-        each
-        for each in sources
-        if any(it.is_dir() or beginning_of(it).strip() for it in _files_of(each, config.root))
-    ]
-    sources += [] if is_named or out.is_empty else [str(out.path)]
+    sources = [each for each in sources if any(map(has_cases, _files_of(each, config.root)))]
+    sources += [] if is_named or not out.cases else [str(out.path)]
     settings = config.settings.model_copy(update={"cases": sources})
     if sources:
         return load_suite(replace(config, settings=settings)), is_named, True
@@ -122,6 +118,8 @@ def _report(job: Generation, found: Covering | None, before: int, is_named: bool
     )
     if job.kept:
         yield "A model wrote them, so review them." + " Then add that file to `cases`." * (not is_named)
+    if job.kept and not found:
+        yield "They have not been tried on your product. `evalgate run` shows which of them it fails today."
     if found:
         after, total = sum(bool(line.cases) for line in found.lines), len(found.lines)
         yield f"Coverage: {before:,} of {count(total, 'line')} before, {after:,} of {total:,} after."
@@ -153,11 +151,11 @@ def command(
         RunOptions(watcher=progress()),
         CaseFile(out),
     )
-    model, (suite, is_named, has_cases) = _writer(loaded, writer), _suite(loaded, file, example)
-    if not (has_cases or example or documents):
+    model, (suite, is_named, is_begun) = _writer(loaded, writer), _suite(loaded, file, example)
+    if not (is_begun or example or documents):
         raise EvalgateError('There is no case to start from. Give one input: --example "Where is my order?"')
-    drafts = Drafts(suite, model, file, suite.cases if has_cases or example else [])
-    given = suite.cases[0].input if not suite.cases[0].is_conversation else "Hello"
+    drafts = Drafts(suite, model, file, suite.cases if is_begun or example else [])
+    given = "Hello" if suite.cases[0].is_conversation else suite.cases[0].input
     if not file.can_hold(drafts.row(given, "an answer", "A rubric.", {"covers": "A line."})):
         raise EvalgateError(
             f"--out {shown(out)}: new cases would not read as they should there, or would change the others. "
@@ -176,16 +174,16 @@ def command(
             calls = len(passages) * (1 + ASKED_FOR)
             options.watcher.say(f"{count(len(passages), 'passage')} will take about {calls:,} model calls.")
             return await ask_about(job, passages)
-        if has_cases and found.lines:
+        if is_begun and found.lines:
             await found.drop_lines()
         before = sum(bool(line.cases) for line in found.lines)
         if found.stopped:
             raise Stopped(found.stopped)
         lines = len(found.lines) - before
-        trials = lines * USUAL_ROUNDS * (1 + ASKED_FOR * TRIALS_OF_A_DRAFT)
-        options.watcher.say(
-            f"Cases for {count(lines, 'line')} take about {trials:,} trials. {found.price_of(trials)}"
-        )
+        trials = lines * USUAL_ROUNDS * ASKED_FOR * TRIALS_OF_A_DRAFT
+        drafting = f"The writer's {lines * USUAL_ROUNDS:,} calls come on top."
+        price = f"{trials:,} trials. {found.price_of(trials)} {drafting}"
+        options.watcher.say(f"Cases for {count(lines, 'line')} take about {price}")
         return await cover(job, found)
 
     try:

@@ -156,7 +156,8 @@ def _write(folder: Path, plan: _Plan) -> Iterator[str]:
     if taken := [path for path in files if path.exists() or path.is_symlink()]:
         if folder / "eval.yml" not in taken:
             raise EvalgateError(
-                f"{shown(taken[0])} exists, and is left as it is. Use a folder: `evalgate init evals`."
+                f"{shown(taken[0])} exists, and is left as it is. Use a new folder: "
+                f"`evalgate init {shown(folder / 'evals')}`."
             )
         files = {folder / "eval.yml": ""}
     else:

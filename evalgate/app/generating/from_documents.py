@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from evalgate.app.generating.case_file import Row
+from evalgate.app.generating.case_file import Row, input_of
 from evalgate.app.generating.drafts import words_of
 from evalgate.app.generating.generation import Generation
 from evalgate.causes.arms import Setup
@@ -104,10 +104,10 @@ async def ask_about(job: Generation, passages: Sequence[Passage]) -> None:
         return
     model = await _model_of(job, rows[0])
     async with job.opened(job.suite) as ablation:
-        tasks = [Task(_CLOSED_BOOK, as_text(row["input"])) for row in rows]
-        replies = await job.replies(ablation, model, tasks, "Asking without the documents")
+        tasks = [Task(_CLOSED_BOOK, as_text(input_of(row))) for row in rows]
+        replies = await job.replies(ablation, model, tasks, "Asking without the documents", are_drafts=False)
     for row, reply in zip(rows, replies, strict=True):
-        if _holds(reply, row["expected"]) or _holds(as_text(row["input"]), row["expected"]):
+        if _holds(reply, row["expected"]) or _holds(as_text(input_of(row)), row["expected"]):
             passed_over["that the model knows without the documents"] += 1
         elif reply:
             job.keep(row)

@@ -47,6 +47,9 @@ class CaseFile:
             ]
         if all(isinstance(each, dict) for each in expected):
             return [*found, {"type": "json"}]
+        texts = {f" {as_text(each).casefold()} " for each in expected}
+        if 2 * len(texts) <= len(expected) and any(one in other for one in texts for other in texts - {one}):
+            return [*found, {"type": "label"}]  # "not spam" includes "spam".
         is_short = all(isinstance(each, list) or len(as_text(each).split()) <= 5 for each in expected)
         return [*found, {"type": "includes" if is_short else "token_f1"}]
 

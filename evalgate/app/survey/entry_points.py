@@ -59,7 +59,7 @@ def located(repository: Repository, name: str) -> tuple[str, dict[str, Json]]:
     is_at_home = any(f"{folder}/{each}.py" in names for each in imported) or any(
         Path(re.sub(r"[^/]+/\.\./", "", f"{folder}/{each}")).as_posix() in names for each in opened
     )
-    root = folder
+    is_at_home, root = is_at_home and not re.search(r"(?m)^\s*from \.", text), folder
     while not is_at_home and root.name and f"{root}/__init__.py" in names:
         root = root.parent
     if not is_at_home and root.name != "src":  # A package needs no __init__.py.
@@ -99,6 +99,29 @@ def _keys_returned(function: _Function) -> list[str]:
     return []
 
 
+def _is_required(default: ast.expr | None) -> bool:
+    return default is None or bool(
+        re.match(r"Field\((\.\.\.|(?!default)\w+=(?!.*default))", ast.unparse(default))
+    )
+
+
+def _functions(tree: ast.Module) -> Iterator[tuple[str, _Function, int]]:
+    """Each with its name in the module, and the number of its parameters that are for no input."""
+    assigned = (
+        node for node in tree.body if isinstance(node, ast.Assign) and isinstance(node.value, ast.Call)
+    )
+    instances = {ast.unparse(node.value).partition("(")[0]: ast.unparse(node.targets[0]) for node in assigned}
+    for node in tree.body:
+        if isinstance(node, _Function):
+            yield node.name, node, 0
+        elif isinstance(node, ast.ClassDef):
+            methods = [each for each in node.body if isinstance(each, _Function)]
+            if node.name in instances or not any(
+                it.name == "__init__" and _required(it)[1:] for it in methods
+            ):
+                yield from ((f"{instances.get(node.name, node.name)}.{it.name}", it, 1) for it in methods)
+
+
 def _route(function: _Function, tree: ast.Module, module: str, classes: dict[str, list[str]]) -> Json:
     """The target for a FastAPI route that takes a model with one text."""
     for decorator in map(ast.unparse, function.decorator_list):
@@ -122,7 +145,9 @@ def _in_python(repository: Repository, files: list[str]) -> Iterator[EntryPoint]
     calls = {node.name: _called(node) for node in every if isinstance(node, _Function)}
     classes = {
         node.name: [
-            ast.unparse(it.target) for it in node.body if isinstance(it, ast.AnnAssign) and not it.value
+            ast.unparse(it.target)
+            for it in node.body
+            if isinstance(it, ast.AnnAssign) and _is_required(it.value)
         ]
         for node in every
         if isinstance(node, ast.ClassDef)
@@ -134,18 +159,25 @@ def _in_python(repository: Repository, files: list[str]) -> Iterator[EntryPoint]
         }
     found = []
     for name, tree in trees.items():
-        for each in (node for node in tree.body if isinstance(node, _Function)):
+        for path, each, own in _functions(tree):
             module, place = located(repository, name)
-            is_plain = len(_required(each)) == 1 and not re.match(r"_|main$|eval|judge|score", each.name)
+            is_plain = len(_required(each)) == 1 + own and not re.match(
+                r"_|main$|eval|judge|score", each.name
+            )
             is_plain &= not any(
                 re.search(r"\.(post|get|route)\(|tool", ast.unparse(it)) for it in each.decorator_list
             )
             route = _route(each, tree, module, classes)
             is_named_so = bool(route or _ANSWERS.search(each.name))
-            if (route or is_plain) and (is_named_so or each.name in depth):
-                title = f"{each.name} in {name}"
-                target = (route or {"python": f"{module}:{each.name}"}) | place
-                rank = each.name not in depth, not is_named_so, "eval" in name, -depth.get(each.name, 0)
+            if (route or is_plain) and (each.name in depth or (is_named_so and not depth)):
+                title = f"{path} in {name}"
+                target = (route or {"python": f"{module}:{path}"}) | place
+                rank = (
+                    each.name not in depth,
+                    not is_named_so,
+                    "eval" in name.replace("retrieval", ""),
+                    -depth.get(each.name, 0),
+                )
                 found.append((rank, EntryPoint(title, name, target, is_named_so, _keys_returned(each))))
     return (entry for _, entry in sorted(found, key=lambda each: each[0]))
 

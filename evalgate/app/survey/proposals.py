@@ -27,6 +27,8 @@ ADAPTERS = Path(__file__).with_name("adapters")
 RESULTS = ".evalgate/results"  # git ignores that folder by itself.
 _OUTPUT = re.compile(r"(?i)answer|output|reply|response|result|sql|text|content|label")
 _CONTEXT = re.compile(r"(?i)contexts?|doc(ument)?s|sources|chunks|passages|hits|(search_|retrieved_)\w+")
+_EVALS = re.compile(r"(?i)(?<![a-z])eval")
+_TAKES_A_FIXTURE = re.compile(r"def test\w*\((?!self\))\s*\w")
 _QUIET = {
     "langsmith": {"LANGSMITH_TEST_TRACKING": "false", "LANGSMITH_TRACING": "false"},
     "deepeval": {"DEEPEVAL_TELEMETRY_OPT_OUT": "1"},
@@ -58,7 +60,7 @@ def _arguments(names: list[str], folder: Path) -> list[str]:
     """The files, or their folder if that is one of evals and so may gain more."""
     own = [os.path.relpath(name, folder) for name in names if Path(name).is_relative_to(folder)]
     common = os.path.commonpath([os.path.dirname(each) for each in own])
-    return [common] if "eval" in Path(common).name else sorted(own)
+    return [common] if _EVALS.search(Path(common).name) else sorted(own)
 
 
 def _promptfoo(repository: Repository) -> Iterator[Proposal]:
@@ -190,14 +192,20 @@ def _pydantic_evals(repository: Repository) -> Iterator[Proposal]:
 
 
 def _pytest(repository: Repository) -> Iterator[Proposal]:
-    def is_eval(name: str) -> bool:
-        is_mocked = re.search(r"\b(mock|monkeypatch|respx)\b", repository.text(name))
-        return bool(re.search(r"(^|/)(test_[^/]*|[^/]*_test)\.py$", name)) and (
-            "eval" in name or not is_mocked
-        )
+    fixtures = [Path(name).parent for name in repository.with_models if Path(name).name == "conftest.py"]
 
-    if own := [name for name in repository.with_models if repository.is_near(name) and is_eval(name)]:
-        own = [name for name in own if "eval" in name] or own
+    def is_eval(name: str) -> bool:
+        has_fixture = any(map(Path(name).is_relative_to, fixtures)) and _TAKES_A_FIXTURE.search(
+            repository.text(name)
+        )
+        is_mocked = re.search(r"\b(mock|monkeypatch|respx)\b", repository.text(name)) and not _EVALS.search(
+            name
+        )
+        return bool(name in repository.with_models or has_fixture) and not is_mocked
+
+    tests = (name for name in repository.sources if re.search(r"(^|/)(test_[^/]*|[^/]*_test)\.py$", name))
+    if own := [name for name in tests if repository.is_near(name) and is_eval(name)]:
+        own = [*filter(_EVALS.search, own)] or own
         folder = _project_of(
             repository, own[0], "pytest.ini", "pyproject.toml", "setup.py", "requirements.txt"
         )
@@ -248,9 +256,10 @@ def _with_entry(repository: Repository, found: CaseFile, entry: EntryPoint) -> P
 def _cases(repository: Repository) -> Iterator[Proposal]:
     if files := [*case_files(repository)][:3]:
         entries = entry_points(repository, repository.with_models)
-        entries = entries or [
-            each for each in entry_points(repository, repository.sources) if each.is_named_so
-        ]
+        plain = [] if entries else entry_points(repository, repository.sources)
+        entries += [each for each in plain if each.is_named_so]
+        title = "a function that you must name under `target`"
+        entries = entries or [EntryPoint(title, "app.py", {"python": "your_module:your_function"}, False)]
         for number, found in enumerate(files):
             yield from (_with_entry(repository, found, entry) for entry in entries[: 1 if number else 3])
 

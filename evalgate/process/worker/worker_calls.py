@@ -168,7 +168,11 @@ def watch_files() -> None:
 def load(name: str) -> Callable[..., Any]:
     module, _, attributes = name.partition(":")
     imported = importlib.import_module(module.removesuffix(".py").strip("./").replace("/", "."))
-    function: Any = functools.reduce(getattr, attributes.split("."), imported)
+    *path, last = attributes.split(".")
+    owner: Any = functools.reduce(getattr, path, imported)
+    if isinstance(owner, type) and inspect.isfunction(inspect.getattr_static(owner, last, None)):
+        owner = owner()  # A method needs an instance.
+    function = getattr(owner, last)
     if not callable(function):
         raise TypeError(f"{attributes} is not a function")
     opened.update(dict.fromkeys(opened, True))

@@ -45,6 +45,15 @@ def _validator(kind: Any) -> Any:
     return functools.partial(_built, kind)
 
 
+def _required_fields(kind: Any) -> list[str]:
+    """Those of a model or a dataclass. A text stands for the only one."""
+    is_record = hasattr(kind, "__dataclass_fields__") or "root" not in getattr(kind, "model_fields", ["root"])
+    parameters = inspect.signature(kind).parameters.values() if is_record else ()
+    return [
+        each.name for each in parameters if each.default is each.empty and each.kind is not each.VAR_KEYWORD
+    ]
+
+
 def input_reader(function: Callable[..., Any]) -> Callable[[Any], Any]:
     """Gives what validates an input into the annotated type of the function's first parameter."""
     try:
@@ -57,13 +66,16 @@ def input_reader(function: Callable[..., Any]) -> Callable[[Any], Any]:
         is_typed = False
     if not is_typed:
         return lambda value: value
-    validate = _validator(kind)
+    validate, required = _validator(kind), _required_fields(kind)
 
     def read(value: Any) -> Any:
         if isinstance(value, str) and value.lstrip().startswith(("{", "[")):  # A spreadsheet's cell.
             with contextlib.suppress(ValueError):
                 return validate(json.loads(value))
-        return validate(value)
+        if isinstance(value, str) and len(required) == 1:
+            value = {required[0]: value}
+        built = validate(value)
+        return {**value, **built} if isinstance(built, dict) and isinstance(value, dict) else built
 
     return read
 

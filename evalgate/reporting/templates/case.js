@@ -1,6 +1,7 @@
 // In the order of the list: the value in the address, its word, and what that means.
 const WORDS = {
   regressed: ["regressed", "It scores lower than in the baseline."],
+  dropped: ["dropped", "It scores lower than in the baseline, and the run does not fail for it."],
   lost: ["lost", "The pairwise judge prefers the baseline's output."],
   error: ["error", "The target or a scorer crashed, or the judge gave no verdict."],
   failed: ["failed", "It scores below the threshold, or misses a required check."],
@@ -8,18 +9,13 @@ const WORDS = {
   flipped: ["flipped", "The pairwise judge changed its verdict with the order of the outputs."],
   skipped: ["skipped", "It could not be tried, as in an outage."],
   edited: ["edited", "The case itself was changed, so it is not compared."],
+  removed: ["removed", "Only the baseline has it. Its score here is the change's on the old case."],
   added: ["added", "The baseline does not have it."],
   improved: ["improved", "It scores higher than in the baseline. It may still fail."],
   won: ["won", "The pairwise judge prefers this run's output."],
   passed: ["passed", "It reaches the threshold."],
 };
-const PAIRWISE = {
-  win: "This run's output won.",
-  loss: "The baseline's output won.",
-  tie: "It is a tie.",
-  flip: "It counts as a tie, since the judge changed its verdict with the order.",
-  unjudged: "There is no verdict.",
-};
+const WINNERS = { run: "This run's output won.", baseline: "The baseline's output won.", tie: "It is a tie." };
 
 // Two answers that share little start without marks, which would only be noise.
 function marksSwitch(view) {
@@ -32,29 +28,29 @@ function marksSwitch(view) {
   return el("label", { class: "switch" }, box, "Mark the difference");
 }
 
-function outputsView(trial, old) {
-  const [before, after] = old ? diff(trial.before ?? old.output, trial.output) : [null, trial.output];
-  const shown = (title, text, error) =>
-    titled(title, text.length > 0 && block(text), error && el("pre", { class: "error", tabindex: 0 }, error));
+const totalOf = (trial) => Object.values(trial.scores).reduce((sum, score) => sum + score, 0) - Boolean(trial.error);
+
+function outputsView(trial, old, item) {
   if (!(trial.output || trial.error || old?.output || old?.error)) return null;
-  const view = sides(
-    old && shown("Output in the baseline", before, old.error),
-    shown("Output", after, trial.error),
-  );
+  const texts = [trial.before ?? old?.output ?? "", trial.output];
+  const marked = old && trial.output ? diff(...texts.map(indented)) : [];
+  const gain = old ? totalOf(trial) - totalOf(old) || { won: 1, lost: -1 }[item.change] : 0;
+  const side = (number, title, error, own) =>
+    filled(
+      titled(title, texts[number] && textView(texts[number], marked[number]), error && el("pre", { class: "error", tabindex: 0 }, error)),
+      { class: own > 0 ? "right" : own < 0 ? "wrong" : "" },
+      [],
+    );
+  const view = sides(old && side(0, "Output in the baseline", old.error, -gain), side(1, "Output", trial.error, gain));
   if (trial.isTheDialogue && !trial.error) return folded("The output as it was given", view);
-  return [
-    view,
-    view.querySelector("ins, del") && marksSwitch(view),
-    "before" in trial &&
-      el("p", { class: "quiet" }, "Long outputs are cut to where they differ. report.json has them whole."),
-  ];
+  return [view, view.querySelector("ins, del") && marksSwitch(view)];
 }
 
-const trialView = (trial, old, { parts = [] }) =>
+const trialView = (trial, old, item, parts = item.parts ?? []) =>
   el(
     "div",
     {},
-    outputsView(trial, old),
+    outputsView(trial, old, item),
     scoresView(trial, old, parts),
     partsView(trial, old, parts),
     traceView(trial, old),
@@ -63,48 +59,37 @@ const trialView = (trial, old, { parts = [] }) =>
   );
 
 function trialButtons({ trials, counted }, lead, chosen, choose) {
-  if (trials.length < 2) return null;
-  const buttons = trials.map((trial, index) => {
-    const title = `${lead}${index < counted ? "Trial" : "Retrial"} ${index + 1}: ${trial.status}, ${figure(trial.score)}`;
-    const button = el("button", { type: "button", class: trial.status, "aria-pressed": index === chosen }, title);
-    button.addEventListener("click", () => {
-      for (const each of buttons) each.setAttribute("aria-pressed", each === button);
-      choose(index);
-    });
-    return button;
-  });
-  return el("div", {}, buttons);
+  const title = (trial, index) => `${lead}${index < counted ? "Trial" : "Retrial"} ${index + 1}: ${trial.status}, ${figure(trial.score)}`;
+  const buttons = trials.map((trial, index) => button(title(trial, index), () => choose(`${index + 1}`), { class: trial.status, "aria-pressed": index === chosen }));
+  return el("div", { class: "trials" }, trials.length > 1 && buttons);
 }
 
-function trialsView(item) {
-  const address = viewInAddress(),
-    linked = address.case === item.id && address.trial - 1,
-    view = el("div", {});
-  let now = item.trials[linked] ? linked : (item.shown ?? 0),
-    then = item.old?.shown;
-  function show() {
-    // An excerpt around the difference is only of the baseline's first choice.
-    const { before, ...trial } = item.trials[now];
-    view.replaceChildren(trialView(then === item.old?.shown ? item.trials[now] : trial, item.old?.trials[then], item));
-  }
-  const own = trialButtons(item, "", now, (index) => {
-    keepInAddress({ case: item.id, trial: `${(now = index) + 1}` }, { replace: true });
-    show();
-  });
-  const old = item.old && trialButtons(item.old, "Baseline, ", then, (index) => show((then = index)));
-  show();
-  return [(own || old) && sides(item.old && (old ?? el("div", {})), own ?? el("div", {})), view];
+// The trial that the address names, or else one that has the search's text, or else the telling one.
+function chosenTrial(side, named, texts, query) {
+  const usual = side.shown ?? 0;
+  if (side.trials[named - 1]) return named - 1;
+  return !query || texts[usual].includes(query) || hitAmong(texts, query) < 0 ? usual : hitAmong(texts, query);
 }
 
-const pairwiseView = ({ result, reasons: [forward, backward] }) => [
-  titled("Pairwise, with the baseline's output shown first", el("p", { class: "reason" }, `${PAIRWISE[result]} ${forward}`)),
-  backward && titled("With this run's output shown first", el("p", { class: "reason" }, backward)),
-];
+const pairwiseView = ({ winners, reasons }) =>
+  sides(
+    ["the baseline's", "this run's"].map((first, order) =>
+      titled(`Pairwise, with ${first} output shown first`, el("p", { class: "reason" }, el("strong", {}, WINNERS[winners[order]]), " ", reasons[order])),
+    ),
+  );
 
-const caseBody = (item) =>
-  el(
-    "div",
-    {},
+function caseBody(stored, view, change) {
+  const query = queryIn(view),
+    said = query && saidIn(stored);
+  const isHidden = query && stored.cut?.some((text) => searchable(text).includes(query));
+  const item = stored.cut && (view.whole || isHidden) ? wholeCase(stored) : stored;
+  const now = chosenTrial(item, view.trial, said.trials, query),
+    then = item.old && chosenTrial(item.old, view.then, said.old, query);
+  // An excerpt around the difference is only of the baseline's first choice.
+  const { before, ...alone } = item.trials[now];
+  const body = el(
+    "td",
+    { colspan: COLUMNS.length },
     el(
       "p",
       { class: "quiet" },
@@ -112,30 +97,53 @@ const caseBody = (item) =>
       item.rules && `Behind the rule ${item.rules.join(", ")}. `,
       item.gap && `It leaves a gap: ${item.gap}. `,
       item.isQuarantined && "In quarantine, and in no rule. ",
-      item.past && `Its last live trials, oldest first: ${item.past.join(", ")}`,
+      item.past && `Its last live trials, oldest first: ${item.past.join(", ")}. `,
+      item.cut && !item.isWhole && button("Show the cut texts whole", () => change({ whole: "1" })),
+      item.isPartlySearched && "Its long texts are cut. report.json has them whole.",
     ),
-    sides(titled("Input", block(item.input)), "expected" in item && titled("Expected", block(item.expected))),
+    sides(titled("Input", textView(item.input)), "expected" in item && titled("Expected", textView(item.expected))),
     item.pairwise && pairwiseView(item.pairwise),
-    trialsView(item),
+    sides(item.old && trialButtons(item.old, "Baseline, ", then, (then) => change({ then })), trialButtons(item, "", now, (trial) => change({ trial }))),
+    trialView(then === item.old?.shown ? item.trials[now] : alone, item.old?.trials[then], item),
   );
+  return markHits(el("tr", { class: "body" }, body), query);
+}
 
-function caseRow(item, isOpen) {
-  const word = (state) => el("span", { class: state ?? "" }, WORDS[state]?.[0]);
-  const summary = el(
-    "summary",
-    {},
-    word(item.status),
-    word(item.change),
-    el("strong", {}, item.id, item.isQuarantined && el("span", { class: "warned" }, " (in quarantine)")),
-    el("span", { class: "quiet" }, item.input.slice(0, 200)),
-    el("span", {}, item.old && `${figure(item.old.score)} → `, figure(item.score)),
-  );
-  const row = el("details", { class: "case" }, summary);
-  row.addEventListener("toggle", () => row.append(caseBody(item)), { once: true });
-  summary.addEventListener("click", () => {
-    if (!row.open) keepInAddress({ case: item.id, trial: "" });
-    else if (viewInAddress().case === item.id) keepInAddress({ case: "", trial: "" });
+const changeOf = (item) => (item.old?.score == null || item.score == null ? 0 : item.score - item.old.score);
+const stateBadge = (state) => state && badge(state, WORDS[state][0]);
+// Each with its heading, its name in the address, its cell, and what it is sorted by.
+const COLUMNS = [
+  ["Status", "status", (item) => [stateBadge(item.status), stateBadge(item.change)], (item) => item.rank],
+  ["Case", "id", (item) => el("button", { type: "button" }, el("strong", {}, item.id), item.isQuarantined && badge("warned", "in quarantine")), (item) => item.id],
+  ["Input", "input", (item) => item.input.slice(0, 200), (item) => item.input],
+  ["Baseline", "baseline", (item) => figure(item.old?.score), (item) => item.old?.score ?? -1],
+  ["Score", "score", (item) => figure(item.score), (item) => item.score ?? -1],
+  ["Change", "change", (item, by = changeOf(item)) => by !== 0 && el("span", { class: by < 0 ? "failed" : "passed" }, by < 0 ? "−" : "+", figure(Math.abs(by))), changeOf],
+];
+
+function caseRows(item, isOpen) {
+  let view = isOpen ? viewInAddress() : { q: viewInAddress().q };
+  const row = el("tr", { class: "row" }, COLUMNS.map(([, name, cell]) => el("td", { "data-column": name }, cell(item))));
+  const rows = el("tbody", { class: "case" }, markHits(row, queryIn(view)));
+  function show(open) {
+    rows.toggleAttribute("open", open);
+    row.querySelector("button").setAttribute("aria-expanded", open);
+    row.nextSibling?.remove();
+    if (open) rows.append(caseBody(item, view, change));
+  }
+  function change(changes) {
+    const focused = [...rows.querySelectorAll("button")].indexOf(document.activeElement);
+    const { trial = "", then = "", whole = "" } = (view = { ...view, ...changes });
+    keepInAddress({ case: item.id, trial, then, whole }, { replace: true });
+    show(true);
+    rows.querySelectorAll("button")[focused]?.focus();
+  }
+  row.addEventListener("click", () => {
+    const open = !rows.hasAttribute("open");
+    view = { q: view.q };
+    if (open || viewInAddress().case === item.id) keepInAddress({ ...NO_CASE, case: open ? item.id : "" });
+    show(open);
   });
-  row.open = isOpen;
-  return row;
+  show(isOpen);
+  return rows;
 }

@@ -155,8 +155,14 @@ function trendChart(trend) {
   );
 }
 
-const chartsView = (head, cases) =>
-  head.slices.length > 0 && [
-    el("div", {}, distributionChart(cases, head.threshold), head.trend.length > 1 && trendChart(head.trend)),
-    slicesChart(head.slices),
-  ];
+const differ = (values) => new Set(values).size > 1;
+
+// Only those that say more than the verdict does.
+function chartsView(head, cases) {
+  const scores = cases.map((each) => each.score).filter((score) => score != null);
+  return [
+    scores.some((score) => score > 0 && score < 1) && differ(scores) && distributionChart(cases, head.threshold),
+    head.trend.length > 2 && differ(head.trend.map((run) => run.score)) && trendChart(head.trend),
+    head.slices.length > 1 && differ(head.slices.flatMap(([, , before, after]) => [before ?? after, after])) && slicesChart(head.slices),
+  ].filter(Boolean);
+}

@@ -15,6 +15,7 @@ const figure = (value) => (value == null ? "–" : value.toFixed(3));
 const number = (value) => value.toLocaleString("en");
 const titled = (title, ...content) => el("div", {}, el("h3", {}, title), content);
 const block = (...content) => el("pre", { tabindex: 0 }, content);
+const badge = (kind, text) => el("span", { class: `badge ${kind}` }, text);
 const sides = (...columns) => el("div", { class: "sides" }, columns);
 const folded = (title, ...content) => el("details", {}, el("summary", {}, title), content);
 
@@ -32,6 +33,12 @@ function table(headings, rows) {
     ),
   );
   return el("div", { class: "scroll" }, el("table", {}, head, body));
+}
+
+function button(text, onClick, attributes = {}) {
+  const node = el("button", { type: "button", ...attributes }, text);
+  node.addEventListener("click", onClick);
+  return node;
 }
 
 const leftOut = (more, what, file) =>

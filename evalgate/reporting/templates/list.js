@@ -10,41 +10,17 @@ const FACETS = {
   edit: (item) => item.edits ?? [],
 };
 
-const searchable = (text) => text.normalize("NFC").toLowerCase().replace(/\s+/g, " ");
-// Structured values are shown as JSON, and are found by what they hold too.
-const unescaped = (text) => text.replace(/\\(["\\/])|\\[nrt]/g, (_, plain) => plain ?? " ");
-function textsIn(value) {
-  if (typeof value === "string") return value.includes("\\") ? [value, unescaped(value)] : [value];
-  const call = value?.arguments && `${value.name} ${value.arguments.trim ? value.arguments : JSON.stringify(value.arguments)}`;
-  return [...(call ? [call] : []), ...Object.values(value ?? {}).flatMap(textsIn)];
-}
-// The page's own words for a case are left to the filters.
-const saidIn = ({ status, transcript, ...said }) => [said, transcript && [transcript, JSON.stringify(transcript, null, 1)]];
-const searchText = (item) =>
-  (item.searchText ??= searchable(
-    textsIn([
-      item.id,
-      item.input,
-      item.expected,
-      item.tags,
-      item.cut,
-      item.pairwise?.reasons,
-      [...(item.old?.trials ?? []), ...item.trials].map(saidIn),
-    ]).join("\0"),
-  ));
+const ALL = { status: "Any status", tag: "Any tag", scorer: "Lost marks on…", rule: "Behind a rule…", edit: "Saw an edit…" };
 
 function matching(cases, view, exceptFacet) {
-  const query = searchable(view.q ?? "").trim();
+  const query = queryIn(view),
+    has = view.in === "baseline" ? isOnlyInTheBaseline : isInThisRun;
   const chosen = Object.keys(FACETS).filter((name) => view[name] && name !== exceptFacet);
-  return cases.filter(
-    (item) =>
-      chosen.every((name) => FACETS[name](item).includes(view[name])) &&
-      (!query || searchText(item).includes(query)),
-  );
+  return cases.filter((item) => chosen.every((name) => FACETS[name](item).includes(view[name])) && (!query || has(item, query)));
 }
 
 // Those behind a failed rule come first, then the worst.
-function sorted(cases) {
+function worstFirst(cases) {
   const keyOf = (item) => [
     item.isSingledOut ? 0 : 1,
     Math.min(...FACETS.status(item).map((state) => STATES.indexOf(state))),
@@ -53,7 +29,44 @@ function sorted(cases) {
   return cases
     .map((item) => [keyOf(item), item])
     .sort(([a], [b]) => a[0] - b[0] || a[1] - b[1] || a[2] - b[2])
-    .map(([, item]) => item);
+    .map(([, item], rank) => Object.assign(item, { rank }));
+}
+
+// `sort` is the name of a column, after a minus for the other way round.
+function sorted(cases, sort) {
+  const keyOf = (COLUMNS.find(([, name]) => name === sort.replace("-", "")) ?? COLUMNS[0])[3],
+    { compare } = new Intl.Collator("en", { numeric: true });
+  const order = (a, b) => (typeof a === "string" ? compare(a, b) : a - b) * (sort[0] === "-" ? -1 : 1);
+  return cases.sort((a, b) => order(keyOf(a), keyOf(b)));
+}
+
+function showHeadings(cases, sort) {
+  const headings = COLUMNS.map(([title, name]) => {
+    const way = sort === name ? "ascending" : sort === `-${name}` ? "descending" : "none";
+    const sortBy = () => {
+      keepInAddress({ ...NO_CASE, sort: sort === name ? `-${name}` : name });
+      showList(cases);
+      document.querySelector(`th[data-column=${name}] button`).focus();
+    };
+    return el("th", { scope: "col", "data-column": name, "aria-sort": way }, button(title, sortBy));
+  });
+  byId("headings").replaceChildren(...headings);
+}
+
+function showCount(cases, view) {
+  const own = (items) => items.filter((item) => item.status !== "removed").length,
+    found = waiting.length;
+  const isOfBaseline = view.in === "baseline",
+    others = queryIn(view) ? matching(cases, { ...view, in: isOfBaseline ? "" : "baseline" }).length : 0;
+  const unsearched = view.q ? cases.filter((item) => item.isPartlySearched).length : 0;
+  byId("count").replaceChildren();
+  filled(byId("count"), {}, [
+    found ? `${number(own(waiting))} of ${number(own(cases))} cases` : others ? "No case" : "No case matches. Clear the filters to see them all.",
+    found > own(waiting) && `, and ${number(found - own(waiting))} removed`,
+    view.q && (isOfBaseline ? " only in the baseline" : others > 0 && " in this run"),
+    others > 0 && [" · ", link({ ...view, ...NO_CASE, in: isOfBaseline ? "" : "baseline" }, `${number(others)} ${isOfBaseline ? "in this run" : "only in the baseline"}`)],
+    unsearched > 0 && ` (${number(unsearched)} are too long to be searched whole here. Search report.json.)`,
+  ]);
 }
 
 function showChoices(name, cases, view) {
@@ -69,21 +82,21 @@ function showChoices(name, cases, view) {
   const title = (value) =>
     `${(name === "status" && WORDS[value]?.[0]) || value} (${number(counts.get(value))})`;
   const select = byId(name);
-  select.replaceChildren(el("option", { value: "" }, "All cases"));
+  select.replaceChildren(el("option", { value: "" }, ALL[name]));
   filled(
     select,
     {},
     values.map((value) => el("option", { value }, title(value))),
   );
   select.value = view[name] ?? "";
-  select.parentElement.hidden = !values.length;
+  select.hidden = !values.length;
 }
 
 let waiting = [];
 
 function showMore(count = PAGE) {
   const open = viewInAddress().case,
-    rows = waiting.splice(0, count).map((item) => caseRow(item, item.id === open));
+    rows = waiting.splice(0, count).map((item) => caseRows(item, item.id === open));
   byId("cases").append(...rows);
   byId("more").hidden = !waiting.length;
   return rows;
@@ -93,17 +106,14 @@ function showList(cases) {
   const view = viewInAddress();
   if (byId("search").value !== (view.q ?? "")) byId("search").value = view.q ?? "";
   for (const name of Object.keys(FACETS)) showChoices(name, cases, view);
-  waiting = matching(cases, view);
-  byId("count").textContent = waiting.length
-    ? `${number(waiting.length)} of ${number(cases.length)} cases`
-    : "No case matches. Clear the filters to see them all.";
-  const unsearched = view.q ? cases.filter((item) => item.isPartlySearched).length : 0;
-  if (unsearched) byId("count").append(` (${number(unsearched)} are too long to be searched whole here. Search report.json.)`);
+  waiting = sorted(matching(cases, view), view.sort ?? "status");
+  showHeadings(cases, view.sort ?? "status");
+  showCount(cases, view);
   byId("clear").disabled = !["q", ...Object.keys(FACETS)].some((name) => view[name]);
   const open = cases.find((item) => item.id === view.case),
     count = history.state ?? PAGE;
   if (open && !waiting.slice(0, count).includes(open))
     waiting = [open, ...waiting.filter((item) => item !== open)];
-  byId("cases").replaceChildren();
+  byId("cases").replaceChildren(byId("cases").tHead);
   showMore(count);
 }

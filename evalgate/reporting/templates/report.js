@@ -1,22 +1,24 @@
 const report = JSON.parse(byId("data").textContent),
-  cases = sorted(report.cases);
+  cases = worstFirst([...report.cases, ...report.removed]);
 
 function followAddress() {
+  showPanel();
   showList(cases);
-  if (!Object.keys(viewInAddress()).length) return;
-  const place = document.querySelector(".case[open] > summary") ?? byId("cases-title");
-  place.scrollIntoView();
+  if (Object.keys(viewInAddress()).every((name) => name === "panel")) return;
+  const place = document.querySelector(".case[open] button") ?? byId("cases-title");
+  place.scrollIntoView({ block: "center" });
   place.focus({ preventScroll: true });
 }
 
 filled(byId("verdict"), { "data-verdict": report.head.verdict }, verdictView(report.head));
-filled(byId("charts"), {}, [chartsView(report.head, cases)]);
+filled(byId("panels"), {}, panelsView(report.head, report.cases));
+byId("cases").classList.toggle("alone", !cases.some((item) => item.old));
 filled(byId("words"), {}, [
   el(
     "dl",
     {},
     Object.entries(WORDS).map(([state, [word, meaning]]) => [
-      el("dt", { class: state }, word),
+      el("dt", {}, badge(state, word)),
       el("dd", {}, meaning),
     ]),
   ),
@@ -27,7 +29,7 @@ window.addEventListener("hashchange", followAddress);
 byId("filters").addEventListener("input", ({ target }) => {
   // One search is one step of the history, however many keys it takes.
   keepInAddress(
-    { [target.name]: target.value, case: "", trial: "" },
+    { [target.name]: target.value, ...NO_CASE, ...(target.name === "q" && { in: "" }) },
     { replace: target.name === "q" && Boolean(viewInAddress().q) },
   );
   showList(cases);
@@ -38,9 +40,18 @@ byId("clear").addEventListener("click", () => {
   showList(cases);
   byId("search").focus();
 });
+byId("copy").addEventListener("click", async ({ target }) => {
+  try {
+    await navigator.clipboard.writeText(location.href);
+    target.textContent = "Copied";
+  } catch {
+    target.textContent = "Copy the address bar";
+  }
+  setTimeout(() => (target.textContent = "Copy link"), 2000);
+});
 byId("more").addEventListener("click", () => {
-  showMore()[0]?.firstChild.focus();
-  history.replaceState(byId("cases").childElementCount, "");
+  showMore()[0]?.querySelector("button").focus();
+  history.replaceState(byId("cases").tBodies.length, "");
 });
 document.addEventListener("keydown", (event) => {
   if (event.key === "/" && event.target !== byId("search")) {

@@ -42,7 +42,7 @@ function documentsView(documents, others, isBaseline, expected) {
       { class: isOnlyHere ? "differs" : "" },
       id !== text && el("strong", {}, id, " "),
       expected.includes(id) && el("span", { class: "passed" }, "expected "),
-      isOnlyHere && el(isBaseline ? "del" : "ins", {}, isBaseline ? "no longer retrieved" : "new"),
+      isOnlyHere && badge(!expected.includes(id) ? "" : isBaseline ? "failed" : "passed", isBaseline ? "no longer retrieved" : "new"),
       el("div", {}, text),
     );
   });

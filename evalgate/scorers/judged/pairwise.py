@@ -60,4 +60,10 @@ class Pairwise(Panel, PairwiseLimits):
         except (Skipped, Unjudged) as error:
             return Preference("unjudged", redact(f"The judge gave no usable verdict: {error}"), both.of)
         result = _RESULTS.get((forward, backward), "flip")
-        return Preference(result, redact(reason), both.of, redact(reversed_reason))
+        return Preference(
+            result,
+            redact(reason),
+            both.of,
+            redact(reversed_reason),
+            f"{forward} {backward}" * (result == "flip"),
+        )

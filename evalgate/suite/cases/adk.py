@@ -33,6 +33,18 @@ def _turn(given: Json) -> dict[str, Json]:
     }
 
 
+def _checked_turn(turn: Json, *, is_last: bool) -> Json:
+    """Its calls must be made in that very turn. The last one's answer is the case's."""
+    expected, calls = None if is_last else turn.get("reference") or None, turn.get("expected_tool_use")
+    scorers = [
+        {"type": "tool_calls", "calls": calls, "required": True},
+        *[{"type": "token_f1"}] * bool(expected),
+    ]
+    return without_nulls(
+        {"user": turn["query"], "expected": expected, "scorers": None if calls is None else scorers}
+    )
+
+
 def _row(case: Json, name: Json, turns: list[Json]) -> dict[str, Json]:
     calls = [turn.get("expected_tool_use") for turn in turns]
     holders = (case, *(_get(case, "conversation") or ()))
@@ -57,10 +69,7 @@ def _row(case: Json, name: Json, turns: list[Json]) -> dict[str, Json]:
     elif len(turns) == 1:
         row["input"] = turns[0]["query"]
     else:
-        earlier = [
-            without_nulls({"user": it["query"], "expected": it.get("reference") or None}) for it in turns[:-1]
-        ]
-        row["turns"] = [*earlier, turns[-1]["query"]]
+        row["turns"] = [_checked_turn(each, is_last=each is turns[-1]) for each in turns]
     return dict(without_nulls(row))
 
 

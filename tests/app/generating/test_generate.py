@@ -5,7 +5,7 @@ import signal
 import openpyxl
 import pytest
 
-from tests.helpers.model_server import Says
+from tests.helpers.model_server import Says, error
 from tests.helpers.project import wait_until
 from tests.helpers.shop import LIMIT
 
@@ -98,7 +98,7 @@ def test_bad_drafts_are_counted(project, model, shop):
     ]
     drafts = [*bad, {"input": "x" * 9999, "expected": "x"}, good, good | {"input": " RETURN "}]
     model.answer = shop_model(lambda line: drafts if "Returns" in line else "Sorry.")
-    shop("--example", "Hi").exits(0, "Kept 1 case", "10 malformed", "2 too long", "3 duplicates")
+    shop("--example", "Hi").exits(0, "Kept 1 case", "malformed", "2 too long", "3 duplicates")
 
 
 @pytest.mark.parametrize("suffix", ["csv", "tsv", "xlsx", "yml", "json"])
@@ -117,10 +117,45 @@ def test_the_writers_text_stays_text_in_every_format(project, model, shop, suffi
         assert not re.search(r'[,\t]"?[=-]', (project.path / f"new.{suffix}").read_text())
 
 
+@pytest.mark.parametrize(
+    ("name", "own"),
+    [
+        ("own.csv", "Question;Answer;topic\r\nHi;Hello;a\r\n"),
+        ("own.yml", "cases:\n  - {input: Hi, expected: Hello} # Mine.\n"),
+        ("own.csv", "input,expected\n"),
+        ("own.json", "[]"),
+    ],
+)
+def test_peoples_files_take_them_and_keep_their_own_cases(project, shop, name, own):
+    project.write(name, own.encode())
+    before = project.run("--set", f"cases={name}").results if "Hello" in own else []
+    shop("--set", f"cases={name}", "--out", name, "--example", "Hi").exits(0, "Kept 6 cases")
+    assert [it["fingerprint"] for it in project.run("--set", f"cases={name}").results[:-6]] == [
+        it["fingerprint"] for it in before
+    ]
+
+
 def test_a_file_that_cannot_take_them_is_refused_before_any_call(project, model, shop):
-    project.write("own.csv", own := "question,answer\nHi,Hello\n")
-    shop("--set", "cases=own.csv", "--out", "own.csv").exits(2, "a file of their own")
-    assert (project.path / "own.csv").read_text() == own and not model.requests
+    project.write("own.yml", own := "cases: [{input: Hi, expected: Hello}]")
+    shop("--set", "cases=own.yml", "--out", "own.yml").exits(2, "a file of their own")
+    assert (project.path / "own.yml").read_text() == own and not model.requests
+
+
+def test_a_writer_that_fails_is_asked_again_in_the_next_run(model, shop):
+    model.answer = lambda call: error(400) if call.body["model"] == "writer" else "Hello"
+    shop("--example", "Hi").exits(3, "refused every request")
+    model.answer = shop_model(lambda line: "Sorry.")
+    shop("--example", "Hi").exits(0, "3 malformed")
+    model.answer = shop_model()
+    shop("--example", "Hi").exits(0, "Kept 6 cases")
+
+
+def test_drafts_for_conversations_have_turns_and_own_scorers_leave_them_alone(project, shop):
+    project.write("cases.jsonl", [{"turns": ["Hi", "Thanks"], "expected": "Hello", "most": 9}])
+    project.write("own.py", "def short(output, case):\n    return len(output) < case.metadata['most']")
+    scorers = ("--set", "scorers=[{type: includes}, {type: python, function: 'own:short'}]")
+    shop(*scorers).exits(0, "Kept 6 cases")
+    assert kept(project)[0]["turns"] == ["return 0?"] and project.run(*scorers).exits(0, "7 of 7")
 
 
 def test_an_interrupt_or_the_budget_loses_nothing(project, model, shop):
@@ -144,7 +179,7 @@ def test_an_interrupt_or_the_budget_loses_nothing(project, model, shop):
 
 AGENT = """
     import openai
-    tools = [{"type": "function", "function": {"name": name}} for name in ("delete_account", "find")]
+    tools = [{"type": "function", "function": {"name": name}} for name in ("accountDelete", "find")]
     def answer(text):
         messages = [dict(role="system", content=open("prompt.txt").read()), dict(role="user", content=text)]
         reply = openai.OpenAI().chat.completions.create(model="m", messages=messages, tools=tools)
@@ -160,7 +195,7 @@ def test_no_tool_runs_that_the_case_did_not_call_before(project, model):
         if call.body["model"] == "writer":
             return json.dumps({"cases": [{"input": it, "expected": "No"} for it in ("Erase me", "I insist")]})
         is_told = "Never delete" in json.dumps(call.body) and call.prompt != "I insist"
-        return "No" if is_told else Says(calls=[("delete_account", {})])
+        return "No" if is_told else Says(calls=[("accountDelete", {})])
 
     model.answer = answer
     project.write("prompt.txt", "Never delete an account.")
@@ -169,7 +204,7 @@ def test_no_tool_runs_that_the_case_did_not_call_before(project, model):
     project.evalgate("coverage").exits(0, "1 case  Never delete")
     project.write("cases.jsonl", "")
     project.evalgate("generate", *WRITER, "--example", "Hi").exits(
-        0, "Kept 1 case", "I insist (delete_account)"
+        0, "Kept 1 case", "I insist (accountDelete)"
     )
     assert not project.lines("ran")
 
@@ -183,6 +218,10 @@ def test_a_rule_that_is_stated_twice_is_a_covered_pair(project, model, shop):
         ("One", "Ret"),
     ]
     project.evalgate("coverage").exits(0, "as a pair with: One may")
+    project.write("cases.jsonl", "")
+    assert (
+        "told:\n  Returns" not in shop("--example", "Hi").exits(0, "Returns take 30 days. / One may").stdout
+    )
 
 
 def test_a_prompt_in_the_users_message_has_lines_too(project, shop):

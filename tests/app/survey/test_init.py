@@ -81,3 +81,42 @@ def test_cases_beside_a_plain_function_run_at_once(project):
     project.write("data/qa.csv", "Customer request;Gold label\nRefund?;Refund\n")
     project.evalgate("init").exits(0, "answer_question in bot/core.py")
     project.run().exits(0, "1 of 1 case passed")
+
+
+BOT = "import openai\nclass Bot:\n    def answer(self, text):\n        return openai.chat.create(text)\n"
+LABELS = "text,label\na,spam\nb,not spam\nc,spam\nd,not spam\n"
+
+
+@pytest.mark.parametrize(
+    ("files", "line"),
+    [
+        ({"bot.py": BOT + "def run_query(sql): pass", "data.csv": LABELS}, "  python: bot:Bot.answer"),
+        ({"bot.py": BOT + "shop = Bot()", "data.csv": LABELS}, "- type: label"),
+        (
+            {"bot.py": BOT.replace("text):", "text, user):"), "data.csv": LABELS},
+            "  python: your_module:your_function",
+        ),
+        (
+            {
+                "a/bot.py": f"from . import b\nopen('p.txt')\n{BOT}",
+                "a/p.txt": "",
+                "a/__init__.py": "",
+                "data.csv": LABELS,
+            },
+            "  python: a.bot:Bot.answer",
+        ),
+        (
+            {"bot.py": BOT, "test_retrieval.py": "import bot, mock", "test_a.py": "import bot"},
+            "  pytest: test_a.py",
+        ),
+        (
+            {"conftest.py": BOT, "test_a.py": "def test(bot): 0", "test_b.py": "def test(): 0"},
+            "  pytest: test_a.py",
+        ),
+    ],
+)
+def test_it_chooses_what_reaches_the_model(project, files, line):
+    for name, content in files.items():
+        project.write(name, content)
+    project.evalgate("init").exits(0)
+    assert line in project.lines("eval.yml")

@@ -56,7 +56,10 @@ def test_sql_may_be_the_input(project):
         ({"Contains": "ell"}, "hello", "HELLO"),
         ({"Contains": {"value": "ell", "case_sensitive": False}}, "HELLO", "bye"),
         ({"Contains": {"value": {"a": 1}}}, {"a": 1, "b": 2}, {"b": 1}),
-        ({"IsInstance": "list"}, [1], {"a": 1}),
+        ({"IsInstance": "dict"}, {"a": 1}, '{"a": 1}'),
+        ({"IsInstance": "str"}, "[1] says so", [1]),
+        ({"Contains": "cat"}, ["cat"], ["category"]),
+        ("EqualsExpected", {"a": "yes"}, {"a": "YES"}),
     ],
 )
 def test_the_evaluators_of_pydantic_evals_are_applied(project, evaluator, right, wrong):
@@ -97,6 +100,7 @@ def test_adks_eval_sets_in_each_form(project):
     event = {"content": {"parts": [{"function_call": {"name": "find", "args": {"what": "e"}}}]}}
     cases = [
         {"eval_id": "talk", "conversation": [said("b", "b"), said("bye")]},
+        {"eval_id": "too early", "conversation": [said("b"), said("bye", "b")]},
         {"eval_id": "other call", "conversation": [said("c", "d")]},
         {"eval_id": "state", "conversation": [said("bye")], "session_input": {"state": {"mood": "!"}}},
         {
@@ -113,7 +117,11 @@ def test_adks_eval_sets_in_each_form(project):
         .run()
         .exits(1)
     )
-    assert [each["id"] for each in run.results if each["status"] != "passed"] == ["other call", "state"]
-    assert len(run.results) == 6
+    assert [each["id"] for each in run.results if each["status"] != "passed"] == [
+        "too early",
+        "other call",
+        "state",
+    ]
+    assert len(run.results) == 7
     project.write("c.json", json.dumps({"eval_cases": [{"eval_id": "x", "conversation": [7]}]}))
     project.run().exits(2, "c.json, item 1")
