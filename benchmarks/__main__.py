@@ -13,7 +13,9 @@ from benchmarks import (
     long_agent,
     overhead,
     page,
+    releases,
     speed,
+    survey,
     targets,
     verdicts,
 )
@@ -25,6 +27,8 @@ PARTS = {
     "large": speed.large_outputs,
     "judged": speed.judged_cases,
     "bbh": speed.big_bench_hard,
+    "releases": releases.measure,
+    "init": survey.measure,
     "page": page.measure,
     "overhead": overhead.measure,
     "base": base_commit.measure,

@@ -1,0 +1,60 @@
+"""This checkout beside earlier releases, which take turns with it. Needs the git history."""
+
+import subprocess
+import sys
+from functools import partial
+from pathlib import Path
+
+from benchmarks import speed
+from benchmarks.measuring import Bench, Sample
+from benchmarks.model_server import model_server
+
+CHECKOUT = Path(__file__).parent.parent.absolute()
+COMMITS = {"1.1": "ac12a00", "1.2": "d3f3f29"}
+SLOWER = 1.05
+
+
+def _source(bench: Bench, release: str) -> Path:
+    """A folder with that release's package, compiled as an installed one would be."""
+    folder = bench.folder / "releases" / release
+    folder.mkdir(parents=True)
+    archive = subprocess.check_output(["git", "archive", COMMITS[release], "evalgate"], cwd=CHECKOUT)
+    subprocess.run(["tar", "x"], input=archive, cwd=folder, check=True)
+    subprocess.run([sys.executable, "-m", "compileall", "-q", folder], check=True)
+    return folder
+
+
+def _plain(bench: Bench, source: Path) -> Sample:
+    return speed.fresh_run(bench, PYTHONPATH=str(source))
+
+
+def _judged(bench: Bench, source: Path) -> Sample:
+    with model_server() as variables:
+        variables["PYTHONPATH"] = str(source)
+        sample = speed.fresh_run(bench, **variables)
+        sample.notes["replay"] = bench.evalgate("run", **variables).seconds
+    return sample
+
+
+def measure(bench: Bench) -> None:
+    sources = {release: _source(bench, release) for release in COMMITS}
+    subprocess.run([sys.executable, "-m", "compileall", "-q", CHECKOUT / "evalgate"], check=True)
+
+    def hold(name: str, now: float, then: float, release: str = "1.2") -> None:
+        bench.hold(f"{name} ÷ {release}'s time", now / then, SLOWER, f"{now:.2f} s against {then:.2f} s")
+
+    def plain(name: str, release: str = "1.2") -> None:
+        now, then = bench.medians(*(partial(_plain, bench, each) for each in (CHECKOUT, sources[release])))
+        hold(name, now.seconds, then.seconds, release)
+
+    speed.write_plain(bench, 10_000)
+    plain("A")
+    speed.write_large(bench)
+    plain("10,000 outputs of 100 KB", "1.1")
+    if speed.write_big_bench_hard(bench):
+        plain("BIG-Bench Hard")
+    for concurrency in (8, 64):
+        speed.write_judged(bench, concurrency)
+        now, then = bench.medians(*(partial(_judged, bench, each) for each in (CHECKOUT, sources["1.2"])))
+        hold(f"B{concurrency}", now.seconds, then.seconds)
+        hold(f"B{concurrency} replayed", now.notes["replay"], then.notes["replay"])
