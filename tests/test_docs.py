@@ -90,7 +90,7 @@ def test_the_tutorial_prints_what_it_shows_and_blocks_the_pull_request(project, 
                 start = repository.pull_request if steps else repository.push
                 steps.append(start().code)
         elif info == "output":
-            assert [line for line in block.splitlines() if line.rstrip("…") not in printed] == []
+            assert [line for line in block.splitlines() if line.rstrip("…") not in printed] == [], printed
         else:
             run_block(project, info, block)
     assert steps == [0, 1, 0, 0]

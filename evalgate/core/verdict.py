@@ -189,10 +189,6 @@ class Verdict:
         return self.verdict == "pass"
 
     @property
-    def regresses(self) -> bool:
-        return any(check.blocks and check.rule.compares for check in self.checks)
-
-    @property
     def ok(self) -> bool:
         """Whether the change may go ahead."""
         return self.passed or self.only_warns

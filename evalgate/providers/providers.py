@@ -17,7 +17,7 @@ from evalgate.providers.faults import Rejected, fault_of
 from evalgate.providers.logins import LOGINS, Login
 from evalgate.providers.network import Network
 from evalgate.providers.prices import load_price_table
-from evalgate.providers.request import ModelRequest, is_in_background, lacks_usage
+from evalgate.providers.request import Forwarded, ModelRequest, is_in_background, lacks_usage
 from evalgate.providers.settings import ProviderSettings
 from evalgate.util import limits
 from evalgate.util.clock import Clocks
@@ -107,7 +107,7 @@ class Provider:
     def _needs_sdk(self, request: ModelRequest) -> bool:
         """Whether an SDK sends it. A client's own request needs one only for Anthropic's rarer logins."""
         if not request.forwarded:
-            return True
+            return self.api.sdk is not None
         has_login = request.root or request.api_key or self.api_key or not self.key_variable
         return self.type == "anthropic" and not has_login
 
@@ -177,12 +177,12 @@ class Provider:
         """Sends a request to the path that a client made, with its own credentials or the provider's."""
         from evalgate.providers.direct import DirectClient
 
-        assert request.forwarded
+        own = request.forwarded or Forwarded({"content-type": "application/json"}, {})
         self._direct = self._direct or DirectClient(self.name, self._network)
         url = (request.root or self._login.root(request)) + quote(request.path, safe="/%:@;,=")
-        query = {**request.query, **request.forwarded.query}
+        query = {**request.query, **own.query}
         url += f"?{urlencode(query, quote_via=quote)}" if query else ""
-        headers = {**request.forwarded.headers, **request.headers}
+        headers = {**own.headers, **request.headers}
         if not request.root:
             headers = self._headers | headers | await self._login.headers(request, method, url, data)
         return await self._direct.send(method, url, headers, data)

@@ -190,6 +190,10 @@ class TrialLedger:
         charged = [(call, len(trials)) for trials in usages for usage in trials for call in usage.calls]
         own_calls = [call for call, _ in charged if call.role == "target"]
         target_models = {call.model for call in own_calls}
+        # The base commit may lack a price that this suite has.
+        known = {call.model: True for call, _ in charged} | {
+            c.model: False for c, _ in charged if c.cost is None
+        }
         replayed = {each.id: sum(map(_is_replay, own)) for each, own in zip(results, usages, strict=False)}
         # A replayed call counts at the price that it had, so that a replay does not flatter the suite.
         costs = (call.cost and call.cost / trials for call, trials in charged if call.is_cost_of_trial)
@@ -207,7 +211,9 @@ class TrialLedger:
             target_models=sorted(target_models),
             answering_models=sorted({redact(call.answered_by) for call in own_calls} - {""}),
             replayed_trials={case_id: trials for case_id, trials in replayed.items() if trials},
-            unpriced_models=sorted({call.model for call in calls if call.cost is None}),
+            unpriced_models=sorted(
+                {call.model for call in calls if call.cost is None and not known.get(call.model)}
+            ),
             cost_per_trial=None if self.suite.target.record and not target_models else add_dollars(costs),
             case_costs=self._case_costs(target_has_calls=bool(target_models)) if calls else {},
             case_costs_of="target",

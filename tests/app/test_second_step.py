@@ -78,7 +78,8 @@ def test_a_provider_change_is_not_the_changes(project, model, record):
     )
     assert ("The provider has changed" in run.summary, run.verdict["drift"]) == (True, 0)
     assert shop.asked == {"new": 25, "old": 25}
-    assert project.evalgate("gate", run.folder, "--baseline", "main", out="again").verdict == run.verdict
+    again = project.evalgate("gate", run.folder, "--baseline", "main", out="again").verdict
+    assert again | {"causes": None} == run.verdict | {"causes": None}  # Only a run looks at the checkout.
 
 
 @pytest.mark.parametrize("record", [True, False])

@@ -92,7 +92,7 @@ def test_the_harmful_edit_among_five_is_named_first_and_a_rerun_replays_that(pro
 
 
 def test_a_green_run_makes_no_experiment_and_gives_no_clean_bill(model, prompted):
-    run = prompted(HARMLESS).exits(0, "no case shows its effect. Add a case for it.")
+    run = prompted(HARMLESS).exits(0, "no case shows its effect.", "evalgate generate --base")
     assert ({finding for _, finding in findings(run)}, len(model.requests)) == ({"untested"}, 40)
 
 

@@ -5,6 +5,7 @@ import asyncio
 import pytest
 
 from evalgate.causes.arms import Contrast
+from evalgate.causes.file_edits import NO_FILES
 from evalgate.causes.investigation import Investigation
 from evalgate.causes.request_diffs import RequestDiff
 from evalgate.core.trial import Trial
@@ -32,7 +33,9 @@ def examined(undone, *, dropped=4, total=20, is_noisy=True, max_repeats=8):
         return [Trial(scores={"quality": score}, usage=CALLED) for score in scores]
 
     seen = [RequestDiff(each.id, 0, EDIT) for each in report.results]
-    investigation = Investigation(ablation, context.run, context.old, decide(context).comparison, seen)
+    investigation = Investigation(
+        ablation, context.run, context.old, decide(context).comparison, seen, NO_FILES
+    )
     asyncio.run(investigation.examine())
     return investigation.causes()[0].finding, len(taken)
 

@@ -61,7 +61,7 @@ def test_a_stale_run_leaves_the_comment_alone(project, repository, github):
     repository.pull_request().exits(1)
     project.recorded([True] * 4, gate={"max_regression": 0.05})
     repository.pull_request(old).exits(0, "A newer run")
-    assert "regressed**" in github.comments[0]["body"]
+    assert "regressed:**" in github.comments[0]["body"]
     assert "❌" in github.comments[0]["body"]
 
 

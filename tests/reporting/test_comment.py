@@ -60,7 +60,7 @@ def test_a_new_case_that_fails_is_said_to_fail(project):
         .exits(0, "1 added (it fails)")
         .summary
     )
-    assert "- `c1` failed" in summary
+    assert "**1 new case, failing:** `c1`" in summary
     assert "| no drop | ✅" in summary
 
 

@@ -1,4 +1,4 @@
-"""Each verdict that is not a pass ends with what to do."""
+"""Each verdict that is not a pass says what to do."""
 
 import pytest
 
@@ -10,20 +10,20 @@ HOLD = {"max_regression": 0.05}
 @pytest.mark.parametrize(
     ("outputs", "code", "step"),
     [
-        ([True, False], 1, "Look at the cases behind the failed rule"),
-        ([True, {"error": "KeyError"}], 1, "Fix the crash."),
+        ([True, False], 1, "Compare the old and new answers of `c1`"),
+        ([True, {"error": "KeyError"}], 1, "Fix the crash, starting with the case `c1`."),
         (
             [True, {"error": "Connection refused"}],
             3,
             "Once the cause of the skipped cases is gone, run it again.",
         ),
-        ([True], 1, "Review the edits. If these edits are meant, accept them"),
+        ([True], 1, "If these edits hide a break, undo them and fix it. If these edits are meant"),
     ],
 )
-def test_the_comment_and_the_terminal_end_with_it(project, outputs, code, step):
+def test_the_comment_and_the_terminal_give_it(project, outputs, code, step):
     assert "Next:" not in project.recorded([True, True], gate=HOLD).run(out="base").exits(0).summary
     run = project.recorded(outputs, gate=HOLD).run("--baseline", "base").exits(code)
-    assert run.summary.splitlines()[-1].startswith(f"**Next:** {step}")
+    assert f"**Next:** {step}" in run.summary.partition("<details>")[0]
     assert run.stdout.splitlines()[-2].startswith(f"Next: {step}")
 
 

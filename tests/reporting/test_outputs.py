@@ -38,7 +38,7 @@ def test_900_hostile_failures_make_a_comment_that_fits_and_is_inert(project):
     assert re.search(r"and 87\d more cases", run.summary)
     page = outside_code(run.summary)
     assert not re.search(r"@octocat|#12|<img|<a |www\.|<!--", page)
-    assert page.count("<details>") == page.count("</details>") == 3
+    assert page.count("<details>") == page.count("</details>") == 4
     assert not re.search(r"(?m)^\s*::|##\[", run.said + project.run("--json").said)
 
 
@@ -80,8 +80,8 @@ def test_the_comment_says_why_and_how_to_rerun(project, model):
     project.recorded([True] * 4, **settings).run(out="base")
     summary = project.recorded([True, False, True, True], **settings).run("--baseline", "base").summary
     top, _, details = summary.partition("<details>")
-    assert "| Mean score | 1.000 | 0.750 | drop ≤ 0.050 | ❌ dropped by 0.250 |" in top
-    assert "**1 case regressed**, 0 improved, 3 unchanged" in top
+    assert "| Mean score | 1.000 | 0.750 | drop ≤ 0.050 | ❌ dropped by 0.250 |" in details
+    assert "**1 case regressed:** `c1`" in top
     assert all(
         part in details for part in ("Before: `c1`", "After: `no`", "It says no.", "evalgate run --id c1")
     )

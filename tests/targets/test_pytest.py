@@ -347,7 +347,7 @@ def test_parameters_from_a_set_keep_their_results(project):
     """
     suite(project, tests, gate=GATE, repeats=2).run(out="main").exits(0)
     for _ in range(2):
-        project.run("--baseline", "main").exits(0, "0 cases regressed, 0 improved, 12 unchanged")
+        project.run("--baseline", "main").exits(0, "0 cases dropped, 0 improved, 12 unchanged")
 
 
 def test_a_plugin_with_a_loop_of_its_own_is_named(project):

@@ -55,7 +55,7 @@ def test_an_edit_passes_unless_it_hides_a_break(project, cases, gate):
         ["gaps"],
         FIVE,
     )
-    assert "| 5 failed | `c0`" in run.summary and "Supposing" not in run.summary
+    assert "5 failed):** `c0`" in run.summary and "Supposing" not in run.summary
     assert project.lines("asked").count("c0") == 2
     assert project.evalgate("gate", run.folder, "--baseline", "main", out="again").verdict == run.verdict
     assert "5 failed" in project.run("--baseline", "main", "--accept").exits(0).summary
