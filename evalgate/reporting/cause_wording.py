@@ -19,7 +19,8 @@ def about_cause(cause: Cause) -> str:
     dropped = f"{len(cause.regressed):,}" if cause.regressed else "none"
     if cause.finding == "cause":
         recovered, tried = len(cause.recovered or ()), count(len(cause.tried or ()), "case")
-        return f"This is the cause. With {_what(cause)}, {recovered:,} of {tried} pass again."
+        verb = "passes" if recovered == 1 else "pass"
+        return f"This is the cause. With {_what(cause)}, {recovered:,} of {tried} {verb} again."
     if cause.ignore:
         said = f"A date, a time or an id differs, so {cases} could not be replayed."
         return f"{said} {dropped.capitalize()} dropped."

@@ -15,6 +15,7 @@ FORMAT_1 = REPOSITORY / "tests/fixtures/format-1"
 AGENT = REPOSITORY / "tests/fixtures/format-1-agent"
 RELEASE_1_1 = REPOSITORY / "tests/fixtures/release-1.1"
 RELEASE_1_2 = REPOSITORY / "tests/fixtures/release-1.2"
+RELEASE_1_3 = REPOSITORY / "tests/fixtures/release-1.3"
 
 
 def holds(whole, part):
@@ -26,7 +27,7 @@ def holds(whole, part):
     )
 
 
-@pytest.mark.parametrize("sample", [FORMAT_1, AGENT, RELEASE_1_1, RELEASE_1_2])
+@pytest.mark.parametrize("sample", [FORMAT_1, AGENT, RELEASE_1_1, RELEASE_1_2, RELEASE_1_3])
 def test_a_format_1_report_opens_whole(sample):
     stored = json.loads(next(sample.glob("stored/**/report.json")).read_text())
     assert holds(json.loads("".join(report_format.dump(report_format.load(stored, Spool())))), stored)
@@ -75,3 +76,14 @@ def test_several_suites_of_1_2_replay_and_compare(project):
     shutil.copytree(RELEASE_1_2, project.path, dirs_exist_ok=True)
     project.run("*.yml", "--baseline", "stored").exits(0, "0 live, 4 replayed", "quality held")
     assert read_suite_list(RELEASE_1_2 / "stored") == {"invoices": "eval.yml"}
+
+
+def test_a_red_run_of_1_3_opens_with_its_base_old_cases_and_history(project):
+    shutil.copytree(RELEASE_1_3, project.path, dirs_exist_ok=True)
+    stored = json.loads((RELEASE_1_3 / "stored/verdict.json").read_text())
+    again = project.evalgate("gate", "stored", "--baseline", "main", out="again").exits(1, "run again")
+    kept = ("reasons", "regressed", "old_cases", "drift")
+    assert [again.verdict[key] for key in kept] == [stored[key] for key in kept]
+    history = json.loads(project.evalgate("history", "stored", "--json").stdout)
+    assert ([run["mean_score"] for run in history["runs"]], history["drift"]) == ([1, 0.5], 0.5)
+    project.run("--baseline", "stored").exits(0, "0 live, 4 replayed")
