@@ -180,7 +180,7 @@ def edit_checks(context: GateContext, todays: Sequence[Check]) -> Iterator[Check
     has_own_rules = not old.warn and _counts_otherwise(context, latest)
     if has_own_rules and context.alignment.pairs:
         noise = CLEAR_FAIL * context.drop.standard_error
-        premise = "The change eases the gate, and would not pass the baseline's."
+        premise = "It would fail the baseline's rules."
         for inner in apply_rules(_as_before(context, latest, old)):
             if _has_got_worse(inner, noise):
                 yield _on_edits(BASELINE_RULES, premise, inner, context, todays)

@@ -3,7 +3,7 @@
 from evalgate.core.cause import Cause
 from evalgate.core.check import figure
 from evalgate.core.verdict import Verdict
-from evalgate.util.phrases import clip, count, listed
+from evalgate.util.phrases import clip, count
 
 NO_CAUSE = "No model request differs from the baseline's."
 
@@ -53,8 +53,8 @@ def about_experiments(verdict: Verdict) -> list[str]:
     said = []
     if found.in_code and not verdict.crashed:
         said.append(
-            f"It is the code around the model: {count(len(found.in_code), 'case')} still dropped with "
-            f"every edit undone and the baseline's replies: {listed(sorted(found.in_code), 3)}."
+            f"It is the code around the model: {count(len(found.in_code), 'case')} dropped even "
+            "with the same model replies as in the baseline."
         )
     if found.takes_several:
         said.append(

@@ -59,7 +59,7 @@ def groups(outcome: Outcome) -> list[Group]:
     if (verdict := outcome.verdict) is None:
         return []
     found = [
-        Group(f"{edit} (old cases: {result_of(gaps)})", [gap.old.id for gap in gaps], "bad")
+        Group(f"{edit} (old cases on this change: {result_of(gaps)})", [gap.old.id for gap in gaps], "bad")
         for edit, gaps in by_edit(gaps_in_question(outcome), outcome).items()
     ]
     lost = [new.id for new, _, _ in wording.lost_pairs(outcome)]
@@ -104,7 +104,10 @@ def effort(outcome: Outcome) -> Iterator[str]:
 def standing(outcome: Outcome, quote: str = "") -> str:
     """One line on the whole suite."""
     comparison, report = outcome.comparison, outcome.run.report
-    parts = [f"{wording.tally(outcome)}"]
+    failing = {each.id for each in report.results if each.status in ("failed", "error")}
+    changes = comparison.changes if comparison else ()
+    are_old = failing and failing <= {each.new.id for each in changes if each.old.status != "passed"}
+    parts = [wording.tally(outcome) + " as before" * bool(are_old and not report.skipped)]
     if comparison and comparison.changes and comparison.drop is not None and report.scorer_names:
         after = statistics.fmean(each.after for each in comparison.changes)
         before = statistics.fmean(each.before for each in comparison.changes)
@@ -114,7 +117,7 @@ def standing(outcome: Outcome, quote: str = "") -> str:
             else f"still {figure(after)}"
         )
         shared = len(comparison.changes)
-        basis = f" of the {shared:,} shared" if shared < report.total else ""
+        basis = f" of the {count(shared, 'shared case')}" if shared < report.total else ""
         parts.append(f"mean score{basis} {move} {wording.against(outcome, quote)}")
     else:
         parts.append(wording.against(outcome, quote))
@@ -133,18 +136,19 @@ def reasons(outcome: Outcome) -> list[str]:
         (each for each in verdict.checks if each.blocks),
         key=lambda each: (not each.fails, each.rule.compares and not each.fails, each.rule.rank),
     )
-    on_edits = "This change edits what it is measured by, and the pass would rest on those edits."
     said = [wording.warn_only(verdict), about_acceptance(outcome), wording.about_crashes(verdict)]
-    said += [on_edits] if wording.needs_a_look(outcome) else []
+    said += ["This change passes only because it edits the suite."] * wording.needs_a_look(outcome)
+    loosened = [
+        f"This change weakens the suite: {it.message}." for it in verdict.weakenings if it.kind == "rules"
+    ]
+    said += loosened * wording.needs_a_look(outcome)
     said += [
         _said(each)
         for each in blocking
         if not (each.rule is GAPS and each.fails and gaps_in_question(outcome))
     ]
     said += [about_provider(verdict), *(_said(each) for each in verdict.checks if each.warns)]
-    said += [
-        f"This change weakens the suite: {it.message}." for it in verdict.weakenings if it.kind == "rules"
-    ]
+    said += loosened
     said += [wording.about_regrading(verdict)]
     said += [] if any(each.rule.about == "effort" for each in blocking) else effort(outcome)
     return [*dict.fromkeys(filter(None, said))]

@@ -29,6 +29,8 @@ def _acceptance(verdict: Verdict, trigger: Trigger) -> str:
     what = "regression" if has_regressed else "change"
     if firm := [check.name for check in failed if not check.can_be_accepted]:
         return f"Accepting the {what} would not make this pass, since it also fails {listed(firm, 3)}."
+    if has_regressed and all(check.rule.about == "effort" for check in failed):
+        return f"If that is intended, accept it with {how}."
     if has_regressed:
         return f"If the regression is intended, accept it with {how}."
     if verdict.verdict == "fail" and (verdict.rests_on_edits or verdict.weakenings):
@@ -73,7 +75,8 @@ def _after_a_failure(outcome: Outcome, verdict: Verdict) -> str:
         named = listed(dict.fromkeys(places), 3, 200)
         return f"Undo or rework the edit {'at' if causes[0].file else 'to'} {named}."
     if found and found.in_code:
-        return f"Fix what your code does with the reply, starting with `{min(found.in_code)}`."
+        first = next((it.new.id for it in wording.dropped(outcome) if it.new.id in found.in_code), None)
+        return f"Fix what your code does with the reply, starting with `{first or min(found.in_code)}`."
     if check.rule.about == "effort":
         worse = "slower" if check.rule.unit == "seconds" else "cost more"
         return f"Undo what makes the product {worse}, or raise {key}."
@@ -94,7 +97,7 @@ def _for_an_untested_edit(outcome: Outcome, verdict: Verdict) -> str:
     baseline = outcome.baseline
     base = (baseline.commit or (baseline.run and baseline.run.stats.commit) or "main")[:7]
     command = shlex.join(["evalgate", "generate", *config, "--base", base])
-    return f"No case shows the effect of {place}. To draft some, run `{command}`."
+    return f"No case shows the effect of {place}. To draft cases, run `{command}`."
 
 
 def next_step(outcome: Outcome) -> str:

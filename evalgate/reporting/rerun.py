@@ -13,6 +13,8 @@ MAX_IDS = 10
 def _worth_a_rerun(outcome: Outcome) -> list[str]:
     dropped = (change.new.id for change in wording.dropped(outcome) if not change.is_noise)
     blamed = dict.fromkeys([*dropped, *(new.id for new, _, _ in wording.lost_pairs(outcome))])
+    if not blamed and wording.needs_a_look(outcome):
+        return []  # The cases in question are the old ones, which the checkout no longer has.
     return [*blamed] or [result.id for result in wording.failing(outcome)]
 
 

@@ -73,9 +73,13 @@ CHANGES = {
         1,
         ["5 cases crashed"],
     ),
-    "hidden": ([NO_SHIPPING, CASES[:5] + CASES[10:]], 1, ["Removed (old cases: 5 failed):** `shipping-1`"]),
+    "hidden": (
+        [NO_SHIPPING, CASES[:5] + CASES[10:]],
+        1,
+        ["Removed (old cases on this change: 5 failed):** `shipping-1`"],
+    ),
     "outage": ([("prompt.txt", "brief", "down")], 3, ["inconclusive", "run the job again"]),
-    "dearer": ([("app.py", "gpt-4o", "o1")], 1, ["cost per trial rose", "raise `gate.max_cost_increase`"]),
+    "dearer": ([("app.py", "gpt-4o", "o1")], 1, ["each case once rose", "raise `gate.max_cost_increase`"]),
     "looser": ([("eval.yml", "0.05", "0.5"), NO_MONEY], 1, ["needs a look", "weakens the suite"]),
 }
 
@@ -109,6 +113,8 @@ def test_the_lead_is_short_and_says_what_happened_and_what_to_do(project, model,
     lead = body.partition("<details>")[0]
     assert len(lead.split()) <= (200 if code else 80) and [each for each in phrases if each not in lead] == []
     assert "**Next:**" in lead if code else "regressed" not in body.lower() + run.said
+    if kind == "hidden":  # The removed cases do show the edit's effect, and cannot be run locally.
+        assert "no case shows its effect" not in body and "evalgate run" not in body
     if kind in ("document", "deleted"):
         assert [each["file"] for each in run.verdict["causes"]] == [POLICY] * len(edits)
 

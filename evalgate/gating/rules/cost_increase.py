@@ -13,7 +13,7 @@ from evalgate.gating.rules.ceilings import why_no_cost
 
 PLACE = 6
 MAX_COST_INCREASE = Rule(
-    "max_cost_increase", "the cost rose", 5, "Cost change", "dollars", "rise", "effort", compares=True
+    "max_cost_increase", "the cost rose", 5, "Product's cost", "dollars", "rise", "effort", compares=True
 )
 
 
@@ -23,6 +23,8 @@ def _increase(before: float, after: float) -> float:
 
 def _check(context: GateContext, baseline: RunRecord, limit: float) -> Check:
     rule = MAX_COST_INCREASE
+    if context.report.skipped == context.report.total:
+        return Check(rule, "undecided", "The cost is unknown, since every case was skipped.", limit=limit)
     for whose, stats in (("The cost", context.run.stats), ("The baseline's cost", baseline.stats)):
         if not stats.target_models or not {*stats.target_models}.isdisjoint(stats.unpriced_models):
             return Check(rule, "undecided", f"{whose} is unknown: {why_no_cost(stats)}.", limit=limit)
@@ -39,7 +41,7 @@ def _check(context: GateContext, baseline: RunRecord, limit: float) -> Check:
     if at_least(limit, increase):
         return check
     was, now = figure(before, "dollars", after), figure(after, "dollars", before)
-    rose = f"The cost per trial rose from {was} to {now}"
+    rose = f"The cost of running each case once rose from {was} to {now}"
     if at_least(limit, _increase(math.fsum(old[case_id] for case_id in shared), after)):
         message = f"The result depends on cases that have no cost in this run. {rose} on the others."
         return replace(check, state="undecided", message=message)

@@ -10,7 +10,7 @@ const FACETS = {
   edit: (item) => item.edits ?? [],
 };
 
-const ALL = { status: "Any status", tag: "Any tag", scorer: "Lost marks on…", rule: "Behind a rule…", edit: "Saw an edit…" };
+const ALL = { status: "Any status", tag: "Any tag", scorer: "Any scorer", rule: "Any rule", edit: "Any edit" };
 
 function matching(cases, view, exceptFacet) {
   const query = queryIn(view),

@@ -19,7 +19,7 @@ const rulesView = (rules, isBrief) =>
   );
 
 const causeView = ({ about, diff: lines, ignore, edit, seenBy, isCause }) => [
-  el("p", {}, about, " ", link({ edit }, seenBy > 1 ? `The ${number(seenBy)} cases that saw it` : "The case that saw it")),
+  el("p", {}, isCause && el("b", {}, "What changed: "), about, " ", link({ edit }, seenBy > 1 ? `The ${number(seenBy)} cases that saw it` : "The case that saw it")),
   block(lines.map((line) => el("div", { class: !isCause ? "" : line[0] === "-" ? "right" : "wrong" }, el(line[0] === "-" ? "del" : "ins", {}, line)))),
   ignore && el("p", {}, "If it is new in each run, put this under target: ", el("code", {}, ignore)),
 ];

@@ -228,7 +228,9 @@ class TestWithAModel:
         change(project, "--out", "main", gate=gate, **self.settings)
         self.run(project, cases=cases, gate=gate).exits(0)
         self.settings["app"] = self.APP.replace("return ask(", "ask('First, ' + text)\n        return ask(")
-        self.run(project, cases=cases, gate=gate).exits(1, "max_cost_increase: The cost per trial rose")
+        self.run(project, cases=cases, gate=gate).exits(
+            1, "max_cost_increase: The cost of running each case once rose"
+        )
 
     def test_a_suite_with_only_a_pairwise_judge_has_them_too(self, project):
         self.settings |= {"scorers": [], "gate": {"pairwise": {"criteria": "Better.", "judge": "openai/j"}}}
