@@ -8,5 +8,3 @@ rules:
         aws-actions/*: ref-pin
         azure/*: ref-pin
         google-github-actions/*: ref-pin
-  adhoc-packages:
-    ignore: [coding-agent.yml] # It pins the one package that it installs.

@@ -57,7 +57,7 @@ class Bench:
         return Sample(seconds, kilobytes / 1024, said)
 
     def evalgate(self, *arguments: str, **variables: str) -> Sample:
-        return self.timed(Path(sys.executable).with_name("evalgate"), *arguments, **variables)
+        return self.timed(sys.executable, "-m", "evalgate", *arguments, **variables)
 
     def peer(self, *arguments: str, **variables: str) -> Sample:
         return self.timed(self.peer_python, PEER_SCRIPT, *arguments, **variables)

@@ -38,6 +38,7 @@ def test_an_installed_evalgate_works_in_an_empty_folder(project, model, program,
         assert ended.returncode in ((0, 1) if STARTERS[name].key else (0,)), ended.stdout + ended.stderr
         assert " passed" in ended.stdout
     line = "evalgate init && evalgate run && evalgate run --set executor=ray"
-    ended = subprocess.run(line, shell=True, cwd=project.path, env=env, capture_output=True, text=True)
+    (empty := tmp_path / "empty").mkdir()
+    ended = subprocess.run(line, shell=True, cwd=empty, env=env, capture_output=True, text=True)
     assert "PASS" in ended.stdout
     assert (ended.returncode, "needs the extra 'ray'" in ended.stderr) == (2, True)

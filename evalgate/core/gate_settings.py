@@ -139,6 +139,12 @@ class GateSettings(CaseLimits):
         return not (self.limits.keys() & ON_QUALITY or blocks_on_a_slice or self.pairwise)
 
     @property
+    def has_floors(self) -> bool:
+        """Whether it sets one on quality, for the suite or for a slice."""
+        sections = [self, *(each for kind in SLICE_KINDS for each in getattr(self, kind).values())]
+        return any(key.startswith("min_") and key != "min_compared" for it in sections for key in it.limits)
+
+    @property
     def drift_limit(self) -> float | None:
         if self.max_drift is None:
             return None if self.max_regression is None else 2 * self.max_regression

@@ -85,6 +85,8 @@ def _after_a_failure(outcome: Outcome, verdict: Verdict) -> str:
         return f"Compare the old and new answers of `{dropped[0]}`, and undo what made it worse."
     if check.cases:
         return f"Read why `{check.cases[0]}` fails, and fix the product or the case."
+    if check.rule.about == "quality" and (failing := wording.failing(outcome)):
+        return f"Read why `{failing[0].id}` fails, and fix the product or the case."
     return f"Bring the figure back within {key}, or change that limit in eval.yml."
 
 

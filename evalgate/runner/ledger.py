@@ -65,6 +65,7 @@ class TrialLedger:
     for_old_cases: list[Usage] = field(default_factory=list)
     started: str = field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
     clock: float = field(default_factory=time.monotonic)
+    _results: dict[int, CaseResult] = field(default_factory=dict)  # The run is added up after each step.
 
     def stop(self, cause: StopCause, why: str) -> None:
         if not self.stopped:
@@ -158,7 +159,11 @@ class TrialLedger:
         trials = self._filled(self._trials_of(position), wanted)
         retrials = self._filled(self._finished(position, wanted, wanted + extra), extra) if extra else ()
         preference = self.preferences.get(position)
-        return self.suite.result(position, trials, retrials=retrials, preference=preference)
+        known = self._results.get(position)
+        if not known or (known.trials, known.retrials, known.preference) != (trials, retrials, preference):
+            known = self.suite.result(position, trials, retrials=retrials, preference=preference)
+            self._results[position] = known
+        return known
 
     def _report(self) -> Report:
         suite, settings, shard = self.suite, self.suite.settings, self.selection.shard

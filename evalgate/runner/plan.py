@@ -90,6 +90,7 @@ def plan_trials(
         for position in positions
         if (was := old.get(suite.cases[position].id)) and was.is_same_case(suite.outline[position])
     }
-    may_want_more = (steps or history) and not suite.given_trials and suite.max_repeats > 1
+    can_be_in_doubt = steps and (baseline.run or settings.gate.has_floors)
+    may_want_more = (can_be_in_doubt or history) and not suite.given_trials and suite.max_repeats > 1
     further = _further(options, steps, history) if may_want_more else None
     return TrialPlan(positions, first, counts, earlier, further=further, shared=shared)

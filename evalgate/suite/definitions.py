@@ -1,5 +1,6 @@
 """What a report keeps of cases and scorers, so that a later change can be run on them as they were."""
 
+import operator
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -13,6 +14,7 @@ LONGEST = 20_000  # Characters. A longer case is taken from the base commit.
 _FIELDS = ("metadata", "rubric", "scorers", "turns", "simulated_user")
 _NAMES = ("withheld", "passed_on")
 _MAY_BE_CELLS = ("input", "expected")
+_all_of = operator.attrgetter(*_FIELDS, *_NAMES)
 
 
 def options_of(scorer: Scorer) -> Json:
@@ -21,6 +23,8 @@ def options_of(scorer: Scorer) -> Json:
 
 def definition_of(case: Case) -> dict[str, Json] | None:
     """All of the case that its result does not show, apart from its files."""
+    if not any(_all_of(case)) and not (isinstance(case.input, Cell) or isinstance(case.expected, Cell)):
+        return None
     definition = {name: value for name in _FIELDS if (value := getattr(case, name))}
     definition |= {name: sorted(names) for name in _NAMES if (names := getattr(case, name))}
     if cells := [name for name in _MAY_BE_CELLS if isinstance(getattr(case, name), Cell)]:

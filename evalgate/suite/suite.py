@@ -188,6 +188,8 @@ class Suite:
         return [*map(definition_of, self.cases)]
 
     def _checks(self, case: Case) -> str:
+        if not (case.rubric or case.metadata or case.scorers or case.turns or case.test):
+            return ""
         scorers = self.scorer_set(case).scorers.values() if case.metadata else ()
         columns = {name: case.metadata[name] for each in scorers for name in each.answer_columns(case)}
         parts = [case.rubric, columns, case.scorers, [turn for turn in case.turns if len(turn) > 1]]

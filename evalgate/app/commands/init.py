@@ -58,7 +58,8 @@ STARTERS = {
     "skill": Starter(
         "install Claude Code and set ANTHROPIC_API_KEY, then `evalgate run`.",
         "ANTHROPIC_API_KEY",
-        "      - run: npm install --global @anthropic-ai/claude-code@2.1.358\n",
+        "      - run: npm install --global @anthropic-ai/claude-code@2.1.358"
+        " # zizmor: ignore[adhoc-packages]\n",
     ),
 }
 Template = StrEnum("Template", {name: name for name in STARTERS})  # type: ignore[misc]

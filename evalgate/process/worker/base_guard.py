@@ -61,7 +61,7 @@ def on_event(event: str, arguments: tuple[Any, ...]) -> None:
         if not is_within(real := os.path.realpath(path), RULES["own"]):
             if mode != os.O_WRONLY and os.path.isfile(real) and os.path.getmtime(real) > RULES["since"]:
                 note("fresh", real)
-            if mode != os.O_RDONLY:
+            if mode != os.O_RDONLY and not os.path.isdir(real):  # A nameless file opens its folder.
                 note("wrote", real)
     elif event == "os.rename" and not is_within(
         real := os.path.realpath(os.fsdecode(arguments[1])), RULES["own"]

@@ -1,16 +1,20 @@
 """The eval sets of Google's Agent Development Kit, in which a case is a conversation."""
 
+import functools
+
 from pydantic.alias_generators import to_camel
 
 from evalgate.suite.cases.promptfoo import scorers_for
 from evalgate.util.errors import EvalgateError
 from evalgate.util.values import Json, first_of, without_nulls
 
+_camel = functools.cache(to_camel)
+
 
 def _get(holder: Json, *keys: str) -> Json:
     """ADK takes each key in either spelling."""
     for key in keys:
-        holder = first_of(holder, key, to_camel(key))
+        holder = first_of(holder, key, _camel(key))
     return holder
 
 

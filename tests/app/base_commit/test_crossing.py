@@ -40,3 +40,18 @@ def test_nor_does_the_base_get_the_changes_answers_from_it(project, tmp_path_fac
     project.env["ANSWERS"] = str(tmp_path_factory.mktemp("now"))
     project.write("logic.py", HARMFUL)
     against_head(project, "--baseline", "../main").exits(1, "which the change's run has written")
+
+
+def test_a_nameless_temporary_file_does_not_make_its_folder_the_bases(project, tmp_path_factory):
+    (folder := tmp_path_factory.mktemp("outside")).joinpath("settings.txt").write_text("")
+    app = f"""
+        import tempfile
+        import logic
+        def answer(text):
+            tempfile.TemporaryFile(dir={str(folder)!r}).close()
+            return logic.answer(text) + open({str(folder / "settings.txt")!r}).read()
+    """
+    shop(project, app).write("logic.py", GOOD)
+    project.commit()
+    project.write("logic.py", GOOD + "# A comment.\n")
+    against_head(project).exits(0, "quality held")
