@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -36,6 +37,13 @@ def _judged(bench: Bench, source: Path) -> Sample:
     return sample
 
 
+def _fastest(rounds: int, run: Callable[[Path], Sample], then: Path) -> list[list[float]]:
+    """The least of each time, now and then. A busy machine only adds, and by more than is to be told."""
+    taken = [[run(source) for source in (CHECKOUT, then)] for _ in range(rounds)]
+    sides = ([[each.seconds, *each.notes.values()] for each in side] for side in zip(*taken, strict=True))
+    return [[*map(min, zip(*side, strict=True))] for side in sides]
+
+
 def measure(bench: Bench) -> None:
     sources = {release: _source(bench, release) for release in COMMITS}
     subprocess.run([sys.executable, "-m", "compileall", "-q", CHECKOUT / "evalgate"], check=True)
@@ -43,18 +51,18 @@ def measure(bench: Bench) -> None:
     def hold(name: str, now: float, then: float, release: str = "1.2") -> None:
         bench.hold(f"{name} ÷ {release}'s time", now / then, SLOWER, f"{now:.2f} s against {then:.2f} s")
 
-    def plain(name: str, release: str = "1.2") -> None:
-        now, then = bench.medians(*(partial(_plain, bench, each) for each in (CHECKOUT, sources[release])))
-        hold(name, now.seconds, then.seconds, release)
+    def plain(name: str, rounds: int, release: str = "1.2") -> None:
+        [now], [then] = _fastest(rounds, partial(_plain, bench), sources[release])
+        hold(name, now, then, release)
 
     speed.write_plain(bench, 10_000)
-    plain("A")
+    plain("A", 3 * bench.runs)
     speed.write_large(bench)
-    plain("10,000 outputs of 100 KB", "1.1")
+    plain("10,000 outputs of 100 KB", bench.runs, "1.1")
     if speed.write_big_bench_hard(bench):
-        plain("BIG-Bench Hard")
-    for concurrency in (8, 64):
+        plain("BIG-Bench Hard", 3 * bench.runs)
+    for concurrency, rounds in ((8, bench.runs), (64, 2 * bench.runs)):
         speed.write_judged(bench, concurrency)
-        now, then = bench.medians(*(partial(_judged, bench, each) for each in (CHECKOUT, sources["1.2"])))
-        hold(f"B{concurrency}", now.seconds, then.seconds)
-        hold(f"B{concurrency} replayed", now.notes["replay"], then.notes["replay"])
+        now, then = _fastest(rounds, partial(_judged, bench), sources["1.2"])
+        hold(f"B{concurrency}", now[0], then[0])
+        hold(f"B{concurrency} replayed", now[1], then[1])

@@ -1,6 +1,10 @@
 """What one commit leaves outside git must not reach the other."""
 
+import pytest
+
 from tests.helpers.shop import GOOD, HARMFUL, UNUSABLE, against_head, shop
+
+pytestmark = pytest.mark.long
 
 CACHED = """
 import os, pathlib

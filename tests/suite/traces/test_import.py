@@ -315,6 +315,7 @@ def test_a_small_file_that_holds_too_much_is_refused(project, start, middle, tim
     project.evalgate("import", "traces.json.gz").exits(2, "traces.json.gz: after", said)
 
 
+@pytest.mark.long
 def test_a_long_line_among_short_ones_and_brackets_within_texts_are_read(project):
     long = {"spans": [chat(n, f'{n} \\"' + "[" * 100_000) for n in range(3, 33)]}
     assert len(imported(project, [chat(1, "A"), chat(2, "B"), long, chat(33, "C")])[1]) == 33
