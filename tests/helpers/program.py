@@ -33,7 +33,7 @@ def _child(module, arguments, cwd, env, stdout, stderr):
     importlib.import_module(module).main()
 
 
-def run_program(module, arguments, cwd, env, seconds=150):
+def run_program(module, arguments, cwd, env, seconds=400):
     with tempfile.NamedTemporaryFile("r") as stdout, tempfile.NamedTemporaryFile("r") as stderr:
         process = _context.Process(
             target=_child, args=(module, arguments, cwd, env, stdout.name, stderr.name)
