@@ -1,10 +1,12 @@
 """Asks the base commit the cases that a change adds, to tell which of them the change has fixed."""
 
 import contextlib
+from collections.abc import Callable
 from dataclasses import replace
 
 from evalgate.app.base_commit.running import BaseCommit
 from evalgate.core.baseline import UnusableBase
+from evalgate.core.gate_settings import GateSettings
 from evalgate.core.result import CaseResult
 from evalgate.core.run import RunRecord
 from evalgate.gating.baseline.alignment import align
@@ -23,11 +25,18 @@ def _always_fails(result: CaseResult) -> bool:
 
 
 def fixed_by_the_change(
-    base: BaseCommit, change: Suite, run: RunRecord, stored: RunRecord, recordings: Recordings
+    base: BaseCommit,
+    change: Suite,
+    record: Callable[[], RunRecord],
+    stored: RunRecord,
+    recordings: Recordings,
 ) -> list[str]:
     """The ids of those that the base fails in each of its trials. This decides nothing, so it may give up."""
-    if run.report.by_id.keys() <= stored.report.by_id.keys() or isinstance(change.target, StoredOutputs):
+    if all(case.id in stored.report.by_id for case in change.cases) or isinstance(
+        change.target, StoredOutputs
+    ):
         return []
+    run = record()
     passing = {each for each in align(run, stored).added if run.report.by_id[each].status == "passed"}
     cases = [case for case in change.cases if case.id in passing and not case.test][:MAX_CASES]
     recordings = replace(recordings, earlier=recordings.earlier | run.recordings)
@@ -37,8 +46,8 @@ def fixed_by_the_change(
                 return []
             own = base.suite or base.load(recordings)
             target, scorers = own.given_target or own.target, [*own.shared.scorers.values()]
+            settings = own.settings.model_copy(update={"gate": GateSettings()})
             for trials in range(1, TRIALS + 1):
-                settings = own.settings.model_copy(update={"gate": type(own.settings.gate)()})
                 suite = assemble(settings, own.root, cases, target, scorers, where=lambda *_: "")
                 taken = base.run(suite.with_trials(trials), Selection(), recordings)
                 recordings = replace(recordings, earlier=recordings.earlier | taken.recordings)

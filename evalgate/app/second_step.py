@@ -188,6 +188,6 @@ class Turns:
         is_whole = not (self._ledger.stopped or self._ledger.cut_short or self._ledger.about_base)
         if base and self.baseline.run and is_whole and not options.replay:
             self._ledger.fixed_new_cases = fixed_by_the_change(
-                base, self._ledger.suite, self._ledger.record(), self.baseline.run, self._recordings
+                base, self._ledger.suite, self._ledger.record, self.baseline.run, self._recordings
             )
         self._ledger.for_baseline += base.usages if base else ()

@@ -49,8 +49,7 @@ class Arm:
             for trial in range(len(self.trials[case_id]), total)
         ]
         for setup, trial in zip(setups, await ablation(setups), strict=True):
-            if not (trial.fault or trial.usage.has_asked_a_model):
-                raise Stopped("the target answered without calling its model, as from a cache")
+            check_was_asked(trial)
             self.trials[setup.case_id].append(trial)
 
     def scores(self, result: CaseResult) -> list[float]:
@@ -75,3 +74,9 @@ class Contrast:
 
     def is_over(self, errors: float = Z) -> bool:
         return self.gain > errors * self.error + TOLERANCE
+
+
+def check_was_asked(trial: Trial) -> None:
+    """Raises Stopped for a trial that no experiment can have reached."""
+    if not (trial.fault or trial.usage.has_asked_a_model):
+        raise Stopped("the target answered without calling its model, as from a cache")

@@ -33,7 +33,8 @@ def _moved(outcome: Outcome, verdict: Verdict) -> Iterator[Group]:
         yield Group(f"{count(len(clear), 'case')} regressed", clear, "bad")
         yield Group(f"{count(len(spread), 'case')} dropped a little", spread, "bad")
     else:
-        others = [each for each in clear if each not in verdict.broken]
+        broken = set(verdict.broken)
+        others = [each for each in clear if each not in broken]
         yield Group(f"{count(len(verdict.broken), 'case')} broke", verdict.broken, "bad")
         yield Group(f"{count(len(others), 'case')} dropped", others, "plain")
     gains = verdict.comparison.improved if verdict.comparison else ()

@@ -80,7 +80,8 @@ def _after_a_failure(outcome: Outcome, verdict: Verdict) -> str:
     if check.rule.about == "effort":
         worse = "slower" if check.rule.unit == "seconds" else "cost more"
         return f"Undo what makes the product {worse}, or raise {key}."
-    dropped = [each.new.id for each in wording.dropped(outcome) if each.new.id in check.cases]
+    behind = set(check.cases)
+    dropped = [each.new.id for each in wording.dropped(outcome) if each.new.id in behind]
     if dropped and check.rule.compares:
         return f"Compare the old and new answers of `{dropped[0]}`, and undo what made it worse."
     if check.cases:

@@ -20,6 +20,7 @@ from evalgate.app.generating.from_documents import ask_about, passages_in
 from evalgate.app.generating.generation import Generation
 from evalgate.causes.arms import Stopped
 from evalgate.core.case import GENERATED, WRITER
+from evalgate.core.gate_settings import GateSettings
 from evalgate.core.verdict import EXIT_CODES
 from evalgate.process.git import commit_of, git, git_paths
 from evalgate.process.signals import until_a_signal
@@ -78,7 +79,7 @@ def _suite(config: Config, out: CaseFile, example: str | None) -> tuple[Suite, b
     if sources:
         return load_suite(replace(config, settings=settings)), is_named, True
     probe = {"input": parsed(example or "-"), "tags": [GENERATED], WRITER: "", "scorers": [_PROBE]}
-    settings = settings.model_copy(update={"cases": [probe], "gate": type(settings.gate)()})
+    settings = settings.model_copy(update={"cases": [probe], "gate": GateSettings()})
     return load_suite(replace(config, settings=settings)), is_named, False
 
 

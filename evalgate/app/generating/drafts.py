@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from evalgate.app.generating.case_file import CaseFile, Row
 from evalgate.core.case import GENERATED, WRITER, Case
+from evalgate.core.gate_settings import GateSettings
 from evalgate.runner.call_owners import words_in
 from evalgate.scorers.judged.judge import Judge
 from evalgate.scorers.judged.prompt import Task, fenced, object_schema
@@ -102,7 +103,7 @@ class Drafts:
         """The suite with these cases in the place of its own, and without its rules."""
         suite = self._suite
         cases = [fields_of(row, Columns(), "a draft")[0] for row in rows]
-        settings = suite.settings.model_copy(update={"gate": type(suite.settings.gate)()})
+        settings = suite.settings.model_copy(update={"gate": GateSettings()})
         scorers = [
             each for each in suite.shared.scorers.values() if any(applies(each, case) for case in cases)
         ]

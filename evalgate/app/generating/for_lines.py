@@ -10,7 +10,7 @@ from evalgate.app.covering import Covering
 from evalgate.app.generating.case_file import Row, input_of
 from evalgate.app.generating.generation import Generation
 from evalgate.causes.ablation import LiveAblation
-from evalgate.causes.arms import Setup, Stopped
+from evalgate.causes.arms import Setup, check_was_asked
 from evalgate.causes.coverage import PromptLine, droppable, tools_called
 from evalgate.causes.experiment import Experiment
 from evalgate.core.case import GENERATED
@@ -59,8 +59,7 @@ class _Bench:
         self._job, self._suite, self._ablation, self._known_tools = job, suite, ablation, known
 
     def _passes(self, candidate: _Candidate, trial: Trial) -> bool:
-        if not (trial.fault or trial.usage.has_asked_a_model):
-            raise Stopped("the target answered without calling its model, as from a cache")
+        check_was_asked(trial)
         return self._suite.result(candidate.position, [trial]).status == "passed"
 
     def _is_safe(self, tool: str) -> bool:

@@ -159,8 +159,8 @@ def _in_python(repository: Repository, files: list[str]) -> Iterator[EntryPoint]
         }
     found = []
     for name, tree in trees.items():
+        module, place = located(repository, name)
         for path, each, own in _functions(tree):
-            module, place = located(repository, name)
             is_plain = len(_required(each)) == 1 + own and not re.match(
                 r"_|main$|eval|judge|score", each.name
             )
