@@ -2,8 +2,7 @@
 
 from typing import Annotated, Any, get_args
 
-from pydantic import BeforeValidator, Discriminator
-
+from evalgate.scorers.base import Scorer
 from evalgate.scorers.evaluators import Evaluator
 from evalgate.scorers.json_answer import JsonAnswer
 from evalgate.scorers.judged.grounding import ContextRecall, Faithfulness
@@ -16,7 +15,7 @@ from evalgate.scorers.structured import IsJson, JsonField, JsonSchema
 from evalgate.scorers.text import ClassLabel, ExactMatch, Includes, Regex, Similarity, TokenF1
 from evalgate.scorers.tool_calls import ToolCalls
 from evalgate.util.phrases import suggest
-from evalgate.util.sections import key_error
+from evalgate.util.sections import key_error, one_of
 from evalgate.util.values import as_text
 
 _OfText = ExactMatch | ClassLabel | Includes | Regex | Similarity | TokenF1 | Number
@@ -25,16 +24,19 @@ _Judged = Rubric | Correctness | Conciseness | Faithfulness | ContextRecall
 _Own = PythonScorer | NodeScorer | CommandScorer
 _Kinds = _OfText | _OfJson | _Own | ToolCalls | SkillUsed | _Judged | Retrieval
 
-TYPES = [get_args(kind.model_fields["type"].annotation)[0] for kind in get_args(_Kinds)]
+KINDS: dict[str, type[Scorer]] = {
+    get_args(kind.model_fields["type"].annotation)[0]: kind for kind in get_args(_Kinds)
+}
 
 
-def _has_known_type(value: Any) -> Any:
+def _kind_of(value: Any) -> type[Scorer]:
     if not isinstance(value, dict) or "type" not in value:
-        raise ValueError(f"needs a `type`, as in `- type: {value if value in TYPES else 'includes'}`.")
-    if value["type"] not in TYPES:
-        name = as_text(value["type"])
-        raise key_error("type", f"there is no scorer '{name}'. {suggest(name, TYPES)}")
-    return value
+        raise ValueError(
+            f"needs a `type`, as in `- type: {value if as_text(value) in KINDS else 'includes'}`."
+        )
+    if (name := as_text(value["type"])) not in KINDS:
+        raise key_error("type", f"there is no scorer '{name}'. {suggest(name, KINDS)}")
+    return KINDS[name]
 
 
-AnyScorer = Annotated[_Kinds, Discriminator("type"), BeforeValidator(_has_known_type)]
+AnyScorer = Annotated[Scorer, one_of(KINDS.values(), _kind_of)]

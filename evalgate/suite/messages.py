@@ -41,9 +41,7 @@ def _location(error: ErrorDetails, data: Json) -> list[str | int]:
     steps: list[str | int] = []
     path = error["loc"]
     for index, step in enumerate(path):
-        is_item = index == 0 or isinstance(path[index - 1], int)
-        names_kind = is_item and isinstance(data, dict) and data.get("type") == step
-        if _has(data, step) and not names_kind:
+        if _has(data, step):
             steps.append(step)
             data = data[step]
         elif error["type"] == "missing" and index == len(path) - 1:

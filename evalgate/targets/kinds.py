@@ -1,11 +1,7 @@
 """The kinds of target that eval.yml can name. The key that is present tells which."""
 
-import functools
-import operator
 from collections.abc import Collection
-from typing import TYPE_CHECKING, Annotated, Any
-
-from pydantic import BeforeValidator, Discriminator, Tag
+from typing import Annotated, Any
 
 from evalgate.targets.agent import AgentTarget
 from evalgate.targets.base import TargetSettings
@@ -17,7 +13,7 @@ from evalgate.targets.pytest import PytestTarget
 from evalgate.targets.run import RunTarget
 from evalgate.targets.stored import LangSmithTarget, OutputsTarget, ResultsTarget
 from evalgate.util.phrases import suggest
-from evalgate.util.sections import key_error
+from evalgate.util.sections import key_error, one_of
 
 KINDS: dict[str, type[TargetSettings]] = {
     "python": PythonTarget,
@@ -41,21 +37,14 @@ def kinds_in(target: Collection[str]) -> list[str]:
     return [key for key in named if key not in options]
 
 
-def _has_one_kind(value: Any) -> Any:
+def _kind_of(value: Any) -> type[TargetSettings]:
     keys = kinds_in(value) if isinstance(value, dict) else []
     if len(keys) == 1:
-        return value
+        return KINDS[keys[0]]
     for key in value if isinstance(value, dict) and not keys else ():
         if not any(key in kind.model_fields for kind in KINDS.values()):
             raise key_error(key, f"unknown key. {suggest(key, KINDS)}")
     raise ValueError(f"needs exactly one of the keys {', '.join(KINDS)}, as in `python: app:answer`.")
 
 
-if TYPE_CHECKING:
-    AnyTarget = TargetSettings
-else:
-    AnyTarget = Annotated[
-        functools.reduce(operator.or_, (Annotated[kind, Tag(f"<{key}>")] for key, kind in KINDS.items())),
-        Discriminator(lambda value: next((f"<{key}>" for key in kinds_in(dict(value))), None)),
-        BeforeValidator(_has_one_kind),
-    ]
+AnyTarget = Annotated[TargetSettings, one_of(KINDS.values(), _kind_of)]

@@ -1,7 +1,10 @@
 """What the sections of eval.yml are made of: their base, and the types of value that they share."""
 
+import functools
+import operator
 import re
 import unicodedata
+from collections.abc import Callable, Collection
 from typing import Annotated, Any, Literal
 
 from pydantic import (
@@ -10,10 +13,14 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    GetJsonSchemaHandler,
+    GetPydanticSchema,
+    TypeAdapter,
     ValidationInfo,
     model_validator,
 )
-from pydantic_core import PydanticCustomError
+from pydantic.json_schema import JsonSchemaValue
+from pydantic_core import CoreSchema, PydanticCustomError, core_schema
 
 from evalgate.util.phrases import suggest
 from evalgate.util.values import as_items, as_list, as_text
@@ -103,3 +110,15 @@ def _file_and_export(value: str) -> str:
 
 
 ExportName = Annotated[Text, AfterValidator(_file_and_export)]
+
+
+def one_of(kinds: Collection[type[Strict]], kind_of: Callable[[Any], type[Strict]]) -> GetPydanticSchema:
+    """Validates a value as the kind that it names. Building a union of them all would slow every start."""
+
+    def validate(value: Any) -> Strict:
+        return kind_of(value).model_validate(value)
+
+    def describe(_: CoreSchema, handler: GetJsonSchemaHandler) -> JsonSchemaValue:
+        return handler(TypeAdapter(functools.reduce(operator.or_, kinds)).core_schema)
+
+    return GetPydanticSchema(lambda *_: core_schema.no_info_plain_validator_function(validate), describe)
