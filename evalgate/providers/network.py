@@ -4,7 +4,6 @@ import functools
 import os
 import re
 import ssl
-import urllib.request
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -50,7 +49,9 @@ class Network:
 
     def proxy_for(self, scheme: str, host: str) -> str | None:
         """`host` may have a port."""
-        is_direct = urllib.request.proxy_bypass_environment(host, {"no": self.no_proxy})  # type: ignore[attr-defined]
+        from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
+
+        is_direct = proxy_bypass_environment(host, {"no": self.no_proxy})
         proxy = self.proxy(scheme)
         return proxy if proxy and proxy.startswith("http") and not is_direct else None
 

@@ -34,16 +34,17 @@ _ITEMS_AND_LENGTHS = ((10, 800), (10, 300), (5, 200), (2, 100), (1, 40))
 
 
 @functools.cache
-def _template(name: str) -> jinja2.Template:
+def _templates() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("evalgate.reporting"),
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
+        optimized=False,  # Each is rendered only a few times.
     )
     filters = (escaping.code, escaping.cell, escaping.block, escaping.prose, as_text, figure, count)
     environment.filters |= {each.__name__: each for each in filters}
-    return environment.get_template(f"{name}.md.j2")
+    return environment
 
 
 def _lead(outcome: Outcome, verdict: Verdict, reasons: list[str]) -> tuple[str, list[str]]:
@@ -61,7 +62,7 @@ def _lead(outcome: Outcome, verdict: Verdict, reasons: list[str]) -> tuple[str, 
     for most_groups, names, most, length in _ROOM_OF_THE_LEAD:
         most = min(most, 2) if verdict.verdict == "inconclusive" else most  # The others follow from those.
         room = {"most_groups": most_groups, "names": names, "length": length}
-        text = _template("lead").render(context | room, reasons=reasons[:most])
+        text = _templates().get_template("lead.md.j2").render(context | room, reasons=reasons[:most])
         if len(text.split()) <= limit - 5:  # The action adds a mark of its own.
             break
     return text, [each for number, each in enumerate(reasons) if number >= most or len(each) > length]
@@ -105,8 +106,9 @@ def summary(outcome: Outcome, room: int = MAX_BYTES) -> str:
         "lost": wording.lost_pairs(outcome),
         "rerun": rerun_commands(outcome),
     }
+    template = _templates().get_template("summary.md.j2")
     for most, length in _ITEMS_AND_LENGTHS:
-        if len((text := _template("summary").render(context, most=most, length=length)).encode()) <= room:
+        if len((text := template.render(context, most=most, length=length)).encode()) <= room:
             break
     return text
 

@@ -10,11 +10,15 @@ from evalgate.core.stats import RoleUsage, RunStats
 from evalgate.providers.prices import load_price_table
 from evalgate.providers.settings import ProviderSettings
 from evalgate.reporting import markdown
+from evalgate.scorers import kinds as scorers
 from evalgate.suite.schema import SuiteFile
+from evalgate.targets import kinds as targets
 from evalgate.util.patterns import compiled
 
 for model in (
     SuiteFile,
+    *scorers.KINDS.values(),
+    *targets.KINDS.values(),
     Limits,
     GateSettings,
     SliceLimits,
@@ -27,5 +31,6 @@ for sdk in (openai, anthropic):
     sdk.DefaultAioHttpClient()
 compiled(".")
 load_price_table()
-markdown._template("summary"), markdown._template("lead")
+for name in markdown._templates().list_templates(["j2"]):
+    markdown._templates().get_template(name)
 gc.freeze()
