@@ -12,6 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+import pydantic_core
+
 from evalgate.process.channel import Channel
 from evalgate.process.commands import LogTail, describe_exit, kill_group
 from evalgate.util import limits
@@ -87,6 +89,16 @@ class Function:
         error = self.unloadable(f"{raised}{reply['place']}.{self._advice(missing[1]) if missing else ''}")
         error.raised = raised
         return error
+
+
+def _decoded(line: bytes) -> Json:
+    try:
+        return pydantic_core.from_json(line)
+    except ValueError:  # It is several times as fast, but refuses half a character and deep nesting.
+        try:
+            return json.loads(line)
+        except RecursionError:
+            raise CaseError(f"the output is nested more than {limits.NESTING} levels deep") from None
 
 
 async def watch(read_end: int) -> tuple[asyncio.ReadTransport, LogTail]:
@@ -193,10 +205,7 @@ class WorkerPool:
                 code = await worker.stop()
                 how = "was killed" if code is None else f"ended ({describe_exit(code)})"
                 raise CaseError(f"the {self._runtime.language} process {how} {worker.log.text()}".strip())
-            try:
-                reply = json.loads(line.decode())
-            except RecursionError:
-                raise CaseError(f"the output is nested more than {limits.NESTING} levels deep") from None
+            reply = _decoded(line)
             is_reusable = not self._fresh and "spent" not in reply
             if not is_reusable:
                 with clock.paused():

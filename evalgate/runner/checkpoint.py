@@ -8,6 +8,8 @@ from dataclasses import astuple, replace
 from pathlib import Path
 from typing import BinaryIO
 
+from pydantic_core import to_json
+
 from evalgate.core.trial import Trial
 from evalgate.core.usage import ModelCall
 from evalgate.runner.checkout import Checkout, is_source
@@ -22,7 +24,7 @@ from evalgate.util.files.digests import file_digest
 from evalgate.util.files.text import make_ignored_folder
 from evalgate.util.phrases import listed
 from evalgate.util.spool import Spool
-from evalgate.util.values import Json, digest, packed
+from evalgate.util.values import Json, digest
 
 FORMAT = 2  # One of another format is refused like one of another suite.
 
@@ -104,7 +106,7 @@ class Checkpoint:
     def add(self, trial_id: TrialId, trial: Trial) -> None:
         if self._file is None or trial.fault == "skipped":
             return
-        self._write(packed(_dump(trial) | {"trial": (trial_id.position, trial_id.trial)}))
+        self._write(to_json(_dump(trial) | {"trial": (trial_id.position, trial_id.trial)}))
         self._added += 1
         # At ever longer intervals, since after `kill -9` there is no last look.
         if self._added == self._next_look:
@@ -112,12 +114,12 @@ class Checkpoint:
             self._note_written_files()
 
     def _note_written_files(self) -> None:
-        self._write(json.dumps({"written": self._checkout.written_since()}))
+        self._write(json.dumps({"written": self._checkout.written_since()}).encode())
 
-    def _write(self, line: str) -> None:
+    def _write(self, line: bytes) -> None:
         try:
             if self._file:
-                self._file.write(line.encode() + b"\n")
+                self._file.write(line + b"\n")
         except OSError:
             self.discard()
 
