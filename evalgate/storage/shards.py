@@ -1,7 +1,8 @@
 """Merges shards into the report that one run would have given."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 from evalgate.core.report import Report
 from evalgate.core.run import RunRecord
@@ -48,6 +49,35 @@ def _merge_reports(reports: Sequence[Report]) -> Report:
     return replace(stopped, results=[placed[at] for at in sorted(placed)], shard=None, scorer_files=files)
 
 
+def _joined(parts: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
+    return {key: value for part in parts for key, value in part.items()}
+
+
+def _distinct(parts: Iterable[Iterable[str]]) -> list[str]:
+    return [*dict.fromkeys(each for part in parts for each in part)]
+
+
+def _sorted(parts: Iterable[Iterable[str]]) -> list[str]:
+    return sorted(_distinct(parts))
+
+
+def _first_given(values: Iterable[Any]) -> Any:
+    return next((value for value in values if value is not None), None)
+
+
+# How the shards' values of each field of run.json make the whole run's.
+_MERGED: dict[Callable[[Any], Any], tuple[str, ...]] = {
+    sum: ("live_calls", "replayed_calls", "flex_calls", "retries"),
+    max: ("seconds", "waited_seconds"),
+    any: ("lookup_failed",),
+    add_dollars: ("spend", "cost_per_trial"),
+    _first_given: ("commit", "overrides", "base_replaces", "is_of_a_file", "ignore", "cut_short"),
+    _joined: ("replayed_trials", "old_case_costs", "rescored"),
+    _distinct: ("warnings", "standing_warnings", "settled_old_cases"),
+    _sorted: ("target_models", "answering_models", "unpriced_models", "replayed_cases", "edited_helpers"),
+}
+
+
 def _merge_stats(every: Sequence[RunStats]) -> RunStats:
     if len(every) == 1:
         return every[0]
@@ -58,51 +88,27 @@ def _merge_stats(every: Sequence[RunStats]) -> RunStats:
         usage[role] = RoleUsage.of([stats.usage[role] for stats in every if role in stats.usage])
     # Without one shard's run.json, the others' latencies would pass for the whole.
     measured = all(stats.started for stats in every)
+    merged = {
+        name: how([getattr(stats, name) for stats in every]) for how in _MERGED for name in _MERGED[how]
+    }
+    costs = [stats.case_costs for stats in every]
     return RunStats(
-        commit=every[0].commit,
-        started=min((stats.started for stats in every if stats.started), default=None),
-        seconds=max(stats.seconds for stats in every),
-        live_calls=sum(stats.live_calls for stats in every),
-        replayed_calls=sum(stats.replayed_calls for stats in every),
-        retries=sum(stats.retries for stats in every),
-        waited_seconds=max(stats.waited_seconds for stats in every),
-        flex_calls=sum(stats.flex_calls for stats in every),
-        spend=add_dollars(stats.spend for stats in every),
+        **merged,
         usage=usage,
-        target_models=sorted({model for stats in every for model in stats.target_models}),
-        answering_models=sorted({model for stats in every for model in stats.answering_models}),
-        replayed_trials={case: trials for stats in every for case, trials in stats.replayed_trials.items()},
-        unpriced_models=sorted({model for stats in every for model in stats.unpriced_models}),
-        cost_per_trial=add_dollars(stats.cost_per_trial for stats in every),
+        started=min((stats.started for stats in every if stats.started), default=None),
+        case_costs=None if None in costs else _joined(filter(None, costs)),
         case_costs_of="target",
-        case_costs=None
-        if any(stats.case_costs is None for stats in every)
-        else {case: cost for stats in every for case, cost in (stats.case_costs or {}).items()},
-        warnings=list(dict.fromkeys(warning for stats in every for warning in stats.warnings)),
-        standing_warnings=list(dict.fromkeys(each for stats in every for each in stats.standing_warnings)),
-        lookup_failed=any(stats.lookup_failed for stats in every),
-        replayed_cases=sorted(case for stats in every for case in stats.replayed_cases),
-        settled_old_cases=[case for stats in every for case in stats.settled_old_cases],
-        old_case_costs={case: cost for stats in every for case, cost in stats.old_case_costs.items()},
-        edited_helpers=sorted({name for stats in every for name in stats.edited_helpers}),
-        overrides=every[0].overrides,
-        base_replaces=every[0].base_replaces,
-        is_of_a_file=every[0].is_of_a_file,
-        cut_short=next(filter(None, (stats.cut_short for stats in every)), None),
-        rescored={case: again for stats in every for case, again in stats.rescored.items()},
-        ignore=every[0].ignore,
-        latencies={case: times for stats in every for case, times in stats.latencies.items() if measured},
+        latencies=_joined(stats.latencies for stats in every if measured),
     )
 
 
 def merge(runs: Sequence[RunRecord]) -> RunRecord:
+    report, stats = _merge_reports([run.report for run in runs]), _merge_stats([run.stats for run in runs])
     parts = [run.old_cases for run in runs if run.old_cases]
-    return RunRecord(
-        _merge_reports([run.report for run in runs]),
-        _merge_stats([run.stats for run in runs]),
-        {key: line for run in runs for key, line in run.recordings.items()},
-        base=runs[0].base,  # Only a whole run has one.
-        old_cases=replace(parts[0], results=[each for part in parts for each in part.results])
-        if parts
-        else None,
+    old_cases = (
+        replace(parts[0], results=[each for part in parts for each in part.results]) if parts else None
     )
+    recordings = _joined(run.recordings for run in runs)
+    return RunRecord(
+        report, stats, recordings, base=runs[0].base, old_cases=old_cases
+    )  # No shard has a base.
