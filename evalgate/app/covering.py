@@ -62,11 +62,9 @@ class Covering:
 
     def price_of(self, trials: int) -> str:
         each = self.run.stats.cost_per_trial and self.run.stats.cost_per_trial / self.run.report.total
-        return (
-            "The cost is unknown."
-            if each is None
-            else f"That will cost about {figure(each * trials, 'dollars')}."
-        )
+        if each is None:
+            return "The cost is unknown."
+        return f"That will cost about {figure(each * trials, 'dollars')}."
 
     async def drop_lines(self) -> None:
         # A case that needs one line is tried on both halves at each level.

@@ -26,11 +26,9 @@ def _checked_suite(config: Config, options: RunOptions) -> Suite:
     def recordings() -> Recordings:
         baseline = options.baselines.find(config.committed_baseline).run
         own = recordings_for(config, options)
-        return (
-            replace(own, baseline=baseline.recordings, transcripts=baseline.transcripts_of)
-            if baseline
-            else own
-        )
+        if baseline:
+            return replace(own, baseline=baseline.recordings, transcripts=baseline.transcripts_of)
+        return own
 
     if options.selection.shard and isinstance(config.settings.target, RunTarget):
         raise EvalgateError(

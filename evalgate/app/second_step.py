@@ -34,8 +34,7 @@ def _standing(trial: Trial | None, stored: CaseResult, number: int) -> Trial:
 
 def _most_tried(run: RunRecord) -> dict[str, CaseResult]:
     """By id, today's case or its old version, whichever has had more trials."""
-    results = [*run.report.results, *(run.old_cases.results if run.old_cases else ())]
-    return {each.id: each for each in sorted(results, key=lambda each: len(each.trials))}
+    return {each.id: each for each in sorted(run.every_result, key=lambda each: len(each.trials))}
 
 
 class Turns:
@@ -66,7 +65,7 @@ class Turns:
 
     def _fresh(self, stored: RunRecord, run: RunRecord) -> Recordings:
         """The base replays only the calls that the change has replayed too, so that they cancel out."""
-        results = [*run.report.results, *(run.old_cases.results if run.old_cases else ())]
+        results = run.every_result
         used = {key for each in results for trial in each.trials for key in trial.usage.recordings}
         # The same replies of the change meet the same ones of the base, and are not paid for again.
         salts = {

@@ -45,8 +45,10 @@ def _with_ablation_usage(
     lines = {
         key: line for usage in ablation.usages for key, line in usage.recordings.items() if key not in known
     }
-    totals = {"live_calls": stats.live_calls + len(paid), "spend": add_dollars([stats.spend, found.cost])}
-    return replace(run, stats=stats.model_copy(update=totals), experiment_recordings=lines)
+    run = run.with_stats(
+        live_calls=stats.live_calls + len(paid), spend=add_dollars([stats.spend, found.cost])
+    )
+    return replace(run, experiment_recordings=lines)
 
 
 async def with_tested_causes(

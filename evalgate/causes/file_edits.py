@@ -76,11 +76,8 @@ class FileEdits:
             )
             shares_words = not set(edit.words).isdisjoint(words) and all(edit.words[0])
             likeness = partial_ratio((after or before)[:500], (now or was)[:5000]) / 100
-            return (
-                is_whole + is_part + shares_words + likeness
-                if is_whole or is_part or (shares_words and likeness > 0.6)
-                else 0.0
-            )
+            is_likely = is_whole or is_part or (shares_words and likeness > 0.6)
+            return is_whole + is_part + shares_words + likeness if is_likely else 0.0
 
         best = max(((merit(*each), -number) for number, each in enumerate(self._edits)), default=(0.0, 0))
         return self._edits[-best[1]][0] if best[0] else None

@@ -150,12 +150,9 @@ def as_cause(edit: SeenEdit, comparison: Comparison, rules: Sequence[Json] | Non
                 cause, before=clip(origin.before, LONGEST_SIDE), after=clip(origin.after, LONGEST_SIDE)
             )
         return replace(cause, file=origin.file, line=origin.line)
-    is_deleted = isinstance(undo := first.undo, LineUndo) and undo.span[0] == undo.span[1]
-    return (
-        replace(cause, beside=(undo.found[0], undo.span[0]))
-        if isinstance(undo, LineUndo) and is_deleted
-        else cause
-    )
+    if isinstance(undo := first.undo, LineUndo) and undo.span[0] == undo.span[1]:  # Lines were deleted.
+        return replace(cause, beside=(undo.found[0], undo.span[0]))
+    return cause
 
 
 def in_order(causes: Iterable[Cause]) -> list[Cause]:

@@ -1,7 +1,7 @@
 """All that one run leaves behind."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
 from evalgate.core.check import figure
@@ -33,6 +33,14 @@ class RunRecord:
     def mark(self) -> str:
         """Tells it from other runs."""
         return digest(self.stats.commit, self.stats.started, self.report.total)
+
+    @property
+    def every_result(self) -> list[CaseResult]:
+        """The change's results, on today's cases and then on the old ones."""
+        return [*self.report.results, *(self.old_cases.results if self.old_cases else ())]
+
+    def with_stats(self, **stats: object) -> "RunRecord":
+        return replace(self, stats=self.stats.model_copy(update=stats))
 
     def base_beside(self, baseline: "RunRecord") -> Mapping[str, CaseResult]:
         """By id, the base commit's fresh results, if they were taken in place of that run's."""

@@ -72,9 +72,7 @@ class RunStats(_Stored):
     answering_models: list[str] = []  # As the replies name them, which may be what an alias stands for.
     unpriced_models: list[str] = []
     cost_per_trial: NotNegative | None = None
-    case_costs: dict[str, NotNegative] | None = (
-        None  # The target's, per scored trial of the cases that had one.
-    )
+    case_costs: dict[str, NotNegative] | None = None  # The target's, per scored trial.
     case_costs_of: Literal["target", "all"] = "all"  # Up to 1.2, they included the judges.
     warnings: list[str] = []
     standing_warnings: list[str] = []  # They hold until eval.yml is edited, so only a new one is told.

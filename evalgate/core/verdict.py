@@ -224,14 +224,8 @@ class Verdict:
         moved = compared and (compared.moved_ids or compared.added or compared.removed or compared.changed)
         is_plain = all(check.state in ("passed", "unchecked") for check in self.checks)
         has_preference = pairwise and pairwise.wins + pairwise.losses
-        return bool(
-            moved
-            or self.weakenings
-            or self.experiments
-            or self.provider_drop
-            or has_preference
-            or not is_plain
-        )
+        has_findings = self.weakenings or self.experiments or self.provider_drop
+        return bool(moved or has_findings or has_preference or not is_plain)
 
     @property
     def regression(self) -> float | None:

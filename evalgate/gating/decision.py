@@ -33,12 +33,8 @@ def _measured(context: GateContext) -> list[Check]:
         for each in inner
         if not each.is_missed
     }
-    checks = [
-        on_old_cases.get(each.name, each)
-        if each.state == "unchecked" and context.alignment.old_pairs
-        else each
-        for each in checks
-    ]
+    if context.alignment.old_pairs:
+        checks = [on_old_cases.get(each.name, each) if each.state == "unchecked" else each for each in checks]
     return [_if_compared(check, context) for check in (*checks, *on_edits)]
 
 

@@ -76,17 +76,10 @@ def _as_before(
         *(each for each in context.run.stats.replayed_cases if each not in ids),
         *(pair.new.id for pair in measured if pair.same_draws),
     ]
+    costs = (stats.case_costs or {}) | stats.old_case_costs
     return replace(
         context,
-        run=replace(
-            context.run,
-            stats=context.run.stats.model_copy(
-                update={
-                    "replayed_cases": settled,
-                    "case_costs": (stats.case_costs or {}) | stats.old_case_costs,
-                }
-            ),
-        ),
+        run=context.run.with_stats(replayed_cases=settled, case_costs=costs),
         report=replace(report, settings=settings, results=[pair.new for pair in pairs]),
         alignment=replace(alignment, pairs=pairs, scored_pairs=scored_pairs),
         supposed={pair.new.id for pair in supposed},
@@ -136,11 +129,8 @@ def _gaps_that_count(context: GateContext) -> list[Gap]:
 def with_old_cases(context: GateContext) -> GateContext | None:
     """The context in which `gaps` is checked. None unless some old case has been run."""
     latest, gaps = context.baseline.latest, _gaps_that_count(context)
-    return (
-        _as_before(context, latest, context.gate, gaps)
-        if latest and any(gap.measured for gap in gaps)
-        else None
-    )
+    is_measured = any(gap.measured for gap in gaps)
+    return _as_before(context, latest, context.gate, gaps) if latest and is_measured else None
 
 
 def _premise(gaps: Sequence[Gap]) -> str:
@@ -164,11 +154,8 @@ def _on_edits(rule: Rule, premise: str, inner: Check, context: GateContext, toda
     # What no outage has left open, no rerun will settle.
     results = (*context.report.results, *(pair.new for pair in context.alignment.old_pairs))
     has_outage = context.run.stats.cut_short or not all(all(result.grades) for result in results)
-    is_open = (
-        own.state == "undecided"
-        if own
-        else inner.state == "undecided" and (has_outage or inner.rule.about == "effort")
-    )
+    may_settle = own or has_outage or inner.rule.about == "effort"
+    is_open = may_settle and (own or inner).state == "undecided"
     return replace(check, state="undecided" if is_open else "failed", cases=inner.cases)
 
 

@@ -91,9 +91,8 @@ def check_floor(
     elif not at_least(estimate.lowest, limit):
         state, message = "noise", f"{below}, but within the noise between trials."
     clear_fail = CLEAR_FAIL * estimate.standard_error + room
-    excess = (
-        None if estimate.value is None or limit >= 1 else limit - estimate.value
-    )  # No trial undoes a miss.
+    # At a floor of 1, no further trial undoes a miss.
+    excess = None if estimate.value is None or limit >= 1 else limit - estimate.value
     in_doubt = excess is not None and _in_doubt(context, measured, excess, clear_fail)
     return Check(rule, state, message, actual, limit, after=actual, in_doubt=in_doubt)
 

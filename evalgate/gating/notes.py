@@ -126,11 +126,8 @@ def _about_quarantine(report: Report, baseline: RunRecord | None, checks: Sequen
 def notes(context: GateContext, checks: Sequence[Check], preferences: PairwiseTally | None) -> list[str]:
     report, old = context.report, context.old
     unchecked = [each for each in checks if each.state == "unchecked" and not each.is_implied]
-    said = (
-        []
-        if context.why_not_compared or context.alignment.old_pairs
-        else [f"{c.name} was not checked: {c.message}" for c in unchecked]
-    )
+    is_explained = context.why_not_compared or context.alignment.old_pairs
+    said = [] if is_explained else [f"{each.name} was not checked: {each.message}" for each in unchecked]
     known = [*old.report.warnings, *old.stats.standing_warnings, *old.stats.warnings] if old else []
     said += [each for each in (*report.warnings, *context.run.stats.standing_warnings) if each not in known]
     said += [*context.run.stats.warnings, *_about_answers(report), *_about_judges(report)]

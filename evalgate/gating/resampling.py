@@ -91,8 +91,9 @@ def _taken(
         }
         run = _run(results.values(), way)
         if fresh:
-            stats = run.stats.model_copy(update={"base_replaces": mark})
-            run = replace(run, stats=stats, base=replace(run.report, results=[*fresh.values()]))
+            run = replace(
+                run.with_stats(base_replaces=mark), base=replace(run.report, results=[*fresh.values()])
+            )
     return run
 
 

@@ -106,12 +106,8 @@ class Steps:
         own = [each for each in checks if each.rule is not GAPS]
         further = self._further(context, own) if context.unsettled else FurtherTrials()
         has_failed = any(each.fails and not each.in_doubt and self._counts(each) for each in own)
-        if (
-            before
-            and before.unsettled
-            and not (further or has_failed)
-            and self.is_first_look == context.is_first_look
-        ):
+        is_level = not (further or has_failed) and self.is_first_look == context.is_first_look
+        if before and before.unsettled and is_level:
             further = self._further(before, [each for each in checks if each.rule is GAPS])
             further = _apart(further, run.old_cases.by_id if run.old_cases else ())
         if not further and self.is_first_look != context.is_first_look:
@@ -181,11 +177,8 @@ class Steps:
                 each: max(len(own[each].trials), if_stable if context.is_stable(each) else if_flaky)
                 for each in own
             }
-            of_base = (
-                {}
-                if fresh is None
-                else lacking({each: wanted[each] for each in own if each in paired}, fresh)
-            )
+            shared = {each: wanted[each] for each in own if each in paired}
+            of_base = {} if fresh is None else lacking(shared, fresh)
             if step := FurtherTrials(lacking(wanted, own), of_base=of_base):
                 return step
         return FurtherTrials()

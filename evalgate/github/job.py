@@ -67,16 +67,13 @@ class Job:
 
     def git_variables(self, token: str) -> dict[str, str]:
         """Variables that give one git process the token, for this server alone, in place of any other."""
-        key, login = (
-            f"http.{self.server_url}/.extraheader",
-            base64.b64encode(f"x-access-token:{token}".encode()),
-        )
+        key = f"http.{self.server_url}/.extraheader"
+        login = base64.b64encode(f"x-access-token:{token}".encode())
         settings = [(key, ""), (key, f"Authorization: Basic {login.decode()}")]
         # With `ssh-key`, the checkout has SSH addresses, for which the token is no good.
         if ssh := _SSH_SERVER.match(ask_git(self.checkout, "config", "remote.origin.url") or ""):
-            path = (
-                self.repository if shutil.which("ssh") else ""
-            )  # The key may open submodules that it does not.
+            # The key may open submodules that the token does not.
+            path = self.repository if shutil.which("ssh") else ""
             settings.append((f"url.{self.server_url}/{path}.insteadOf", ssh[0] + path))
         variables = {"GIT_CONFIG_COUNT": str(len(settings))}
         for number, (name, value) in enumerate(settings):

@@ -9,6 +9,7 @@ from evalgate.util.errors import EvalgateError
 from evalgate.util.redaction import redact
 
 GIT_SECONDS = 300
+_RUNS_NO_CODE = ("-c", "core.hooksPath=/dev/null", "-c", "protocol.ext.allow=never")
 _VERIFY = ("rev-parse", "--verify", "--quiet", "--end-of-options")
 
 
@@ -25,15 +26,7 @@ def git(folder: Path, *arguments: str, stdin: str = "", **variables: str) -> str
     name = next(word for word in arguments if not (word.startswith("-") or "=" in word))
     try:
         finished = subprocess.run(
-            [
-                "git",
-                "-c",
-                "core.hooksPath=/dev/null",
-                "-c",
-                "protocol.ext.allow=never",
-                *_trusted(folder),
-                *arguments,
-            ],
+            ["git", *_RUNS_NO_CODE, *_trusted(folder), *arguments],
             cwd=folder,
             env={**os.environ, "GIT_TERMINAL_PROMPT": "0", **variables},
             input=os.fsencode(stdin),

@@ -42,19 +42,8 @@ class Worktree:
     def add(self, repository: Path, commit: str, variables: Mapping[str, str]) -> None:
         """Checks a commit of one of the checkout's repositories out, with its LFS files as pointers."""
         self.commits[repository], tree = commit, str(self.moved(repository))
-        git(
-            repository,
-            "-c",
-            "checkout.workers=0",
-            "worktree",
-            "add",
-            "--quiet",
-            "--detach",
-            tree,
-            commit,
-            **variables,
-            GIT_LFS_SKIP_SMUDGE="1",
-        )
+        adding = ("-c", "checkout.workers=0", "worktree", "add", "--quiet", "--detach")
+        git(repository, *adding, tree, commit, **variables, GIT_LFS_SKIP_SMUDGE="1")
 
     def complete(self, repository: Path, variables: Mapping[str, str]) -> None:
         """Adds the LFS files and the submodules, apart from those that the checkout goes without."""
@@ -66,16 +55,8 @@ class Worktree:
             for path in wanted:
                 (tree / path).unlink()
             names = "\0".join(map(str, wanted))
-            git(
-                tree,
-                *_WITH_LFS,
-                "checkout-index",
-                "-z",
-                "--stdin",
-                stdin=names,
-                **variables,
-                GIT_LFS_SKIP_SMUDGE="0",
-            )
+            checking_out = (*_WITH_LFS, "checkout-index", "-z", "--stdin")
+            git(tree, *checking_out, stdin=names, **variables, GIT_LFS_SKIP_SMUDGE="0")
         for name, commit in submodules_of(tree).items():
             if (repository / name / ".git").exists():
                 self.add(repository / name, fetched_commit(repository / name, commit, variables), variables)

@@ -29,11 +29,8 @@ class Credentials:
         found = set()
         for field, text in values.items():
             for name in self._names.get(value := text.rpartition(" ")[2], ()):
-                if (
-                    CREDENTIAL_HEADER.fullmatch(field)
-                    or any(secrets_in(name, value))
-                    or any(secrets_in(field, value))
-                ):
+                is_secret = any(secrets_in(name, value)) or any(secrets_in(field, value))
+                if is_secret or CREDENTIAL_HEADER.fullmatch(field):
                     found.add(name)
         return sorted(found)
 

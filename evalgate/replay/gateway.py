@@ -153,11 +153,8 @@ class Gateway:
 
         async def serve() -> web.StreamResponse:
             data = await incoming.read() if may_be_one else None
-            if (
-                data is not None
-                and "Content-Encoding" not in incoming.headers
-                and is_recorded(route, incoming.method, data)
-            ):
+            is_plain = "Content-Encoding" not in incoming.headers
+            if data is not None and is_plain and is_recorded(route, incoming.method, data):
                 return await self._record(incoming, route, data, endpoint, attempt)
             request = request_of(incoming, route, None, endpoint.credentials, ())
             if refusal := self._note_unrecorded(incoming, request, attempt):

@@ -46,12 +46,8 @@ def certainty(outcome: Outcome) -> list[str]:
     may_be_chance = any(check.fails and check.in_doubt for check in verdict.checks)
     is_advised = comparison and comparison.noise and comparison.noise.false_alarms
     runs_trials = not any(info.is_reported for info in report.results[0].scorers.values())
-    if (
-        most == 1 == report.settings.max_repeats
-        and may_be_chance
-        and runs_trials
-        and not (verdict.crashed or is_advised)
-    ):
+    has_one_trial = most == 1 == report.settings.max_repeats
+    if has_one_trial and may_be_chance and runs_trials and not (verdict.crashed or is_advised):
         sentences.append(
             "Each case had one trial. If outputs vary from run to run, set `max_repeats: 8`, "
             "and close calls are tried again."

@@ -112,11 +112,8 @@ def standing(outcome: Outcome, quote: str = "") -> str:
     if comparison and comparison.changes and comparison.drop is not None and report.scorer_names:
         after = statistics.fmean(each.after for each in comparison.changes)
         before = statistics.fmean(each.before for each in comparison.changes)
-        move = (
-            f"{figure(before)} → {figure(after)}"
-            if figure(before) != figure(after)
-            else f"still {figure(after)}"
-        )
+        was, now = figure(before), figure(after)
+        move = f"still {now}" if was == now else f"{was} → {now}"
         shared = len(comparison.changes)
         basis = f" of the {count(shared, 'shared case')}" if shared < report.total else ""
         parts.append(f"mean score{basis} {move} {wording.against(outcome, quote)}")

@@ -173,11 +173,8 @@ class PageCases:
         """The baseline's cases that are gone, each with the change's answer to it if it was asked."""
         for gap in self._removed:
             case = self.of(gap.measured or gap.old) | {"status": "removed", "change": None}
-            yield (
-                case
-                if gap.measured
-                else case | {"trials": [{"output": "", "scores": {}}], "score": None, "shown": 0}
-            )
+            unasked = {"trials": [{"output": "", "scores": {}}], "score": None, "shown": 0}
+            yield case if gap.measured else case | unasked
 
     def of(self, result: CaseResult) -> dict[str, Json]:
         old = self._old.get(result.id)

@@ -109,11 +109,8 @@ def plain(outcome: Outcome) -> str:
     lines = [f"  {case_id} [{state}] {reason}" for case_id, state, reason in _cases(outcome)]
     for row in rows(outcome)[:MAX_ROWS]:
         before = "" if row.before == "–" else f"{row.before} → "
-        result = (
-            row.note
-            if row.state == "noise" or row.state in row.note
-            else ", ".join(filter(None, [row.state, row.note]))
-        )
+        says_state = row.state == "noise" or row.state in row.note
+        result = row.note if says_state else ", ".join(filter(None, [row.state, row.note]))
         lines.append(f"{one_line(row.title, 100)}: {before}{row.after} (limit {row.limit}) {result}")
     lines += [one_line(line, 1000) for line in _closing_lines(outcome)]
     return for_log("\n".join([*lines, _title(outcome)]))

@@ -38,12 +38,8 @@ def _as_import(usage: Usage) -> Usage:
 class Batches:
     def __init__(self, suite: Suite, runner: OtherRunner, recordings: Recordings) -> None:
         assert suite.first_batch
-        self._suite, self._runner, self._recordings, self._first = (
-            suite,
-            runner,
-            recordings,
-            suite.first_batch,
-        )
+        self._suite, self._runner, self._recordings = suite, runner, recordings
+        self._first = suite.first_batch
         self._owners = CallOwners(self._first.scored.cases.values(), self._first.calls)
         self._replies, self._have_calls = replies_in(self._first), set[str]()
         for call in self._first.calls:
@@ -58,12 +54,8 @@ class Batches:
 
     def _first_serves(self, wanted: TrialId) -> bool:
         """Whether the batch that found the cases is what these recordings would give."""
-        if (
-            self._first.is_used
-            or wanted.trial >= self._repeats
-            or wanted.intervention
-            or wanted.source != "any"
-        ):
+        is_plain = wanted.source == "any" and not wanted.intervention
+        if self._first.is_used or wanted.trial >= self._repeats or not is_plain:
             return False
         if self._runner.endpoint and (
             self._recordings.salts or self._recordings.mode != self._suite.settings.cache

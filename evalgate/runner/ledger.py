@@ -139,13 +139,8 @@ class TrialLedger:
         report = self._report()
         when = {"commit": commit, "started": self.started, "seconds": round(time.monotonic() - self.clock, 3)}
         stats, old_cases = self._stats(report.results).model_copy(update=when), self.old_cases
-        return RunRecord(
-            report,
-            stats,
-            self.recordings,
-            base=self.base,
-            old_cases=old_cases.report if old_cases and old_cases.report.total else None,
-        )
+        old_report = old_cases.report if old_cases and old_cases.report.total else None
+        return RunRecord(report, stats, self.recordings, base=self.base, old_cases=old_report)
 
     @property
     def is_unfinished(self) -> bool:

@@ -69,7 +69,7 @@ def to_the_end(work: Coroutine[None, None, T]) -> T:
 def record_of(scheduler: Scheduler, options: RunOptions, recordings: Recordings) -> RunRecord:
     """The trials that the scheduler has taken, added up. After a signal, the record is partial."""
     run = scheduler.ledger.record(commit_of(scheduler.ledger.suite.root))
-    run = replace(run, stats=run.stats.model_copy(update={"overrides": options.mark_of_overrides}))
+    run = run.with_stats(overrides=options.mark_of_overrides)
     if options.earlier_attempt or not all(result.is_scored for result in run.report.results):
         # What was not reached this time must still be there for the next rerun.
         run = replace(run, recordings=recordings.earlier | run.recordings)

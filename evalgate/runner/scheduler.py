@@ -104,11 +104,8 @@ class Scheduler:
 
     def _wanted(self) -> FurtherTrials:
         is_over = self.ledger.stopped or self.ledger.cut_short or self.of_base or self.of_old_cases
-        return (
-            self._plan.further(self.ledger.record())
-            if self._plan.further and not is_over
-            else FurtherTrials()
-        )
+        further = self._plan.further
+        return further(self.ledger.record()) if further and not is_over else FurtherTrials()
 
     def _wait_for(self, wanted: FurtherTrials) -> None:
         self.of_base, self.of_old_cases = wanted.of_base, wanted.of_old_cases

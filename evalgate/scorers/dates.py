@@ -89,8 +89,6 @@ def moment_in(text: str, order: DateOrder | None) -> Moment | None:
 
 def is_same_time(one: time, other: time) -> bool:
     """Two that have an offset are compared as instants, and others as they read on the clock."""
-    return (
-        one == other
-        if one.tzinfo and other.tzinfo
-        else one.replace(tzinfo=None) == other.replace(tzinfo=None)
-    )
+    if one.tzinfo and other.tzinfo:
+        return one == other
+    return one.replace(tzinfo=None) == other.replace(tzinfo=None)

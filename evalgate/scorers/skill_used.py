@@ -65,11 +65,8 @@ class SkillUsed(PlainScorer):
         wanted, calls = [*map(as_text, as_items(self.value or []))], context.trace.tool_calls
         # An agent loads the skill that a task names, as in "/haiku about rain", before it asks its model.
         command = re.match(r"\s*[/$]([\w.:-]+)", as_text(context.case.input))
-        named = (
-            [command[1]]
-            if command and command[1] in wanted and not _NOT_FOUND.search(context.text[:300])
-            else []
-        )
+        is_found = not _NOT_FOUND.search(context.text[:300])
+        named = [command[1]] if command and command[1] in wanted and is_found else []
         if calls is None and not named:
             return unreadable("no tool calls were seen")
         loaded = dict.fromkeys([*named, *(name for call in calls or () for name in _loaded_by(call) if name)])

@@ -43,14 +43,9 @@ class Recording:
         with contextlib.suppress(ValueError, TypeError, KeyError, RecursionError):
             stored = json.loads(line)
             made, flex = stored.get("made") and float(stored["made"]), bool(stored.get("flex"))
+            variables = [*stored.get("key_variables", ())]
             recording = cls(
-                key,
-                stored["body"],
-                stored["seconds"],
-                stored["list_price"],
-                made,
-                flex,
-                [*stored.get("key_variables", ())],
+                key, stored["body"], stored["seconds"], stored["list_price"], made, flex, variables
             )
             if stored["format"] == FORMAT and stored["check"] == recording._check:
                 return recording

@@ -83,13 +83,8 @@ class OtherRunner:
         cls, target: RunTarget, settings: RunSettings, launcher: Launcher, gateway: "Gateway | None"
     ) -> Self:
         timeout = settings.timeout if "timeout" in settings.model_fields_set else STEP_SECONDS
-        return cls(
-            target,
-            launcher,
-            *target.variables(launcher, gateway),
-            gateway.models if gateway else None,
-            timeout,
-        )
+        variables, endpoint = target.variables(launcher, gateway)
+        return cls(target, launcher, variables, endpoint, gateway.models if gateway else None, timeout)
 
     def scope(self, trial: int = 0) -> CallScope:
         return CallScope(DRAW, trial, ignore_rules=self.target.record.rules if self.target.record else None)

@@ -36,14 +36,8 @@ class _Tests(Target):
     async def answer(self, context: TrialContext) -> Answer:
         case = context.case
         assert case.test
-        invocation = Invocation(
-            [case.test.node_id, case.test.code],
-            context.start,
-            context.folder,
-            None,
-            context.variables,
-            any_object=True,
-        )
+        test = [case.test.node_id, case.test.code]
+        invocation = Invocation(test, context.start, context.folder, None, context.variables, any_object=True)
         said = await self._calls.call(self._code, invocation, context.calls.clock)
         if "skipped" in said:
             raise SetAside(said["skipped"])

@@ -54,11 +54,8 @@ def _parts(
     for found in _BESIDE_A_MARK.finditer(text, start, end) if has_mark else ():
         for side, has_it in ((1, str.startswith), (2, str.endswith)):
             if len(found[side]) >= SHORTEST_END and any(has_it(key, found[side]) for key in keys):
-                is_a_word = (
-                    side == 1
-                    and found[1].isalpha()
-                    and not any(key.endswith(found[2] or " ") for key in keys)
-                )
+                has_its_end = any(key.endswith(found[2] or " ") for key in keys)
+                is_a_word = side == 1 and found[1].isalpha() and not has_its_end
                 yield from () if is_a_word else [found.span(side)]
 
 

@@ -74,11 +74,8 @@ class ChangeFiles:
         return files
 
     def _walk(self, path: Path) -> Iterator[Path]:
-        if (
-            _LITTER.fullmatch(path.name)
-            or path == self.results
-            or ((path / REPORT).exists() and (path / STATS).exists())
-        ):
+        is_a_run = (path / REPORT).exists() and (path / STATS).exists()
+        if is_a_run or path == self.results or _LITTER.fullmatch(path.name):
             return
         if is_environment(path):
             self.environments.append(path)
@@ -120,11 +117,8 @@ class ChangeFiles:
 
     def named_by(self, root: Path, patterns: list[str]) -> list[Path]:
         """The topmost paths outside git among those that the patterns of `shared` name."""
-        named = {
-            Path(os.path.normpath(root / name))
-            for each in patterns
-            for name in glob.glob(each, root_dir=root)
-        }
+        names = (name for each in patterns for name in glob.glob(each, root_dir=root))
+        named = {Path(os.path.normpath(root / name)) for name in names}
         entries = {*self.outside_git.values()}
         within = {path for path in named if not entries.isdisjoint([path, *path.parents])}
         return sorted(within | {entry for entry in entries if not named.isdisjoint(entry.parents)})

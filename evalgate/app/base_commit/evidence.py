@@ -61,12 +61,10 @@ def line_of_the_change(run: RunRecord, differing: Sequence[Path], tree: Worktree
         for words in by_words
         if words.count(" ") > FEWEST_WORDS and words in text
     }
-    own = (
-        [*map(tree.moved, differing), *git_paths(tree.path, "ls-files", "-z", "--recurse-submodules")]
-        if found
-        else []
-    )
-    inputs = (_words(to_json(each.input)) for each in run.report.results if found)
+    if not found:
+        return None
+    own = [*map(tree.moved, differing), *git_paths(tree.path, "ls-files", "-z", "--recurse-submodules")]
+    inputs = (_words(to_json(each.input)) for each in run.report.results)
     known = "".join([*(text for _, text in _words_of(own)), *inputs])
     return next(
         ((by_words[words], path) for words, path in found.items() if not _could_be_composed(words, known)),
@@ -86,13 +84,8 @@ def behaves_otherwise(here: CaseResult, there: CaseResult) -> bool:
 
 def inherited_setting(fresh: Mapping[str, Sequence[Trial]], stored: RunRecord) -> str | None:
     """How the base asks otherwise than its stored run did. It then has a setting of the change's."""
-    models = {
-        call.model
-        for trials in fresh.values()
-        for each in trials
-        for call in each.usage.calls
-        if call.role == "target"
-    }
+    calls = (call for trials in fresh.values() for each in trials for call in each.usage.calls)
+    models = {call.model for call in calls if call.role == "target"}
     if models and stored.stats.target_models and models.isdisjoint(stored.stats.target_models):
         return f"it asks for {min(models)}, which its stored run did not"
     for case_id, (trial, *_) in fresh.items():

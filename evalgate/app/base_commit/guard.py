@@ -120,12 +120,8 @@ class Guard:
         """The change's file that this one is a copy of. A new file may itself be a copy of a library's."""
         for own in self._by_size.get(path.stat().st_size, ()) if path.is_file() else ():
             is_edited = self.tree.moved(own).exists() or own.parts[-2:] == path.parts[-2:]
-            if (
-                is_edited
-                and own != path
-                and os.access(path, os.R_OK)
-                and own.read_bytes() == path.read_bytes()
-            ):
+            may_be_a_copy = is_edited and own != path and os.access(path, os.R_OK)
+            if may_be_a_copy and own.read_bytes() == path.read_bytes():
                 return own
         return None
 

@@ -55,12 +55,8 @@ def _paths_in(*settings: str | list[str] | None) -> list[Path]:
 
 def _stamps(folders: Iterable[Path], trees: Iterable[Path]) -> dict[Path, int]:
     """When each file in these was last written."""
-    listed = (
-        path
-        for folder in folders
-        for path in folder.iterdir()
-        if not path.is_dir() or path.suffix == ".dist-info"
-    )
+    entries = (path for folder in folders for path in folder.iterdir())
+    listed = (path for path in entries if not path.is_dir() or path.suffix == ".dist-info")
     paths = (*listed, *(path for each in trees for path in files_in(each)))
     return {path: path.lstat().st_mtime_ns for path in paths if path.suffix not in (".pyc", ".log")}
 

@@ -301,11 +301,8 @@ class BaseCommit(contextlib.ExitStack):
         for path in (each for each in read if not (has_run and tree.moved(entries[each]).exists())):
             raise self._lacking(path, "reads")
         # What is left may be a cache, which the base has begun for itself, or may not be used at all.
-        doubtful = [
-            *read,
-            *unseen,
-            *(each for each in self._files.too_large if not tree.moved(each).is_symlink()),
-        ]
+        unlisted = (each for each in self._files.too_large if not tree.moved(each).is_symlink())
+        doubtful = [*read, *unseen, *unlisted]
         with self._explaining():
             if doubtful and not (has_run and self._behaves_alike_in_a_worktree(run, recordings)):
                 raise self._lacking(doubtful[0], "may need")

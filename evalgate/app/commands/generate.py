@@ -147,11 +147,8 @@ def command(
     paths = [*(documents or ()), *(more or ())]
     if documents and config.suffix not in (".yml", ".yaml") and not (config / "eval.yml").exists():
         config, paths = Path("eval.yml"), [*paths, config]  # As a shell writes out `--from docs/*.md`.
-    loaded, options, file = (
-        read_config(config, overrides or ()),
-        RunOptions(watcher=progress()),
-        CaseFile(out),
-    )
+    loaded, file = read_config(config, overrides or ()), CaseFile(out)
+    options = RunOptions(watcher=progress())
     model, (suite, is_named, is_begun) = _writer(loaded, writer), _suite(loaded, file, example)
     if not (is_begun or example or documents):
         raise EvalgateError('There is no case to start from. Give one input: --example "Where is my order?"')

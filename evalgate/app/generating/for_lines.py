@@ -28,19 +28,9 @@ UNSAFE = "Drafts that ask for a tool which may do harm"
 PAIRS = "Lines that say the same, so that their cases miss only both"
 _DESTROYS = {"delete", "remove", "drop", "destroy", "wipe", "purge", "erase"}
 _ACTS = {
-    "cancel",
-    "close",
-    "send",
-    "pay",
-    "charge",
-    "refund",
-    "transfer",
-    "write",
-    "update",
-    "exec",
-    "execute",
+    *("cancel", "close", "send", "pay", "charge", "refund", "transfer"),
+    *("write", "update", "exec", "execute", "shell", "bash"),
 }
-_ACTS |= {"shell", "bash"}
 
 
 @dataclass
@@ -100,11 +90,8 @@ class _Bench:
         for each in candidates:
             each.failures = each.passes = 0
         for number in range(TRIALS):
-            own = [
-                it
-                for it in candidates
-                if it.failures < FAILURES <= it.failures + TRIALS - number and undos[it.position]
-            ]
+            undecided = (it for it in candidates if it.failures < FAILURES <= it.failures + TRIALS - number)
+            own = [it for it in undecided if undos[it.position]]
             tools = [tools_called(each.transcripts).__contains__ for each in own]
             setups = [
                 Setup(
@@ -139,11 +126,8 @@ class _Bench:
         passing, lines = await self._passing(candidates, 0), [line]
         covering = await self._failing_without(lines, passing)
         needless = [each for each in passing if each.passes > TRIALS - FAILURES]
-        if (
-            needless
-            and not (covering or line.cases)
-            and (twin := await self._twin_of(line, needless[0], every))
-        ):
+        may_have_twin = needless and not (covering or line.cases)
+        if may_have_twin and (twin := await self._twin_of(line, needless[0], every)):
             self._job.apart[PAIRS].append(f"{line.title} / {twin.title}")
             covering = await self._failing_without(lines := [line, twin], passing)
             needless = [each for each in needless if each not in covering]

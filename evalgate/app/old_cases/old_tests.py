@@ -108,11 +108,8 @@ class OldTests:
 
     def versions(self) -> Iterator[Version]:
         """Those with old files beside the tests: the tests' own at once, and then each that may be."""
-        others = [
-            each
-            for each in self._differing
-            if each not in self._tests and not _FOR_PEOPLE.fullmatch(each.name)
-        ]
+        edited = (each for each in self._differing if not _FOR_PEOPLE.fullmatch(each.name))
+        others = [each for each in edited if each not in self._tests]
         text = self._text() if others else ""
         own = {each for each in others if self._is_of_tests(each, text)}
         used = [each for each in others if each in own or self._is_beside(each) or self._is_named(each, text)]
@@ -136,11 +133,8 @@ class OldTests:
             return None
         (tree, config), change, self._made = checked_out, self._change, self._made + 1
         gone = (each for each in self._differing if not each.exists() and self._is_beside(each))
-        old = {
-            path: tree.moved(path)
-            for path in (*self._tests, *gone, *version.files)
-            if path in self._differing
-        }
+        replaced = {*self._tests, *gone, *version.files}.intersection(self._differing)
+        old = {path: tree.moved(path) for path in replaced}
         within = (each for path in (*old, *self._tests, change.root / "eval.yml") for each in path.parents)
         place = tree.path.with_name(f"{tree.path.name}-tests-{self._made}")
         with if_possible():

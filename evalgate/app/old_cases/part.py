@@ -119,11 +119,8 @@ class Part:
 
     def _beside_todays(self, run: RunRecord) -> list[tuple[CaseResult, CaseResult]]:
         results, todays = self.scheduler.ledger.record().report.results, run.report.by_id
-        return [
-            (old, new)
-            for old in results
-            if (new := todays.get(old.id)) and new.fingerprint == old.fingerprint
-        ]
+        both = ((old, todays.get(old.id)) for old in results)
+        return [(old, new) for old, new in both if new and new.fingerprint == old.fingerprint]
 
     def has_crashed(self, run: RunRecord) -> bool:
         return any(old.has_error > new.has_error for old, new in self._beside_todays(run))

@@ -68,11 +68,8 @@ class OldCases(contextlib.ExitStack):
             own = (each for each in gone if int(digest(each.id), 16) % shard.count == shard.index - 1)
             gaps += [Gap("removed", each) for each in own if each.is_scored and not run.report.filtered]
         gaps = gaps_to_measure(gaps, self._baseline.latest)
-        return [
-            gap
-            for gap in gaps
-            if not (gap.measured or gap.why == "helper edited" or gap.old.id in (self._tried or ()))
-        ]
+        untried = (gap for gap in gaps if gap.old.id not in (self._tried or ()))
+        return [gap for gap in untried if not (gap.measured or gap.why == "helper edited")]
 
     def _can_be_asked(self, gap: Gap) -> bool:
         """A file has answers only to today's inputs, and to those of cases that it has not dropped."""
@@ -208,14 +205,12 @@ class OldCases(contextlib.ExitStack):
             )
 
         worst = max(versions, key=loss)
-        stats = RunStats(
-            replayed_cases=[
-                *settled.get(worst, ()),
-                *(each for each in settled.get(Version(), ()) if each not in versions[worst]),
-            ],
-            case_costs=costs,
-            edited_helpers=self._unloadable or self._tests.names(worst),
+        of_the_rest = (each for each in settled.get(Version(), ()) if each not in versions[worst])
+        replayed, helpers = (
+            [*settled.get(worst, ()), *of_the_rest],
+            self._unloadable or self._tests.names(worst),
         )
+        stats = RunStats(replayed_cases=replayed, case_costs=costs, edited_helpers=helpers)
         results = {} if self._unloadable else plain | versions[worst]
         ledger.old_cases = RunRecord(replace(self._stored.report, results=[*results.values()]), stats)
         ledger.for_old_cases = [

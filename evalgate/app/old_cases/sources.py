@@ -95,13 +95,9 @@ class Sources(contextlib.ExitStack):
         """The change's target and limits, with the old judges."""
         own = self.change.settings
         judging = {"judge": old.judge, "simulator": old.simulator, "providers": old.providers | own.providers}
-        return own.model_copy(
-            update=judging
-            | {
-                "gate": GateSection.model_construct(pairwise=own.gate.pairwise),
-                "threshold": self._stored.report.settings.threshold,
-            }
-        )
+        gate = GateSection.model_construct(pairwise=own.gate.pairwise)
+        threshold = self._stored.report.settings.threshold
+        return own.model_copy(update=judging | {"gate": gate, "threshold": threshold})
 
     def _assembled(
         self,

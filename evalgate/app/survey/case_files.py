@@ -75,11 +75,8 @@ def _columns(rows: list[dict[str, Json]]) -> dict[str, str] | None:
 
 
 def case_files(repository: Repository) -> Iterator[CaseFile]:
-    names = [
-        name
-        for name in repository.matching(_FILES, 10 * MAX_FILES)
-        if not _NO_CASES.search(name.rpartition("/")[2])
-    ]
+    likely = repository.matching(_FILES, 10 * MAX_FILES)
+    names = [name for name in likely if not _NO_CASES.search(name.rpartition("/")[2])]
     room = MAX_BYTES
     for name in (each for each in names[:MAX_FILES] if not each.startswith(".")):
         path = repository.top / name

@@ -85,11 +85,8 @@ def _required(function: _Function) -> list[ast.arg]:
 
 
 def _keys_returned(function: _Function) -> list[str]:
-    assigned = {
-        ast.unparse(node.targets[0]): node.value
-        for node in ast.walk(function)
-        if isinstance(node, ast.Assign)
-    }
+    assignments = (node for node in ast.walk(function) if isinstance(node, ast.Assign))
+    assigned = {ast.unparse(node.targets[0]): node.value for node in assignments}
     for node in reversed([node.value for node in ast.walk(function) if isinstance(node, ast.Return)]):
         value = assigned.get(node.id) if isinstance(node, ast.Name) else node
         if isinstance(value, ast.Dict):
@@ -126,12 +123,8 @@ def _route(function: _Function, tree: ast.Module, module: str, classes: dict[str
     """The target for a FastAPI route that takes a model with one text."""
     for decorator in map(ast.unparse, function.decorator_list):
         route = re.match(r"(\w+)\.post\('(/[\w/-]*)'", decorator)
-        fields = [
-            name
-            for each in _required(function)
-            if each.annotation
-            for name in classes.get(ast.unparse(each.annotation), ())
-        ]
+        types = (ast.unparse(each.annotation) for each in _required(function) if each.annotation)
+        fields = [name for each in types for name in classes.get(each, ())]
         if route and fields and f"{route[1]} = FastAPI(" in ast.unparse(tree):
             body = {fields[0]: "{{ input }}"} | {name: f"{{{{ {name} }}}}" for name in fields[1:]}
             http = {"url": "http://127.0.0.1:${PORT}" + route[2], "body": body}

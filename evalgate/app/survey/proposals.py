@@ -137,11 +137,8 @@ def _adk(repository: Repository) -> Iterator[Proposal]:
             if Path(each).is_relative_to(folder) or each == sets[0]
         )
         texts = [repository.text(each) for each in sets]
-        scorers = (
-            [{"type": "tool_calls"}]
-            if all(re.search(r"(?i)tool_?use|function_?call", it) for it in texts)
-            else []
-        )
+        has_calls = all(re.search(r"(?i)tool_?use|function_?call", it) for it in texts)
+        scorers = [{"type": "tool_calls"}] if has_calls else []
         target = {"python": "evalgate_adk:answer"} | _importing_from(repository, place)
         settings = {"cases": own, "target": target, "scorers": [*scorers, {"type": "token_f1"}]}
         yield Proposal(f"ADK's {sets[0]}, for {agent}", agent, settings, _adapter("adk", module=module))
@@ -159,11 +156,8 @@ def _own_evaluators(repository: Repository) -> Iterator[tuple[str, str]]:
 def _pydantic_evals(repository: Repository) -> Iterator[Proposal]:
     """For a dataset whose evaluators only pydantic-evals can apply."""
     sign = re.compile(r"(?m)^ *\"?evaluators\"?:")
-    for name in (
-        each
-        for each in repository.matching(r"\.ya?ml$|(eval|data).*\.json$")
-        if sign.search(repository.text(each))
-    ):
+    likely = repository.matching(r"\.ya?ml$|(eval|data).*\.json$")
+    for name in (each for each in likely if sign.search(repository.text(each))):
         with contextlib.suppress(EvalgateError):
             all(CaseReader(repository.top, repository.top, lambda *_: "").read(name))
             continue
@@ -216,11 +210,8 @@ def _pytest(repository: Repository) -> Iterator[Proposal]:
             if any(package in repository.text(each) for each in own)
             for name, value in variables.items()
         }
-        env |= (
-            {"PYTHONPATH": "src"}
-            if any(Path(it).is_relative_to(folder / "src") for it in repository.with_models)
-            else {}
-        )
+        if any(Path(it).is_relative_to(folder / "src") for it in repository.with_models):
+            env["PYTHONPATH"] = "src"
         target = {
             "pytest": arguments if arguments[1:] else arguments[0],
             "cwd": cwd != "." and cwd,

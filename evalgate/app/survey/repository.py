@@ -72,12 +72,12 @@ class Repository:
     def with_models(self) -> list[str]:
         """The sources that use a model, or import one that does."""
         found = dict.fromkeys(name for name in self.sources if USES_A_MODEL.search(self.text(name)))
-        imports = {
-            name: set(
-                re.findall(r"\w+", " ".join(re.findall(r"(?m)^\s*(?:import|from) .*", self.text(name))))
-            )
-            for name in (self.sources if found else ())
-        }
+
+        def words_in_imports(name: str) -> set[str]:
+            lines = re.findall(r"(?m)^\s*(?:import|from) .*", self.text(name))
+            return set(re.findall(r"\w+", " ".join(lines)))
+
+        imports = {name: words_in_imports(name) for name in (self.sources if found else ())}
         for _ in range(3):
             paths = map(Path, found)
             modules = {

@@ -231,13 +231,8 @@ def _with_old_cases(gaps: list[Gap], pairs: Sequence[Pair], run: RunRecord) -> t
         old, new = gap.old, gap.new
         result = found.get((old.id, old.fingerprint)) or renamed.get(old.fingerprint)
         settled = run.stats.settled_old_cases
-        if (
-            gap.why == "quarantined"
-            and new
-            and new.is_same_case(old)
-            and new.scorers == old.scorers
-            and not result
-        ):
+        is_only_quarantined = gap.why == "quarantined" and new and new.is_same_case(old)
+        if new and is_only_quarantined and new.scorers == old.scorers and not result:
             result, settled = new, run.stats.replayed_cases
         if gap.is_edit and result and result.scorers.keys() == old.scorers.keys() and not result.is_set_aside:
             own = replace(old, trials=result.trials, retrials=result.retrials, preference=result.preference)

@@ -118,4 +118,4 @@ def as_successor(run: RunRecord, baseline: Baseline) -> RunRecord:
         taken = {"baseline_unreachable": stats.baseline_unreachable or baseline.is_outage}
     elif baseline.lookup_failed:
         taken = {"lookup_failed": True, "warnings": [*stats.warnings, baseline.problem]}
-    return replace(run, report=report, stats=stats.model_copy(update=taken))
+    return replace(run.with_stats(**taken), report=report)

@@ -100,9 +100,8 @@ def with_todays_ids(run: RunRecord, results: Sequence[CaseResult]) -> RunRecord:
         return replace(old, id=ids.get(old.id, old.id), last_scored=earlier)
 
     return replace(
-        run,
+        run.with_stats(case_costs=rekeyed(costs)),
         report=replace(run.report, results=[*map(renamed, run.report.results)]),
-        stats=run.stats.model_copy(update={"case_costs": rekeyed(costs)}),
         history=history,
         stored_transcripts=lambda case_id: run.transcripts_of(former.get(case_id, case_id)),
     )

@@ -40,11 +40,8 @@ def _carried(reference: Reference, before: CaseResult | None, after: CaseResult)
     def shifted(score: float) -> float:
         return tidy(min(max(0.0, score + now - was), max(score, now)))
 
-    return Reference(
-        None if reference.stable is None else shifted(reference.stable),
-        shifted(reference.mean),
-        reference.runs,
-    )
+    stable = None if reference.stable is None else shifted(reference.stable)
+    return Reference(stable, shifted(reference.mean), reference.runs)
 
 
 def todays_references(
@@ -70,13 +67,10 @@ def todays_references(
     added = (report.by_id[each] for each in (alignment.added if alignment.removed else ()))
     successors = {as_text(each.expected): each for each in added if each.expected is not None}
     for case_id in sorted(history.references.keys() & alignment.removed):
-        reference, last = (
-            history.references[case_id],
-            level_of(measured.get(case_id) or baseline.by_id[case_id]),
-        )
-        last = mean(past) if reference.stable is None and (past := history.trials.get(case_id)) else last
+        reference, old = history.references[case_id], measured.get(case_id) or baseline.by_id[case_id]
+        past = history.trials.get(case_id)
+        last = mean(past) if reference.stable is None and past else level_of(old)
         if last is not None and reference.score - last > TOLERANCE:
-            old = measured.get(case_id) or baseline.by_id[case_id]
             if successor := successors.pop(as_text(old.expected), None):
                 references[successor.id] = _carried(reference, old, successor)
             else:
@@ -155,6 +149,5 @@ def next_references(
     for case_id in moved:
         level = _level(drift, case_id)
         references[case_id] = Reference(None if references[case_id].stable is None else level, level)
-    return first_references(each for each in report.results if each.id not in references) | references, bool(
-        moved
-    )
+    added = first_references(each for each in report.results if each.id not in references)
+    return added | references, bool(moved)

@@ -204,11 +204,8 @@ class Call:
     """How a function is to be called."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        self.function, self.takes_case, self.read_input = (
-            function,
-            takes_case(function),
-            input_reader(function),
-        )
+        self.function, self.takes_case = function, takes_case(function)
+        self.read_input = input_reader(function)
 
 
 def answer(call: Call, request: dict[str, Any], limit: int) -> str:

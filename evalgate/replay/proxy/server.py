@@ -88,14 +88,12 @@ class Proxy:
         )
         # A model host must come here. The user's NO_PROXY then decides its further way.
         entries = filter(None, self._network.no_proxy.replace(" ", "").split(","))
-        direct = [
-            each
-            for each in entries
-            if not any(
-                f".{host}".endswith("." + each.lstrip("*.").partition(":")[0]) or each == "*"
-                for host in self.hosts
-            )
-        ]
+
+        def covers_a_model(entry: str) -> bool:
+            ending = "." + entry.lstrip("*.").partition(":")[0]
+            return any(f".{host}".endswith(ending) or entry == "*" for host in self.hosts)
+
+        direct = [each for each in entries if not covers_a_model(each)]
         return {
             **dict.fromkeys(("HTTPS_PROXY", "https_proxy"), f"http://evalgate:{password}@127.0.0.1:{port}"),
             **dict.fromkeys(("NO_PROXY", "no_proxy"), ",".join([*direct, "127.0.0.1"])),

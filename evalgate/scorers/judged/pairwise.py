@@ -60,10 +60,5 @@ class Pairwise(Panel, PairwiseLimits):
         except (Skipped, Unjudged) as error:
             return Preference("unjudged", redact(f"The judge gave no usable verdict: {error}"), both.of)
         result = _RESULTS.get((forward, backward), "flip")
-        return Preference(
-            result,
-            redact(reason),
-            both.of,
-            redact(reversed_reason),
-            f"{forward} {backward}" * (result == "flip"),
-        )
+        flip = f"{forward} {backward}" if result == "flip" else ""
+        return Preference(result, redact(reason), both.of, redact(reversed_reason), flip)

@@ -84,12 +84,8 @@ def as_usual_row(row: dict[str, Json], where: str) -> dict[str, Json]:
             _get(row, "conversation") or _get(row, "conversation_scenario")
         ):
             return _row(row, name, [*map(_turn, _get(row, "conversation") or ())])
-        if (
-            isinstance(turns := row.get("data"), list)
-            and turns
-            and first_of(turns[0], "query")
-            and "name" in row
-        ):
+        turns = row.get("data")
+        if isinstance(turns, list) and turns and first_of(turns[0], "query") and "name" in row:
             return _row(row, row["name"], turns)
     except (LookupError, TypeError, AttributeError):
         raise EvalgateError(

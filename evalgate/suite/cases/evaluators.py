@@ -19,11 +19,8 @@ def _scorers(kind: str, options: dict[str, Json], expected: Json) -> list[Json] 
     if kind == "LLMJudge":
         return scorers_for("llm-rubric", first) or None
     if kind in ("Equals", "Contains") or (kind == "IsInstance" and as_text(first) in TYPES):
-        return [
-            own
-            | {"value": first}
-            | {key: options[key] for key in ("case_sensitive", "as_strings") if key in options}
-        ]
+        switches = {key: options[key] for key in ("case_sensitive", "as_strings") if key in options}
+        return [own | {"value": first} | switches]
     return None
 
 

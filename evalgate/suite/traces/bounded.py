@@ -35,11 +35,9 @@ class BoundedJson:
         depths = [
             *itertools.accumulate(map(_STEPS.__getitem__, signs.replace(b",", b"")), initial=self._depth)
         ]
-        self._depth, self._bytes, self._values = (
-            depths[-1],
-            self._bytes + len(data),
-            self._values + len(signs),
-        )
+        self._depth = depths[-1]
+        self._bytes += len(data)
+        self._values += len(signs)
         if max(depths) > limits.NESTING:
             raise OverLimit(f"it is nested more than {limits.NESTING} levels deep")
         if self._bytes > limits.SPAN_BYTES or self._values > limits.SPAN_VALUES:

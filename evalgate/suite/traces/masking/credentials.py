@@ -60,12 +60,8 @@ def _is_given_away(found: re.Match[str]) -> bool:
     value, is_linked = found["quoted"] or found["bare"], found["link"].strip("*_` ") not in ("", "to")
     has_digit = re.search(r"\d", value)
     if not found["password"]:
-        return (
-            bool(has_digit)
-            and len(value) >= (12 if is_linked else 20)
-            and not is_ordinary(value)
-            and "://" not in value
-        )
+        is_long = len(value) >= (12 if is_linked else 20)
+        return bool(has_digit) and is_long and not is_ordinary(value) and "://" not in value
     if _PREDICATE.fullmatch(value) and not has_digit:
         return False
     is_odd = re.search(r"\d|[^\w\s'-]\w|[a-z][A-Z]", value)

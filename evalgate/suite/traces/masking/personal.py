@@ -113,33 +113,22 @@ def _accounts(text: str) -> Iterator[Found]:
         if number := next(
             filter(lambda each: iban.is_valid(each, check_country=False), _beginnings(found)), None
         ):
-            yield Found(
-                found.start(),
-                found.start() + len(number),
-                "IBAN",
-                f"XX00000000000{_mark(iban.compact(number))}",
-            )
+            stand_in = f"XX00000000000{_mark(iban.compact(number))}"
+            yield Found(found.start(), found.start() + len(number), "IBAN", stand_in)
     for found in _CARD.finditer(text):
         cards = (
             each for each in _beginnings(found) if len(_digits(each)) >= 13 and luhn.is_valid(_digits(each))
         )
         if (number := next(cards, None)) and (found[1] == " " or not _A_REFERENCE.search(_before(found))):
-            yield Found(
-                found.start(),
-                found.start() + len(number),
-                "card number",
-                f"40000000000{_mark(_digits(number))}",
-            )
+            stand_in = f"40000000000{_mark(_digits(number))}"
+            yield Found(found.start(), found.start() + len(number), "card number", stand_in)
 
 
 def _national_ids(text: str) -> Iterator[Found]:
     for name, shape, words in _NATIONAL_IDS:
         for found in re.finditer(f"{_START}{shape}{_END}", text):
-            is_meant = (
-                re.search(f"(?i){words}", _before(found))
-                if words
-                else not _A_REFERENCE.search(_before(found))
-            )
+            before = _before(found)
+            is_meant = re.search(f"(?i){words}", before) if words else not _A_REFERENCE.search(before)
             if is_meant and importlib.import_module(f"stdnum.{name}").is_valid(found[0].replace(" ", "")):
                 yield Found(*found.span(), "national id", f"000-00-{_mark(_digits(found[0]))}")
 
