@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from evalgate.process.commands import SCRIPT_SUFFIXES
-from evalgate.process.git import ask_git, top_of
+from evalgate.process.git import patch_since, top_of
 from evalgate.replay.differences import Difference, edited_lines
 from evalgate.util.errors import EvalgateError
 from evalgate.util.files.text import read_text, shown
@@ -44,12 +44,8 @@ class FileEdits:
     def _hunks(self) -> Iterator[FileEdit]:
         if not (top := top_of(self._root) if self._root else None):
             return
-        options = ("--no-ext-diff", "--no-color", "--unified=0", "--src-prefix=a/", "--dst-prefix=b/")
-        diff = ask_git(top, "-c", "core.quotePath=false", "diff", *options, str(self._commit), "--")
-        name = ""
-        for was, now, line, is_deleted, body in _HUNK.findall(
-            redact((diff or "")[:LONGEST_DIFF]).replace("\r", "")
-        ):
+        diff, name = redact(patch_since(top, str(self._commit))[:LONGEST_DIFF]).replace("\r", ""), ""
+        for was, now, line, is_deleted, body in _HUNK.findall(diff):
             name = now or was or name
             old, new = ("\n".join(re.findall(rf"(?m)^\{sign}(.*)", body)) for sign in "-+")
             for at, before, after, words in edited_lines(old, new) if line else ():

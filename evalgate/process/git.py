@@ -55,6 +55,21 @@ def git_paths(folder: Path, *arguments: str, **variables: str) -> list[Path]:
     return [folder / name for name in git(folder, *arguments, **variables).split("\0") if name]
 
 
+def edited_since(top: Path, commit: str, *paths: str, **variables: str) -> list[Path]:
+    """The files that have been added, edited or deleted since the commit, among `paths` if any are given."""
+    options = ("--no-ext-diff", "--no-renames", "--name-only", "-z", "--end-of-options")
+    return git_paths(top, "diff", *options, commit, "--", *paths, **variables)
+
+
+def patch_since(folder: Path, commit: str) -> str:
+    """The repository's edits since the commit, without context lines. Empty if git does not have it."""
+    options = ("--no-ext-diff", "--no-color", "--unified=0", "--src-prefix=a/", "--dst-prefix=b/")
+    return (
+        ask_git(folder, "-c", "core.quotePath=false", "diff", *options, "--end-of-options", commit, "--")
+        or ""
+    )
+
+
 def top_of(folder: Path) -> Path | None:
     """The top folder of the repository that holds this one."""
     top = ask_git(folder, "rev-parse", "--show-toplevel")

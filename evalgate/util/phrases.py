@@ -1,7 +1,7 @@
 """The small parts that messages are made of."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from evalgate.util.redaction import redact_error
 
@@ -23,6 +23,14 @@ def listed(names: Iterable[str], most: int = 5, length: int = 80) -> str:
     every = list(names)
     shown = ", ".join(clip(name, length) for name in every[:most])
     return shown if len(every) <= most else f"{shown} and {len(every) - most:,} more"
+
+
+def first_lines(lines: Iterable[str], most: int, rest: str = "") -> Iterator[str]:
+    """The first of the lines, indented, and then how many are left. `rest` says where those are."""
+    every = list(lines)
+    yield from (f"  {line}" for line in every[:most])
+    if len(every) > most:
+        yield f"  … and {len(every) - most:,} more{rest and ', '}{rest}"
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:

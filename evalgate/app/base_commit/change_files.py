@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from evalgate.process.git import ask_git, git_paths, submodules_of
+from evalgate.process.git import ask_git, edited_since, git_paths, submodules_of
 from evalgate.process.worktrees import Worktree
 from evalgate.storage.folder import REPORT, STATS
 from evalgate.util.files.text import beginning_of
@@ -111,8 +111,8 @@ class ChangeFiles:
         """The files that the change has added, edited or deleted since the worktree's commit."""
         found = [*self.new]
         for top in self.repositories:
-            since = ("diff", "--no-ext-diff", "--no-renames", "--name-only", "-z", tree.commits.get(top, ""))
-            found += git_paths(top, *(since if top in tree.commits else ("ls-files", "-z")), **variables)
+            commit = tree.commits.get(top)
+            found += edited_since(top, commit, **variables) if commit else git_paths(top, "ls-files", "-z")
         return [path for path in found if not path.is_dir()]
 
     def named_by(self, root: Path, patterns: list[str]) -> list[Path]:

@@ -20,7 +20,13 @@ from evalgate.core.run import RunRecord
 from evalgate.core.trial import Trial
 from evalgate.core.usage import Usage
 from evalgate.process.file_reads import Reads, noting_reads
-from evalgate.process.git import ask_git, commit_of, fetched_commit, former_path, git_paths, top_of
+from evalgate.process.git import (
+    commit_of,
+    edited_since,
+    fetched_commit,
+    former_path,
+    top_of,
+)
 from evalgate.process.worktrees import Worktree, temporary_worktree
 from evalgate.replay.recordings import Recordings
 from evalgate.runner.earlier_trials import EarlierTrials
@@ -85,16 +91,13 @@ class BaseCommit(contextlib.ExitStack):
     def edited_workflow(self) -> str | None:
         """Why it would inherit the change: from the variables and the steps of an edited workflow."""
         path = self._options.baselines.workflow
-        diff = ("diff", "--no-ext-diff", "--name-only", self.commit, "--", path or "")
-        is_edited = path and ask_git(self._top, *diff, **self._variables)
+        is_edited = path and edited_since(self._top, self.commit, path, **self._variables)
         return f"the change edits `{path}`, which would set up the base too" if is_edited else None
 
     @property
     def differs_beyond_cases(self) -> bool:
         """Whether the change edits anything but its files of cases."""
-        diff = git_paths(
-            self._top, "diff", "--no-ext-diff", "--name-only", "-z", self.commit, **self._variables
-        )
+        diff = edited_since(self._top, self.commit, **self._variables)
         origins = {re.split(r":\d|, ", case.origin)[0] for case in self._change.cases}
         return any(shown(path) not in origins for path in diff)
 

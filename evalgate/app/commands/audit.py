@@ -26,7 +26,7 @@ from evalgate.suite.file import Config, read_config
 from evalgate.suite.load import load_suite
 from evalgate.suite.suite import Suite
 from evalgate.util.errors import CouldNotRun, EvalgateError
-from evalgate.util.phrases import count, listed
+from evalgate.util.phrases import count, first_lines, listed
 from evalgate.util.progress import Watcher
 from evalgate.util.values import Json
 
@@ -91,7 +91,7 @@ def _about_flaky(case: CaseResult) -> str:
     scores = sample(case).values
     passed = sum(grade.passed for grade in case.counted)
     spread = f"scores {figure(min(scores))} to {figure(max(scores))}"
-    return f"  {one_line(case.id, 60)}: passed {passed} of {len(scores)} trials, {spread}"
+    return f"{one_line(case.id, 60)}: passed {passed} of {len(scores)} trials, {spread}"
 
 
 def _about_replay(audited: Audited) -> str:
@@ -140,9 +140,7 @@ def _lines(audited: Audited) -> Iterator[str]:
     yield f"A harmless pull request that replays nothing: {audit.harmless.trials:.2f} trials a case{price}"
     yield f"A second run: {_about_replay(audited)}"
     yield f"Flaky cases: {len(audit.flaky):,}"
-    yield from map(_about_flaky, audit.flaky[:SHOWN_CASES])
-    if len(audit.flaky) > SHOWN_CASES:
-        yield f"  … and {len(audit.flaky) - SHOWN_CASES:,} more, which --json lists"
+    yield from first_lines(map(_about_flaky, audit.flaky), SHOWN_CASES, "which --json lists")
     if audit.left_out:
         yield f"Not audited: {listed(audit.left_out)}."
     yield from _about_settings(audited)

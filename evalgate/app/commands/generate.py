@@ -22,7 +22,7 @@ from evalgate.causes.arms import Stopped
 from evalgate.core.case import GENERATED, WRITER
 from evalgate.core.gate_settings import GateSettings
 from evalgate.core.verdict import EXIT_CODES
-from evalgate.process.git import commit_of, git, git_paths
+from evalgate.process.git import commit_of, git_paths, patch_since
 from evalgate.process.signals import until_a_signal
 from evalgate.providers.chat import provider_of
 from evalgate.providers.providers import BUILT_IN
@@ -39,7 +39,7 @@ from evalgate.targets.run import RunTarget
 from evalgate.targets.stored import StoredOutputs
 from evalgate.util.errors import EvalgateError, Interrupted
 from evalgate.util.files.text import beginning_of, is_same_place, shown
-from evalgate.util.phrases import count
+from evalgate.util.phrases import count, first_lines
 from evalgate.util.values import as_items, parsed
 
 MAX_LISTED, USUAL_ROUNDS, TRIALS_OF_A_DRAFT = 10, 2, 4
@@ -87,7 +87,7 @@ def _added_since(ref: str, root: Path) -> Callable[[str], bool]:
     """Tells whether a line of a prompt is among those that the change adds, in whatever file."""
     if not (commit := commit_of(root, ref)):
         raise EvalgateError(f"--base {ref}: git knows no such commit here. Fetch it, or name another.")
-    diff = git(root, "diff", "--no-ext-diff", "--no-color", "--unified=0", commit).replace("\\n", " ")
+    diff = patch_since(root, commit).replace("\\n", " ")
     new = git_paths(root, "ls-files", "--others", "--exclude-standard", "-z", ":/")[:200]
     added = re.findall(r"(?m)^\+(?!\+\+ )(.*)", diff) + [
         beginning_of(path).decode(errors="replace") for path in new
@@ -109,8 +109,7 @@ def _added_since(ref: str, root: Path) -> Callable[[str], bool]:
 def _report(job: Generation, found: Covering | None, before: int, is_named: bool) -> Iterator[str]:
     for heading, entries in ((heading, entries) for heading, entries in job.apart.items() if entries):
         yield f"{heading}:"
-        yield from (f"  {one_line(each, 240)}" for each in entries[:MAX_LISTED])
-        yield from [f"  … and {len(entries) - MAX_LISTED:,} more"] if entries[MAX_LISTED:] else ()
+        yield from first_lines((one_line(each, 240) for each in entries), MAX_LISTED)
     if passed_over := +job.drafts.passed_over:
         yield f"Drafts passed over: {', '.join(f'{times:,} {why}' for why, times in passed_over.items())}."
     yield about_calls(job.calls + (found.calls if found else []))

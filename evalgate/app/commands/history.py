@@ -17,7 +17,7 @@ from evalgate.reporting.escaping import one_line
 from evalgate.storage.stored_run import read_run
 from evalgate.suite.file import find_run
 from evalgate.util.errors import EvalgateError
-from evalgate.util.phrases import count, listed, suggest
+from evalgate.util.phrases import count, first_lines, listed, suggest
 
 SHOWN_RUNS, SHOWN_DROPS, SHOWN_CASES = 30, 5, 10
 
@@ -41,9 +41,8 @@ def _lines(history: History, flaky: list[str]) -> Iterator[str]:
         yield "\nLargest drops:"
         yield from (f"  {figure(run.fall)} at {run.title}" for run in drops[:SHOWN_DROPS])
     yield f"\nFlaky cases, with their last live trials: {len(flaky):,}" if flaky else "\nNo case is flaky."
-    yield from (f"  {one_line(case_id, 60)}: {_scores(history, case_id)}" for case_id in flaky[:SHOWN_CASES])
-    if flaky[SHOWN_CASES:]:
-        yield f"  … and {len(flaky) - SHOWN_CASES:,} more, which --json lists"
+    cases = (f"{one_line(case_id, 60)}: {_scores(history, case_id)}" for case_id in flaky)
+    yield from first_lines(cases, SHOWN_CASES, "which --json lists")
 
 
 def command(
