@@ -55,12 +55,8 @@ def _gated(run: RunRecord, baseline: Baseline, options: RunOptions, files: FileE
     if may_accept and options.was_accepted_since(baseline):
         context = replace(context, trigger=replace(options.trigger, accepted=True))
     verdict = decide(context)
-    if baseline.run and verdict.comparison:
-        found = causes(run, baseline.run, verdict.comparison, files)
-        if found and any(gap.measured and gap.measured.score != gap.old.score for gap in verdict.gaps):
-            # An old case has moved, and may show what any of the edits does.
-            found = [replace(each, finding=None) for each in found]
-        verdict = replace(verdict, causes=found)
+    if baseline.run:
+        verdict = replace(verdict, causes=causes(run, baseline.run, verdict, files))
     history = next_history(run, baseline.run, verdict.drift, is_accepted=context.trigger.accepted)
     return Outcome(replace(run, history=history), verdict, baseline, context.trigger, config)
 

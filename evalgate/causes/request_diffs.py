@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from evalgate.causes.file_edits import FileEdit, FileEdits
 from evalgate.core.cause import Cause, Finding
 from evalgate.core.run import RunRecord
-from evalgate.core.verdict import Comparison
+from evalgate.core.verdict import Comparison, Verdict
 from evalgate.replay.differences import Difference, counterpart, differences_between, shared_start, words_of
 from evalgate.replay.sent_requests import SYSTEM_PROMPT, Part, PartKind, SentRequest, requests_in
 from evalgate.replay.undoing import LineUndo
@@ -165,10 +165,12 @@ def in_order(causes: Iterable[Cause]) -> list[Cause]:
     return sorted(causes, key=rank)
 
 
-def causes(
-    run: RunRecord, baseline: RunRecord, comparison: Comparison, files: FileEdits
-) -> list[Cause] | None:
+def causes(run: RunRecord, baseline: RunRecord, verdict: Verdict, files: FileEdits) -> list[Cause] | None:
     """Every edit that the requests show, not yet tested. None where the requests are not known."""
-    if (seen := request_diffs(run, baseline, comparison)) is None:
+    comparison = verdict.comparison
+    if not comparison or (seen := request_diffs(run, baseline, comparison)) is None:
         return None
-    return in_order(as_cause(edit, comparison, run.stats.ignore) for edit in grouped(seen, files))
+    found = in_order(as_cause(edit, comparison, run.stats.ignore) for edit in grouped(seen, files))
+    # An old case that has moved may show what any of the edits does.
+    has_moved = any(gap.measured and gap.measured.score != gap.old.score for gap in verdict.gaps)
+    return [replace(each, finding=None) for each in found] if has_moved else found

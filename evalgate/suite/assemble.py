@@ -11,6 +11,7 @@ from typing import TypeVar
 from pydantic import TypeAdapter
 
 from evalgate.core.case import GENERATED, WRITER, Case, Label, turn_case
+from evalgate.core.gate_settings import GateSettings
 from evalgate.core.trial import ScorerInfo, scorer_of
 from evalgate.process.code import NamedFunction
 from evalgate.process.python_workers import interpreter_for
@@ -160,6 +161,15 @@ class _Assembler:
             scorer_set.scorers[name], scorer_set.infos[name] = scorer, info
             scorer_set.turns.update({name: number} if number else {})
         return scorer_set
+
+
+def with_other_cases(suite: Suite, cases: list[Case], origin: str) -> Suite:
+    """The suite with these cases in the place of its own, and without its rules."""
+    settings = suite.settings.model_copy(update={"gate": GateSettings()})
+    scorers = [each for each in suite.shared.scorers.values() if any(applies(each, case) for case in cases)]
+    return assemble(
+        settings, suite.root, cases, suite.given_target or suite.target, scorers, where=lambda *_: origin
+    )
 
 
 def _check_case(case: Case, suite: Suite) -> None:

@@ -1,7 +1,9 @@
 """The ways in which things go wrong. Each has its own consequence, so none is caught as another."""
 
+import contextlib
 import errno
 import os
+from collections.abc import Iterator
 
 from evalgate.util.redaction import redact_error
 
@@ -38,6 +40,19 @@ class Interrupted(EvalgateError):
     def __init__(self, signal: int, message: str = "Interrupted.") -> None:
         super().__init__(message)
         self.signal, self.exit_code = signal, 128 + signal
+
+
+@contextlib.contextmanager
+def if_possible(*also: type[Exception]) -> Iterator[None]:
+    """Gives up the block on an EvalgateError, or one of the others. A signal still ends the run."""
+    try:
+        yield
+    except Interrupted:
+        raise
+    except EvalgateError:
+        pass
+    except also:
+        pass
 
 
 class CaseError(Exception):

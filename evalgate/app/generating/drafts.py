@@ -6,11 +6,10 @@ from collections.abc import Iterator, Sequence
 
 from evalgate.app.generating.case_file import CaseFile, Row
 from evalgate.core.case import GENERATED, WRITER, Case
-from evalgate.core.gate_settings import GateSettings
 from evalgate.runner.call_owners import words_in
 from evalgate.scorers.judged.judge import Judge
 from evalgate.scorers.judged.prompt import Task, fenced, object_schema
-from evalgate.suite.assemble import applies, assemble
+from evalgate.suite.assemble import applies, with_other_cases
 from evalgate.suite.cases.columns import Columns
 from evalgate.suite.cases.from_rows import fields_of
 from evalgate.suite.suite import Suite
@@ -100,15 +99,8 @@ class Drafts:
         return self._task(_FOR_A_PASSAGE, ("The passage", "passage", passage))
 
     def suite_of(self, rows: Sequence[Row]) -> Suite:
-        """The suite with these cases in the place of its own, and without its rules."""
-        suite = self._suite
         cases = [fields_of(row, Columns(), "a draft")[0] for row in rows]
-        settings = suite.settings.model_copy(update={"gate": GateSettings()})
-        scorers = [
-            each for each in suite.shared.scorers.values() if any(applies(each, case) for case in cases)
-        ]
-        target = suite.given_target or suite.target
-        return assemble(settings, suite.root, cases, target, scorers, where=lambda *_: "a draft")
+        return with_other_cases(self._suite, cases, "a draft")
 
     def row(self, given: Json, expected: Json, rubric: Json, about: Row) -> Row:
         """With the scorers that its checks need, where the suite has none for them."""

@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from evalgate.app.old_cases.sources import Sources, if_possible
+from evalgate.app.old_cases.sources import Sources, if_loadable
 from evalgate.core.usage import RecordingLines
-from evalgate.process.git import git_paths
+from evalgate.process.git import edited_since, git_paths
 from evalgate.process.python_workers import interpreter_for
 from evalgate.replay.recordings import Recordings, Store
 from evalgate.suite.file import CACHE_FOLDER
@@ -59,10 +59,9 @@ class OldTests:
     def _differing(self) -> list[Path]:
         top, commit = self._sources.top, self._sources.commit
         if top and commit:
-            with if_possible():
-                since = ("diff", "--no-ext-diff", "--no-renames", "--name-only", "-z", commit)
+            with if_loadable():
                 new = git_paths(top, "ls-files", "--others", "--exclude-standard", "-z", "*conftest.py")
-                return [*git_paths(top, *since, **self._sources.variables), *new]
+                return [*edited_since(top, commit, **self._sources.variables), *new]
         return []
 
     @cached_property
@@ -137,7 +136,7 @@ class OldTests:
         old = {path: tree.moved(path) for path in replaced}
         within = (each for path in (*old, *self._tests, change.root / "eval.yml") for each in path.parents)
         place = tree.path.with_name(f"{tree.path.name}-tests-{self._made}")
-        with if_possible():
+        with if_loadable():
             _mirror(tree.checkout, place, old, {each for each in within if tree.checkout in each.parents})
             own, was = change.given_target, config.settings.target
             if isinstance(own, PytestTarget) and isinstance(was, PytestTarget):

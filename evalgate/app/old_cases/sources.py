@@ -26,18 +26,10 @@ from evalgate.suite.file import CACHE_FOLDER, Config, find_config, read_config
 from evalgate.suite.load import read_corrections
 from evalgate.suite.schema import GateSection, RunSettings
 from evalgate.suite.suite import Suite
-from evalgate.util.errors import EvalgateError, Interrupted
+from evalgate.util.errors import if_possible
 
-
-@contextlib.contextmanager
-def if_possible() -> Iterator[None]:
-    """An old case that cannot be loaded is a gap, and no fault of the run."""
-    try:
-        yield
-    except Interrupted:
-        raise
-    except (EvalgateError, OSError, ValueError, TypeError, LookupError):
-        return
+# An old case that cannot be loaded is a gap, and no fault of the run.
+if_loadable = functools.partial(if_possible, OSError, ValueError, TypeError, LookupError)
 
 
 def is_as_it_was(now: CaseResult, old: CaseResult, *, has_its_files: bool = False) -> bool:
@@ -75,7 +67,7 @@ class Sources(contextlib.ExitStack):
         if made_on and (commit := commit_of(self.top, made_on)):
             return commit
         for ref in filter(None, [self.variables and made_on, sources.ref or sources.base_commit()]):
-            with if_possible():
+            with if_loadable():
                 return fetched_commit(self.top, str(ref), self.variables)
         return None
 
@@ -83,7 +75,7 @@ class Sources(contextlib.ExitStack):
     def checked_out(self) -> tuple[Worktree, Config] | None:
         """That commit's files, and its eval.yml."""
         if self.top and self.commit:
-            with if_possible():
+            with if_loadable():
                 tree = self.enter_context(temporary_worktree(self.top, self.commit, self.variables))
                 tree.complete(self.top, self.variables)
                 path = self.change.root / find_config(self._options.config).name
@@ -163,16 +155,16 @@ class Sources(contextlib.ExitStack):
     def suites(self) -> Iterator[Suite]:
         """The baseline's suite with the change's target, from each source in turn."""
         loaded: list[Suite] = []
-        with if_possible():
+        with if_loadable():
             loaded.append(self._from_the_report())
         yield from loaded
         if not self.checked_out:
             return
         config, loaded = self.checked_out[1], []
-        with if_possible():
+        with if_loadable():
             reader = CaseReader(config.root, self.change.root / CACHE_FOLDER, config.where)
             cases = with_ids(reader.read(config.settings.cases or []))
             for scorer_root in (None, config.root):
-                with if_possible():
+                with if_loadable():
                     loaded.append(self._assembled(cases, config.settings.scorers, config, scorer_root))
         yield from loaded
