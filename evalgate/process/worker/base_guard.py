@@ -44,8 +44,7 @@ def moved(path: str) -> str:
     return str(RULES["worktree"] + real[len(RULES["checkout"]) :]) if is_the_changes(real) else path
 
 
-def note_if_suspect(path: str) -> None:
-    real = os.path.realpath(path)
+def note_if_suspect(real: str) -> None:
     is_foreign = os.path.isfile(real) and not is_within(real, RULES["own"])
     if is_foreign and (
         is_the_changes(real) or is_within(real, RULES["refused"]) or os.path.getsize(real) in SIZES
@@ -53,20 +52,22 @@ def note_if_suspect(path: str) -> None:
         note("file", real)
 
 
+def note_use(path: Any, mode: int) -> None:
+    if is_within(real := os.path.realpath(os.fsdecode(path)), RULES["own"]):
+        return
+    if mode != os.O_WRONLY:
+        note_if_suspect(real)
+        if os.path.isfile(real) and os.path.getmtime(real) > RULES["since"]:
+            note("fresh", real)
+    if mode != os.O_RDONLY and not os.path.isdir(real):  # A nameless file opens its folder.
+        note("wrote", real)
+
+
 def on_event(event: str, arguments: tuple[Any, ...]) -> None:
     if event == "open" and isinstance(arguments[0], (str, os.PathLike)):
-        path, mode = os.fsdecode(arguments[0]), arguments[2] & os.O_ACCMODE
-        if mode != os.O_WRONLY:
-            note_if_suspect(path)
-        if not is_within(real := os.path.realpath(path), RULES["own"]):
-            if mode != os.O_WRONLY and os.path.isfile(real) and os.path.getmtime(real) > RULES["since"]:
-                note("fresh", real)
-            if mode != os.O_RDONLY and not os.path.isdir(real):  # A nameless file opens its folder.
-                note("wrote", real)
-    elif event == "os.rename" and not is_within(
-        real := os.path.realpath(os.fsdecode(arguments[1])), RULES["own"]
-    ):
-        note("wrote", real)
+        note_use(arguments[0], arguments[2] & os.O_ACCMODE)
+    elif event == "os.rename":
+        note_use(arguments[1], os.O_WRONLY)
     elif event in ("subprocess.Popen", "os.system", "os.exec", "os.posix_spawn"):
         note("program", "")
 
@@ -90,8 +91,8 @@ class BaseCommitFinder:
             if not os.path.exists(own):
                 raise ModuleNotFoundError(f"No module named {name!r}", name=name)
             return importlib.util.spec_from_file_location(name, own)
-        note_if_suspect(spec.origin)
-        if name in RULES["modules"] and not is_within(os.path.realpath(spec.origin), RULES["own"]):
+        note_if_suspect(real := os.path.realpath(spec.origin))
+        if name in RULES["modules"] and not is_within(real, RULES["own"]):
             note("module", spec.origin)
         return spec
 
@@ -102,16 +103,22 @@ def run_the_next_sitecustomize() -> None:
         spec.loader.exec_module(importlib.util.module_from_spec(spec))
 
 
+def add_layer() -> None:
+    """Puts what the base has installed before the packages of the Python below it."""
+    if layer := RULES["layers"].get(os.path.realpath(sys.prefix)):
+        at = next((at for at, entry in enumerate(sys.path) if entry.endswith("-packages")), len(sys.path))
+        sys.path.insert(at, layer)
+        site.addsitedir(layer)
+
+
 if __name__ == "sitecustomize":
     run_the_next_sitecustomize()
-if layer := RULES["layers"].get(os.path.realpath(sys.prefix)):  # What the base has installed comes first.
-    at = next((at for at, entry in enumerate(sys.path) if entry.endswith("-packages")), len(sys.path))
-    sys.path.insert(at, layer)
-    site.addsitedir(layer)
+if not hasattr(sys, "_evalgate_guard"):  # A layer's .pth file runs this too, also from within add_layer.
+    vars(sys)["_evalgate_guard"] = True
+    add_layer()
+    sys.addaudithook(on_event)
 sys.path[:] = [entry and moved(entry) for entry in sys.path]
-# A layer's .pth file may have run this already.
 sys.meta_path[:] = [
     BaseCommitFinder(),
     *(each for each in sys.meta_path if type(each).__name__ != "BaseCommitFinder"),
 ]
-sys.addaudithook(on_event)

@@ -1,6 +1,7 @@
 """A base that lacks its data, or has the change's code, is not used. What nothing reads does not matter."""
 
 import sqlite3
+import sys
 import textwrap
 
 import pytest
@@ -160,3 +161,10 @@ def test_the_bases_requests_hold_no_line_of_the_change(project, model):
     shop(project, textwrap.dedent(PLAIN_AGENT) + composed + ask, record=True).commit()
     project.edit("app.py", composed, "\nPROMPT = 'You help the customers of Acme with their orders.'")
     against_head(project).exits(0)
+
+
+def test_the_guard_starts_once_in_a_python_that_is_named_by_its_path(project):
+    """Each further start would slow every import, and add the base's packages to the path again."""
+    app = "import sys\nprint(input() if len(sys.path) < 20 else len(sys.path))"
+    shop(project, app, command=[sys.executable, "app.py"]).commit()
+    assert against_head(project).exits(0, "quality held").verdict["improved"] == []

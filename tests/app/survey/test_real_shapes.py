@@ -71,8 +71,7 @@ def test_it_is_gated_as_it_is(request, project, internet, shape):
     project.commit()
 
     def run(*options, out="evalgate-out/default"):
-        fewer = ("--set", "max_repeats=2") * (shape == "inspect")  # It takes seconds to start.
-        return project.run(suite, *options, *fewer, out=out)
+        return project.run(suite, *options, out=out)
 
     assert run(out="main").exits(0, "4 of 4 cases passed").stats["live_calls"] >= 4
     internet.requests.clear()
