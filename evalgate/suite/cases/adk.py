@@ -49,7 +49,9 @@ def _checked_turn(turn: Json, *, is_last: bool) -> Json:
     )
 
 
-def _row(case: Json, name: Json, turns: list[Json]) -> dict[str, Json]:
+def _row(case: Json, name: Json, turns: list[Json], where: str) -> dict[str, Json]:
+    for number in (number for number, turn in enumerate(turns, 1) if not turn["query"]):
+        raise EvalgateError(f"{where}: turn {number} has no text from the user. Add it, or remove the turn.")
     calls = [turn.get("expected_tool_use") for turn in turns]
     holders = (case, *(_get(case, "conversation") or ()))
     rubrics = [
@@ -83,10 +85,10 @@ def as_usual_row(row: dict[str, Json], where: str) -> dict[str, Json]:
         if (name := _get(row, "eval_id")) and (
             _get(row, "conversation") or _get(row, "conversation_scenario")
         ):
-            return _row(row, name, [*map(_turn, _get(row, "conversation") or ())])
+            return _row(row, name, [*map(_turn, _get(row, "conversation") or ())], where)
         turns = row.get("data")
         if isinstance(turns, list) and turns and first_of(turns[0], "query") and "name" in row:
-            return _row(row, row["name"], turns)
+            return _row(row, row["name"], turns, where)
     except (LookupError, TypeError, AttributeError):
         raise EvalgateError(
             f"{where}: this is no case as ADK writes it. Export the eval set again."

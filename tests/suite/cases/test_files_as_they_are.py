@@ -125,3 +125,10 @@ def test_adks_eval_sets_in_each_form(project):
     assert len(run.results) == 7
     project.write("c.json", json.dumps({"eval_cases": [{"eval_id": "x", "conversation": [7]}]}))
     project.run().exits(2, "c.json, item 1")
+
+
+@pytest.mark.parametrize("turns", [1, 2])
+def test_an_adk_turn_without_the_users_text_is_named(project, turns):
+    said = [{"user_content": {"parts": [{"text": text}]}} for text in ("hi", "")][-turns:]
+    project.write("a.evalset.json", json.dumps({"eval_cases": [{"eval_id": "a", "conversation": said}]}))
+    project.suite("a.evalset.json").run().exits(2, f"item 1: turn {turns} has no text from the user")
