@@ -37,8 +37,9 @@ from evalgate.suite.suite import Suite
 from evalgate.targets.pytest import PytestTarget
 from evalgate.targets.run import RunTarget
 from evalgate.targets.stored import StoredOutputs
-from evalgate.util.errors import EvalgateError, Interrupted
-from evalgate.util.files.text import beginning_of, is_same_place, shown
+from evalgate.util import limits
+from evalgate.util.errors import EvalgateError, Interrupted, if_possible
+from evalgate.util.files.text import is_same_place, read_text, shown
 from evalgate.util.phrases import count, first_lines
 from evalgate.util.values import as_items, parsed
 
@@ -89,9 +90,10 @@ def _added_since(ref: str, root: Path) -> Callable[[str], bool]:
         raise EvalgateError(f"--base {ref}: git knows no such commit here. Fetch it, or name another.")
     diff = patch_since(root, commit).replace("\\n", " ")
     new = git_paths(root, "ls-files", "--others", "--exclude-standard", "-z", ":/")[:200]
-    added = re.findall(r"(?m)^\+(?!\+\+ )(.*)", diff) + [
-        beginning_of(path).decode(errors="replace") for path in new
-    ]
+    added = re.findall(r"(?m)^\+(?!\+\+ )(.*)", diff)
+    for path in new:
+        with if_possible():  # Else it is too large, or no text.
+            added += read_text(path, limits.MB).replace("\\n", " ").splitlines()
     now, before = (
         f" {words_of(' '.join(lines))} " for lines in (added, re.findall(r"(?m)^-(?!-- )(.*)", diff))
     )

@@ -82,6 +82,15 @@ def test_only_uncovered_and_added_lines_get_cases_and_peoples_cases_stay(project
     assert project.lines("cases.jsonl")[0] == own and len(kept(project)) == 3
 
 
+def test_a_long_prompt_that_git_has_not_been_given_is_new_to_its_end(project, shop):
+    prompt = project.lines("prompt.txt")
+    project.write("cases.jsonl", [{"input": "return it?", "expected": "30 days"}])
+    (project.path / "prompt.txt").unlink()
+    project.commit()
+    project.write("prompt.txt", "\n".join([prompt[0], *[""] * 3000, *prompt[1:]]))
+    shop("--base", "HEAD").exits(0, "of 3 lines before")
+
+
 def test_a_rubric_is_graded_although_the_suite_needs_expected(project, model, shop):
     model.answer = shop_model(lambda line: [{"input": f"{line.lower()[:7]}?", "rubric": "It gives a time."}])
     shop("--example", "Hi").exits(0, "Kept 2 cases")
