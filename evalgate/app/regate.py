@@ -11,6 +11,7 @@ from evalgate.app.suite_run import gate_stored_run
 from evalgate.core.gate_settings import GateSettings
 from evalgate.core.outcome import Outcome
 from evalgate.core.report import Report
+from evalgate.process.git import commit_of
 from evalgate.runner.options import RunOptions
 from evalgate.storage.folder import REPORT, default_folder
 from evalgate.storage.shards import merge
@@ -97,7 +98,9 @@ def regate(
         report = _with_threshold(run.report, config.settings.threshold)
         run = replace(run, report=with_rules(report, config.settings.gate, config.where))
     baseline = options.baselines.find(config.committed_baseline if config else lambda: None)
-    outcome = gate_stored_run(run, baseline, options)
+    root = config.root if config else Path.cwd()
+    is_checked_out = run.stats.commit and run.stats.commit == commit_of(root)
+    outcome = gate_stored_run(run, baseline, options, root if is_checked_out else None)
     verdict = outcome.verdict
     if is_relayed and verdict and verdict.passed and not verdict.accepted and not all(map(did_pass, paths)):
         raise CouldNotRun(

@@ -1,6 +1,7 @@
 """The one path from a loaded suite to its verdict, for the command line, the action and the library."""
 
 from dataclasses import replace
+from pathlib import Path
 
 from evalgate.app.base_commit.running import BaseCommit, why_no_base
 from evalgate.app.output_folder import OutputFolder
@@ -44,7 +45,7 @@ def _prepared_for(suite: Suite, found: Baseline) -> Baseline:
     return prepare_baseline(found, suite.outline, digests_of(suite.root, paths) if paths else {})
 
 
-def _gated(run: RunRecord, baseline: Baseline, options: RunOptions, files: FileEdits = NO_FILES) -> Outcome:
+def _gated(run: RunRecord, baseline: Baseline, options: RunOptions, files: FileEdits) -> Outcome:
     """Decides on a finished run, lists its edits, and adds it to the history. A shard gets no verdict."""
     run, config = as_successor(run, baseline), shown(find_config(options.config))
     if run.report.shard:
@@ -61,10 +62,22 @@ def _gated(run: RunRecord, baseline: Baseline, options: RunOptions, files: FileE
     return Outcome(replace(run, history=history), verdict, baseline, context.trigger, config)
 
 
-def gate_stored_run(run: RunRecord, found: Baseline, options: RunOptions) -> Outcome:
-    """Gates a run whose trials have been taken already. It calls and writes nothing."""
+def _edits_since(baseline: Baseline, root: Path | None) -> FileEdits:
+    commit = baseline.run and (baseline.commit or baseline.run.stats.commit)
+    return FileEdits(root, commit) if root and commit else NO_FILES
+
+
+def gate_stored_run(
+    run: RunRecord, found: Baseline, options: RunOptions, root: Path | None = None
+) -> Outcome:
+    """Gates a run whose trials have been taken already. It calls and writes nothing.
+
+    `root` is a folder of the checkout that it ran on, whose files tell where its edits are.
+    """
     digests = {path: mark for files in run.report.scorer_files.values() for path, mark in files.items()}
-    return without_repeats(_gated(run, prepare_baseline(found, run.report.results, digests), options))
+    baseline = prepare_baseline(found, run.report.results, digests)
+    outcome = _gated(run, baseline, options, _edits_since(baseline, root))
+    return without_repeats(with_located_causes(outcome, root) if root else outcome)
 
 
 def run_suite(
@@ -92,8 +105,7 @@ def run_suite(
     run, baseline = record_of(scheduler, options, recordings), turns.baseline
     if isinstance(suite.target, PytestTarget | ResultsTarget | RunTarget):
         baseline = matched(baseline, run.report.results)  # Only its result tells some tests' old selves.
-    commit = baseline.run and (baseline.commit or baseline.run.stats.commit)
-    files = FileEdits(suite.root, commit) if options.is_gate_run and commit else NO_FILES
+    files = _edits_since(baseline, suite.root if options.is_gate_run else None)
     outcome = _gated(run, baseline, options, files)
     late_signals: list[int] = []
     try:
