@@ -138,7 +138,8 @@ class Investigation:
         tried = [each for each in self._cases if arm.scores(each.new) and each.new.id in saw_it]
         fixed = [each for each in tried if mean(arm.scores(each.new)) > (each.before + each.after) / 2]
         ids = {"recovered": [each.new.id for each in fixed], "tried": [each.new.id for each in tried]}
-        self._findings[number] = {"finding": "cause", "ignore": None, **ids}
+        had_failed = all(each.old.status == "passed" != each.new.status for each in fixed)
+        self._findings[number] = {"finding": "cause", "ignore": None, "had_failed": had_failed, **ids}
 
     async def _halve(self, suspects: list[int], whole: float) -> float:
         """Bisects the suspect edits, and returns the gain of those that it names as causes."""

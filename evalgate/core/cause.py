@@ -22,14 +22,14 @@ class Cause:
     finding: Finding | None = None  # None if it was not examined.
     recovered: list[str] | None = None  # Of the cases in `tried`, with this edit undone.
     tried: list[str] | None = None
+    had_failed: bool = True  # Those that recovered had stopped passing, and not only scored less.
     file: str | None = None
     line: int | None = None
     beside: tuple[str, int] | None = None  # For deleted lines: one that has stayed, and how far below it.
 
     def as_json(self) -> dict[str, Json]:
-        return dict(without_nulls(vars(self) | {"is_of_lines": None, "beside": None})) | {
-            "finding": self.finding
-        }
+        for_wording = dict.fromkeys(("is_of_lines", "had_failed", "beside"))
+        return dict(without_nulls(vars(self) | for_wording)) | {"finding": self.finding}
 
 
 @dataclass

@@ -14,13 +14,20 @@ def _what(cause: Cause) -> str:
     return "this line restored" if cause.before else "this line removed"
 
 
+def _about_proof(cause: Cause) -> str:
+    recovered, tried = len(cause.recovered or ()), cause.tried or ()
+    verbs = ("passes again", "pass again") if cause.had_failed else ("recovers", "recover")
+    result = f"{recovered:,} of {count(len(tried), 'case')} {verbs[recovered != 1]}"
+    others = len({*cause.regressed} - {*tried})
+    untried = f" The other {f'{others:,} were' if others > 1 else 'one was'} not tried." if others else ""
+    return f"This is the cause. With {_what(cause)}, {result}.{untried}"
+
+
 def about_cause(cause: Cause) -> str:
     cases = count(len(cause.cases), "case")
     dropped = f"{len(cause.regressed):,}" if cause.regressed else "none"
     if cause.finding == "cause":
-        recovered, tried = len(cause.recovered or ()), count(len(cause.tried or ()), "case")
-        verb = "passes" if recovered == 1 else "pass"
-        return f"This is the cause. With {_what(cause)}, {recovered:,} of {tried} {verb} again."
+        return _about_proof(cause)
     if cause.ignore:
         said = f"A date, a time or an id differs, so {cases} could not be replayed."
         return f"{said} {dropped.capitalize()} dropped."

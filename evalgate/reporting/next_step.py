@@ -54,6 +54,13 @@ def _after_no_verdict(outcome: Outcome, verdict: Verdict) -> str:
     has_skips = any(each.status == "skipped" and not each.is_set_aside for each in report.results)
     if report.stopped_by == "lock" or has_skips:
         return f"Once the cause of the skipped cases is gone, {again}. Recorded calls are free."
+    baseline = outcome.baseline
+    if (
+        "missing_baseline" in rules
+        and baseline.run
+        and not (baseline.passed_over or outcome.run.stats.lookup_failed)
+    ):
+        return "Read this run's answers in `report.html`, since the baseline's cannot vouch for them."
     if "missing_baseline" in rules:
         return (
             f"Let the base commit run, or push to the base branch so that it leaves a baseline. Then {again}."

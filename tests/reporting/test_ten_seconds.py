@@ -170,3 +170,34 @@ def test_a_standing_warning_is_told_by_check_and_by_the_change_that_brings_it(pr
     assert "same family" in suite("openai/gpt-4.1").run("--baseline", "a", out="b").summary
     assert "same family" not in project.run("--baseline", "b").summary
     project.evalgate("check").exits(0, "same family")
+
+
+def test_a_cause_says_how_many_cases_were_tried_and_whether_they_had_failed(project, model):
+    model.answer = lambda call: call.prompt + " too" * ("Chat" in call.messages[0]["content"])
+    project.write("prompt.txt", "Be brief.\n")
+    scorers = [{"type": "includes", "weight": 4}, {"type": "exact_match"}]
+    target = {"model": "openai/m", "system": {"file": "prompt.txt"}}
+    project.suite(numbered(12), target=target, scorers=scorers, gate={"max_regression": 0.05}).run(out="main")
+    project.edit("prompt.txt", "Be brief.", "Chat a little.")
+    run = project.run("--baseline", "main").exits(1, "12 of 12 cases passed")
+    assert "6 of 6 cases recover. The other 6 were not tried." in run.summary
+
+
+def test_merged_shards_name_an_edit_by_its_file_too(project, model):
+    model.answer = bot
+    project.write("prompt.txt", "Be brief.\n")
+    project.write(POLICY, "\n".join(["# Policy", *FACTS.values(), ""]))
+    settings = {"target": {"python": "app:answer", "record": True}, "gate": {"max_regression": 0.05}}
+    project.suite(CASES, APP, scorers=[{"type": "includes"}], **settings).commit()
+    project.run(out="main")
+    project.edit(*NO_SHIPPING)
+    for shard in "12":
+        project.run("--shard", f"{shard}/2", "--baseline", "main", out=f"shards/{shard}")
+    [cause] = project.evalgate("gate", "shards", "--baseline", "main", out="all").exits(1).verdict["causes"]
+    assert (cause["file"], cause["line"]) == (POLICY, 3)
+
+
+def test_a_baseline_that_says_nothing_is_not_asked_for_again(project):
+    project.recorded([False] * 4, gate={"max_regression": 0.05}).run(out="main")
+    run = project.recorded([True] * 4, gate={"max_regression": 0.05}).run("--baseline", "main").exits(3)
+    assert "**Next:** Read this run's answers" in run.summary and "push to the base" not in run.summary
