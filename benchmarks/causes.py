@@ -4,6 +4,7 @@ import time
 
 from benchmarks.measuring import Bench
 from benchmarks.model_server import model_server
+from evalgate.causes.file_edits import NO_FILES
 from evalgate.causes.request_diffs import causes
 from evalgate.core.outcome import Trigger
 from evalgate.gating.context import GateContext
@@ -37,12 +38,12 @@ def measure(bench: Bench) -> None:
         replay = bench.evalgate("run", "--baseline", "base", "--out", "replay", **variables)
     baseline, run = read_baseline(bench.folder / "base"), read_run(bench.folder / "replay")
     add_transcripts(bench.folder / "replay", run.report)
-    comparison = decide(GateContext.of(run, baseline, Trigger())).comparison
-    assert comparison
+    verdict = decide(GateContext.of(run, baseline, Trigger()))
+    assert baseline.run and verdict.comparison
 
     def hold(name: str) -> None:
         started = time.perf_counter()
-        causes(run, baseline.run, comparison)
+        causes(run, baseline.run, verdict, NO_FILES)
         seconds = time.perf_counter() - started
         bench.hold(name, seconds / replay.seconds, 0.1, f"{seconds:.3f} of {replay.seconds:.1f} s")
 
