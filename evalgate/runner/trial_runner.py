@@ -220,8 +220,6 @@ class TrialRunner:
                 break
             usage.retries += 1
             await asyncio.sleep(min(FIRST_BACKOFF * 2**number, LONGEST_BACKOFF))
-        if not self._is_live:
-            usage.seconds = None
         return trial
 
     async def _attempt(self, trial_id: TrialId, environment: Environment, usage: Usage, number: int) -> Trial:
@@ -281,8 +279,11 @@ class TrialRunner:
         calls, is_watched = context.calls, self._suite.sees_model_calls
         first_call = len(calls.transcript) if is_watched else 0
         try:
-            async with environment.recording(context):
-                answer = await timed_answer(self._target, context, self._clocks)
+            if self._is_live:
+                async with environment.recording(context):
+                    answer = await timed_answer(self._target, context, self._clocks)
+            else:
+                answer = await self._target.answer(context)
             answer = checked(answer, context)
         except CaseError as error:
             answer, calls.usage.was_denied = Answer(error.partial_output, str(error)), error.was_denied

@@ -43,6 +43,10 @@ class StoredOutputs(TargetSettings):
         return f"A base commit has no {self.file}, since that is not in git. Have `target.build` write it."
 
     @property
+    def always_gets_session(self) -> bool:
+        return bool(self.setup or self.teardown)
+
+    @property
     def may_give_context(self) -> bool:
         return True
 
