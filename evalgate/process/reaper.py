@@ -7,13 +7,13 @@ import subprocess
 import sys
 import time
 
-import psutil
-
 RUN_VARIABLE = "EVALGATE_RUN"  # Each of them inherits it.
 GRACE_SECONDS = 3.0
 
 
 def _marked(mark: str) -> list[int]:
+    import psutil
+
     found = []
     for process in psutil.process_iter():
         with contextlib.suppress(psutil.Error, OSError):

@@ -61,9 +61,9 @@ def _parts(
 
 def without_parts(text: str, secrets: Sequence[str], mask: str) -> str:
     keys, windows = _keys_in(tuple(secrets))
-    spans = [
-        span for each in (_stretches(text) if keys else ()) for span in _parts(text, *each, keys, windows)
-    ]
+    if not keys:
+        return text
+    spans = [span for each in _stretches(text) for span in _parts(text, *each, keys, windows)]
     pieces, at = [], 0
     for start, end in sorted(spans):
         pieces += [text[at:start], mask] if start >= at else []
