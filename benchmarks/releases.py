@@ -13,6 +13,7 @@ from benchmarks.model_server import model_server
 CHECKOUT = Path(__file__).parent.parent.absolute()
 COMMITS = {"1.1": "ac12a00", "1.2": "d3f3f29"}
 SLOWER = 1.05
+REPLAYS = 4  # Each takes under a second, which a moment of noise can double.
 
 
 def _source(bench: Bench, release: str) -> Path:
@@ -33,7 +34,7 @@ def _judged(bench: Bench, source: Path) -> Sample:
     with model_server() as variables:
         variables["PYTHONPATH"] = str(source)
         sample = speed.fresh_run(bench, **variables)
-        sample.notes["replay"] = bench.evalgate("run", **variables).seconds
+        sample.notes["replay"] = min(bench.evalgate("run", **variables).seconds for _ in range(REPLAYS))
     return sample
 
 
@@ -56,12 +57,12 @@ def measure(bench: Bench) -> None:
         hold(name, now, then, release)
 
     speed.write_plain(bench, 10_000)
-    plain("A", 3 * bench.runs)
+    plain("A", 5 * bench.runs)
     speed.write_large(bench)
     plain("10,000 outputs of 100 KB", bench.runs, "1.1")
     if speed.write_big_bench_hard(bench):
-        plain("BIG-Bench Hard", 3 * bench.runs)
-    for concurrency, rounds in ((8, bench.runs), (64, 2 * bench.runs)):
+        plain("BIG-Bench Hard", 5 * bench.runs)
+    for concurrency, rounds in ((8, bench.runs), (64, 3 * bench.runs)):
         speed.write_judged(bench, concurrency)
         now, then = _fastest(rounds, partial(_judged, bench), sources["1.2"])
         hold(f"B{concurrency}", now[0], then[0])
