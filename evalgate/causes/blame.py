@@ -46,7 +46,9 @@ def _with_ablation_usage(
         key: line for usage in ablation.usages for key, line in usage.recordings.items() if key not in known
     }
     run = run.with_stats(
-        live_calls=stats.live_calls + len(paid), spend=add_dollars([stats.spend, found.cost])
+        live_calls=stats.live_calls + found.live_calls,
+        replayed_calls=stats.replayed_calls + found.replayed_calls,
+        spend=add_dollars([stats.spend, found.cost]),
     )
     return replace(run, experiment_recordings=lines)
 

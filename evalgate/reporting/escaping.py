@@ -58,6 +58,7 @@ def prose(text: str, length: int = 600) -> str:
     def inert(found: re.Match[str]) -> str:
         word = found[0]
         is_plain = _HARMLESS.fullmatch(word) and (word[0] == "`" or not _LINKED_BY_GITHUB.search(word))
-        return word if is_plain else code(word, length)
+        quoted = word.rstrip(".,") or word  # The sentence's own signs stay outside.
+        return word if is_plain else code(quoted, length) + word[len(quoted) :]
 
     return _WORD.sub(inert, one_line(text, length))
