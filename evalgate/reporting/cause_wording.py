@@ -34,7 +34,10 @@ def about_cause(cause: Cause) -> str:
     if cause.finding == "harmless":
         return "It is not the cause." + " No case shows its effect." * (not cause.before)
     if cause.finding == "untested":
-        return f"{cases} saw this edit, and no score moved, so no case shows its effect."
+        said = f"{cases} saw this edit, and no score moved"
+        return f"{said}, so no case shows its effect." if cause.is_of_lines else f"{said}."
+    if not cause.regressed:
+        return f"{cases} saw this edit, and none of those dropped."
     return f"{cases} saw this edit, and {dropped} dropped. It was not examined."
 
 
@@ -80,6 +83,11 @@ def cost_of_experiments(verdict: Verdict) -> str:
     cost = "" if found.cost is None or not found.live_calls else f", for {figure(found.cost, 'dollars')}"
     replayed = count(found.replayed_calls, "replayed call")
     return f"The experiments took {found.live_calls:,} live and {replayed}{cost}."
+
+
+def short_where(cause: Cause) -> str:
+    """For beside its file: without a line's number that is the file's too."""
+    return cause.where.removesuffix(f", line {cause.line}")
 
 
 def cause_place(cause: Cause) -> str:

@@ -60,7 +60,11 @@ def groups(outcome: Outcome) -> list[Group]:
     if (verdict := outcome.verdict) is None:
         return []
     found = [
-        Group(f"{edit} (old cases on this change: {result_of(gaps)})", [gap.old.id for gap in gaps], "bad")
+        Group(
+            f"{edit} (tried on this change as they were: {result_of(gaps)})",
+            [gap.old.id for gap in gaps],
+            "bad",
+        )
         for edit, gaps in by_edit(gaps_in_question(outcome), outcome).items()
     ]
     lost = [new.id for new, _, _ in wording.lost_pairs(outcome)]
@@ -107,8 +111,9 @@ def standing(outcome: Outcome, quote: str = "") -> str:
     comparison, report = outcome.comparison, outcome.run.report
     failing = {each.id for each in report.results if each.status in ("failed", "error")}
     changes = comparison.changes if comparison else ()
-    are_old = failing and failing <= {each.new.id for each in changes if each.old.status != "passed"}
-    parts = [wording.tally(outcome) + " as before" * bool(are_old and not report.skipped)]
+    old = failing.intersection(each.new.id for each in changes if each.old.status != "passed")
+    as_before = " as before" if old == failing else f" ({len(old):,} as before)"
+    parts = [wording.tally(outcome) + (as_before if old and not report.skipped else "")]
     if comparison and comparison.changes and comparison.drop is not None and report.scorer_names:
         after = statistics.fmean(each.after for each in comparison.changes)
         before = statistics.fmean(each.before for each in comparison.changes)
@@ -135,7 +140,7 @@ def reasons(outcome: Outcome) -> list[str]:
         key=lambda each: (not each.fails, each.rule.compares and not each.fails, each.rule.rank),
     )
     said = [wording.warn_only(verdict), about_acceptance(outcome), wording.about_crashes(verdict)]
-    said += ["This change passes only because it edits the suite."] * wording.needs_a_look(outcome)
+    said += ["This change would pass only because it edits the suite."] * wording.needs_a_look(outcome)
     loosened = [
         f"This change weakens the suite: {it.message}." for it in verdict.weakenings if it.kind == "rules"
     ]

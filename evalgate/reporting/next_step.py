@@ -2,10 +2,11 @@
 
 import shlex
 
-from evalgate.core.check import RERUN
+from evalgate.core.check import GAPS, RERUN
 from evalgate.core.outcome import Outcome, Trigger
 from evalgate.core.verdict import ACCEPT_LABEL, Verdict
 from evalgate.reporting import wording
+from evalgate.reporting.gaps import gaps_in_question
 from evalgate.util.phrases import listed
 
 
@@ -53,7 +54,7 @@ def _after_no_verdict(outcome: Outcome, verdict: Verdict) -> str:
         return f"Fix the cause of the errors, and {again}."
     has_skips = any(each.status == "skipped" and not each.is_set_aside for each in report.results)
     if report.stopped_by == "lock" or has_skips:
-        return f"Once the cause of the skipped cases is gone, {again}. Recorded calls are free."
+        return f"Wait out the outage or fix the error that is named, and {again}. Recorded calls are free."
     baseline = outcome.baseline
     if (
         "missing_baseline" in rules
@@ -72,7 +73,10 @@ def _after_a_failure(outcome: Outcome, verdict: Verdict) -> str:
     check, found = verdict.worst[0], verdict.experiments
     key = f"`gate.{check.name}`"
     if wording.needs_a_look(outcome):
-        return "If these edits hide a break, undo them and fix it."
+        is_supposed = check.rule is GAPS and not all(gap.measured for gap in gaps_in_question(outcome))
+        if is_supposed:
+            return "If these edits hide a break, undo them and fix it."
+        return "Undo the edits to the suite, and fix what they hide."
     if verdict.is_mains_fault:
         return f"Fix the failing cases on main, or lower {key} there."
     if verdict.crashed:
@@ -86,7 +90,9 @@ def _after_a_failure(outcome: Outcome, verdict: Verdict) -> str:
         return f"Fix what your code does with the reply, starting with `{first or min(found.in_code)}`."
     if check.rule.about == "effort":
         worse = "slower" if check.rule.unit == "seconds" else "cost more"
-        return f"Undo what makes the product {worse}, or raise {key}."
+        edits = [each for each in verdict.causes or () if each.file and not each.ignore]
+        start = f", starting with `{edits[0].file}:{edits[0].line}`" if len(edits) == 1 else ""
+        return f"Undo what makes the product {worse}{start}. Or raise {key} in `{outcome.config}`."
     behind = set(check.cases)
     dropped = [each.new.id for each in wording.dropped(outcome) if each.new.id in behind]
     if dropped and check.rule.compares:

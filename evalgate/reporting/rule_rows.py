@@ -1,8 +1,8 @@
 """The table of rules, as plain text."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from evalgate.core.check import Check, figure
+from evalgate.core.check import GAPS, Check, figure
 from evalgate.core.outcome import Outcome
 from evalgate.core.verdict import Verdict
 from evalgate.util.phrases import count
@@ -64,11 +64,19 @@ def _row(check: Check, has_repeats: bool) -> Row:
     return Row(check, figure(check.before, check.rule.unit), after, limit, note)
 
 
+def _as_tabled(check: Check) -> Check:
+    """A check on the change's edits stands in the table as the rule that they would hide."""
+    if not (check.inner and check.is_missed):
+        return check
+    basis = "with the old cases" if check.rule is GAPS else "under the baseline's rules"
+    return replace(check.inner, state=check.state, waiver=check.waiver, basis=basis, cases=())
+
+
 def rows(outcome: Outcome) -> list[Row]:
     """The suite's rules, then the slices that did not simply pass, the blocking ones first."""
     shown = [
         check
-        for check in (outcome.verdict.checks if outcome.verdict is not None else ())
+        for check in map(_as_tabled, outcome.verdict.checks if outcome.verdict is not None else ())
         if check.rule.label and not (check.subject and check.state in ("passed", "unchecked"))
     ]
     shown.sort(key=lambda check: (bool(check.subject), check.subject and not check.blocks))

@@ -15,7 +15,7 @@ HOLD = {"max_regression": 0.05}
         (
             [True, {"error": "Connection refused"}],
             3,
-            "Once the cause of the skipped cases is gone, run it again.",
+            "Wait out the outage or fix the error that is named, and run it again.",
         ),
         ([True], 1, "If these edits hide a break, undo them and fix it. If these edits are meant"),
     ],

@@ -1,5 +1,7 @@
 """A dozen kinds of pull request, and what the comment says above its folds."""
 
+import re
+
 import pytest
 
 from tests.helpers.github_server import GitRepository
@@ -49,7 +51,13 @@ CHANGES = {
     "harmful": (
         [NO_MONEY],
         1,
-        ["**10 cases regressed:** `refund-1`", "Undo or rework the edit at `prompt.txt:3`"],
+        [
+            "**10 cases regressed:** `refund-1`",
+            "Undo or rework the edit at `prompt.txt:3`",
+            "11 failed (1 as before)",
+            "The system prompt, in `prompt.txt:3`",
+            "10 replayed calls",
+        ],
     ),
     "document": (
         [(POLICY, "5 days", "two weeks"), (POLICY, "at 9.", "at 9. Welcome!")],
@@ -76,10 +84,14 @@ CHANGES = {
     "hidden": (
         [NO_SHIPPING, CASES[:5] + CASES[10:]],
         1,
-        ["Removed (old cases on this change: 5 failed):** `shipping-1`"],
+        ["Removed (tried on this change as they were: 5 failed):** `shipping-1`", "fix what they hide"],
     ),
     "outage": ([("prompt.txt", "brief", "down")], 3, ["inconclusive", "run the job again"]),
-    "dearer": ([("app.py", "gpt-4o", "o1")], 1, ["each case once rose", "raise `gate.max_cost_increase`"]),
+    "dearer": (
+        [("app.py", "gpt-4o", "o1")],
+        1,
+        ["each case once rose", "starting with `app.py:9`. Or raise `gate.max_cost_increase`"],
+    ),
     "looser": ([("eval.yml", "0.05", "0.5"), NO_MONEY], 1, ["needs a look", "weakens the suite"]),
 }
 
@@ -113,6 +125,9 @@ def test_the_lead_is_short_and_says_what_happened_and_what_to_do(project, model,
     lead = body.partition("<details>")[0]
     assert len(lead.split()) <= (200 if code else 80) and [each for each in phrases if each not in lead] == []
     assert "**Next:**" in lead if code else "regressed" not in body.lower() + run.said
+    assert ("| ❌" in body) == (code == 1) and not re.search(r"`\w{7}\.`", body)
+    if kind == "dearer":
+        assert "--id warranty-1" not in body and "no case shows its effect" not in body
     if kind == "hidden":  # The removed cases do show the edit's effect, and cannot be run locally.
         assert "no case shows its effect" not in body and "evalgate run" not in body
     if kind in ("document", "deleted"):

@@ -86,7 +86,7 @@ def test_a_loosened_helper_hides_nothing(project, folder, helper):
     project.edit("bot.py", "def answer(text)", "def answer(text, language='en')")
     bot.run().exits(0)
     bot.is_broken_on("a", "b")
-    assert bot.run().exits(1, f"{helper}.py) (old cases on this change: 2 failed)").rules == ["gaps"]
+    assert bot.run().exits(1, f"{helper}.py) (tried on this change as they were: 2 failed)").rules == ["gaps"]
 
 
 def test_the_products_files_may_change_together_beside_the_tests(project):
