@@ -88,10 +88,17 @@ class Scheduler:
 
         try:
             await (self._work() if self._options.is_library else until_a_signal(self._work(), interrupt))
+            self._note_what_is_lacking()
         finally:
             self._options.shared_limits.spent = self._spend
             if self.checkpoint:
                 self.checkpoint.close(may_be_resumed=self.ledger.is_unfinished)
+
+    def _note_what_is_lacking(self) -> None:
+        """A run that has stopped goes without its further trials, and so must not fail on its first ones."""
+        ledger, further = self.ledger, self._plan.further
+        if ledger.stopped and not ledger.cut_short and further and further(ledger.record()):
+            ledger.cut_short = ledger.stopped
 
     def _resume(self) -> bool:
         """Takes over what an interrupted run has finished, and says whether there was anything."""

@@ -182,6 +182,29 @@ def test_a_spent_budget_in_the_second_step_is_inconclusive(project, model):
     assert shop.asked["old"] < 25
 
 
+@pytest.mark.parametrize(
+    ("options", "code"), [(("--base", "HEAD"), 3), ((), 3), (("--set", "max_repeats=1"), 1)]
+)
+def test_no_run_fails_on_the_one_trial_that_a_budget_left_it(project, model, options, code):
+    model.answer = lambda call: call.prompt
+    target = {"model": "openai/gpt-4o", "system": {"file": "prompt.txt"}}
+    project.write("prompt.txt", "Be kind.")
+    project.suite(numbered(30), target=target, gate={"max_regression": 0.05}).commit()
+    budget = project.run(out="main").stats["spend"] / 3
+    model.answer = lambda call: "The provider has changed."
+    project.write("prompt.txt", "Be polite.")
+    run = project.run("--baseline", "main", "--set", f"budget={budget:f}", *options).exits(code)
+    assert ("Raise `budget`" in run.summary) == (code == 3)
+
+
+def test_the_history_says_why_a_score_has_moved_without_a_change(project, model):
+    shop = Shop(project, model)
+    assert "commit's own" not in project.evalgate("history", shop.change("new").folder).stdout
+    model.answer = lambda call: "no" if call.prompt.split()[-1] in FIRST_FIVE else shop.answer(call)
+    run = shop.change("newer").exits(0, "the provider has changed")
+    project.evalgate("history", run.folder).exits(0, "Change is the commit's own")
+
+
 def test_where_the_base_crashes_its_stored_score_stands(project, model):
     shop = Shop(project, model, blame=False)
     model.answer = lambda call: error(400) if call.prompt in ("old c7", "old c8") else shop.answer(call)

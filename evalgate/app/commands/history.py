@@ -1,5 +1,6 @@
 """`evalgate history`."""
 
+import itertools
 from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
@@ -34,6 +35,9 @@ def _lines(history: History, flaky: list[str]) -> Iterator[str]:
         commit, date = (run.commit or "–")[:7], (run.date or "–")[:10]
         cells = f"{commit:<7}  {date:<10}  {figure(run.mean_score)}  {signed(-run.fall):>6}"
         yield f"{cells}  {listed(run.models, 3)}{'  ← reference' * (run == history.reference)}".rstrip()
+    steps = itertools.pairwise(history.runs[-SHOWN_RUNS:])
+    if any(abs(was.mean_score - now.mean_score - now.fall) >= 0.001 for was, now in steps):
+        yield "Change is the commit's own. A provider change or an edit of the suite moves only the score."
     reference = history.reference
     yield f"\nReference: {reference.title}, which scored {figure(reference.mean_score)}."
     yield f"Drift since then: {figure(history.drift)}"
