@@ -99,9 +99,9 @@ def _run_base(
     is_waived = {each.settings.gate.missing_baseline for each in (own, suite)} == {"warn"}
     if is_waived and not (options.baselines.ref or stored.run):
         return stored
-    needed = Selection(
-        among={suite.cases[at].id for at in selection.positions(suite)} if selection.filters else None
-    )
+    ids = {suite.cases[at].id for at in selection.positions(suite)}
+    ids |= {case.id for case in own.cases if any(tag in case.tags for tag in selection.whole_tags)}
+    needed = Selection(among=ids if selection.filters else None)
     if not needed.positions(own):
         return Baseline(problem=f"The base commit {base.commit[:7]} has none of these cases.")
     options.watcher.say(f"Evaluating the base commit {base.commit[:7]}.")

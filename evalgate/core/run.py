@@ -39,6 +39,10 @@ class RunRecord:
         """The change's results, on today's cases and then on the old ones."""
         return [*self.report.results, *(self.old_cases.results if self.old_cases else ())]
 
+    def would_have(self, old: CaseResult) -> bool:
+        """Whether a case of the baseline is within this run's filter, so that to lack it is to remove it."""
+        return not self.report.filtered or any(tag in self.stats.tags for tag in old.tags)
+
     def with_stats(self, **stats: object) -> "RunRecord":
         return replace(self, stats=self.stats.model_copy(update=stats))
 

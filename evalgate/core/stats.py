@@ -86,6 +86,7 @@ class RunStats(_Stored):
     old_case_costs: dict[str, NotNegative] = {}
     edited_helpers: list[str] = []  # Files beside the tests, with whose old versions those were run too.
     is_of_a_file: bool = False  # Its outputs were given, and `max_repeats` is not set.
+    tags: list[str] = []  # Where the run is of all the cases that have one of these.
     overrides: str | None = None  # A digest of what `--set` did to the target and the scorers.
     base_replaces: str | None = None  # The mark of the stored run in whose place the base commit was run.
     cut_short: str | None = None  # Why the further trials that the verdict needs could not be taken.

@@ -49,7 +49,7 @@ class GateContext:
     @cached_property
     def weakenings(self) -> list[Weakening]:
         latest = self.baseline.latest
-        return weakenings(latest, self.run.report, set(self.alignment.changed)) if latest else []
+        return weakenings(latest, self.run, set(self.alignment.changed)) if latest else []
 
     @property
     def gate(self) -> GateSettings:

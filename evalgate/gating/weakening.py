@@ -7,6 +7,7 @@ from evalgate.core.check import figure
 from evalgate.core.gate_settings import EACH, SLICE_KINDS, GateSettings, Section
 from evalgate.core.report import Report
 from evalgate.core.result import CaseResult
+from evalgate.core.run import RunRecord
 from evalgate.core.trial import ScorerInfo, at_least, mean
 from evalgate.core.verdict import Weakening, WeakeningKind
 from evalgate.util.phrases import count, listed
@@ -123,12 +124,12 @@ def _last_day(report: Report, case_id: str) -> str:
     return max((each.until for each in entries if each.holds(case_id, result.tags, report.day)), default="")
 
 
-def weakenings(old: Report, new: Report, changed: Collection[str]) -> list[Weakening]:
-    now = new.by_id
+def weakenings(old: Report, run: RunRecord, changed: Collection[str]) -> list[Weakening]:
+    new, now = run.report, run.report.by_id
     kept = [(before, now[before.id]) for before in old.results if before.id in now]
     shared = [(before, after) for before, after in kept if before.is_same_case(after)]
     edited = [after.id for before, after in kept if not before.is_same_case(after) or after.id in changed]
-    removed = [] if new.filtered else [before.id for before in old.results if before.id not in now]
+    removed = [before.id for before in old.results if before.id not in now and run.would_have(before)]
     methods = [*map(_pairwise_method, (old, new))]
     in_rules = list(_in_rules(old.settings.gate, new.settings.gate))
     if old.settings.gate.pairwise and new.settings.gate.pairwise and methods[0] != methods[1]:

@@ -220,6 +220,7 @@ class TrialLedger:
             warnings=[redact(warning) for warning in self._warnings(target_models)],
             standing_warnings=[*self.suite.about_judges(target_models)],
             fixed_new_cases=self.fixed_new_cases,
+            tags=self.selection.whole_tags,
             replayed_cases=[self.suite.cases[at].id for at in sorted(self.replayed)],
             settled_old_cases=self.old_cases.stats.replayed_cases if self.old_cases else [],
             old_case_costs=self.old_cases.stats.case_costs or {} if self.old_cases else {},

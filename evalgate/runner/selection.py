@@ -27,6 +27,11 @@ class Selection:
     def filters(self) -> bool:
         return bool(self.tags or self.ids) or self.among is not None
 
+    @property
+    def whole_tags(self) -> list[str]:
+        """The tags of which no case is left out."""
+        return [] if self.shard or self.among is not None else [*self.tags]
+
     def positions(self, suite: Suite) -> list[int]:
         """The positions of the selected cases: those with one of the tags or one of the ids."""
         cases = suite.cases

@@ -90,8 +90,8 @@ class BaseCommit(contextlib.ExitStack):
     @property
     def edited_workflow(self) -> str | None:
         """Why it would inherit the change: from the variables and the steps of an edited workflow."""
-        path = self._options.baselines.workflow
-        is_edited = path and edited_since(self._top, self.commit, path, **self._variables)
+        path, commit = self._options.baselines.workflow, self.commit  # One that cannot be had raises here.
+        is_edited = path and edited_since(self._top, commit, path, **self._variables)
         return f"the change edits `{path}`, which would set up the base too" if is_edited else None
 
     @property

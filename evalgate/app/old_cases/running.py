@@ -54,7 +54,9 @@ class OldCases(contextlib.ExitStack):
     def _may_have_gaps(self) -> bool:
         """Spares an unedited suite the work of looking."""
         todays, change = {each.id: each for each in self._change.outline}, self._change
-        return isinstance(change.target, PytestTarget) or any(
+        if isinstance(change.target, PytestTarget) or self._options.selection.whole_tags:
+            return True
+        return any(
             not (new := todays.get(old.id))
             or (new.fingerprint, new.scorers) != (old.fingerprint, (old.last_scored or old).scorers)
             for old in self._stored.report.results

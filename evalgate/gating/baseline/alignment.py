@@ -256,7 +256,7 @@ def align(run: RunRecord, baseline: RunRecord) -> Alignment:
                 alignment.gaps.append(Gap("quarantined", old.last_scored or old, new))
         else:
             alignment.added.append(new.id)
-    alignment.removed = [] if run.report.filtered else list(stored)
+    alignment.removed = [case_id for case_id, old in stored.items() if run.would_have(old)]
     # With `max_repeats: 1` a suite is held to the letter, and claims to know nothing of its noise.
     past = history.trials if history and (run.report.settings.is_sequential or run.stats.is_of_a_file) else {}
     if alignment.removed:

@@ -241,3 +241,16 @@ class TestWithAModel:
         usual = model.answer
         model.answer = lambda call: error(503) if call.prompt.split()[-1] in FIVE else usual(call)
         self.run(project, cases=CASES[5:], wrong=["harmless"]).exits(3)
+
+
+@pytest.mark.parametrize("edit", ["deleted", "untagged"])
+@pytest.mark.parametrize("against", [("--baseline", "main"), ("--base", "HEAD")])
+def test_a_run_of_one_tag_sees_the_cases_that_the_tag_has_lost(project, edit, against):
+    tagged = [case | {"tags": ["smoke" if n < 10 else "other"]} for n, case in enumerate(CASES)]
+    project.write(".gitignore", "main\nasked")
+    change(project, "--out", "main", cases=tagged)
+    project.commit()
+    cases = tagged[5:-3] + (CASES[:5] if edit == "untagged" else [])
+    run = change(project, *against, "--tag", "smoke", cases=cases).exits(0, "quality held")
+    assert run.verdict["removed"] == FIVE
+    assert change(project, *against, "--tag", "smoke", cases=cases, wrong=FIVE).exits(1).rules == ["gaps"]
