@@ -74,14 +74,14 @@ async def with_tested_causes(
         earlier=recordings.earlier | recordings.experiments | run.recordings,
         fresh_since=-math.inf,
     )
-    seen = request_diffs(run, baseline.run, verdict.comparison) or []
+    seen = request_diffs(run, baseline.run, verdict) or []
     async with contextlib.AsyncExitStack() as stack:
         try:
             opening = open_ablation(suite, options, recordings, "Testing the edits")
             ablation = await stack.enter_async_context(opening)
         except CouldNotRun as error:
             return replace(outcome, verdict=replace(verdict, experiments=Experiments(stopped=str(error))))
-        investigation = Investigation(ablation, run, baseline.run, verdict.comparison, seen, files)
+        investigation = Investigation(ablation, run, baseline.run, verdict, seen, files)
         found = investigation.found
 
         def interrupt(number: int) -> None:

@@ -11,7 +11,7 @@ from evalgate.core.cause import Cause, Experiments
 from evalgate.core.result import sample
 from evalgate.core.run import RunRecord
 from evalgate.core.trial import TOLERANCE, at_least, mean
-from evalgate.core.verdict import Change, Comparison
+from evalgate.core.verdict import Change, Comparison, Verdict
 from evalgate.gating.statistics import variance
 from evalgate.replay.sent_requests import requests_in
 from evalgate.replay.undoing import Undo
@@ -27,12 +27,13 @@ class Investigation:
         ablation: Ablation,
         run: RunRecord,
         baseline: RunRecord,
-        comparison: Comparison,
+        verdict: Verdict,
         seen: list[RequestDiff],
         files: FileEdits,
     ) -> None:
         self._ablation, self._run, self._baseline = ablation, run, baseline
-        self._comparison, self._seen, self._files = comparison, seen, files
+        self._verdict, self._seen, self._files = verdict, seen, files
+        self._comparison = comparison = verdict.comparison or Comparison()
         unfit = {*comparison.changed, *run.stats.replayed_cases}
         self._changes = {change.new.id: change for change in comparison.changes if change.new.id not in unfit}
         sides = (side for change in comparison.changes for side in (change.old, change.new))
@@ -50,7 +51,7 @@ class Investigation:
         return bool(self.found.in_code) and not self._cases
 
     def causes(self) -> list[Cause]:
-        listed = (as_cause(edit, self._comparison, self._run.stats.ignore) for edit in self.edits)
+        listed = (as_cause(edit, self._verdict, self._run.stats) for edit in self.edits)
         tested = (replace(cause, **self._findings.get(number, {})) for number, cause in enumerate(listed))
         return in_order(tested)
 

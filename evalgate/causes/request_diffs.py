@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 from evalgate.causes.file_edits import FileEdit, FileEdits
 from evalgate.core.cause import Cause, Finding
 from evalgate.core.run import RunRecord
-from evalgate.core.verdict import Comparison, Verdict
+from evalgate.core.stats import RunStats
+from evalgate.core.verdict import Verdict
 from evalgate.replay.differences import Difference, counterpart, differences_between, shared_start, words_of
 from evalgate.replay.sent_requests import SYSTEM_PROMPT, Part, PartKind, SentRequest, requests_in
 from evalgate.replay.undoing import LineUndo
@@ -44,11 +45,13 @@ def _differences(
         yield len(old), Difference(Part(PartKind.CALLS), None, ((str(len(old)), str(len(new))),), ("", ""))
 
 
-def request_diffs(run: RunRecord, baseline: RunRecord, comparison: Comparison) -> list[RequestDiff] | None:
+def request_diffs(run: RunRecord, baseline: RunRecord, verdict: Verdict) -> list[RequestDiff] | None:
     """Every difference from the baseline's requests. None where the requests are not known."""
     replayed, seen = set(run.stats.replayed_cases), []
-    is_known = bool(run.stats.target_models and comparison.changes)
-    for case_id in (change.new.id for change in comparison.changes if change.new.id not in replayed):
+    ids = [change.new.id for change in (verdict.comparison.changes if verdict.comparison else ())]
+    ids += (gap.new.id for gap in verdict.gaps if gap.is_edit and gap.new and gap.new.has_same_input(gap.old))
+    is_known = bool(run.stats.target_models and ids)
+    for case_id in (each for each in dict.fromkeys(ids) if each not in replayed):
         result, new = run.report.by_id[case_id], run.transcripts_of(case_id)
         stored = baseline.transcripts_of(case_id) if new else []
         old = [*map(requests_in, stored[: len(new)])]
@@ -125,7 +128,7 @@ def ids_in(edit: SeenEdit) -> list[str]:
     return [*dict.fromkeys(each.case_id for each in edit)]
 
 
-def as_cause(edit: SeenEdit, comparison: Comparison, rules: Sequence[Json] | None) -> Cause:
+def as_cause(edit: SeenEdit, verdict: Verdict, stats: RunStats) -> Cause:
     ids, differences = ids_in(edit), [each.difference for each in edit]
     first = differences[0]
     if all(each.edits == first.edits for each in differences):
@@ -135,11 +138,13 @@ def as_cause(edit: SeenEdit, comparison: Comparison, rules: Sequence[Json] | Non
     before, after = (clip(side, LONGEST_SIDE) for side in first.sides())
     suggestion = [rule for each in differences for rule in each.suggestion]
     where = f"{first.part}, line {first.line}" if has_line else str(first.part)
-    dropped = [case_id for case_id in ids if case_id in comparison.dropped_ids]
+    dropped = [case_id for case_id in ids if case_id in verdict.dropped_ids]
     # A date that breaks the cases must not be overlooked.
     may_ignore = suggestion and 2 * len(dropped) <= len(ids)
-    ignore = ignore_line([*(rules or ()), *suggestion]) if may_ignore else None
-    finding: Finding | None = "untested" if comparison.moved_ids.isdisjoint(ids) else None
+    ignore = ignore_line([*(stats.ignore or ()), *suggestion]) if may_ignore else None
+    # An old case that has moved, or a new one that is fixed, may show what any of the edits does.
+    has_effect = verdict.has_moved_old_cases or stats.fixed_new_cases or not verdict.moved_ids.isdisjoint(ids)
+    finding: Finding | None = None if has_effect else "untested"
     is_of_lines = bool(has_line) or first.part == SYSTEM_PROMPT
     cause = Cause(where, before, after, ids, dropped, is_of_lines, ignore, finding)
     if origin := edit[0].origin:
@@ -167,10 +172,6 @@ def in_order(causes: Iterable[Cause]) -> list[Cause]:
 
 def causes(run: RunRecord, baseline: RunRecord, verdict: Verdict, files: FileEdits) -> list[Cause] | None:
     """Every edit that the requests show, not yet tested. None where the requests are not known."""
-    comparison = verdict.comparison
-    if not comparison or (seen := request_diffs(run, baseline, comparison)) is None:
+    if (seen := request_diffs(run, baseline, verdict)) is None:
         return None
-    found = in_order(as_cause(edit, comparison, run.stats.ignore) for edit in grouped(seen, files))
-    # An old case that has moved may show what any of the edits does.
-    has_moved = any(gap.measured and gap.measured.score != gap.old.score for gap in verdict.gaps)
-    return [replace(each, finding=None) for each in found] if has_moved else found
+    return in_order(as_cause(edit, verdict, run.stats) for edit in grouped(seen, files))

@@ -131,6 +131,11 @@ class CaseResult:
         return self.status == "skipped" and self.shown.is_set_aside
 
     @property
+    def has_lost(self) -> bool:
+        """Whether the pairwise judge prefers the baseline's output."""
+        return bool(self.preference and self.preference.result == "loss")
+
+    @property
     def has_error(self) -> bool:
         return any(trial.is_error for trial in self.trials)
 

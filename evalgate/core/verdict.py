@@ -11,7 +11,7 @@ from evalgate.core.classes import Confusion
 from evalgate.core.history import Drift
 from evalgate.core.preference import PairwiseTally
 from evalgate.core.result import CaseResult
-from evalgate.core.trial import TOLERANCE
+from evalgate.core.trial import TOLERANCE, at_least
 from evalgate.util.values import Json
 
 ACCEPT_LABEL = "evalgate-accept"  # With a colon and a name after it, it accepts that suite alone.
@@ -86,6 +86,12 @@ class Gap:
     @property
     def is_edit(self) -> bool:
         return self.why not in ("skipped", "unjudged") or bool(self.new and self.new.is_set_aside)
+
+    @property
+    def has_dropped(self) -> bool:
+        """Whether the change does worse on the old case. One that could not be run counts as 0."""
+        now = self.measured
+        return bool(now and now.has_lost) or not at_least((now and now.score) or 0.0, self.old.score or 0.0)
 
 
 @dataclass(frozen=True)
@@ -220,12 +226,29 @@ class Verdict:
     @property
     def has_news(self) -> bool:
         """Whether there is anything to report beyond a plain pass in which nothing has moved."""
-        compared, pairwise = self.comparison, self.pairwise
-        moved = compared and (compared.moved_ids or compared.added or compared.removed or compared.changed)
+        compared = self.comparison or Comparison()
+        moved = self.moved_ids or compared.added or compared.removed or compared.changed
         is_plain = all(check.state in ("passed", "unchecked") for check in self.checks)
-        has_preference = pairwise and pairwise.wins + pairwise.losses
-        has_findings = self.weakenings or self.experiments or self.provider_drop
-        return bool(moved or has_findings or has_preference or not is_plain)
+        return bool(moved or self.weakenings or self.experiments or self.provider_drop or not is_plain)
+
+    @cached_property
+    def dropped_ids(self) -> set[str]:
+        """Those of the cases whose score dropped, or whose output lost to the baseline's."""
+        lost = self.pairwise.ids("loss") if self.pairwise else ()
+        old = (gap.old.id for gap in self.gaps if gap.measured and gap.has_dropped)
+        return {*(self.comparison.dropped_ids if self.comparison else ()), *lost, *old}
+
+    @cached_property
+    def moved_ids(self) -> set[str]:
+        """Those of the cases whose score moved beyond its noise, or that a judge found better or worse."""
+        judged = (*self.pairwise.ids("loss"), *self.pairwise.ids("win")) if self.pairwise else ()
+        return {*(self.comparison.moved_ids if self.comparison else ()), *judged}
+
+    @cached_property
+    def has_moved_old_cases(self) -> bool:
+        return any(
+            it.measured and (it.measured.has_lost or it.measured.score != it.old.score) for it in self.gaps
+        )
 
     @property
     def regression(self) -> float | None:

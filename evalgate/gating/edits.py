@@ -144,6 +144,10 @@ def _premise(gaps: Sequence[Gap]) -> str:
     return f"{supposition} {count(measured, 'other')} could be run." if measured else supposition
 
 
+def _lacks_a_judgement(result: CaseResult) -> bool:
+    return not all(result.grades) or bool(result.preference and result.preference.result == "unjudged")
+
+
 def _on_edits(rule: Rule, premise: str, inner: Check, context: GateContext, todays: Sequence[Check]) -> Check:
     """A check as the baseline would count it, as a check on the change's edits."""
     own = next((each for each in todays if each.name == inner.name and each.blocks), None)
@@ -153,7 +157,7 @@ def _on_edits(rule: Rule, premise: str, inner: Check, context: GateContext, toda
         return check
     # What no outage has left open, no rerun will settle.
     results = (*context.report.results, *(pair.new for pair in context.alignment.old_pairs))
-    has_outage = context.run.stats.cut_short or not all(all(result.grades) for result in results)
+    has_outage = context.run.stats.cut_short or any(map(_lacks_a_judgement, results))
     may_settle = own or has_outage or inner.rule.about == "effort"
     is_open = may_settle and (own or inner).state == "undecided"
     return replace(check, state="undecided" if is_open else "failed", cases=inner.cases)
@@ -172,11 +176,7 @@ def edit_checks(context: GateContext, todays: Sequence[Check]) -> Iterator[Check
             if _has_got_worse(inner, noise):
                 yield _on_edits(BASELINE_RULES, premise, inner, context, todays)
     gaps = _gaps_that_count(context)
-    lost = [
-        gap.old.id
-        for gap in gaps
-        if not at_least((gap.measured and gap.measured.score) or 0.0, gap.old.score or 0.0)
-    ]
+    lost = [gap.old.id for gap in gaps if gap.has_dropped]
     is_measured = all(gap.measured or not gap.old.score for gap in gaps)
     for rules in [context.gate, old][: 1 + has_own_rules] if gaps else ():
         before = _as_before(context, latest, rules, gaps)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from evalgate.core.check import GAPS
 from evalgate.core.outcome import Outcome
+from evalgate.core.result import CaseResult
 from evalgate.core.verdict import Gap, Verdict
 from evalgate.reporting.wording import why_in_a_line
 from evalgate.util.phrases import count, listed
@@ -22,7 +23,6 @@ _WORDS = {
     "metadata edited": "Metadata edited, and the output changed",
     "helper edited": "A file beside the tests edited",
 }
-_STATES = {"passed": "passed", "failed": "failed", "error": "crashed", "skipped": "skipped", None: "not run"}
 
 
 def gaps_in_question(outcome: Outcome) -> list[Gap]:
@@ -58,10 +58,23 @@ def sides(gap: Gap) -> Iterator[tuple[str, Json]]:
         yield "On the old case", reason
 
 
+def _state(result: CaseResult | None) -> str:
+    if result is None:
+        return "not run"
+    return "lost" if result.has_lost else "crashed" if result.status == "error" else result.status
+
+
+def is_supposed(outcome: Outcome) -> bool:
+    """Whether it fails only on old cases of which some could not be run, and so count as 0."""
+    worst = outcome.verdict.worst if outcome.verdict is not None else []
+    are_measured = all(gap.measured for gap in gaps_in_question(outcome))
+    return all(check.rule is GAPS for check in worst) and not are_measured
+
+
 def result_of(gaps: Sequence[Gap]) -> str:
     """How the change does on these old cases."""
-    states = Counter(gap.measured.status if gap.measured else None for gap in gaps)
-    return ", ".join(f"{cases:,} {_STATES[state]}" for state, cases in states.items())
+    states = Counter(_state(gap.measured) for gap in gaps)
+    return ", ".join(f"{cases:,} {state}" for state, cases in states.items())
 
 
 def about_old_cases(verdict: Verdict) -> str:

@@ -33,9 +33,7 @@ def examined(undone, *, dropped=4, total=20, is_noisy=True, max_repeats=8):
         return [Trial(scores={"quality": score}, usage=CALLED) for score in scores]
 
     seen = [RequestDiff(each.id, 0, EDIT) for each in report.results]
-    investigation = Investigation(
-        ablation, context.run, context.old, decide(context).comparison, seen, NO_FILES
-    )
+    investigation = Investigation(ablation, context.run, context.old, decide(context), seen, NO_FILES)
     asyncio.run(investigation.examine())
     return investigation.causes()[0].finding, len(taken)
 

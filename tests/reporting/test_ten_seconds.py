@@ -86,6 +86,16 @@ CHANGES = {
         1,
         ["Removed (tried on this change as they were: 5 failed):** `shipping-1`", "fix what they hide"],
     ),
+    "rewritten": (
+        [(POLICY, "5 days", "9 days"), [case("refund", n, "9 days") for n in range(1, 6)] + CASES[5:]],
+        1,
+        ["Expected answer edited", "`docs/policy.md:2`", "+ Refunds take 9 days."],
+    ),
+    "covered": (
+        [(POLICY, "at 9.", "at 9.\nGift coupons never expire."), CASES + NEW[:1]],
+        0,
+        ["fixed by this change:** `gift-1`"],
+    ),
     "outage": ([("prompt.txt", "brief", "down")], 3, ["inconclusive", "run the job again"]),
     "dearer": (
         [("app.py", "gpt-4o", "o1")],
@@ -126,6 +136,7 @@ def test_the_lead_is_short_and_says_what_happened_and_what_to_do(project, model,
     assert len(lead.split()) <= (200 if code else 80) and [each for each in phrases if each not in lead] == []
     assert "**Next:**" in lead if code else "regressed" not in body.lower() + run.said
     assert ("| ❌" in body) == (code == 1) and not re.search(r"`\w{7}\.`", body)
+    assert kind not in ("rewritten", "covered") or not re.search("No model request|[Nn]o case shows", body)
     if kind == "dearer":
         assert "--id warranty-1" not in body and "no case shows its effect" not in body
     if kind == "hidden":  # The removed cases do show the edit's effect, and cannot be run locally.

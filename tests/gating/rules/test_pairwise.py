@@ -9,6 +9,7 @@ from tests.helpers.model_server import error
 from tests.helpers.project import numbered
 
 JUDGE = "openai/gpt-4o-mini"
+TEN = numbered(10, expected=None)
 
 
 def shown(call):
@@ -172,3 +173,41 @@ def test_a_suite_too_small_for_the_sign_test_cannot_lose_and_pass(project, main)
     written(project, ["**"] * 4).run(out="small")
     written(project, ["*"] * 4).run("--baseline", "small").exits(3, "so few cases")
     written(project, ["***"] * 4).run("--baseline", "small").exits(0)
+
+
+@pytest.fixture
+def prompted(project, model):
+    """A model whose first six answers lose their stars when the prompt says so."""
+
+    def answer(call):
+        if call.body["model"] != "writer":
+            return error(503) if "down" in call.prompt else prefers_more_stars(call)
+        system = call.messages[0]["content"]
+        return ("*" if "plain" in system else f"** {system}") if call.prompt[:2] < "c6" else "**"
+
+    def run(prompt, cases, *options):
+        project.write("prompt.txt", prompt)
+        target = {"model": "openai/writer", "system": {"file": "prompt.txt"}}
+        settings = {"gate": {"pairwise": {"criteria": "Vivid."}}, "providers": {"openai": {"max_wait": 0}}}
+        return project.suite(cases, target=target, scorers=[], judge=JUDGE, **settings).run(*options)
+
+    model.answer = answer
+    run("Be vivid.", TEN, "--out", "main")
+    return lambda prompt, cases: run(prompt, cases, "--baseline", "main")
+
+
+def test_an_edit_whose_cases_lost_is_the_suspect(prompted):
+    run = prompted("Be plain.", TEN).exits(1, "6 cases lost")
+    lead = run.summary.partition("<details>")[0]
+    assert "+ Be plain." in lead and "10 cases saw this edit, and 6 dropped" in lead
+
+
+def test_old_cases_that_lost_are_named(prompted):
+    run = prompted("Be plain.", TEN[6:]).exits(1)
+    assert "as they were: 6 lost):** `c0`" in run.summary and "6 passed" not in run.summary
+    prompted("Be very vivid.", TEN[6:]).exits(0)
+
+
+def test_a_judges_outage_on_old_cases_fails_no_rule(prompted):
+    reworded = [case | {"input": f"{case['input']}, please"} for case in TEN[:6]]
+    prompted("Calm down.", reworded + TEN[6:]).exits(3)
