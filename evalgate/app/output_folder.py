@@ -166,7 +166,7 @@ class OutputFolder:
                 swap_in(self.path)
             finally:
                 signal.pthread_sigmask(signal.SIG_SETMASK, blocked)
-            if ends_baseline or not self.holds_baseline:
+            if ends_baseline:
                 shutil.rmtree(self.path / KEPT_BASELINE, ignore_errors=True)
 
     def write_inconclusive(self, suite: str, error: CouldNotRun) -> None:
@@ -175,11 +175,12 @@ class OutputFolder:
             write_whole(folder / SUMMARY, [markdown.failure(suite, str(error), inconclusive=True)])
 
     def write(self, outcome: Outcome) -> None:
-        is_next_baseline = outcome.verdict and outcome.verdict.passed and not outcome.run.why_no_baseline
-        with self._replacing_run(ends_baseline=bool(is_next_baseline) and not self._was_given_kept) as folder:
+        has_passed = bool(outcome.verdict and outcome.verdict.passed) and not self._was_given_kept
+        takes_its_place = not outcome.run.why_no_baseline and (has_passed or not self.holds_baseline)
+        with self._replacing_run(ends_baseline=takes_its_place) as folder:
             _write_outcome(folder, outcome)
 
     def fill_from(self, source: Path) -> None:
         """Replaces the folder's run with one that was made elsewhere."""
-        with self._replacing_run() as folder:
+        with self._replacing_run(ends_baseline=True) as folder:
             shutil.copytree(source, folder, dirs_exist_ok=True)

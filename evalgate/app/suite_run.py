@@ -59,7 +59,8 @@ def _gated(run: RunRecord, baseline: Baseline, options: RunOptions, files: FileE
     if baseline.run:
         verdict = replace(verdict, causes=causes(run, baseline.run, verdict, files))
     history = next_history(run, baseline.run, verdict.drift, is_accepted=context.trigger.accepted)
-    return Outcome(replace(run, history=history), verdict, baseline, context.trigger, config)
+    run, against = replace(run, history=history), options.baselines.as_typed
+    return Outcome(run, verdict, baseline, context.trigger, config, against)
 
 
 def _edits_since(baseline: Baseline, root: Path | None) -> FileEdits:

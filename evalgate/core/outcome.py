@@ -1,5 +1,6 @@
 """A run, gated: everything that is written out or shown."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -31,7 +32,8 @@ class Outcome:
     verdict: Verdict | None  # A shard has none.
     baseline: Baseline
     trigger: Trigger
-    config: str = "eval.yml"  # As it would be typed, for the command that reruns cases.
+    config: str = "eval.yml"  # As it would be typed, for the command that reruns cases,
+    against: Sequence[str] = ()  # and that command's options for the baseline.
 
     @property
     def comparison(self) -> Comparison | None:

@@ -9,7 +9,7 @@ from evalgate.core.outcome import Outcome
 from evalgate.core.verdict import Verdict
 from evalgate.reporting import wording
 from evalgate.reporting.cause_wording import about_provider
-from evalgate.reporting.gaps import by_edit, gaps_in_question, result_of
+from evalgate.reporting.gaps import by_edit, gaps_in_question, is_supposed, result_of
 from evalgate.reporting.next_step import about_acceptance
 from evalgate.util.phrases import count
 
@@ -140,7 +140,8 @@ def reasons(outcome: Outcome) -> list[str]:
         key=lambda each: (not each.fails, each.rule.compares and not each.fails, each.rule.rank),
     )
     said = [wording.warn_only(verdict), about_acceptance(outcome), wording.about_crashes(verdict)]
-    said += ["This change would pass only because it edits the suite."] * wording.needs_a_look(outcome)
+    is_shown = wording.needs_a_look(outcome) and not is_supposed(outcome)
+    said += ["This change would pass only because it edits the suite."] * is_shown
     loosened = [
         f"This change weakens the suite: {it.message}." for it in verdict.weakenings if it.kind == "rules"
     ]
@@ -148,7 +149,7 @@ def reasons(outcome: Outcome) -> list[str]:
     said += [
         _said(each)
         for each in blocking
-        if not (each.rule is GAPS and each.fails and gaps_in_question(outcome))
+        if is_supposed(outcome) or not (each.rule is GAPS and each.fails and gaps_in_question(outcome))
     ]
     said += [about_provider(verdict), *(_said(each) for each in verdict.checks if each.warns)]
     said += loosened

@@ -2,11 +2,11 @@
 
 import shlex
 
-from evalgate.core.check import GAPS, RERUN
+from evalgate.core.check import RERUN
 from evalgate.core.outcome import Outcome, Trigger
 from evalgate.core.verdict import ACCEPT_LABEL, Verdict
 from evalgate.reporting import wording
-from evalgate.reporting.gaps import gaps_in_question
+from evalgate.reporting.gaps import is_supposed
 from evalgate.util.phrases import listed
 
 
@@ -39,9 +39,20 @@ def _acceptance(verdict: Verdict, trigger: Trigger) -> str:
     return f"To go ahead without a comparison, accept the change with {how}."
 
 
+def _again(outcome: Outcome) -> str:
+    return "run it again" if outcome.trigger.kind == "local" else "run the job again"
+
+
+def _for_a_baseline(outcome: Outcome) -> str:
+    baseline = outcome.baseline
+    if baseline.run and not (baseline.passed_over or outcome.run.stats.lookup_failed):
+        return "Read this run's answers in `report.html`, since the baseline's cannot vouch for them."
+    remedy = "Let the base commit run, or push to the base branch so that it leaves a baseline."
+    return f"{remedy} Then {_again(outcome)}."
+
+
 def _after_no_verdict(outcome: Outcome, verdict: Verdict) -> str:
-    report = outcome.run.report
-    again = "run it again" if outcome.trigger.kind == "local" else "run the job again"
+    report, again = outcome.run.report, _again(outcome)
     rules = {check.rule.key for check in verdict.checks if check.blocks}
     if report.stopped_by == "budget":
         return f"Raise `budget`, or lower `max_repeats`, and {again}."
@@ -53,19 +64,10 @@ def _after_no_verdict(outcome: Outcome, verdict: Verdict) -> str:
     if report.has_too_many_errors or has_unjudged:
         return f"Fix the cause of the errors, and {again}."
     has_skips = any(each.status == "skipped" and not each.is_set_aside for each in report.results)
-    if report.stopped_by == "lock" or has_skips:
+    if report.stopped_by == "lock" or has_skips or (verdict.pairwise and verdict.pairwise.ids("unjudged")):
         return f"Wait out the outage or fix the error that is named, and {again}. Recorded calls are free."
-    baseline = outcome.baseline
-    if (
-        "missing_baseline" in rules
-        and baseline.run
-        and not (baseline.passed_over or outcome.run.stats.lookup_failed)
-    ):
-        return "Read this run's answers in `report.html`, since the baseline's cannot vouch for them."
     if "missing_baseline" in rules:
-        return (
-            f"Let the base commit run, or push to the base branch so that it leaves a baseline. Then {again}."
-        )
+        return _for_a_baseline(outcome)
     return f"Remove the obstacle that is named above, and {again}."
 
 
@@ -73,8 +75,7 @@ def _after_a_failure(outcome: Outcome, verdict: Verdict) -> str:
     check, found = verdict.worst[0], verdict.experiments
     key = f"`gate.{check.name}`"
     if wording.needs_a_look(outcome):
-        is_supposed = check.rule is GAPS and not all(gap.measured for gap in gaps_in_question(outcome))
-        if is_supposed:
+        if is_supposed(outcome):
             return "If these edits hide a break, undo them and fix it."
         return "Undo the edits to the suite, and fix what they hide."
     if verdict.is_mains_fault:
@@ -99,7 +100,11 @@ def _after_a_failure(outcome: Outcome, verdict: Verdict) -> str:
         return f"Compare the old and new answers of `{dropped[0]}`, and undo what made it worse."
     if check.cases:
         return f"Read why `{check.cases[0]}` fails, and fix the product or the case."
-    if check.rule.about == "quality" and (failing := wording.failing(outcome)):
+    if check.rule.key == "missing_baseline":
+        return _for_a_baseline(outcome)
+    if check.rule.about == "change":
+        return "Undo the edits to the suite."
+    if failing := wording.failing(outcome):
         return f"Read why `{failing[0].id}` fails, and fix the product or the case."
     return f"Bring the figure back within {key}, or change that limit in eval.yml."
 

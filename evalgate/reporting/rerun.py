@@ -42,4 +42,5 @@ def rerun_commands(outcome: Outcome) -> str:
         elif baseline.branch:
             run += ["--baseline", str(folder / pulled_name(suite, number, is_baseline=True))]
     run += [word for case_id in typable for word in ("--id", case_id)]
+    run += () if number else outcome.against
     return "\n".join(shlex.join(command) for command in (pull, run) if command)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from evalgate.core.check import GAPS, Check, figure
 from evalgate.core.outcome import Outcome
 from evalgate.core.verdict import Verdict
+from evalgate.reporting.gaps import is_supposed
 from evalgate.util.phrases import count
 
 _STATE_MARKS = {"passed": "✅", "failed": "❌", "noise": "✅", "accepted": "✅", "unchecked": "➖"}
@@ -64,19 +65,23 @@ def _row(check: Check, has_repeats: bool) -> Row:
     return Row(check, figure(check.before, check.rule.unit), after, limit, note)
 
 
-def _as_tabled(check: Check) -> Check:
+def _as_tabled(check: Check, outcome: Outcome) -> Check:
     """A check on the change's edits stands in the table as the rule that they would hide."""
     if not (check.inner and check.is_missed):
         return check
-    basis = "with the old cases" if check.rule is GAPS else "under the baseline's rules"
+    with_old_cases = (
+        "if old cases that were not run score 0" if is_supposed(outcome) else "with the old cases"
+    )
+    basis = with_old_cases if check.rule is GAPS else "under the baseline's rules"
     return replace(check.inner, state=check.state, waiver=check.waiver, basis=basis, cases=())
 
 
 def rows(outcome: Outcome) -> list[Row]:
     """The suite's rules, then the slices that did not simply pass, the blocking ones first."""
+    checks = outcome.verdict.checks if outcome.verdict is not None else ()
     shown = [
         check
-        for check in map(_as_tabled, outcome.verdict.checks if outcome.verdict is not None else ())
+        for check in (_as_tabled(each, outcome) for each in checks)
         if check.rule.label and not (check.subject and check.state in ("passed", "unchecked"))
     ]
     shown.sort(key=lambda check: (bool(check.subject), check.subject and not check.blocks))

@@ -13,6 +13,7 @@ from evalgate.runner.selection import Selection
 from evalgate.storage.baseline import read_baseline
 from evalgate.storage.folder import default_folder
 from evalgate.suite.file import find_config, peek_name
+from evalgate.util.files.text import shown
 from evalgate.util.progress import Watcher
 from evalgate.util.values import digest
 
@@ -31,6 +32,11 @@ class BaselineSources:
     git_variables: Mapping[str, str] = field(default_factory=dict, repr=False)  # To fetch that commit.
     setup: list[str] | None = None  # What the CI system has installed the change's dependencies with.
     workflow: str | None = None  # The path of the CI system's file that started this run.
+
+    @property
+    def as_typed(self) -> list[str]:
+        report = ["--baseline", shown(self.report)] if self.report else []
+        return [*report, "--base", self.ref] if self.ref else report
 
     def find(self, committed: Callable[[], Path | None]) -> Baseline:
         """The stored baseline: the report that was given, else the suite's own, else the CI system's."""

@@ -44,3 +44,36 @@ def test_a_date_that_breaks_the_cases_is_not_to_be_ignored(project, model):
     for day, is_advised in (("1970-01-01", False), ("2026-12-30", True)):
         run = project.suite(app=app.replace("DAY", day), target=RECORDED, gate=HOLD).run("--baseline", "base")
         assert ("ignore: [date]" in run.summary) == is_advised
+
+
+def test_an_old_case_that_could_not_be_run_is_a_supposition_from_the_start(project):
+    project.recorded([True] * 4, gate={"max_regression": 0.05}).run(out="main")
+    run = project.recorded([True], gate={"max_regression": 0.05}).run("--baseline", "main").exits(1)
+    lead = run.summary.partition("<details>")[0]
+    assert "Supposing a score of 0" in lead and "only because" not in lead
+
+
+@pytest.mark.parametrize(
+    ("gate", "cases", "step"),
+    [
+        ({"max_regression": 0.05}, None, "Read why `c0` fails"),
+        ({"max_regression": 0.05, "missing_baseline": "fail"}, None, "leaves a baseline"),
+        ({"max_regression": 0.05, "protect": True}, 3, "Undo the edits to the suite."),
+    ],
+)
+def test_a_rule_without_a_figure_has_a_step_of_its_own(project, gate, cases, step):
+    if cases:
+        project.recorded([True] * cases + [False], gate=gate).run(out="main")
+    outputs = [bool(cases) or "missing_baseline" in gate] * 3
+    run = project.recorded(outputs, gate=gate).run(*["--baseline", "main"] * bool(cases)).exits(1, step)
+    assert "Bring the figure" not in run.summary
+
+
+def test_the_command_for_the_failing_cases_fails_too_and_keeps_the_baseline(project):
+    project.recorded([True] * 4, gate={"max_regression": 0.05}).run()
+    project.recorded([True] * 2 + [False] * 2, gate={"max_regression": 0.05})
+    against = ("--baseline", "evalgate-out/default")
+    [command] = [line for line in project.run(*against).summary.splitlines() if line.startswith("evalgate ")]
+    assert "max_regression" in project.evalgate(*command.split()[1:]).exits(1).rules
+    project.run("--id", "c0").exits(0)
+    project.run(*against).exits(1, "2 cases regressed")
