@@ -1,5 +1,6 @@
 """The command line."""
 
+import gc
 import importlib
 import sys
 from collections.abc import Collection
@@ -52,7 +53,11 @@ def program(loaded: Collection[str]) -> typer.Typer:
 def main() -> None:
     if not (named := [word for word in sys.argv[1:] if word in COMMANDS][:1]):
         program(())(prog_name="evalgate")
+    gc.disable()  # All that is imported stays, so a collection would find nothing.
     from evalgate.app.console import as_program
 
     with as_program():
-        program(named)(prog_name="evalgate")
+        app = program(named)
+        gc.freeze()
+        gc.enable()
+        app(prog_name="evalgate")
