@@ -2,8 +2,8 @@
 
 import contextlib
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
-from evalgate.app.base_commit.running import BaseCommit, why_no_base
 from evalgate.app.output_folder import OutputFolder
 from evalgate.app.suite_run import gate_stored_run, run_suite
 from evalgate.core.baseline import Baseline, UnusableBase
@@ -20,6 +20,9 @@ from evalgate.suite.load import load_suite
 from evalgate.suite.suite import Suite
 from evalgate.targets.run import RunTarget
 from evalgate.util.errors import CouldNotRun, EvalgateError, MissingKey
+
+if TYPE_CHECKING:
+    from evalgate.app.base_commit.running import BaseCommit
 
 
 def _checked_suite(config: Config, options: RunOptions) -> Suite:
@@ -54,27 +57,33 @@ def _is_of_another_commit(stored: Baseline, suite: Suite, options: RunOptions) -
     return bool(stored.behind or (ref and made_on != (commit_of(suite.root, ref) or ref)))
 
 
-def _base_if_in_doubt(suite: Suite, options: RunOptions) -> BaseCommit | None:
+def _base_commit(ref: str, suite: Suite, options: RunOptions) -> "BaseCommit":
+    from evalgate.app.base_commit.running import BaseCommit
+
+    return BaseCommit(ref, suite, options)
+
+
+def _base_if_in_doubt(suite: Suite, options: RunOptions) -> "BaseCommit | None":
     """The base commit of a run whose stored baseline can serve for a first look. Nothing is fetched yet."""
     sources = options.baselines
     if suite.max_repeats == 1 or options.selection.shard or not (ref := sources.ref or sources.base_commit()):
         return None
-    return None if why_no_base(suite) else BaseCommit(ref, suite, options)
+    return None if suite.why_no_base else _base_commit(ref, suite, options)
 
 
 def _base_as_baseline(
     suite: Suite, options: RunOptions, stored: Baseline
-) -> tuple[BaseCommit | None, Baseline]:
+) -> tuple["BaseCommit | None", Baseline]:
     """The base commit if it is to give the baseline, and the stored one with why it cannot."""
     sources, missing = options.baselines, suite.settings.gate.missing_baseline
     is_wanted = (stored.run or missing != "fail") and not options.selection.shard
     if not (ref := sources.ref or (is_wanted and sources.base_commit())):
         return None, stored
-    if (why := why_no_base(suite)) and sources.ref and not stored.run:
+    if (why := suite.why_no_base) and sources.ref and not stored.run:
         raise EvalgateError(f"{why} Or use --baseline.")
     try:
         if not why:
-            edited = (base := BaseCommit(ref, suite, options)).edited_workflow
+            edited = (base := _base_commit(ref, suite, options)).edited_workflow
             if not (edited and stored.run):
                 return base, stored
             why = f"The base commit was not run, since {edited}."
@@ -91,7 +100,7 @@ def _base_as_baseline(
 
 
 def _run_base(
-    base: BaseCommit, suite: Suite, options: RunOptions, stored: Baseline, recordings: Recordings
+    base: "BaseCommit", suite: Suite, options: RunOptions, stored: Baseline, recordings: Recordings
 ) -> Baseline:
     """The baseline that the base commit gives. Raises UnusableBase."""
     own, selection = base.load(recordings), options.selection

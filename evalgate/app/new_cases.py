@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
-from evalgate.app.base_commit.running import BaseCommit
 from evalgate.core.baseline import UnusableBase
 from evalgate.core.case import Case
 from evalgate.core.result import CaseResult
@@ -16,6 +16,9 @@ from evalgate.suite.suite import Suite
 from evalgate.targets.stored import StoredOutputs
 from evalgate.util.errors import if_possible
 
+if TYPE_CHECKING:
+    from evalgate.app.base_commit.running import BaseCommit
+
 MAX_CASES, TRIALS = 10, 2
 
 
@@ -23,7 +26,7 @@ def _always_fails(result: CaseResult) -> bool:
     return all(grade and not grade.passed for grade in result.grades)
 
 
-def _failed_by(base: BaseCommit, cases: list[Case], recordings: Recordings) -> list[str]:
+def _failed_by(base: "BaseCommit", cases: list[Case], recordings: Recordings) -> list[str]:
     own = base.suite or base.load(recordings)
     for trials in range(1, TRIALS + 1):
         taken = base.run(with_other_cases(own, cases, "").with_trials(trials), Selection(), recordings)
@@ -35,7 +38,7 @@ def _failed_by(base: BaseCommit, cases: list[Case], recordings: Recordings) -> l
 
 
 def fixed_by_the_change(
-    base: BaseCommit,
+    base: "BaseCommit",
     change: Suite,
     record: Callable[[], RunRecord],
     stored: RunRecord,

@@ -3,11 +3,10 @@
 import contextlib
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from evalgate.app.base_commit.evidence import inherited_setting
-from evalgate.app.base_commit.running import BaseCommit
 from evalgate.app.new_cases import fixed_by_the_change
-from evalgate.app.old_cases.running import OldCases
 from evalgate.core.baseline import Baseline, UnusableBase
 from evalgate.core.result import CaseResult
 from evalgate.core.run import RunRecord
@@ -21,6 +20,10 @@ from evalgate.runner.scheduler import Scheduler
 from evalgate.util.errors import CouldNotRun, Interrupted, MissingKey
 from evalgate.util.phrases import clip, listed
 from evalgate.util.values import digest
+
+if TYPE_CHECKING:
+    from evalgate.app.base_commit.running import BaseCommit
+    from evalgate.app.old_cases.running import OldCases
 
 
 def _standing(trial: Trial | None, stored: CaseResult, number: int) -> Trial:
@@ -41,7 +44,7 @@ class Turns:
     """`baseline` is what the run is left to be compared with, once the trials are taken."""
 
     def __init__(
-        self, scheduler: Scheduler, baseline: Baseline, base: BaseCommit | None, recordings: Recordings
+        self, scheduler: Scheduler, baseline: Baseline, base: "BaseCommit | None", recordings: Recordings
     ) -> None:
         self._scheduler, self._ledger = scheduler, scheduler.ledger
         self._base, self._recordings = base, recordings
@@ -76,7 +79,7 @@ class Turns:
         earlier = self._recordings.earlier | stored.recordings
         return replace(self._recordings, baseline=shared, earlier=earlier, salts=salts)
 
-    def _base_turn(self, base: BaseCommit, stored: RunRecord, wanted: Mapping[str, int]) -> None:
+    def _base_turn(self, base: "BaseCommit", stored: RunRecord, wanted: Mapping[str, int]) -> None:
         """Raises UnusableBase."""
         run, old = self._ledger.record(), stored.report.by_id
         ranges = {each: range(len(self._trials.get(each, ())), trials) for each, trials in wanted.items()}
@@ -151,6 +154,8 @@ class Turns:
         """Takes all trials of both sides."""
         with contextlib.ExitStack() as stack:
             if self.baseline.run and not options.is_library:
+                from evalgate.app.old_cases.running import OldCases
+
                 self._old_cases = stack.enter_context(
                     OldCases(self._ledger, options, self.baseline, self._recordings)
                 )

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from evalgate.app.base_commit.running import BaseCommit, why_no_base
 from evalgate.app.output_folder import OutputFolder
 from evalgate.app.second_step import Turns
 from evalgate.causes.blame import with_located_causes, with_tested_causes
@@ -33,6 +33,9 @@ from evalgate.targets.run import RunTarget
 from evalgate.targets.stored import ResultsTarget, StoredOutputs
 from evalgate.util.errors import Interrupted
 from evalgate.util.files.text import shown
+
+if TYPE_CHECKING:
+    from evalgate.app.base_commit.running import BaseCommit
 
 
 def _prepared_for(suite: Suite, found: Baseline) -> Baseline:
@@ -86,7 +89,7 @@ def run_suite(
     options: RunOptions,
     found: Baseline = NO_BASELINE,
     recordings: Recordings | None = None,
-    base: BaseCommit | None = None,
+    base: "BaseCommit | None" = None,
 ) -> Outcome:
     """Prepares the baseline, runs the trials, decides, finds the causes and writes the output folder.
 
@@ -99,7 +102,7 @@ def run_suite(
     elif is_live:  # No further trials follow, so none may be counted on.
         suite = suite.with_settings(max_repeats=suite.settings.max_trials)
     is_whole_baseline = options.trigger.leaves_baseline and not options.selection.shard
-    will_be_a_base = is_live and is_whole_baseline and not why_no_base(suite)
+    will_be_a_base = is_live and is_whole_baseline and not suite.why_no_base
     plan = plan_trials(suite, options, baseline, steps, will_be_a_base=will_be_a_base)
     scheduler = Scheduler(suite, options, baseline, recordings, plan)
     (turns := Turns(scheduler, baseline, base, recordings)).take(options, steps)

@@ -16,9 +16,9 @@ from evalgate.runner.checkout import Checkout, is_source
 from evalgate.runner.trial_id import TrialId
 from evalgate.storage.manifest import own_files
 from evalgate.storage.report import dump_trial, load_trial
-from evalgate.suite.cases.results.reading import files_at
 from evalgate.suite.file import CACHE_FOLDER
 from evalgate.suite.suite import Suite
+from evalgate.targets.stored import files_at
 from evalgate.util.errors import EvalgateError
 from evalgate.util.files.digests import file_digest
 from evalgate.util.files.text import make_ignored_folder

@@ -8,6 +8,7 @@ import time
 import uuid
 from collections.abc import AsyncIterator, Callable, Iterable
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from evalgate.core.answer import Answer
 from evalgate.core.case import target_input, target_view
@@ -27,7 +28,6 @@ from evalgate.replay.models import Models
 from evalgate.replay.recordings import Recordings
 from evalgate.replay.sending import Sender
 from evalgate.runner.answering import check_is_picked, checked, timed_answer, with_whole_trace
-from evalgate.runner.batches import Batches
 from evalgate.runner.conversation import Conversation
 from evalgate.runner.environment import Environment
 from evalgate.runner.scoring import mark, score_trial
@@ -37,7 +37,6 @@ from evalgate.scorers.base import ScoreContext
 from evalgate.scorers.judged.judge import Judge
 from evalgate.scorers.judged.prompt import Task
 from evalgate.scorers.own_code import OwnScorer
-from evalgate.suite.batch import OtherRunner
 from evalgate.suite.suite import Suite
 from evalgate.targets.base import Target
 from evalgate.targets.run import RunTarget
@@ -47,6 +46,9 @@ from evalgate.util.errors import CaseError, RefusedProxy, SetAside, Skipped, Sta
 from evalgate.util.redaction import redact_json
 from evalgate.util.spool import Spool
 from evalgate.util.values import as_text, is_blank
+
+if TYPE_CHECKING:
+    from evalgate.runner.batches import Batches
 
 FIRST_BACKOFF, LONGEST_BACKOFF = 0.25, 8.0
 
@@ -107,6 +109,9 @@ class TrialRunner:
             for launcher in {self._resources.code.launcher, self._for_scorers.code.launcher}:
                 stack.push_async_callback(launcher.close)
             if isinstance(target := self._suite.target, RunTarget):
+                from evalgate.runner.batches import Batches
+                from evalgate.suite.batch import OtherRunner
+
                 own = self._side_calls.gateway if self._side_calls else None
                 other = OtherRunner.of(target, self._suite.settings, self._resources.code.launcher, own)
                 self._batches = Batches(self._suite, other, self._recordings)

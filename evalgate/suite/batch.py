@@ -18,11 +18,12 @@ from evalgate.providers.request import ModelRequest
 from evalgate.replay.call_log import AGENT, SERVICE, CallLog, CallScope
 from evalgate.replay.models import Models
 from evalgate.replay.normalising import name_of
-from evalgate.suite.cases.results.reading import files_at, read_results
+from evalgate.suite.cases.results.reading import read_results
 from evalgate.suite.cases.results.scored import Scored
 from evalgate.suite.file import CACHE_FOLDER
 from evalgate.suite.schema import RunSettings
 from evalgate.targets.run import RunTarget
+from evalgate.targets.stored import files_at
 from evalgate.util.errors import EvalgateError, RefusedProxy, Skipped, UnsafeCall
 from evalgate.util.files.text import make_ignored_folder, shown
 from evalgate.util.values import to_json

@@ -8,14 +8,10 @@ from evalgate.replay.recordings import Recordings, Store
 from evalgate.scorers.base import Scorer
 from evalgate.suite.assemble import assemble
 from evalgate.suite.cases.from_rows import with_ids
-from evalgate.suite.cases.results.reading import stored_results
 from evalgate.suite.cases.sources import CaseReader
 from evalgate.suite.cases.stored import read_answers, read_labels
 from evalgate.suite.file import CACHE_FOLDER, Config
-from evalgate.suite.langsmith.source import read_experiment
 from evalgate.suite.own_secrets import learn_secrets
-from evalgate.suite.pytest_suite import scorers_of_tests, tests_of
-from evalgate.suite.results_suite import cases_of, first_batch, scorers_of
 from evalgate.suite.suite import Suite
 from evalgate.suite.unused_columns import column_warnings
 from evalgate.targets.pytest import PytestTarget
@@ -78,9 +74,12 @@ def load_suite(config: Config, recordings: Callable[[], Recordings] | None = Non
     cases = with_ids(reader.read(settings.cases or []))
     stored_answers: StoredAnswers = {}
     scorers: list[Scorer] = [*settings.scorers]
-    reported = None
-    batch = first_batch(target, config, recordings) if isinstance(target, RunTarget) else None
+    reported = batch = None
     if isinstance(target, ResultsTarget | RunTarget):
+        from evalgate.suite.cases.results.reading import stored_results
+        from evalgate.suite.results_suite import cases_of, first_batch, scorers_of
+
+        batch = first_batch(target, config, recordings) if isinstance(target, RunTarget) else None
         scored = batch.scored if batch else stored_results(config.root / target.results, target.out_of)
         cases, stored_answers = cases_of(scored.cases.values(), cases), {} if batch else scored.answers
         if batch and scored.repeats > settings.repeats:
@@ -88,12 +87,17 @@ def load_suite(config: Config, recordings: Callable[[], Recordings] | None = Non
         shared, reported = scorers_of(scored, cases, target.out_of)
         scorers += shared
     elif isinstance(target, PytestTarget):
+        from evalgate.suite.pytest_suite import scorers_of_tests, tests_of
+        from evalgate.suite.results_suite import cases_of
+
         cases = cases_of(tests_of(target, config, recordings), cases)
         shared, reported = scorers_of_tests(cases, target.out_of)
         scorers += shared
     elif isinstance(target, OutputsTarget):
         stored_answers = read_answers(config.root / target.outputs, target.fields)
     elif isinstance(target, LangSmithTarget):
+        from evalgate.suite.langsmith.source import read_experiment
+
         cases, stored_answers = read_experiment(target.langsmith, config.root).as_target(cases, target.fields)
     corrections = read_corrections(config)
     where, root = config.where, config.root

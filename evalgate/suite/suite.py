@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from evalgate.core.answer import StoredAnswers
 from evalgate.core.case import Case, Label, fingerprint
@@ -14,13 +14,13 @@ from evalgate.core.result import CaseResult
 from evalgate.core.trial import ScorerInfo, Trial
 from evalgate.gating.steps import DEFAULT_MAX_REPEATS
 from evalgate.process.code import Code
+from evalgate.process.git import top_of
 from evalgate.providers.chat import family
 from evalgate.scorers.base import Scorer
 from evalgate.scorers.judged.judge import Judge
 from evalgate.scorers.judged.pairwise import Pairwise
 from evalgate.scorers.judged.panel import Panel
 from evalgate.scorers.own_code import PythonScorer
-from evalgate.suite.batch import Batch
 from evalgate.suite.definitions import definition_of, options_of
 from evalgate.suite.schema import RunSettings
 from evalgate.targets.agent import AgentTarget
@@ -29,6 +29,9 @@ from evalgate.targets.model import ModelTarget
 from evalgate.targets.stored import ResultsTarget, StoredOutputs
 from evalgate.util.redaction import redact_json
 from evalgate.util.values import Json, digest
+
+if TYPE_CHECKING:
+    from evalgate.suite.batch import Batch
 
 
 @dataclass(frozen=True)
@@ -62,7 +65,7 @@ class Suite:
     own: dict[str, ScorerSet]  # For the cases that have scorers of their own.
     pairwise: Pairwise | None = None  # With its judges filled in.
     stored_answers: StoredAnswers = field(default_factory=dict)
-    first_batch: Batch | None = None  # Of a `run` target. It has told what the cases are.
+    first_batch: "Batch | None" = None  # Of a `run` target. It has told what the cases are.
     corrections: Sequence[Label] = ()
     corpus_commit: str | None = None
     warnings: list[str] = field(default_factory=list)
@@ -82,6 +85,15 @@ class Suite:
         """Whether it takes more than `repeats` trials at first if it is small."""
         is_sized = "repeats" in self.settings.model_fields_set or isinstance(self.target, AgentTarget)
         return not (is_sized or self.settings.cache == "only")
+
+    @property
+    def why_no_base(self) -> str | None:
+        """Why it can never be run on another commit."""
+        if not self.target.base:
+            return "`target.base` is false, so no base commit is run."
+        if top_of(self.root) is None:
+            return "A base commit needs a git repository, and the suite is in none."
+        return self.target.why_no_base(self.root)
 
     def with_settings(self, **settings: object) -> "Suite":
         return replace(self, settings=self.settings.model_copy(update=settings))

@@ -12,6 +12,8 @@ from evalgate.targets.base import Target, TargetSettings
 from evalgate.util.errors import CaseError, Skipped, Unavailable
 from evalgate.util.sections import Positive, Text
 
+_LOGS = (".eval", ".json", ".xml")
+
 
 def as_given(answer: Answer) -> Answer:
     """Raises Skipped for an answer that is none. An outage in a file cannot be waited out."""
@@ -20,6 +22,14 @@ def as_given(answer: Answer) -> Answer:
     if isinstance(outage := meaning_of(answer.error), Unavailable):
         raise Skipped(outage.explanation)
     return answer
+
+
+def files_at(path: Path) -> list[Path]:
+    """The file itself, or the logs in a folder, the oldest first."""
+    if not path.is_dir():
+        return [path] if path.exists() else []
+    logs = (each for each in path.iterdir() if each.suffix in _LOGS and each.name != "logs.json")
+    return sorted(logs, key=lambda each: (each.stat().st_mtime_ns, each.name))
 
 
 class _Rows(Target):

@@ -16,6 +16,10 @@ PRELOADED = [
     "evalgate.app.commands.run",
     "evalgate.replay.gateway",
     "tests.helpers.program",
+    "evalgate.app.base_commit.running",
+    "evalgate.app.old_cases.running",
+    "evalgate.runner.batches",
+    "evalgate.suite.pytest_suite",
     "tests.helpers.warm_up",
 ]
 _context = multiprocessing.get_context("forkserver")

@@ -47,15 +47,6 @@ from evalgate.util.phrases import clip
 CONFIRMED_CASES, CONFIRMING_TRIALS = 10, 6
 
 
-def why_no_base(suite: Suite) -> str | None:
-    """Why this suite can never be run on another commit."""
-    if not suite.target.base:
-        return "`target.base` is false, so no base commit is run."
-    if top_of(suite.root) is None:
-        return "A base commit needs a git repository, and the suite is in none."
-    return suite.target.why_no_base(suite.root)
-
-
 def _copy(path: Path, tree: Worktree) -> None:
     (place := tree.moved(path)).unlink(missing_ok=True)
     if os.path.lexists(path):

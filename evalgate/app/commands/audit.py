@@ -7,7 +7,6 @@ from typing import Annotated
 
 import typer
 
-from evalgate.app.base_commit.running import why_no_base
 from evalgate.app.commands.options import ConfigArgument, JsonOption, SetOption
 from evalgate.app.console import progress, show, show_json
 from evalgate.core.baseline import Baseline
@@ -70,7 +69,7 @@ def _audit_suite(config: Config, trials: int, watcher: Watcher) -> Audited:
         raise CouldNotRun(f"Too few trials were scored for an audit. {why}")
     if not report.mean_score:
         raise CouldNotRun("Every case scores 0, so no drop could show. See why with `evalgate run`.")
-    settings, has_base = suite.report_settings, not why_no_base(suite)
+    settings, has_base = suite.report_settings, not suite.why_no_base
     is_ahead = not has_base and suite.settings.max_trials > settings.repeats
     found = audit(report, Way(settings, has_base, is_ahead, suite.fills_first_look), watcher)
     trials = taken if report.stopped else trials

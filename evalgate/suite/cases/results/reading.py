@@ -7,6 +7,7 @@ from pathlib import Path
 from evalgate.suite.cases.from_rows import with_ids
 from evalgate.suite.cases.results import evalite, inspect_logs, junit, promptfoo, pydantic_evals, rows
 from evalgate.suite.cases.results.scored import Scored, ScoredTrial
+from evalgate.targets.stored import files_at
 from evalgate.util import limits
 from evalgate.util.errors import EvalgateError
 from evalgate.util.files.json_reader import parse_json
@@ -16,7 +17,6 @@ from evalgate.util.spool import Spool
 
 EXIT_VARIABLE = "EVALGATE_RUNNER_EXIT_CODE"
 _OF_JSON = (promptfoo, evalite, inspect_logs, pydantic_evals)
-_IN_A_FOLDER = (".eval", ".json", ".xml")
 
 
 def _trials_in(path: Path, out_of: float) -> Iterator[ScoredTrial]:
@@ -37,14 +37,6 @@ def _trials_in(path: Path, out_of: float) -> Iterator[ScoredTrial]:
         )
     except (LookupError, TypeError, AttributeError):
         raise EvalgateError(f"{name}: this is not as {runner.NAME} writes it. Make the file again.") from None
-
-
-def files_at(path: Path) -> list[Path]:
-    """The file itself, or the logs in a folder, the oldest first."""
-    if not path.is_dir():
-        return [path] if path.exists() else []
-    logs = (each for each in path.iterdir() if each.suffix in _IN_A_FOLDER and each.name != "logs.json")
-    return sorted(logs, key=lambda each: (each.stat().st_mtime_ns, each.name))
 
 
 def stored_results(path: Path, out_of: float) -> Scored:
