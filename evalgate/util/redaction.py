@@ -18,7 +18,7 @@ _KEY_SHAPES = {
     **dict.fromkeys(("sk_live_", "sk_test_", "rk_live_", "whsec_"), r"[A-Za-z\d]{16,}"),
     "AIza": r"[\w-]{30,40}(?![\w+/-])",
     "xox": r"[a-z]-[A-Za-z\d-]{10,}",
-    "gh": r"[pousr]_[A-Za-z\d]{30,}",
+    **dict.fromkeys(("ghp_", "gho_", "ghu_", "ghs_", "ghr_"), r"[A-Za-z\d]{30,}"),
     **dict.fromkeys(
         ("github_pat_", "glpat-", "lsv2_", "gsk_", "xai-", "tvly-", "pplx-"), r"(?=\D{0,200}\d)[\w-]{20,}"
     ),
@@ -33,6 +33,8 @@ _KEYS = {
     for prefix, rest in _KEY_SHAPES.items()
 }
 SHORTEST_KEY = 15
+_SIGNS = "-_/9zx"  # Each prefix holds one. To look for a character is far quicker than for a prefix.
+_SIGN_OF = {prefix: next(sign for sign in _SIGNS if sign in prefix) for prefix in _KEYS}
 _KEY_BYTES = bytes(n > 127 or bool(re.fullmatch(r"[\w./-]", chr(n))) for n in range(256))
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -88,8 +90,9 @@ def redact(text: str) -> str:
         for secret in (secrets := _secrets.get(())):
             text = text.replace(secret, MASK)
         text = without_parts(text, secrets, MASK) if secrets else text
-        for prefix, shape in _KEYS.items() if _has_room_for_key(text) else ():
-            if prefix in text:
+        signs = [sign for sign in _SIGNS if sign in text] if len(text) >= SHORTEST_KEY else []
+        for prefix, shape in _KEYS.items() if signs and _has_room_for_key(text) else ():
+            if _SIGN_OF[prefix] in signs and prefix in text:
                 text = shape.sub(MASK, text)
     return whole_unicode(text)
 
