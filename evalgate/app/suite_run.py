@@ -48,6 +48,16 @@ def _prepared_for(suite: Suite, found: Baseline) -> Baseline:
     return prepare_baseline(found, suite.outline, digests_of(suite.root, paths) if paths else {})
 
 
+def _with_untagged(options: RunOptions, suite: Suite, baseline: Baseline) -> RunOptions:
+    """Also selects the cases that had one of the tags in the baseline, so that losing it hides nothing."""
+    selection, tags = options.selection, {*options.selection.whole_tags}
+    if not (tags and baseline.run):
+        return options
+    had_one = {old.id for old in baseline.run.report.results if tags.intersection(old.tags)}
+    ids = [*selection.ids, *(case.id for case in suite.cases if case.id in had_one)]
+    return replace(options, selection=replace(selection, ids=ids))
+
+
 def _gated(run: RunRecord, baseline: Baseline, options: RunOptions, files: FileEdits) -> Outcome:
     """Decides on a finished run, lists its edits, and adds it to the history. A shard gets no verdict."""
     run, config = as_successor(run, baseline), shown(find_config(options.config))
@@ -96,6 +106,7 @@ def run_suite(
     After a signal it writes what was finished, and raises Interrupted.
     """
     baseline, recordings = _prepared_for(suite, found), recordings or recordings_for(suite, options)
+    options = _with_untagged(options, suite, baseline)
     is_live, steps = not isinstance(suite.target, StoredOutputs), None
     if options.is_gate_run:
         steps = steps_for(suite, options, baseline, has_base=bool(base and is_live))

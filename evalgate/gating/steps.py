@@ -82,7 +82,9 @@ def _apart(further: FurtherTrials, old_cases: Collection[str]) -> FurtherTrials:
 
 def as_its_own_suite(run: RunRecord) -> RunRecord:
     """A shard as a filtered run, so that it can look at its own cases."""
-    return replace(run, report=replace(run.report, shard=None, filtered=True)) if run.report.shard else run
+    if not run.report.shard:
+        return run
+    return replace(run.with_stats(tags=[]), report=replace(run.report, shard=None, filtered=True))
 
 
 @dataclass

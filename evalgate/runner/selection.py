@@ -29,8 +29,8 @@ class Selection:
 
     @property
     def whole_tags(self) -> list[str]:
-        """The tags of which no case is left out."""
-        return [] if self.shard or self.among is not None else [*self.tags]
+        """The tags of which no case is left out, once any shards are merged."""
+        return [*self.tags] if self.among is None else []
 
     def positions(self, suite: Suite) -> list[int]:
         """The positions of the selected cases: those with one of the tags or one of the ids."""

@@ -71,7 +71,7 @@ _MERGED: dict[Callable[[Any], Any], tuple[str, ...]] = {
     max: ("seconds", "waited_seconds"),
     any: ("lookup_failed",),
     add_dollars: ("spend", "cost_per_trial"),
-    _first_given: ("commit", "overrides", "base_replaces", "is_of_a_file", "ignore", "cut_short"),
+    _first_given: ("commit", "overrides", "base_replaces", "is_of_a_file", "ignore", "cut_short", "tags"),
     _joined: ("replayed_trials", "old_case_costs", "rescored"),
     _distinct: ("warnings", "standing_warnings", "settled_old_cases"),
     _sorted: ("target_models", "answering_models", "unpriced_models", "replayed_cases", "edited_helpers"),

@@ -54,9 +54,7 @@ class OldCases(contextlib.ExitStack):
     def _may_have_gaps(self) -> bool:
         """Spares an unedited suite the work of looking."""
         todays, change = {each.id: each for each in self._change.outline}, self._change
-        if isinstance(change.target, PytestTarget) or self._options.selection.whole_tags:
-            return True
-        return any(
+        return isinstance(change.target, PytestTarget) or any(
             not (new := todays.get(old.id))
             or (new.fingerprint, new.scorers) != (old.fingerprint, (old.last_scored or old).scorers)
             for old in self._stored.report.results
@@ -68,7 +66,7 @@ class OldCases(contextlib.ExitStack):
             todays = {case.id for case in self._change.cases}
             gone = (each.last_scored or each for each in self._stored.report.results if each.id not in todays)
             own = (each for each in gone if int(digest(each.id), 16) % shard.count == shard.index - 1)
-            gaps += [Gap("removed", each) for each in own if each.is_scored and not run.report.filtered]
+            gaps += [Gap("removed", each) for each in own if each.is_scored and run.would_have(each)]
         gaps = gaps_to_measure(gaps, self._baseline.latest)
         untried = (gap for gap in gaps if gap.old.id not in (self._tried or ()))
         return [gap for gap in untried if not (gap.measured or gap.why == "helper edited")]

@@ -244,13 +244,40 @@ class TestWithAModel:
 
 
 @pytest.mark.parametrize("edit", ["deleted", "untagged"])
-@pytest.mark.parametrize("against", [("--baseline", "main"), ("--base", "HEAD")])
-def test_a_run_of_one_tag_sees_the_cases_that_the_tag_has_lost(project, edit, against):
+@pytest.mark.parametrize("way", ["baseline", "base", "shards"])
+def test_a_run_of_one_tag_sees_the_cases_that_the_tag_has_lost(project, edit, way):
     tagged = [case | {"tags": ["smoke" if n < 10 else "other"]} for n, case in enumerate(CASES)]
-    project.write(".gitignore", "main\nasked")
+    project.write(".gitignore", "main\nasked\nshards")
     change(project, "--out", "main", cases=tagged)
     project.commit()
     cases = tagged[5:-3] + (CASES[:5] if edit == "untagged" else [])
-    run = change(project, *against, "--tag", "smoke", cases=cases).exits(0, "quality held")
-    assert run.verdict["removed"] == FIVE
-    assert change(project, *against, "--tag", "smoke", cases=cases, wrong=FIVE).exits(1).rules == ["gaps"]
+
+    def gated(wrong):
+        options = ("--tag", "smoke", *(("--base", "HEAD") if way == "base" else ("--baseline", "main")))
+        if way != "shards":
+            return change(project, *options, cases=cases, wrong=wrong)
+        for shard in "12":
+            change(
+                project,
+                *options,
+                "--shard",
+                f"{shard}/2",
+                "--out",
+                f"shards/{shard}",
+                cases=cases,
+                wrong=wrong,
+            )
+        return project.evalgate("gate", "shards", "--baseline", "main", out="all")
+
+    assert gated(()).exits(0, "quality held").verdict["removed"] == (FIVE if edit == "deleted" else [])
+    assert ("gaps" if edit == "deleted" else "max_regression") in gated(FIVE).exits(1).rules
+
+
+def test_a_result_that_has_only_lost_its_tag_passes(project):
+    def results(tags):
+        project.write("r.jsonl", [{"id": n, "score": 1, "tags": [tag]} for n, tag in enumerate(tags)])
+        project.write("eval.yml", json.dumps({"target": {"results": "r.jsonl"}, "gate": LIMIT}))
+        return project
+
+    results("aaab").run(out="main")
+    results("baab").run("--tag", "a", "--baseline", "main").exits(0, "3 of 3 cases passed")
