@@ -187,6 +187,7 @@ class Turns:
             except Interrupted as error:
                 scheduler.signal = error.signal
                 self._ledger.stop("interrupt", "it was interrupted")
+                self._ledger.cut_short = self._ledger.stopped
             if scheduler.of_base and not scheduler.signal:
                 self._changes_turn()
         is_whole = not (self._ledger.stopped or self._ledger.cut_short or self._ledger.about_base)

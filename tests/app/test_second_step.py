@@ -205,6 +205,25 @@ def test_the_history_says_why_a_score_has_moved_without_a_change(project, model)
     project.evalgate("history", run.folder).exits(0, "Change is the commit's own")
 
 
+def test_a_signal_in_the_bases_turn_leaves_no_failure(project, model):
+    shop = Shop(project, model)
+    project.write("prompt.txt", "new c0 c1 c2")
+    running = project.start("run", "--baseline", "main", "--base", "HEAD")
+
+    def answer(call):
+        if call.prompt.startswith("old"):
+            running.terminate()
+            running.wait(60)
+        return shop.answer(call)
+
+    model.answer = answer
+    assert running.wait(120) == 143
+    assert (
+        json.loads((project.path / "evalgate-out/default/verdict.json").read_text())["verdict"]
+        == "inconclusive"
+    )
+
+
 def test_where_the_base_crashes_its_stored_score_stands(project, model):
     shop = Shop(project, model, blame=False)
     model.answer = lambda call: error(400) if call.prompt in ("old c7", "old c8") else shop.answer(call)
