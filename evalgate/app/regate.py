@@ -11,7 +11,7 @@ from evalgate.app.suite_run import gate_stored_run
 from evalgate.core.gate_settings import GateSettings
 from evalgate.core.outcome import Outcome
 from evalgate.core.report import Report
-from evalgate.process.git import commit_of
+from evalgate.process.git import commit_of, edited_since
 from evalgate.runner.options import RunOptions
 from evalgate.storage.folder import REPORT, default_folder
 from evalgate.storage.shards import merge
@@ -99,7 +99,9 @@ def regate(
         run = replace(run, report=with_rules(report, config.settings.gate, config.where))
     baseline = options.baselines.find(config.committed_baseline if config else lambda: None)
     root = config.root if config else Path.cwd()
-    is_checked_out = run.stats.commit and run.stats.commit == commit_of(root)
+    is_checked_out = (
+        (commit := commit_of(root)) and commit == run.stats.commit and not edited_since(root, commit)
+    )
     outcome = gate_stored_run(run, baseline, options, root if is_checked_out else None)
     verdict = outcome.verdict
     if is_relayed and verdict and verdict.passed and not verdict.accepted and not all(map(did_pass, paths)):

@@ -64,11 +64,20 @@ def _state(result: CaseResult | None) -> str:
     return "lost" if result.has_lost else "crashed" if result.status == "error" else result.status
 
 
+def are_measured(outcome: Outcome) -> bool:
+    return all(gap.measured for gap in gaps_in_question(outcome))
+
+
+def gap_title(edit: str, gaps: Sequence[Gap]) -> str:
+    if any(gap.measured for gap in gaps):
+        return f"{edit} (tried on this change as they were: {result_of(gaps)})"
+    return f"{edit} (old cases: {result_of(gaps)})"
+
+
 def is_supposed(outcome: Outcome) -> bool:
     """Whether it fails only on old cases of which some could not be run, and so count as 0."""
     worst = outcome.verdict.worst if outcome.verdict is not None else []
-    are_measured = all(gap.measured for gap in gaps_in_question(outcome))
-    return all(check.rule is GAPS for check in worst) and not are_measured
+    return all(check.rule is GAPS for check in worst) and not are_measured(outcome)
 
 
 def result_of(gaps: Sequence[Gap]) -> str:

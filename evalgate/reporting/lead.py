@@ -9,7 +9,7 @@ from evalgate.core.outcome import Outcome
 from evalgate.core.verdict import Verdict
 from evalgate.reporting import wording
 from evalgate.reporting.cause_wording import about_provider
-from evalgate.reporting.gaps import by_edit, gaps_in_question, is_supposed, result_of
+from evalgate.reporting.gaps import by_edit, gap_title, gaps_in_question, is_supposed
 from evalgate.reporting.next_step import about_acceptance
 from evalgate.util.phrases import count
 
@@ -61,7 +61,7 @@ def groups(outcome: Outcome) -> list[Group]:
         return []
     found = [
         Group(
-            f"{edit} (tried on this change as they were: {result_of(gaps)})",
+            gap_title(edit, gaps),
             [gap.old.id for gap in gaps],
             "bad",
         )
@@ -140,7 +140,8 @@ def reasons(outcome: Outcome) -> list[str]:
         key=lambda each: (not each.fails, each.rule.compares and not each.fails, each.rule.rank),
     )
     said = [wording.warn_only(verdict), about_acceptance(outcome), wording.about_crashes(verdict)]
-    is_shown = wording.needs_a_look(outcome) and not is_supposed(outcome)
+    is_all = all(each.rule.about == "change" for each in blocking)
+    is_shown = is_all and wording.needs_a_look(outcome) and not is_supposed(outcome)
     said += ["This change would pass only because it edits the suite."] * is_shown
     loosened = [
         f"This change weakens the suite: {it.message}." for it in verdict.weakenings if it.kind == "rules"

@@ -93,7 +93,9 @@ def _after_a_failure(outcome: Outcome, verdict: Verdict) -> str:
         worse = "slower" if check.rule.unit == "seconds" else "cost more"
         edits = [each for each in verdict.causes or () if each.file and not each.ignore]
         start = f", starting with `{edits[0].file}:{edits[0].line}`" if len(edits) == 1 else ""
-        return f"Undo what makes the product {worse}{start}. Or raise {key} in `{outcome.config}`."
+        label = f", and accept that with {how_to_accept(outcome.trigger)}" if outcome.baseline.run else ""
+        other_way = "" if check.can_be_accepted else f" Or raise {key} in `{outcome.config}`{label}."
+        return f"Undo what makes the product {worse}{start}.{other_way}"
     behind = set(check.cases)
     dropped = [each.new.id for each in wording.dropped(outcome) if each.new.id in behind]
     if dropped and check.rule.compares:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from evalgate.core.check import GAPS, Check, figure
 from evalgate.core.outcome import Outcome
 from evalgate.core.verdict import Verdict
-from evalgate.reporting.gaps import is_supposed
+from evalgate.reporting.gaps import are_measured
 from evalgate.util.phrases import count
 
 _STATE_MARKS = {"passed": "✅", "failed": "❌", "noise": "✅", "accepted": "✅", "unchecked": "➖"}
@@ -70,7 +70,7 @@ def _as_tabled(check: Check, outcome: Outcome) -> Check:
     if not (check.inner and check.is_missed):
         return check
     with_old_cases = (
-        "if old cases that were not run score 0" if is_supposed(outcome) else "with the old cases"
+        "with the old cases" if are_measured(outcome) else "if old cases that were not run score 0"
     )
     basis = with_old_cases if check.rule is GAPS else "under the baseline's rules"
     return replace(check.inner, state=check.state, waiver=check.waiver, basis=basis, cases=())

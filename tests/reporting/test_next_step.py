@@ -51,6 +51,10 @@ def test_an_old_case_that_could_not_be_run_is_a_supposition_from_the_start(proje
     run = project.recorded([True], gate={"max_regression": 0.05}).run("--baseline", "main").exits(1)
     lead = run.summary.partition("<details>")[0]
     assert "Supposing a score of 0" in lead and "only because" not in lead
+    gate = {"max_regression": 0.4, "min_pass_rate": 0.95}
+    project.recorded([True] * 10, gate=gate).run(out="main")
+    run = project.recorded([False] + [True] * 4, gate=gate).run("--baseline", "main").exits(1)
+    assert "if old cases that were not run score 0" in run.summary and "tried on" not in run.summary
 
 
 @pytest.mark.parametrize(

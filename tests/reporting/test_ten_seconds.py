@@ -100,7 +100,7 @@ CHANGES = {
     "dearer": (
         [("app.py", "gpt-4o", "o1")],
         1,
-        ["each case once rose", "starting with `app.py:9`. Or raise `gate.max_cost_increase`"],
+        ["each case once rose", "starting with `app.py:9`. If that is intended, accept"],
     ),
     "looser": ([("eval.yml", "0.05", "0.5"), NO_MONEY], 1, ["needs a look", "weakens the suite"]),
 }
@@ -217,10 +217,13 @@ def test_merged_shards_name_an_edit_by_its_file_too(project, model):
     project.suite(CASES, APP, scorers=[{"type": "includes"}], **settings).commit()
     project.run(out="main")
     project.edit(*NO_SHIPPING)
+    project.commit()
     for shard in "12":
         project.run("--shard", f"{shard}/2", "--baseline", "main", out=f"shards/{shard}")
     [cause] = project.evalgate("gate", "shards", "--baseline", "main", out="all").exits(1).verdict["causes"]
     assert (cause["file"], cause["line"]) == (POLICY, 3)
+    project.edit(POLICY, "5 days.", "5 days.\nShipping is free over $70.")  # No request has held this.
+    assert "$70" not in project.evalgate("gate", "shards", "--baseline", "main", out="all").exits(1).summary
 
 
 def test_a_baseline_that_says_nothing_is_not_asked_for_again(project):
