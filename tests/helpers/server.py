@@ -1,6 +1,8 @@
 """An HTTP server on loopback, in a thread."""
 
+import atexit
 import contextlib
+import functools
 import json
 import socket
 import struct
@@ -101,7 +103,21 @@ class Server:
         self._listener.server_close()
 
 
+@functools.cache
+def _never_listening():
+    """It stays bound, or another test's server could be given its port."""
+    reserved = socket.socket()
+    reserved.bind(("127.0.0.1", 0))
+    atexit.register(reserved.close)
+    return reserved
+
+
 def closed_url():
     """One on loopback at which nothing listens."""
+    return f"http://127.0.0.1:{_never_listening().getsockname()[1]}"
+
+
+def free_port():
+    """One for a server that the test is about to start."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
-        return f"http://127.0.0.1:{probe.getsockname()[1]}"
+        return probe.getsockname()[1]

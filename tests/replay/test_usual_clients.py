@@ -9,7 +9,7 @@ import pytest
 from tests.helpers.agents import RECORDED
 from tests.helpers.model_server import KEY
 from tests.helpers.project import numbered, wait_until
-from tests.helpers.server import closed_url
+from tests.helpers.server import free_port
 
 pytestmark = pytest.mark.slow
 
@@ -97,7 +97,7 @@ def serving(project, python, url):
 
 @pytest.mark.parametrize("mode", ["auto", "legacy"])
 def test_mcp_replays_with_its_server_stopped_until_the_server_is_edited(project, python, mode):
-    url = closed_url()
+    url = f"http://127.0.0.1:{free_port()}"
     project.write("server.py", MCP_SERVER)
     record = {"services": {"SHOP_URL": {"url": f"{url}/mcp", "depends_on": "server.py"}}}
     target = RECORDED | {"interpreter": python, "record": record}

@@ -1,10 +1,10 @@
-import socket
 import subprocess
 
 import pytest
 import redis
 
 from tests.helpers.project import numbered, wait_until
+from tests.helpers.server import free_port
 
 pytestmark = pytest.mark.long
 
@@ -17,11 +17,6 @@ WAITS = """
             time.sleep(0.02)
         return text
 """
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
 
 
 @pytest.fixture
