@@ -60,11 +60,7 @@ def groups(outcome: Outcome) -> list[Group]:
     if (verdict := outcome.verdict) is None:
         return []
     found = [
-        Group(
-            gap_title(edit, gaps),
-            [gap.old.id for gap in gaps],
-            "bad",
-        )
+        Group(gap_title(edit, gaps), [gap.old.id for gap in gaps], "bad")
         for edit, gaps in by_edit(gaps_in_question(outcome), outcome).items()
     ]
     lost = [new.id for new, _, _ in wording.lost_pairs(outcome)]

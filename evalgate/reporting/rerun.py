@@ -15,12 +15,9 @@ def _worth_a_rerun(outcome: Outcome) -> list[str]:
     blamed = dict.fromkeys([*dropped, *(new.id for new, _, _ in wording.lost_pairs(outcome))])
     if not blamed and wording.needs_a_look(outcome):
         return []  # The cases in question are the old ones, which the checkout no longer has.
-    if (
-        not blamed
-        and outcome.verdict is not None
-        and any(each.rule.about == "effort" for each in outcome.verdict.worst)
-    ):
-        return [case_id for check in outcome.verdict.worst for case_id in check.cases]
+    worst = outcome.verdict.worst if outcome.verdict is not None else []
+    if not blamed and any(each.rule.about == "effort" for each in worst):
+        return [case_id for check in worst for case_id in check.cases]
     return [*blamed] or [result.id for result in wording.failing(outcome)]
 
 

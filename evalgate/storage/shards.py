@@ -109,6 +109,5 @@ def merge(runs: Sequence[RunRecord]) -> RunRecord:
         replace(parts[0], results=[each for part in parts for each in part.results]) if parts else None
     )
     recordings = _joined(run.recordings for run in runs)
-    return RunRecord(
-        report, stats, recordings, base=runs[0].base, old_cases=old_cases
-    )  # No shard has a base.
+    base = runs[0].base  # Only a whole run has one.
+    return RunRecord(report, stats, recordings, base=base, old_cases=old_cases)

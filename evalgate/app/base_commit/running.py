@@ -20,13 +20,7 @@ from evalgate.core.run import RunRecord
 from evalgate.core.trial import Trial
 from evalgate.core.usage import Usage
 from evalgate.process.file_reads import Reads, noting_reads
-from evalgate.process.git import (
-    commit_of,
-    edited_since,
-    fetched_commit,
-    former_path,
-    top_of,
-)
+from evalgate.process.git import commit_of, edited_since, fetched_commit, former_path, top_of
 from evalgate.process.worktrees import Worktree, temporary_worktree
 from evalgate.replay.recordings import Recordings
 from evalgate.runner.earlier_trials import EarlierTrials
